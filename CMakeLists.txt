@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.22)
+project(npe VERSION 0.1.0 LANGUAGES CXX)
+
+option(NPE_BUILD_PYTHON "Build the Python extension" ${SKBUILD})
+option(NPE_BUILD_TESTS "Build the C++ tests" OFF)
+option(NPE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# -O3 builds more slowly and runs no faster.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+# Fused multiply-adds would make results differ between processors.
+add_compile_options(-Wall -Wextra -ffp-contract=off)
+if(NPE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(cmake/dependencies.cmake)
+add_subdirectory(libnpe)
+if(NPE_BUILD_PYTHON)
+  add_subdirectory(bindings)
+endif()
+if(NPE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

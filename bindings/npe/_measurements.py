@@ -1,0 +1,80 @@
+"""Finds the measurements in a data folder, and chooses which silicon rows to simulate."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import _native
+from ._bench import run_specs
+from ._errors import InputError
+from ._native import PathLike
+from ._silicon import PATTERN_OF_FILE, SiliconRow, read_silicon_file
+
+ARCHITECTURES = ("wormhole_b0", "blackhole")
+SMALL_FLITS = 100_000
+LARGEST_SAMPLED_FLITS = 2_000_000
+LARGE_ROW_STRIDE = 7  # Shares no factor with the number of sizes or counts in any file.
+
+
+@dataclass(frozen=True)
+class Measurements:
+    silicon: dict[Path, list[SiliconRow]]  # By folder.
+    trace_folders: list[Path]
+    ignored: list[Path]
+
+
+def find_measurements(root: PathLike) -> Measurements:
+    """Silicon tables are CSV files with their tests' names. Traces are in folders below `traces`,
+    or in folders with `noc_trace` files."""
+    top = Path(root)
+    if not top.is_dir():
+        raise InputError(f"{top} is not a folder")
+    silicon: dict[Path, list[SiliconRow]] = {}
+    for file in sorted(top.rglob("*.csv")):
+        if file.stem in PATTERN_OF_FILE:
+            silicon.setdefault(file.parent, []).extend(read_silicon_file(file))
+    ignored = [f for folder in silicon for f in sorted(folder.glob("*.csv")) if f.stem not in PATTERN_OF_FILE]
+    folders = {
+        file.parent
+        for file in top.rglob("*.json")
+        if file.name.startswith("noc_trace") or "traces" in (top.resolve().name, *file.relative_to(top).parts)
+        or (file.parent == top and not silicon)
+    }
+    if not silicon and not folders:
+        raise InputError(f"{top} holds neither silicon tables nor traces; see docs/accuracy.md")
+    return Measurements(silicon, sorted(folders), ignored)
+
+
+def architecture_of(device: PathLike) -> str:
+    return str(_native.call("describe_device", [device]).extras["arch"])
+
+
+def device_for(folder: Path, device: PathLike | None) -> PathLike | None:
+    """The device to score a folder of silicon tables with; None if it is another chip's."""
+    arch = folder.resolve().name
+    if device is None and arch not in ARCHITECTURES:
+        raise InputError(f"{folder} is not named after a chip ({', '.join(ARCHITECTURES)}); name a device")
+    if device is None:
+        return arch
+    return device if arch not in ARCHITECTURES or architecture_of(device) == arch else None
+
+
+def flits_of(rows: Sequence[SiliconRow], device: PathLike, costs_text: str) -> list[int]:
+    specs = [row.spec for row in rows]
+    return list(run_specs(specs, device, costs_text, want="flits", as_measured=True).extras)
+
+
+def sample(rows: Sequence[SiliconRow], stride: int) -> list[SiliconRow]:
+    """Every `stride`-th row of each file, from its first."""
+    by_file = itertools.groupby(rows, key=lambda row: row.file)
+    return [row for _, group in by_file for row in itertools.islice(group, 0, None, stride)]
+
+
+def split_by_size(
+    rows: Sequence[SiliconRow], device: PathLike, costs_text: str
+) -> tuple[list[SiliconRow], list[SiliconRow]]:
+    """All the small rows, and the sample of the larger ones."""
+    sized = list(zip(rows, flits_of(rows, device, costs_text), strict=True))
+    larger = [row for row, flits in sized if SMALL_FLITS <= flits <= LARGEST_SAMPLED_FLITS]
+    return [row for row, flits in sized if flits < SMALL_FLITS], sample(larger, LARGE_ROW_STRIDE)

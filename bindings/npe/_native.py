@@ -1,0 +1,41 @@
+"""The one way into the C++ library."""
+
+import json
+import operator
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from . import _core
+
+PathLike = str | os.PathLike[str]
+Progress = Callable[[float], None]
+
+
+class Reply(NamedTuple):
+    document: str
+    extras: Any
+    transfers: list[bytes]
+
+
+def _plain(value: Any) -> int | float:
+    """NumPy's numbers, which users pass as readily as Python's."""
+    return operator.index(value) if hasattr(value, "__index__") else float(value)
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, default=_plain, indent=indent)
+
+
+def call(
+    service: str,
+    paths: Iterable[PathLike | None],
+    on_progress: Progress | None = None,
+    /,
+    **request: object,
+) -> Reply:
+    """Runs a service of `_core` with the GIL released. Ctrl-C interrupts it."""
+    document, extras, transfers = getattr(_core, service)(
+        to_json(request), [os.fsencode(path or "") for path in paths], on_progress
+    )
+    return Reply(document, json.loads(extras) if extras else None, transfers)

@@ -1,0 +1,87 @@
+"""tt-metal's `ops_perf_results` reports. Their columns vary by version, so all go by name."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ._errors import InputError
+from ._files import read_table, write_rows
+from ._native import PathLike
+
+CALL_COUNT = "GLOBAL CALL COUNT"
+LOW_32_BITS = 0xFFFF_FFFF
+
+# A program's run_host_id, its chip, and its Metal trace id if it was replayed.
+RunKey = tuple[int, int, int | None]
+
+
+class OpsReport:
+    def __init__(self, path: PathLike) -> None:
+        self.path = path
+        self._header, self._rows = read_table(path, CALL_COUNT)
+        self._columns = {name.casefold(): i for i, name in enumerate(self._header)}
+        self.row_of: dict[RunKey, int] = {}
+        for index in range(len(self._rows)):
+            key = self._key(index)
+            if key is not None:
+                self.row_of.setdefault(key, index)
+
+    def text(self, index: int, column: str) -> str:
+        cells = self._rows[index][1]
+        position = self._columns.get(column.casefold(), len(cells))
+        return cells[position].strip() if position < len(cells) else ""
+
+    def number(self, index: int, column: str) -> float | None:
+        text = self.text(index, column)
+        if text.lower() in ("", "-", "nan", "none"):
+            return None
+        try:
+            return float(text)
+        except ValueError:
+            raise InputError(self._problem(index, column, "a plain number")) from None
+
+    def _problem(self, index: int, column: str, expected: str) -> str:
+        return (
+            f"{self.path}: line {self._rows[index][0]}: '{column}' is "
+            f"'{self.text(index, column)}', not {expected}; save the report without number formats"
+        )
+
+    def _id(self, index: int, column: str) -> int | None:
+        value = self.number(index, column)
+        # A spreadsheet's 1.07E+09 has lost the digits that tell ops apart.
+        if value is not None and (not value.is_integer() or "e" in self.text(index, column).lower()):
+            raise InputError(self._problem(index, column, "a whole number with all its digits"))
+        return None if value is None else int(value)
+
+    def _key(self, index: int) -> RunKey | None:
+        call_count = self._id(index, CALL_COUNT)
+        chip = self._id(index, "DEVICE ID")
+        if call_count is None or (chip is None and "device id" in self._columns):
+            return None  # A signpost, or an op that ran on the host.
+        trace = self._id(index, "METAL TRACE ID")
+        replay = self._id(index, "METAL TRACE REPLAY SESSION ID")
+        trace_id = None if trace is None or replay is None else trace << 32 | replay
+        return call_count & LOW_32_BITS, chip or 0, trace_id
+
+    def write_copy(self, path: PathLike, filled: Mapping[int, Mapping[str, object]]) -> None:
+        """Writes the report with the given cells set, by row index, adding columns as needed."""
+        header = list(self._header)
+        columns = dict(self._columns)
+        for name in dict.fromkeys(name for cells in filled.values() for name in cells):
+            if columns.setdefault(name.casefold(), len(header)) == len(header):
+                header.append(name)
+        rows: list[list[object]] = [[*header]]
+        for index, (_, cells) in enumerate(self._rows):
+            rows.append([*cells, *[""] * (len(header) - len(cells))])
+            for name, value in filled.get(index, {}).items():
+                rows[-1][columns[name.casefold()]] = value
+        write_rows(path, rows)
+
+
+def find_report(path: PathLike) -> Path | None:
+    """The newest report in a profiler output folder, given that folder, its `.logs`, or a trace."""
+    start = Path(path).absolute()
+    folder = start if start.is_dir() else start.parent
+    root = folder.parent if folder.name == ".logs" else folder
+    pattern = "ops_perf_results*.csv"
+    reports = [*root.glob(pattern), *root.glob(f"reports/**/{pattern}")]
+    return max(reports, key=lambda report: (report.stat().st_mtime, report.name), default=None)

@@ -1,0 +1,229 @@
+"""Programs by hand. The builder records the JSON form; the C++ library checks and runs it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import _native
+from ._analyze import Model
+from ._errors import InputError
+from ._files import write_file
+from ._native import PathLike
+from ._results import OpResult, from_reply
+
+Core = tuple[int, int]
+Step = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Any tile, by its physical NoC0 coordinates."""
+
+    x: int
+    y: int
+
+
+@dataclass(frozen=True)
+class Bank:
+    """A DRAM bank, reached through the tile that kernels use on the transfer's NoC."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A DRAM buffer. As a place it means the page after the kernel's last one in it."""
+
+    name: str
+    _page: int | None = None
+
+    def page(self, index: int) -> Buffer:
+        return Buffer(self.name, index)
+
+
+Place = Core | Tile | Bank | Buffer
+
+
+def _place(place: Place) -> Step:
+    if isinstance(place, Tile):
+        return {"tile": [place.x, place.y]}
+    if isinstance(place, Bank):
+        return {"bank": place.index}
+    if isinstance(place, Buffer):
+        return {"buffer": place.name, "page": place._page}
+    return {"core": place}
+
+
+class Kernel:
+    """One processor's steps, in the order of the calls. Each call returns the kernel.
+
+    Cores are logical `(column, row)` pairs. Transfers take these options:
+
+    noc: 0 or 1; by default 1 on BRISC and 0 elsewhere, as in ttnn.
+    vc: the static virtual channel, 0 to 3; by default 1.
+    issue_cycles: the processor's time for the call; by default the device's.
+    posted: for writes; ask for no acknowledgement.
+    signal: for writes; a semaphore to raise on each core that the data reaches.
+    """
+
+    def __init__(self, steps: list[Step]) -> None:
+        self._open = [steps]
+
+    def _add(self, op: str, **fields: object) -> Kernel:
+        self._open[-1].append({"op": op} | {k: v for k, v in fields.items() if v is not None})
+        return self
+
+    def read(self, source: Place, size: int | None = None, **options: object) -> Kernel:
+        """`size` is in bytes, and for a buffer by default one page."""
+        return self._add("read", **_place(source), bytes=size, **options)
+
+    def write(self, target: Place, size: int | None = None, **options: object) -> Kernel:
+        return self._add("write", **_place(target), bytes=size, **options)
+
+    def multicast(self, first: Core, last: Core, size: int, **options: object) -> Kernel:
+        """To all cores between two corners. Also takes `linked` and `loopback`."""
+        return self._add("multicast", first=first, last=last, bytes=size, **options)
+
+    def send(self, chip: int, target: Place, size: int | None = None, **options: object) -> Kernel:
+        """A write to another chip. Also takes `link`, to choose among parallel links."""
+        return self._add("send", chip=chip, **_place(target), bytes=size, **options)
+
+    def read_barrier(self) -> Kernel:
+        return self._add("read_barrier")
+
+    def write_barrier(self) -> Kernel:
+        return self._add("write_barrier")
+
+    def flush(self) -> Kernel:
+        """Waits until the writes have left, not until they are acknowledged."""
+        return self._add("flush")
+
+    def signal(self, semaphore: str, core: Core, **options: object) -> Kernel:
+        """Adds 1 to a core's semaphore."""
+        return self._add("signal", semaphore=semaphore, core=core, **options)
+
+    def wait(self, semaphore: str, count: int = 1) -> Kernel:
+        """Waits until this core's semaphore reaches `count`, and subtracts that."""
+        return self._add("wait", semaphore=semaphore, count=count)
+
+    def reserve(self, queue: str, slots: int = 1) -> Kernel:
+        return self._add("reserve", queue=queue, slots=slots)
+
+    def push(self, queue: str, slots: int = 1) -> Kernel:
+        return self._add("push", queue=queue, slots=slots)
+
+    def wait_front(self, queue: str, slots: int = 1) -> Kernel:
+        return self._add("wait_front", queue=queue, slots=slots)
+
+    def pop(self, queue: str, slots: int = 1) -> Kernel:
+        return self._add("pop", queue=queue, slots=slots)
+
+    def compute(self, cycles: int) -> Kernel:
+        return self._add("compute", cycles=cycles)
+
+    def repeat(self, times: int) -> AbstractContextManager[Kernel]:
+        """`with kernel.repeat(n):` runs the block's steps n times."""
+        return self._nested("repeat", times=times)
+
+    def zone(self, name: str) -> AbstractContextManager[Kernel]:
+        """`with kernel.zone(name):` reports the block's time under that name."""
+        return self._nested("zone", name=name)
+
+    @contextmanager
+    def _nested(self, op: str, **fields: object) -> Iterator[Kernel]:
+        steps: list[Step] = []
+        self._add(op, **fields, steps=steps)
+        self._open.append(steps)
+        try:
+            yield self
+        finally:
+            self._open.pop()
+
+
+class Program:
+    """Kernels for the processors of a device. Mistakes are reported when it is run or saved.
+
+    With `profiled`, calls cost what they do while the profiler records them.
+    """
+
+    def __init__(
+        self, device: PathLike = "wormhole_b0", *, name: str = "program", profiled: bool = False
+    ) -> None:
+        facts = _native.call("describe_device", [device]).extras
+        self.name = name
+        self.grid: Core = (len(facts["columns"]), len(facts["rows"]))
+        self.banks: int = facts["banks"]
+        self.chips: int = facts["chips"]
+        is_builtin = os.fspath(device).casefold() in map(str.casefold, devices())
+        self._device = os.fspath(device) if is_builtin else os.path.abspath(device)
+        self._profiled = profiled
+        self._buffers: dict[str, dict[str, int]] = {}
+        self._queues: dict[str, int] = {}
+        self._kernels: dict[tuple[Core, str, int], Kernel] = {}
+
+    def buffer(self, name: str, page_bytes: int, *, shard_pages: int = 1) -> Buffer:
+        """Runs of `shard_pages` pages lie in consecutive banks, so 1 makes it interleaved."""
+        if name in self._buffers:
+            raise InputError(f"the buffer '{name}' is declared twice")
+        self._buffers[name] = {"page_bytes": page_bytes, "shard_pages": shard_pages}
+        return Buffer(name)
+
+    def queue(self, name: str, slots: int) -> str:
+        """Declares a bounded queue (a circular buffer) that every core has."""
+        if name in self._queues:
+            raise InputError(f"the queue '{name}' is declared twice")
+        self._queues[name] = slots
+        return name
+
+    def kernel(self, core: Core, proc: str = "NCRISC", *, chip: int = 0) -> Kernel:
+        """Asking again for the same processor continues its kernel."""
+        return self._kernels.setdefault(((core[0], core[1]), proc, chip), Kernel([]))
+
+    def _document(self, device: str) -> dict[str, object]:
+        return {
+            "format": "npe-program",
+            "version": 1,
+            "device": device,
+            "profiled": self._profiled,
+            "buffers": self._buffers,
+            "queues": self._queues,
+            "kernels": [
+                {"core": core, "proc": proc, "chip": chip, "steps": kernel._open[0]}
+                for (core, proc, chip), kernel in self._kernels.items()
+            ],
+        }
+
+    def _run(self, trace_folder: PathLike | None, **request: object) -> _native.Reply:
+        return _native.call(
+            "run_program",
+            [self._device, trace_folder],
+            name=self.name,
+            program=self._document(self._device),
+            **request,
+        )
+
+    def simulate(self, model: Model = "fast") -> OpResult:
+        """Raises SimulationError, naming who waits on what, if the program can never finish."""
+        return from_reply(self._run(None, model=model, keep_transfers=True)).ops[0]
+
+    def save(self, path: PathLike) -> None:
+        """Writes the program as JSON, which `npe analyze` reads."""
+        self._run(None, check_only=True)
+        device = self._device
+        if os.path.isabs(device):
+            device = os.path.relpath(device, Path(path).absolute().parent)
+        write_file(path, _native.to_json(self._document(device), indent=1) + "\n")
+
+    def save_trace(self, folder: PathLike, op_id: int = 1) -> None:
+        """Simulates the program under the profiler, and writes the synthetic trace it would save."""
+        self._run(os.path.abspath(folder), op_id=op_id)
+
+
+def devices() -> list[str]:
+    """The names of the built-in devices."""
+    return sorted(_native.call("describe_device", []).extras, key=str.casefold)

@@ -1,0 +1,319 @@
+"""Results as typed objects. Their fields are the keys of the JSON document; see docs/results.md."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from ._errors import InputError
+from ._files import read_text, write_file
+from ._native import PathLike, Reply
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+SCHEMA_VERSION = 1
+
+TRANSFER_FIELDS = (
+    *("processor", "kind", "noc", "src_x", "src_y", "dst_x", "dst_y", "dst_device"),
+    *("bytes", "start", "end", "delay_cycles"),
+)
+TRANSFER_KINDS = ("read", "write", "multicast", "send")
+
+Port = Literal["in", "out", "east", "south", "west", "north"]
+
+
+@dataclass(frozen=True)
+class NocUsage:
+    noc: int
+    link_util_pct: float
+    link_demand_pct: float
+    max_link_util_pct: float
+    multicast_link_util_pct: float
+    niu_util_pct: float
+    niu_demand_pct: float
+
+
+@dataclass(frozen=True)
+class Link:
+    """A link between routers, or one direction of a tile's NIU."""
+
+    name: str
+    device: int
+    x: int
+    y: int
+    noc: int
+    port: Port
+    util_pct: float
+    demand_pct: float
+    contended_cycles: int
+
+
+@dataclass(frozen=True)
+class DramChannel:
+    device: int
+    channel: int
+    controller: int
+    read_bytes: int
+    written_bytes: int
+    util_pct: float
+    demand_pct: float
+
+
+@dataclass(frozen=True)
+class EthernetLink:
+    name: str
+    device: int
+    x: int
+    y: int
+    to_device: int
+    to_x: int
+    to_y: int
+    packets: int
+    bytes: int
+    util_pct: float
+    contended_cycles: int
+
+
+@dataclass(frozen=True)
+class Processor:
+    device: int
+    x: int
+    y: int
+    proc: str
+    start: int
+    measured_end: int | None
+    predicted_end: int
+    transfers: int
+    bytes: int
+    issuing_cycles: int
+    waiting_cycles: int
+    computing_cycles: int
+
+
+@dataclass(frozen=True)
+class Zone:
+    name: str
+    count: int
+    measured_cycles: int | None
+    predicted_cycles: int
+    issuing_cycles: int
+    waiting_cycles: int
+    computing_cycles: int
+
+
+@dataclass(frozen=True)
+class Chip:
+    device: int
+    start: int
+    measured_cycles: int | None
+    predicted_cycles: int
+    congestion_free_cycles: int
+    dram_bytes: int
+    dram_util_pct: float | None
+    nocs: list[NocUsage]
+
+
+@dataclass(frozen=True)
+class Bottleneck:
+    kind: Literal["link", "dram", "endpoint", "ethernet", "issue", "latency", "compute"]
+    where: str
+    util_pct: float | None
+
+
+@dataclass(frozen=True)
+class SizeCount:
+    bytes: int
+    count: int
+
+
+@dataclass(frozen=True)
+class DelaySummary:
+    mean_cycles: float
+    median_cycles: int
+    p99_cycles: int
+    max_cycles: int
+
+
+@dataclass(frozen=True)
+class OpWarning:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class OpError:
+    file: str
+    message: str
+
+
+@dataclass(frozen=True)
+class ReportTimes:
+    """An op's times in tt-metal's ops report: the longest among its chips."""
+
+    kernel_ns: float | None
+    host_ns: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class OpResult:
+    name: str
+    id: int | None
+    metal_trace_id: int | None
+    device: str
+    clock_ghz: float
+    grid_width: int
+    grid_height: int
+    model: str
+    waits: str
+    measured_cycles: int | None
+    predicted_cycles: int
+    congestion_free_cycles: int
+    congestion_impact_pct: float | None
+    simulated_cycles: int
+    kept_cycles: int
+    dram_util_pct: float | None
+    bottleneck: Bottleneck
+    transfer_count: int
+    transfer_bytes: int
+    transfer_sizes: list[SizeCount]
+    transfer_delay: DelaySummary | None
+    files: list[str]
+    timeline_file: str | None
+    warnings: list[OpWarning]
+    nocs: list[NocUsage]
+    chips: list[Chip]
+    links: list[Link]
+    nius: list[Link]
+    dram_channels: list[DramChannel]
+    ethernet_links: list[EthernetLink]
+    zones: list[Zone]
+    processors: list[Processor]
+    report: ReportTimes | None = None
+    _transfers: bytes = field(default=b"", compare=False)
+
+    def __repr__(self) -> str:
+        return (
+            f"<OpResult {self.name!r} on {self.device}: {self.predicted_cycles} cycles predicted, "
+            f"bottleneck {self.bottleneck.kind}>"
+        )
+
+    @property
+    def error_pct(self) -> float | None:
+        """By how much the prediction exceeds the measurement."""
+        if not self.measured_cycles:
+            return None
+        return 100 * (self.predicted_cycles - self.measured_cycles) / self.measured_cycles
+
+    @property
+    def transfers(self) -> NDArray[np.void]:
+        """A structured array with a row for each transfer. `kind` indexes TRANSFER_KINDS."""
+        import numpy as np
+
+        if self.transfer_count and not self._transfers:
+            raise InputError("this result holds no transfers; analyse with keep_transfers=True")
+        return np.frombuffer(self._transfers, dtype=[(name, np.int64) for name in TRANSFER_FIELDS])
+
+    def link_util(self, noc: int, port: Port, device: int | None = None) -> NDArray[np.float64]:
+        """Utilisation in percent as `[y, x]`, on one chip (by default the op's first)."""
+        import numpy as np
+
+        chip = self.chips[0].device if device is None else device
+        grid = np.zeros((self.grid_height, self.grid_width))
+        for link in (*self.links, *self.nius):
+            if (link.device, link.noc, link.port) == (chip, noc, port):
+                grid[link.y, link.x] = link.util_pct
+        return grid
+
+    def row(self) -> dict[str, Any]:
+        """The headline figures, flat."""
+        names = (
+            *("name", "id", "metal_trace_id", "device", "waits", "measured_cycles"),
+            *("predicted_cycles", "error_pct", "congestion_free_cycles", "congestion_impact_pct"),
+            *("dram_util_pct", "transfer_count", "transfer_bytes"),
+        )
+        return {name: getattr(self, name) for name in names} | {
+            "link_util_pct": sum(noc.link_util_pct for noc in self.nocs) / len(self.nocs),
+            "max_link_util_pct": max(noc.max_link_util_pct for noc in self.nocs),
+            "bottleneck": self.bottleneck.kind,
+            "bottleneck_where": self.bottleneck.where,
+        }
+
+
+@dataclass(frozen=True)
+class Analysis:
+    ops: list[OpResult]
+    errors: list[OpError]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat row for each op, as `pandas.DataFrame` takes them."""
+        return [op.row() for op in self.ops]
+
+    def to_json(self) -> str:
+        """The document that `npe analyze --json` writes."""
+        ops = ",\n".join(_dump(op) for op in self.ops)
+        return f'{{"schema_version":{SCHEMA_VERSION},"ops":[\n{ops}\n],"errors":{_dump(self.errors)}}}\n'
+
+    def save(self, path: PathLike) -> None:
+        write_file(path, self.to_json())
+
+
+def _public_fields(part: object) -> dict[str, Any]:
+    return {name: value for name, value in vars(part).items() if not name.startswith("_")}
+
+
+def _dump(value: object) -> str:
+    return json.dumps(value, default=_public_fields, separators=(",", ":"))
+
+
+_PARTS: dict[str, type] = {
+    "bottleneck": Bottleneck,
+    "transfer_sizes": SizeCount,
+    "transfer_delay": DelaySummary,
+    "warnings": OpWarning,
+    "nocs": NocUsage,
+    "chips": Chip,
+    "links": Link,
+    "nius": Link,
+    "dram_channels": DramChannel,
+    "ethernet_links": EthernetLink,
+    "zones": Zone,
+    "processors": Processor,
+    "report": ReportTimes,
+    "ops": OpResult,
+    "errors": OpError,
+}
+
+
+def _build(kind: type, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_build(kind, item) for item in value]
+    if value is None:
+        return None
+    for key in value.keys() & _PARTS.keys():
+        value[key] = _build(_PARTS[key], value[key])
+    # Later releases may add keys without a new schema version.
+    known = kind.__dataclass_fields__  # type: ignore[attr-defined]
+    return kind(**(value if value.keys() <= known.keys() else {k: value[k] for k in known if k in value}))
+
+
+def from_reply(reply: Reply) -> Analysis:
+    document = json.loads(reply.document)
+    for op, transfers in zip(document["ops"], reply.transfers, strict=False):
+        op["_transfers"] = transfers
+    analysis: Analysis = _build(Analysis, document)
+    return analysis
+
+
+def load_results(path: PathLike) -> Analysis:
+    """Opens a document that `Analysis.save` or `npe analyze --json` wrote."""
+    try:
+        document = json.loads(read_text(path))
+        if document["schema_version"] > SCHEMA_VERSION:
+            raise InputError(f"{path} was written by a newer libnpe; upgrade to open it")
+        analysis: Analysis = _build(Analysis, document)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path}: not a libnpe result ({error})") from None
+    return analysis

@@ -1,0 +1,155 @@
+"""Scores the model against measurements."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ._analyze import Model, analyze
+from ._bench import kernel_costs_text, run_specs
+from ._measurements import Measurements, architecture_of, device_for, sample, split_by_size
+from ._native import PathLike, Progress
+from ._results import OpResult
+from ._silicon import SiliconRow
+
+QUICK_STRIDE = 11
+
+
+@dataclass(frozen=True)
+class Score:
+    chip: str
+    source: str  # "silicon" or "traces"
+    family: str
+    case: str
+    measured_cycles: float
+    predicted_cycles: float
+    finish_error_pct: float | None = None
+
+    @property
+    def error_pct(self) -> float:
+        return 100 * (self.predicted_cycles / self.measured_cycles - 1)
+
+
+@dataclass(frozen=True)
+class Summary:
+    chip: str
+    source: str
+    family: str
+    count: int
+    mean_pct: float
+    median_pct: float
+    p90_pct: float
+    worst_pct: float
+    bias_pct: float
+    finish_error_pct: float | None
+
+
+def summarise(family: str, scores: Sequence[Score]) -> Summary:
+    errors = sorted(abs(score.error_pct) for score in scores)
+    finishes = [s.finish_error_pct for s in scores if s.finish_error_pct is not None]
+    return Summary(
+        scores[0].chip,
+        scores[0].source,
+        family,
+        len(errors),
+        statistics.fmean(errors),
+        statistics.median(errors),
+        errors[(9 * len(errors) - 1) // 10],
+        errors[-1],
+        statistics.median(score.error_pct for score in scores),
+        statistics.fmean(finishes) if finishes else None,
+    )
+
+
+def summaries(scores: Iterable[Score]) -> list[Summary]:
+    """One for each chip and family, and one named "all" for each chip's silicon rows."""
+    groups: dict[tuple[str, str, bool, str], list[Score]] = {}
+    for score in scores:
+        groups.setdefault((score.source, score.chip, False, score.family), []).append(score)
+        if score.source == "silicon":
+            groups.setdefault((score.source, score.chip, True, "all"), []).append(score)
+    return [summarise(key[-1], group) for key, group in sorted(groups.items())]
+
+
+def score_rows(
+    rows: Sequence[SiliconRow],
+    device: PathLike,
+    costs_text: str,
+    on_progress: Progress | None = None,
+    **options: object,
+) -> list[Score]:
+    specs = [row.spec for row in rows]
+    reply = run_specs(specs, device, costs_text, on_progress, want="figures", as_measured=True, **options)
+    chip = architecture_of(device)
+    return [
+        Score(chip, "silicon", row.file, _describe(row), row.cycles, figures["cycles"])
+        for row, figures in zip(rows, reply.extras, strict=True)
+    ]
+
+
+def _describe(row: SiliconRow) -> str:
+    settings = " ".join(f"{key}={value}" for key, value in row.spec.items() if key != "pattern")
+    return f"line {row.line}: {settings}"
+
+
+def is_evidence(op: OpResult) -> bool:
+    """Only a closed-loop replay on one chip predicts anything: in the public multi-chip captures,
+    nearly all the time is a stall that is kept as recorded."""
+    return op.waits == "barriers" and bool(op.measured_cycles) and len(op.chips) == 1
+
+
+def _score_op(op: OpResult, chip: str, folder: Path) -> Score:
+    active = [p for p in op.processors if p.transfers and p.measured_end]
+    finishes = [100 * abs(p.predicted_end / (p.measured_end or 1) - 1) for p in active]
+    family = "multi-core" if len({(p.x, p.y) for p in active}) > 1 else "single-core"
+    finish_error = statistics.fmean(finishes) if finishes else None
+    case = f"{folder.name}/{op.files[0]}"
+    return Score(chip, "traces", family, case, op.measured_cycles or 0, op.predicted_cycles, finish_error)
+
+
+def traces_of(
+    measurements: Measurements, device: PathLike | None, notes: list[str], model: Model = "none"
+) -> list[tuple[Path, OpResult, str]]:
+    """The ops that can be scored on `device`, or on their own chips, each with its folder and chip."""
+    wanted = device and architecture_of(device)
+    found = []
+    for folder in measurements.trace_folders:
+        analysis = analyze(folder, model="none" if device else model, keep_transfers=False)
+        chips = {name: architecture_of(name) for name in {op.device for op in analysis.ops}}
+        if device and wanted not in chips.values():
+            continue
+        if device:
+            analysis = analyze(folder, model=model, device=device, keep_transfers=False)
+        notes += [error.message for error in analysis.errors]
+        usable = [op for op in analysis.ops if is_evidence(op)]
+        if len(usable) < len(analysis.ops):
+            notes.append(f"{folder}: ops without barriers or on several chips are not scored")
+        found += [(folder, op, str(wanted or chips[op.device])) for op in usable]
+    return found
+
+
+def validate(
+    measurements: Measurements,
+    *,
+    device: PathLike | None = None,
+    kernel_costs: PathLike | None = None,
+    model: Model = "fast",
+    rows: str = "standard",
+    jobs: int | None = None,
+    on_progress: Progress | None = None,
+) -> tuple[list[Score], list[str]]:
+    """The scores, and notes on what was left out. `rows` is "quick", "small" or "standard"."""
+    notes = [f"{file}: not the name of a known test; ignored" for file in measurements.ignored]
+    scores = [
+        _score_op(op, chip, folder)
+        for folder, op, chip in traces_of(measurements, device, notes, model)
+    ]
+    for folder, all_rows in measurements.silicon.items():
+        card = device_for(folder, device)
+        if card is None:
+            continue
+        costs = kernel_costs_text(card, kernel_costs)
+        small, large = split_by_size(all_rows, card, costs)
+        chosen = {"quick": sample(small, QUICK_STRIDE), "small": small, "standard": small + large}[rows]
+        scores += score_rows(chosen, card, costs, on_progress, model=model, jobs=jobs)
+    return scores, notes

@@ -1,0 +1,26 @@
+find_package(Threads REQUIRED)
+
+set(missing)
+foreach(package fmt simdjson nlohmann_json Eigen3 yaml-cpp)
+  find_package(${package} CONFIG QUIET)
+  if(NOT ${package}_FOUND)
+    list(APPEND missing ${package})
+  endif()
+endforeach()
+# Ubuntu 22.04 ships no CMake package for zstd, and only Boost.Graph's headers are needed.
+find_library(NPE_ZSTD_LIBRARY zstd)
+find_path(NPE_BOOST_INCLUDE_DIR boost/graph/adjacency_list.hpp)
+if(NOT NPE_ZSTD_LIBRARY)
+  list(APPEND missing zstd)
+endif()
+if(NOT NPE_BOOST_INCLUDE_DIR)
+  list(APPEND missing Boost.Graph)
+endif()
+
+if(missing)
+  file(STRINGS ${PROJECT_SOURCE_DIR}/tools/apt-packages.txt packages)
+  list(JOIN packages " " packages)
+  list(JOIN missing ", " missing)
+  message(FATAL_ERROR "libnpe cannot find: ${missing}. On Debian or Ubuntu, run:\n"
+                      "  sudo apt-get install ${packages}")
+endif()

@@ -1,0 +1,6 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(fmt CONFIG)
+find_dependency(simdjson CONFIG)
+find_dependency(yaml-cpp CONFIG)
+include(${CMAKE_CURRENT_LIST_DIR}/npeTargets.cmake)

@@ -1,0 +1,37 @@
+include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
+file(GLOB devices CONFIGURE_DEPENDS
+     ${PROJECT_SOURCE_DIR}/configs/*.json ${PROJECT_SOURCE_DIR}/configs/systems/*.json)
+add_library(npe STATIC ${sources})
+add_library(npe::npe ALIAS npe)
+npe_embed(npe embedded_devices ${devices})
+file(GLOB kernel_costs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/kernels/*.json)
+npe_embed(npe embedded_kernel_costs ${kernel_costs})
+
+target_precompile_headers(npe PRIVATE <algorithm> <filesystem> <fstream> <functional> <map> <optional>
+                                      <set> <span> <stop_token> <unordered_map> <variant> <fmt/format.h>)
+target_compile_features(npe PUBLIC cxx_std_20)
+target_include_directories(npe PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                      $<INSTALL_INTERFACE:include>)
+target_link_libraries(npe PRIVATE fmt::fmt simdjson::simdjson ${YAML_CPP_LIBRARIES}
+                                  ${NPE_ZSTD_LIBRARY} Threads::Threads $<BUILD_INTERFACE:npe_internal>)
+
+# The stages' own headers, for the bindings and the tests. They are not installed.
+add_library(npe_internal INTERFACE)
+target_include_directories(npe_internal INTERFACE src)
+target_include_directories(npe_internal SYSTEM INTERFACE ${NPE_BOOST_INCLUDE_DIR})
+target_link_libraries(npe_internal INTERFACE fmt::fmt simdjson::simdjson
+                                             nlohmann_json::nlohmann_json Eigen3::Eigen)
+
+if(NOT SKBUILD)
+  include(CMakePackageConfigHelpers)
+  include(GNUInstallDirs)
+  set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/npe)
+  write_basic_package_version_file(npeConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+  install(TARGETS npe EXPORT npeTargets)
+  install(DIRECTORY include/ TYPE INCLUDE)
+  install(EXPORT npeTargets NAMESPACE npe:: DESTINATION ${package_dir})
+  install(FILES ${PROJECT_SOURCE_DIR}/cmake/npeConfig.cmake
+                ${CMAKE_CURRENT_BINARY_DIR}/npeConfigVersion.cmake DESTINATION ${package_dir})
+endif()

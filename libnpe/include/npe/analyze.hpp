@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "npe/error.hpp"
+#include "npe/result.hpp"
+#include "npe/types.hpp"
+
+namespace npe {
+
+struct AnalyzeOptions {
+  Model model = Model::fast;
+  Replay replay = Replay::closed;
+  /// A built-in name or a file. Empty: take it from the side files, else from the coordinates.
+  std::string device;
+  /// Threads; 0 means one per core. Results do not depend on it.
+  int jobs = 0;
+  /// The true size of transfers that the profiler capped at 8160 bytes; 0 if unknown.
+  std::uint32_t saturated_bytes = 0;
+  bool keep_transfers = false;
+  /// Where to write ttnn-visualizer timelines and their manifest. Empty: write none.
+  std::filesystem::path timeline_dir;
+  bool compress_timelines = false;
+  /// Called on the calling thread several times a second with the share done, from 0 to 1.
+  /// Throwing from it stops the work, and the exception reaches the caller.
+  std::function<void(double)> on_progress;
+};
+
+/// Analyses a trace, a workload or program file, a folder of them, or a folder that holds `.logs`.
+/// An op that fails is listed in Analysis::errors; an Error is thrown only when the path or the
+/// options rule out every op.
+Analysis analyze(const std::filesystem::path& path, const AnalyzeOptions& options = {});
+
+}  // namespace npe

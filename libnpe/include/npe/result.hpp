@@ -1,0 +1,186 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "npe/types.hpp"
+
+// Field names match the JSON document; docs/results.md defines each one. Later releases may add
+// fields, so do not initialise these structs by position.
+
+namespace npe {
+
+/// Load on one NoC, as a percentage of capacity.
+struct NocUsage {
+  double link_util_pct = 0;
+  double link_demand_pct = 0;
+  double max_link_util_pct = 0;
+  double niu_util_pct = 0;
+  double niu_demand_pct = 0;
+  double multicast_link_util_pct = 0;
+};
+
+/// A link between routers, or one direction of a tile's NIU.
+struct LinkResult {
+  std::string name;
+  int device = 0;
+  Coord tile;
+  Noc noc = Noc::noc0;
+  std::string port;
+  double util_pct = 0;
+  double demand_pct = 0;
+  Cycle contended_cycles = 0;
+};
+
+struct DramChannelResult {
+  int device = 0;
+  int channel = 0;
+  int controller = 0;
+  std::int64_t read_bytes = 0;
+  std::int64_t written_bytes = 0;
+  double util_pct = 0;
+  double demand_pct = 0;
+};
+
+/// One direction of a link between chips.
+struct EthernetResult {
+  std::string name;
+  int device = 0;
+  Coord tile;
+  int to_device = 0;
+  Coord to_tile;
+  std::int64_t packets = 0;
+  std::int64_t bytes = 0;
+  double util_pct = 0;
+  Cycle contended_cycles = 0;
+};
+
+struct TimeSplit {
+  Cycle issuing_cycles = 0;
+  Cycle waiting_cycles = 0;
+  Cycle computing_cycles = 0;
+};
+
+struct ProcessorResult {
+  int device = 0;
+  Coord tile;
+  std::string proc;
+  Cycle start = 0;
+  std::optional<Cycle> measured_end;
+  Cycle predicted_end = 0;
+  std::int64_t transfers = 0;
+  std::int64_t bytes = 0;
+  TimeSplit time;
+};
+
+/// Every visit to one zone, on all processors. A zone's time includes the zones inside it.
+struct ZoneResult {
+  std::string name;
+  std::int64_t count = 0;
+  std::optional<Cycle> measured_cycles;
+  Cycle predicted_cycles = 0;
+  TimeSplit time;
+};
+
+struct ChipResult {
+  int device = 0;
+  Cycle start = 0;
+  std::optional<Cycle> measured_cycles;
+  Cycle predicted_cycles = 0;
+  Cycle congestion_free_cycles = 0;
+  std::int64_t dram_bytes = 0;
+  std::optional<double> dram_util_pct;
+  std::array<NocUsage, 2> nocs;
+};
+
+struct SizeCount {
+  std::int64_t bytes = 0;
+  std::int64_t count = 0;
+};
+
+/// How much longer transfers took than each would alone on an idle chip.
+struct DelaySummary {
+  double mean_cycles = 0;
+  Cycle median_cycles = 0;
+  Cycle p99_cycles = 0;
+  Cycle max_cycles = 0;
+};
+
+enum class TransferKind : std::uint8_t { read, write, multicast, send };
+
+/// One transfer. Source and destination follow the data; a multicast names its first corner.
+/// A send ends with its last delivery, on `destination_device`.
+struct TransferResult {
+  std::int32_t processor = 0;  ///< An index into OpResult::processors.
+  TransferKind kind = TransferKind::read;
+  Noc noc = Noc::noc0;
+  Coord source;
+  Coord destination;
+  int destination_device = 0;
+  std::int64_t bytes = 0;
+  Cycle start = 0;
+  Cycle end = 0;
+  Cycle delay_cycles = 0;
+};
+
+struct Bottleneck {
+  std::string kind;
+  std::string where;
+  std::optional<double> util_pct;
+};
+
+struct OpResult {
+  std::string name;
+  std::optional<std::int64_t> id;
+  std::optional<std::uint64_t> metal_trace_id;
+  std::vector<std::string> files;
+  std::string device;
+  double clock_ghz = 0;
+  int grid_width = 0;
+  int grid_height = 0;
+  Model model = Model::fast;
+  std::string waits;
+  std::optional<Cycle> measured_cycles;
+  Cycle predicted_cycles = 0;
+  Cycle congestion_free_cycles = 0;
+  std::optional<double> congestion_impact_pct;
+  std::optional<double> dram_util_pct;
+  Cycle simulated_cycles = 0;
+  Cycle kept_cycles = 0;
+  Bottleneck bottleneck;
+  std::array<NocUsage, 2> nocs;
+  std::vector<ChipResult> chips;
+  std::vector<LinkResult> links;  ///< Those that carried traffic, busiest first.
+  std::vector<LinkResult> nius;   ///< Likewise.
+  std::vector<DramChannelResult> dram_channels;
+  std::vector<EthernetResult> ethernet_links;
+  std::vector<ProcessorResult> processors;
+  std::vector<ZoneResult> zones;
+  std::int64_t transfer_count = 0;
+  std::int64_t transfer_bytes = 0;
+  std::vector<SizeCount> transfer_sizes;
+  std::optional<DelaySummary> transfer_delay;
+  std::vector<TransferResult> transfers;  ///< Only with AnalyzeOptions::keep_transfers.
+  std::optional<std::string> timeline_file;
+  std::vector<Warning> warnings;
+};
+
+/// An op that could not be analysed.
+struct OpError {
+  std::string file;
+  std::string message;
+};
+
+struct Analysis {
+  std::vector<OpResult> ops;
+  std::vector<OpError> errors;
+};
+
+/// The document that `npe analyze --json` prints. It lists each op's `most_links` busiest links and
+/// NIUs.
+std::string to_json(const Analysis& analysis, std::size_t most_links = 10);
+
+}  // namespace npe

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+
+namespace npe {
+
+/// A time or a duration, in NoC clock cycles.
+using Cycle = std::int64_t;
+
+enum class Noc : std::uint8_t { noc0, noc1 };
+
+/// A tile's physical position, in NoC0 numbering on both NoCs.
+struct Coord {
+  int x = 0;
+  int y = 0;
+  auto operator<=>(const Coord&) const = default;
+};
+
+enum class Model : std::uint8_t {
+  fast,      ///< Several flits move as one unit.
+  detailed,  ///< Every flit moves alone.
+  none,      ///< Processors never delay each other; closed form.
+};
+
+enum class Replay : std::uint8_t {
+  closed,    ///< Waits are simulated.
+  recorded,  ///< Transfers start at their recorded times.
+};
+
+/// Something that affects how far a result can be trusted. Codes are stable; messages are not.
+struct Warning {
+  std::string code;
+  std::string message;
+};
+
+}  // namespace npe

@@ -1,0 +1,179 @@
+#include "calibration/calibrate.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+
+#include "calibration/least_squares.hpp"
+#include "calibration/measure.hpp"
+#include "program/replay.hpp"
+#include "support/parallel.hpp"
+#include "trace/normalise.hpp"
+#include "trace/reader.hpp"
+
+namespace npe::detail {
+namespace {
+
+// Errors above 2% count by their size and not its square, since single runs have outliers.
+constexpr double kKnee = 0.02;
+// Traces are few, but they are what the product is for.
+constexpr double kTraceWeightInRows = 10;
+
+// What a measurement must involve to depend on a constant.
+enum Trait : std::uint8_t { kL1Read = 1, kL1Write = 2, kDramRead = 4, kDramWrite = 8, kRivalMulticasts = 16,
+                            kMulticast = 32, kTraced = 64, kLoopback = 128 };
+
+struct Fitted {
+  std::string_view name;
+  double step;
+  bool step_is_relative;
+  unsigned traits;
+};
+
+// Documented figures, such as the hop time, are not fitted.
+constexpr auto kFitted = std::to_array<Fitted>({
+    {"l1_noc0_bytes_per_cycle", 0.005, true, kL1Read | kL1Write | kDramWrite},
+    {"l1_noc1_bytes_per_cycle", 0.005, true, kL1Read | kL1Write | kDramWrite},
+    {"l1_loopback_bytes_per_cycle", 0.01, true, kLoopback},
+    {"l1_read_cycles", 2, false, kL1Read},
+    {"l1_write_cycles", 2, false, kL1Write},
+    {"dram_bytes_per_cycle", 0.01, true, kDramRead | kDramWrite},
+    {"dram_read_cycles", 4, false, kDramRead},
+    {"dram_write_cycles", 4, false, kDramWrite},
+    {"dram_request_cycles", 0.05, true, kDramRead},
+    {"dram_read_buffer_bytes", 256, false, kDramRead},
+    {"dram_write_buffer_bytes", 256, false, kDramWrite},
+    {"multicast_setup_cycles", 1, false, kMulticast},
+    {"multicast_backoff_cycles", 0.25, true, kRivalMulticasts},
+    {"multicast_max_backoff_cycles", 0.25, true, kRivalMulticasts},
+    {"traced_max_issue_cycles", 8, false, kTraced},
+});
+
+unsigned traits_of(const Program& program, const Device& device) {
+  unsigned traits = program.measured_cycles ? kTraced : 0;
+  for (const Processor& processor : program.processors) {
+    for (const Step& step : processor.steps) {
+      if (step.kind == StepKind::multicast) {
+        traits |= kL1Write | kMulticast | (program.processors.size() > 1 ? kRivalMulticasts : 0);
+      } else if (step.kind == StepKind::read || step.kind == StepKind::write) {
+        const bool at_dram = device.kind(device.coord(step.target)) == TileKind::dram;
+        const Trait read = at_dram ? kDramRead : kL1Read;
+        const Trait write = at_dram ? kDramWrite : kL1Write;
+        traits |= (step.kind == StepKind::read ? read : write) | (step.target == processor.tile ? kLoopback : 0);
+      }
+    }
+  }
+  return traits;
+}
+
+// Measurements are numbered rows first, then traces.
+class Calibrator {
+ public:
+  explicit Calibrator(const CalibrationJob& job) : job_(job) {
+    for (const auto& file : job.traces) {
+      Trace& trace = traces_.emplace_back();
+      read_trace_file(file, std::nullopt, trace);
+      normalise(trace, job.device, {});
+    }
+  }
+
+  Calibration run() {
+    choose_parameters();
+    std::vector<double> weights(job_.rows.size(), 1);
+    weights.resize(weights.size() + traces_.size(), kTraceWeightInRows);
+    const auto values = fit_least_squares(
+        parameters_, weights, kKnee,
+        [&](const auto& trial, const auto& indices) { return residuals(trial, indices); }, job_.rounds);
+    Calibration result;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      (i < device_parameters_ ? result.device : result.costs)[names_[i]] = values[i];
+    }
+    return result;
+  }
+
+ private:
+  Program replay(std::size_t measurement, const Device& device) const {
+    Trace trace = traces_[measurement - job_.rows.size()];
+    return replay_program(trace, make_system(device), Replay::closed);
+  }
+
+  void choose_parameters() {
+    std::vector<unsigned> traits;
+    std::map<std::string, std::vector<std::size_t>> users_of_cost;
+    for (const MeasuredRow& row : job_.rows) {
+      const Benchmark benchmark = build_benchmark(row.spec, as_measured(job_.device, job_.costs), job_.costs);
+      for (const std::string& name : benchmark.costs_used) users_of_cost[name].push_back(traits.size());
+      traits.push_back(traits_of(benchmark.program, job_.device));
+    }
+    while (traits.size() < job_.rows.size() + traces_.size()) {
+      traits.push_back(traits_of(replay(traits.size(), job_.device), job_.device));
+    }
+    if (job_.fit_device) {
+      for (const Fitted& fitted : kFitted) add_device_parameter(fitted, traits);
+    }
+    device_parameters_ = parameters_.size();
+    for (auto& [name, users] : users_of_cost) {
+      const double value = job_.costs.cycles.at(name);
+      names_.push_back(name);
+      parameters_.push_back({value, std::max(1.0, 0.04 * value), 0, 1e6, std::move(users)});
+    }
+  }
+
+  void add_device_parameter(const Fitted& fitted, const std::vector<unsigned>& traits) {
+    const ConstantSpec& spec = constant_spec(fitted.name);
+    const Constants& constants = job_.device.constants;
+    const double value = constants.*spec.member;
+    Parameter parameter{value, fitted.step * (fitted.step_is_relative ? std::max(1.0, value) : 1),
+                        spec.lowest, spec.highest, {}};
+    if (spec.unit == "bytes/cycle") {
+      parameter.highest = fitted.name.starts_with("dram") ? constants.dram_peak_bytes_per_cycle : constants.flit_bytes;
+    }
+    for (std::size_t i = 0; i < traits.size(); ++i) {
+      if ((traits[i] & fitted.traits) != 0) parameter.affects.push_back(i);
+    }
+    if (parameter.affects.empty()) return;
+    names_.emplace_back(fitted.name);
+    parameters_.push_back(std::move(parameter));
+  }
+
+  std::vector<double> residuals(const std::vector<double>& values, const std::vector<std::size_t>& indices) {
+    Device device = job_.device;
+    KernelCosts costs = job_.costs;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      (i < device_parameters_ ? device.constants.*constant_spec(names_[i]).member : costs.cycles[names_[i]]) = values[i];
+    }
+    const Device card = as_measured(device, costs);
+    std::vector<double> errors(indices.size());
+    const auto task = [&](std::size_t i, const std::stop_token& stop) {
+      const EngineOptions options{.on_progress = [&](Cycle /*now*/) { check_stop(stop); }};
+      if (indices[i] < job_.rows.size()) {
+        const MeasuredRow& row = job_.rows[indices[i]];
+        const Benchmark benchmark = build_benchmark(row.spec, card, costs);
+        errors[i] = std::log(figures_of(benchmark, simulate(benchmark.program, card, options)).cycles / row.cycles);
+      } else {
+        const Program program = replay(indices[i], device);
+        errors[i] = std::log(static_cast<double>(simulate(program, device, options).end + 1) /
+                             static_cast<double>(program.measured_cycles.value_or(0) + 1));
+      }
+      ++simulations_;
+    };
+    run_parallel(indices.size(), job_.jobs, task, [&] {
+      if (job_.on_progress) job_.on_progress(static_cast<double>(simulations_));
+    });
+    return errors;
+  }
+
+  const CalibrationJob& job_;
+  std::vector<Trace> traces_;
+  std::vector<std::string> names_;
+  std::vector<Parameter> parameters_;
+  std::size_t device_parameters_ = 0;  // They come first.
+  std::atomic<std::int64_t> simulations_ = 0;
+};
+
+}  // namespace
+
+Calibration calibrate(const CalibrationJob& job) { return Calibrator(job).run(); }
+
+}  // namespace npe::detail

@@ -1,0 +1,85 @@
+#include "device/constants.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <vector>
+
+#include "npe/error.hpp"
+#include "support/text.hpp"
+
+namespace npe::detail {
+namespace {
+
+using Member = double Constants::*;
+
+constexpr ConstantSpec cycles(std::string_view name, Member member) {
+  return {name, member, "cycles", 0, 1e5, false};
+}
+constexpr ConstantSpec rate(std::string_view name, Member member) {
+  return {name, member, "bytes/cycle", 0.1, 1e5, false};
+}
+constexpr ConstantSpec bytes(std::string_view name, Member member) {
+  return {name, member, "bytes", 0, 1e7, false};
+}
+constexpr ConstantSpec count(std::string_view name, Member member, std::string_view unit,
+                             double lowest, double highest) {
+  return {name, member, unit, lowest, highest, true};
+}
+
+constexpr std::array kSpecs{
+    ConstantSpec{"clock_ghz", &Constants::clock_ghz, "GHz", 0.001, 100, false},
+    count("flit_bytes", &Constants::flit_bytes, "bytes", 1, 4096),
+    count("max_packet_bytes", &Constants::max_packet_bytes, "bytes", 1, 1 << 20),
+    count("hop_cycles", &Constants::hop_cycles, "cycles", 1, 1000),
+    count("niu_cycles", &Constants::niu_cycles, "cycles", 1, 1000),
+    count("vc_buffer_flits", &Constants::vc_buffer_flits, "flits", 1, 1024),
+    count("credit_cycles", &Constants::credit_cycles, "cycles", 0, 1000),
+    rate("l1_noc0_bytes_per_cycle", &Constants::l1_noc0_bytes_per_cycle),
+    rate("l1_noc1_bytes_per_cycle", &Constants::l1_noc1_bytes_per_cycle),
+    rate("l1_loopback_bytes_per_cycle", &Constants::l1_loopback_bytes_per_cycle),
+    cycles("l1_read_cycles", &Constants::l1_read_cycles),
+    cycles("l1_write_cycles", &Constants::l1_write_cycles),
+    cycles("l1_request_cycles", &Constants::l1_request_cycles),
+    count("l1_pending_reads", &Constants::l1_pending_reads, "requests", 1, 1e5),
+    rate("dram_peak_bytes_per_cycle", &Constants::dram_peak_bytes_per_cycle),
+    rate("dram_bytes_per_cycle", &Constants::dram_bytes_per_cycle),
+    cycles("dram_read_cycles", &Constants::dram_read_cycles),
+    cycles("dram_write_cycles", &Constants::dram_write_cycles),
+    cycles("dram_request_cycles", &Constants::dram_request_cycles),
+    count("dram_pending_reads", &Constants::dram_pending_reads, "requests", 1, 1e5),
+    bytes("dram_read_buffer_bytes", &Constants::dram_read_buffer_bytes),
+    bytes("dram_write_buffer_bytes", &Constants::dram_write_buffer_bytes),
+    cycles("multicast_setup_cycles", &Constants::multicast_setup_cycles),
+    cycles("multicast_backoff_cycles", &Constants::multicast_backoff_cycles),
+    cycles("multicast_max_backoff_cycles", &Constants::multicast_max_backoff_cycles),
+    rate("ethernet_bytes_per_cycle", &Constants::ethernet_bytes_per_cycle),
+    count("ethernet_frame_bytes", &Constants::ethernet_frame_bytes, "bytes", 1, 1 << 20),
+    bytes("ethernet_frame_overhead_bytes", &Constants::ethernet_frame_overhead_bytes),
+    cycles("ethernet_send_cycles", &Constants::ethernet_send_cycles),
+    cycles("ethernet_latency_cycles", &Constants::ethernet_latency_cycles),
+    count("fabric_packet_bytes", &Constants::fabric_packet_bytes, "bytes", 1, 1 << 20),
+    bytes("fabric_header_bytes", &Constants::fabric_header_bytes),
+    count("fabric_buffer_packets", &Constants::fabric_buffer_packets, "packets", 1, 1e5),
+    cycles("issue_cycles", &Constants::issue_cycles),
+    cycles("traced_issue_cycles", &Constants::traced_issue_cycles),
+    cycles("traced_max_issue_cycles", &Constants::traced_max_issue_cycles),
+    cycles("traced_barrier_cycles", &Constants::traced_barrier_cycles),
+    cycles("barrier_exit_cycles", &Constants::barrier_exit_cycles),
+    cycles("semaphore_wake_cycles", &Constants::semaphore_wake_cycles),
+};
+
+}  // namespace
+
+std::span<const ConstantSpec> constant_specs() { return kSpecs; }
+
+const ConstantSpec& constant_spec(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const ConstantSpec& spec : kSpecs) {
+    if (spec.name == name) return spec;
+    names.push_back(spec.name);
+  }
+  throw DeviceError(fmt::format("unknown constant '{}'; {}", name, suggestion(name, names)));
+}
+
+}  // namespace npe::detail

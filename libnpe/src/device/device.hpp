@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "device/constants.hpp"
+#include "npe/types.hpp"
+
+namespace npe::detail {
+
+/// Tiles are numbered row by row, and chip after chip among the chips that an op uses.
+using TileId = std::uint32_t;
+
+enum class TileKind : std::uint8_t { router, worker, dram, ethernet, other };
+
+/// How one NoC routes: one axis completely, then the other.
+struct NocLayout {
+  bool x_first = true;
+  int step = 1;    ///< On a torus, the one direction of travel: +1 or -1.
+  Coord dateline;  ///< Packets that leave this column or row change virtual channel.
+};
+
+struct DramChannel {
+  int controller = 0;
+  std::vector<Coord> tiles;
+  std::array<Coord, 2> bank_tiles;  ///< Where kernels address it, on each NoC.
+};
+
+struct ChipMesh {
+  int rows = 1;
+  int columns = 1;
+  int links = 0;  ///< Between neighbouring chips.
+  bool wraps = false;
+
+  /// The Ethernet channels that a chip needs for one link to each neighbour along one axis.
+  static int channels_per_link(int chips_in_line) { return std::min(2, chips_in_line - 1); }
+};
+
+/// One kind of chip, and how many of them the system has.
+struct Device {
+  std::string name;
+  std::string arch;
+  ChipMesh mesh;
+  int width = 0;
+  int height = 0;
+  bool torus = true;
+  std::vector<TileKind> tiles;
+  std::array<NocLayout, 2> nocs;
+  std::vector<DramChannel> dram_channels;
+  std::vector<Coord> ethernet_channels;
+  std::vector<int> harvested_rows;
+  std::vector<int> harvested_columns;
+  std::vector<int> harvested_dram_channels;
+  Constants constants;
+
+  int chip_count() const { return mesh.rows * mesh.columns; }
+  bool contains(Coord at) const { return at.x >= 0 && at.x < width && at.y >= 0 && at.y < height; }
+  TileKind kind(Coord at) const { return tiles[tile_id(0, at)]; }
+  bool is_live_worker(Coord at) const;
+
+  TileId tile_count() const { return static_cast<TileId>(tiles.size()); }
+  TileId tile_id(std::uint32_t chip_index, Coord at) const {
+    return (chip_index * tile_count()) + static_cast<TileId>((at.y * width) + at.x);
+  }
+  std::uint32_t chip_index(TileId tile) const { return tile / tile_count(); }
+  Coord coord(TileId tile) const {
+    const auto local = static_cast<int>(tile % tile_count());
+    return {local % width, local / width};
+  }
+
+  /// The channel behind a tile, or -1 if the tile is no DRAM.
+  int dram_channel_at(Coord at) const;
+  /// The channels that survive harvesting, in bank order.
+  std::vector<int> dram_banks() const;
+  /// The physical x of each logical column, and the physical y of each logical row.
+  std::vector<int> worker_columns() const;
+  std::vector<int> worker_rows() const;
+};
+
+inline Cycle whole_cycles(double cycles) { return std::llround(cycles); }
+
+}  // namespace npe::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "device/device.hpp"
+#include "device/fabric.hpp"
+
+namespace npe::detail {
+
+/// A kind of chip, and the links between the chips.
+struct System {
+  Device device;
+  std::shared_ptr<const Fabric> fabric;  ///< Never null.
+};
+
+/// A config's chips are numbered row by row, and their Ethernet channels dealt out in order.
+std::vector<PlanePort> mesh_ports(const ChipMesh& mesh);
+
+/// The system that a config describes.
+System make_system(Device device);
+
+}  // namespace npe::detail

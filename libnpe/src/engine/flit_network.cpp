@@ -1,0 +1,186 @@
+#include "engine/flit_network.hpp"
+
+#include <algorithm>
+
+// The sending half of the NIUs. flit_receiving.cpp has the other.
+
+namespace npe::detail {
+
+FlitNetwork::FlitNetwork(World& world, int unit_flits)
+    : world_(world),
+      unit_flits_(unit_flits),
+      niu_cycles_(whole_cycles(world.constants.niu_cycles)),
+      dram_read_ahead_cycles_(world.constants.dram_read_buffer_bytes /
+                              world.constants.dram_bytes_per_cycle),
+      dram_write_behind_cycles_(world.constants.dram_write_buffer_bytes /
+                                world.constants.dram_bytes_per_cycle),
+      routers_(world, *this, unit_flits),
+      reservations_(world),
+      niu_of_tile_(world.link_count() / kPortsPerRouter, kNone),
+      channel_clocks_(world.channel_count()) {}
+
+std::uint32_t FlitNetwork::niu_at(TileId tile, Noc noc) {
+  std::uint32_t& niu = niu_of_tile_[link_id(tile, noc, Port::in) / kPortsPerRouter];
+  if (niu != kNone) return niu;
+  niu = static_cast<std::uint32_t>(nius_.size());
+  nius_.emplace_back();
+  for (int kind = 0; kind < kSourcesPerNiu; ++kind) {
+    const auto source = static_cast<std::uint32_t>(sources_.size());
+    sources_.push_back({.own_entry = routers_.add_entry(source)});
+  }
+  return niu;
+}
+
+// Lanes are made only here, never while the routers are moving a unit.
+void FlitNetwork::add_paths(std::uint32_t flow_id) {
+  const Flow& flow = world_.flows[flow_id];
+  FlowPaths& paths = paths_[flow_id];
+  paths.issuer_niu = niu_at(flow.issuer, flow.noc);
+  paths.outbound =
+      flow.kind == TransferKind::multicast
+          ? routers_.add_tree(flow.tree, (paths.issuer_niu * kSourcesPerNiu) + kCommands)
+          : routers_.add_request_path(flow.outbound, flow.vc);
+  paths.first_reply = static_cast<std::uint32_t>(replies_.size());
+  for (std::size_t i = 0; i < flow.targets.size(); ++i) {
+    replies_.push_back(
+        {niu_at(flow.targets[i], flow.noc), routers_.add_response_path(flow.replies[i])});
+  }
+}
+
+void FlitNetwork::submit(std::uint32_t id, Cycle now) {
+  Transfer& transfer = world_.transfers[id];
+  if (transfer.flow >= paths_.size()) paths_.resize(transfer.flow + 1);
+  if (paths_[transfer.flow].issuer_niu == kNone) add_paths(transfer.flow);
+  transfer.arrivals_due = transfer.packets.count * std::ssize(world_.flows[transfer.flow].targets);
+  enqueue((paths_[transfer.flow].issuer_niu * kSourcesPerNiu) + kCommands, next_packet(id, now), now);
+}
+
+std::uint32_t FlitNetwork::next_packet(std::uint32_t id, Cycle now) {
+  Transfer& transfer = world_.transfers[id];
+  const Flow& flow = world_.flows[transfer.flow];
+  const bool last = ++transfer.packets_started == transfer.packets.count;
+  return packets_.add(
+      {.transfer = id,
+       .path = paths_[transfer.flow].outbound,
+       .data_flits = last ? transfer.packets.data_flits_in_last : transfer.packets.data_flits_each,
+       .receivers_left = static_cast<std::int32_t>(flow.targets.size()),
+       .kind = flow.kind == TransferKind::read ? PacketKind::request : PacketKind::data,
+       .last = last,
+       .available = now});
+}
+
+void FlitNetwork::enqueue(std::uint32_t source_id, std::uint32_t packet, Cycle now) {
+  Source& source = sources_[source_id];
+  packets_[packet].next = kNone;
+  (source.first == kNone ? source.first : packets_[source.last].next) = packet;
+  source.last = packet;
+  if (!source.busy) start_packet(source_id, now);
+}
+
+void FlitNetwork::resume(std::uint32_t source, Cycle now) { start_packet(source, now); }
+
+void FlitNetwork::start_packet(std::uint32_t source_id, Cycle now) {
+  Source& source = sources_[source_id];
+  source.busy = source.first != kNone;
+  if (!source.busy) return;
+  Packet& packet = packets_[source.first];
+  const std::uint32_t flow_id = world_.transfers[packet.transfer].flow;
+  const Flow& flow = world_.flows[flow_id];
+  Cycle earliest = std::max({now, source.free, packet.available});
+
+  // A DRAM channel is shared, so it must not be booked far ahead of time.
+  const bool from_dram = packet.kind == PacketKind::response && flow.source_channel != kNone;
+  if (from_dram && packet.available > std::max(now, source.free)) {
+    return world_.queue.schedule(packet.available, EventKind::source, source_id);
+  }
+  if (packet.kind == PacketKind::data && flow.kind == TransferKind::multicast) {
+    const auto answer = reservations_.request(source_id, flow_id);
+    earliest += answer.cycles;
+    if (!answer.granted) return world_.queue.schedule(earliest, EventKind::source, source_id);
+    if (answer.cycles > 0) packet.available = earliest;
+    source.entry = packet.path;
+  } else {
+    source.entry = source.own_entry;
+    routers_.set_path(source.first, packet.path);
+  }
+  const bool has_data = packet.kind == PacketKind::response || packet.kind == PacketKind::data;
+  source.flits_left = 1 + (has_data ? packet.data_flits : 0);
+  source.cycles_per_flit = has_data ? flow.source_cycles_per_flit : 0;
+  source.channel = flow.source_channel;
+  offer_unit(source_id, true, earliest, now);
+}
+
+void FlitNetwork::offer_unit(std::uint32_t source_id, bool head, Cycle earliest, Cycle now) {
+  Source& source = sources_[source_id];
+  // The header's extra flit rides with the last unit, so full packets need no unit of one flit.
+  const bool tail = source.flits_left <= unit_flits_ + (unit_flits_ > 1 ? 1 : 0);
+  const int flits = tail ? source.flits_left : unit_flits_;
+  source.flits_left -= flits;
+
+  if (source.cycles_per_flit > 0) {
+    const bool from_l1 = source.channel == kNone;
+    double& clock = from_l1 ? nius_[source_id / kSourcesPerNiu].l1_clock
+                            : channel_clocks_[source.channel];
+    // While the port was busy, the memory could work ahead by as much as it can buffer.
+    const double ahead = (from_l1 ? 0 : dram_read_ahead_cycles_) + unit_flits_ + 1;
+    clock = std::max({clock, static_cast<double>(packets_[source.first].available),
+                      static_cast<double>(earliest) - ahead});
+    clock += head ? ((flits - 1) * source.cycles_per_flit) + (from_l1 ? 1 : 0)
+                  : flits * source.cycles_per_flit;
+    earliest = std::max(earliest, static_cast<Cycle>(clock) - flits);
+  }
+  routers_.offer(source.entry,
+                 {earliest, source.first, static_cast<std::uint8_t>(flits),
+                  static_cast<std::uint8_t>(std::min(flits, unit_flits_)), head, tail},
+                 now);
+}
+
+void FlitNetwork::sent(std::uint32_t source_id, const Unit& unit, Cycle start, Cycle now) {
+  if (unit.head) {
+    const Packet& packet = packets_[unit.packet];
+    if (packet.kind == PacketKind::response || packet.kind == PacketKind::data) {
+      Cycle& data_start = world_.transfers[packet.transfer].data_start;
+      data_start = std::min(data_start, start);
+    }
+    if (source_id % kSourcesPerNiu == kCommands && packet.last) {
+      world_.queue.schedule(start, EventKind::accepted, packet.transfer);
+    }
+  }
+  if (unit.tail) {
+    finish_packet(source_id, start + unit.flits, now);
+  } else {
+    offer_unit(source_id, false, start + unit.flits, now);
+  }
+}
+
+void FlitNetwork::finish_packet(std::uint32_t source_id, Cycle end, Cycle now) {
+  Source& source = sources_[source_id];
+  const Packet packet = packets_[source.first];
+  source.first = packet.next;
+  source.free = end;
+
+  if (packet.kind == PacketKind::response) {
+    Niu& niu = nius_[source_id / kSourcesPerNiu];
+    const Constants& constants = world_.constants;
+    if (--niu.pending_reads <
+        (source.channel == kNone ? constants.l1_pending_reads : constants.dram_pending_reads)) {
+      for (const LaneId exit : niu.closed_exits) routers_.reopen(exit, now);
+      niu.closed_exits.clear();
+    }
+  } else if (packet.kind != PacketKind::ack) {
+    const Transfer& transfer = world_.transfers[packet.transfer];
+    const bool keeps_tree = transfer.linked || (transfer.tree_is_held && !packet.last);
+    if (source.entry != source.own_entry && !keeps_tree) reservations_.release(source_id);
+    if (!packet.last) {
+      const std::uint32_t next = next_packet(packet.transfer, now);
+      packets_[next].next = source.first;
+      if (source.first == kNone) source.last = next;
+      source.first = next;
+    } else if (packet.kind == PacketKind::data) {
+      world_.queue.schedule(end, EventKind::departed, packet.transfer);
+    }
+  }
+  start_packet(source_id, now);
+}
+
+}  // namespace npe::detail

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/reservations.hpp"
+#include "engine/routers.hpp"
+#include "engine/world.hpp"
+
+// The NIUs and memories around the routers, for the `fast` and `detailed` models.
+//
+// An NIU has three sources, each sending one packet at a time: its tile's commands, its responses
+// to reads, and its acknowledgements. Data leaves no faster than its memory delivers it. A target
+// holds only so many unanswered reads; the rest wait in the routers, and in the end block their
+// issuers. A DRAM channel has one clock for reads and writes, on all its tiles and both NoCs.
+
+namespace npe::detail {
+
+class FlitNetwork final : public Network, private Terminals {
+ public:
+  FlitNetwork(World& world, int unit_flits);
+
+  void submit(std::uint32_t transfer, Cycle now) override;
+  /// Handles an EventKind::source.
+  void resume(std::uint32_t source, Cycle now);
+
+  Routers& routers() { return routers_; }
+  std::int64_t delivered_flits() const { return delivered_flits_; }
+
+ private:
+  enum class PacketKind : std::uint8_t { request, response, data, ack };
+  enum SourceKind : std::uint8_t { kCommands, kResponses, kAcks, kSourcesPerNiu };
+
+  struct Packet {
+    std::uint32_t transfer = 0;
+    std::uint32_t next = kNone;  // In its source's queue.
+    std::uint32_t path = 0;
+    std::int32_t data_flits = 0;
+    std::int32_t receivers_left = 1;
+    PacketKind kind = PacketKind::request;
+    bool last = false;
+    Cycle available = 0;
+  };
+
+  struct Source {
+    std::uint32_t first = kNone;
+    std::uint32_t last = kNone;
+    LaneId own_entry = kNone;
+    LaneId entry = kNone;  // Of the packet being sent: `own_entry`, or a tree's.
+    std::int32_t flits_left = 0;
+    bool busy = false;
+    Cycle free = 0;
+    std::uint32_t channel = kNone;
+    double cycles_per_flit = 0;
+  };
+
+  struct Niu {
+    double l1_clock = 0;
+    double request_clock = 0;
+    int pending_reads = 0;
+    std::vector<LaneId> closed_exits;
+  };
+
+  // What the routers and NIUs know a flow by.
+  struct FlowPaths {
+    std::uint32_t issuer_niu = kNone;
+    std::uint32_t outbound = 0;  // A path, or a tree's entry.
+    std::uint32_t first_reply = 0;
+  };
+  struct Reply {
+    std::uint32_t niu = 0;
+    std::uint32_t path = 0;
+  };
+
+  std::uint32_t niu_at(TileId tile, Noc noc);
+  void add_paths(std::uint32_t flow);
+  std::uint32_t next_packet(std::uint32_t transfer, Cycle now);
+  void enqueue(std::uint32_t source, std::uint32_t packet, Cycle now);
+  void start_packet(std::uint32_t source, Cycle now);
+  void offer_unit(std::uint32_t source, bool head, Cycle earliest, Cycle now);
+  void finish_packet(std::uint32_t source, Cycle end, Cycle now);
+
+  void sent(std::uint32_t source, const Unit& unit, Cycle start, Cycle now) override;
+  Cycle receive(LaneId exit, std::uint32_t receiver, const Unit& unit, Cycle start,
+                Cycle now) override;
+  Cycle receive_request(LaneId exit, std::uint32_t packet, Cycle start, Cycle now);
+  Cycle receive_data(std::uint32_t receiver, const Unit& unit, Cycle start, Cycle now);
+  void count_arrival(std::uint32_t transfer, Cycle time);
+
+  World& world_;
+  int unit_flits_;
+  Cycle niu_cycles_;
+  double dram_read_ahead_cycles_;
+  double dram_write_behind_cycles_;
+  Routers routers_;
+  Reservations reservations_;
+  Pool<Packet> packets_;
+  std::vector<std::uint32_t> niu_of_tile_;
+  std::vector<Niu> nius_;
+  std::vector<Source> sources_;
+  std::vector<double> channel_clocks_;
+  std::vector<FlowPaths> paths_;
+  std::vector<Reply> replies_;
+  std::int64_t delivered_flits_ = 0;
+};
+
+}  // namespace npe::detail

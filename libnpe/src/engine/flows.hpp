@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "device/routing.hpp"
+#include "npe/result.hpp"
+#include "program/program.hpp"
+
+namespace npe::detail {
+
+/// Everything that the transfers between one pair of tiles have in common.
+struct Flow {
+  TransferKind kind = TransferKind::read;
+  Noc noc = Noc::noc0;
+  std::uint8_t vc = 0;
+  TileId issuer = 0;
+  std::vector<TileId> targets;
+  std::vector<Cycle> target_cycles;  ///< A head flit's flight to each.
+  std::vector<Hop> outbound;               ///< For a unicast.
+  std::vector<Branch> tree;                ///< For a multicast.
+  std::vector<std::vector<Hop>> replies;   ///< From each target.
+  std::vector<LinkId> data_links;
+
+  /// DRAM channels, numbered chip after chip; kNone for L1.
+  std::uint32_t source_channel = kNone;
+  std::uint32_t sink_channel = kNone;
+  double source_cycles_per_flit = 0;
+  double sink_cycles_per_flit = 0;
+
+  Cycle outbound_cycles = 0;  ///< Of a head flit, to the farthest target.
+  Cycle reply_cycles = 0;     ///< What the slowest round trip adds to that.
+  Cycle service_cycles = 0;   ///< At the target, before it replies.
+  double request_cycles = 0;  ///< The shortest interval between reads at the target.
+  Cycle reservation_cycles = 0;
+
+  TileId source() const { return kind == TransferKind::read ? targets.front() : issuer; }
+  Cycle data_flight_cycles() const {
+    return kind == TransferKind::read ? reply_cycles : outbound_cycles;
+  }
+};
+
+/// How a transfer is cut up. Every packet has one header flit more.
+struct Packets {
+  std::int64_t count = 1;
+  std::int32_t data_flits_each = 0;
+  std::int32_t data_flits_in_last = 0;
+
+  std::int64_t data_flits() const { return ((count - 1) * data_flits_each) + data_flits_in_last; }
+  std::int64_t flits() const { return data_flits() + count; }
+};
+
+Packets cut_into_packets(std::int64_t bytes, std::int64_t packet_bytes, const Constants& constants);
+
+/// How long the source's memory and port take to put the packets on an idle network.
+double source_cycles(const Flow& flow, const Packets& packets);
+
+/// Makes each flow on first use, so cost follows traffic and not the size of the system.
+class Flows {
+ public:
+  Flows(const Program& program, const Device& device) : program_(program), device_(device) {}
+
+  /// `target` is a tile, or a multicast's rectangle.
+  std::uint32_t find(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
+                     std::uint32_t target);
+
+  const Flow& operator[](std::uint32_t id) const { return flows_[id]; }
+  std::uint32_t size() const { return static_cast<std::uint32_t>(flows_.size()); }
+
+ private:
+  Flow make(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer, std::uint32_t target) const;
+  void set_paths(Flow& flow, std::uint32_t target) const;
+  void set_memories(Flow& flow) const;
+
+  const Program& program_;
+  const Device& device_;
+  std::vector<Flow> flows_;
+  std::unordered_map<std::uint64_t, std::uint32_t> ids_;
+};
+
+}  // namespace npe::detail

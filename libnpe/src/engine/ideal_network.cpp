@@ -1,0 +1,129 @@
+#include "engine/ideal_network.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace npe::detail {
+namespace {
+
+// When each resource that a transfer passes is next free.
+struct Clocks {
+  double& sender;    // The issuer's port.
+  double& far_end;   // The target's memory.
+  double& receiver;  // The port by which replies come back.
+};
+
+struct Timing {
+  double accepted = 0;
+  double data_start = 0;
+  double departed = 0;
+  double data_end = 0;
+  double completed = 0;
+};
+
+double real(std::int64_t value) { return static_cast<double>(value); }
+
+Timing time_read(const Flow& flow, const Packets& packets, double now, Clocks clocks) {
+  Timing timing;
+  const double first_request = std::max(now, clocks.sender);
+  clocks.sender = first_request + real(packets.count);
+  timing.accepted = clocks.sender - 1;
+
+  const double ready = first_request + real(1 + flow.outbound_cycles + flow.service_cycles);
+  timing.data_start = std::max(ready, clocks.far_end);
+  const double sent = timing.data_start + source_cycles(flow, packets);
+  clocks.far_end = std::max(sent, timing.data_start + (real(packets.count) * flow.request_cycles));
+
+  const double flight = real(flow.reply_cycles);
+  clocks.receiver = std::max(clocks.receiver, timing.data_start + flight) + real(packets.flits());
+  timing.completed = timing.data_end = std::max(clocks.receiver, sent + flight);
+  return timing;
+}
+
+Timing time_write(const Flow& flow, const Transfer& transfer,
+                  const Constants& constants, double now, Clocks clocks) {
+  const Packets& packets = transfer.packets;
+  const double reservation = real(flow.reservation_cycles);
+  const bool reserves_each_packet = !transfer.linked && !transfer.tree_is_held;
+  const double stream = source_cycles(flow, packets) +
+                        (reserves_each_packet ? real(packets.count - 1) * reservation : 0);
+  Timing timing;
+  timing.data_start = std::max(now, clocks.sender) + (transfer.tree_is_held ? 0 : reservation);
+  timing.accepted = timing.data_start + (stream * real(packets.count - 1) / real(packets.count));
+  timing.departed = clocks.sender = timing.data_start + stream;
+
+  const double flight = real(flow.outbound_cycles);
+  timing.data_end = timing.departed + flight;
+  if (flow.sink_channel != kNone) {
+    clocks.far_end = std::max(clocks.far_end, timing.data_start + flight) +
+                     (real(packets.data_flits()) * flow.sink_cycles_per_flit);
+    const double buffered = constants.dram_write_buffer_bytes / constants.dram_bytes_per_cycle;
+    timing.data_end = std::max(timing.data_end, clocks.far_end - buffered);
+  }
+  timing.completed = timing.data_end;
+  if (transfer.posted) return timing;
+
+  const double last_ack = timing.data_end + real(flow.service_cycles + flow.reply_cycles);
+  const double acks = real(std::ssize(flow.targets) * packets.count);
+  // Acknowledgements enter one a cycle; those of a multicast's near receivers come early.
+  clocks.receiver = std::max(clocks.receiver, timing.data_start) + acks;
+  timing.completed = std::max(clocks.receiver, last_ack + 1);
+  return timing;
+}
+
+Timing time_transfer(const Flow& flow, const Transfer& transfer,
+                     const Constants& constants, Cycle now, Clocks clocks) {
+  return flow.kind == TransferKind::read
+             ? time_read(flow, transfer.packets, real(now), clocks)
+             : time_write(flow, transfer, constants, real(now), clocks);
+}
+
+Cycle cycle(double time) { return static_cast<Cycle>(time); }
+
+}  // namespace
+
+Cycle idle_cycles(const Flow& flow, const Transfer& transfer, const Constants& constants) {
+  double sender = 0;
+  double far_end = 0;
+  double receiver = 0;
+  return cycle(
+      time_transfer(flow, transfer, constants, 0, {sender, far_end, receiver}).completed);
+}
+
+double& IdealNetwork::clock(const Transfer& transfer, Resource resource, std::uint32_t index) {
+  return clocks_[(std::uint64_t{transfer.processor} << 36U) |
+                 (static_cast<std::uint64_t>(resource) << 32U) | index];
+}
+
+void IdealNetwork::submit(std::uint32_t id, Cycle now) {
+  Transfer& transfer = world_.transfers[id];
+  const Flow& flow = world_.flows[transfer.flow];
+  const bool is_read = flow.kind == TransferKind::read;
+  const LinkId own_port = link_id(flow.issuer, flow.noc, Port::in);
+  const std::uint32_t channel = is_read ? flow.source_channel : flow.sink_channel;
+  const Clocks clocks{
+      clock(transfer, Resource::commands, own_port),
+      channel == kNone
+          ? clock(transfer, Resource::responses, link_id(flow.targets.front(), flow.noc, Port::in))
+          : clock(transfer, Resource::dram, channel),
+      clock(transfer, is_read ? Resource::incoming_data : Resource::incoming_acks, own_port)};
+  const Timing timing =
+      time_transfer(flow, transfer, world_.constants, now, clocks);
+
+  transfer.data_start = cycle(timing.data_start);
+  transfer.data_end = cycle(timing.data_end);
+  EventQueue& queue = world_.queue;
+  queue.schedule(cycle(timing.accepted), EventKind::accepted, id);
+  if (!is_read) queue.schedule(cycle(timing.departed), EventKind::departed, id);
+  if (transfer.leg != kNone) queue.schedule(transfer.data_end, EventKind::delivered, id);
+  if (transfer.semaphore != kNone) {
+    for (std::size_t i = 0; i < flow.targets.size(); ++i) {
+      const Cycle arrival = transfer.data_end - flow.outbound_cycles + flow.target_cycles[i];
+      queue.schedule(arrival, EventKind::semaphore,
+                     world_.semaphore_at(flow.targets[i], transfer.semaphore));
+    }
+  }
+  queue.schedule(cycle(timing.completed), EventKind::completed, id);
+}
+
+}  // namespace npe::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/engine.hpp"
+#include "engine/world.hpp"
+
+namespace npe::detail {
+
+/// Counts finished transfers per flow, and spreads the totals over links and DRAM channels once,
+/// at the end. Moving a unit therefore costs no counting.
+class Ledger {
+ public:
+  Ledger(const World& world, Outcome& outcome, bool keep_transfers)
+      : world_(world), outcome_(outcome), keep_transfers_(keep_transfers) {}
+
+  void add(const Transfer& transfer, Cycle completed);
+  void close();
+
+ private:
+  struct Totals {
+    std::int64_t bytes = 0;
+    std::int64_t flits = 0;
+    std::int64_t control_flits = 0;  // Requests, or acknowledgements from each target.
+    // Flits weighted by how much longer than on an idle chip they took: while in the network, and
+    // with the queue at their source too.
+    double offered_in_network = 0;
+    double offered_at_source = 0;
+  };
+
+  void spread(const Flow& flow, const Totals& totals);
+
+  const World& world_;
+  Outcome& outcome_;
+  bool keep_transfers_;
+  std::vector<Totals> totals_;
+};
+
+}  // namespace npe::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <random>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/world.hpp"
+
+namespace npe::detail {
+
+/// Multicast path reservation: a sender gets its whole tree or nothing, and after a refusal tries
+/// again with randomised exponential backoff. The generator has a fixed seed.
+class Reservations {
+ public:
+  explicit Reservations(const World& world) : world_(world) {}
+
+  struct Answer {
+    bool granted = false;
+    Cycle cycles = 0;  ///< Until the data may go, or until the next attempt.
+  };
+
+  /// `sender` identifies an NIU. One that still holds this tree is granted it at once.
+  Answer request(std::uint32_t sender, std::uint32_t flow);
+  void release(std::uint32_t sender);
+
+ private:
+  struct Sender {
+    std::uint32_t held_flow = kNone;
+    int refusals = 0;
+  };
+
+  const World& world_;
+  std::vector<bool> reserved_;  // By link.
+  std::unordered_map<std::uint32_t, Sender> senders_;
+  std::minstd_rand random_;  // NOLINT(bugprone-random-generator-seed): results must repeat.
+};
+
+}  // namespace npe::detail

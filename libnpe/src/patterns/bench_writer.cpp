@@ -1,0 +1,57 @@
+#include "patterns/bench_writer.hpp"
+
+#include <algorithm>
+
+namespace npe::detail {
+
+BenchWriter::BenchWriter(const PatternSpec& pattern, const System& system, const KernelCosts& costs)
+    : spec(pattern), draft(system, false), costs_(costs) {}
+
+Core BenchWriter::full_grid() const {
+  return costs_.full_grid.column > 0 ? costs_.full_grid : draft.grid();
+}
+
+Core BenchWriter::grid() const { return spec.grid > 0 ? Core{spec.grid, spec.grid} : full_grid(); }
+
+std::vector<Core> BenchWriter::cores() const {
+  draft.physical(Core{grid().column - 1, grid().row - 1}, Noc::noc0);  // Throws if it is too large.
+  std::vector<Core> cores;
+  for (int column = 0; column < grid().column; ++column) {
+    for (int row = 0; row < grid().row; ++row) cores.push_back({column, row});
+  }
+  return cores;
+}
+
+double BenchWriter::cost(const std::string& name, double otherwise) {
+  const auto found = costs_.cycles.find(name);
+  if (found == costs_.cycles.end()) return otherwise;
+  benchmark_.costs_used.insert(name);
+  return found->second;
+}
+
+void BenchWriter::on_each(const std::vector<Core>& cores, const KernelPlan& plan,
+                          const std::function<void(PacedKernel&, std::size_t)>& body) {
+  const double issue_cycles = cost(plan.costs + ".issue", draft.system().device.constants.issue_cycles);
+  const double peer_cycles = cost(plan.costs + ".peer", 0);
+  const double timer_cycles = cost(plan.costs + ".timer", 0);
+  const double spread = cores.size() > 1 ? cost(plan.start_spread, 0) : 0;
+  const auto gaps = static_cast<double>(std::max<std::size_t>(1, cores.size() - 1));
+  for (std::size_t i = 0; i < cores.size(); ++i) {
+    const Cycle start = whole_cycles(spread * static_cast<double>(i) / gaps);
+    PacedKernel kernel(draft.kernel(cores[i], plan.proc, plan.chip).compute(start), issue_cycles,
+                       peer_cycles, plan.noc);
+    body(kernel, i);
+    kernel.spend(timer_cycles);
+    if (plan.timed) benchmark_.timed.push_back({kernel_count_, start, kernel.bytes()});
+    ++kernel_count_;
+  }
+}
+
+Benchmark BenchWriter::finish(bool combined) {
+  benchmark_.system = draft.system();
+  benchmark_.program = draft.finish();
+  benchmark_.combined = combined;
+  return std::move(benchmark_);
+}
+
+}  // namespace npe::detail

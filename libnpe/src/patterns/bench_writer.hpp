@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "patterns/pattern.hpp"
+#include "program/draft.hpp"
+
+namespace npe::detail {
+
+/// A kernel whose calls take fractional cycles on average, so that fitting sees a smooth cost.
+class PacedKernel {
+ public:
+  PacedKernel(Kernel kernel, double issue_cycles, double peer_cycles, Noc noc)
+      : kernel_(kernel), issue_cycles_(issue_cycles), peer_cycles_(peer_cycles), noc_(noc) {}
+
+  Kernel* operator->() { return &kernel_; }
+  void spend(double cycles) { kernel_.compute(take(cycles)); }
+  void turn_to_next_peer() { spend(peer_cycles_); }
+  /// The options of the next call, which moves `bytes`.
+  TransferOptions call(std::int64_t bytes) {
+    bytes_ += bytes;
+    return {.noc = noc_, .issue_cycles = take(issue_cycles_)};
+  }
+  void move(bool reads, const Place& place, std::int64_t bytes) {
+    std::invoke(reads ? &Kernel::read : &Kernel::write, kernel_, place, bytes, call(bytes));
+  }
+  std::int64_t bytes() const { return bytes_; }
+
+ private:
+  Cycle take(double cycles) {
+    owed_ += cycles;
+    const Cycle whole = std::max<Cycle>(0, whole_cycles(owed_));
+    owed_ -= static_cast<double>(whole);
+    return whole;
+  }
+
+  Kernel kernel_;
+  double issue_cycles_;
+  double peer_cycles_;
+  Noc noc_;
+  double owed_ = 0;
+  std::int64_t bytes_ = 0;
+};
+
+struct KernelPlan {
+  std::string costs;  ///< The prefix of its entries in the kernel costs.
+  Noc noc = Noc::noc0;
+  std::string proc = "BRISC";
+  /// The entry that says over how many cycles the cores' starts are spread.
+  std::string start_spread = "launch.spread";
+  bool timed = true;
+  int chip = 0;
+};
+
+/// What the patterns have in common.
+class BenchWriter {
+ public:
+  BenchWriter(const PatternSpec& pattern, const System& system, const KernelCosts& costs);
+
+  /// The spec's square of cores, or the full grid, column by column.
+  std::vector<Core> cores() const;
+  Core grid() const;
+  Core full_grid() const;
+
+  /// Runs `body(kernel, index)` on each core, inside the benchmark's timer.
+  void on_each(const std::vector<Core>& cores, const KernelPlan& plan,
+               const std::function<void(PacedKernel&, std::size_t)>& body);
+
+  Benchmark finish(bool combined);
+
+  const PatternSpec& spec;
+  Draft draft;
+
+ private:
+  double cost(const std::string& name, double otherwise);
+
+  const KernelCosts& costs_;
+  Benchmark benchmark_;
+  std::size_t kernel_count_ = 0;
+};
+
+Benchmark build_l1_pattern(BenchWriter& bench);
+Benchmark build_multicast_scheme(BenchWriter& bench);
+Benchmark build_dram_pattern(BenchWriter& bench);
+Benchmark build_paged_pattern(BenchWriter& bench);
+Benchmark build_synthetic_traffic(BenchWriter& bench);
+Benchmark build_collective(BenchWriter& bench);
+/// The device with its chips arranged as a collective's spec asks.
+Device with_chip_shape(Device device, const PatternSpec& spec);
+
+}  // namespace npe::detail

@@ -1,0 +1,47 @@
+#include "patterns/kernel_costs.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "support/json_node.hpp"
+
+namespace npe::detail {
+
+std::string builtin_kernel_costs(const std::string& arch) {
+  const auto files = embedded_kernel_costs();
+  const auto found = std::ranges::find(files, arch, &EmbeddedFile::name);
+  return found == files.end() ? R"({"format": "npe-kernel-costs", "version": 1, "constants": {}})"
+                              : std::string(found->text);
+}
+
+KernelCosts parse_kernel_costs(std::string_view text, const std::string& origin) {
+  const Json document = parse_json(text, origin);
+  const JsonNode root(document, origin);
+  root.expect_format("npe-kernel-costs", 1);
+  root.allow_only({"format", "version", "notes", "full_grid", "harvested_rows", "harvested_columns",
+                   "harvested_dram_channels", "constants"});
+  const auto indices = [&](std::string_view key) {
+    std::vector<int> list;
+    for (const JsonNode& item : root.items_at(key)) list.push_back(item.small_integer(0, INT16_MAX));
+    return list;
+  };
+  KernelCosts costs{{}, {}, indices("harvested_rows"), indices("harvested_columns"),
+                    indices("harvested_dram_channels")};
+  if (const auto grid = root.find("full_grid")) {
+    const Coord size = grid->coord(INT16_MAX, INT16_MAX);
+    costs.full_grid = {size.x, size.y};
+  }
+  for (const auto& [name, entry] : root.at("constants").members()) {
+    costs.cycles[name] = (entry.is_object() ? entry.at("value") : entry).number(0, 1e6);
+  }
+  return costs;
+}
+
+Device as_measured(Device device, const KernelCosts& costs) {
+  device.harvested_rows = costs.harvested_rows;
+  device.harvested_columns = costs.harvested_columns;
+  device.harvested_dram_channels = costs.harvested_dram_channels;
+  return device;
+}
+
+}  // namespace npe::detail

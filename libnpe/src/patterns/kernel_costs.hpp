@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "device/config.hpp"
+#include "npe/program_builder.hpp"
+
+namespace npe::detail {
+
+std::span<const EmbeddedFile> embedded_kernel_costs();
+
+/// What the silicon benchmarks' kernels cost in software, and the card that they ran on. These
+/// belong to those programs and not to the device, and depend on neither size nor count.
+struct KernelCosts {
+  std::map<std::string, double> cycles;  ///< Such as "l1-write.issue".
+  Core full_grid;                        ///< 0 by 0: all the device's workers.
+  std::vector<int> harvested_rows;
+  std::vector<int> harvested_columns;
+  std::vector<int> harvested_dram_channels;
+};
+
+/// The text of an architecture's built-in file; for other chips, one with no costs.
+std::string builtin_kernel_costs(const std::string& arch);
+
+KernelCosts parse_kernel_costs(std::string_view text, const std::string& origin);
+
+/// The device with the harvesting of the card that was measured.
+Device as_measured(Device device, const KernelCosts& costs);
+
+}  // namespace npe::detail

@@ -1,0 +1,83 @@
+#include "patterns/pattern.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "patterns/bench_writer.hpp"
+#include "support/text.hpp"
+
+namespace npe::detail {
+
+PatternSpec read_pattern_spec(const JsonNode& node) {
+  node.allow_only({"pattern", "bytes", "count", "grid", "noc", "mechanism", "loopback", "stateful",
+                   "same_axis", "timed", "scheme", "load", "seed", "shape", "chips"});
+  PatternSpec spec;
+  spec.pattern = node.at("pattern").text();
+  if (const auto value = node.find("bytes")) spec.bytes = value->integer(1, 1 << 30);
+  if (const auto value = node.find("count")) spec.count = value->integer(1, kMaxSteps);
+  if (const auto value = node.find("grid")) spec.grid = value->small_integer(0, INT16_MAX);
+  if (const auto value = node.find("noc")) spec.noc = static_cast<Noc>(value->integer(0, 1));
+  if (const auto value = node.find("mechanism")) {
+    spec.mechanism = static_cast<Mechanism>(value->choice({"unicast", "multicast", "multicast_linked"}));
+  }
+  if (const auto value = node.find("loopback")) spec.loopback = value->flag();
+  if (const auto value = node.find("stateful")) spec.stateful = value->flag();
+  if (const auto value = node.find("same_axis")) spec.same_axis = value->flag();
+  if (const auto value = node.find("timed")) spec.time_writer = value->choice({"reader", "writer"}) == 1;
+  if (const auto value = node.find("scheme")) spec.scheme = value->small_integer(1, 10);
+  if (const auto value = node.find("load")) spec.load = value->number(1e-4, 1);
+  if (const auto value = node.find("seed")) spec.seed = value->small_integer(0, INT32_MAX);
+  if (const auto value = node.find("shape")) {
+    spec.shape = static_cast<ChipShape>(value->choice({"line", "ring", "mesh"}));
+  }
+  if (const auto value = node.find("chips")) spec.chips = value->small_integer(2, 1024);
+  return spec;
+}
+
+Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const KernelCosts& costs) {
+  static const std::map<std::string_view, Benchmark (*)(BenchWriter&)> kBuilders{
+      {"loopback", build_l1_pattern},
+      {"one-to-one", build_l1_pattern},
+      {"one-from-one", build_l1_pattern},
+      {"one-to-all", build_l1_pattern},
+      {"one-from-all", build_l1_pattern},
+      {"all-to-all", build_l1_pattern},
+      {"all-from-all", build_l1_pattern},
+      {"one-to-row", build_l1_pattern},
+      {"one-to-column", build_l1_pattern},
+      {"row-to-row", build_l1_pattern},
+      {"multicast-scheme", build_multicast_scheme},
+      {"dram-one-from-one", build_dram_pattern},
+      {"dram-one-to-one", build_dram_pattern},
+      {"dram-one-from-all", build_dram_pattern},
+      {"dram-one-to-all", build_dram_pattern},
+      {"dram-all-from-all", build_dram_pattern},
+      {"dram-all-to-all", build_dram_pattern},
+      {"dram-paged-read", build_paged_pattern},
+      {"dram-paged-write", build_paged_pattern},
+      {"dram-paged-copy", build_paged_pattern},
+      {"uniform", build_synthetic_traffic},
+      {"transpose", build_synthetic_traffic},
+      {"bit-complement", build_synthetic_traffic},
+      {"hot-spot", build_synthetic_traffic},
+      {"neighbour", build_synthetic_traffic},
+      {"all-gather", build_collective},
+      {"reduce-scatter", build_collective},
+      {"all-reduce", build_collective},
+  };
+  const auto builder = kBuilders.find(spec.pattern);
+  if (builder == kBuilders.end()) {
+    std::vector<std::string_view> names;
+    names.reserve(kBuilders.size());
+    for (const auto& [name, build] : kBuilders) names.push_back(name);
+    throw InputError(fmt::format("unknown pattern '{}'; {}", spec.pattern, suggestion(spec.pattern, names)));
+  }
+  Device chips = device;
+  chips.mesh = {};
+  if (builder->second == build_collective) chips = with_chip_shape(device, spec);
+  BenchWriter bench(spec, make_system(std::move(chips)), costs);
+  return builder->second(bench);
+}
+
+}  // namespace npe::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "device/system.hpp"
+#include "patterns/kernel_costs.hpp"
+#include "program/program.hpp"
+#include "support/json_node.hpp"
+
+// Microbenchmarks, as programs. docs/benchmarks.md describes each pattern.
+
+namespace npe::detail {
+
+enum class Mechanism : std::uint8_t { unicast, multicast, multicast_linked };
+enum class ChipShape : std::uint8_t { line, ring, mesh };
+
+struct PatternSpec {
+  std::string pattern;
+  std::int64_t bytes = 2048;
+  std::int64_t count = 16;  ///< Transfers per peer.
+  int grid = 0;             ///< The side of the square of cores; 0 for the full grid.
+  std::optional<Noc> noc;
+  Mechanism mechanism = Mechanism::unicast;
+  bool loopback = false;
+  bool stateful = false;
+  bool same_axis = false;
+  bool time_writer = true;  ///< Of a copy's two kernels.
+  int scheme = 7;
+  double load = 0.1;  ///< Flits that each core offers per cycle.
+  std::uint32_t seed = 1;
+  ChipShape shape = ChipShape::ring;
+  int chips = 0;  ///< 0: the device's own number, or 8 for a single chip.
+};
+
+PatternSpec read_pattern_spec(const JsonNode& node);
+
+struct TimedKernel {
+  std::size_t processor = 0;
+  Cycle start = 0;
+  std::int64_t bytes = 0;
+};
+
+struct Benchmark {
+  System system;
+  Program program;
+  std::vector<TimedKernel> timed;
+  /// Timed from the first start to the last end, rather than by the median kernel.
+  bool combined = false;
+  std::set<std::string> costs_used;
+};
+
+/// Throws InputError for an unknown pattern, or one that does not fit the device.
+Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const KernelCosts& costs);
+
+}  // namespace npe::detail

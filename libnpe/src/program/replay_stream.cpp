@@ -1,0 +1,294 @@
+#include "program/replay_stream.hpp"
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <span>
+#include <utility>
+
+#include "device/routing.hpp"
+
+// The gap after each event becomes one of three things.
+//  - Kept: the processor computed, or waited for something that the trace does not show.
+//  - Simulated: a barrier, a matched semaphore, or a flush that must have waited. The gap is not
+//    read; a constant for leaving the wait takes its place.
+//  - Kept, less any simulated blocking: the gap after a transfer, or after a one-record wait that
+//    an idle chip would pass at once. Whether those blocked cannot be told from the trace.
+
+namespace npe::detail {
+namespace {
+
+constexpr Cycle kStallWarningCycles = 1'000'000;
+
+// The transfers of one direction on one NoC.
+struct Traffic {
+  std::int64_t issued = 0;
+  std::int64_t waited = 0;  // How many of them a barrier has covered.
+  std::deque<std::int64_t> group_ends;  // Transaction groups not yet waited for, oldest first.
+  Cycle idle_departure = INT64_MIN / 2;  // When an idle chip would have moved the last flit.
+};
+
+class StreamReplayer {
+ public:
+  StreamReplayer(Trace& trace, std::uint32_t index, const SemaphorePlan& plan, const Device& device,
+                 Program& program)
+      : trace_(trace),
+        index_(index),
+        stream_(trace.streams[index]),
+        plan_(plan),
+        device_(device),
+        constants_(device.constants),
+        program_(program) {}
+
+  std::vector<Step> run() {
+    const auto& events = stream_.events;
+    const auto last_transfer = std::find_if(events.rbegin(), events.rend(),
+                                            [](const Event& e) { return is_transfer(e.action); });
+    tail_begin_ = static_cast<std::size_t>(events.rend() - last_transfer);
+    const bool tail_has_wait = std::any_of(events.rbegin(), last_transfer, [](const Event& event) {
+      return is_wait(event.action) && event.action != Action::semaphore_wait;
+    });
+    steps_.reserve(events.size() + 1);
+    for (position_ = 0; position_ < events.size(); ++position_) {
+      replay(events[position_], end_of_wait(stream_, position_) - events[position_].time);
+      if (program_.open_loop && position_ + 1 == tail_begin_ && !tail_has_wait) await_everything();
+    }
+    while (!open_zones_.empty()) close_zone(events.back().time);
+    add({.kind = StepKind::finish});
+    return std::move(steps_);
+  }
+
+ private:
+  void replay(const Event& event, Cycle gap) {
+    if (event.action > Action::zone_end) in_barrier_ = false;
+    if (is_transfer(event.action)) return transfer(event, gap);
+    // A recorded replay keeps every wait that comes before a transfer.
+    if (is_wait(event.action) && (!program_.open_loop || position_ >= tail_begin_)) {
+      return wait(event, gap);
+    }
+    switch (event.action) {
+      case Action::zone_begin:
+        open_zones_.push_back(&event);
+        add({.target = event.detail, .kind = StepKind::zone_begin});
+        break;
+      case Action::zone_end:
+        while (close_zone(event.time) != event.detail) {
+        }
+        break;
+      case Action::new_read_group:
+        start_group(reads_);
+        break;
+      case Action::new_write_group:
+        start_group(writes_);
+        break;
+      case Action::semaphore_set_local:
+        if (plan_.sets_are_signals) {
+          gap -= add({.amount = 1, .semaphore = index_, .call_cycles = call_part(gap),
+                      .kind = StepKind::signal}).call_cycles;
+        }
+        break;
+      default:
+        break;
+    }
+    if (!in_barrier_) keep(event, gap);
+  }
+
+  Step& add(Step step) {
+    step.compute_cycles = std::exchange(compute_cycles_, 0);
+    return steps_.emplace_back(step);
+  }
+
+  void keep(const Event& event, Cycle gap) {
+    compute_cycles_ += gap;
+    if (gap < kStallWarningCycles || tail_begin_ == 0 || program_.open_loop) return;
+    trace_.warnings.add("unexplained-stall", [&] {
+      return fmt::format(
+          "{}: {} then stands still for {} cycles, which nothing in the trace explains (perhaps "
+          "another chip's late launch, or long computing); that time is kept as recorded",
+          trace_.place(stream_, event), describe(stream_), gap);
+    });
+  }
+
+  // A call is stamped on entry and acts at its end. In a longer gap, the rest is computing.
+  std::int32_t call_part(Cycle gap) const {
+    if (program_.open_loop) return 0;
+    return static_cast<std::int32_t>(std::min(gap, whole_cycles(constants_.traced_max_issue_cycles)));
+  }
+
+  static StepKind kind_of(Action action) {
+    if (action == Action::read) return StepKind::read;
+    if (is_fabric(action)) return StepKind::send;
+    const bool to_many = action == Action::multicast || action == Action::semaphore_multicast;
+    return to_many ? StepKind::multicast : StepKind::write;
+  }
+
+  void transfer(const Event& event, Cycle gap) {
+    const bool has_vc = event.vc >= 0 && event.vc < kUnicastVcs;
+    const Step& step = add({.amount = event.bytes,
+                            .target = event.detail,
+                            .semaphore = raises_semaphore(event.action) ? index_ : kNone,
+                            .call_cycles = call_part(gap),
+                            .kind = kind_of(event.action),
+                            .noc = event.noc,
+                            .vc = has_vc ? static_cast<std::uint8_t>(event.vc) : kDefaultVc,
+                            .posted = event.posted,
+                            .atomic = event.action == Action::semaphore_increment,
+                            .wait_is_in_next_gap = true});
+    Traffic& traffic = (step.kind == StepKind::read ? reads_
+                        : step.atomic               ? atomics_
+                                                    : writes_)[index_of(event.noc)];
+    ++traffic.issued;
+    traffic.idle_departure = std::max(traffic.idle_departure, event.time + step.call_cycles) +
+                             whole_cycles(event.bytes / constants_.flit_bytes);
+    keep(event, gap - step.call_cycles);
+  }
+
+  void wait(const Event& event, Cycle gap) {
+    const std::size_t noc = index_of(event.noc);
+    const std::size_t first_step = steps_.size();
+    bool simulated = false;
+    switch (event.action) {
+      case Action::semaphore_wait:
+        return semaphore_wait(event, gap);
+      case Action::read_barrier_start:
+        return barrier(event, gap, StepKind::wait_reads, reads_);
+      case Action::write_barrier_start:
+        return barrier(event, gap, StepKind::wait_writes, writes_);
+      case Action::read_group_barrier:
+        simulated = short_wait(event, StepKind::wait_reads, reads_[noc], true);
+        break;
+      case Action::write_group_barrier:
+        simulated = short_wait(event, StepKind::wait_writes, writes_[noc], true);
+        break;
+      case Action::flush:
+      case Action::group_flush:
+        simulated = short_wait(event, StepKind::wait_departures, writes_[noc],
+                               event.action == Action::group_flush);
+        break;
+      case Action::atomic_barrier:
+        simulated = short_wait(event, StepKind::wait_atomics, atomics_[noc], false);
+        break;
+      case Action::full_barrier:
+        simulated = short_wait(event, StepKind::wait_reads, reads_[noc], false);
+        simulated |= short_wait(event, StepKind::wait_writes, writes_[noc], false);
+        simulated |= short_wait(event, StepKind::wait_atomics, atomics_[noc], false);
+        break;
+      default:  // A barrier's end.
+        break;
+    }
+    if (!simulated) return keep(event, gap);
+    for (Step& step : std::span(steps_).subspan(first_step)) step.wait_is_in_next_gap = false;
+    compute_cycles_ = whole_cycles(constants_.traced_barrier_cycles);
+  }
+
+  void barrier(const Event& event, Cycle gap, StepKind kind, std::array<Traffic, 2>& traffic) {
+    // With no transfer of its kind in the whole kernel, it waited for something untraced.
+    if (!(kind == StepKind::wait_reads ? has_reads_ : has_writes_)) return keep(event, gap);
+    const Cycle exit_cycles = whole_cycles(constants_.barrier_exit_cycles);
+    const Cycle entry_cycles =
+        std::max<Cycle>(0, whole_cycles(constants_.traced_barrier_cycles) - exit_cycles);
+    add({.call_cycles = static_cast<std::int32_t>(entry_cycles), .kind = kind, .noc = event.noc});
+    compute_cycles_ = exit_cycles;
+    in_barrier_ = true;
+    Traffic& done = traffic[index_of(event.noc)];
+    done.group_ends.clear();
+    done.waited = done.issued;
+    done.idle_departure = event.time - round_trip_cycles();
+  }
+
+  Cycle round_trip_cycles() const {
+    return whole_cycles((device_.width + device_.height) * constants_.hop_cycles);
+  }
+
+  // Adds a wait that has one record. Returns whether even an idle chip would block in it.
+  bool short_wait(const Event& event, StepKind kind, Traffic& traffic, bool oldest_group_only) {
+    std::int64_t left_in_flight = 0;
+    if (oldest_group_only && !traffic.group_ends.empty()) {
+      left_in_flight = traffic.issued - traffic.group_ends.front();
+      traffic.group_ends.pop_front();
+    }
+    traffic.waited = traffic.issued - left_in_flight;
+    add({.amount = left_in_flight, .kind = kind, .noc = event.noc, .wait_is_in_next_gap = true});
+    const Cycle reply_cycles = kind == StepKind::wait_departures ? 0 : round_trip_cycles();
+    return traffic.idle_departure + reply_cycles >
+           event.time + whole_cycles(constants_.traced_barrier_cycles);
+  }
+
+  static void start_group(std::array<Traffic, 2>& both_nocs) {
+    for (Traffic& traffic : both_nocs) {
+      const std::int64_t last_end = traffic.group_ends.empty() ? 0 : traffic.group_ends.back();
+      if (traffic.issued > std::max(last_end, traffic.waited)) {
+        traffic.group_ends.push_back(traffic.issued);
+      }
+    }
+  }
+
+  void semaphore_wait(const Event& event, Cycle gap) {
+    const auto needs = plan_.needs.find(position_);
+    if (needs == plan_.needs.end() || program_.open_loop) {
+      if (!program_.open_loop) warn_unmatched(event);
+      compute_cycles_ += gap;
+      return;
+    }
+    for (const SemaphoreNeed& need : needs->second) {
+      add({.amount = need.count, .semaphore = need.sender, .kind = StepKind::wait_semaphore});
+    }
+    compute_cycles_ = whole_cycles(constants_.semaphore_wake_cycles);
+  }
+
+  void warn_unmatched(const Event& event) {
+    trace_.warnings.add("semaphore-unmatched", [&] {
+      return trace_.place(stream_, event) +
+             ": no traced signal matches this semaphore wait, so it keeps its recorded length and "
+             "congestion impact may be understated";
+    });
+  }
+
+  // A kernel cannot end before its transfers do, so its last gap holds a wait for them.
+  void await_everything() {
+    const Cycle last_gap = std::exchange(compute_cycles_, 0);
+    for (const Noc noc : {Noc::noc0, Noc::noc1}) {
+      for (const StepKind kind : {StepKind::wait_reads, StepKind::wait_writes}) {
+        add({.kind = kind, .noc = noc, .wait_is_in_next_gap = true});
+      }
+    }
+    compute_cycles_ = last_gap;
+  }
+
+  std::uint32_t close_zone(Cycle time) {
+    const Event& begin = *open_zones_.back();
+    open_zones_.pop_back();
+    auto& measured = program_.zones[begin.detail].measured_cycles;
+    measured = measured.value_or(0) + time - begin.time;
+    return add({.target = begin.detail, .kind = StepKind::zone_end}).target;
+  }
+
+  Trace& trace_;
+  std::uint32_t index_;
+  const Stream& stream_;
+  const SemaphorePlan& plan_;
+  const Device& device_;
+  const Constants& constants_;
+  Program& program_;
+  bool has_reads_ = has(stream_, is_read);
+  bool has_writes_ = has(stream_, is_write);
+
+  std::vector<Step> steps_;
+  std::size_t position_ = 0;
+  std::size_t tail_begin_ = 0;  // The event after the last transfer.
+  Cycle compute_cycles_ = 0;    // For the next step.
+  bool in_barrier_ = false;
+  std::vector<const Event*> open_zones_;
+  std::array<Traffic, 2> reads_;
+  std::array<Traffic, 2> writes_;
+  std::array<Traffic, 2> atomics_;
+};
+
+}  // namespace
+
+std::vector<Step> replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
+                                const Device& device, Program& program) {
+  return StreamReplayer(trace, stream_index, plan, device, program).run();
+}
+
+}  // namespace npe::detail

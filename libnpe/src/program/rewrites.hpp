@@ -1,0 +1,14 @@
+#pragma once
+
+#include "program/program.hpp"
+
+namespace npe::detail {
+
+/// Multiplies start times and all computing, so transfers come closer together or further apart.
+void scale_schedule(Program& program, double factor);
+
+/// Removes multicasts, and unicasts within an aligned 2x2 block of tiles, as tt-npe's option does.
+/// Transfers that raise a semaphore stay, since another processor waits for them.
+void drop_local_transfers(Program& program, const Device& device);
+
+}  // namespace npe::detail

@@ -1,0 +1,83 @@
+#include "program/targets.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "device/routing.hpp"
+#include "npe/error.hpp"
+
+namespace npe::detail {
+
+std::uint32_t chip_index(const Program& program, int chip) {
+  return static_cast<std::uint32_t>(std::ranges::lower_bound(program.chips, chip) -
+                                    program.chips.begin());
+}
+
+std::uint32_t Targets::rectangle(TileId sender, Noc noc, Coord one, Coord other,
+                                 bool include_sender) {
+  const Coord low{std::min(one.x, other.x), std::min(one.y, other.y)};
+  const Coord high{std::max(one.x, other.x), std::max(one.y, other.y)};
+  const std::tuple key{sender, noc, low, high, include_sender};
+  if (const auto known = rectangles_.find(key); known != rectangles_.end()) return known->second;
+
+  const bool ascending = device_.nocs[index_of(noc)].step > 0;
+  Rectangle rectangle{ascending ? low : high, ascending ? high : low, {}};
+  for (int y = low.y; y <= high.y; ++y) {
+    for (int x = low.x; x <= high.x; ++x) {
+      if (!device_.is_live_worker({x, y})) continue;
+      rectangle.receivers.push_back(device_.tile_id(device_.chip_index(sender), {x, y}));
+    }
+  }
+  if (!include_sender && rectangle.receivers.size() > 1) std::erase(rectangle.receivers, sender);
+  if (rectangle.receivers.empty()) {
+    throw InputError(fmt::format("the multicast to ({},{})-({},{}) reaches no worker of {}", low.x,
+                                 low.y, high.x, high.y, device_.name));
+  }
+  program_.rectangles.push_back(std::move(rectangle));
+  return rectangles_[key] = static_cast<std::uint32_t>(program_.rectangles.size() - 1);
+}
+
+TileId Targets::ethernet_tile(EthernetPort port) const {
+  if (port.channel >= std::ssize(device_.ethernet_channels)) {
+    throw InputError(fmt::format("{} has no Ethernet channel {}", device_.name, port.channel));
+  }
+  return device_.tile_id(chip_index(program_, port.chip), device_.ethernet_channels[port.channel]);
+}
+
+std::uint32_t Targets::route(TileId sender, Noc noc, const FabricSend& send,
+                             const std::vector<Crossing>& crossings) {
+  if (const auto known = routes_.find({sender, noc, send}); known != routes_.end()) {
+    return known->second;
+  }
+  std::vector<Leg> legs;
+  const auto add = [&](int parent, TileId to, Noc leg_noc) {
+    legs.push_back({parent, parent < 0 ? sender : legs[parent].to, to, leg_noc});
+    return static_cast<int>(legs.size()) - 1;
+  };
+  const int at_mux =
+      send.mux ? add(-1, device_.tile_id(device_.chip_index(sender), send.mux->core), noc) : -1;
+
+  std::vector<int> arrivals;  // The Ethernet leg of each crossing.
+  for (const Crossing& crossing : crossings) {
+    const bool is_first = crossing.parent < 0;
+    const int before = is_first ? at_mux : arrivals[crossing.parent];
+    const Noc first_noc = send.mux ? send.mux->noc : noc;
+    const int at_router =
+        add(before, ethernet_tile(crossing.from), is_first ? first_noc : kRouterNoc);
+    const int arrival = add(at_router, ethernet_tile(crossing.to), kRouterNoc);
+    legs[arrival].crossing = is_first ? 1 : legs[before].crossing + 1;
+    arrivals.push_back(arrival);
+    if (!crossing.delivers) continue;
+    for (const FabricTarget& target : send.targets) {
+      const TileId tile = device_.tile_id(chip_index(program_, crossing.to.chip), target.tile);
+      Leg& delivery = legs[add(arrival, tile, kRouterNoc)];
+      delivery.bytes = send.targets.size() > 1 ? target.bytes : kWholePayload;
+      delivery.delivers = true;
+    }
+  }
+  program_.routes.push_back(std::move(legs));
+  return routes_[{sender, noc, send}] = static_cast<std::uint32_t>(program_.routes.size() - 1);
+}
+
+}  // namespace npe::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "device/fabric.hpp"
+#include "program/program.hpp"
+
+namespace npe::detail {
+
+/// Fabric routers forward and deliver on this NoC, whatever the sender used.
+constexpr Noc kRouterNoc = Noc::noc1;
+
+std::uint32_t chip_index(const Program& program, int chip);
+
+/// Adds multicast rectangles and fabric routes to a program, each once. Throws InputError.
+class Targets {
+ public:
+  Targets(const Device& device, Program& program) : device_(device), program_(program) {}
+
+  /// The live workers between two opposite corners, given in either order.
+  std::uint32_t rectangle(TileId sender, Noc noc, Coord one, Coord other, bool include_sender);
+
+  /// The program's chips must include all that `crossings` visit.
+  std::uint32_t route(TileId sender, Noc noc, const FabricSend& send,
+                      const std::vector<Crossing>& crossings);
+
+ private:
+  TileId ethernet_tile(EthernetPort port) const;
+
+  const Device& device_;
+  Program& program_;
+  std::map<std::tuple<TileId, Noc, Coord, Coord, bool>, std::uint32_t> rectangles_;
+  std::map<std::tuple<TileId, Noc, FabricSend>, std::uint32_t> routes_;
+};
+
+}  // namespace npe::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "run/run.hpp"
+
+namespace npe::detail {
+
+/// Load during one window of time, as a percentage of capacity.
+struct LinkLoad {
+  double demand_pct = 0;
+  double util_pct = 0;
+  double multicast_util_pct = 0;
+};
+
+/// Steps through a run's transfers in equal windows. A transfer's flits are spread evenly over its
+/// stay on each link, and it demands its uncontended rate for all of that stay.
+class LoadOverTime {
+ public:
+  LoadOverTime(const Run& run, Cycle window_cycles);
+
+  /// Windows must be asked for in ascending order.
+  void move_to(std::int64_t window);
+
+  /// Indices into Outcome::transfers.
+  const std::vector<std::uint32_t>& active_records() const { return active_; }
+  const std::vector<LinkId>& loaded_links() const { return loaded_; }
+  const LinkLoad& load(LinkId link) const { return loads_[link]; }
+
+ private:
+  void add(const TransferRecord& record, double window_start);
+
+  const Run& run_;
+  Cycle window_cycles_;
+  std::vector<std::uint32_t> by_start_;
+  std::size_t started_ = 0;
+  std::vector<std::uint32_t> active_;
+  std::vector<LinkId> loaded_;
+  std::vector<LinkLoad> loads_;
+};
+
+/// The highest that a chip's mean load gets in any window.
+struct PeakLoad {
+  double link_demand_pct = 0;
+  double link_util_pct = 0;
+  double niu_demand_pct = 0;
+  std::array<double, 2> noc_link_demand_pct{};
+};
+
+/// One for each chip. Needs Outcome::transfers.
+std::vector<PeakLoad> peak_loads(const Run& run, Cycle window_cycles);
+
+}  // namespace npe::detail

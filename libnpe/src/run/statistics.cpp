@@ -1,0 +1,206 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "run/run.hpp"
+
+namespace npe::detail {
+namespace {
+
+template <class Part, class Whole>
+double percent(Part part, Whole whole) {
+  return whole > 0 ? 100 * static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
+std::string chip_prefix(const Run& run, int chip) {
+  return run.program.chips.size() > 1 ? fmt::format("chip {} ", chip) : "";
+}
+
+// The span of each chip's own run, which is what its utilisations are measured over.
+void add_chips(const Run& run, const Outcome& unimpeded, OpResult& result) {
+  const Program& program = run.program;
+  for (std::size_t index = 0; index < program.chips.size(); ++index) {
+    std::optional<Cycle> start;
+    std::optional<Cycle> measured_end;
+    for (const Processor& processor : program.processors) {
+      if (run.device().chip_index(processor.tile) != index) continue;
+      start = std::min(start.value_or(processor.start), processor.start);
+      measured_end = std::max(measured_end, processor.measured_end);
+    }
+    ChipResult& chip = result.chips.emplace_back();
+    chip.device = program.chips[index];
+    // Without recorded times, a chip's span begins at cycle 0.
+    chip.start = measured_end ? start.value_or(0) : 0;
+    if (measured_end) chip.measured_cycles = *measured_end - chip.start;
+    if (program.chips.size() == 1) chip.measured_cycles = program.measured_cycles;
+    const Cycle end = run.outcome.chips[index].end;
+    chip.predicted_cycles = end - chip.start;
+    chip.congestion_free_cycles = std::min(end, unimpeded.chips[index].end) - chip.start;
+  }
+}
+
+void add_usage(const LinkResult& link, double multicast_pct, const Device& device, NocUsage& usage) {
+  if (link.port == "in" || link.port == "out") {
+    usage.niu_util_pct += link.util_pct / (2.0 * device.tile_count());
+    usage.niu_demand_pct += link.demand_pct / (2.0 * device.tile_count());
+  } else {
+    usage.link_util_pct += link.util_pct / links_per_noc(device);
+    usage.link_demand_pct += link.demand_pct / links_per_noc(device);
+    usage.multicast_link_util_pct += multicast_pct / links_per_noc(device);
+    usage.max_link_util_pct = std::max(usage.max_link_util_pct, link.util_pct);
+  }
+}
+
+void add_links(const Run& run, OpResult& result) {
+  const Device& device = run.device();
+  for (LinkId id = 0; id < run.outcome.links.size(); ++id) {
+    const LinkCounters& counters = run.outcome.links[id];
+    if (counters.flits == 0) continue;
+    ChipResult& chip = result.chips[device.chip_index(tile_of(id))];
+    const Coord at = device.coord(tile_of(id));
+    const std::size_t noc = index_of(noc_of(id));
+    const std::string_view port = port_name(port_of(id));
+    LinkResult link{fmt::format("{}NOC{} ({},{}) {}", chip_prefix(run, chip.device), noc, at.x, at.y, port),
+                    chip.device, at, noc_of(id), std::string(port),
+                    percent(counters.flits, chip.predicted_cycles),
+                    percent(counters.offered_flits, chip.predicted_cycles), counters.contended_cycles};
+    add_usage(link, percent(counters.multicast_flits, chip.predicted_cycles), device, chip.nocs[noc]);
+    (is_niu(id) ? result.nius : result.links).push_back(std::move(link));
+  }
+  for (auto* links : {&result.links, &result.nius}) {
+    std::ranges::stable_sort(*links, std::greater(), &LinkResult::util_pct);
+  }
+  const auto chips = static_cast<double>(result.chips.size());
+  for (const ChipResult& chip : result.chips) {
+    for (std::size_t noc = 0; noc < chip.nocs.size(); ++noc) {
+      NocUsage& all = result.nocs[noc];
+      for (const auto mean : {&NocUsage::link_util_pct, &NocUsage::link_demand_pct, &NocUsage::niu_util_pct,
+                              &NocUsage::niu_demand_pct, &NocUsage::multicast_link_util_pct}) {
+        all.*mean += chip.nocs[noc].*mean / chips;
+      }
+      all.max_link_util_pct = std::max(all.max_link_util_pct, chip.nocs[noc].max_link_util_pct);
+    }
+  }
+}
+
+void add_dram(const Run& run, OpResult& result) {
+  const Device& device = run.device();
+  const double channel_peak = device.constants.dram_peak_bytes_per_cycle;
+  const std::vector<int> banks = device.dram_banks();
+  const auto util = [&](std::int64_t bytes, std::size_t chips, Cycle cycles) -> std::optional<double> {
+    if (banks.empty() || cycles == 0) return std::nullopt;
+    return percent(bytes, channel_peak * static_cast<double>(banks.size() * chips) * static_cast<double>(cycles));
+  };
+  const ChannelCounters* counters = run.outcome.channels.data();
+  std::int64_t all_bytes = 0;
+  for (ChipResult& chip : result.chips) {
+    const double capacity = channel_peak * static_cast<double>(chip.predicted_cycles);
+    for (int channel = 0; channel < std::ssize(device.dram_channels); ++channel, ++counters) {
+      const std::int64_t bytes = counters->read_bytes + counters->written_bytes;
+      if (bytes == 0 && std::ranges::count(banks, channel) == 0) continue;
+      chip.dram_bytes += bytes;
+      result.dram_channels.push_back({chip.device, channel, device.dram_channels[channel].controller,
+                                      counters->read_bytes, counters->written_bytes,
+                                      percent(bytes, capacity), percent(counters->offered_bytes, capacity)});
+    }
+    chip.dram_util_pct = util(chip.dram_bytes, 1, chip.measured_cycles.value_or(chip.predicted_cycles));
+    all_bytes += chip.dram_bytes;
+  }
+  result.dram_util_pct =
+      util(all_bytes, result.chips.size(), result.measured_cycles.value_or(result.predicted_cycles));
+}
+
+void add_ethernet(const Run& run, OpResult& result) {
+  for (const auto& [tile, counters] : run.outcome.ethernet) {
+    const Coord from = run.device().coord(tile);
+    const Coord to = run.device().coord(counters.to);
+    result.ethernet_links.push_back(
+        {fmt::format("chip {} ({},{}) to chip {}", run.chip_of(tile), from.x, from.y, run.chip_of(counters.to)),
+         run.chip_of(tile), from, run.chip_of(counters.to), to, counters.packets, counters.bytes,
+         percent(counters.busy_cycles, result.predicted_cycles), counters.contended_cycles});
+  }
+  std::ranges::stable_sort(result.ethernet_links, std::greater(), &EthernetResult::util_pct);
+}
+
+void add_processors(const Run& run, OpResult& result) {
+  std::map<std::int64_t, std::int64_t> sizes;
+  for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
+    const Processor& processor = run.program.processors[i];
+    const ProcessorOutcome& outcome = run.outcome.processors[i];
+    ProcessorResult row{run.chip_of(processor.tile), run.device().coord(processor.tile), processor.name,
+                        processor.start, processor.measured_end, outcome.end, 0, 0, outcome.time};
+    for (const Step& step : processor.steps) {
+      if (!is_transfer(step.kind)) continue;
+      ++row.transfers;
+      row.bytes += step.amount;
+      ++sizes[step.amount];
+    }
+    result.transfer_count += row.transfers;
+    result.transfer_bytes += row.bytes;
+    result.processors.push_back(std::move(row));
+  }
+  for (const auto& [bytes, count] : sizes) result.transfer_sizes.push_back({bytes, count});
+}
+
+// The op's time is that of the processor that ends last: its waits were simulated, as was any
+// transfer that outlasts it, and the rest was given.
+void add_time_origin(OpResult& result) {
+  const auto last = std::ranges::max_element(result.processors, {}, &ProcessorResult::predicted_end);
+  if (last == result.processors.end()) return;
+  result.kept_cycles = last->predicted_end - last->time.waiting_cycles;
+  result.simulated_cycles = result.predicted_cycles - result.kept_cycles;
+}
+
+void add_zones(const Run& run, OpResult& result) {
+  for (std::size_t i = 0; i < run.program.zones.size(); ++i) {
+    const auto& [count, time] = run.outcome.zones[i];
+    if (count == 0) continue;
+    result.zones.push_back({run.program.zones[i].name, count, run.program.zones[i].measured_cycles,
+                            time.issuing_cycles + time.waiting_cycles + time.computing_cycles, time});
+  }
+  std::ranges::sort(result.zones, [](const ZoneResult& a, const ZoneResult& b) {
+    return std::tie(b.predicted_cycles, a.name) < std::tie(a.predicted_cycles, b.name);
+  });
+}
+
+std::optional<DelaySummary> summarise(std::vector<Cycle> delays) {
+  if (delays.empty()) return std::nullopt;
+  const auto percentile = [&](std::ptrdiff_t rank) {
+    const auto place = delays.begin() + (((std::ssize(delays) * rank) - 1) / 100);
+    std::ranges::nth_element(delays, place);
+    return *place;
+  };
+  const double sum = std::accumulate(delays.begin(), delays.end(), 0.0,
+                                     [](double so_far, Cycle delay) { return so_far + static_cast<double>(delay); });
+  return DelaySummary{sum / static_cast<double>(delays.size()), percentile(50), percentile(99),
+                      std::ranges::max(delays)};
+}
+
+}  // namespace
+
+void add_statistics(const Run& run, const Outcome& unimpeded, OpResult& result) {
+  result.device = run.device().name;
+  result.clock_ghz = run.device().constants.clock_ghz;
+  result.grid_width = run.device().width;
+  result.grid_height = run.device().height;
+  result.measured_cycles = run.program.measured_cycles;
+  result.predicted_cycles = run.outcome.end;
+  // The closed form serves a processor's transfers strictly in order, which can cost a few cycles.
+  result.congestion_free_cycles = std::min(unimpeded.end, run.outcome.end);
+  if (result.model != Model::none) {
+    result.congestion_impact_pct =
+        percent(result.predicted_cycles - result.congestion_free_cycles, result.predicted_cycles);
+  }
+  add_chips(run, unimpeded, result);
+  add_links(run, result);
+  add_dram(run, result);
+  add_ethernet(run, result);
+  add_processors(run, result);
+  add_time_origin(result);
+  add_zones(run, result);
+  result.transfer_delay = summarise(run.outcome.delays);
+}
+
+}  // namespace npe::detail

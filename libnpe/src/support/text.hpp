@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace npe::detail {
+
+bool equal_ignoring_case(std::string_view left, std::string_view right);
+
+/// "did you mean 'x'?" where one of `known` is close to `word`, else the list of all of them.
+std::string suggestion(std::string_view word, const std::vector<std::string_view>& known);
+
+}  // namespace npe::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/warnings.hpp"
+
+namespace npe::detail {
+
+struct OpFile {
+  std::filesystem::path path;
+  std::optional<int> chip;
+  std::optional<std::int64_t> run_host_id;
+};
+
+/// The files of one op, as far as their names tell.
+struct OpFiles {
+  std::string name;  ///< Empty if the file names hold none.
+  std::optional<std::int64_t> id;
+  std::optional<std::uint64_t> metal_trace_id;
+  std::vector<OpFile> files;
+  Warnings warnings;
+};
+
+enum class Grouping : std::uint8_t {
+  by_id,     ///< One op per op id and Metal trace replay.
+  by_order,  ///< Each chip's n-th program forms one op, labelled with the largest id.
+};
+
+struct RunFolder {
+  std::filesystem::path folder;  ///< Where the side files are.
+  std::vector<OpFiles> ops;      ///< In the order of execution.
+};
+
+/// Finds the ops under a path without opening any file. Throws InputError if there are none.
+RunFolder find_ops(const std::filesystem::path& path, Grouping grouping = Grouping::by_id);
+
+}  // namespace npe::detail

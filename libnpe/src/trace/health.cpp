@@ -1,0 +1,159 @@
+#include "trace/health.hpp"
+
+#include <algorithm>
+
+#include "trace/event_types.hpp"
+#include "trace/normalise.hpp"
+
+namespace npe::detail {
+namespace {
+
+constexpr std::string_view kOverflowAdvice =
+    "the profiler's buffer probably overflowed, so traffic is understated. Raise "
+    "TT_METAL_PROFILER_PROGRAM_SUPPORT_COUNT and capture again";
+
+class HealthCheck {
+ public:
+  HealthCheck(Trace& trace, Stream& stream) : trace_(trace), stream_(stream) {}
+
+  void check_sizes(std::uint32_t saturated_bytes) {
+    for (Event& event : stream_.events) {
+      const bool moves_data = event.action == Action::read || event.action == Action::write ||
+                              event.action == Action::multicast;
+      if (moves_data && event.bytes == 0) {
+        warn("zero-bytes", event, "a transfer is recorded with 0 bytes, as some profilers do for "
+             "page accesses; it is simulated as one flit, so traffic is understated. Capture again "
+             "with a newer tt-metal");
+      } else if (moves_data && event.bytes == kSaturatedBytes && saturated_bytes != 0) {
+        event.bytes = saturated_bytes;
+      } else if (moves_data && event.bytes == kSaturatedBytes) {
+        warn("size-saturated", event, "the profiler records any transfer above 8128 bytes as 8160, "
+             "so traffic and time may be understated; give the true size with --saturated-bytes");
+      }
+    }
+  }
+
+  // An end closes the zones left open inside it; an end with no start is ignored.
+  void pair_zones(bool dialect_has_ends) {
+    std::vector<const Event*> open;
+    for (Event& event : stream_.events) {
+      if (event.action == Action::zone_begin) open.push_back(&event);
+      if (event.action != Action::zone_end) continue;
+      const auto match = std::find_if(open.rbegin(), open.rend(), [&](const Event* begin) {
+        return begin->detail == event.detail;
+      });
+      if (match == open.rend()) {
+        event.action = Action::nothing;
+        warn_lost("zone-unpaired", event, "a zone ends without having started");
+        continue;
+      }
+      if (match != open.rbegin()) warn_lost("zone-unpaired", *open.back(), "a zone never ends");
+      open.erase(match.base() - 1, open.end());
+    }
+    if (open.empty() || !dialect_has_ends) return;
+    if (trace_.zone_names[open.front()->detail].ends_with("-KERNEL")) {
+      warn_lost("processor-stops-early", stream_.events.back(),
+                describe(stream_) + " stops before its kernel ends");
+    } else {
+      warn_lost("zone-unpaired", *open.front(), "a zone never ends");
+    }
+  }
+
+  void pair_barriers(Action start, Action end, bool has_transfers) {
+    Event* open = nullptr;
+    const auto give_up = [&] {
+      if (open == nullptr) return;
+      warn_lost("barrier-unpaired", *open, "a barrier never ends");
+      open = nullptr;
+    };
+    for (Event& event : stream_.events) {
+      if (event.action == end && open == nullptr) {
+        event.action = Action::nothing;
+        warn_lost("barrier-unpaired", event, "a barrier ends without having started");
+      } else if (event.action == end) {
+        if (!has_transfers && event.time - open->time > kLongestIdleBarrierCycles) {
+          warn("barrier-without-transfers", *open,
+               "a barrier waited, but this processor has no traced transfer for it; the kernel "
+               "probably uses calls that the profiler does not record, so that wait stays as "
+               "recorded and the traffic is missing");
+        }
+        open = nullptr;
+      } else if (event.action > Action::zone_end) {
+        give_up();
+        if (event.action == start) open = &event;
+      }
+    }
+    give_up();
+  }
+
+  // Some profilers log a multicast as a write to each receiver, all with one timestamp.
+  void check_expanded_multicasts() {
+    const auto& events = stream_.events;
+    const auto twin = std::ranges::adjacent_find(events, [](const Event& a, const Event& b) {
+      return a.action == Action::write && b.action == Action::write && a.time == b.time &&
+             a.bytes == b.bytes && a.noc == b.noc && a.remote != b.remote;
+    });
+    if (twin == events.end()) return;
+    warn("multicast-as-unicasts", *twin,
+         "equal writes to several cores share one timestamp, as when a multicast is logged as "
+         "unicasts; each is simulated, so the sender's traffic may be overstated. Capture again "
+         "with a newer tt-metal");
+  }
+
+  void check_kernel_count() {
+    const auto starts = std::ranges::count_if(stream_.events, [&](const Event& event) {
+      return event.action == Action::zone_begin &&
+             trace_.zone_names[event.detail].ends_with("-KERNEL");
+    });
+    if (starts < 2) return;
+    warn("several-programs", stream_.events.front(),
+         fmt::format("{} runs {} kernels, so this op spans several programs and the time between "
+                     "them; give each program a runtime id to see them apart",
+                     describe(stream_), starts));
+  }
+
+  void check_processor_name() {
+    if (is_known_processor(stream_.proc)) return;
+    warn("unknown-processor", stream_.events.front(),
+         fmt::format("the processor '{}' is unknown; it is simulated like any other",
+                     stream_.proc));
+  }
+
+ private:
+  // Barriers with nothing to wait for take up to 120 cycles in real captures.
+  static constexpr Cycle kLongestIdleBarrierCycles = 200;
+
+  void warn(std::string_view code, const Event& event, std::string_view message) {
+    trace_.warnings.add(code,
+                        [&] { return fmt::format("{}: {}", trace_.place(stream_, event), message); });
+  }
+
+  void warn_lost(std::string_view code, const Event& event, std::string_view symptom) {
+    warn(code, event, fmt::format("{}; {}", symptom, kOverflowAdvice));
+  }
+
+  Trace& trace_;
+  Stream& stream_;
+};
+
+}  // namespace
+
+void check_health(Trace& trace, std::uint32_t saturated_bytes) {
+  const bool dialect_has_ends = std::ranges::any_of(trace.streams, [](const Stream& stream) {
+    return has(stream, [](Action action) { return action == Action::zone_end; });
+  });
+  for (Stream& stream : trace.streams) {
+    HealthCheck check(trace, stream);
+    check.check_processor_name();
+    check.check_sizes(saturated_bytes);
+    check.pair_zones(dialect_has_ends);
+    check.pair_barriers(Action::read_barrier_start, Action::read_barrier_end,
+                        has(stream, is_read));
+    check.pair_barriers(Action::write_barrier_start, Action::write_barrier_end,
+                        has(stream, is_write));
+    check.check_expanded_multicasts();
+    check.check_kernel_count();
+  }
+}
+
+}  // namespace npe::detail

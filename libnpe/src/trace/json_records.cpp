@@ -1,0 +1,190 @@
+#include "trace/json_records.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+#include <string>
+#include <string_view>
+
+#include "npe/error.hpp"
+#include "support/files.hpp"
+#include "support/parallel.hpp"
+
+// simdjson parses whole documents, so each block is cut after a record and closed with a ']'.
+// The cut is a guess, the last "}," in the block. If the piece parses, the guess was right: a cut
+// inside a string or a nested value would leave it unbalanced. Otherwise an exact but slower scan
+// goes through the block record by record, which also locates any damage.
+
+namespace npe::detail {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr std::size_t kMaxRecordBytes = std::size_t{16} << 20U;
+constexpr std::size_t kMaxNesting = 64;
+constexpr std::uint32_t kMaxRecords = 1'000'000'000;
+constexpr std::string_view kSpace = " \t\r\n";
+constexpr std::size_t kNowhere = std::string_view::npos;
+
+// Leaves the stream at the first character that is no byte-order mark or space.
+int first_character(std::ifstream& stream) {
+  for (const int byte : {0xEF, 0xBB, 0xBF}) {
+    if (stream.peek() == byte) stream.get();
+  }
+  return (stream >> std::ws).peek();
+}
+
+// Where the record that starts at `from` ends: at a ',' or ']' outside all strings and brackets.
+std::size_t end_of_record(std::string_view text, std::size_t from) {
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t i = from; i < text.size(); ++i) {
+    const char letter = text[i];
+    if (in_string) {
+      i += letter == '\\' ? 1 : 0;
+      in_string = letter != '"';
+    } else if (letter == '"') {
+      in_string = true;
+    } else if (depth <= 0 && (letter == ',' || letter == ']')) {
+      return i;
+    } else if (letter == '{' || letter == '[') {
+      ++depth;
+    } else if (letter == '}' || letter == ']') {
+      --depth;
+    }
+  }
+  return kNowhere;
+}
+
+std::size_t guess_last_separator(std::string_view text) {
+  for (auto comma = text.rfind(','); comma != kNowhere && comma > 0;
+       comma = text.rfind(',', comma - 1)) {
+    const std::size_t before = text.find_last_not_of(kSpace, comma - 1);
+    const std::size_t after = text.find_first_not_of(kSpace, comma + 1);
+    if (before != kNowhere && text[before] == '}' && after != kNowhere && text[after] == '{') {
+      return comma;
+    }
+  }
+  return kNowhere;
+}
+
+class RecordReader {
+ public:
+  RecordReader(const fs::path& file, const RecordVisitor& visit)
+      : file_(file), visit_(visit), stream_(open_input(file)) {}
+
+  void run(const std::stop_token& stop, std::size_t block_bytes) {
+    const int first = first_character(stream_);
+    if (first == std::char_traits<char>::eof()) fail("the file is empty");
+    if (first == 0xFF || first == 0xFE) fail("the file is UTF-16; save it as UTF-8");
+    if (first != '[') fail("not a JSON trace, workload or program: expected '[' or '{' first");
+    offset_ = stream_.tellg();
+    if (parser_.allocate(block_bytes, kMaxNesting) != simdjson::SUCCESS) throw std::bad_alloc();
+
+    while (!closed_) {
+      check_stop(stop);
+      if (!read_more(std::max(block_bytes, text_.size()))) {
+        fail_at(1, "the file ends in the middle; it was cut short or a bracket is not closed");
+      }
+      if (!take_by_guess()) take_one_by_one();
+      if (text_.size() > kMaxRecordBytes) fail_at(1, "a record is longer than 16 MiB");
+    }
+    const bool more_text = text_.find_first_not_of(kSpace, 1) != kNowhere ||
+                           (stream_ >> std::ws).peek() != std::char_traits<char>::eof();
+    if (more_text) fail_at(1, "text follows the closing ']'");
+  }
+
+ private:
+  bool read_more(std::size_t bytes) {
+    const std::size_t kept = text_.size();
+    text_.reserve(kept + bytes + simdjson::SIMDJSON_PADDING);
+    text_.resize(kept + bytes);
+    stream_.read(&text_[kept], static_cast<std::streamsize>(bytes));
+    text_.resize(kept + static_cast<std::size_t>(stream_.gcount()));
+    return text_.size() > kept;
+  }
+
+  // text_ always starts with the '[' or ',' that precedes the next record.
+  bool take_by_guess() {
+    const std::size_t cut = guess_last_separator(text_);
+    if (cut == kNowhere) return false;
+    text_[0] = '[';
+    text_[cut] = ']';
+    simdjson::dom::array records;
+    const auto error = parser_.parse(text_.data(), cut + 1, false).get(records);
+    text_[cut] = ',';
+    if (error != simdjson::SUCCESS) return false;
+    for (const simdjson::dom::element record : records) deliver(record);
+    discard(cut);
+    return !stream_.eof();  // The file's last record has no separator after it.
+  }
+
+  void take_one_by_one() {
+    std::size_t separator = 0;
+    while (!closed_) {
+      const std::size_t start = separator + 1;
+      const std::size_t end = end_of_record(text_, start);
+      if (end == kNowhere) break;
+      closed_ = text_[end] == ']';
+      separator = end;
+      if (closed_ && count_ == 0 && text_.find_first_not_of(kSpace, start) == end) break;
+      simdjson::dom::element record;
+      const auto error = parser_.parse(&text_[start], end - start, false).get(record);
+      if (error != simdjson::SUCCESS) {
+        fail_at(start, fmt::format("not valid JSON ({})", simdjson::error_message(error)));
+      }
+      deliver(record);
+    }
+    discard(separator);
+  }
+
+  void deliver(simdjson::dom::element record) {
+    if (count_ == kMaxRecords) fail("more than 1,000,000,000 records");
+    visit_(record, count_++);
+  }
+
+  void discard(std::size_t bytes) {
+    text_.erase(0, bytes);
+    offset_ += static_cast<std::streamoff>(bytes);
+  }
+
+  [[noreturn]] void fail(std::string_view problem) const {
+    throw InputError(fmt::format("{}: {}", file_.filename().string(), problem));
+  }
+
+  [[noreturn]] void fail_at(std::size_t position, std::string_view problem) const {
+    const std::size_t first = std::min(text_.find_first_not_of(kSpace, position), text_.size());
+    std::ifstream again = open_input(file_);
+    std::istreambuf_iterator<char> letter(again);
+    std::int64_t line = 1;
+    for (auto left = offset_ + static_cast<std::streamoff>(first);
+         left > 0 && letter != std::default_sentinel; --left, ++letter) {
+      line += *letter == '\n' ? 1 : 0;
+    }
+    fail(fmt::format("event {} (line {}): {}", count_, line, problem));
+  }
+
+  const fs::path& file_;
+  const RecordVisitor& visit_;
+  std::ifstream stream_;
+  simdjson::dom::parser parser_;
+  std::string text_;
+  std::streamoff offset_ = 0;  // Of text_ in the file.
+  std::uint32_t count_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+void for_each_record(const fs::path& file, const RecordVisitor& visit, const std::stop_token& stop,
+                     std::size_t block_bytes) {
+  RecordReader(file, visit).run(stop, block_bytes);
+}
+
+bool holds_json_object(const fs::path& file) {
+  std::ifstream stream = open_input(file);
+  const int first = first_character(stream);
+  return first == '{' || first == '/';  // Hand-written files may begin with a comment.
+}
+
+}  // namespace npe::detail

@@ -1,0 +1,249 @@
+#include "trace/reader.hpp"
+
+#include <map>
+#include <tuple>
+
+#include "trace/event_types.hpp"
+#include "trace/fabric_records.hpp"
+#include "trace/json_records.hpp"
+#include "trace/json_values.hpp"
+
+namespace npe::detail {
+namespace {
+
+constexpr std::int64_t kMaxTimestamp = std::int64_t{1} << 60U;
+constexpr std::int64_t kMaxRunId = std::int64_t{1} << 62U;
+
+// A record's fields as the file spells them. The views last until the next record.
+struct Record {
+  Event event{.time = -1, .remote = {}, .corner = {}};
+  PackedCoord core;
+  PackedCoord multicast_start;
+  int chip = -1;
+  std::int64_t run = 0;
+  bool has_early_run_id = false;
+  bool has_bytes = false;
+  std::string_view op_name;
+  std::optional<std::string_view> proc;
+  std::optional<std::string_view> type;
+  std::optional<std::string_view> zone;
+  std::string_view phase;
+  std::optional<Value> noc;
+  std::optional<Value> fabric_send;
+  std::optional<Value> destinations;
+};
+
+void read_rare_field(std::string_view key, Value value, Record& record) {
+  if (key == "zone") {
+    record.zone = text(key, value);
+  } else if (key == "zone_phase") {
+    record.phase = text(key, value);
+  } else if (key == "mcast_start_x") {
+    record.multicast_start.x = short_number(key, value);
+  } else if (key == "mcast_start_y") {
+    record.multicast_start.y = short_number(key, value);
+  } else if (key == "mcast_end_x") {
+    record.event.corner.x = short_number(key, value);
+  } else if (key == "mcast_end_y") {
+    record.event.corner.y = short_number(key, value);
+  } else if (key == "fabric_send") {
+    record.fabric_send = value;
+  } else if (key == "dst") {
+    record.destinations = value;
+  } else if (key == "posted") {
+    record.event.posted = value.is_bool() ? typed<bool>(key, value, "true or false")
+                                          : whole_number(key, value, 0, 1) == 1;
+  } else if (key == "run_id") {
+    record.has_early_run_id = true;
+  }
+}
+
+// Comparing with a literal tests the length first, so this chain costs little.
+void read_field(std::string_view key, Value value, Record& record) {
+  Event& event = record.event;
+  if (key == "dx") {
+    event.remote.x = short_number(key, value);
+  } else if (key == "dy") {
+    event.remote.y = short_number(key, value);
+  } else if (key == "sx") {
+    record.core.x = short_number(key, value);
+  } else if (key == "sy") {
+    record.core.y = short_number(key, value);
+  } else if (key == "vc") {
+    event.vc = static_cast<std::int8_t>(whole_number(key, value, -8, 15));
+  } else if (key == "noc") {
+    record.noc = value;
+  } else if (key == "proc") {
+    record.proc = text(key, value);
+  } else if (key == "type") {
+    record.type = text(key, value);
+  } else if (key == "op_name") {
+    record.op_name = text(key, value);
+  } else if (key == "num_bytes") {
+    event.bytes = byte_count(key, value);
+    record.has_bytes = true;
+  } else if (key == "timestamp") {
+    event.time = whole_number(key, value, 0, kMaxTimestamp);
+  } else if (key == "run_host_id") {
+    record.run = whole_number(key, value, 0, kMaxRunId);
+  } else if (key == "src_device_id") {
+    record.chip = short_number(key, value);
+  } else {
+    read_rare_field(key, value, record);
+  }
+}
+
+void require(bool present, std::string_view what) {
+  if (!present) throw InputError(fmt::format("the record has no {}", what));
+}
+
+class TraceReader {
+ public:
+  explicit TraceReader(Trace& trace) : trace_(trace), file_(trace.files.size() - 1) {
+    for (const std::string& name : trace.zone_names) zone_ids_.emplace(name, zone_ids_.size());
+  }
+
+  void add(Value value, std::uint32_t index) {
+    Record record;
+    record.event.record = index;
+    for (const auto [key, field] : typed<simdjson::dom::object>("a record", value, "an object")) {
+      if (!field.is_null()) read_field(key, field, record);
+    }
+    require(record.type || record.zone, "'type' and no 'zone'");
+    require(record.proc.has_value(), "'proc'");
+    require(record.core.present(), "'sx' and 'sy'");
+    require(record.event.time >= 0, "'timestamp'");
+    // The oldest profiler marks its own buffer flushes with a zone on no processor.
+    if (!record.type && record.proc->empty()) return;
+
+    if (record.type) {
+      describe_call(*record.type, record);
+    } else {
+      describe_zone(*record.zone, record);
+    }
+    if (trace_.op_name.empty()) trace_.op_name = record.op_name;
+    Stream& stream = stream_of(record);
+    stream.early_fabric_dialect = record.has_early_run_id;
+    stream.events.push_back(record.event);
+  }
+
+  void finish(std::optional<int> chip_in_name) {
+    // Zones of some dialects name no chip, but share a run id with events that do.
+    std::map<std::int64_t, int> chip_of_run;
+    for (const auto& [key, stream] : streams_) {
+      if (stream.chip >= 0) chip_of_run.emplace(std::get<0>(key), stream.chip);
+    }
+    for (auto& [key, stream] : streams_) {
+      if (stream.chip < 0) {
+        const auto known = chip_of_run.find(std::get<0>(key));
+        stream.chip = known == chip_of_run.end() ? chip_in_name.value_or(0) : known->second;
+      }
+      trace_.streams.push_back(std::move(stream));
+    }
+  }
+
+ private:
+  Stream& stream_of(const Record& record) {
+    const Coord core = record.core.unpack();
+    const std::string_view proc = record.proc.value_or("");
+    if (last_ != nullptr && last_->core == core && last_->chip == record.chip &&
+        last_->proc == proc && last_run_ == record.run) {
+      return *last_;
+    }
+    last_run_ = record.run;
+    last_ = &streams_[{record.run, record.chip, core, std::string(proc)}];
+    if (last_->events.empty()) {
+      *last_ = {record.chip, core, std::string(proc), static_cast<std::uint32_t>(file_), false, {}};
+    }
+    return *last_;
+  }
+
+  void describe_zone(std::string_view name, Record& record) {
+    const bool begins = record.phase == "ZONE_START" || record.phase == "begin";
+    require(begins || record.phase == "ZONE_END" || record.phase == "end",
+            "'zone_phase' of ZONE_START, ZONE_END, begin or end");
+    record.event.action = begins ? Action::zone_begin : Action::zone_end;
+    auto known = zone_ids_.find(name);
+    if (known == zone_ids_.end()) {
+      known = zone_ids_.emplace(name, zone_ids_.size()).first;
+      trace_.zone_names.emplace_back(name);
+    }
+    record.event.detail = known->second;
+  }
+
+  void describe_call(std::string_view name, Record& record) {
+    Event& event = record.event;
+    const EventType* type = find_event_type(name);
+    if (type == nullptr) {
+      trace_.warnings.add("unknown-event", [&] {
+        return fmt::format(
+            "{}: event {}: the type '{}' is unknown, so any traffic that it stands for is left "
+            "out; a newer libnpe may know it",
+            trace_.files[file_], event.record, name);
+      });
+      return;
+    }
+    event.action = type->action;
+    if (type->fixed_bytes != 0) event.bytes = type->fixed_bytes;
+    if (event.action == Action::multicast || event.action == Action::semaphore_multicast) {
+      if (record.multicast_start.present()) event.remote = record.multicast_start;
+    }
+
+    const bool moves_data = event.action >= Action::read && event.action <= Action::multicast;
+    if (moves_data) require(record.has_bytes || type->fixed_bytes != 0, "'num_bytes'");
+    if (uses_noc(event.action)) {
+      if (!record.noc) throw InputError("the record has no 'noc'");
+      event.noc = noc_named("noc", *record.noc);
+    } else if (record.noc && text("noc", *record.noc) == "NOC_1") {
+      event.noc = Noc::noc1;
+    }
+    if (is_fabric(event.action)) describe_fabric_send(record);
+  }
+
+  void describe_fabric_send(Record& record) {
+    if (!record.fabric_send) throw InputError("the record has no 'fabric_send'");
+    FabricSend send = read_fabric_send(*record.fabric_send, record.destinations);
+    if (send.targets.empty()) {
+      require(record.event.remote.present(), "'dst'");
+      send.targets.push_back({record.event.remote.unpack(), kWholePayload});
+    }
+    // Kernels send along few routes, so a million sends share a handful of entries.
+    const auto [known, is_new] =
+        send_ids_.try_emplace(send, static_cast<std::uint32_t>(trace_.fabric_sends.size()));
+    if (is_new) trace_.fabric_sends.push_back(std::move(send));
+    record.event.detail = known->second;
+  }
+
+  static bool uses_noc(Action action) {
+    return (action >= Action::read && action <= Action::write_with_state) ||
+           (action >= Action::semaphore_increment && action <= Action::semaphore_multicast) ||
+           is_fabric(action);
+  }
+
+  Trace& trace_;
+  std::size_t file_;
+  std::map<std::tuple<std::int64_t, int, Coord, std::string>, Stream> streams_;
+  std::map<std::string, std::uint32_t, std::less<>> zone_ids_;
+  std::map<FabricSend, std::uint32_t> send_ids_;
+  Stream* last_ = nullptr;
+  std::int64_t last_run_ = 0;
+};
+
+}  // namespace
+
+void read_trace_file(const std::filesystem::path& file, std::optional<int> chip, Trace& trace,
+                     const std::stop_token& stop) {
+  trace.files.push_back(file.filename().string());
+  TraceReader reader(trace);
+  const auto visit = [&](Value record, std::uint32_t index) {
+    try {
+      reader.add(record, index);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: event {}: {}", trace.files.back(), index, error.what()));
+    }
+  };
+  for_each_record(file, visit, stop);
+  reader.finish(chip);
+}
+
+}  // namespace npe::detail

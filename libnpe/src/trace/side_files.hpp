@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "device/system.hpp"
+#include "trace/trace.hpp"
+
+namespace npe::detail {
+
+/// What a topology.json of any generation says.
+struct Topology {
+  std::string cluster_type;
+  std::map<int, Coord> ethernet_channels;
+  std::shared_ptr<Fabric> fabric = std::make_shared<Fabric>();
+};
+
+Topology read_topology(const std::filesystem::path& file);
+
+/// Chooses the system for each op of a run: the one asked for, else the one that the side files
+/// name, else the one that the op's coordinates fit. Safe to share between threads.
+class SystemChooser {
+ public:
+  /// Throws DeviceError if the device is named but cannot be loaded. An empty `topology_file`
+  /// means the folder's own.
+  SystemChooser(const std::filesystem::path& folder, const std::string& requested_device,
+                const std::filesystem::path& topology_file = {});
+
+  bool clocks_synced() const { return clocks_synced_; }
+  /// Empty if only coordinates can tell.
+  const std::optional<System>& known() const { return known_; }
+
+  /// `issuers` run kernels and `endpoints` hold memory.
+  const System& choose(const std::vector<Coord>& issuers, const std::vector<Coord>& endpoints,
+                       Warnings& warnings) const;
+  const System& choose(Trace& trace) const;
+
+ private:
+  System assemble(Device device) const;
+
+  std::optional<Topology> topology_;
+  std::optional<System> known_;
+  std::vector<System> candidates_;
+  Warnings warnings_;
+  bool clocks_synced_ = false;
+};
+
+}  // namespace npe::detail

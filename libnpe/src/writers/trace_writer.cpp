@@ -1,0 +1,204 @@
+#include "writers/trace_writer.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "npe/error.hpp"
+#include "writers/names.hpp"
+#include "writers/text_sink.hpp"
+
+namespace npe::detail {
+namespace {
+
+constexpr Cycle kFirstTimestamp = 1'000'000;
+constexpr std::int64_t kMaxOpId = (1 << 21) - 1;
+
+int channel_at(const Device& device, TileId tile) {
+  const auto& channels = device.ethernet_channels;
+  return static_cast<int>(std::ranges::find(channels, device.coord(tile)) - channels.begin());
+}
+
+class ProcessorWriter {
+ public:
+  ProcessorWriter(TextSink& out, const Run& run, std::size_t index, std::string op_fields)
+      : out_(out), run_(run), processor_(run.program.processors[index]),
+        outcome_(run.outcome.processors[index]), common_(std::move(op_fields)) {
+    const Coord at = run.device().coord(processor_.tile);
+    common_ += fmt::format(R"(,"proc":{},"sx":{},"sy":{})", json_string(processor_.name), at.x, at.y);
+  }
+
+  void write() {
+    const bool has_kernel_zone = processor_.name == "BRISC" || processor_.name == "NCRISC";
+    if (has_kernel_zone) zone(processor_.start, processor_.name + "-KERNEL", "ZONE_START");
+    for (std::size_t i = 0; i < processor_.steps.size(); ++i) {
+      write(processor_.steps[i], outcome_.step_times[i]);
+    }
+    if (has_kernel_zone) zone(outcome_.end, processor_.name + "-KERNEL", "ZONE_END");
+  }
+
+ private:
+  void write(const Step& step, StepTimes times) {
+    if (is_transfer(step.kind)) return transfer(step, times);
+    const Cycle exit = times.left + whole_cycles(run_.device().constants.barrier_exit_cycles);
+    switch (step.kind) {
+      case StepKind::wait_reads:
+        call(times.entered, "READ_BARRIER_START", step);
+        return call(exit, "READ_BARRIER_END", step);
+      case StepKind::wait_writes:
+        call(times.entered, "WRITE_BARRIER_START", step);
+        return call(exit, "WRITE_BARRIER_END", step);
+      case StepKind::wait_departures:
+        return call(times.entered, "WRITE_FLUSH", step);
+      case StepKind::wait_semaphore:
+        if (!step.on_queue) call(times.entered, "SEMAPHORE_WAIT", step);
+        return;
+      case StepKind::zone_begin:
+      case StepKind::zone_end:
+        return zone(times.entered, run_.program.zones[step.target].name,
+                    step.kind == StepKind::zone_begin ? "ZONE_START" : "ZONE_END");
+      default:
+        return;
+    }
+  }
+
+  void transfer(const Step& step, StepTimes times) {
+    const std::string target = target_fields(step);
+    const std::string_view type = event_type_of(step);
+    call(times.entered, type, step, target);
+    // The profiler has no record for data that also signals, so the signal follows as its own call.
+    if (step.semaphore != kNone && type.starts_with("WRITE_")) {
+      Step signal = step;
+      signal.amount = 4;
+      call(times.left, event_type_of(signal), signal, target);
+    }
+  }
+
+  std::string target_fields(const Step& step) const {
+    const Device& device = run_.device();
+    if (step.kind == StepKind::multicast) {
+      const Rectangle& area = run_.program.rectangles[step.target];
+      return fmt::format(R"(,"mcast_start_x":{},"mcast_start_y":{},"mcast_end_x":{},"mcast_end_y":{})",
+                         area.first.x, area.first.y, area.last.x, area.last.y);
+    }
+    if (step.kind != StepKind::send) {
+      return fmt::format(R"(,"dx":{},"dy":{})", device.coord(step.target).x, device.coord(step.target).y);
+    }
+    const std::vector<Leg>& legs = run_.program.routes[step.target];
+    const Coord to = device.coord(legs.back().to);
+    return fmt::format(R"(,"fabric_send":{{"eth_chan":{},{}}},"dst":[{{"dx":{},"dy":{},"noc":"NOC_1","num_bytes":{}}}])",
+                       channel_at(device, legs.front().to), hop_fields(legs), to.x, to.y, step.amount);
+  }
+
+  // The 2D fabric's counts, in which a turning chip is among the horizontal hops.
+  std::string hop_fields(const std::vector<Leg>& legs) const {
+    const auto& positions = run_.system.fabric->positions();
+    int vertical = 0;
+    int east = 0;
+    int west = 0;
+    for (const Leg& leg : legs) {
+      if (leg.crossing == 0) continue;
+      const int step = positions.at(run_.chip_of(leg.to)).x - positions.at(run_.chip_of(leg.from)).x;
+      int& horizontal = step == 1 || step < -1 ? east : west;
+      ++(step == 0 ? vertical : horizontal);
+    }
+    if (vertical > 0 && east + west > 0) {
+      --vertical;
+      ++(east > 0 ? east : west);
+    }
+    return fmt::format(R"("ns_hops":{},"e_hops":{},"w_hops":{},"is_mcast":false)", vertical, east, west);
+  }
+
+  void call(Cycle time, std::string_view type, const Step& step, std::string_view target = "") {
+    const bool moves_data = is_transfer(step.kind);
+    out_.next_item();
+    out_.print("\n{{{},\"timestamp\":{},\"type\":\"{}\",\"noc\":\"NOC_{}\",\"vc\":{},\"num_bytes\":{}{}{}}}", common_,
+               kFirstTimestamp + time, type, index_of(step.noc), moves_data ? step.vc : -1,
+               moves_data ? step.amount : 0, step.posted ? ",\"posted\":true" : "", target);
+  }
+
+  void zone(Cycle time, std::string_view name, std::string_view phase) {
+    out_.next_item();
+    out_.print("\n{{{},\"timestamp\":{},\"zone\":{},\"zone_phase\":\"{}\"}}", common_,
+               kFirstTimestamp + time, json_string(name), phase);
+  }
+
+  TextSink& out_;
+  const Run& run_;
+  const Processor& processor_;
+  const ProcessorOutcome& outcome_;
+  std::string common_;
+};
+
+void write_routing_planes(TextSink& out, const Device& device) {
+  constexpr std::string_view kDirections = "NESW";
+  std::map<int, std::map<int, std::vector<PlanePort>>> ports;
+  for (const PlanePort& port : mesh_ports(device.mesh)) ports[port.chip][port.plane].push_back(port);
+  for (const auto& [chip, planes] : ports) {
+    out.next_item();
+    out.print("\n{{\"device_id\":{},\"device_routing_planes\":[", chip);
+    for (const auto& [plane, plane_ports] : planes) {
+      out.next_item();
+      out.print(R"({{"routing_plane_id":{},"ethernet_channels":{{)", plane);
+      for (const PlanePort& port : plane_ports) {
+        out.next_item();
+        out.print(R"("{}":{})", kDirections[static_cast<std::size_t>(port.direction)], port.channel);
+      }
+      out.put("}}");
+    }
+    out.put("]}");
+  }
+}
+
+void write_topology(const std::filesystem::path& file, const Device& device) {
+  const ChipMesh& mesh = device.mesh;
+  const bool wraps_x = mesh.wraps && mesh.columns > 2;
+  const bool wraps_y = mesh.wraps && mesh.rows > 2;
+  TextSink out(file, false);
+  out.print(R"({{"cluster_type":{},"mesh_shapes":[{{"mesh_id":0,"shape":[{},{}]}}],)",
+            json_string(device.name), mesh.rows, mesh.columns);
+  out.print(R"("fabric_config":"{}{}{}{}","device_id_to_fabric_node_id":{{)",
+            mesh.links > 0 ? "FABRIC_2D" : "DISABLED", wraps_x || wraps_y ? "_TORUS_" : "",
+            wraps_x ? "X" : "", wraps_y ? "Y" : "");
+  for (int chip = 0; chip < device.chip_count(); ++chip) {
+    out.next_item();
+    out.print(R"("{0}":[0,{0}])", chip);
+  }
+  out.put("},\n\"eth_chan_to_coord\":{");
+  for (std::size_t channel = 0; channel < device.ethernet_channels.size(); ++channel) {
+    const Coord at = device.ethernet_channels[channel];
+    out.next_item();
+    out.print(R"("{}":[{},{}])", channel, at.x, at.y);
+  }
+  out.put("},\n\"routing_planes\":[");
+  write_routing_planes(out, device);
+  out.put("]}\n");
+  out.commit();
+}
+
+}  // namespace
+
+void write_trace(const std::filesystem::path& folder, const Run& run, const std::string& op_name,
+                 std::int64_t op_id) {
+  if (op_id < 1 || op_id > kMaxOpId) throw InputError(fmt::format("an op id is from 1 to {}", kMaxOpId));
+  if (op_name.find('/') != std::string::npos) throw InputError("an op name in a file name cannot hold '/'");
+  make_folder(folder);
+  std::map<int, std::vector<std::size_t>> processors_on;
+  for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
+    processors_on[run.chip_of(run.program.processors[i].tile)].push_back(i);
+  }
+  for (const auto& [chip, processors] : processors_on) {
+    const std::int64_t run_host_id = (op_id * 1024) + chip;
+    TextSink out(folder / fmt::format("noc_trace_dev{}_{}_ID{}.json", chip, op_name, run_host_id), false);
+    const std::string op_fields = fmt::format(R"("run_host_id":{},"op_name":{},"src_device_id":{})",
+                                              run_host_id, json_string(op_name), chip);
+    out.put("[");
+    for (const std::size_t index : processors) ProcessorWriter(out, run, index, op_fields).write();
+    out.put("\n]\n");
+    out.commit();
+  }
+  write_topology(folder / "topology.json", run.device());
+  // Its presence tells readers that the chips share a clock.
+  write_file(folder / "sync_device_info.csv", "device id,device_frequency_ratio,device_shift\n");
+}
+
+}  // namespace npe::detail
