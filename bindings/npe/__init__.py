@@ -3,7 +3,8 @@
 from ._analyze import analyze
 from ._bench import BenchPoint, bench
 from ._errors import DeviceError, Error, InputError, OutputError, SimulationError
-from ._program import Bank, Buffer, Kernel, Program, Tile, devices
+from ._devices import devices
+from ._program import Bank, Buffer, Kernel, Program, Tile
 from ._results import (
     TRANSFER_KINDS,
     Analysis,

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import _native
 from ._analyze import Model
+from ._devices import describe
 from ._errors import InputError
 from ._files import read_text
 from ._native import PathLike, Progress
@@ -40,7 +41,7 @@ class BenchPoint:
 def kernel_costs_text(device: PathLike, file: PathLike | None) -> str:
     if file is not None:
         return read_text(file)
-    return str(_native.call("describe_device", [device]).extras["kernel_costs"])
+    return describe(device).kernel_costs
 
 
 def run_specs(

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import _native
 from ._bench import run_specs
+from ._devices import describe
 from ._errors import InputError
 from ._native import PathLike
 from ._silicon import PATTERN_OF_FILE, SiliconRow, read_silicon_file
@@ -46,10 +46,6 @@ def find_measurements(root: PathLike) -> Measurements:
     return Measurements(silicon, sorted(folders), ignored)
 
 
-def architecture_of(device: PathLike) -> str:
-    return str(_native.call("describe_device", [device]).extras["arch"])
-
-
 def device_for(folder: Path, device: PathLike | None) -> PathLike | None:
     """The device to score a folder of silicon tables with; None if it is another chip's."""
     arch = folder.resolve().name
@@ -57,7 +53,7 @@ def device_for(folder: Path, device: PathLike | None) -> PathLike | None:
         raise InputError(f"{folder} is not named after a chip ({', '.join(ARCHITECTURES)}); name a device")
     if device is None:
         return arch
-    return device if arch not in ARCHITECTURES or architecture_of(device) == arch else None
+    return device if arch not in ARCHITECTURES or describe(device).arch == arch else None
 
 
 def flits_of(rows: Sequence[SiliconRow], device: PathLike, costs_text: str) -> list[int]:

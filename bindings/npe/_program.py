@@ -11,6 +11,7 @@ from typing import Any
 
 from . import _native
 from ._analyze import Model
+from ._devices import describe, devices
 from ._errors import InputError
 from ._files import write_file
 from ._native import PathLike
@@ -154,11 +155,11 @@ class Program:
     def __init__(
         self, device: PathLike = "wormhole_b0", *, name: str = "program", profiled: bool = False
     ) -> None:
-        facts = _native.call("describe_device", [device]).extras
+        facts = describe(device)
         self.name = name
-        self.grid: Core = (len(facts["columns"]), len(facts["rows"]))
-        self.banks: int = facts["banks"]
-        self.chips: int = facts["chips"]
+        self.grid: Core = (len(facts.columns), len(facts.rows))
+        self.banks: int = facts.banks
+        self.chips: int = facts.chips
         is_builtin = os.fspath(device).casefold() in map(str.casefold, devices())
         self._device = os.fspath(device) if is_builtin else os.path.abspath(device)
         self._profiled = profiled
@@ -222,8 +223,3 @@ class Program:
     def save_trace(self, folder: PathLike, op_id: int = 1) -> None:
         """Simulates the program under the profiler, and writes the synthetic trace it would save."""
         self._run(os.path.abspath(folder), op_id=op_id)
-
-
-def devices() -> list[str]:
-    """The names of the built-in devices."""
-    return sorted(_native.call("describe_device", []).extras, key=str.casefold)

@@ -201,6 +201,11 @@ class OpResult:
         )
 
     @property
+    def cycles(self) -> int:
+        """The measured time, or the predicted one where nothing was measured."""
+        return self.predicted_cycles if self.measured_cycles is None else self.measured_cycles
+
+    @property
     def error_pct(self) -> float | None:
         """By how much the prediction exceeds the measurement."""
         if not self.measured_cycles:

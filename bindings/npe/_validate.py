@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ._analyze import Model, analyze
 from ._bench import kernel_costs_text, run_specs
-from ._measurements import Measurements, architecture_of, device_for, sample, split_by_size
+from ._devices import describe
+from ._measurements import Measurements, device_for, sample, split_by_size
 from ._native import PathLike, Progress
 from ._results import OpResult
 from ._silicon import SiliconRow
@@ -80,7 +81,7 @@ def score_rows(
 ) -> list[Score]:
     specs = [row.spec for row in rows]
     reply = run_specs(specs, device, costs_text, on_progress, want="figures", as_measured=True, **options)
-    chip = architecture_of(device)
+    chip = describe(device).arch
     return [
         Score(chip, "silicon", row.file, _describe(row), row.cycles, figures["cycles"])
         for row, figures in zip(rows, reply.extras, strict=True)
@@ -98,10 +99,13 @@ def is_evidence(op: OpResult) -> bool:
     return op.waits == "barriers" and bool(op.measured_cycles) and len(op.chips) == 1
 
 
-def _score_op(op: OpResult, chip: str, folder: Path) -> Score:
+def _is_multi_core(op: OpResult) -> bool:
+    return len({(p.x, p.y) for p in op.processors if p.transfers}) > 1
+
+
+def _score_op(op: OpResult, chip: str, folder: Path, family: str) -> Score:
     active = [p for p in op.processors if p.transfers and p.measured_end]
     finishes = [100 * abs(p.predicted_end / (p.measured_end or 1) - 1) for p in active]
-    family = "multi-core" if len({(p.x, p.y) for p in active}) > 1 else "single-core"
     finish_error = statistics.fmean(finishes) if finishes else None
     case = f"{folder.name}/{op.files[0]}"
     return Score(chip, "traces", family, case, op.measured_cycles or 0, op.predicted_cycles, finish_error)
@@ -111,11 +115,11 @@ def traces_of(
     measurements: Measurements, device: PathLike | None, notes: list[str], model: Model = "none"
 ) -> list[tuple[Path, OpResult, str]]:
     """The ops that can be scored on `device`, or on their own chips, each with its folder and chip."""
-    wanted = device and architecture_of(device)
+    wanted = device and describe(device).arch
     found = []
     for folder in measurements.trace_folders:
         analysis = analyze(folder, model="none" if device else model, keep_transfers=False)
-        chips = {name: architecture_of(name) for name in {op.device for op in analysis.ops}}
+        chips = {name: describe(name).arch for name in {op.device for op in analysis.ops}}
         if device and wanted not in chips.values():
             continue
         if device:
@@ -140,9 +144,11 @@ def validate(
 ) -> tuple[list[Score], list[str]]:
     """The scores, and notes on what was left out. `rows` is "quick", "small" or "standard"."""
     notes = [f"{file}: not the name of a known test; ignored" for file in measurements.ignored]
+    traces = traces_of(measurements, device, notes, model)
+    multi_core = {folder for folder, op, _ in traces if _is_multi_core(op)}
     scores = [
-        _score_op(op, chip, folder)
-        for folder, op, chip in traces_of(measurements, device, notes, model)
+        _score_op(op, chip, folder, "multi-core" if folder in multi_core else "single-core")
+        for folder, op, chip in traces
     ]
     for folder, all_rows in measurements.silicon.items():
         card = device_for(folder, device)

@@ -1,0 +1,1 @@
+"""The `npe` command. Its flags are public; these modules are not."""

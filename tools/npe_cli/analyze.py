@@ -1,0 +1,126 @@
+"""Simulate a run's ops, and say what limits each."""
+
+import argparse
+from typing import Any
+
+import npe
+from npe._files import write_csv
+
+from . import options
+from .report import print_analysis, print_problems
+from .terminal import progress
+
+EXAMPLES = """
+  npe analyze generated/profiler                  a folder that holds .logs
+  npe analyze noc_trace_dev0_Matmul_ID2048.json   one op, in detail
+  npe analyze run --op 'matmul*' --execution 2    each matmul's second execution
+  npe analyze run --timeline npe_viz              files for ttnn-visualizer
+  npe analyze run --json - | jq '.ops[].bottleneck'
+
+exit status: 0 if every op was analysed, 1 if some failed, 2 if none could be."""
+
+LINKS_IN_JSON = 10
+
+
+def add_path(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "path",
+        metavar="PATH",
+        help="a trace, workload or program, a folder of them, or a folder that holds .logs",
+    )
+
+
+def add_input_options(parser: argparse.ArgumentParser) -> None:
+    options.add_engine(parser, "from the side files, else from the coordinates")
+    parser.add_argument(
+        "--replay",
+        choices=["closed", "recorded"],
+        default="closed",
+        help="closed simulates waits; recorded starts transfers at their recorded times",
+    )
+    parser.add_argument(
+        "--saturated-bytes",
+        type=options.positive,
+        metavar="N",
+        help="the true size of the transfers that the profiler capped at 8160 bytes",
+    )
+    parser.add_argument(
+        "--ops-csv",
+        metavar="FILE",
+        help="an ops_perf_results report to join (default: the one beside .logs)",
+    )
+    group = parser.add_argument_group("which ops")
+    many: dict[str, Any] = {"action": "extend", "default": []}
+    group.add_argument(
+        "--op", type=options.list_of(str), metavar="NAME,...", help="* and ? match any", **many
+    )
+    group.add_argument("--id", type=options.list_of(int), metavar="N,...", **many)
+    group.add_argument("--chip", type=options.list_of(int), metavar="N,...", **many)
+    group.add_argument(
+        "--execution",
+        type=options.positive,
+        metavar="N",
+        help="only the N-th op of each name, to skip warm-up",
+    )
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    options.add_json(parser)
+    group = parser.add_argument_group("more output")
+    group.add_argument(
+        "--top", type=options.positive, default=20, metavar="N", help="ops in the table (20)"
+    )
+    group.add_argument("--csv", metavar="FILE", help="a row of headline figures for each op")
+    group.add_argument(
+        "--all-links",
+        action="store_true",
+        help=f"list every link in the JSON, not each op's {LINKS_IN_JSON} busiest",
+    )
+    group.add_argument("--timeline", metavar="DIR", help="timelines for ttnn-visualizer")
+    group.add_argument("--compress", action="store_true", help="write timelines as zstd")
+    group.add_argument(
+        "--filled-csv", metavar="FILE", help="a copy of the ops report with its NoC columns filled"
+    )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_path(parser)
+    add_input_options(parser)
+    add_output_options(parser)
+
+
+def input_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    same = ("model", "replay", "device", "jobs", "saturated_bytes", "ops_csv", "execution")
+    return {name: getattr(arguments, name) for name in same} | {
+        "names": arguments.op,
+        "ids": arguments.id,
+        "chips": arguments.chip,
+    }
+
+
+def exit_status(analysis: npe.Analysis) -> int:
+    if not analysis.errors:
+        return 0
+    return 1 if analysis.ops else 2
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with progress("analysing") as on_progress:
+        analysis = npe.analyze(
+            arguments.path,
+            **input_options(arguments),
+            timeline_dir=arguments.timeline,
+            compress_timelines=arguments.compress,
+            keep_transfers=False,
+            most_links=None if arguments.all_links else LINKS_IN_JSON,
+            filled_csv=arguments.filled_csv,
+            on_progress=on_progress,
+        )
+    if arguments.json:
+        options.write_json(arguments.json, analysis.to_json())
+    if arguments.csv:
+        write_csv(arguments.csv, analysis.rows())
+    if arguments.json != "-":
+        print_analysis(analysis, arguments.top)
+    print_problems(analysis)
+    return exit_status(analysis)

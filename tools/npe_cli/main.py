@@ -1,0 +1,64 @@
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+import npe
+
+from . import analyze, bench, calibrate, capture, devices, validate
+from .terminal import note
+
+EXAMPLES = """examples:
+  npe analyze generated/profiler        rank a run's ops and name each bottleneck
+  npe capture -- python my_model.py     profile a program, then analyse it
+  npe bench dram-all-from-all --noc 0,1 study congestion without a chip
+
+`npe COMMAND --help` lists a command's options."""
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="npe",
+        description="Why a Tenstorrent op is slow, and what a change would gain.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"libnpe {npe.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (analyze, capture, bench, validate, calibrate, devices):
+        command = commands.add_parser(
+            module.__name__.rpartition(".")[2],
+            help=module.__doc__,
+            description=module.__doc__,
+            epilog=f"examples:{module.EXAMPLES}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except npe.Error as error:
+        note(f"error: {error}")
+        return 2
+    except MemoryError:
+        note("error: not enough memory; try fewer jobs")
+        return 2
+    except KeyboardInterrupt:
+        note("interrupted")
+        return 130
+    except OSError as error:
+        # Python would otherwise try the same flush again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return 141
+        note(f"error: {error}")
+        return 2
+    return status

@@ -1,0 +1,57 @@
+"""Flags that several commands share."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+from npe._files import write_file
+
+Item = TypeVar("Item")
+
+
+def positive(text: str) -> int:
+    if not text.strip().isdecimal() or not 0 < int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 to {2**31 - 1}")
+    return int(text)
+
+
+def list_of(kind: Callable[[str], Item]) -> Callable[[str], list[Item]]:
+    def comma_separated_list(text: str) -> list[Item]:
+        return [kind(part.strip()) for part in text.split(",")]
+
+    return comma_separated_list
+
+
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-j", "--jobs", type=positive, metavar="N", help="threads (default: one per core)"
+    )
+
+
+def add_engine(parser: argparse.ArgumentParser, default_device: str) -> None:
+    parser.add_argument(
+        "--model",
+        choices=["fast", "detailed", "none"],
+        default="fast",
+        help="fast moves several flits as one, detailed every flit, and none has no contention",
+    )
+    parser.add_argument(
+        "--device",
+        metavar="NAME|FILE",
+        help=f"a built-in device (see `npe devices`) or a config file (default: {default_device})",
+    )
+    add_jobs(parser)
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--json", metavar="FILE|-", help="write the results as JSON; with -, print nothing else"
+    )
+
+
+def write_json(target: str, text: str) -> None:
+    if target == "-":
+        sys.stdout.write(text)
+    else:
+        write_file(target, text)

@@ -1,0 +1,139 @@
+"""An analysis as text for the terminal."""
+
+from collections import Counter
+
+import npe
+
+from .terminal import note, print_table, say
+
+DETAIL_ROWS = 5
+WAITS_TEXT = {
+    "barriers": "waits simulated",
+    "recorded": "transfers start at their recorded times",
+}
+
+
+def op_label(op: npe.OpResult) -> str:
+    return op.name if op.id is None else f"{op.name} #{op.id}"
+
+
+def print_analysis(analysis: npe.Analysis, top: int) -> None:
+    ops = analysis.ops
+    if not ops:
+        return
+    devices = ", ".join(dict.fromkeys(op.device for op in ops))
+    waits = Counter(op.waits for op in ops)
+    treatment = "; ".join(
+        WAITS_TEXT[kind] + (f" in {count}" if len(waits) > 1 else "")
+        for kind, count in waits.items()
+    )
+    say(f"{len(ops)} op{'s' * (len(ops) > 1)} on {devices}; {ops[0].model} model; {treatment}")
+    say()
+    _print_ops(ops, top)
+    if len(ops) == 1:
+        _print_details(ops[0])
+
+
+def _print_ops(ops: list[npe.OpResult], top: int) -> None:
+    total = sum(op.cycles for op in ops) or 1
+    longest = sorted(ops, key=lambda op: -op.cycles)
+    print_table(
+        [
+            *("\nOp", "Share\n%", "Measured\ncycles", "Predicted\ncycles"),
+            *("Cong.\n%", "DRAM\n%", "Link\n%", "\nBound by"),
+        ],
+        [
+            (
+                op_label(op),
+                100 * op.cycles / total,
+                op.measured_cycles,
+                op.predicted_cycles,
+                op.congestion_impact_pct,
+                op.dram_util_pct,
+                float(max(noc.max_link_util_pct for noc in op.nocs)),
+                op.bottleneck.kind,
+            )
+            for op in longest[:top]
+        ],
+    )
+    if len(ops) > top:
+        rest = 100 * sum(op.cycles for op in longest[top:]) / total
+        say(f"and {len(ops) - top} shorter ops, {rest:.1f}% of the time (see --top)")
+    say("Cong.: time lost to other processors' traffic. DRAM: of peak. Link: the busiest one's use.")
+
+
+def _print_details(op: npe.OpResult) -> None:
+    say()
+    busy = f", busy {op.bottleneck.util_pct:.0f}% of the time" if op.bottleneck.util_pct else ""
+    say(f"Bottleneck: {op.bottleneck.kind}, {op.bottleneck.where or 'no processor'}{busy}")
+    say(
+        f"Time: {op.simulated_cycles:,} cycles simulated and {op.kept_cycles:,} kept as given; "
+        f"{op.congestion_free_cycles:,} in all without congestion"
+    )
+    if op.report and op.report.kernel_ns is not None:
+        say(f"Ops report: kernel duration {op.report.kernel_ns:,.0f} ns")
+    if op.transfer_delay:
+        usual = max(op.transfer_sizes, key=lambda size: size.count)
+        say(
+            f"Transfers: {op.transfer_count:,}, most often of {usual.bytes:,} bytes, "
+            f"{op.transfer_bytes:,} bytes in all; delayed {op.transfer_delay.mean_cycles:,.0f} "
+            f"cycles on average and {op.transfer_delay.max_cycles:,} at most"
+        )
+    if len(op.chips) > 1:
+        _section(
+            ["Chip", "Start", "Measured", "Predicted", "Without congestion", "DRAM %"],
+            [
+                (
+                    *(chip.device, chip.start, chip.measured_cycles, chip.predicted_cycles),
+                    *(chip.congestion_free_cycles, chip.dram_util_pct),
+                )
+                for chip in op.chips
+            ],
+        )
+    _section(
+        ["Busiest Ethernet links", "Used %", "Bytes", "Contended cycles"],
+        [(e.name, e.util_pct, e.bytes, e.contended_cycles) for e in op.ethernet_links][:DETAIL_ROWS],
+    )
+    links = sorted([*op.links, *op.nius], key=lambda link: -link.util_pct)[:DETAIL_ROWS]
+    _section(
+        ["Busiest links and ports", "Used %", "Demand %", "Contended cycles"],
+        [(link.name, link.util_pct, link.demand_pct, link.contended_cycles) for link in links],
+    )
+    last = sorted(op.processors, key=lambda processor: -processor.predicted_end)[:DETAIL_ROWS]
+    _section(
+        ["Last to finish", "Measured", "Predicted", "Issuing", "Waiting", "Computing"],
+        [
+            (
+                f"chip {p.device} " * (len(op.chips) > 1) + f"{p.proc} ({p.x},{p.y})",
+                *(p.measured_end, p.predicted_end),
+                *(p.issuing_cycles, p.waiting_cycles, p.computing_cycles),
+            )
+            for p in last
+        ],
+    )
+    _section(
+        ["Zones (all processors)", "Visits", "Measured", "Issuing", "Waiting", "Computing"],
+        [
+            (z.name, z.count, z.measured_cycles, z.issuing_cycles, z.waiting_cycles, z.computing_cycles)
+            for z in op.zones[:DETAIL_ROWS]
+        ],
+    )
+
+
+def _section(headers: list[str], rows: list[tuple[object, ...]]) -> None:
+    if rows:
+        say()
+        print_table(headers, rows)
+
+
+def print_problems(analysis: npe.Analysis) -> None:
+    """Each kind of warning once, since a fault of the capture repeats in every op."""
+    by_code: dict[str, list[tuple[npe.OpResult, str]]] = {}
+    for op in analysis.ops:
+        for warning in op.warnings:
+            by_code.setdefault(warning.code, []).append((op, warning.message))
+    for code, [(op, message), *others] in by_code.items():
+        more = f" and {len(others)} more ops" if others else ""
+        note(f"warning [{code}] in {op_label(op)}{more}: {message}")
+    for error in analysis.errors:
+        note(f"error: {error.message}")

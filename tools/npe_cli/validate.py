@@ -1,0 +1,89 @@
+"""Score the model against silicon measurements and real traces."""
+
+import argparse
+import os
+from dataclasses import asdict
+
+from npe._files import write_csv
+from npe._native import to_json
+
+from . import options
+from .terminal import note, print_table, progress, say
+
+EXAMPLES = """
+  npe validate data --plot accuracy.png
+  npe validate data --rows quick --json -
+  npe validate my_measurements --device my_card.json --kernel-costs my_card.kernels.json"""
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        nargs="?",
+        help="a folder of silicon tables and traces (default: $NPE_DATA, else ../shared/data)",
+    )
+    parser.add_argument("--kernel-costs", metavar="FILE", help="as `npe calibrate` writes them")
+
+
+def data_folder(arguments: argparse.Namespace) -> str:
+    return str(arguments.data or os.environ.get("NPE_DATA", "../shared/data"))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data(parser)
+    options.add_engine(parser, "each measurement's own chip")
+    parser.add_argument(
+        "--rows",
+        choices=["quick", "small", "standard"],
+        default="standard",
+        help="small: all under 100,000 flits; quick: every 11th of those; "
+        "standard: small, and every 7th of up to 2,000,000 flits",
+    )
+    options.add_json(parser)
+    parser.add_argument("--csv", metavar="FILE", help="each case's measured and predicted cycles")
+    parser.add_argument("--plot", metavar="FILE", help="predicted against measured")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from npe._measurements import find_measurements
+    from npe._validate import summaries, validate
+
+    with progress("validating") as on_progress:
+        scores, notes = validate(
+            find_measurements(data_folder(arguments)),
+            device=arguments.device,
+            kernel_costs=arguments.kernel_costs,
+            model=arguments.model,
+            rows=arguments.rows,
+            jobs=arguments.jobs,
+            on_progress=on_progress,
+        )
+    groups = summaries(scores)
+    if arguments.json:
+        document = {"schema_version": 1, "groups": [asdict(group) for group in groups]}
+        options.write_json(arguments.json, to_json(document, indent=1) + "\n")
+    if arguments.csv:
+        write_csv(arguments.csv, (asdict(s) | {"error_pct": s.error_pct} for s in scores))
+    if arguments.plot:
+        from npe._plots import accuracy_figure, save_figure
+
+        save_figure(accuracy_figure(scores), arguments.plot)
+    if arguments.json != "-":
+        say("Absolute error in percent. Bias: the signed median. Finish: mean error per processor.")
+        for source, chip in dict.fromkeys((group.source, group.chip) for group in groups):
+            say()
+            print_table(
+                [f"{chip}, {source}", "Cases", "Mean", "Median", "p90", "Worst", "Bias", "Finish"],
+                [
+                    (
+                        *(g.family.removeprefix("Noc Estimator - "), g.count, g.mean_pct, g.median_pct),
+                        *(g.p90_pct, g.worst_pct, g.bias_pct, g.finish_error_pct),
+                    )
+                    for g in groups
+                    if (g.source, g.chip) == (source, chip)
+                ],
+            )
+    for text in notes:
+        note(f"note: {text}")
+    return 0
