@@ -33,9 +33,10 @@ struct Fitted {
 
 // Documented figures, such as the hop time, are not fitted.
 constexpr auto kFitted = std::to_array<Fitted>({
+    {"link_flits_per_cycle", 0.008, true, kL1Read | kL1Write | kDramRead | kDramWrite},
     {"l1_noc0_bytes_per_cycle", 0.005, true, kL1Read | kL1Write | kDramWrite},
     {"l1_noc1_bytes_per_cycle", 0.005, true, kL1Read | kL1Write | kDramWrite},
-    {"l1_loopback_bytes_per_cycle", 0.01, true, kLoopback},
+    {"l1_total_bytes_per_cycle", 0.01, true, kLoopback | kTraced},
     {"l1_read_cycles", 2, false, kL1Read},
     {"l1_write_cycles", 2, false, kL1Write},
     {"dram_bytes_per_cycle", 0.01, true, kDramRead | kDramWrite},
@@ -126,9 +127,8 @@ class Calibrator {
     const double value = constants.*spec.member;
     Parameter parameter{value, fitted.step * (fitted.step_is_relative ? std::max(1.0, value) : 1),
                         spec.lowest, spec.highest, {}};
-    if (spec.unit == "bytes/cycle") {
-      parameter.highest = fitted.name.starts_with("dram") ? constants.dram_peak_bytes_per_cycle : constants.flit_bytes;
-    }
+    if (fitted.name.starts_with("l1_noc")) parameter.highest = constants.flit_bytes;
+    if (fitted.name == "dram_bytes_per_cycle") parameter.highest = constants.dram_peak_bytes_per_cycle;
     for (std::size_t i = 0; i < traits.size(); ++i) {
       if ((traits[i] & fitted.traits) != 0) parameter.affects.push_back(i);
     }

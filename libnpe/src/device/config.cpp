@@ -94,7 +94,8 @@ void read_nocs(const JsonNode& list, Device& device) {
     layout.x_first = nocs[i].at("order").choice({"xy", "yx"}) == 0;
     if (!device.torus) continue;
     layout.step = nocs[i].at("direction").choice({"+", "-"}) == 0 ? 1 : -1;
-    layout.dateline = layout.step > 0 ? Coord{device.width - 1, device.height - 1} : Coord{};
+    // The origin of the NoC's own coordinates.
+    layout.dateline = layout.step > 0 ? Coord{} : Coord{device.width - 1, device.height - 1};
     if (const auto dateline = nocs[i].find("dateline")) {
       layout.dateline = dateline->coord(device.width, device.height);
     }

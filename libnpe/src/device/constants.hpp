@@ -10,6 +10,7 @@ struct Constants {
   double clock_ghz = 0;
   double flit_bytes = 0;
   double max_packet_bytes = 0;
+  double link_flits_per_cycle = 0;
   double hop_cycles = 0;
   double niu_cycles = 0;
   double vc_buffer_flits = 0;
@@ -17,7 +18,7 @@ struct Constants {
 
   double l1_noc0_bytes_per_cycle = 0;
   double l1_noc1_bytes_per_cycle = 0;
-  double l1_loopback_bytes_per_cycle = 0;
+  double l1_total_bytes_per_cycle = 0;
   double l1_read_cycles = 0;
   double l1_write_cycles = 0;
   double l1_request_cycles = 0;

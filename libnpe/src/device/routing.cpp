@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <unordered_map>
-#include <cstdlib>
 
 namespace npe::detail {
 namespace {
-const int kMode = getenv("DL") ? atoi(getenv("DL")) : 0;
+
 class Walk {
  public:
   Walk(const Device& device, Noc noc, TileId from)
@@ -19,7 +18,6 @@ class Walk {
   void to_row(int y) { along(&Coord::y, y, device_.height, Port::south, Port::north); }
 
   std::vector<Hop> finish() {
-    if (kMode & 1) past_dateline_ = false;
     leave_by(Port::out);
     return std::move(hops_);
   }
@@ -34,13 +32,9 @@ class Walk {
     const NocLayout& layout = device_.nocs[index_of(noc_)];
     const int shortest_step = goal > at_.*axis ? 1 : -1;
     const int step = device_.torus ? layout.step : shortest_step;
-    if (!(kMode & 2)) past_dateline_ = false;
-    if (kMode & 4) { // dally: bit says whether the dateline is still ahead
-      past_dateline_ = false;
-      for (int p = at_.*axis; p != goal; p = (p + step + size) % size) if (p == layout.dateline.*axis) past_dateline_ = true;
-    }
+    past_dateline_ = false;
     while (at_.*axis != goal) {
-      if (device_.torus && at_.*axis == layout.dateline.*axis) past_dateline_ = !past_dateline_;
+      if (device_.torus && at_.*axis == layout.dateline.*axis) past_dateline_ = true;
       leave_by(step > 0 ? upwards : downwards);
       at_.*axis = (at_.*axis + step + size) % size;
     }

@@ -15,8 +15,8 @@
 namespace npe::detail {
 namespace {
 
-// With two units to a buffer, larger units lose the backpressure that makes the model accurate.
-constexpr int kFastUnitFlits = 8;
+// A unit larger than a buffer would lose the backpressure that makes the model accurate.
+constexpr int kFastUnitFlits = 16;
 constexpr double kMaxFlits = 2e10;
 constexpr double kMaxTiles = 1 << 18;
 
@@ -129,9 +129,9 @@ Outcome simulate(const Program& program, const Device& device, const EngineOptio
     IdealNetwork network(world);
     return Simulation(world, network, options).run();
   }
-  const int half_buffer = static_cast<int>(device.constants.vc_buffer_flits) / 2;
+  const auto buffer_flits = static_cast<int>(device.constants.vc_buffer_flits);
   FlitNetwork network(world,
-                      options.model == Model::fast ? std::clamp(half_buffer, 1, kFastUnitFlits) : 1);
+                      options.model == Model::fast ? std::min(buffer_flits, kFastUnitFlits) : 1);
   return Simulation(world, network, options).run();
 }
 

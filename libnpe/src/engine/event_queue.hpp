@@ -31,6 +31,7 @@ enum class EventKind : std::uint8_t {
 /// What to do and to whom, in four bytes.
 class SimEvent {
  public:
+  SimEvent() = default;
   SimEvent(EventKind kind, std::uint32_t id)
       : bits_((static_cast<std::uint32_t>(kind) << kIdBits) | id) {}
   EventKind kind() const { return static_cast<EventKind>(bits_ >> kIdBits); }
@@ -39,7 +40,7 @@ class SimEvent {
 
  private:
   static constexpr std::uint32_t kIdBits = 28;
-  std::uint32_t bits_;
+  std::uint32_t bits_ = 0;
 };
 
 /// A calendar queue. The next 256 cycles have a bucket each, and a bit mask finds the first one in
@@ -47,11 +48,14 @@ class SimEvent {
 class EventQueue {
  public:
   /// `time` must not be in the past. Events of one cycle run in the order they were added.
-  void schedule(Cycle time, EventKind kind, std::uint32_t id) {
+  void schedule(Cycle time, EventKind kind, std::uint32_t id) { schedule_if(true, time, kind, id); }
+
+  /// Does not branch on `wanted`, which in the routers no processor can predict.
+  void schedule_if(bool wanted, Cycle time, EventKind kind, std::uint32_t id) {
     if (time - now_ < kHorizon) [[likely]] {
-      add_to_bucket(time, {kind, id});
-    } else {
-      later_.emplace(time, sequence_++, SimEvent(kind, id));
+      add_to_bucket(wanted, time, {kind, id});
+    } else if (wanted) {
+      add_later(time, {kind, id});
     }
   }
 
@@ -63,24 +67,42 @@ class EventQueue {
       const Cycle now = now_;
       if (done % kBucketsPerCheck == 0) check(now);
       const std::size_t slot = slot_of(now);
-      std::vector<SimEvent>& bucket = buckets_[slot];
-      // NOLINTNEXTLINE(modernize-loop-convert): handlers add to this bucket.
-      for (std::size_t i = 0; i < bucket.size(); ++i) handle(bucket[i], now);
-      bucket.clear();
+      for (std::size_t i = 0; i < counts_[slot]; ++i) handle(events_[(slot * room_) + i], now);
+      counts_[slot] = 0;
       in_use_[slot / kWordBits] &= ~(std::uint64_t{1} << (slot % kWordBits));
     }
   }
 
  private:
   static constexpr Cycle kHorizon = 256;
+  static constexpr std::size_t kFirstRoom = 16;
   static constexpr std::size_t kWordBits = 64;
 
   static std::size_t slot_of(Cycle time) { return static_cast<std::size_t>(time) % kHorizon; }
 
-  void add_to_bucket(Cycle time, SimEvent event) {
+  [[gnu::noinline]] void grow_buckets() {
+    const std::size_t room = (2 * room_) + kFirstRoom;  // No power of two: buckets would collide.
+    std::vector<SimEvent> events(kHorizon * room);
+    for (std::size_t slot = 0; slot < kHorizon; ++slot) {
+      std::copy_n(&events_[slot * room_], counts_[slot], &events[slot * room]);
+    }
+    events_ = std::move(events);
+    room_ = room;
+  }
+
+  [[gnu::noinline]] void add_later(Cycle time, SimEvent event) {
+    later_.emplace(time, sequence_++, event);
+  }
+
+  void add_to_bucket(bool wanted, Cycle time, SimEvent event) {
     const std::size_t slot = slot_of(time);
-    buckets_[slot].push_back(event);
-    in_use_[slot / kWordBits] |= std::uint64_t{1} << (slot % kWordBits);
+    const std::uint32_t count = counts_[slot];
+    if (count == room_) [[unlikely]] {
+      grow_buckets();
+    }
+    events_[(slot * room_) + count] = event;
+    counts_[slot] = count + static_cast<std::uint32_t>(wanted);
+    in_use_[slot / kWordBits] |= static_cast<std::uint64_t>(wanted) << (slot % kWordBits);
   }
 
   Cycle first_bucket_time() const {
@@ -100,7 +122,7 @@ class EventQueue {
       now_ = std::get<0>(later_.top());
     }
     for (; !later_.empty() && std::get<0>(later_.top()) - now_ < kHorizon; later_.pop()) {
-      add_to_bucket(std::get<0>(later_.top()), std::get<2>(later_.top()));
+      add_to_bucket(true, std::get<0>(later_.top()), std::get<2>(later_.top()));
     }
     return true;
   }
@@ -109,7 +131,9 @@ class EventQueue {
 
   Cycle now_ = 0;
   std::array<std::uint64_t, kHorizon / kWordBits> in_use_{};
-  std::array<std::vector<SimEvent>, kHorizon> buckets_;
+  std::array<std::uint32_t, kHorizon> counts_{};
+  std::size_t room_ = kFirstRoom;  // Of each bucket in events_.
+  std::vector<SimEvent> events_ = std::vector<SimEvent>(kHorizon * kFirstRoom);
   std::priority_queue<Later, std::vector<Later>, std::greater<>> later_;
   std::uint64_t sequence_ = 0;
 };

@@ -14,16 +14,19 @@ FlitNetwork::FlitNetwork(World& world, int unit_flits)
                               world.constants.dram_bytes_per_cycle),
       dram_write_behind_cycles_(world.constants.dram_write_buffer_bytes /
                                 world.constants.dram_bytes_per_cycle),
-      routers_(world, *this, unit_flits),
+      l1_cycles_per_flit_(world.constants.flit_bytes / world.constants.l1_total_bytes_per_cycle),
+      l1_slack_cycles_(world.constants.vc_buffer_flits),
+      routers_(world, *this),
       reservations_(world),
       niu_of_tile_(world.link_count() / kPortsPerRouter, kNone),
-      channel_clocks_(world.channel_count()) {}
+      channel_clocks_(world.channel_count()),
+      l1_clocks_(world.link_count() / kLinksPerTile) {}
 
 std::uint32_t FlitNetwork::niu_at(TileId tile, Noc noc) {
   std::uint32_t& niu = niu_of_tile_[link_id(tile, noc, Port::in) / kPortsPerRouter];
   if (niu != kNone) return niu;
   niu = static_cast<std::uint32_t>(nius_.size());
-  nius_.emplace_back();
+  nius_.emplace_back().tile = tile;
   for (int kind = 0; kind < kSourcesPerNiu; ++kind) {
     const auto source = static_cast<std::uint32_t>(sources_.size());
     sources_.push_back({.own_entry = routers_.add_entry(source)});
@@ -101,16 +104,16 @@ void FlitNetwork::start_packet(std::uint32_t source_id, Cycle now) {
     source.entry = packet.path;
   } else {
     source.entry = source.own_entry;
-    routers_.set_path(source.first, packet.path);
+    source.path = packet.path;
   }
   const bool has_data = packet.kind == PacketKind::response || packet.kind == PacketKind::data;
   source.flits_left = 1 + (has_data ? packet.data_flits : 0);
   source.cycles_per_flit = has_data ? flow.source_cycles_per_flit : 0;
   source.channel = flow.source_channel;
-  offer_unit(source_id, true, earliest, now);
+  offer_unit(source_id, true, earliest);
 }
 
-void FlitNetwork::offer_unit(std::uint32_t source_id, bool head, Cycle earliest, Cycle now) {
+void FlitNetwork::offer_unit(std::uint32_t source_id, bool head, Cycle earliest) {
   Source& source = sources_[source_id];
   // The header's extra flit rides with the last unit, so full packets need no unit of one flit.
   const bool tail = source.flits_left <= unit_flits_ + (unit_flits_ > 1 ? 1 : 0);
@@ -119,8 +122,8 @@ void FlitNetwork::offer_unit(std::uint32_t source_id, bool head, Cycle earliest,
 
   if (source.cycles_per_flit > 0) {
     const bool from_l1 = source.channel == kNone;
-    double& clock = from_l1 ? nius_[source_id / kSourcesPerNiu].l1_clock
-                            : channel_clocks_[source.channel];
+    Niu& niu = nius_[source_id / kSourcesPerNiu];
+    double& clock = from_l1 ? niu.l1_clock : channel_clocks_[source.channel];
     // While the port was busy, the memory could work ahead by as much as it can buffer.
     const double ahead = (from_l1 ? 0 : dram_read_ahead_cycles_) + unit_flits_ + 1;
     clock = std::max({clock, static_cast<double>(packets_[source.first].available),
@@ -128,16 +131,20 @@ void FlitNetwork::offer_unit(std::uint32_t source_id, bool head, Cycle earliest,
     clock += head ? ((flits - 1) * source.cycles_per_flit) + (from_l1 ? 1 : 0)
                   : flits * source.cycles_per_flit;
     earliest = std::max(earliest, static_cast<Cycle>(clock) - flits);
+    if (from_l1) {
+      double& shared = l1_clocks_[niu.tile];
+      shared = std::max(shared, static_cast<double>(earliest) - l1_slack_cycles_) +
+               ((flits - (head ? 1 : 0)) * l1_cycles_per_flit_);
+      earliest = std::max(earliest, static_cast<Cycle>(shared) - flits);
+    }
   }
-  routers_.offer(source.entry,
-                 {earliest, source.first, static_cast<std::uint8_t>(flits),
-                  static_cast<std::uint8_t>(std::min(flits, unit_flits_)), head, tail},
-                 now);
+  const bool reply = source_id % kSourcesPerNiu != kCommands;
+  routers_.offer(source.entry, {source.first, flits, head, tail, reply}, source.path, earliest);
 }
 
-void FlitNetwork::sent(std::uint32_t source_id, const Unit& unit, Cycle start, Cycle now) {
-  if (unit.head) {
-    const Packet& packet = packets_[unit.packet];
+void FlitNetwork::sent(std::uint32_t source_id, Unit unit, Cycle start, Cycle now) {
+  if (unit.head()) {
+    const Packet& packet = packets_[unit.packet()];
     if (packet.kind == PacketKind::response || packet.kind == PacketKind::data) {
       Cycle& data_start = world_.transfers[packet.transfer].data_start;
       data_start = std::min(data_start, start);
@@ -146,10 +153,10 @@ void FlitNetwork::sent(std::uint32_t source_id, const Unit& unit, Cycle start, C
       world_.queue.schedule(start, EventKind::accepted, packet.transfer);
     }
   }
-  if (unit.tail) {
-    finish_packet(source_id, start + unit.flits, now);
+  if (unit.tail()) {
+    finish_packet(source_id, start + unit.flits(), now);
   } else {
-    offer_unit(source_id, false, start + unit.flits, now);
+    offer_unit(source_id, false, start + unit.flits());
   }
 }
 

@@ -13,6 +13,7 @@
 // to reads, and its acknowledgements. Data leaves no faster than its memory delivers it. A target
 // holds only so many unanswered reads; the rest wait in the routers, and in the end block their
 // issuers. A DRAM channel has one clock for reads and writes, on all its tiles and both NoCs.
+// So has a tile's L1, where arriving data goes first and slows what the tile sends.
 
 namespace npe::detail {
 
@@ -51,10 +52,12 @@ class FlitNetwork final : public Network, private Terminals {
     bool busy = false;
     Cycle free = 0;
     std::uint32_t channel = kNone;
+    std::uint32_t path = 0;
     double cycles_per_flit = 0;
   };
 
   struct Niu {
+    TileId tile = 0;
     double l1_clock = 0;
     double request_clock = 0;
     int pending_reads = 0;
@@ -77,14 +80,15 @@ class FlitNetwork final : public Network, private Terminals {
   std::uint32_t next_packet(std::uint32_t transfer, Cycle now);
   void enqueue(std::uint32_t source, std::uint32_t packet, Cycle now);
   void start_packet(std::uint32_t source, Cycle now);
-  void offer_unit(std::uint32_t source, bool head, Cycle earliest, Cycle now);
+  void offer_unit(std::uint32_t source, bool head, Cycle earliest);
   void finish_packet(std::uint32_t source, Cycle end, Cycle now);
 
-  void sent(std::uint32_t source, const Unit& unit, Cycle start, Cycle now) override;
-  Cycle receive(LaneId exit, std::uint32_t receiver, const Unit& unit, Cycle start,
+  void sent(std::uint32_t source, Unit unit, Cycle start, Cycle now) override;
+  Cycle receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit, Cycle start,
                 Cycle now) override;
+  void store_in_l1(TileId tile, int flits, Cycle start);
   Cycle receive_request(LaneId exit, std::uint32_t packet, Cycle start, Cycle now);
-  Cycle receive_data(std::uint32_t receiver, const Unit& unit, Cycle start, Cycle now);
+  Cycle receive_data(std::uint32_t receiver, Unit unit, Cycle start, Cycle now);
   void count_arrival(std::uint32_t transfer, Cycle time);
 
   World& world_;
@@ -92,6 +96,8 @@ class FlitNetwork final : public Network, private Terminals {
   Cycle niu_cycles_;
   double dram_read_ahead_cycles_;
   double dram_write_behind_cycles_;
+  double l1_cycles_per_flit_;
+  double l1_slack_cycles_;
   Routers routers_;
   Reservations reservations_;
   Pool<Packet> packets_;
@@ -99,6 +105,7 @@ class FlitNetwork final : public Network, private Terminals {
   std::vector<Niu> nius_;
   std::vector<Source> sources_;
   std::vector<double> channel_clocks_;
+  std::vector<double> l1_clocks_;  // By tile.
   std::vector<FlowPaths> paths_;
   std::vector<Reply> replies_;
   std::int64_t delivered_flits_ = 0;

@@ -6,21 +6,32 @@
 
 namespace npe::detail {
 
-Cycle FlitNetwork::receive(LaneId exit, std::uint32_t receiver, const Unit& unit, Cycle start,
-                           Cycle now) {
-  delivered_flits_ += unit.flits;
-  const Packet& packet = packets_[unit.packet];
-  if (packet.kind == PacketKind::data) return receive_data(receiver, unit, start, now);
-  if (!unit.tail) return 0;
-  if (packet.kind == PacketKind::request) return receive_request(exit, unit.packet, start, now);
+// Arriving data is never refused, so it books the L1 only a few buffers ahead.
+void FlitNetwork::store_in_l1(TileId tile, int flits, Cycle start) {
+  constexpr double kBuffersAhead = 8;
+  double& clock = l1_clocks_[tile];
+  clock = std::max(clock, static_cast<double>(start) - l1_slack_cycles_);
+  if (clock < static_cast<double>(start) + (kBuffersAhead * l1_slack_cycles_)) {
+    clock += flits * l1_cycles_per_flit_;
+  }
+}
 
-  const Cycle arrival = start + niu_cycles_ + unit.flits;
+Cycle FlitNetwork::receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit, Cycle start,
+                           Cycle now) {
+  delivered_flits_ += unit.flits();
+  store_in_l1(tile_of(link), unit.data_flits(), start);
+  const Packet& packet = packets_[unit.packet()];
+  if (packet.kind == PacketKind::data) return receive_data(receiver, unit, start, now);
+  if (!unit.tail()) return 0;
+  if (packet.kind == PacketKind::request) return receive_request(exit, unit.packet(), start, now);
+
+  const Cycle arrival = start + niu_cycles_ + unit.flits();
   if (packet.kind == PacketKind::response) {
     Cycle& data_end = world_.transfers[packet.transfer].data_end;
     data_end = std::max(data_end, arrival);
   }
   count_arrival(packet.transfer, arrival);
-  packets_.remove(unit.packet);
+  packets_.remove(unit.packet());
   return 0;
 }
 
@@ -47,19 +58,19 @@ Cycle FlitNetwork::receive_request(LaneId exit, std::uint32_t packet_id, Cycle s
   return kNever;
 }
 
-Cycle FlitNetwork::receive_data(std::uint32_t receiver, const Unit& unit, Cycle start, Cycle now) {
-  const Packet packet = packets_[unit.packet];
+Cycle FlitNetwork::receive_data(std::uint32_t receiver, Unit unit, Cycle start, Cycle now) {
+  const Packet packet = packets_[unit.packet()];
   Transfer& transfer = world_.transfers[packet.transfer];
   const Flow& flow = world_.flows[transfer.flow];
-  Cycle stored = start + niu_cycles_ + unit.flits;
+  Cycle stored = start + niu_cycles_ + unit.flits();
   if (flow.sink_channel != kNone) {
     double& clock = channel_clocks_[flow.sink_channel];
     clock = std::max(clock, static_cast<double>(start + niu_cycles_)) +
-            ((unit.flits - (unit.head ? 1 : 0)) * flow.sink_cycles_per_flit);
+            (unit.data_flits() * flow.sink_cycles_per_flit);
     stored = std::max(stored, static_cast<Cycle>(clock - dram_write_behind_cycles_));
   }
-  const Cycle next_start = stored - niu_cycles_ - unit.flits;
-  if (!unit.tail) return next_start;
+  const Cycle next_start = stored - niu_cycles_ - unit.flits();
+  if (!unit.tail()) return next_start;
 
   transfer.data_end = std::max(transfer.data_end, stored);
   if (packet.last && transfer.semaphore != kNone) {
@@ -69,7 +80,7 @@ Cycle FlitNetwork::receive_data(std::uint32_t receiver, const Unit& unit, Cycle 
   if (packet.last && transfer.leg != kNone) {
     world_.queue.schedule(stored, EventKind::delivered, packet.transfer);
   }
-  if (--packets_[unit.packet].receivers_left == 0) packets_.remove(unit.packet);
+  if (--packets_[unit.packet()].receivers_left == 0) packets_.remove(unit.packet());
   if (transfer.posted) {
     count_arrival(packet.transfer, stored);
   } else {

@@ -21,7 +21,7 @@ double source_cycles(const Flow& flow, const Packets& packets) {
   const std::int64_t header_cycles = flow.source_channel == kNone ? packets.count : 0;
   const double memory_cycles = (static_cast<double>(packets.data_flits()) * flow.source_cycles_per_flit) +
                                static_cast<double>(header_cycles);
-  return std::max(memory_cycles, static_cast<double>(packets.flits()));
+  return std::max(memory_cycles, static_cast<double>(packets.flits()) * flow.link_cycles_per_flit);
 }
 
 std::uint32_t Flows::find(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
@@ -41,6 +41,7 @@ Flow Flows::make(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
   flow.noc = noc;
   flow.vc = vc;
   flow.issuer = issuer;
+  flow.link_cycles_per_flit = 1 / device_.constants.link_flits_per_cycle;
   set_paths(flow, target);
   set_memories(flow);
   return flow;
@@ -98,7 +99,7 @@ void Flows::set_memories(Flow& flow) const {
   double source_rate = flow.noc == Noc::noc0 ? constants.l1_noc0_bytes_per_cycle
                                              : constants.l1_noc1_bytes_per_cycle;
   if (flow.kind != TransferKind::multicast && target == flow.issuer) {
-    source_rate = std::min(source_rate, constants.l1_loopback_bytes_per_cycle);
+    source_rate = std::min(source_rate, constants.l1_total_bytes_per_cycle / 2);
   }
   if (flow.source_channel != kNone) source_rate = constants.dram_bytes_per_cycle;
   flow.source_cycles_per_flit = constants.flit_bytes / source_rate;

@@ -26,6 +26,7 @@ struct Flow {
   /// DRAM channels, numbered chip after chip; kNone for L1.
   std::uint32_t source_channel = kNone;
   std::uint32_t sink_channel = kNone;
+  double link_cycles_per_flit = 0;
   double source_cycles_per_flit = 0;
   double sink_cycles_per_flit = 0;
 

@@ -35,7 +35,7 @@ Timing time_read(const Flow& flow, const Packets& packets, double now, Clocks cl
   clocks.far_end = std::max(sent, timing.data_start + (real(packets.count) * flow.request_cycles));
 
   const double flight = real(flow.reply_cycles);
-  clocks.receiver = std::max(clocks.receiver, timing.data_start + flight) + real(packets.flits());
+  clocks.receiver = std::max(clocks.receiver, timing.data_start + flight) + (real(packets.flits()) * flow.link_cycles_per_flit);
   timing.completed = timing.data_end = std::max(clocks.receiver, sent + flight);
   return timing;
 }

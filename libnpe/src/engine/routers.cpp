@@ -1,6 +1,7 @@
 #include "engine/routers.hpp"
 
 #include <bit>
+#include <utility>
 
 namespace npe::detail {
 namespace {
@@ -9,19 +10,32 @@ namespace {
 constexpr std::uint32_t kResponseVc = kUnicastVcs;
 constexpr std::uint32_t kVcsPerSide = kUnicastVcs + 1;
 
+// `condition ? chosen : otherwise`, in a form that compilers do not turn into a branch.
+LaneId select(bool condition, LaneId chosen, LaneId otherwise) {
+  return otherwise ^ ((chosen ^ otherwise) & (0U - static_cast<LaneId>(condition)));
+}
+
+// Rings are a power of two long, and start at a multiple of that.
+std::uint32_t slot_after(std::uint32_t slot, std::uint32_t steps, std::uint32_t ring_slots) {
+  return (slot & ~(ring_slots - 1)) | ((slot + steps) & (ring_slots - 1));
+}
+
 }  // namespace
 
-Routers::Routers(World& world, Terminals& terminals, int unit_flits)
+Routers::Routers(World& world, Terminals& terminals)
     : world_(world),
+      queue_(world.queue),
       terminals_(terminals),
-      unit_flits_(unit_flits),
       buffer_flits_(static_cast<std::int32_t>(world.constants.vc_buffer_flits)),
       credit_cycles_(whole_cycles(world.constants.credit_cycles)),
-      slot_bits_(std::bit_width(static_cast<std::uint32_t>(buffer_flits_ - 1))),
-      slot_mask_((1U << slot_bits_) - 1),
-      links_(world.link_count()),
+      flit_fraction_(whole_cycles((1 << kFractionBits) / world.constants.link_flits_per_cycle)),
+      ring_slots_(std::bit_ceil(static_cast<std::uint32_t>(buffer_flits_))),
+      links_(world.link_count() + 1),
       waiting_heads_(world.link_count()),
-      lane_of_vc_(std::size_t{world.link_count()} * 2 * kVcsPerSide, kNone) {}
+      lane_of_vc_(std::size_t{world.link_count()} * 2 * kVcsPerSide, kNoLane),
+      paths_{kNoLane} {
+  add_lane(0, Role::buffer);  // kNoLane: always empty, so it never moves and always has room.
+}
 
 LaneId Routers::add_lane(LinkId link, Role role) {
   const auto id = static_cast<LaneId>(lanes_.size());
@@ -30,24 +44,27 @@ LaneId Routers::add_lane(LinkId link, Role role) {
   lane.link = link;
   lane.room = buffer_flits_;
   lane.latency = static_cast<std::uint32_t>(is_niu(link) ? constants.niu_cycles : constants.hop_cycles);
-  lane.queue = id;
   lane.role = role;
-  units_.resize(lanes_.size() << slot_bits_);
+  queues_.push_back({.first_slot = kNone, .first_of_pair = id, .last_of_pair = id});
   return id;
 }
 
 std::uint32_t Routers::add_path(const std::vector<Hop>& hops, std::uint32_t vc,
                                 bool either_of_pair) {
-  const auto path = static_cast<std::uint32_t>(hops_.size());
+  const auto path = static_cast<std::uint32_t>(paths_.size());
   for (const Hop& hop : hops) {
     const std::size_t side = (std::size_t{hop.link} * 2) + (hop.past_dateline ? 1 : 0);
     LaneId& lane = lane_of_vc_[(side * kVcsPerSide) + vc];
-    if (lane == kNone) {
+    if (lane == kNoLane) {
       const Role role = port_of(hop.link) == Port::out ? Role::exit : Role::buffer;
       lane = add_lane(hop.link, role);
-      if (either_of_pair) lanes_[add_lane(hop.link, role)].queue = lane;
+      if (either_of_pair) {
+        const LaneId second = add_lane(hop.link, role);
+        queues_[second].first_of_pair = lane;
+        queues_[lane].last_of_pair = second;
+      }
     }
-    hops_.push_back({lane, either_of_pair});
+    paths_.push_back(lane);
   }
   return path;
 }
@@ -61,7 +78,7 @@ std::uint32_t Routers::add_response_path(const std::vector<Hop>& hops) {
 }
 
 LaneId Routers::add_entry(std::uint32_t source) {
-  const LaneId id = add_lane(0, Role::entry);
+  const LaneId id = add_lane(world_.link_count(), Role::entry);
   lanes_[id].terminal = source;
   return id;
 }
@@ -84,146 +101,135 @@ LaneId Routers::add_tree(const std::vector<Branch>& tree, std::uint32_t source) 
     }
     Lane& lane = lanes_[lane_of[i]];
     lane.in_tree = true;
-    lane.next = children[i].empty() ? kNone : first_child;
-    lane.children = static_cast<std::uint8_t>(children[i].size());
-    if (lane.children == 0) lane.terminal = receivers++;
+    lane.next = children[i].empty() ? kNoLane : first_child;
+    queues_[lane_of[i]].children = static_cast<std::uint32_t>(children[i].size());
+    if (children[i].empty()) lane.terminal = receivers++;
   }
   return lane_of[0];
-}
-
-void Routers::set_path(std::uint32_t packet, std::uint32_t path) {
-  if (packet >= next_hop_.size()) next_hop_.resize(packet + 1);
-  next_hop_[packet] = path;
 }
 
 void Routers::reopen(LaneId exit, Cycle time) {
   Lane& lane = lanes_[exit];
   lane.room = buffer_flits_;
   lane.ready = time;
-  if (lane.holder != kNone) wake(lane.holder, time);
+  wake(lane.holder, time);
 }
 
-inline void Routers::wake(LaneId id, Cycle earliest) {
-  Lane& lane = lanes_[id];
-  if (lane.pending || lane.count == 0) return;
-  const Unit& unit = slot(id, lane.front);
-  if (lane.next != kNone && lanes_[lane.next].room < unit.room) return;
-  lane.pending = true;
-  world_.queue.schedule(std::max({earliest, lane.ready, unit.arrival}), EventKind::lane, id);
-}
-
-inline void Routers::count_contention(Link& link, Cycle from, Cycle until) {
-  from = std::max(std::min(from, link.waiting_since), link.counted_until);
-  link.counted_until = std::max(from, until);
-  link.contended_cycles += link.counted_until - from;
-}
-
-inline Cycle Routers::occupy(LinkId id, int flits, Cycle now) {
-  Link& link = links_[id];
-  const Cycle start = std::max(now, link.free);
-  link.free = start + flits;
-  count_contention(link, now, start);
-  return start;
-}
-
-inline void Routers::pop(LaneId id, const Unit& unit, Cycle start, Cycle now) {
-  Lane& lane = lanes_[id];
-  --lane.count;
-  lane.front = lane.count == 0 ? 0 : lane.front + 1;
-  lane.room += unit.room;
-  if (lane.role == Role::entry) {
-    terminals_.sent(lane.terminal, unit, start, now);
-    return;
+void Routers::push_behind(LaneId id, const QueuedUnit& queued) {
+  std::uint32_t& first = queues_[id].first_slot;
+  if (first == kNone) {
+    first = static_cast<std::uint32_t>(backlog_.size());
+    backlog_.resize(backlog_.size() + ring_slots_);
   }
-  if (lane.holder != kNone) wake(lane.holder, start + credit_cycles_);
+  backlog_[slot_after(first, lanes_[id].count - 2, ring_slots_)] = queued;
+}
+
+inline Cycle Routers::occupy(Link& link, int flits, Cycle earliest, Cycle now) const {
+  // Waiting out the fraction of a cycle that the unit before took longer is no contention.
+  const Cycle counted = std::max(now, link.counted_until);
+  link.counted_until = std::max(counted, (link.free_fraction >> kFractionBits) - 1);
+  link.contended_cycles += link.counted_until - counted;
+  const Cycle start = std::max(earliest << kFractionBits, link.free_fraction);
+  link.free_fraction = start + (flits * flit_fraction_);
+  return start >> kFractionBits;
+}
+
+[[gnu::always_inline]] inline void Routers::pop(LaneId id, Unit unit, Cycle start, Cycle now) {
+  Lane& lane = lanes_[id];
+  lane.room += unit.flits();
+  --lane.count;
+  if (lane.role == Role::entry) return terminals_.sent(lane.terminal, unit, start, now);
+  wake(lane.holder, start + credit_cycles_);
+  if (lane.count == 0) return;
+  std::uint32_t& first = queues_[id].first_slot;
+  const QueuedUnit& queued = backlog_[first];
+  first = slot_after(first, 1, ring_slots_);
+  set_front(lane, queued.unit, queued.hop, queued.arrival);
   wake(id, now);
 }
 
-bool Routers::claim(LaneId id, std::uint32_t packet, Cycle now) {
-  const PathHop hop = hops_[next_hop_[packet]++];
-  LaneId chosen = hop.lane;
-  if (hop.either_of_pair) {
-    const auto appeal = [&](LaneId lane) {
-      return lanes_[lane].holder == kNone ? lanes_[lane].room : -1;
-    };
-    if (appeal(hop.lane + 1) > appeal(hop.lane)) ++chosen;
+void Routers::wait_for_lane(LaneId id, Cycle now) {
+  const LaneId wanted = lanes_[id].wanted;
+  LaneQueues& list = queues_[wanted];
+  queues_[id].next_waiter = kNoLane;
+  (list.first_waiter == kNoLane ? list.first_waiter : queues_[list.last_waiter].next_waiter) = id;
+  list.last_waiter = id;
+  lanes_[list.last_of_pair].waiters = ++lanes_[wanted].waiters;
+
+  const LinkId link = lanes_[wanted].link;
+  if (waiting_heads_[link].count++ == 0) {
+    waiting_heads_[link].since = std::max(now, std::exchange(links_[link].counted_until, kNever));
   }
-  if (lanes_[chosen].holder == kNone) {
-    lanes_[chosen].holder = id;
-    lanes_[id].next = chosen;
-    return true;
-  }
-  Lane& wanted = lanes_[hop.lane];
-  lanes_[id].next_waiter = kNone;
-  (wanted.first_waiter == kNone ? wanted.first_waiter : lanes_[wanted.last_waiter].next_waiter) = id;
-  wanted.last_waiter = id;
-  if (waiting_heads_[wanted.link]++ == 0) links_[wanted.link].waiting_since = now;
-  return false;
 }
 
-void Routers::release(LaneId id, Cycle time) {
-  Lane& lane = lanes_[id];
-  Lane& queue = lanes_[lane.queue];
-  lane.holder = queue.first_waiter;
-  if (lane.holder == kNone) return;
+void Routers::hand_over(LaneId id, Cycle time) {
+  const LaneId first = queues_[id].first_of_pair;
+  LaneQueues& list = queues_[first];
+  const LaneId waiter = list.first_waiter;
+  list.first_waiter = queues_[waiter].next_waiter;
+  lanes_[list.last_of_pair].waiters = --lanes_[first].waiters;
+  lanes_[id].holder = waiter;
+  lanes_[waiter].next = id;
+  lanes_[waiter].movable = 1;
+  lanes_[waiter].ready = std::max(lanes_[waiter].ready, time);
+  wake(waiter, time);
 
-  Lane& waiter = lanes_[lane.holder];
-  queue.first_waiter = waiter.next_waiter;
-  waiter.next = id;
-  waiter.pending = false;
-  waiter.ready = std::max(waiter.ready, time);
-  Link& link = links_[lane.link];
-  count_contention(link, time, time);
-  if (--waiting_heads_[lane.link] == 0) link.waiting_since = kNever;
-  wake(lane.holder, time);
+  WaitingHeads& heads = waiting_heads_[lanes_[id].link];
+  if (--heads.count > 0) return;
+  Link& link = links_[lanes_[id].link];
+  link.counted_until = std::max(heads.since, time);
+  link.contended_cycles += link.counted_until - heads.since;
 }
 
 void Routers::forward(LaneId id, Cycle now) {
   Lane& lane = lanes_[id];
   if (lane.in_tree) return forward_in_tree(id, now);
-  Unit unit = slot(id, lane.front);
-  if (lane.next == kNone && !claim(id, unit.packet, now)) return;
-
-  const LaneId next_id = lane.next;
+  const Unit unit = lane.unit;
+  const auto other_holder = [&](LaneId of) { return select(lanes_[of].holder == id, kNoLane, lanes_[of].holder); };
+  LaneId next_id = select(lane.next == kNoLane, lane.wanted, lane.next);
+  if (other_holder(next_id) != kNoLane) {
+    if (!unit.reply() || lanes_[++next_id].holder != kNoLane) return wait_for_lane(id, now);
+  }
   Lane& next = lanes_[next_id];
-  lane.pending = false;
-  if (next.room < unit.room) return;
-  if (next.role == Role::exit && next.ready > now) return wake(id, next.ready);
+  const bool leaves = next.role == Role::exit;
+  if (next.room <= 0 || (leaves && next.ready > now)) {
+    next.holder = id;
+    lane.next = next_id;
+    lane.movable = 1;
+    if (next.room > 0) wake(id, next.ready);
+    return;
+  }
 
-  const Cycle start = occupy(next.link, unit.flits, now);
-  lane.ready = start + unit.flits;
-  if (next.role == Role::exit) {
-    next.ready = terminals_.receive(next_id, 0, unit, start, now);
+  Cycle& port_free = links_[lane.link].far_port_free;
+  const Cycle start = occupy(links_[next.link], unit.flits(), std::max(now, port_free), now);
+  lane.ready = start + unit.flits();
+  port_free = lane.ready * static_cast<int>(lane.role != Role::entry);
+  lane.next = select(unit.tail(), kNoLane, next_id);
+  next.holder = select(unit.tail(), kNoLane, id);
+  if (leaves) {
+    next.ready = terminals_.receive(next_id, next.link, 0, unit, start, now);
     if (next.ready == kNever) next.room = 0;
   } else {
-    unit.arrival = start + next.latency;
-    push(next_id, unit);
-    wake(next_id, now);
+    push(next_id, unit, lane.hop + 1, start + next.latency);
   }
-  if (unit.tail) {
-    lane.next = kNone;
-    release(next_id, lane.ready);
-  }
+  if (select(unit.tail(), next.waiters, 0) != 0) hand_over(next_id, lane.ready);
   pop(id, unit, start, now);
 }
 
 // A unit crosses a branch only when every branch beyond has room, so the slowest sets the pace.
 void Routers::forward_in_tree(LaneId id, Cycle now) {
   Lane& lane = lanes_[id];
-  Unit unit = slot(id, lane.front);
-  const LaneId end = lane.next + lane.children;
-  lane.pending = false;
+  const Unit unit = lane.unit;
+  const LaneId end = lane.next + queues_[id].children;
   for (LaneId child = lane.next; child < end; ++child) {
-    if (lanes_[child].room < unit.room) return;
+    if (lanes_[child].room > 0) continue;
+    lane.movable = 1;
+    return;
   }
-  const Cycle start = occupy(lane.link, unit.flits, now);
-  lane.ready = start + unit.flits;
-  unit.arrival = start + lane.latency;
-  for (LaneId child = lane.next; child < end; ++child) {
-    push(child, unit);
-    wake(child, now);
-  }
-  if (lane.children == 0) terminals_.receive(id, lane.terminal, unit, start, now);
+  const Cycle start = occupy(links_[lane.link], unit.flits(), now, now);
+  lane.ready = start + unit.flits();
+  for (LaneId child = lane.next; child < end; ++child) push(child, unit, 0, start + lane.latency);
+  if (end == lane.next) terminals_.receive(id, lane.link, lane.terminal, unit, start, now);
   pop(id, unit, start, now);
 }
 

@@ -10,21 +10,40 @@
 //
 // A *lane* is one virtual channel of one link, with the buffer at the link's far end. A packet
 // holds a lane from its head to its tail, and moves as *units* of one or more flits. A unit goes on
-// when it has arrived, the unit before it has left, and the next lane has room. It then takes the
-// link's next free cycles. Since a lane offers one unit at a time, that is round-robin between
-// virtual channels. Each move is one event, and nothing is polled.
+// when it has arrived, the unit before it has left, and the next lane has room for its first flit.
+// It then takes the next cycles in which both the link and the router's input port are free. Since
+// a lane offers one unit at a time, that is round-robin between virtual channels. Each move is one
+// event, and nothing is polled.
+//
+// Moving units is most of the library's running time, and whether a neighbouring lane can move is
+// as good as random. So forward() and wake() compute with conditions rather than branch on them,
+// and lane 0 is a harmless stand-in for "no lane".
 
 namespace npe::detail {
 
 using LaneId = std::uint32_t;
 
-struct Unit {
-  Cycle arrival = 0;
-  std::uint32_t packet = 0;
-  std::uint8_t flits = 0;
-  std::uint8_t room = 0;  ///< The buffer space that it takes.
-  bool head = false;
-  bool tail = false;
+/// Some flits of a packet, in eight bytes that travel in a register.
+class Unit {
+ public:
+  Unit() = default;
+  /// A reply may take either of a pair of virtual channels.
+  Unit(std::uint32_t packet, int flits, bool head, bool tail, bool reply)
+      : bits_((std::uint64_t{packet} << 32U) | static_cast<std::uint32_t>(flits) |
+              (head ? kHead : 0) | (tail ? kTail : 0) | (reply ? kReply : 0)) {}
+
+  std::uint32_t packet() const { return static_cast<std::uint32_t>(bits_ >> 32U); }
+  int flits() const { return static_cast<std::uint8_t>(bits_); }
+  int data_flits() const { return flits() - static_cast<int>(head()); }
+  bool head() const { return (bits_ & kHead) != 0; }
+  bool tail() const { return (bits_ & kTail) != 0; }
+  bool reply() const { return (bits_ & kReply) != 0; }
+
+ private:
+  static constexpr std::uint32_t kHead = 1U << 8U;
+  static constexpr std::uint32_t kTail = 1U << 9U;
+  static constexpr std::uint32_t kReply = 1U << 10U;
+  std::uint64_t bits_ = 0;
 };
 
 /// The two ends of every path.
@@ -36,16 +55,16 @@ class Terminals {
   virtual ~Terminals() = default;
 
   /// A unit that `source` offered enters the network at `start`.
-  virtual void sent(std::uint32_t source, const Unit& unit, Cycle start, Cycle now) = 0;
+  virtual void sent(std::uint32_t source, Unit unit, Cycle start, Cycle now) = 0;
   /// A unit takes the last link at `start`. Returns when `exit` may take the next one, or kNever
   /// to close it until reopen(). `receiver` numbers a multicast's targets.
-  virtual Cycle receive(LaneId exit, std::uint32_t receiver, const Unit& unit, Cycle start,
-                        Cycle now) = 0;
+  virtual Cycle receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit,
+                        Cycle start, Cycle now) = 0;
 };
 
 class Routers {
  public:
-  Routers(World& world, Terminals& terminals, int unit_flits);
+  Routers(World& world, Terminals& terminals);
 
   /// A path on a fixed request channel, or on whichever response channel is free at each hop.
   std::uint32_t add_request_path(const std::vector<Hop>& hops, std::uint8_t vc);
@@ -55,11 +74,9 @@ class Routers {
   /// The entry of a tree with lanes of its own. Path reservation keeps trees apart.
   LaneId add_tree(const std::vector<Branch>& tree, std::uint32_t source);
 
-  void set_path(std::uint32_t packet, std::uint32_t path);
-  /// An entry takes one unit at a time.
-  void offer(LaneId entry, const Unit& unit, Cycle now) {
-    push(entry, unit);
-    wake(entry, now);
+  /// An entry takes one unit at a time. A tree's entry needs no `path`.
+  void offer(LaneId entry, Unit unit, std::uint32_t path, Cycle arrival) {
+    push(entry, unit, path, arrival);
   }
   void reopen(LaneId exit, Cycle time);
 
@@ -69,75 +86,107 @@ class Routers {
   Cycle contended_cycles(LinkId link) const { return links_[link].contended_cycles; }
 
  private:
+  static constexpr LaneId kNoLane = 0;
+  // A link's clock has fractions of a cycle, since it carries a little under one flit in each.
+  static constexpr int kFractionBits = 12;
+
   enum class Role : std::uint8_t { buffer, entry, exit };
 
+  // One cache line, which holds the front unit too: in the fast model there is seldom another.
   struct alignas(64) Lane {
-    Cycle ready = 0;        // For the next unit to leave, or at an exit to come in.
-    LaneId next = kNone;    // The lane that the front packet holds; in a tree, the first child.
-    LaneId holder = kNone;  // The lane whose packet holds this one.
-    LinkId link = 0;        // Into this lane; in a tree, out of it.
+    Cycle ready = 0;  // For the front unit to leave, or at an exit for the next to come in.
+    Unit unit;
+    std::uint32_t hop = 0;    // The front unit's next place in paths_,
+    LaneId wanted = kNoLane;  // and the lane that stands there.
+    LaneId next = kNoLane;    // The lane that the front packet holds; in a tree, the first child.
+    LaneId holder = kNoLane;  // The lane whose packet holds this one.
+    LinkId link = 0;          // Into this lane; in a tree, out of it.
     std::int32_t room = 0;
+    std::uint32_t count = 0;
+    std::uint32_t movable = 0;  // 1 if it has a unit but no event, and is in no list of waiters.
+    std::uint32_t waiters = 0;  // For this lane, or for either of its pair.
     std::uint32_t latency = 0;
-    std::uint16_t front = 0;
-    std::uint16_t count = 0;
     std::uint32_t terminal = 0;  // An entry's source, or a tree leaf's receiver.
-    // Heads that wait for this lane, or for either of a response pair, in order of arrival.
-    LaneId first_waiter = kNone;
-    LaneId last_waiter = kNone;
-    LaneId next_waiter = kNone;
-    LaneId queue = 0;  // The lane that keeps that list.
-    std::uint8_t children = 0;
-    std::uint8_t turn_flits = 0;
     Role role = Role::buffer;
     bool in_tree = false;
-    bool pending = false;  // It has an event, or is in a list of waiters.
   };
 
-  struct Link {
-    Cycle free = 0;
-    Cycle waiting_since = kNever;  // Of the heads that wait for one of its lanes.
-    Cycle counted_until = 0;
+  // The seldom used rest of a lane.
+  struct LaneQueues {
+    std::uint32_t first_slot = 0;  // Of the units behind the front one, in its ring in backlog_.
+    LaneId first_of_pair = 0;      // Keeps the list of waiting heads, in order of arrival.
+    LaneId last_of_pair = 0;
+    LaneId first_waiter = kNoLane;
+    LaneId last_waiter = kNoLane;
+    LaneId next_waiter = kNoLane;
+    std::uint32_t children = 0;
+  };
+
+  struct QueuedUnit {
+    Cycle arrival = 0;
+    Unit unit;
+    std::uint32_t hop = 0;
+  };
+
+  struct alignas(32) Link {
+    Cycle free_fraction = 0;
+    Cycle far_port_free = 0;  // The next router's input passes one unit at a time.
+    Cycle counted_until = 0;  // kNever while heads wait for one of its lanes.
     Cycle contended_cycles = 0;
   };
 
-  struct PathHop {
-    LaneId lane = 0;
-    bool either_of_pair = false;
+  struct WaitingHeads {
+    std::uint32_t count = 0;
+    Cycle since = 0;
   };
 
   LaneId add_lane(LinkId link, Role role);
   std::uint32_t add_path(const std::vector<Hop>& hops, std::uint32_t vc, bool either_of_pair);
 
-  Unit& slot(LaneId id, std::uint32_t position) {
-    return units_[(std::size_t{id} << slot_bits_) + (position & slot_mask_)];
+  [[gnu::always_inline]] void set_front(Lane& lane, Unit unit, std::uint32_t hop, Cycle arrival) {
+    lane.ready = std::max(lane.ready, arrival);
+    lane.unit = unit;
+    lane.hop = hop;
+    lane.wanted = paths_[hop];
+    lane.movable = 1;
   }
-  void push(LaneId id, const Unit& unit) {
+
+  [[gnu::always_inline]] void push(LaneId id, Unit unit, std::uint32_t hop, Cycle arrival) {
     Lane& lane = lanes_[id];
-    slot(id, lane.front + lane.count++) = unit;
-    lane.room -= unit.room;
+    lane.room -= unit.flits();
+    if (lane.count++ > 0) return push_behind(id, {arrival, unit, hop});
+    set_front(lane, unit, hop, arrival);
+    wake(id, arrival);
   }
-  void pop(LaneId id, const Unit& unit, Cycle start, Cycle now);
-  void wake(LaneId id, Cycle earliest);
-  Cycle occupy(LinkId link, int flits, Cycle now);
-  void count_contention(Link& link, Cycle from, Cycle until);
-  bool claim(LaneId id, std::uint32_t packet, Cycle now);
-  void release(LaneId id, Cycle time);
+
+  [[gnu::always_inline]] void wake(LaneId id, Cycle earliest) {
+    Lane& lane = lanes_[id];
+    const std::uint32_t moves = lane.movable & static_cast<std::uint32_t>(lanes_[lane.next].room > 0);
+    lane.movable ^= moves;
+    queue_.schedule_if(moves != 0, std::max(earliest, lane.ready), EventKind::lane, id);
+  }
+
+  void push_behind(LaneId id, const QueuedUnit& queued);
+  void pop(LaneId id, Unit unit, Cycle start, Cycle now);
+  Cycle occupy(Link& link, int flits, Cycle earliest, Cycle now) const;
+  void wait_for_lane(LaneId id, Cycle now);
+  void hand_over(LaneId id, Cycle time);
   void forward_in_tree(LaneId id, Cycle now);
 
-  World& world_;
+  const World& world_;
+  EventQueue& queue_;
   Terminals& terminals_;
-  int unit_flits_;
   std::int32_t buffer_flits_;
   Cycle credit_cycles_;
-  std::uint32_t slot_bits_;
-  std::uint32_t slot_mask_;
+  Cycle flit_fraction_;
+  std::uint32_t ring_slots_;
   std::vector<Lane> lanes_;
-  std::vector<Unit> units_;  // A ring for each lane.
-  std::vector<Link> links_;
-  std::vector<std::uint32_t> waiting_heads_;  // By link.
-  std::vector<LaneId> lane_of_vc_;            // By link and channel; made on first use.
-  std::vector<PathHop> hops_;
-  std::vector<std::uint32_t> next_hop_;  // Of each packet's head.
+  std::vector<LaneQueues> queues_;
+  std::vector<QueuedUnit> backlog_;
+  std::vector<Link> links_;  // With one more, for the entries.
+  std::vector<WaitingHeads> waiting_heads_;
+  std::vector<LaneId> lane_of_vc_;  // By link and channel; made on first use.
+  std::vector<LaneId> paths_;       // Lane after lane; a path's id is its first place.
 };
 
 }  // namespace npe::detail

@@ -60,7 +60,8 @@ Benchmark build_l1_pattern(BenchWriter& bench) {
     return bench.finish(false);
   }
 
-  std::string costs = std::string(reads ? "l1-read" : "l1-write") + (spec.stateful ? "-stateful" : "");
+  // The three reading kernels have different loops; the writing ones cost the same.
+  std::string costs = (reads ? spec.pattern : "l1-write") + (spec.stateful ? "-stateful" : "");
   if (spec.pattern == "loopback") costs = spec.pattern;
   bench.on_each(parties.issuers, {costs, noc}, [&](PacedKernel& kernel, std::size_t index) {
     const Core self = parties.issuers[index];
