@@ -17,8 +17,8 @@ namespace {
 
 // Errors above 2% count by their size and not its square, since single runs have outliers.
 constexpr double kKnee = 0.02;
-// Traces are few, but they are what the product is for.
-constexpr double kTraceWeightInRows = 10;
+// Traces are few, but they are what the product is for: each weighs as much as 1% of the rows.
+constexpr double kTraceShareOfRows = 0.01;
 
 // What a measurement must involve to depend on a constant.
 enum Trait : std::uint8_t { kL1Read = 1, kL1Write = 2, kDramRead = 4, kDramWrite = 8, kRivalMulticasts = 16,
@@ -42,7 +42,7 @@ constexpr auto kFitted = std::to_array<Fitted>({
     {"dram_bytes_per_cycle", 0.01, true, kDramRead | kDramWrite},
     {"dram_read_cycles", 4, false, kDramRead},
     {"dram_write_cycles", 4, false, kDramWrite},
-    {"dram_request_cycles", 0.05, true, kDramRead},
+    {"dram_pending_reads", 2, false, kDramRead},
     {"dram_read_buffer_bytes", 256, false, kDramRead},
     {"dram_write_buffer_bytes", 256, false, kDramWrite},
     {"multicast_setup_cycles", 1, false, kMulticast},
@@ -82,18 +82,23 @@ class Calibrator {
   Calibration run() {
     choose_parameters();
     std::vector<double> weights(job_.rows.size(), 1);
-    weights.resize(weights.size() + traces_.size(), kTraceWeightInRows);
+    weights.resize(weights.size() + traces_.size(), std::max(1.0, kTraceShareOfRows * static_cast<double>(job_.rows.size())));
     const auto values = fit_least_squares(
         parameters_, weights, kKnee,
         [&](const auto& trial, const auto& indices) { return residuals(trial, indices); }, job_.rounds);
     Calibration result;
     for (std::size_t i = 0; i < values.size(); ++i) {
-      (i < device_parameters_ ? result.device : result.costs)[names_[i]] = values[i];
+      (i < device_parameters_ ? result.device : result.costs)[names_[i]] = usable(i, values[i]);
     }
     return result;
   }
 
  private:
+  double usable(std::size_t parameter, double value) const {
+    const bool is_count = parameter < device_parameters_ && constant_spec(names_[parameter]).whole;
+    return is_count ? std::round(value) : value;
+  }
+
   Program replay(std::size_t measurement, const Device& device) const {
     Trace trace = traces_[measurement - job_.rows.size()];
     return replay_program(trace, make_system(device), Replay::closed);
@@ -141,7 +146,7 @@ class Calibrator {
     Device device = job_.device;
     KernelCosts costs = job_.costs;
     for (std::size_t i = 0; i < values.size(); ++i) {
-      (i < device_parameters_ ? device.constants.*constant_spec(names_[i]).member : costs.cycles[names_[i]]) = values[i];
+      (i < device_parameters_ ? device.constants.*constant_spec(names_[i]).member : costs.cycles[names_[i]]) = usable(i, values[i]);
     }
     const Device card = as_measured(device, costs);
     std::vector<double> errors(indices.size());

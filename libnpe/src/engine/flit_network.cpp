@@ -97,7 +97,7 @@ void FlitNetwork::start_packet(std::uint32_t source_id, Cycle now) {
     return world_.queue.schedule(packet.available, EventKind::source, source_id);
   }
   if (packet.kind == PacketKind::data && flow.kind == TransferKind::multicast) {
-    const auto answer = reservations_.request(source_id, flow_id);
+    const auto answer = reservations_.request(source_id, flow_id, earliest);
     earliest += answer.cycles;
     if (!answer.granted) return world_.queue.schedule(earliest, EventKind::source, source_id);
     if (answer.cycles > 0) packet.available = earliest;
@@ -177,7 +177,7 @@ void FlitNetwork::finish_packet(std::uint32_t source_id, Cycle end, Cycle now) {
   } else if (packet.kind != PacketKind::ack) {
     const Transfer& transfer = world_.transfers[packet.transfer];
     const bool keeps_tree = transfer.linked || (transfer.tree_is_held && !packet.last);
-    if (source.entry != source.own_entry && !keeps_tree) reservations_.release(source_id);
+    if (source.entry != source.own_entry && !keeps_tree) reservations_.release(source_id, end);
     if (!packet.last) {
       const std::uint32_t next = next_packet(packet.transfer, now);
       packets_[next].next = source.first;

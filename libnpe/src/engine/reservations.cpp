@@ -5,19 +5,20 @@
 
 namespace npe::detail {
 
-Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_t flow_id) {
+Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_t flow_id, Cycle time) {
   Sender& sender = senders_[sender_id];
   if (sender.held_flow == flow_id) return {true, 0};
-  release(sender_id);
-  reserved_.resize(world_.link_count());
+  release(sender_id, time);
+  claims_.resize(world_.link_count());
 
   const Flow& flow = world_.flows[flow_id];
   int nearest_conflict = INT32_MAX;
   for (const Branch& branch : flow.tree) {
-    if (reserved_[branch.link]) nearest_conflict = std::min(nearest_conflict, branch.depth);
+    const Claim& claim = claims_[branch.link];
+    if (claim.sender != sender_id && claim.until > time) nearest_conflict = std::min(nearest_conflict, branch.depth);
   }
   if (nearest_conflict == INT32_MAX) {
-    for (const Branch& branch : flow.tree) reserved_[branch.link] = true;
+    for (const Branch& branch : flow.tree) claims_[branch.link] = {sender_id, kNever};
     sender = {flow_id, 0};
     return {true, flow.reservation_cycles};
   }
@@ -31,10 +32,13 @@ Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_
   return {false, 1 + whole_cycles(refusal_cycles + (window * chance))};
 }
 
-void Reservations::release(std::uint32_t sender_id) {
+void Reservations::release(std::uint32_t sender_id, Cycle time) {
   Sender& sender = senders_[sender_id];
   if (sender.held_flow == kNone) return;
-  for (const Branch& branch : world_.flows[sender.held_flow].tree) reserved_[branch.link] = false;
+  const Cycle hop_cycles = whole_cycles(world_.constants.hop_cycles + world_.constants.credit_cycles);
+  for (const Branch& branch : world_.flows[sender.held_flow].tree) {
+    claims_[branch.link].until = time + (branch.depth * hop_cycles);
+  }
   sender.held_flow = kNone;
 }
 

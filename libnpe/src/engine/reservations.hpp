@@ -21,8 +21,9 @@ class Reservations {
   };
 
   /// `sender` identifies an NIU. One that still holds this tree is granted it at once.
-  Answer request(std::uint32_t sender, std::uint32_t flow);
-  void release(std::uint32_t sender);
+  Answer request(std::uint32_t sender, std::uint32_t flow, Cycle time);
+  /// The release follows the tail, which leaves at `time`, down the tree at the pace of a request.
+  void release(std::uint32_t sender, Cycle time);
 
  private:
   struct Sender {
@@ -30,8 +31,13 @@ class Reservations {
     int refusals = 0;
   };
 
+  struct Claim {
+    std::uint32_t sender = kNone;
+    Cycle until = 0;
+  };
+
   const World& world_;
-  std::vector<bool> reserved_;  // By link.
+  std::vector<Claim> claims_;  // By link.
   std::unordered_map<std::uint32_t, Sender> senders_;
   std::minstd_rand random_;  // NOLINT(bugprone-random-generator-seed): results must repeat.
 };

@@ -1,8 +1,23 @@
 #include "patterns/bench_writer.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <random>
 
 namespace npe::detail {
+namespace {
+
+// Cores poll for their start, so their order has nothing to do with their places. In column order
+// they would crowd one column at a time. std::shuffle differs between libraries.
+std::vector<std::size_t> scattered_turns(std::size_t count) {
+  std::vector<std::size_t> turns(count);
+  std::iota(turns.begin(), turns.end(), 0);
+  std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): results must repeat.
+  for (std::size_t left = count; left > 1; --left) std::swap(turns[left - 1], turns[random() % left]);
+  return turns;
+}
+
+}  // namespace
 
 BenchWriter::BenchWriter(const PatternSpec& pattern, const System& system, const KernelCosts& costs)
     : spec(pattern), draft(system, false), costs_(costs) {}
@@ -35,9 +50,10 @@ void BenchWriter::on_each(const std::vector<Core>& cores, const KernelPlan& plan
   const double peer_cycles = cost(plan.costs + ".peer", 0);
   const double timer_cycles = cost(plan.costs + ".timer", 0);
   const double spread = cores.size() > 1 ? cost(plan.start_spread, 0) : 0;
+  const std::vector<std::size_t> turns = scattered_turns(cores.size());
   const auto gaps = static_cast<double>(std::max<std::size_t>(1, cores.size() - 1));
   for (std::size_t i = 0; i < cores.size(); ++i) {
-    const Cycle start = whole_cycles(spread * static_cast<double>(i) / gaps);
+    const Cycle start = whole_cycles(spread * static_cast<double>(turns[i]) / gaps);
     PacedKernel kernel(draft.kernel(cores[i], plan.proc, plan.chip).compute(start), issue_cycles,
                        peer_cycles, plan.noc);
     body(kernel, i);
