@@ -5,3 +5,12 @@ file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
 target_link_libraries(_core PRIVATE npe npe_internal)
 install(TARGETS _core LIBRARY DESTINATION npe)
+
+# tt-npe's commands are also its modules. A program started from the scripts folder finds the
+# command first, so the same file serves as both.
+if(SKBUILD)
+  file(GLOB modules tt_npe_names/*.py)
+  install(FILES ${modules} DESTINATION .)
+  list(FILTER modules EXCLUDE REGEX "tt_npe_pybind.py$")
+  install(PROGRAMS ${modules} DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from . import _native
 from ._errors import InputError
 from ._native import PathLike, Progress
-from ._noc_columns import report_cells
+from ._noc_columns import chip_figures, report_cells
 from ._ops_report import OpsReport, find_report
 from ._results import Analysis, OpResult, OpWarning, ReportTimes, from_reply
 
@@ -78,7 +78,7 @@ def analyze(
     if report is None:
         return analysis
     if filled_csv is not None:
-        _write_filled_copy(analysis, report, rows, filled_csv)
+        _write_filled_copy(analysis, reply.extras, report, rows, filled_csv)
     return replace(analysis, ops=[_with_report_times(op, report, rows) for op in analysis.ops])
 
 
@@ -145,12 +145,12 @@ def _with_report_times(op: OpResult, report: OpsReport, rows: dict[str, tuple[in
 
 
 def _write_filled_copy(
-    analysis: Analysis, report: OpsReport, rows: dict[str, tuple[int, int]], path: PathLike
+    analysis: Analysis, extras: list[Listing], report: OpsReport, rows: dict[str, tuple[int, int]], path: PathLike
 ) -> None:
     filled = {}
-    for op in analysis.ops:
+    for op, chip_extras in zip(analysis.ops, extras, strict=True):
         row_of_chip = dict(rows[name] for name in op.files if name in rows)
-        for chip in op.chips:
+        for chip, extra in zip(op.chips, chip_extras, strict=True):
             if chip.device in row_of_chip:
-                filled[row_of_chip[chip.device]] = report_cells(op, chip)
+                filled[row_of_chip[chip.device]] = report_cells(chip_figures(op, chip, extra))
     report.write_copy(path, filled)

@@ -2,67 +2,100 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 from ._results import Chip, OpResult
 
 # tt-npe takes this off a trace's span, for the profiler's closing marker.
 GOLDEN_MARGIN_CYCLES = 20
 
-
-def golden_cycles(op: OpResult, chip: Chip) -> int:
-    is_trace = any(processor.measured_end is not None for processor in op.processors)
-    return max(0, (chip.measured_cycles or 0) - (GOLDEN_MARGIN_CYCLES if is_trace else 0))
+Figures = dict[str, Any]  # By the names of tt-npe's DeviceStats.
+EthernetCore = tuple[int, int, int]  # Device, row and column.
 
 
-def rescaled(percent: float | None, from_cycles: int, to_cycles: int) -> float:
+def _rescaled(percent: float | None, from_cycles: int, to_cycles: int) -> float:
     """A utilisation over one span, restated over another."""
     return (percent or 0) * from_cycles / to_cycles if to_cycles else 0.0
 
 
-def dram_util(chip: Chip, cycles: int) -> float:
-    return rescaled(chip.dram_util_pct, chip.measured_cycles or chip.predicted_cycles, cycles)
-
-
-def dram_util_per_controller(op: OpResult, chip: Chip, cycles: int) -> dict[int, float]:
+def _dram_per_controller(op: OpResult, chip: Chip, cycles: int) -> dict[int, float]:
     channels = [channel for channel in op.dram_channels if channel.device == chip.device]
     per_controller = Counter(channel.controller for channel in channels)
     utils: dict[int, float] = {}
     for channel in channels:
         if channel.util_pct > 0:
-            share = rescaled(channel.util_pct, chip.predicted_cycles, cycles)
-            utils[channel.controller] = (
-                utils.get(channel.controller, 0) + share / per_controller[channel.controller]
-            )
+            util = _rescaled(channel.util_pct, chip.predicted_cycles, cycles)
+            share = util / per_controller[channel.controller]
+            utils[channel.controller] = utils.get(channel.controller, 0) + share
     return utils
 
 
-def ethernet_util_per_core(op: OpResult, chip: Chip, cycles: int) -> dict[tuple[int, int, int], float]:
-    """By device, row and column."""
-    return {
-        (link.device, link.y, link.x): rescaled(link.util_pct, op.predicted_cycles, cycles)
-        for link in op.ethernet_links
-        if link.device == chip.device
+def chip_figures(
+    op: OpResult, chip: Chip, extra: Mapping[str, Any], golden_span: tuple[int, int] | None = None
+) -> Figures:
+    """`extra` is what the library adds for this purpose. tt-npe's time ends with the last data."""
+    is_trace = any(processor.measured_end is not None for processor in op.processors)
+    golden = max(0, (chip.measured_cycles or 0) - (GOLDEN_MARGIN_CYCLES if is_trace else 0))
+    start = chip.start
+    if golden_span is not None:
+        start, golden = golden_span[0], golden_span[1] - golden_span[0]
+    estimated = max(0, extra["last_arrival"] - start)
+    span = golden or estimated
+    dram_span = chip.measured_cycles or chip.predicted_cycles
+
+    def mean(field: str, *nocs: int) -> float:
+        value = sum(getattr(chip.nocs[noc], field) for noc in nocs) / len(nocs)
+        return _rescaled(value, chip.predicted_cycles, estimated)
+
+    figures = {
+        "completed": True,
+        "golden_cycles": golden,
+        "estimated_cycles": estimated,
+        "estimated_cong_free_cycles": min(estimated, max(0, extra["free_last_arrival"] - start)),
+        "cycle_prediction_error": _rescaled(100, estimated - golden, golden),
+        "overall_avg_link_demand": mean("link_demand_pct", 0, 1),
+        "overall_avg_link_util": mean("link_util_pct", 0, 1),
+        "overall_avg_mcast_write_link_util": mean("multicast_link_util_pct", 0, 1),
+        "overall_avg_niu_demand": mean("niu_demand_pct", 0, 1),
+        "overall_max_link_demand": extra["link_demand"],
+        "overall_max_link_util": extra["link_util"],
+        "overall_max_niu_demand": extra["niu_demand"],
+        "dram_bw_util": _rescaled(chip.dram_util_pct, dram_span, span),
+        "dram_bw_util_sim": _rescaled(chip.dram_util_pct, dram_span, estimated),
+        "dram_bw_util_per_controller": _dram_per_controller(op, chip, span),
+        "eth_bw_util_per_core": {
+            (link.device, link.y, link.x): _rescaled(link.util_pct, op.predicted_cycles, span)
+            for link in op.ethernet_links
+            if link.device == chip.device
+        },
     }
+    for noc in (0, 1):
+        figures[f"overall_avg_noc{noc}_link_demand"] = mean("link_demand_pct", noc)
+        figures[f"overall_avg_noc{noc}_link_util"] = mean("link_util_pct", noc)
+        figures[f"overall_max_noc{noc}_link_demand"] = extra["noc_link_demand"][noc]
+    return figures
+
+
+def congestion_impact(estimated_cycles: int, free_cycles: int) -> float:
+    return _rescaled(100, estimated_cycles - free_cycles, estimated_cycles) if free_cycles else 0.0
 
 
 def controllers_text(utils: Mapping[int, float]) -> str:
     return " ".join(f"c{index}:{util:.1f}%" for index, util in sorted(utils.items())) or "-"
 
 
-def ethernet_text(utils: Mapping[tuple[int, int, int], float]) -> str:
+def ethernet_text(utils: Mapping[EthernetCore, float]) -> str:
     cores = sorted(utils.items())
     return " ".join(f"({chip},{row},{col}):{util:.1f}%" for (chip, row, col), util in cores) or "-"
 
 
-def report_cells(op: OpResult, chip: Chip) -> dict[str, object]:
-    cycles = golden_cycles(op, chip)
-    delay = chip.predicted_cycles - chip.congestion_free_cycles
-    multicast_util = sum(noc.multicast_link_util_pct for noc in chip.nocs) / len(chip.nocs)
+def report_cells(figures: Figures) -> dict[str, object]:
+    impact = congestion_impact(figures["estimated_cycles"], figures["estimated_cong_free_cycles"])
     return {
-        "NOC UTIL (%)": round(sum(noc.link_util_pct for noc in chip.nocs) / len(chip.nocs), 1),
-        "MULTICAST NOC UTIL (%)": round(multicast_util, 1),
-        "DRAM BW UTIL (%)": round(dram_util(chip, cycles), 1),
-        "DRAM BW UTIL PER CTRL (%)": controllers_text(dram_util_per_controller(op, chip, cycles)),
-        "ETH BW UTIL (%)": ethernet_text(ethernet_util_per_core(op, chip, cycles)).replace(",", ";"),
-        "NPE CONG IMPACT (%)": round(rescaled(100, delay, chip.predicted_cycles), 2),
+        "NOC UTIL (%)": round(figures["overall_avg_link_util"], 1),
+        "MULTICAST NOC UTIL (%)": round(figures["overall_avg_mcast_write_link_util"], 1),
+        "DRAM BW UTIL (%)": round(figures["dram_bw_util"], 1),
+        "DRAM BW UTIL PER CTRL (%)": controllers_text(figures["dram_bw_util_per_controller"]),
+        "ETH BW UTIL (%)": ethernet_text(figures["eth_bw_util_per_core"]).replace(",", ";"),
+        "NPE CONG IMPACT (%)": round(impact, 2),
     }

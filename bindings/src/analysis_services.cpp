@@ -52,8 +52,8 @@ detail::TimelineOptions timeline_options(const Request& request) {
 // What the tt-npe layer needs beyond the result document.
 Json chip_extras(const detail::Evaluation& op) {
   Json chips = Json::array();
-  for (std::size_t i = 0; i < op.peaks.size(); ++i) {
-    const detail::PeakLoad& peak = op.peaks[i];
+  for (std::size_t i = 0; i < op.contended.size(); ++i) {
+    const detail::PeakLoad peak = op.peaks.empty() ? detail::PeakLoad() : op.peaks[i];
     chips.push_back({{"last_arrival", op.contended[i].last_data_arrival},
                      {"free_last_arrival", op.unimpeded[i].last_data_arrival},
                      {"link_demand", peak.link_demand_pct},

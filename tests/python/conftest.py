@@ -1,0 +1,44 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("NPE_DATA", ROOT.parent / "shared" / "data"))
+    if not (folder / "traces").is_dir():
+        pytest.skip(f"the real traces are not in {folder}; name their folder with NPE_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def multicore(data):
+    return data / "traces" / "wormhole-multicore"
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs an installed command in an empty folder."""
+
+    def run(name, *arguments, status=0, **options):
+        done = subprocess.run(
+            [Path(sys.executable).parent / name, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            cwd=tmp_path,
+            **options,
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def cli(command):
+    return lambda *arguments, **options: command("npe", *arguments, **options)

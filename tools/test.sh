@@ -1,0 +1,31 @@
+#!/bin/sh
+# Sets libnpe up, and runs every test and every check of the code.
+set -eu
+cd "$(dirname "$0")/.."
+tools/setup.sh --dev
+PATH=$PWD/.venv/bin:$PATH
+jobs=$(nproc)
+cpp_files() { find libnpe bindings tests benchmarks examples -name "$1"; }
+step() { printf '\n== %s\n' "$1"; }
+
+step "Format and lint"
+clang-format --dry-run --Werror $(cpp_files '*.[ch]pp')
+ruff format --check .
+ruff check .
+mypy
+
+step "Python tests"
+pytest -q --numprocesses "$jobs"
+
+step "C++ tests, under AddressSanitizer and UBSan"
+cmake -S . -B build/sanitized -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Sanitized \
+  -DNPE_SANITIZE=ON -DNPE_BUILD_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
+cmake --build build/sanitized --parallel "$jobs" -- --quiet
+build/sanitized/tests/cpp/npe_tests
+
+step "clang-tidy"
+cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+  -DNPE_BUILD_TESTS=ON -DNPE_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python" \
+  -Dpybind11_DIR="$(python -m pybind11 --cmakedir)"
+cpp_files '*.cpp' | xargs -n 1 -P "$jobs" clang-tidy --quiet -p build/tidy
+step "All passed"
