@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(npe VERSION 0.1.0 LANGUAGES CXX)
 
-option(NPE_BUILD_PYTHON "Build the Python extension" ${SKBUILD})
+option(NPE_BUILD_PYTHON "Build the Python extension" OFF)
 option(NPE_BUILD_TESTS "Build the C++ tests" OFF)
 option(NPE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 

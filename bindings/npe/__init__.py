@@ -2,8 +2,8 @@
 
 from ._analyze import analyze
 from ._bench import BenchPoint, bench
-from ._errors import DeviceError, Error, InputError, OutputError, SimulationError
 from ._devices import devices
+from ._errors import DeviceError, Error, InputError, OutputError, SimulationError
 from ._program import Bank, Buffer, Kernel, Program, Tile
 from ._results import (
     TRANSFER_KINDS,
@@ -28,8 +28,35 @@ from ._results import (
 __version__ = "0.1.0"
 
 __all__ = [
-    "TRANSFER_KINDS", "Analysis", "Bank", "BenchPoint", "Bottleneck", "Buffer", "Chip", "DelaySummary",
-    "DeviceError", "DramChannel", "Error", "EthernetLink", "InputError", "Kernel", "Link", "NocUsage",
-    "OpError", "OpResult", "OpWarning", "OutputError", "Processor", "Program", "ReportTimes",
-    "SimulationError", "SizeCount", "Tile", "Zone", "analyze", "bench", "devices", "load_results",
+    "TRANSFER_KINDS",
+    "Analysis",
+    "Bank",
+    "BenchPoint",
+    "Bottleneck",
+    "Buffer",
+    "Chip",
+    "DelaySummary",
+    "DeviceError",
+    "DramChannel",
+    "Error",
+    "EthernetLink",
+    "InputError",
+    "Kernel",
+    "Link",
+    "NocUsage",
+    "OpError",
+    "OpResult",
+    "OpWarning",
+    "OutputError",
+    "Processor",
+    "Program",
+    "ReportTimes",
+    "SimulationError",
+    "SizeCount",
+    "Tile",
+    "Zone",
+    "analyze",
+    "bench",
+    "devices",
+    "load_results",
 ]

@@ -61,7 +61,9 @@ def analyze(
         "analyze",
         [path, device, timeline_dir],
         on_progress,
-        selection=_select(listing, [names] if isinstance(names, str) else names, ids, chips, execution),
+        selection=_select(
+            listing, [names] if isinstance(names, str) else names, ids, chips, execution
+        ),
         model=model,
         replay=replay,
         jobs=jobs,
@@ -125,12 +127,18 @@ def _select(
         ):
             selection.append({"index": index, "name": op.get("report_name"), "chips": list(chips)})
     if not selection:
-        examples = ", ".join(f"{op.get('report_name') or op['name']} (id {op['id']})" for op in listing[:4])
-        raise InputError(f"none of the {len(listing)} ops passes the filters; the first are {examples}")
+        examples = ", ".join(
+            f"{op.get('report_name') or op['name']} (id {op['id']})" for op in listing[:4]
+        )
+        raise InputError(
+            f"none of the {len(listing)} ops passes the filters; the first are {examples}"
+        )
     return selection
 
 
-def _with_report_times(op: OpResult, report: OpsReport, rows: dict[str, tuple[int, int]]) -> OpResult:
+def _with_report_times(
+    op: OpResult, report: OpsReport, rows: dict[str, tuple[int, int]]
+) -> OpResult:
     indices = [rows[name][1] for name in op.files if name in rows]
     if not indices:
         message = f"{report.path} has no row for this op; is it the report of the same run?"
@@ -145,7 +153,11 @@ def _with_report_times(op: OpResult, report: OpsReport, rows: dict[str, tuple[in
 
 
 def _write_filled_copy(
-    analysis: Analysis, extras: list[Listing], report: OpsReport, rows: dict[str, tuple[int, int]], path: PathLike
+    analysis: Analysis,
+    extras: list[Listing],
+    report: OpsReport,
+    rows: dict[str, tuple[int, int]],
+    path: PathLike,
 ) -> None:
     filled = {}
     for op, chip_extras in zip(analysis.ops, extras, strict=True):

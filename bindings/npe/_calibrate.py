@@ -63,7 +63,9 @@ class Calibrator:
             if device_for(folder, device)
             for row in split_by_size(rows, device, self._costs)[0]
         ]
-        self._traces = [folder / op.files[0] for folder, op, _ in traces_of(measurements, device, [])]
+        self._traces = [
+            folder / op.files[0] for folder, op, _ in traces_of(measurements, device, [])
+        ]
         if not self._rows and not self._traces:
             raise InputError(f"none of the measurements is of {describe(device).arch}")
 
@@ -119,7 +121,9 @@ class Calibrator:
         errors.append((errors[0][0] + errors[1][0], errors[0][1] + errors[1][1]))
         return [
             (label, len(before), statistics.median(before), statistics.median(after))
-            for label, (before, after) in zip(("odd files", "even files", "both"), errors, strict=True)
+            for label, (before, after) in zip(
+                ("odd files", "even files", "both"), errors, strict=True
+            )
         ]
 
     def _errors(self, rows: Sequence[SiliconRow], device: PathLike, costs: str) -> list[float]:

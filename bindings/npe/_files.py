@@ -51,7 +51,9 @@ def read_table(path: PathLike, key_column: str) -> tuple[list[str], list[tuple[i
             for cells in reader:
                 header = [cell.strip() for cell in cells]
                 if key_column.casefold() in map(str.casefold, header):
-                    return header, [(reader.line_num, row) for row in reader if "".join(row).strip()]
+                    return header, [
+                        (reader.line_num, row) for row in reader if "".join(row).strip()
+                    ]
         except csv.Error as error:
             raise InputError(f"{path}: line {reader.line_num}: {error}") from None
     raise InputError(f"{path}: no line names the column '{key_column}'")

@@ -34,11 +34,17 @@ def find_measurements(root: PathLike) -> Measurements:
     for file in sorted(top.rglob("*.csv")):
         if file.stem in PATTERN_OF_FILE:
             silicon.setdefault(file.parent, []).extend(read_silicon_file(file))
-    ignored = [f for folder in silicon for f in sorted(folder.glob("*.csv")) if f.stem not in PATTERN_OF_FILE]
+    ignored = [
+        f
+        for folder in silicon
+        for f in sorted(folder.glob("*.csv"))
+        if f.stem not in PATTERN_OF_FILE
+    ]
     folders = {
         file.parent
         for file in top.rglob("*.json")
-        if file.name.startswith("noc_trace") or "traces" in (top.resolve().name, *file.relative_to(top).parts)
+        if file.name.startswith("noc_trace")
+        or "traces" in (top.resolve().name, *file.relative_to(top).parts)
         or (file.parent == top and not silicon)
     }
     if not silicon and not folders:
@@ -50,7 +56,9 @@ def device_for(folder: Path, device: PathLike | None) -> PathLike | None:
     """The device to score a folder of silicon tables with; None if it is another chip's."""
     arch = folder.resolve().name
     if device is None and arch not in ARCHITECTURES:
-        raise InputError(f"{folder} is not named after a chip ({', '.join(ARCHITECTURES)}); name a device")
+        raise InputError(
+            f"{folder} is not named after a chip ({', '.join(ARCHITECTURES)}); name a device"
+        )
     if device is None:
         return arch
     return device if arch not in ARCHITECTURES or describe(device).arch == arch else None

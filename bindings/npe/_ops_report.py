@@ -48,7 +48,9 @@ class OpsReport:
     def _id(self, index: int, column: str) -> int | None:
         value = self.number(index, column)
         # A spreadsheet's 1.07E+09 has lost the digits that tell ops apart.
-        if value is not None and (not value.is_integer() or "e" in self.text(index, column).lower()):
+        if value is not None and (
+            not value.is_integer() or "e" in self.text(index, column).lower()
+        ):
             raise InputError(self._problem(index, column, "a whole number with all its digits"))
         return None if value is None else int(value)
 

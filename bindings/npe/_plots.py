@@ -91,7 +91,11 @@ def bench_figure(points: Sequence[BenchPoint]) -> Figure:
     """Bandwidth and latency against the swept parameter, and the most congested point's links."""
     first = points[0].parameters
     varied = [name for name in first if any(p.parameters[name] != first[name] for p in points)]
-    across = next(name for name in ("load", "bytes", *varied, "pattern") if name in varied or name == "pattern")
+    across = next(
+        name
+        for name in ("load", "bytes", *varied, "pattern")
+        if name in varied or name == "pattern"
+    )
     curves: dict[str, list[BenchPoint]] = {}
     for point in points:
         curves.setdefault(_settings(point, [n for n in varied if n != across]), []).append(point)
@@ -100,7 +104,10 @@ def bench_figure(points: Sequence[BenchPoint]) -> Figure:
     top, bottom = figure.subfigures(2, 1, height_ratios=(4, 5.5))
     top.suptitle(_plain(f"{first['pattern']} on {points[0].result.device}"))
     labels = {"load": "offered load (flits per core and cycle)", "bytes": "transfer size (bytes)"}
-    panels = {"bytes_per_cycle": "bandwidth (bytes per cycle)", "latency_cycles": "mean latency (cycles)"}
+    panels = {
+        "bytes_per_cycle": "bandwidth (bytes per cycle)",
+        "latency_cycles": "mean latency (cycles)",
+    }
     for axes, (field, label) in zip(top.subplots(1, 2), panels.items(), strict=True):
         for index, (name, curve) in enumerate(curves.items()):
             pairs = sorted((point.parameters[across], getattr(point, field)) for point in curve)
@@ -136,7 +143,9 @@ def accuracy_figure(scores: Sequence[Score]) -> Figure:
     figure = Figure(figsize=(5.5 * len(chips), 8), layout="constrained")
     grid = figure.subplots(2, len(chips), squeeze=False, sharex=True, height_ratios=(5, 3))
     for chip, direct, relative in zip(chips, *grid, strict=True):
-        for kind, colour in zip(("L1 unicast", "multicast", "DRAM", "real traces"), COLOURS, strict=False):
+        for kind, colour in zip(
+            ("L1 unicast", "multicast", "DRAM", "real traces"), COLOURS, strict=False
+        ):
             shown = [s for s in scores if s.chip == chip and _kind_of(s) == kind]
             measured = [s.measured_cycles for s in shown]
             size = 14 if kind == "real traces" else 4

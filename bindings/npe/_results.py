@@ -301,7 +301,9 @@ def _build(kind: type, value: Any) -> Any:
         value[key] = _build(_PARTS[key], value[key])
     # Later releases may add keys without a new schema version.
     known = kind.__dataclass_fields__  # type: ignore[attr-defined]
-    return kind(**(value if value.keys() <= known.keys() else {k: value[k] for k in known if k in value}))
+    return kind(
+        **(value if value.keys() <= known.keys() else {k: value[k] for k in known if k in value})
+    )
 
 
 def from_reply(reply: Reply) -> Analysis:

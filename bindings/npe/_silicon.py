@@ -44,7 +44,9 @@ class SiliconRow:
 class _Cells:
     def __init__(self, path: Path, line: int, header: list[str], cells: list[str]) -> None:
         self._place = f"{path}: line {line}"
-        self._cells = {name.casefold(): cell.strip() for name, cell in zip(header, cells, strict=False)}
+        self._cells = {
+            name.casefold(): cell.strip() for name, cell in zip(header, cells, strict=False)
+        }
 
     def has(self, column: str) -> bool:
         return column.casefold() in self._cells

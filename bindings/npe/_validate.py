@@ -80,7 +80,9 @@ def score_rows(
     **options: object,
 ) -> list[Score]:
     specs = [row.spec for row in rows]
-    reply = run_specs(specs, device, costs_text, on_progress, want="figures", as_measured=True, **options)
+    reply = run_specs(
+        specs, device, costs_text, on_progress, want="figures", as_measured=True, **options
+    )
     chip = describe(device).arch
     return [
         Score(chip, "silicon", row.file, _describe(row), row.cycles, figures["cycles"])
@@ -108,7 +110,9 @@ def _score_op(op: OpResult, chip: str, folder: Path, family: str) -> Score:
     finishes = [100 * abs(p.predicted_end / (p.measured_end or 1) - 1) for p in active]
     finish_error = statistics.fmean(finishes) if finishes else None
     case = f"{folder.name}/{op.files[0]}"
-    return Score(chip, "traces", family, case, op.measured_cycles or 0, op.predicted_cycles, finish_error)
+    return Score(
+        chip, "traces", family, case, op.measured_cycles or 0, op.predicted_cycles, finish_error
+    )
 
 
 def traces_of(
@@ -156,6 +160,8 @@ def validate(
             continue
         costs = kernel_costs_text(card, kernel_costs)
         small, large = split_by_size(all_rows, card, costs)
-        chosen = {"quick": sample(small, QUICK_STRIDE), "small": small, "standard": small + large}[rows]
+        chosen = {"quick": sample(small, QUICK_STRIDE), "small": small, "standard": small + large}[
+            rows
+        ]
         scores += score_rows(chosen, card, costs, on_progress, model=model, jobs=jobs)
     return scores, notes

@@ -107,7 +107,9 @@ class API:
                 config.topology_json,
                 workload._trace_file,
             ],
-            workload=document_of(workload, 0 if config.infer_injection_rate_from_src else link_rate),
+            workload=document_of(
+                workload, 0 if config.infer_injection_rate_from_src else link_rate
+            ),
             model=config.congestion_model_name,
             scale_schedule=config.scale_workload_schedule or None,
             drop_local=bool(config.remove_localized_unicast_transfers),
@@ -124,7 +126,9 @@ class API:
         for warning in op.warnings:
             log.warning("%s: %s", warning.code, warning.message)
         elapsed_s = time.perf_counter() - started
-        chips = per_chip_stats(op, reply.extras[0], range(self._device.chips), elapsed_s, workload._golden)
+        chips = per_chip_stats(
+            op, reply.extras[0], range(self._device.chips), elapsed_s, workload._golden
+        )
         if not config.estimate_cong_impact:
             for chip in chips.values():
                 chip.estimated_cong_free_cycles = 0

@@ -31,7 +31,13 @@ class TopologyGraph:
 
 
 def _segment(chip: int, noc: str, x: int, y: int, parent: int) -> Record:
-    return {"device": chip, "noc": noc, "segment_start_x": x, "segment_start_y": y, "parent_id": parent}
+    return {
+        "device": chip,
+        "noc": noc,
+        "segment_start_x": x,
+        "segment_start_y": y,
+        "parent_id": parent,
+    }
 
 
 def _add_path(record: Record, crossings: list[Record]) -> None:
@@ -46,7 +52,9 @@ def _add_path(record: Record, crossings: list[Record]) -> None:
     for index, crossing in enumerate(crossings):
         sender = arrival_of[crossing["parent"]]
         if "forward_x" in path[sender]:
-            path.append({key: value for key, value in path[sender].items() if key != "local_writes"})
+            path.append(
+                {key: value for key, value in path[sender].items() if key != "local_writes"}
+            )
             sender = len(path) - 1
         path[sender] |= {"forward_x": crossing["from"][1], "forward_y": crossing["from"][2]}
         chip, x, y = crossing["to"]
@@ -82,7 +90,9 @@ def process_traces(
                 _add_path(own[int(index)], crossings)
             records += own
         kept = _before_first_jump(records) if remove_desynchronized_events else records
-        kept.sort(key=lambda r: (r.get("src_device_id", 0), r["sx"], r["sy"], r["proc"], r["timestamp"]))
+        kept.sort(
+            key=lambda r: (r.get("src_device_id", 0), r["sx"], r["sy"], r["proc"], r["timestamp"])
+        )
         write_file(output_file, "[\n" + ",\n".join(map(json.dumps, kept)) + "\n]\n")
     except npe.Error as error:
         raise ProcessingError(str(error)) from None
@@ -97,12 +107,20 @@ def main() -> int:
     parser.add_argument("topology_file")
     parser.add_argument("output_file")
     parser.add_argument("trace_file", nargs="+", help="give them after --")
-    parser.add_argument("--remove_desynchronized_events", "--remove-desynchronized-events", action="store_true")
+    parser.add_argument(
+        "--remove_desynchronized_events", "--remove-desynchronized-events", action="store_true"
+    )
     parser.add_argument("-q", "--quiet", action="store_true")
     given = parser.parse_args()
     try:
         topology = TopologyGraph(given.topology_file)
-        process_traces(topology, given.trace_file, given.output_file, given.remove_desynchronized_events, given.quiet)
+        process_traces(
+            topology,
+            given.trace_file,
+            given.output_file,
+            given.remove_desynchronized_events,
+            given.quiet,
+        )
     except ProcessingError as error:
         note(f"error: {error}")
         return 1

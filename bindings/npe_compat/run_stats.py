@@ -30,7 +30,9 @@ class Stats:
     def __iter__(self) -> Iterator[tuple[tuple[OpUID, int], Datapoint]]:
         return iter(self.datapoints.items())
 
-    def addDatapoint(self, op_name: str, op_uid: OpUID, device_id: int, result: DeviceStats) -> None:
+    def addDatapoint(
+        self, op_name: str, op_uid: OpUID, device_id: int, result: DeviceStats
+    ) -> None:
         self.datapoints[op_uid, device_id] = Stats.Datapoint(op_name, op_uid, device_id, result)
 
     def getDatapointByID(

@@ -108,8 +108,15 @@ def per_chip_stats(
 
 def whole_mesh_stats(chips: Sequence[DeviceStats]) -> DeviceStats:
     """The longest chip's times, and loads averaged over all the chips during that time."""
-    times = ("wallclock_runtime_us", "golden_cycles", "estimated_cycles", "estimated_cong_free_cycles")
-    mesh = DeviceStats(completed=True, **{name: max(getattr(c, name) for c in chips) for name in times})
+    times = (
+        "wallclock_runtime_us",
+        "golden_cycles",
+        "estimated_cycles",
+        "estimated_cong_free_cycles",
+    )
+    mesh = DeviceStats(
+        completed=True, **{name: max(getattr(c, name) for c in chips) for name in times}
+    )
     if mesh.golden_cycles:
         mesh.cycle_prediction_error = 100 * (mesh.estimated_cycles / mesh.golden_cycles - 1)
 

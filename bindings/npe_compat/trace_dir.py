@@ -45,10 +45,15 @@ def _collect(reply: _native.Reply, listing: list[Any], folder: Path, elapsed_s: 
     for op, extras in zip(analysis.ops, reply.extras, strict=True):
         uid = OpUID(op.id or 0, op.metal_trace_id)
         chips = listed or range(chip_counts[op.device])
-        for chip, result in per_chip_stats(op, extras, chips, elapsed_s / len(analysis.ops)).items():
+        for chip, result in per_chip_stats(
+            op, extras, chips, elapsed_s / len(analysis.ops)
+        ).items():
             stats.addDatapoint(op.name, uid, chip, result)
         for file in (files[name] for name in op.files):
-            stats._key_of_program[OpUID(file["run_host_id"], op.metal_trace_id)] = (uid, file["chip"])
+            stats._key_of_program[OpUID(file["run_host_id"], op.metal_trace_id)] = (
+                uid,
+                file["chip"],
+            )
     return stats
 
 
@@ -86,7 +91,9 @@ def analyze_noc_traces_in_dir(
         listing = _native.call("list_ops", [folder], group_by_order=by_order).extras
         selection = [{"index": index} for index, op in enumerate(listing) if op["id"]]
         if not selection:
-            raise npe.InputError(f"no trace in {folder} has an op id; `npe analyze` reads those too")
+            raise npe.InputError(
+                f"no trace in {folder} has an op id; `npe analyze` reads those too"
+            )
         reply = _native.call(
             "analyze",
             [folder, device, timelines],
@@ -150,7 +157,9 @@ def _print_summary(stats: Stats, show_accuracy: bool, most_rows: int) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description="Analyse a folder of NoC traces, with tt-npe's flags.")
+    parser = argparse.ArgumentParser(
+        description="Analyse a folder of NoC traces, with tt-npe's flags."
+    )
     parser.add_argument("noc_trace_dir")
     for flags, text in [
         (("-e", "--emit_viz_timeline_files"), "write timelines to npe_viz, beside the folder"),

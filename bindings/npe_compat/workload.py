@@ -36,7 +36,9 @@ class Coord:
 
 class MulticastCoordSet:
     def __init__(self, start: Coord | None = None, end: Coord | None = None) -> None:
-        self._corners = () if start is None or end is None else (Coord(**vars(start)), Coord(**vars(end)))
+        self._corners = (
+            () if start is None or end is None else (Coord(**vars(start)), Coord(**vars(end)))
+        )
 
     def grid_size(self) -> int:
         if not self._corners:
@@ -116,7 +118,9 @@ def _paced(transfer: Fields, link_bytes_per_cycle: float) -> Iterator[Fields]:
 
 def document_of(workload: Workload, pace_below_bytes_per_cycle: float = 0) -> Fields:
     transfers = (transfer for phase in workload._phases for transfer in phase)
-    pieces = [piece for transfer in transfers for piece in _paced(transfer, pace_below_bytes_per_cycle)]
+    pieces = [
+        piece for transfer in transfers for piece in _paced(transfer, pace_below_bytes_per_cycle)
+    ]
     return {"phases": [{"transfers": pieces}]}
 
 
@@ -160,7 +164,9 @@ def createWorkloadFromJSON(
         document = json.loads(read_text(path))
         workload._phases = [list(_usable(phase["transfers"], path)) for phase in document["phases"]]
         if cycles := document.get("golden_result", {}).get("cycles"):
-            chips = {transfer.get("device_id", 0) for phase in workload._phases for transfer in phase}
+            chips = {
+                transfer.get("device_id", 0) for phase in workload._phases for transfer in phase
+            }
             workload._golden = dict.fromkeys(chips, (0, int(cycles)))
     except (npe.Error, OSError) as error:
         log.error("%s", error)

@@ -9,7 +9,9 @@ from .workload import createWorkloadFromJSON
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description="Simulate one workload or trace, with tt-npe's flags.")
+    parser = argparse.ArgumentParser(
+        description="Simulate one workload or trace, with tt-npe's flags."
+    )
     add = parser.add_argument
     add("-w", "--workload", default="", dest="workload_json_filepath", metavar="FILE")
     add("-t", "--workload-is-noc-trace", action="store_true")
@@ -18,7 +20,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--cong-model", choices=["fast", "none"], default="fast", dest="congestion_model_name")
     add("--no-injection-rate-inference", action="store_false", dest="infer_injection_rate_from_src")
     add("-e", "--emit-timeline-file", action="store_true")
-    add("--timeline-json-filepath", default="npe_timeline.json", dest="timeline_filepath", metavar="FILE")
+    add(
+        "--timeline-json-filepath",
+        default="npe_timeline.json",
+        dest="timeline_filepath",
+        metavar="FILE",
+    )
     add("--compress-timeline-output-file", action="store_true")
     add("--use-legacy-timeline-format", action="store_true")
     add("--timeline-demand-in-bytes", action="store_true", default=argparse.SUPPRESS)

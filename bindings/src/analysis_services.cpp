@@ -17,15 +17,16 @@ using detail::Json;
 using detail::JsonNode;
 
 detail::RunFolder find_ops(const Request& request, const std::string& path) {
-  return detail::find_ops(path, request.flag("group_by_order") ? detail::Grouping::by_order
-                                                               : detail::Grouping::by_id);
+  return detail::find_ops(
+      path, request.flag("group_by_order") ? detail::Grouping::by_order : detail::Grouping::by_id);
 }
 
 // Each item of `selection` keeps one op, perhaps under another name or on only some chips.
 void select(const JsonNode& selection, detail::RunFolder& run) {
   std::vector<detail::OpFiles> kept;
   for (const JsonNode& item : selection.items()) {
-    detail::OpFiles& op = kept.emplace_back(run.ops[item.at("index").integer(0, std::ssize(run.ops) - 1)]);
+    detail::OpFiles& op =
+        kept.emplace_back(run.ops[item.at("index").integer(0, std::ssize(run.ops) - 1)]);
     if (const auto name = item.find("name")) op.name = name->text();
     const auto chips = item.items_at("chips");
     if (chips.empty()) continue;
@@ -72,21 +73,24 @@ Reply reply_with(detail::Batch batch, const Request& request) {
     reply.transfers.push_back(std::move(op.result.transfers));
   }
   reply.extras = dump(extras);
-  reply.document = to_json(detail::results_of(std::move(batch)), request.count("most_links", INT32_MAX));
+  reply.document =
+      to_json(detail::results_of(std::move(batch)), request.count("most_links", INT32_MAX));
   return reply;
 }
 
 // On another thread, so that the caller can be interrupted.
-Reply evaluate_one(const Request& request, const Progress& progress, const std::string& timeline_file,
+Reply evaluate_one(const Request& request, const Progress& progress,
+                   const std::string& timeline_file,
                    const std::function<detail::LoadedOp(const std::stop_token&)>& load) {
   detail::Batch batch;
   const auto task = [&](std::size_t /*index*/, const std::stop_token& stop) {
-    batch.ops.push_back(detail::evaluate(load(stop), {.model = request.model(),
-                                         .keep_transfers = request.flag("keep_transfers"),
-                                         .timeline_file = timeline_file,
-                                         .timeline = timeline_options(request),
-                                         .peak_window_cycles = request.count("peak_window_cycles"),
-                                         .on_progress = [&](Cycle /*now*/) { detail::check_stop(stop); }}));
+    batch.ops.push_back(detail::evaluate(
+        load(stop), {.model = request.model(),
+                     .keep_transfers = request.flag("keep_transfers"),
+                     .timeline_file = timeline_file,
+                     .timeline = timeline_options(request),
+                     .peak_window_cycles = request.count("peak_window_cycles"),
+                     .on_progress = [&](Cycle /*now*/) { detail::check_stop(stop); }}));
   };
   detail::run_parallel(1, 1, task, [&] { progress(0); });
   return reply_with(std::move(batch), request);
@@ -100,11 +104,14 @@ Reply list_ops(std::string_view text, const Paths& paths, const Progress& /*prog
   for (const detail::OpFiles& op : run.ops) {
     Json files = Json::array();
     for (const detail::OpFile& file : op.files) {
-      files.push_back({{"name", file.path.filename().string()}, {"chip", file.chip.value_or(0)},
+      files.push_back({{"name", file.path.filename().string()},
+                       {"chip", file.chip.value_or(0)},
                        {"run_host_id", file.run_host_id ? Json(*file.run_host_id) : Json()}});
     }
-    ops.push_back({{"name", op.name}, {"id", op.id ? Json(*op.id) : Json()},
-                   {"metal_trace_id", op.metal_trace_id ? Json(*op.metal_trace_id) : Json()}, {"files", files}});
+    ops.push_back({{"name", op.name},
+                   {"id", op.id ? Json(*op.id) : Json()},
+                   {"metal_trace_id", op.metal_trace_id ? Json(*op.metal_trace_id) : Json()},
+                   {"files", files}});
   }
   return {"", dump(ops), {}};
 }
@@ -144,7 +151,8 @@ Reply run_program(std::string_view text, const Paths& paths, const Progress& pro
   }
   const detail::Program program = detail::read_program(root, system, true);
   const auto outcome = detail::simulate(program, system.device,
-                                        {.model = request.model(), .keep_step_times = true,
+                                        {.model = request.model(),
+                                         .keep_step_times = true,
                                          .on_progress = [&](Cycle /*now*/) { progress(0); }});
   detail::write_trace(paths.at(1), {system, program, outcome}, name, request.count("op_id"));
   return {};
@@ -155,11 +163,14 @@ Reply run_workload(std::string_view text, const Paths& paths, const Progress& pr
   const std::filesystem::path trace = paths.at(3);
   const detail::SystemChooser chooser(trace.parent_path(), paths.at(0), paths.at(2));
   const auto load = [&](const std::stop_token& stop) {
-    if (!trace.empty()) return detail::load_op(detail::find_ops(trace).ops.front(), chooser, {}, stop);
-    const auto workload = detail::read_workload(request.document("workload", "workload"), "workload");
+    if (!trace.empty())
+      return detail::load_op(detail::find_ops(trace).ops.front(), chooser, {}, stop);
+    const auto workload =
+        detail::read_workload(request.document("workload", "workload"), "workload");
     detail::Warnings unused;
     const detail::System& system = chooser.choose({}, {}, unused);
-    return detail::written_op(system, detail::workload_program(workload, system.device), "workload");
+    return detail::written_op(system, detail::workload_program(workload, system.device),
+                              "workload");
   };
   if (request.flag("load_only")) {
     load({});

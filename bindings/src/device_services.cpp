@@ -12,7 +12,8 @@ namespace npe::bindings {
 
 using detail::Json;
 
-Reply describe_device(std::string_view /*request*/, const Paths& paths, const Progress& /*progress*/) {
+Reply describe_device(std::string_view /*request*/, const Paths& paths,
+                      const Progress& /*progress*/) {
   if (paths.empty()) {
     Json names = Json::array();
     for (const detail::EmbeddedFile& file : detail::embedded_devices()) names.push_back(file.name);
@@ -37,7 +38,8 @@ Reply fabric_paths(std::string_view /*request*/, const Paths& paths, const Progr
   const auto port = [&](detail::EthernetPort at) {
     const auto tile = topology.ethernet_channels.find(at.channel);
     if (tile == topology.ethernet_channels.end()) {
-      throw InputError(fmt::format("the topology gives no tile for Ethernet channel {}", at.channel));
+      throw InputError(
+          fmt::format("the topology gives no tile for Ethernet channel {}", at.channel));
     }
     return Json{at.chip, tile->second.x, tile->second.y};
   };
@@ -50,9 +52,12 @@ Reply fabric_paths(std::string_view /*request*/, const Paths& paths, const Progr
     for (const detail::Event& event : stream.events) {
       if (!detail::is_fabric(event.action)) continue;
       Json crossings = Json::array();
-      for (const auto& crossing : topology.fabric->route(stream.chip, trace.fabric_sends[event.detail])) {
-        crossings.push_back({{"parent", crossing.parent}, {"from", port(crossing.from)},
-                             {"to", port(crossing.to)}, {"delivers", crossing.delivers}});
+      for (const auto& crossing :
+           topology.fabric->route(stream.chip, trace.fabric_sends[event.detail])) {
+        crossings.push_back({{"parent", crossing.parent},
+                             {"from", port(crossing.from)},
+                             {"to", port(crossing.to)},
+                             {"delivers", crossing.delivers}});
       }
       by_record.emplace_back(std::to_string(event.record), std::move(crossings));
     }

@@ -17,14 +17,16 @@ using Service = Reply (*)(std::string_view, const Paths&, const Progress&);
 py::bytes pack(const std::vector<TransferResult>& transfers) {
   std::vector<std::int64_t> table;
   for (const TransferResult& row : transfers) {
-    table.insert(table.end(), {row.processor, static_cast<int>(row.kind), static_cast<int>(row.noc),
-                               row.source.x, row.source.y, row.destination.x, row.destination.y,
-                               row.destination_device, row.bytes, row.start, row.end, row.delay_cycles});
+    table.insert(table.end(),
+                 {row.processor, static_cast<int>(row.kind), static_cast<int>(row.noc),
+                  row.source.x, row.source.y, row.destination.x, row.destination.y,
+                  row.destination_device, row.bytes, row.start, row.end, row.delay_cycles});
   }
   return {reinterpret_cast<const char*>(table.data()), table.size() * sizeof(std::int64_t)};
 }
 
-py::tuple call(Service service, const std::string& request, const Paths& paths, const py::object& on_progress) {
+py::tuple call(Service service, const std::string& request, const Paths& paths,
+               const py::object& on_progress) {
   const auto progress = [&](double done) {
     const py::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
@@ -65,7 +67,8 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
 PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
   const auto add = [&](const char* name, Service service) {
-    module.def(name, [service](const std::string& request, const Paths& paths, const py::object& on_progress) {
+    module.def(name, [service](const std::string& request, const Paths& paths,
+                               const py::object& on_progress) {
       return call(service, request, paths, on_progress);
     });
   };

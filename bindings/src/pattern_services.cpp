@@ -18,7 +18,8 @@ detail::KernelCosts kernel_costs(const Request& request) {
 
 double mean_latency_cycles(const std::vector<TransferResult>& transfers) {
   double sum = 0;
-  for (const TransferResult& transfer : transfers) sum += static_cast<double>(transfer.end - transfer.start);
+  for (const TransferResult& transfer : transfers)
+    sum += static_cast<double>(transfer.end - transfer.start);
   return sum / static_cast<double>(transfers.size());
 }
 
@@ -37,7 +38,8 @@ Reply run_patterns(std::string_view text, const Paths& paths, const Progress& pr
     costs.full_grid = {};
   }
   std::vector<detail::PatternSpec> specs;
-  for (const auto& node : request->at("specs").items()) specs.push_back(detail::read_pattern_spec(node));
+  for (const auto& node : request->at("specs").items())
+    specs.push_back(detail::read_pattern_spec(node));
 
   std::vector<Json> rows(specs.size());
   Analysis analysis;
@@ -55,11 +57,13 @@ Reply run_patterns(std::string_view text, const Paths& paths, const Progress& pr
       rows[i] = {{"cycles", figures.cycles}, {"bytes_per_cycle", figures.bytes_per_cycle}};
     };
     if (want == 1) {
-      report(detail::simulate(benchmark.program, benchmark.system.device, {.model = model, .on_progress = check}));
+      report(detail::simulate(benchmark.program, benchmark.system.device,
+                              {.model = model, .on_progress = check}));
     } else {
       OpResult& op = analysis.ops[i];
-      op = detail::evaluate(detail::written_op(benchmark.system, benchmark.program, specs[i].pattern),
-                            {.model = model, .keep_transfers = true, .on_progress = check, .on_outcome = report})
+      op = detail::evaluate(
+               detail::written_op(benchmark.system, benchmark.program, specs[i].pattern),
+               {.model = model, .keep_transfers = true, .on_progress = check, .on_outcome = report})
                .result;
       rows[i]["latency_cycles"] = mean_latency_cycles(std::exchange(op.transfers, {}));
     }
@@ -80,7 +84,8 @@ Reply calibrate(std::string_view text, const Paths& paths, const Progress& progr
                              .jobs = request.jobs(),
                              .on_progress = progress};
   for (const auto& row : request->at("rows").items()) {
-    job.rows.push_back({detail::read_pattern_spec(row.at("spec")), row.at("cycles").number(1, 1e15)});
+    job.rows.push_back(
+        {detail::read_pattern_spec(row.at("spec")), row.at("cycles").number(1, 1e15)});
   }
   const detail::Calibration fit = detail::calibrate(job);
   return {"", dump({{"device", fit.device}, {"costs", fit.costs}}), {}};

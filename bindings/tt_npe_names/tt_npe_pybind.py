@@ -14,8 +14,19 @@ from npe_compat.workload import (
 )
 
 __all__ = [
-    "API", "Config", "Coord", "DeviceStats", "Exception", "InitAPI", "MulticastCoordSet", "NocType",
-    "Phase", "Stats", "Transfer", "Workload", "createWorkloadFromJSON",
+    "API",
+    "Config",
+    "Coord",
+    "DeviceStats",
+    "Exception",
+    "InitAPI",
+    "MulticastCoordSet",
+    "NocType",
+    "Phase",
+    "Stats",
+    "Transfer",
+    "Workload",
+    "createWorkloadFromJSON",
 ]
 
 # Pickles name a class by its module, and must not name a private one.

@@ -57,7 +57,9 @@ TEST_CASE("two flows on one link") {
   Draft draft(make_system(paper_device()), false);
   // Both heads want the link east of tile (2,1) at cycle 14, and only that link is shared.
   draft.kernel({0, 0}, "NCRISC").write(Core{2, 0}, 8192, kPosted);
-  draft.kernel({1, 0}, "NCRISC").compute(9).write(Core{2, 1}, 8192, {.vc = second_vc, .posted = true});
+  draft.kernel({1, 0}, "NCRISC")
+      .compute(9)
+      .write(Core{2, 1}, 8192, {.vc = second_vc, .posted = true});
   const Outcome outcome = run(draft, model);
   const Cycle first = std::min(data_end_of(outcome, 0), data_end_of(outcome, 1) - 9);
   const Cycle last = std::max(data_end_of(outcome, 0), data_end_of(outcome, 1) - 9);
@@ -98,7 +100,7 @@ TEST_CASE("a DRAM channel has one rate for reads and writes, on both NoCs") {
   for (int core = 0; core < 4; ++core) {
     Kernel kernel = draft.kernel({core, 2}, core % 2 == 0 ? "NCRISC" : "BRISC");
     kernel.repeat(50, [&](std::int64_t /*round*/) {
-      mixed && core >= 2 ? kernel.write(Bank{3}, 4096) : kernel.read(Bank{3}, 4096);
+      mixed&& core >= 2 ? kernel.write(Bank{3}, 4096) : kernel.read(Bank{3}, 4096);
     });
     kernel.read_barrier().write_barrier();
   }
@@ -158,7 +160,10 @@ TEST_CASE("a semaphore and a queue pass time from one processor to another") {
 
 TEST_CASE("a long idle stretch changes nothing after it") {
   Draft draft(make_system(paper_device()), false);
-  draft.kernel({0, 0}, "NCRISC").write(Core{1, 0}, 64).compute(40'000'000'000).write(Core{1, 0}, 64);
+  draft.kernel({0, 0}, "NCRISC")
+      .write(Core{1, 0}, 64)
+      .compute(40'000'000'000)
+      .write(Core{1, 0}, 64);
   CHECK(run(draft, Model::detailed).end == 40'000'000'000 + 114);
 }
 

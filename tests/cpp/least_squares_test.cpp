@@ -7,10 +7,12 @@ namespace npe::detail {
 TEST_CASE("a line is recovered in spite of an outlier") {
   const std::vector<double> measured{3, 5, 7, 90, 11, 13, 15};  // 3 + 2x, but for one.
   const std::vector<std::size_t> all{0, 1, 2, 3, 4, 5, 6};
-  const auto residuals = [&](const std::vector<double>& line, const std::vector<std::size_t>& indices) {
+  const auto residuals = [&](const std::vector<double>& line,
+                             const std::vector<std::size_t>& indices) {
     std::vector<double> errors;
     errors.reserve(indices.size());
-    for (const std::size_t x : indices) errors.push_back(line[0] + (line[1] * static_cast<double>(x)) - measured[x]);
+    for (const std::size_t x : indices)
+      errors.push_back(line[0] + (line[1] * static_cast<double>(x)) - measured[x]);
     return errors;
   };
   const auto line = fit_least_squares({{0, 1, -100, 100, all}, {0, 1, -100, 100, all}},

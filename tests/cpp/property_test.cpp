@@ -82,8 +82,9 @@ TEST_CASE("a hot spot is served at the rate of its port, and no faster") {
     draft.kernel({place % 8, place / 8}, "NCRISC").write(Core{0, 0}, bytes, {.vc = i % 4});
   }
   const Outcome outcome = run(draft, model);
-  const double port_cycles = static_cast<double>(outcome.links[link_at(device, {1, 1}, Port::out)].flits) /
-                             device.constants.link_flits_per_cycle;
+  const double port_cycles =
+      static_cast<double>(outcome.links[link_at(device, {1, 1}, Port::out)].flits) /
+      device.constants.link_flits_per_cycle;
   CHECK(static_cast<double>(outcome.end) >= port_cycles);
   CHECK(static_cast<double>(outcome.end) <= (1.05 * port_cycles) + 500);
 }

@@ -11,8 +11,8 @@ std::string route_text(const Device& device, Noc noc, Coord from, Coord to) {
   std::string text;
   for (const Hop& hop : route(device, noc, device.tile_id(0, from), device.tile_id(0, to))) {
     const Coord at = device.coord(tile_of(hop.link));
-    text += fmt::format("{}{}({},{}){}", text.empty() ? "" : " ", port_name(port_of(hop.link)), at.x,
-                        at.y, hop.past_dateline ? "*" : "");
+    text += fmt::format("{}{}({},{}){}", text.empty() ? "" : " ", port_name(port_of(hop.link)),
+                        at.x, at.y, hop.past_dateline ? "*" : "");
   }
   return text;
 }

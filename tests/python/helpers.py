@@ -32,7 +32,9 @@ def zone(name, start, end, **where):
 
 
 def barrier(start, end, kind="READ", **fields):
-    return [call(t, f"{kind}_BARRIER_{mark}", **fields) for t, mark in [(start, "START"), (end, "END")]]
+    return [
+        call(t, f"{kind}_BARRIER_{mark}", **fields) for t, mark in [(start, "START"), (end, "END")]
+    ]
 
 
 def reader(core=(1, 1), source=(0, 1), size=2048, **where):

@@ -7,7 +7,9 @@ import pytest
 
 
 def test_quick_validation_meets_the_published_figures(cli, data, tmp_path):
-    done = cli("validate", data, "--rows", "quick", "--json", "-", "--plot", "a.png", "--csv", "a.csv")
+    done = cli(
+        "validate", data, "--rows", "quick", "--json", "-", "--plot", "a.png", "--csv", "a.csv"
+    )
     groups = {(g["chip"], g["family"]): g for g in json.loads(done.stdout)["groups"]}
     traces = groups["wormhole_b0", "multi-core"]
     assert traces["count"] == 47
@@ -28,16 +30,31 @@ def test_calibration_finds_a_card_that_differs(cli, tmp_path):
     import npe
 
     card = {"format": "npe-device", "version": 1, "extends": "wormhole_b0"}
-    (tmp_path / "slow.json").write_text(json.dumps(card | {"constants": {"dram_bytes_per_cycle": 17}}))
-    points = npe.bench("dram-one-from-one", device=tmp_path / "slow.json", bytes=[64, 1024, 8192], count=[1, 64])
+    (tmp_path / "slow.json").write_text(
+        json.dumps(card | {"constants": {"dram_bytes_per_cycle": 17}})
+    )
+    points = npe.bench(
+        "dram-one-from-one", device=tmp_path / "slow.json", bytes=[64, 1024, 8192], count=[1, 64]
+    )
     table = tmp_path / "measured" / "Noc Estimator - DRAM Sharded One from One.csv"
     table.parent.mkdir()
     lines = [f"{p.parameters['bytes']},{p.parameters['count']},{p.cycles}" for p in points]
-    table.write_text("\n".join(["Transaction Size (bytes),Number of Transactions,Latency (cycles)", *lines]))
+    table.write_text(
+        "\n".join(["Transaction Size (bytes),Number of Transactions,Latency (cycles)", *lines])
+    )
 
     cli("calibrate", "measured", "--device", "N150", "--out", "fit.json")
     fitted = json.loads((tmp_path / "fit.json").read_text())["constants"]["dram_bytes_per_cycle"]
     assert fitted["value"] == pytest.approx(17, rel=0.01)
     assert (fitted["unit"], fitted["source"][:13]) == ("bytes/cycle", "npe calibrate")
-    scores = cli("validate", "measured", "--device", "fit.json", "--kernel-costs", "fit.kernels.json", "--json", "-")
+    scores = cli(
+        "validate",
+        "measured",
+        "--device",
+        "fit.json",
+        "--kernel-costs",
+        "fit.kernels.json",
+        "--json",
+        "-",
+    )
     assert json.loads(scores.stdout)["groups"][-1]["worst_pct"] < 1

@@ -5,7 +5,9 @@ import npe
 import pytest
 from npe_cli.bench import EXAMPLES
 
-PATTERNS = re.findall(r"(?<= )[a-z]+(?:-[a-z]+)*\b", re.sub(r"(?m)^.{14}", "", EXAMPLES.partition("them):")[2]))
+PATTERNS = re.findall(
+    r"(?<= )[a-z]+(?:-[a-z]+)*\b", re.sub(r"(?m)^.{14}", "", EXAMPLES.partition("them):")[2])
+)
 
 
 @pytest.mark.parametrize("device", ["N150", "P100"])
@@ -26,14 +28,30 @@ def test_a_hot_spot_saturates_at_one_ports_rate():
 
 
 def test_noc0_beats_noc1_for_dram_reads_as_on_silicon():
-    noc0, noc1 = npe.bench("dram-all-from-all", grid=8, bytes=2048, count=32, noc=[0, 1])
-    assert noc0.bytes_per_cycle / noc1.bytes_per_cycle == pytest.approx(2.2, rel=0.2)
+    noc0, noc1 = npe.bench("dram-all-from-all", grid=8, bytes=8192, count=256, noc=[0, 1])
+    assert noc0.bytes_per_cycle / noc1.bytes_per_cycle == pytest.approx(2.2, rel=0.1)
 
 
 def test_the_command_writes_a_table_csv_and_plot(cli, tmp_path):
-    done = cli("bench", "one-to-one", "--bytes", "64,8192", "--noc", "0,1", "--csv", "b.csv", "--plot", "b.svg")
+    done = cli(
+        "bench",
+        "one-to-one",
+        "--bytes",
+        "64,8192",
+        "--noc",
+        "0,1",
+        "--csv",
+        "b.csv",
+        "--plot",
+        "b.svg",
+    )
     rows = list(csv.DictReader((tmp_path / "b.csv").open()))
-    assert [(row["bytes"], row["noc"]) for row in rows] == [("64", "0"), ("64", "1"), ("8192", "0"), ("8192", "1")]
+    assert [(row["bytes"], row["noc"]) for row in rows] == [
+        ("64", "0"),
+        ("64", "1"),
+        ("8192", "0"),
+        ("8192", "1"),
+    ]
     assert 28 < float(rows[2]["bytes_per_cycle"]) < 32
     assert f"{float(rows[2]['bytes_per_cycle']):.1f}" in done.stdout
     assert "<svg" in (tmp_path / "b.svg").read_text()

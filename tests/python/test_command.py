@@ -1,9 +1,12 @@
 import csv
-import fcntl, json, struct, termios
+import fcntl
+import json
 import os
 import pty
+import struct
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
 import npe
@@ -31,7 +34,10 @@ def test_json_on_standard_output_is_the_document_alone(cli, tmp_path):
 
 def test_bad_traces_are_named_and_do_not_sink_the_good_ones(cli, tmp_path):
     run = tmp_path / "run"
-    files = [save(run, reader(), name, i + 1) for i, name in enumerate(["A", "Cut", "Empty", "Text", "B"])]
+    files = [
+        save(run, reader(), name, i + 1)
+        for i, name in enumerate(["A", "Cut", "Empty", "Text", "B"])
+    ]
     files[1].write_text(files[1].read_text()[:500])
     files[2].write_text("")
     files[3].write_text("Segmentation fault")
@@ -74,7 +80,9 @@ def test_tables_fit_100_columns_and_names_stay_text(cli, tmp_path):
 
 def test_every_command_has_help_with_examples(cli):
     listing = cli("--help").stdout.partition("COMMAND\n")[2].partition("examples:")[0]
-    commands = [line.split()[0] for line in listing.splitlines() if line[:5].strip() and line[:4] == "    "]
+    commands = [
+        line.split()[0] for line in listing.splitlines() if line[:5].strip() and line[:4] == "    "
+    ]
     assert {"analyze", "bench", "validate", "calibrate", "capture"} <= set(commands)
     for command in commands:
         assert f"examples:\n  npe {command}" in cli(command, "--help").stdout

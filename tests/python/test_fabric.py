@@ -13,7 +13,10 @@ import pytest
 from helpers import barrier, call, codes, only_error, only_op, record, save, zone
 
 CHANNELS = {"N": 0, "E": 1, "S": 2, "W": 3}
-ETHERNET_TILES = {"GALAXY": [(9, 0), (1, 0), (8, 0), (2, 0)], "P150_X8": [(1, 1), (16, 1), (2, 1), (15, 1)]}
+ETHERNET_TILES = {
+    "GALAXY": [(9, 0), (1, 0), (8, 0), (2, 0)],
+    "P150_X8": [(1, 1), (16, 1), (2, 1), (15, 1)],
+}
 SENDER = (2, 3)
 TARGET = {"dx": 3, "dy": 4, "noc": "NOC_0", "num_bytes": 1024}
 
@@ -102,7 +105,11 @@ def test_a_mux_relays_and_a_scatter_splits(tmp_path, system):
     op = run(tmp_path, system, "FABRIC_1D", 0, event)
     ports = {port.name: port.util_pct for port in op.nius}
     flit_bytes = 32 if system == "GALAXY" else 64
-    assert ports["chip 0 NOC0 (6,3) out"] == ports["chip 0 NOC1 (6,3) in"] == ports["chip 0 NOC0 (2,3) in"]
+    assert (
+        ports["chip 0 NOC0 (6,3) out"]
+        == ports["chip 0 NOC1 (6,3) in"]
+        == ports["chip 0 NOC0 (2,3) in"]
+    )
     assert ports["chip 1 NOC1 (4,5) out"] / ports["chip 1 NOC1 (3,4) out"] == pytest.approx(
         (1 + 3072 / flit_bytes) / (1 + 1024 / flit_bytes), rel=1e-3
     )
@@ -110,13 +117,20 @@ def test_a_mux_relays_and_a_scatter_splits(tmp_path, system):
 
 def test_a_t3k_line_turns_at_a_corner_and_other_lines_end(tmp_path):
     event = send(0, 2, "E", **line(3))
-    assert crossings(run(tmp_path, "T3K", "FABRIC_1D", 2, event, (2, 4))) == [(2, 3), (3, 7), (7, 6)]
+    assert crossings(run(tmp_path, "T3K", "FABRIC_1D", 2, event, (2, 4))) == [
+        (2, 3),
+        (3, 7),
+        (7, 6),
+    ]
     write_topology(tmp_path, "GALAXY", "FABRIC_1D")
     assert "event 0: the packet must go on from chip 3" in only_error(tmp_path)
 
 
 def test_the_oldest_topology_lists_its_links(tmp_path):
-    save(tmp_path, [call(0, "FABRIC_UNICAST_WRITE", (3, 4), 64, fabric_send={"eth_chan": 8, "hops": 1})])
+    save(
+        tmp_path,
+        [call(0, "FABRIC_UNICAST_WRITE", (3, 4), 64, fabric_send={"eth_chan": 8, "hops": 1})],
+    )
     link = {"local_device_id": 0, "remote_device_id": 1, "eth_channel": 8}
     link |= {"paired_remote_eth_channel": 0, "forwarding_eth_channel": -1}
     topology = {"eth_channel_info": [link], "eth_chan_to_coord": {"0": [9, 0], "8": [9, 6]}}
@@ -127,12 +141,25 @@ def test_the_oldest_topology_lists_its_links(tmp_path):
 @pytest.mark.parametrize("system", ETHERNET_TILES)
 @pytest.mark.parametrize("kind", ["FABRIC_UNICAST_ATOMIC_INC", "FABRIC_FUSED_UNICAST_ATOMIC_INC"])
 @pytest.mark.parametrize("clock_offset", [0, 7_000_000_000])
-def test_a_remote_increment_releases_the_wait_and_ties_the_clocks(tmp_path, system, kind, clock_offset):
+def test_a_remote_increment_releases_the_wait_and_ties_the_clocks(
+    tmp_path, system, kind, clock_offset
+):
     sender, waiter = {"core": SENDER}, {"core": (3, 4), "chip": 1}
     signal = send(5000, 0, "E", kind, size=32, **line(1))
-    save(tmp_path, [*zone("NCRISC-KERNEL", 0, 5500, **sender), signal, *barrier(5060, 5400, "WRITE", **sender)])
+    save(
+        tmp_path,
+        [
+            *zone("NCRISC-KERNEL", 0, 5500, **sender),
+            signal,
+            *barrier(5060, 5400, "WRITE", **sender),
+        ],
+    )
     waits = [record(clock_offset + 1000, type="SEMAPHORE_WAIT", **waiter)]
-    save(tmp_path, zone("NCRISC-KERNEL", clock_offset + 900, clock_offset + 6300, **waiter) + waits, chip=1)
+    save(
+        tmp_path,
+        zone("NCRISC-KERNEL", clock_offset + 900, clock_offset + 6300, **waiter) + waits,
+        chip=1,
+    )
     write_topology(tmp_path, system, "FABRIC_1D")
     op = only_op(tmp_path)
     assert 0 < op.processors[1].predicted_end - op.transfers["end"][0] < 120
@@ -144,13 +171,22 @@ def test_real_all_gathers(data, name):
     folder = data / "traces" / "t3k" / name
     op = only_op(folder)
     assert (op.name, len(op.chips), len(op.files)) == ("AllGatherAsync", 4, 4)
-    assert {"unexplained-stall", "dram-coordinates-repaired"} <= set(codes(op))
+    assert "unexplained-stall" in codes(op)
+    assert ("dram-coordinates-repaired" in codes(op)) == (name == "line-4")
 
     sends = op.transfers[op.transfers["kind"] == npe.TRANSFER_KINDS.index("send")]
     merged = json.loads((folder / "all_gather_combined.json").read_text())
     for chip in op.chips:
-        named = [e["dst_device_id"] for e in merged if "fabric_send" in e and e["src_device_id"] == chip.device]
-        ours = [row["dst_device"] for row in sends if op.processors[row["processor"]].device == chip.device]
+        named = [
+            e["dst_device_id"]
+            for e in merged
+            if "fabric_send" in e and e["src_device_id"] == chip.device
+        ]
+        ours = [
+            row["dst_device"]
+            for row in sends
+            if op.processors[row["processor"]].device == chip.device
+        ]
         assert Counter(ours) == Counter(named) != Counter()
     assert crossings(only_op(folder / "all_gather_combined.json")) == crossings(op)
 
@@ -168,7 +204,6 @@ def test_real_all_gathers_up_to_their_semaphore(data, name):
             for row in op.transfers
             if row["bytes"] == 4 and op.processors[row["processor"]].device == chip.device
         ]
-        print(name, chip.device, recorded, predicted)
         assert predicted == pytest.approx(recorded, rel=0.1)
 
 

@@ -96,7 +96,7 @@ def test_a_users_own_mesh(tmp_path):
         ({"floor_plan": ["DTT", "TT"]}, "has 2 tiles, but the first row has 3"),
         ({"floor_plan": ["T" * 129]}, "1 to 128 rows and columns"),
         ({"dram_channels": []}, r"\(0,0\) is in none of dram_channels"),
-        ({"version": 2}, "newer"),
+        ({"version": 2}, "upgrade libnpe"),
         ({"extends": "toy.json"}, "in a circle"),
     ],
 )

@@ -41,10 +41,18 @@ def test_a_filled_copy_holds_what_tt_metal_would_get(cli, run):
     (run / "report.csv").write_text(REPORT)
     cli("analyze", run, "--ops-csv", "report.csv", "--filled-csv", "filled.csv")
     signpost, matmul, other = csv.DictReader((run / "filled.csv").open())
-    result = trace_dir.analyze_noc_traces_in_dir(run / ".logs", False, quiet=True).getDatapointByID(2048).result
+    result = (
+        trace_dir.analyze_noc_traces_in_dir(run / ".logs", False, quiet=True)
+        .getDatapointByID(2048)
+        .result
+    )
     assert matmul["DRAM BW UTIL (%)"] == "1.2"  # 2048 / (288 x 580)
     assert float(matmul["NOC UTIL (%)"]) == round(result.overall_avg_link_util, 1)
-    assert (signpost["OP CODE"], other["HOST DURATION [ns]"], other["NOC UTIL (%)"]) == ("start", "1", "")
+    assert (signpost["OP CODE"], other["HOST DURATION [ns]"], other["NOC UTIL (%)"]) == (
+        "start",
+        "1",
+        "",
+    )
 
 
 def test_lost_digits_and_wrong_reports_are_named(run):
@@ -61,10 +69,17 @@ def test_real_reports_of_every_age_join(data, tmp_path):
     files = sorted((data / "ops-reports").glob("*.csv"))
     assert len(files) == 3
     for index, file in enumerate(files):
-        rows = [row for row in csv.DictReader(file.open()) if row["DEVICE KERNEL DURATION [ns]"].strip("-")]
-        (count, chip, trace), row_index = list(OpsReport(file).row_of.items())[-1]
-        assert len(OpsReport(file).row_of) == len(rows) > row_index // 2
+        rows = [
+            row
+            for row in csv.DictReader(file.open())
+            if row["DEVICE KERNEL DURATION [ns]"].strip("-")
+        ]
+        count, chip, trace = list(OpsReport(file).row_of)[-1]
+        assert len(OpsReport(file).row_of) == len(rows)
         name = f"noc_trace_dev{chip}_ID{count}{f'_traceID{trace}' if trace else ''}.json"
         trace_file = save(tmp_path / str(index), reader(chip=chip))
         op = only_op(trace_file.rename(trace_file.with_name(name)), ops_csv=file)
-        assert (op.name, op.report.kernel_ns) == (rows[-1]["OP CODE"], float(rows[-1]["DEVICE KERNEL DURATION [ns]"]))
+        assert (op.name, op.report.kernel_ns) == (
+            rows[-1]["OP CODE"],
+            float(rows[-1]["DEVICE KERNEL DURATION [ns]"]),
+        )

@@ -18,7 +18,15 @@ def test_logical_cores_and_pages_become_tiles():
         kernel.read(interleaved)
     with kernel.repeat(3):
         kernel.read(sharded)
-    assert sources_of(program.simulate()) == [(6, 7), (5, 7), (0, 11), (0, 1), (0, 11), (0, 11), (0, 1)]
+    assert sources_of(program.simulate()) == [
+        (6, 7),
+        (5, 7),
+        (0, 11),
+        (0, 1),
+        (0, 11),
+        (0, 11),
+        (0, 1),
+    ]
 
 
 def test_blackhole_banks_have_a_tile_for_each_noc():
@@ -74,7 +82,10 @@ def test_a_saved_trace_replays_to_its_own_time(tmp_path, device):
         ({"op": "write", "core": [1, 0], "bank": 0, "bytes": 64}, "exactly one of"),
         ({"op": "push", "queue": "tile"}, "did you mean 'tiles'"),
         ({"op": "push", "queue": "tiles", "slots": 3}, "which has 2"),
-        ({"op": "send", "chip": 1, "core": [0, 0], "bytes": 64}, "no link leads from chip 0 to chip 1"),
+        (
+            {"op": "send", "chip": 1, "core": [0, 0], "bytes": 64},
+            "no link leads from chip 0 to chip 1",
+        ),
     ],
 )
 def test_mistakes_are_named_with_their_place(tmp_path, step, message):

@@ -12,14 +12,26 @@ def timeline_of(path, folder, **options):
 
 
 def test_one_write_as_the_viewer_needs_it(tmp_path):
-    records = [*zone("send", 0, 900), call(0, "WRITE_", (4, 2), 8000, core=(3, 2)), *barrier(60, 500, "WRITE", core=(3, 2))]
+    records = [
+        *zone("send", 0, 900),
+        call(1, "WRITE_", (4, 2), 8000, core=(3, 2)),
+        *barrier(60, 500, "WRITE", core=(3, 2)),
+    ]
     records += zone("send", 0, 510, core=(3, 2))
     timeline = timeline_of(save(tmp_path / "run", records, "Send", 7), tmp_path / "out")
     info = timeline["common_info"]
-    assert (info["version"], info["arch"], info["link_demand_unit"]) == ("1.0.0", "wormhole_b0", "percent")
+    assert (info["version"], info["arch"], info["link_demand_unit"]) == (
+        "1.0.0",
+        "wormhole_b0",
+        "percent",
+    )
     assert timeline["chips"] == {"0": [0, 0, 0, 0]}
     (transfer,) = timeline["noc_transfers"]
-    assert (transfer["src"], transfer["dst"], transfer["zones"]) == ([0, 2, 3], [[0, 2, 4]], "send[0]")
+    assert (transfer["src"], transfer["dst"], transfer["zones"]) == (
+        [0, 2, 3],
+        [[0, 2, 4]],
+        "send[0]",
+    )
     links = [[0, 2, 3, "NOC0_IN"], [0, 2, 3, "NOC0_EAST"], [0, 2, 4, "NOC0_OUT"]]
     assert transfer["route"][0]["links"] == links
 

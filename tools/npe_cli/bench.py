@@ -67,7 +67,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     given = {name: value for name in (*SWEPT, *SWITCHES) if (value := getattr(arguments, name))}
     open_loop = arguments.pattern in OPEN_LOOP
-    usual = {"bytes": 256, "count": 200, "load": USUAL_LOADS} if open_loop else {"bytes": USUAL_SIZES}
+    usual = (
+        {"bytes": 256, "count": 200, "load": USUAL_LOADS} if open_loop else {"bytes": USUAL_SIZES}
+    )
     with progress("simulating") as on_progress:
         points = npe.bench(
             arguments.pattern,
@@ -99,7 +101,14 @@ def _print_points(points: list[npe.BenchPoint]) -> None:
     say(", ".join([f"{first['pattern']} on {points[0].result.device}", *fixed]))
     say()
     print_table(
-        [*(f"\n{name}" for name in varied), "\nCycles", "Bytes/\ncycle", "Latency\ncycles", "Cong.\n%", "\nBound by"],
+        [
+            *(f"\n{name}" for name in varied),
+            "\nCycles",
+            "Bytes/\ncycle",
+            "Latency\ncycles",
+            "Cong.\n%",
+            "\nBound by",
+        ],
         [
             (
                 *(str(point.parameters[name]) for name in varied),

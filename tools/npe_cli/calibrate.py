@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="instead, fit on half of the files and score the other half, both ways round",
     )
     parser.add_argument(
-        "--kernel-costs-out", metavar="FILE", help="the fitted costs (default: OUT as .kernels.json)"
+        "--kernel-costs-out",
+        metavar="FILE",
+        help="the fitted costs (default: OUT as .kernels.json)",
     )
     parser.add_argument(
         "--stride", type=options.positive, default=1, metavar="N", help="fit on every N-th row only"
@@ -60,7 +62,9 @@ def run(arguments: argparse.Namespace) -> int:
     costs_file = arguments.kernel_costs_out or Path(arguments.out).with_suffix(".kernels.json")
     write_file(arguments.out, fit.config_text)
     write_file(costs_file, fit.kernel_costs_text)
-    print_table(["Constant", "Before", "Fitted"], [(n, f"{a:g}", f"{b:g}") for n, a, b in fit.changes])
+    print_table(
+        ["Constant", "Before", "Fitted"], [(n, f"{a:g}", f"{b:g}") for n, a, b in fit.changes]
+    )
     say()
     say(f"Wrote {arguments.out} and {costs_file}. Score them with:")
     say(f"npe validate DATA --device {arguments.out} --kernel-costs {costs_file}", indent=2)

@@ -59,7 +59,9 @@ def _print_ops(ops: list[npe.OpResult], top: int) -> None:
     if len(ops) > top:
         rest = 100 * sum(op.cycles for op in longest[top:]) / total
         say(f"and {len(ops) - top} shorter ops, {rest:.1f}% of the time (see --top)")
-    say("Cong.: time lost to other processors' traffic. DRAM: of peak. Link: the busiest one's use.")
+    say(
+        "Cong.: time lost to other processors' traffic. DRAM: of peak. Link: the busiest one's use."
+    )
 
 
 def _print_details(op: npe.OpResult) -> None:
@@ -92,7 +94,9 @@ def _print_details(op: npe.OpResult) -> None:
         )
     _section(
         ["Busiest Ethernet links", "Used %", "Bytes", "Contended cycles"],
-        [(e.name, e.util_pct, e.bytes, e.contended_cycles) for e in op.ethernet_links][:DETAIL_ROWS],
+        [(e.name, e.util_pct, e.bytes, e.contended_cycles) for e in op.ethernet_links][
+            :DETAIL_ROWS
+        ],
     )
     links = sorted([*op.links, *op.nius], key=lambda link: -link.util_pct)[:DETAIL_ROWS]
     _section(
@@ -114,7 +118,14 @@ def _print_details(op: npe.OpResult) -> None:
     _section(
         ["Zones (all processors)", "Visits", "Measured", "Issuing", "Waiting", "Computing"],
         [
-            (z.name, z.count, z.measured_cycles, z.issuing_cycles, z.waiting_cycles, z.computing_cycles)
+            (
+                z.name,
+                z.count,
+                z.measured_cycles,
+                z.issuing_cycles,
+                z.waiting_cycles,
+                z.computing_cycles,
+            )
             for z in op.zones[:DETAIL_ROWS]
         ],
     )

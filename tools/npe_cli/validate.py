@@ -77,7 +77,12 @@ def run(arguments: argparse.Namespace) -> int:
                 [f"{chip}, {source}", "Cases", "Mean", "Median", "p90", "Worst", "Bias", "Finish"],
                 [
                     (
-                        *(g.family.removeprefix("Noc Estimator - "), g.count, g.mean_pct, g.median_pct),
+                        *(
+                            g.family.removeprefix("Noc Estimator - "),
+                            g.count,
+                            g.mean_pct,
+                            g.median_pct,
+                        ),
                         *(g.p90_pct, g.worst_pct, g.bias_pct, g.finish_error_pct),
                     )
                     for g in groups

@@ -50,8 +50,12 @@ std::vector<std::string> name_suffixes(const std::vector<OpFiles>& ops) {
 class BatchRunner {
  public:
   BatchRunner(const RunFolder& run, const BatchOptions& options)
-      : ops_(run.ops), options_(options), chooser_(run.folder, options.common.device),
-        results_(ops_.size()), shares_done_(ops_.size()), suffixes_(name_suffixes(ops_)) {
+      : ops_(run.ops),
+        options_(options),
+        chooser_(run.folder, options.common.device),
+        results_(ops_.size()),
+        shares_done_(ops_.size()),
+        suffixes_(name_suffixes(ops_)) {
     for (const OpFiles& op : ops_) sizes_.push_back(size_of(op));
   }
 
@@ -77,7 +81,8 @@ class BatchRunner {
       }
       batch.ops.push_back(std::move(std::get<Evaluation>(results_[i])));
       for (const OpFile& file : ops_[i].files) {
-        manifest.push_back({file.run_host_id.value_or(0), batch.ops.back().result.timeline_file.value_or("")});
+        manifest.push_back(
+            {file.run_host_id.value_or(0), batch.ops.back().result.timeline_file.value_or("")});
       }
     }
     if (!common.timeline_dir.empty()) write_manifest(common.timeline_dir, manifest);
@@ -102,18 +107,22 @@ class BatchRunner {
     const AnalyzeOptions& common = options_.common;
     LoadedOp op = load_op(ops_[index], chooser_, common, stop);
     const auto expected = static_cast<double>(op.program.measured_cycles.value_or(kMaxCycles) + 1);
-    EvaluateOptions options{.model = common.model, .keep_transfers = common.keep_transfers,
+    EvaluateOptions options{.model = common.model,
+                            .keep_transfers = common.keep_transfers,
                             .timeline = options_.timeline,
                             .peak_window_cycles = options_.peak_window_cycles};
     options.on_progress = [&](Cycle now) {
       check_stop(stop);
       const double simulated = std::min(1.0, static_cast<double>(now) / expected);
-      shares_done_[index].store(kReadingShare + ((1 - kReadingShare) * simulated), std::memory_order_relaxed);
+      shares_done_[index].store(kReadingShare + ((1 - kReadingShare) * simulated),
+                                std::memory_order_relaxed);
     };
     if (!common.timeline_dir.empty()) {
       options.timeline.compress = common.compress_timelines;
-      options.timeline_file = common.timeline_dir /
-          fmt::format("{}{}.npeviz{}", timeline_stem(op.result.name, op.result.id, op.result.metal_trace_id),
+      options.timeline_file =
+          common.timeline_dir /
+          fmt::format("{}{}.npeviz{}",
+                      timeline_stem(op.result.name, op.result.id, op.result.metal_trace_id),
                       suffixes_[index], common.compress_timelines ? ".zst" : "");
     }
     return evaluate(std::move(op), options);

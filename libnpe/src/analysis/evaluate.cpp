@@ -25,7 +25,8 @@ void warn_if_far_off(const OpResult& result, Warnings& warnings) {
 
 bool has_contenders(const Program& program) {
   return std::ranges::count_if(program.processors, [](const Processor& processor) {
-           return std::ranges::any_of(processor.steps, [](const Step& step) { return is_transfer(step.kind); });
+           return std::ranges::any_of(processor.steps,
+                                      [](const Step& step) { return is_transfer(step.kind); });
          }) > 1;
 }
 
@@ -61,7 +62,8 @@ Evaluation evaluate(LoadedOp op, const EvaluateOptions& options) {
   result.bottleneck = find_bottleneck(run, result);
   warn_if_far_off(result, op.warnings);
   result.warnings = op.warnings.list();
-  if (options.peak_window_cycles > 0) evaluation.peaks = peak_loads(run, options.peak_window_cycles);
+  if (options.peak_window_cycles > 0)
+    evaluation.peaks = peak_loads(run, options.peak_window_cycles);
   if (!options.keep_transfers && !wants_timeline) return evaluation;
 
   const auto transfers = group_by_transfer(outcome.transfers);

@@ -26,7 +26,8 @@ LoadedOp load_trace(const OpFiles& files, const SystemChooser& chooser,
   return op;
 }
 
-LoadedOp load_workload(const JsonNode& root, const std::string& origin, const SystemChooser& chooser) {
+LoadedOp load_workload(const JsonNode& root, const std::string& origin,
+                       const SystemChooser& chooser) {
   const Workload workload = read_workload(root, origin);
   std::vector<Coord> tiles;
   for (const WorkloadTransfer& transfer : workload.transfers) {
@@ -46,7 +47,8 @@ LoadedOp load_program(const JsonNode& root, const std::filesystem::path& file,
   Warnings warnings;
   System system;
   if (named && options.device.empty()) {
-    system = make_system(load_device(is_builtin_device(*named) ? *named : (file.parent_path() / *named).string()));
+    system = make_system(
+        load_device(is_builtin_device(*named) ? *named : (file.parent_path() / *named).string()));
   } else {
     system = chooser.choose({}, {}, warnings);
   }
@@ -61,7 +63,8 @@ LoadedOp load_document(const std::filesystem::path& file, const SystemChooser& c
   const JsonNode root(document, file.filename().string());
   if (root.find("phases")) return load_workload(root, file.filename().string(), chooser);
   if (!root.find("format") && !root.find("kernels")) {
-    root.fail("not a trace (a JSON list), a workload (with 'phases') or a program (with 'kernels')");
+    root.fail(
+        "not a trace (a JSON list), a workload (with 'phases') or a program (with 'kernels')");
   }
   return load_program(root, file, chooser, options);
 }

@@ -8,7 +8,8 @@
 namespace npe {
 
 ProgramBuilder::ProgramBuilder(const std::string& device, bool profiled)
-    : draft_(std::make_shared<detail::Draft>(detail::make_system(detail::load_device(device)), profiled)) {}
+    : draft_(std::make_shared<detail::Draft>(detail::make_system(detail::load_device(device)),
+                                             profiled)) {}
 
 Core ProgramBuilder::grid() const { return draft_->grid(); }
 
@@ -29,7 +30,8 @@ OpResult ProgramBuilder::simulate(Model model) const {
 void ProgramBuilder::save_trace(const std::filesystem::path& folder, const std::string& op_name,
                                 std::int64_t op_id) const {
   const detail::Program program = draft_->finish();
-  const auto outcome = detail::simulate(program, draft_->system().device, {.keep_step_times = true});
+  const auto outcome =
+      detail::simulate(program, draft_->system().device, {.keep_step_times = true});
   detail::write_trace(folder, {draft_->system(), program, outcome}, op_name, op_id);
 }
 

@@ -21,8 +21,16 @@ constexpr double kKnee = 0.02;
 constexpr double kTraceShareOfRows = 0.01;
 
 // What a measurement must involve to depend on a constant.
-enum Trait : std::uint8_t { kL1Read = 1, kL1Write = 2, kDramRead = 4, kDramWrite = 8, kRivalMulticasts = 16,
-                            kMulticast = 32, kTraced = 64, kLoopback = 128 };
+enum Trait : std::uint8_t {
+  kL1Read = 1,
+  kL1Write = 2,
+  kDramRead = 4,
+  kDramWrite = 8,
+  kRivalMulticasts = 16,
+  kMulticast = 32,
+  kTraced = 64,
+  kLoopback = 128
+};
 
 struct Fitted {
   std::string_view name;
@@ -61,7 +69,8 @@ unsigned traits_of(const Program& program, const Device& device) {
         const bool at_dram = device.kind(device.coord(step.target)) == TileKind::dram;
         const Trait read = at_dram ? kDramRead : kL1Read;
         const Trait write = at_dram ? kDramWrite : kL1Write;
-        traits |= (step.kind == StepKind::read ? read : write) | (step.target == processor.tile ? kLoopback : 0);
+        traits |= (step.kind == StepKind::read ? read : write) |
+                  (step.target == processor.tile ? kLoopback : 0);
       }
     }
   }
@@ -82,10 +91,12 @@ class Calibrator {
   Calibration run() {
     choose_parameters();
     std::vector<double> weights(job_.rows.size(), 1);
-    weights.resize(weights.size() + traces_.size(), std::max(1.0, kTraceShareOfRows * static_cast<double>(job_.rows.size())));
+    weights.resize(weights.size() + traces_.size(),
+                   std::max(1.0, kTraceShareOfRows * static_cast<double>(job_.rows.size())));
     const auto values = fit_least_squares(
         parameters_, weights, kKnee,
-        [&](const auto& trial, const auto& indices) { return residuals(trial, indices); }, job_.rounds);
+        [&](const auto& trial, const auto& indices) { return residuals(trial, indices); },
+        job_.rounds);
     Calibration result;
     for (std::size_t i = 0; i < values.size(); ++i) {
       (i < device_parameters_ ? result.device : result.costs)[names_[i]] = usable(i, values[i]);
@@ -108,8 +119,10 @@ class Calibrator {
     std::vector<unsigned> traits;
     std::map<std::string, std::vector<std::size_t>> users_of_cost;
     for (const MeasuredRow& row : job_.rows) {
-      const Benchmark benchmark = build_benchmark(row.spec, as_measured(job_.device, job_.costs), job_.costs);
-      for (const std::string& name : benchmark.costs_used) users_of_cost[name].push_back(traits.size());
+      const Benchmark benchmark =
+          build_benchmark(row.spec, as_measured(job_.device, job_.costs), job_.costs);
+      for (const std::string& name : benchmark.costs_used)
+        users_of_cost[name].push_back(traits.size());
       traits.push_back(traits_of(benchmark.program, job_.device));
     }
     while (traits.size() < job_.rows.size() + traces_.size()) {
@@ -130,10 +143,14 @@ class Calibrator {
     const ConstantSpec& spec = constant_spec(fitted.name);
     const Constants& constants = job_.device.constants;
     const double value = constants.*spec.member;
-    Parameter parameter{value, fitted.step * (fitted.step_is_relative ? std::max(1.0, value) : 1),
-                        spec.lowest, spec.highest, {}};
+    Parameter parameter{value,
+                        fitted.step * (fitted.step_is_relative ? std::max(1.0, value) : 1),
+                        spec.lowest,
+                        spec.highest,
+                        {}};
     if (fitted.name.starts_with("l1_noc")) parameter.highest = constants.flit_bytes;
-    if (fitted.name == "dram_bytes_per_cycle") parameter.highest = constants.dram_peak_bytes_per_cycle;
+    if (fitted.name == "dram_bytes_per_cycle")
+      parameter.highest = constants.dram_peak_bytes_per_cycle;
     for (std::size_t i = 0; i < traits.size(); ++i) {
       if ((traits[i] & fitted.traits) != 0) parameter.affects.push_back(i);
     }
@@ -142,11 +159,13 @@ class Calibrator {
     parameters_.push_back(std::move(parameter));
   }
 
-  std::vector<double> residuals(const std::vector<double>& values, const std::vector<std::size_t>& indices) {
+  std::vector<double> residuals(const std::vector<double>& values,
+                                const std::vector<std::size_t>& indices) {
     Device device = job_.device;
     KernelCosts costs = job_.costs;
     for (std::size_t i = 0; i < values.size(); ++i) {
-      (i < device_parameters_ ? device.constants.*constant_spec(names_[i]).member : costs.cycles[names_[i]]) = usable(i, values[i]);
+      (i < device_parameters_ ? device.constants.*constant_spec(names_[i]).member
+                              : costs.cycles[names_[i]]) = usable(i, values[i]);
     }
     const Device card = as_measured(device, costs);
     std::vector<double> errors(indices.size());
@@ -155,7 +174,8 @@ class Calibrator {
       if (indices[i] < job_.rows.size()) {
         const MeasuredRow& row = job_.rows[indices[i]];
         const Benchmark benchmark = build_benchmark(row.spec, card, costs);
-        errors[i] = std::log(figures_of(benchmark, simulate(benchmark.program, card, options)).cycles / row.cycles);
+        errors[i] = std::log(
+            figures_of(benchmark, simulate(benchmark.program, card, options)).cycles / row.cycles);
       } else {
         const Program program = replay(indices[i], device);
         errors[i] = std::log(static_cast<double>(simulate(program, device, options).end + 1) /

@@ -72,7 +72,8 @@ std::vector<double> fit_least_squares(const std::vector<Parameter>& parameters,
       for (Eigen::Index i = 0; i < move.size(); ++i) {
         const Parameter& parameter = parameters[i];
         const double steps = std::clamp(move[i], -kLongestMoveInSteps, kLongestMoveInSteps);
-        trial[i] = std::clamp(values[i] + (steps * parameter.step), parameter.lowest, parameter.highest);
+        trial[i] =
+            std::clamp(values[i] + (steps * parameter.step), parameter.lowest, parameter.highest);
       }
       const VectorXd trial_errors = to_vector(residuals(trial, all));
       if (weight.dot(softened(trial_errors)) >= loss) continue;

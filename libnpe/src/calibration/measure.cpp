@@ -39,7 +39,8 @@ std::int64_t flit_count(PatternSpec spec, const Device& device, const KernelCost
   std::int64_t flits = 0;
   for (const Processor& processor : build_benchmark(spec, device, costs).program.processors) {
     for (const Step& step : processor.steps) {
-      if (is_transfer(step.kind)) flits += cut_into_packets(step.amount, 0, device.constants).data_flits();
+      if (is_transfer(step.kind))
+        flits += cut_into_packets(step.amount, 0, device.constants).data_flits();
     }
   }
   return flits * count;

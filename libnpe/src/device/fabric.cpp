@@ -22,8 +22,8 @@ struct Wire {
   std::optional<Direction> heading;
 };
 
-using Wires = boost::adjacency_list<boost::vecS, boost::vecS, boost::directedS, boost::no_property,
-                                    Wire>;
+using Wires =
+    boost::adjacency_list<boost::vecS, boost::vecS, boost::directedS, boost::no_property, Wire>;
 
 Direction turned(Direction direction, int quarters) {
   return static_cast<Direction>((static_cast<int>(direction) + quarters) % 4);
@@ -67,7 +67,8 @@ struct Fabric::Graph {
   }
 
   Wire by_channel(int chip, int channel) const {
-    const auto found = leaving(chip, [&](const Wire& wire) { return wire.from.channel == channel; });
+    const auto found =
+        leaving(chip, [&](const Wire& wire) { return wire.from.channel == channel; });
     if (found.empty()) {
       throw InputError(fmt::format(
           "the topology has no link on Ethernet channel {} of chip {}; keep the run's own "
@@ -85,9 +86,10 @@ struct Fabric::Graph {
   }
 
   [[noreturn]] static void dead_end(const Wire& last) {
-    throw InputError(fmt::format("the packet must go on from chip {}, but the topology has no "
-                                 "link for it there",
-                                 last.to.chip));
+    throw InputError(
+        fmt::format("the packet must go on from chip {}, but the topology has no "
+                    "link for it there",
+                    last.to.chip));
   }
 
   Wire straight_on(const Wire& last) const {
@@ -168,7 +170,8 @@ struct Fabric::Graph {
         throw InputError(fmt::format("no link leads from chip {} to chip {}", chip, reach.chip));
       }
       std::ranges::stable_partition(closer, is_vertical, &Wire::heading);
-      std::erase_if(closer, [next = closer[0].to.chip](const Wire& w) { return w.to.chip != next; });
+      std::erase_if(closer,
+                    [next = closer[0].to.chip](const Wire& w) { return w.to.chip != next; });
       const Wire& wire = closer[reach.link % closer.size()];
       route.push_back({static_cast<int>(route.size()) - 1, wire.from, wire.to, false});
     }

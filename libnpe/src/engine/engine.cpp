@@ -60,15 +60,17 @@ class Simulation {
   }
 
   Outcome run() {
-    world_.queue.run([&](SimEvent event, Cycle now) {
-      if constexpr (kHasRouters) {
-        if (event.kind() == EventKind::lane) return network_.routers().forward(event.id(), now);
-      }
-      handle(event, now);
-    }, [&](Cycle now) {
-      if (on_progress_) on_progress_(now);
-      if (now > kMaxCycles) fail_past_cycle_limit();
-    });
+    world_.queue.run(
+        [&](SimEvent event, Cycle now) {
+          if constexpr (kHasRouters) {
+            if (event.kind() == EventKind::lane) return network_.routers().forward(event.id(), now);
+          }
+          handle(event, now);
+        },
+        [&](Cycle now) {
+          if (on_progress_) on_progress_(now);
+          if (now > kMaxCycles) fail_past_cycle_limit();
+        });
     processors_.check_finished();
     ledger_.close();
     if (outcome_.end > kMaxCycles) fail_past_cycle_limit();

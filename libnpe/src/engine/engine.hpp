@@ -74,7 +74,7 @@ struct ChipOutcome {
 struct TransferRecord {
   std::uint32_t processor = 0;
   std::uint32_t step = 0;
-  std::uint32_t flow = 0;    ///< An index into Outcome::flow_links.
+  std::uint32_t flow = 0;  ///< An index into Outcome::flow_links.
   std::uint32_t leg = kNone;
   std::int64_t bytes = 0;
   std::int64_t flits = 0;

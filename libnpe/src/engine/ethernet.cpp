@@ -15,7 +15,9 @@ void Ethernet::send(std::uint32_t transfer, Cycle now) { start_towards_link(tran
 // The legs that lead to a link come straight before it in the route.
 void Ethernet::start_towards_link(std::uint32_t id, std::uint32_t previous, Cycle now) {
   Transfer& transfer = world_.transfers[id];
-  Passage passage{.processor = transfer.processor, .step = transfer.step, .leg = transfer.leg,
+  Passage passage{.processor = transfer.processor,
+                  .step = transfer.step,
+                  .leg = transfer.leg,
                   .previous = previous};
   const auto& legs = world_.program.routes[step_of(passage).target];
   while (legs[passage.leg].crossing == 0) ++passage.leg;

@@ -55,7 +55,8 @@ void FlitNetwork::submit(std::uint32_t id, Cycle now) {
   if (transfer.flow >= paths_.size()) paths_.resize(transfer.flow + 1);
   if (paths_[transfer.flow].issuer_niu == kNone) add_paths(transfer.flow);
   transfer.arrivals_due = transfer.packets.count * std::ssize(world_.flows[transfer.flow].targets);
-  enqueue((paths_[transfer.flow].issuer_niu * kSourcesPerNiu) + kCommands, next_packet(id, now), now);
+  enqueue((paths_[transfer.flow].issuer_niu * kSourcesPerNiu) + kCommands, next_packet(id, now),
+          now);
 }
 
 std::uint32_t FlitNetwork::next_packet(std::uint32_t id, Cycle now) {

@@ -8,26 +8,29 @@ Packets cut_into_packets(std::int64_t bytes, std::int64_t packet_bytes,
                          const Constants& constants) {
   const auto flit_bytes = static_cast<std::uint32_t>(constants.flit_bytes);
   const auto flits_for = [&](std::int64_t size) {
-    return static_cast<std::int32_t>((static_cast<std::uint32_t>(size) + flit_bytes - 1) / flit_bytes);
+    return static_cast<std::int32_t>((static_cast<std::uint32_t>(size) + flit_bytes - 1) /
+                                     flit_bytes);
   };
   if (packet_bytes == 0) packet_bytes = static_cast<std::int64_t>(constants.max_packet_bytes);
   if (bytes <= packet_bytes) return {1, 0, flits_for(bytes)};
   const std::int64_t full_packets = (bytes - 1) / packet_bytes;
-  return {full_packets + 1, flits_for(packet_bytes), flits_for(bytes - (full_packets * packet_bytes))};
+  return {full_packets + 1, flits_for(packet_bytes),
+          flits_for(bytes - (full_packets * packet_bytes))};
 }
 
 double source_cycles(const Flow& flow, const Packets& packets) {
   // DRAM fetches the next packet while a header goes out; L1 does not.
   const std::int64_t header_cycles = flow.source_channel == kNone ? packets.count : 0;
-  const double memory_cycles = (static_cast<double>(packets.data_flits()) * flow.source_cycles_per_flit) +
-                               static_cast<double>(header_cycles);
+  const double memory_cycles =
+      (static_cast<double>(packets.data_flits()) * flow.source_cycles_per_flit) +
+      static_cast<double>(header_cycles);
   return std::max(memory_cycles, static_cast<double>(packets.flits()) * flow.link_cycles_per_flit);
 }
 
 std::uint32_t Flows::find(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
                           std::uint32_t target) {
-  const std::uint64_t traits = (static_cast<std::uint64_t>(kind) * 2 * kUnicastVcs) +
-                               (index_of(noc) * kUnicastVcs) + vc;
+  const std::uint64_t traits =
+      (static_cast<std::uint64_t>(kind) * 2 * kUnicastVcs) + (index_of(noc) * kUnicastVcs) + vc;
   const std::uint64_t key = (traits << 58U) | (std::uint64_t{issuer} << 32U) | target;
   const auto [entry, is_new] = ids_.try_emplace(key, size());
   if (is_new) flows_.push_back(make(kind, noc, vc, issuer, target));
@@ -50,7 +53,8 @@ Flow Flows::make(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
 void Flows::set_paths(Flow& flow, std::uint32_t target) const {
   const Constants& constants = device_.constants;
   const auto flight_cycles = [&](std::ptrdiff_t hops) {
-    return whole_cycles((2 * constants.niu_cycles) + (static_cast<double>(hops) * constants.hop_cycles));
+    return whole_cycles((2 * constants.niu_cycles) +
+                        (static_cast<double>(hops) * constants.hop_cycles));
   };
   Cycle round_trip_cycles = 0;
   const auto add_target = [&](TileId tile, std::ptrdiff_t hops) {
@@ -58,13 +62,15 @@ void Flows::set_paths(Flow& flow, std::uint32_t target) const {
     flow.target_cycles.push_back(flight_cycles(hops));
     flow.replies.push_back(route(device_, flow.noc, tile, flow.issuer));
     flow.outbound_cycles = std::max(flow.outbound_cycles, flight_cycles(hops));
-    round_trip_cycles = std::max(
-        round_trip_cycles, flight_cycles(hops) + flight_cycles(std::ssize(flow.replies.back()) - 2));
+    round_trip_cycles =
+        std::max(round_trip_cycles,
+                 flight_cycles(hops) + flight_cycles(std::ssize(flow.replies.back()) - 2));
   };
 
   if (flow.kind == TransferKind::multicast) {
     const Rectangle& rectangle = program_.rectangles[target];
-    flow.tree = multicast_tree(device_, flow.noc, flow.issuer, rectangle.first, rectangle.receivers);
+    flow.tree =
+        multicast_tree(device_, flow.noc, flow.issuer, rectangle.first, rectangle.receivers);
     int depth = 0;
     for (const Branch& branch : flow.tree) {
       flow.data_links.push_back(branch.link);
@@ -72,8 +78,9 @@ void Flows::set_paths(Flow& flow, std::uint32_t target) const {
       if (port_of(branch.link) == Port::out) add_target(tile_of(branch.link), branch.depth);
     }
     // The request travels out like a flit, and the grant comes back like a credit.
-    flow.reservation_cycles = whole_cycles(constants.multicast_setup_cycles +
-                                           (depth * (constants.hop_cycles + constants.credit_cycles)));
+    flow.reservation_cycles =
+        whole_cycles(constants.multicast_setup_cycles +
+                     (depth * (constants.hop_cycles + constants.credit_cycles)));
   } else {
     flow.outbound = route(device_, flow.noc, flow.issuer, target);
     add_target(target, std::ssize(flow.outbound) - 2);
@@ -96,8 +103,8 @@ void Flows::set_memories(Flow& flow) const {
   flow.source_channel = channel_at(flow.source());
   flow.sink_channel = channel_at(is_read ? flow.issuer : target);
 
-  double source_rate = flow.noc == Noc::noc0 ? constants.l1_noc0_bytes_per_cycle
-                                             : constants.l1_noc1_bytes_per_cycle;
+  double source_rate =
+      flow.noc == Noc::noc0 ? constants.l1_noc0_bytes_per_cycle : constants.l1_noc1_bytes_per_cycle;
   if (flow.kind != TransferKind::multicast && target == flow.issuer) {
     source_rate = std::min(source_rate, constants.l1_total_bytes_per_cycle / 2);
   }

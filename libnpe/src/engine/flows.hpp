@@ -17,10 +17,10 @@ struct Flow {
   std::uint8_t vc = 0;
   TileId issuer = 0;
   std::vector<TileId> targets;
-  std::vector<Cycle> target_cycles;  ///< A head flit's flight to each.
-  std::vector<Hop> outbound;               ///< For a unicast.
-  std::vector<Branch> tree;                ///< For a multicast.
-  std::vector<std::vector<Hop>> replies;   ///< From each target.
+  std::vector<Cycle> target_cycles;       ///< A head flit's flight to each.
+  std::vector<Hop> outbound;              ///< For a unicast.
+  std::vector<Branch> tree;               ///< For a multicast.
+  std::vector<std::vector<Hop>> replies;  ///< From each target.
   std::vector<LinkId> data_links;
 
   /// DRAM channels, numbered chip after chip; kNone for L1.

@@ -35,13 +35,14 @@ Timing time_read(const Flow& flow, const Packets& packets, double now, Clocks cl
   clocks.far_end = std::max(sent, timing.data_start + (real(packets.count) * flow.request_cycles));
 
   const double flight = real(flow.reply_cycles);
-  clocks.receiver = std::max(clocks.receiver, timing.data_start + flight) + (real(packets.flits()) * flow.link_cycles_per_flit);
+  clocks.receiver = std::max(clocks.receiver, timing.data_start + flight) +
+                    (real(packets.flits()) * flow.link_cycles_per_flit);
   timing.completed = timing.data_end = std::max(clocks.receiver, sent + flight);
   return timing;
 }
 
-Timing time_write(const Flow& flow, const Transfer& transfer,
-                  const Constants& constants, double now, Clocks clocks) {
+Timing time_write(const Flow& flow, const Transfer& transfer, const Constants& constants,
+                  double now, Clocks clocks) {
   const Packets& packets = transfer.packets;
   const double reservation = real(flow.reservation_cycles);
   const bool reserves_each_packet = !transfer.linked && !transfer.tree_is_held;
@@ -71,11 +72,10 @@ Timing time_write(const Flow& flow, const Transfer& transfer,
   return timing;
 }
 
-Timing time_transfer(const Flow& flow, const Transfer& transfer,
-                     const Constants& constants, Cycle now, Clocks clocks) {
-  return flow.kind == TransferKind::read
-             ? time_read(flow, transfer.packets, real(now), clocks)
-             : time_write(flow, transfer, constants, real(now), clocks);
+Timing time_transfer(const Flow& flow, const Transfer& transfer, const Constants& constants,
+                     Cycle now, Clocks clocks) {
+  return flow.kind == TransferKind::read ? time_read(flow, transfer.packets, real(now), clocks)
+                                         : time_write(flow, transfer, constants, real(now), clocks);
 }
 
 Cycle cycle(double time) { return static_cast<Cycle>(time); }
@@ -86,8 +86,7 @@ Cycle idle_cycles(const Flow& flow, const Transfer& transfer, const Constants& c
   double sender = 0;
   double far_end = 0;
   double receiver = 0;
-  return cycle(
-      time_transfer(flow, transfer, constants, 0, {sender, far_end, receiver}).completed);
+  return cycle(time_transfer(flow, transfer, constants, 0, {sender, far_end, receiver}).completed);
 }
 
 double& IdealNetwork::clock(const Transfer& transfer, Resource resource, std::uint32_t index) {
@@ -107,8 +106,7 @@ void IdealNetwork::submit(std::uint32_t id, Cycle now) {
           ? clock(transfer, Resource::responses, link_id(flow.targets.front(), flow.noc, Port::in))
           : clock(transfer, Resource::dram, channel),
       clock(transfer, is_read ? Resource::incoming_data : Resource::incoming_acks, own_port)};
-  const Timing timing =
-      time_transfer(flow, transfer, world_.constants, now, clocks);
+  const Timing timing = time_transfer(flow, transfer, world_.constants, now, clocks);
 
   transfer.data_start = cycle(timing.data_start);
   transfer.data_end = cycle(timing.data_end);

@@ -32,9 +32,9 @@ void Ledger::add(const Transfer& transfer, Cycle completed) {
   }
   if (keep_transfers_) {
     outcome_.transfers.push_back({transfer.processor, transfer.step, transfer.flow, transfer.leg,
-                                  transfer.bytes, transfer.packets.flits(), transfer.issued, transfer.data_start,
-                                  transfer.data_end, completed, delay, whole_cycles(idle_stream),
-                                  flow.data_flight_cycles()});
+                                  transfer.bytes, transfer.packets.flits(), transfer.issued,
+                                  transfer.data_start, transfer.data_end, completed, delay,
+                                  whole_cycles(idle_stream), flow.data_flight_cycles()});
   }
 }
 
@@ -58,8 +58,8 @@ void Ledger::spread(const Flow& flow, const Totals& totals) {
     std::ranges::for_each(flow.replies, add_control);
   }
 
-  const double offered_bytes =
-      static_cast<double>(totals.bytes) * totals.offered_at_source / static_cast<double>(totals.flits);
+  const double offered_bytes = static_cast<double>(totals.bytes) * totals.offered_at_source /
+                               static_cast<double>(totals.flits);
   if (flow.source_channel != kNone) {
     outcome_.channels[flow.source_channel].read_bytes += totals.bytes;
     outcome_.channels[flow.source_channel].offered_bytes += offered_bytes;

@@ -71,7 +71,8 @@ Cycle Processors::enter(std::uint32_t id, const Step& step, Cycle now) {
 
   const Cycle compute_cycles = step.compute_cycles - absorbed;
   result.time.computing_cycles += compute_cycles;
-  (is_wait(step.kind) ? result.time.waiting_cycles : result.time.issuing_cycles) += step.call_cycles;
+  (is_wait(step.kind) ? result.time.waiting_cycles : result.time.issuing_cycles) +=
+      step.call_cycles;
   if (keep_step_times_) result.step_times[state.step].entered = now + compute_cycles;
   return now + compute_cycles + step.call_cycles;
 }
@@ -135,17 +136,19 @@ void Processors::issue(std::uint32_t id, const Step& step, Cycle now) {
 
   const bool is_send = step.kind == StepKind::send;
   const bool is_multicast = step.kind == StepKind::multicast;
-  const TransferKind unicast = step.kind == StepKind::read ? TransferKind::read : TransferKind::write;
+  const TransferKind unicast =
+      step.kind == StepKind::read ? TransferKind::read : TransferKind::write;
   const std::uint32_t target = is_send ? world_.program.routes[step.target][0].to : step.target;
   const std::uint32_t transfer = world_.transfers.add(
       {.processor = id,
        .step = states_[id].step,
-       .flow = world_.flows.find(is_multicast ? TransferKind::multicast : unicast, step.noc, step.vc,
-                                 world_.program.processors[id].tile, target),
+       .flow = world_.flows.find(is_multicast ? TransferKind::multicast : unicast, step.noc,
+                                 step.vc, world_.program.processors[id].tile, target),
        .semaphore = is_send ? kNone : step.semaphore,
        .leg = is_send ? 0 : kNone,
        .bytes = step.amount,
-       .packets = cut_into_packets(step.atomic ? 0 : step.amount, step.packet_bytes, world_.constants),
+       .packets =
+           cut_into_packets(step.atomic ? 0 : step.amount, step.packet_bytes, world_.constants),
        .posted = step.posted,
        .linked = step.linked,
        .tree_is_held = is_multicast && std::exchange(noc.holds_tree, step.linked),
@@ -221,7 +224,8 @@ void Processors::check_finished() const {
   for (std::size_t i = 0; i < std::min(stuck.size(), kMostListed); ++i) {
     lines.push_back(describe_wait(stuck[i]));
   }
-  if (stuck.size() > kMostListed) lines.push_back(fmt::format("and {} more", stuck.size() - kMostListed));
+  if (stuck.size() > kMostListed)
+    lines.push_back(fmt::format("and {} more", stuck.size() - kMostListed));
   throw SimulationError(fmt::format("the program can never finish: {}", fmt::join(lines, "; ")));
 }
 

@@ -5,7 +5,8 @@
 
 namespace npe::detail {
 
-Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_t flow_id, Cycle time) {
+Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_t flow_id,
+                                           Cycle time) {
   Sender& sender = senders_[sender_id];
   if (sender.held_flow == flow_id) return {true, 0};
   release(sender_id, time);
@@ -15,7 +16,8 @@ Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_
   int nearest_conflict = INT32_MAX;
   for (const Branch& branch : flow.tree) {
     const Claim& claim = claims_[branch.link];
-    if (claim.sender != sender_id && claim.until > time) nearest_conflict = std::min(nearest_conflict, branch.depth);
+    if (claim.sender != sender_id && claim.until > time)
+      nearest_conflict = std::min(nearest_conflict, branch.depth);
   }
   if (nearest_conflict == INT32_MAX) {
     for (const Branch& branch : flow.tree) claims_[branch.link] = {sender_id, kNever};
@@ -28,14 +30,16 @@ Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_
   const double window = std::min(std::ldexp(constants.multicast_backoff_cycles, sender.refusals),
                                  constants.multicast_max_backoff_cycles);
   sender.refusals = std::min(sender.refusals + 1, 30);
-  const double chance = static_cast<double>(random_()) / static_cast<double>(std::minstd_rand::max());
+  const double chance =
+      static_cast<double>(random_()) / static_cast<double>(std::minstd_rand::max());
   return {false, 1 + whole_cycles(refusal_cycles + (window * chance))};
 }
 
 void Reservations::release(std::uint32_t sender_id, Cycle time) {
   Sender& sender = senders_[sender_id];
   if (sender.held_flow == kNone) return;
-  const Cycle hop_cycles = whole_cycles(world_.constants.hop_cycles + world_.constants.credit_cycles);
+  const Cycle hop_cycles =
+      whole_cycles(world_.constants.hop_cycles + world_.constants.credit_cycles);
   for (const Branch& branch : world_.flows[sender.held_flow].tree) {
     claims_[branch.link].until = time + (branch.depth * hop_cycles);
   }

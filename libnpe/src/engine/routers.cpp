@@ -43,7 +43,8 @@ LaneId Routers::add_lane(LinkId link, Role role) {
   Lane& lane = lanes_.emplace_back();
   lane.link = link;
   lane.room = buffer_flits_;
-  lane.latency = static_cast<std::uint32_t>(is_niu(link) ? constants.niu_cycles : constants.hop_cycles);
+  lane.latency =
+      static_cast<std::uint32_t>(is_niu(link) ? constants.niu_cycles : constants.hop_cycles);
   lane.role = role;
   queues_.push_back({.first_slot = kNone, .first_of_pair = id, .last_of_pair = id});
   return id;
@@ -185,7 +186,9 @@ void Routers::forward(LaneId id, Cycle now) {
   Lane& lane = lanes_[id];
   if (lane.in_tree) return forward_in_tree(id, now);
   const Unit unit = lane.unit;
-  const auto other_holder = [&](LaneId of) { return select(lanes_[of].holder == id, kNoLane, lanes_[of].holder); };
+  const auto other_holder = [&](LaneId of) {
+    return select(lanes_[of].holder == id, kNoLane, lanes_[of].holder);
+  };
   LaneId next_id = select(lane.next == kNoLane, lane.wanted, lane.next);
   if (other_holder(next_id) != kNoLane) {
     if (!unit.reply() || lanes_[++next_id].holder != kNoLane) return wait_for_lane(id, now);

@@ -58,8 +58,8 @@ class Terminals {
   virtual void sent(std::uint32_t source, Unit unit, Cycle start, Cycle now) = 0;
   /// A unit takes the last link at `start`. Returns when `exit` may take the next one, or kNever
   /// to close it until reopen(). `receiver` numbers a multicast's targets.
-  virtual Cycle receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit,
-                        Cycle start, Cycle now) = 0;
+  virtual Cycle receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit, Cycle start,
+                        Cycle now) = 0;
 };
 
 class Routers {
@@ -161,7 +161,8 @@ class Routers {
 
   [[gnu::always_inline]] void wake(LaneId id, Cycle earliest) {
     Lane& lane = lanes_[id];
-    const std::uint32_t moves = lane.movable & static_cast<std::uint32_t>(lanes_[lane.next].room > 0);
+    const std::uint32_t moves =
+        lane.movable & static_cast<std::uint32_t>(lanes_[lane.next].room > 0);
     lane.movable ^= moves;
     queue_.schedule_if(moves != 0, std::max(earliest, lane.ready), EventKind::lane, id);
   }

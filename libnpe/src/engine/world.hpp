@@ -16,7 +16,7 @@ struct Transfer {
   std::uint32_t step = 0;
   std::uint32_t flow = 0;
   std::uint32_t semaphore = kNone;  ///< Raised on each target when the last packet arrives.
-  std::uint32_t passage = kNone;  ///< For a leg of a send: the Ethernet crossing that it serves.
+  std::uint32_t passage = kNone;    ///< For a leg of a send: the Ethernet crossing that it serves.
   std::uint32_t leg = kNone;
   std::int64_t bytes = 0;
   Packets packets;

@@ -17,7 +17,8 @@ constexpr double kPortHandicap = 0.95;
 Bottleneck busiest_resource(const Run& run, const OpResult& result) {
   Bottleneck busiest{"latency", "", std::nullopt};
   double best_score = 0;
-  const auto consider = [&](const char* kind, const std::string& where, double util_pct, double weight) {
+  const auto consider = [&](const char* kind, const std::string& where, double util_pct,
+                            double weight) {
     if (util_pct * weight <= best_score) return;
     best_score = util_pct * weight;
     busiest = {kind, where, util_pct};
@@ -31,8 +32,10 @@ Bottleneck busiest_resource(const Run& run, const OpResult& result) {
   for (const EthernetResult& link : result.ethernet_links) {
     consider("ethernet", link.name, link.util_pct, 1);
   }
-  for (const LinkResult& port : result.nius) consider("endpoint", port.name, port.util_pct, kPortHandicap);
-  for (const LinkResult& link : result.links) consider("link", link.name, link.util_pct, kLinkHandicap);
+  for (const LinkResult& port : result.nius)
+    consider("endpoint", port.name, port.util_pct, kPortHandicap);
+  for (const LinkResult& link : result.links)
+    consider("link", link.name, link.util_pct, kLinkHandicap);
   return busiest;
 }
 
@@ -43,7 +46,8 @@ std::size_t busiest_processor(const Run& run) {
   const auto own_time = [](const ProcessorOutcome& outcome) {
     return outcome.end - outcome.semaphore_cycles;
   };
-  return static_cast<std::size_t>(std::ranges::max_element(processors, {}, own_time) - processors.begin());
+  return static_cast<std::size_t>(std::ranges::max_element(processors, {}, own_time) -
+                                  processors.begin());
 }
 
 }  // namespace
@@ -65,7 +69,8 @@ Bottleneck find_bottleneck(const Run& run, const OpResult& result) {
   const std::string where =
       fmt::format("{}{} ({},{})", chip, processor.proc, processor.tile.x, processor.tile.y);
 
-  const Cycle delay = std::accumulate(run.outcome.delays.begin(), run.outcome.delays.end(), Cycle{0});
+  const Cycle delay =
+      std::accumulate(run.outcome.delays.begin(), run.outcome.delays.end(), Cycle{0});
   const bool queues = delay > run.outcome.idle_transfer_cycles;
   const bool congested = 3 * result.congestion_free_cycles < 2 * result.predicted_cycles;
   const TimeSplit& time = processor.time;

@@ -13,7 +13,8 @@ std::vector<std::size_t> scattered_turns(std::size_t count) {
   std::vector<std::size_t> turns(count);
   std::iota(turns.begin(), turns.end(), 0);
   std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): results must repeat.
-  for (std::size_t left = count; left > 1; --left) std::swap(turns[left - 1], turns[random() % left]);
+  for (std::size_t left = count; left > 1; --left)
+    std::swap(turns[left - 1], turns[random() % left]);
   return turns;
 }
 
@@ -46,7 +47,8 @@ double BenchWriter::cost(const std::string& name, double otherwise) {
 
 void BenchWriter::on_each(const std::vector<Core>& cores, const KernelPlan& plan,
                           const std::function<void(PacedKernel&, std::size_t)>& body) {
-  const double issue_cycles = cost(plan.costs + ".issue", draft.system().device.constants.issue_cycles);
+  const double issue_cycles =
+      cost(plan.costs + ".issue", draft.system().device.constants.issue_cycles);
   const double peer_cycles = cost(plan.costs + ".peer", 0);
   const double timer_cycles = cost(plan.costs + ".timer", 0);
   const double spread = cores.size() > 1 ? cost(plan.start_spread, 0) : 0;

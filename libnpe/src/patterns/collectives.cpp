@@ -53,7 +53,8 @@ void write_phase(PacedKernel& kernel, const PatternSpec& spec, const ChipMesh& m
   const int stride = phase.along_row ? 1 : mesh.columns;
   const int position = chip / stride % length;
   const int next = chip + ((((position + direction + length) % length) - position) * stride);
-  const Duty duty = duty_of(phase, direction > 0 ? position : length - 1 - position, length, mesh.wraps);
+  const Duty duty =
+      duty_of(phase, direction > 0 ? position : length - 1 - position, length, mesh.wraps);
   std::int64_t awaited = duty.received * phase.chunks_per_shard;
   for (std::int64_t chunk = 0; chunk < duty.sent * phase.chunks_per_shard; ++chunk) {
     if (chunk >= duty.own * phase.chunks_per_shard) {
@@ -75,7 +76,8 @@ Device with_chip_shape(Device device, const PatternSpec& spec) {
   int rows = spec.shape == ChipShape::mesh ? static_cast<int>(std::sqrt(chips)) : 1;
   while (chips % rows != 0) --rows;
   if (device.ethernet_channels.size() < 4) {
-    throw InputError(fmt::format("collectives need 4 Ethernet channels, which {} lacks", device.name));
+    throw InputError(
+        fmt::format("collectives need 4 Ethernet channels, which {} lacks", device.name));
   }
   device.mesh = {rows, chips / rows, 1, spec.shape == ChipShape::ring};
   return device;
@@ -87,8 +89,10 @@ Benchmark build_collective(BenchWriter& bench) {
   for (int chip = 0; chip < mesh.rows * mesh.columns; ++chip) {
     for (const int direction : {1, -1}) {
       if (mesh.wraps && direction < 0) continue;
-      const KernelPlan plan{.costs = "", .noc = direction > 0 ? Noc::noc0 : Noc::noc1,
-                            .proc = direction > 0 ? "NCRISC" : "BRISC", .chip = chip};
+      const KernelPlan plan{.costs = "",
+                            .noc = direction > 0 ? Noc::noc0 : Noc::noc1,
+                            .proc = direction > 0 ? "NCRISC" : "BRISC",
+                            .chip = chip};
       bench.on_each({kWorker}, plan, [&](PacedKernel& kernel, std::size_t) {
         for (std::size_t i = 0; i < phases.size(); ++i) {
           if (i > 0 && !mesh.wraps) {  // A phase needs what arrived from both directions.

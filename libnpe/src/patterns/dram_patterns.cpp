@@ -12,8 +12,9 @@ constexpr std::int64_t kQueuePages = 16;
 // The cores meet at a barrier first, and leave it over a time that grows with their number.
 std::string start_barrier(const BenchWriter& bench) {
   const int side = bench.spec.grid;
-  return side > 0 && side <= 6 ? fmt::format("start-barrier-{}.spread", side <= 3 ? "small" : "medium")
-                               : "start-barrier-full.spread";
+  return side > 0 && side <= 6
+             ? fmt::format("start-barrier-{}.spread", side <= 3 ? "small" : "medium")
+             : "start-barrier-full.spread";
 }
 
 }  // namespace
@@ -47,17 +48,19 @@ Benchmark build_paged_pattern(BenchWriter& bench) {
   for (const bool reads : {true, false}) {
     if (!copies && reads != (spec.pattern == "dram-paged-read")) continue;
     const Noc usual = reads ? Noc::noc0 : Noc::noc1;
-    const KernelPlan plan{.costs = fmt::format("dram-{}-{}", copies ? "copy" : "paged", reads ? "read" : "write"),
-                          .noc = copies ? usual : spec.noc.value_or(usual),
-                          .proc = reads ? "NCRISC" : "BRISC",
-                          .start_spread = start_barrier(bench),
-                          .timed = !copies || reads != spec.time_writer};
+    const KernelPlan plan{
+        .costs = fmt::format("dram-{}-{}", copies ? "copy" : "paged", reads ? "read" : "write"),
+        .noc = copies ? usual : spec.noc.value_or(usual),
+        .proc = reads ? "NCRISC" : "BRISC",
+        .start_spread = start_barrier(bench),
+        .timed = !copies || reads != spec.time_writer};
     bench.on_each(bench.cores(), plan, [&](PacedKernel& kernel, std::size_t index) {
       for (std::int64_t i = 0; i < spec.count; ++i) {
         if (copies) reads ? kernel->reserve("pages") : kernel->wait_front("pages");
         const std::int64_t page = (static_cast<std::int64_t>(index) * pages) + (i % pages);
         kernel.move(reads, Page{{spec.bytes}, page}, spec.bytes);
-        if (copies) reads ? kernel->read_barrier().push("pages") : kernel->write_barrier().pop("pages");
+        if (copies)
+          reads ? kernel->read_barrier().push("pages") : kernel->write_barrier().pop("pages");
       }
       if (!copies) kernel->read_barrier().write_barrier();
     });

@@ -22,10 +22,14 @@ KernelCosts parse_kernel_costs(std::string_view text, const std::string& origin)
                    "harvested_dram_channels", "constants"});
   const auto indices = [&](std::string_view key) {
     std::vector<int> list;
-    for (const JsonNode& item : root.items_at(key)) list.push_back(item.small_integer(0, INT16_MAX));
+    for (const JsonNode& item : root.items_at(key))
+      list.push_back(item.small_integer(0, INT16_MAX));
     return list;
   };
-  KernelCosts costs{{}, {}, indices("harvested_rows"), indices("harvested_columns"),
+  KernelCosts costs{{},
+                    {},
+                    indices("harvested_rows"),
+                    indices("harvested_columns"),
                     indices("harvested_dram_channels")};
   if (const auto grid = root.find("full_grid")) {
     const Coord size = grid->coord(INT16_MAX, INT16_MAX);

@@ -13,7 +13,8 @@ struct Parties {
 
 std::vector<Core> line_of(int length, Core first, Core step) {
   std::vector<Core> cores(length);
-  for (int i = 0; i < length; ++i) cores[i] = {first.column + (i * step.column), first.row + (i * step.row)};
+  for (int i = 0; i < length; ++i)
+    cores[i] = {first.column + (i * step.column), first.row + (i * step.row)};
   return cores;
 }
 
@@ -25,12 +26,15 @@ Parties parties_of(const BenchWriter& bench) {
   const int outside = !unicast && !spec.loopback ? 1 : 0;
   const auto row = line_of(bench.grid().column, {0, 0}, {1, 0});
   if (name == "loopback") return {{{0, 0}}, {{0, 0}}};
-  if (name == "one-to-one" || name == "one-from-one") return {{{0, 0}}, {{spec.same_axis ? 0 : 1, 1}}};
+  if (name == "one-to-one" || name == "one-from-one")
+    return {{{0, 0}}, {{spec.same_axis ? 0 : 1, 1}}};
   if (name == "one-to-row") return {{{0, outside}}, row, true};
-  if (name == "one-to-column") return {{{outside, 0}}, line_of(bench.grid().row, {0, 0}, {0, 1}), true};
+  if (name == "one-to-column")
+    return {{{outside, 0}}, line_of(bench.grid().row, {0, 0}, {0, 1}), true};
   if (name == "row-to-row") return {line_of(bench.grid().column, {0, outside}, {1, 0}), row};
   if (name.starts_with("all-")) return {bench.cores(), bench.cores()};
-  const bool beside = spec.grid > 0 && spec.grid < bench.full_grid().column && (unicast || outside == 1);
+  const bool beside =
+      spec.grid > 0 && spec.grid < bench.full_grid().column && (unicast || outside == 1);
   return {{{beside ? spec.grid : 0, 0}}, bench.cores(), true};
 }
 
@@ -79,8 +83,16 @@ Benchmark build_multicast_scheme(BenchWriter& bench) {
   const PatternSpec& spec = bench.spec;
   const int side = spec.grid > 0 ? spec.grid : std::min(bench.grid().column, bench.grid().row) - 1;
   const int last = side - 1;
-  const std::array<Core, 10> senders{{{last, last}, {last, 0}, {0, 0}, {0, last}, {0, 1},
-                                      {1, 0}, {0, 0}, {side, last}, {last, side}, {side, side}}};
+  const std::array<Core, 10> senders{{{last, last},
+                                      {last, 0},
+                                      {0, 0},
+                                      {0, last},
+                                      {0, 1},
+                                      {1, 0},
+                                      {0, 0},
+                                      {side, last},
+                                      {last, side},
+                                      {side, side}}};
   const int corner = spec.scheme >= 5 && spec.scheme <= 7 ? 1 : 0;
   bench.on_each({senders[spec.scheme - 1]}, {"multicast", spec.noc.value_or(Noc::noc0)},
                 [&](PacedKernel& kernel, std::size_t) {

@@ -19,12 +19,14 @@ PatternSpec read_pattern_spec(const JsonNode& node) {
   if (const auto value = node.find("grid")) spec.grid = value->small_integer(0, INT16_MAX);
   if (const auto value = node.find("noc")) spec.noc = static_cast<Noc>(value->integer(0, 1));
   if (const auto value = node.find("mechanism")) {
-    spec.mechanism = static_cast<Mechanism>(value->choice({"unicast", "multicast", "multicast_linked"}));
+    spec.mechanism =
+        static_cast<Mechanism>(value->choice({"unicast", "multicast", "multicast_linked"}));
   }
   if (const auto value = node.find("loopback")) spec.loopback = value->flag();
   if (const auto value = node.find("stateful")) spec.stateful = value->flag();
   if (const auto value = node.find("same_axis")) spec.same_axis = value->flag();
-  if (const auto value = node.find("timed")) spec.time_writer = value->choice({"reader", "writer"}) == 1;
+  if (const auto value = node.find("timed"))
+    spec.time_writer = value->choice({"reader", "writer"}) == 1;
   if (const auto value = node.find("scheme")) spec.scheme = value->small_integer(1, 10);
   if (const auto value = node.find("load")) spec.load = value->number(1e-4, 1);
   if (const auto value = node.find("seed")) spec.seed = value->small_integer(0, INT32_MAX);
@@ -71,7 +73,8 @@ Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const K
     std::vector<std::string_view> names;
     names.reserve(kBuilders.size());
     for (const auto& [name, build] : kBuilders) names.push_back(name);
-    throw InputError(fmt::format("unknown pattern '{}'; {}", spec.pattern, suggestion(spec.pattern, names)));
+    throw InputError(
+        fmt::format("unknown pattern '{}'; {}", spec.pattern, suggestion(spec.pattern, names)));
   }
   Device chips = device;
   chips.mesh = {};

@@ -24,7 +24,8 @@ Benchmark build_synthetic_traffic(BenchWriter& bench) {
   // The standard distributions differ between libraries; the generator itself does not.
   std::mt19937 generator(spec.seed);
   const auto chance = [&] { return std::ldexp(static_cast<double>(generator()), -32); };
-  const double flits = 1 + std::ceil(static_cast<double>(spec.bytes) / bench.draft.system().device.constants.flit_bytes);
+  const double flits = 1 + std::ceil(static_cast<double>(spec.bytes) /
+                                     bench.draft.system().device.constants.flit_bytes);
   const auto cores = bench.cores();
   const KernelPlan plan{.costs = "", .noc = spec.noc.value_or(Noc::noc0), .start_spread = ""};
   bench.on_each(cores, plan, [&](PacedKernel& kernel, std::size_t index) {
@@ -33,7 +34,8 @@ Benchmark build_synthetic_traffic(BenchWriter& bench) {
       TransferOptions options = kernel.call(spec.bytes);
       options.issue_cycles = 0;
       options.posted = true;
-      kernel->write(destination(spec.pattern, cores[index], bench.grid(), chance()), spec.bytes, options);
+      kernel->write(destination(spec.pattern, cores[index], bench.grid(), chance()), spec.bytes,
+                    options);
     }
     kernel->flush();
   });

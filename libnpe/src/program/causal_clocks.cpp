@@ -21,7 +21,8 @@ Bounds find_bounds(const Trace& trace, const std::vector<SignalChannel>& channel
     const Stream& waiter = trace.streams[channel.waiter];
     if (sender.chip == waiter.chip) continue;
     // Counting back from the end pairs each signal with the latest wait that it can belong to.
-    const std::size_t used = std::min(channel.signals.size(), channel.share() * channel.waits.size());
+    const std::size_t used =
+        std::min(channel.signals.size(), channel.share() * channel.waits.size());
     for (std::size_t back = 0; back < used; back += channel.share()) {
       const std::uint32_t signal = channel.signals[used - 1 - back];
       const std::uint32_t wait = channel.waits[channel.waits.size() - 1 - (back / channel.share())];
@@ -83,7 +84,8 @@ void align_by_signals(Trace& trace, const std::vector<SignalChannel>& channels,
     if (all.contains(chip)) continue;
     Offsets group = estimate(bounds, chip);
     if (group.size() < 2 || !satisfy(bounds, group)) continue;
-    const Cycle earliest = std::ranges::min_element(group, {}, &Offsets::value_type::second)->second;
+    const Cycle earliest =
+        std::ranges::min_element(group, {}, &Offsets::value_type::second)->second;
     std::vector<std::string> starts;
     for (const auto& [member, offset] : group) {
       all[member] = offset - earliest;

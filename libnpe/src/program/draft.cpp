@@ -156,8 +156,9 @@ void Draft::add(std::size_t kernel, Step step) {
   // Holding a tree while waiting for another processor could block that one for ever.
   if (state.open_link && (is_transfer(step.kind) || step.kind == StepKind::wait_semaphore)) {
     if (step.kind != StepKind::multicast || step.target != state.open_link->target) {
-      fail(kernel, "after a linked multicast, the next transfer must be a multicast to the same "
-                   "cores, with no semaphore or queue wait between them");
+      fail(kernel,
+           "after a linked multicast, the next transfer must be a multicast to the same "
+           "cores, with no semaphore or queue wait between them");
     }
     state.open_link.reset();
   }
@@ -172,7 +173,8 @@ void Draft::add_barrier(std::size_t kernel, StepKind kind) {
   const auto& used = kind == StepKind::wait_reads ? state.has_read : state.has_written;
   const Cycle exit_cycles = whole_cycles(constants.barrier_exit_cycles);
   const Cycle entry_cycles =
-      profiled_ ? std::max<Cycle>(0, whole_cycles(constants.traced_barrier_cycles) - exit_cycles) : 0;
+      profiled_ ? std::max<Cycle>(0, whole_cycles(constants.traced_barrier_cycles) - exit_cycles)
+                : 0;
   for (const Noc noc : {Noc::noc0, Noc::noc1}) {
     if (!used[index_of(noc)]) continue;
     add(kernel, {.call_cycles = static_cast<std::int32_t>(entry_cycles), .kind = kind, .noc = noc});
@@ -181,7 +183,7 @@ void Draft::add_barrier(std::size_t kernel, StepKind kind) {
 }
 
 void Draft::add_queue_step(std::size_t kernel, const std::string& name, std::int64_t slots,
- std::uint32_t Queue::* semaphore, StepKind kind) {
+                           std::uint32_t Queue::* semaphore, StepKind kind) {
   const auto found = queues_.find(name);
   if (found == queues_.end()) {
     std::vector<std::string_view> names;
@@ -192,7 +194,8 @@ void Draft::add_queue_step(std::size_t kernel, const std::string& name, std::int
   }
   const Queue& queue = found->second;
   if (slots < 1 || slots > queue.slots) {
-    fail(kernel, fmt::format("cannot use {} slots of queue '{}', which has {}", slots, name, queue.slots));
+    fail(kernel,
+         fmt::format("cannot use {} slots of queue '{}', which has {}", slots, name, queue.slots));
   }
   initial_counts_[{program_.processors[kernel].tile, queue.free}] = queue.slots;
   add(kernel, {.amount = slots, .semaphore = queue.*semaphore, .kind = kind, .on_queue = true});

@@ -57,7 +57,7 @@ class Draft {
   void add(std::size_t kernel, Step step);
   void add_barrier(std::size_t kernel, StepKind kind);
   void add_queue_step(std::size_t kernel, const std::string& name, std::int64_t slots,
- std::uint32_t Queue::* semaphore, StepKind kind);
+                      std::uint32_t Queue::* semaphore, StepKind kind);
   std::uint32_t semaphore(const std::string& description);
   std::uint32_t zone(const std::string& name);
   std::uint32_t route(std::size_t kernel, Noc noc, const FabricSend& send);

@@ -33,7 +33,8 @@ Kernel& Kernel::multicast(Core first, Core last, std::int64_t bytes,
   return *this;
 }
 
-Kernel& Kernel::send(int chip, const Place& to, std::int64_t bytes, const TransferOptions& options) {
+Kernel& Kernel::send(int chip, const Place& to, std::int64_t bytes,
+                     const TransferOptions& options) {
   Step step = draft_->transfer(index_, StepKind::send, bytes, options);
   if (chip < 0 || options.link < 0 || chip == draft_->kernels_[index_].chip) {
     draft_->fail(index_, "a send goes to another chip, on a link numbered from 0");
@@ -89,7 +90,8 @@ Kernel& Kernel::wait(const std::string& semaphore, std::int64_t count) {
 }
 
 Kernel& Kernel::reserve(const std::string& queue, std::int64_t slots) {
-  draft_->add_queue_step(index_, queue, slots, &detail::Draft::Queue::free, StepKind::wait_semaphore);
+  draft_->add_queue_step(index_, queue, slots, &detail::Draft::Queue::free,
+                         StepKind::wait_semaphore);
   return *this;
 }
 
@@ -99,7 +101,8 @@ Kernel& Kernel::push(const std::string& queue, std::int64_t slots) {
 }
 
 Kernel& Kernel::wait_front(const std::string& queue, std::int64_t slots) {
-  draft_->add_queue_step(index_, queue, slots, &detail::Draft::Queue::filled, StepKind::wait_semaphore);
+  draft_->add_queue_step(index_, queue, slots, &detail::Draft::Queue::filled,
+                         StepKind::wait_semaphore);
   return *this;
 }
 

@@ -54,9 +54,9 @@ struct Step {
   StepKind kind = StepKind::finish;
   Noc noc = Noc::noc0;
   std::uint8_t vc = kDefaultVc;
-  bool posted = false;  ///< No acknowledgement.
-  bool atomic = false;  ///< One flit, from a command buffer of its own.
-  bool linked = false;  ///< The multicast tree stays reserved for the next step.
+  bool posted = false;    ///< No acknowledgement.
+  bool atomic = false;    ///< One flit, from a command buffer of its own.
+  bool linked = false;    ///< The multicast tree stays reserved for the next step.
   bool on_queue = false;  ///< Its semaphore counts a circular buffer's slots.
   /// The trace could not tell this step's wait from the computing after it, so whatever time the
   /// step blocks is taken out of that computing.

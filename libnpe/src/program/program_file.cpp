@@ -53,11 +53,12 @@ TransferOptions read_options(const JsonNode& step, std::vector<std::string_view>
     const auto flag = step.find(key);
     return flag && flag->flag();
   };
-  TransferOptions options{.posted = is_set("posted"), .linked = is_set("linked"),
-                          .loopback = is_set("loopback")};
+  TransferOptions options{
+      .posted = is_set("posted"), .linked = is_set("linked"), .loopback = is_set("loopback")};
   if (const auto noc = step.find("noc")) options.noc = static_cast<Noc>(noc->integer(0, 1));
   if (const auto vc = step.find("vc")) options.vc = vc->small_integer(0, kUnicastVcs - 1);
-  if (const auto cycles = step.find("issue_cycles")) options.issue_cycles = cycles->integer(0, INT32_MAX);
+  if (const auto cycles = step.find("issue_cycles"))
+    options.issue_cycles = cycles->integer(0, INT32_MAX);
   if (const auto link = step.find("link")) options.link = link->small_integer(0, INT16_MAX);
   if (const auto signal = step.find("signal")) options.signal = signal->text();
   return options;
@@ -72,8 +73,9 @@ class KernelReader {
     Block block;
     for (const JsonNode& step : steps.items()) {
       static const std::vector<std::string_view> kOps{
-          "read", "write", "multicast", "send", "signal", "wait", "read_barrier", "write_barrier",
-          "flush", "reserve", "push", "wait_front", "pop", "compute", "repeat", "zone"};
+          "read",         "write",         "multicast", "send",    "signal", "wait",
+          "read_barrier", "write_barrier", "flush",     "reserve", "push",   "wait_front",
+          "pop",          "compute",       "repeat",    "zone"};
       const std::string_view op = kOps[step.at("op").choice(kOps)];
       if (op == "repeat" || op == "zone") {
         add_nested(op, step, block);
@@ -127,15 +129,19 @@ class KernelReader {
       return [cycles = step.at("cycles").integer(0, kMaxCycles)](Kernel& k) { k.compute(cycles); };
     }
     static const std::map<std::string_view, Kernel& (Kernel::*)()> kBarriers{
-        {"read_barrier", &Kernel::read_barrier}, {"write_barrier", &Kernel::write_barrier},
+        {"read_barrier", &Kernel::read_barrier},
+        {"write_barrier", &Kernel::write_barrier},
         {"flush", &Kernel::flush}};
     if (kBarriers.contains(op)) {
       step.allow_only({"op"});
       return kBarriers.at(op);
     }
     static const std::map<std::string_view, Kernel& (Kernel::*)(const std::string&, std::int64_t)>
-        kCounted{{"wait", &Kernel::wait}, {"reserve", &Kernel::reserve}, {"push", &Kernel::push},
-                 {"wait_front", &Kernel::wait_front}, {"pop", &Kernel::pop}};
+        kCounted{{"wait", &Kernel::wait},
+                 {"reserve", &Kernel::reserve},
+                 {"push", &Kernel::push},
+                 {"wait_front", &Kernel::wait_front},
+                 {"pop", &Kernel::pop}};
     const std::string_view name_key = op == "wait" ? "semaphore" : "queue";
     const std::string_view count_key = op == "wait" ? "count" : "slots";
     step.allow_only({"op", name_key, count_key});
@@ -171,7 +177,8 @@ class KernelReader {
     const auto bank = step.find("bank");
     const auto buffer = step.find("buffer");
     const auto page = step.find("page");
-    const std::array given{core.has_value(), tile.has_value(), bank.has_value(), buffer.has_value()};
+    const std::array given{core.has_value(), tile.has_value(), bank.has_value(),
+                           buffer.has_value()};
     if (std::ranges::count(given, true) != 1 || (page && !buffer)) {
       step.fail("give exactly one of 'core', 'tile', 'bank' or 'buffer' (which may have a 'page')");
     }
@@ -214,7 +221,8 @@ std::optional<std::string> program_device(const JsonNode& root) {
 
 Program read_program(const JsonNode& root, const System& system, bool profiled) {
   root.expect_format("npe-program", kFormatVersion);
-  root.allow_only({"format", "version", "name", "device", "profiled", "buffers", "queues", "kernels"});
+  root.allow_only(
+      {"format", "version", "name", "device", "profiled", "buffers", "queues", "kernels"});
   const auto says_profiled = root.find("profiled");
   Draft draft(system, profiled || (says_profiled && says_profiled->flag()));
   const auto buffers = read_buffers(root);
@@ -238,7 +246,8 @@ Program read_program(const JsonNode& root, const System& system, bool profiled) 
     kernels.emplace_back(at_place(node, [&] { return draft.kernel(core, name, chip_id); }),
                          readers.emplace_back(buffers).read_block(node.at("steps")));
     step_count += kernels.back().second.step_count;
-    if (step_count > kMaxSteps) node.fail(fmt::format("the program has more than {} steps", kMaxSteps));
+    if (step_count > kMaxSteps)
+      node.fail(fmt::format("the program has more than {} steps", kMaxSteps));
   }
   for (auto& [kernel, block] : kernels) block.run(kernel);
   return at_place(root, [&] { return draft.finish(); });

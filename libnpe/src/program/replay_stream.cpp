@@ -23,8 +23,8 @@ constexpr Cycle kStallWarningCycles = 1'000'000;
 // The transfers of one direction on one NoC.
 struct Traffic {
   std::int64_t issued = 0;
-  std::int64_t waited = 0;  // How many of them a barrier has covered.
-  std::deque<std::int64_t> group_ends;  // Transaction groups not yet waited for, oldest first.
+  std::int64_t waited = 0;               // How many of them a barrier has covered.
+  std::deque<std::int64_t> group_ends;   // Transaction groups not yet waited for, oldest first.
   Cycle idle_departure = INT64_MIN / 2;  // When an idle chip would have moved the last flit.
 };
 
@@ -83,8 +83,11 @@ class StreamReplayer {
         break;
       case Action::semaphore_set_local:
         if (plan_.sets_are_signals) {
-          gap -= add({.amount = 1, .semaphore = index_, .call_cycles = call_part(gap),
-                      .kind = StepKind::signal}).call_cycles;
+          gap -= add({.amount = 1,
+                      .semaphore = index_,
+                      .call_cycles = call_part(gap),
+                      .kind = StepKind::signal})
+                     .call_cycles;
         }
         break;
       default:
@@ -112,7 +115,8 @@ class StreamReplayer {
   // A call is stamped on entry and acts at its end. In a longer gap, the rest is computing.
   std::int32_t call_part(Cycle gap) const {
     if (program_.open_loop) return 0;
-    return static_cast<std::int32_t>(std::min(gap, whole_cycles(constants_.traced_max_issue_cycles)));
+    return static_cast<std::int32_t>(
+        std::min(gap, whole_cycles(constants_.traced_max_issue_cycles)));
   }
 
   static StepKind kind_of(Action action) {

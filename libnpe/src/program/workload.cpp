@@ -50,7 +50,8 @@ void check(const WorkloadTransfer& transfer, const Device& device) {
     throw InputError(fmt::format("({},{}) is outside the {}x{} grid of {}", at.x, at.y,
                                  device.width, device.height, device.name));
   }
-  if (transfer.packet_bytes < 1 || transfer.packets < 1 || transfer.start < 0 || transfer.chip < 0) {
+  if (transfer.packet_bytes < 1 || transfer.packets < 1 || transfer.start < 0 ||
+      transfer.chip < 0) {
     throw InputError("sizes and counts must be positive, and offsets and device ids not negative");
   }
   if (transfer.packets > kMaxTransferBytes / transfer.packet_bytes) {
@@ -70,13 +71,14 @@ void add_transfer(const WorkloadTransfer& transfer, const Device& device, Target
     previous_start = transfer.start;
   }
   const auto largest_packet = static_cast<std::int64_t>(device.constants.max_packet_bytes);
-  Step step{.compute_cycles = transfer.start - std::exchange(previous_start, transfer.start),
-            .amount = transfer.packet_bytes * transfer.packets,
-            .target = device.tile_id(chip, transfer.destination),
-            .packet_bytes = static_cast<std::uint32_t>(std::min(transfer.packet_bytes, largest_packet)),
-            .kind = transfer.multicast_end ? StepKind::multicast : StepKind::write,
-            .noc = transfer.noc,
-            .posted = true};
+  Step step{
+      .compute_cycles = transfer.start - std::exchange(previous_start, transfer.start),
+      .amount = transfer.packet_bytes * transfer.packets,
+      .target = device.tile_id(chip, transfer.destination),
+      .packet_bytes = static_cast<std::uint32_t>(std::min(transfer.packet_bytes, largest_packet)),
+      .kind = transfer.multicast_end ? StepKind::multicast : StepKind::write,
+      .noc = transfer.noc,
+      .posted = true};
   if (transfer.multicast_end) {
     step.target = targets.rectangle(source, transfer.noc, transfer.destination,
                                     *transfer.multicast_end, false);

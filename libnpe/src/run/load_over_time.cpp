@@ -16,8 +16,8 @@ struct Stay {
 
 Stay stay_of(const TransferRecord& record) {
   const auto idle = static_cast<double>(std::max<Cycle>(1, record.idle_stream_cycles));
-  const double cycles =
-      std::max(idle, static_cast<double>(record.data_end - record.flight_cycles - record.data_start));
+  const double cycles = std::max(
+      idle, static_cast<double>(record.data_end - record.flight_cycles - record.data_start));
   const auto flits = static_cast<double>(record.flits);
   return {cycles, 100 * flits / idle, 100 * flits / cycles};
 }

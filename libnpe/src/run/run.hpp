@@ -26,7 +26,8 @@ void add_statistics(const Run& run, const Outcome& unimpeded, OpResult& result);
 
 /// The records of each transfer: one, or one for each on-chip leg of a send. Transfers are in
 /// program order. Sorts `records`, which the spans point into.
-std::vector<std::span<const TransferRecord>> group_by_transfer(std::vector<TransferRecord>& records);
+std::vector<std::span<const TransferRecord>> group_by_transfer(
+    std::vector<TransferRecord>& records);
 
 std::vector<TransferResult> list_transfers(const Run& run,
                                            const std::vector<std::span<const TransferRecord>>& all);

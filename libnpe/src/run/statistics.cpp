@@ -41,7 +41,8 @@ void add_chips(const Run& run, const Outcome& unimpeded, OpResult& result) {
   }
 }
 
-void add_usage(const LinkResult& link, double multicast_pct, const Device& device, NocUsage& usage) {
+void add_usage(const LinkResult& link, double multicast_pct, const Device& device,
+               NocUsage& usage) {
   if (link.port == "in" || link.port == "out") {
     usage.niu_util_pct += link.util_pct / (2.0 * device.tile_count());
     usage.niu_demand_pct += link.demand_pct / (2.0 * device.tile_count());
@@ -62,11 +63,17 @@ void add_links(const Run& run, OpResult& result) {
     const Coord at = device.coord(tile_of(id));
     const std::size_t noc = index_of(noc_of(id));
     const std::string_view port = port_name(port_of(id));
-    LinkResult link{fmt::format("{}NOC{} ({},{}) {}", chip_prefix(run, chip.device), noc, at.x, at.y, port),
-                    chip.device, at, noc_of(id), std::string(port),
-                    percent(counters.flits, chip.predicted_cycles),
-                    percent(counters.offered_flits, chip.predicted_cycles), counters.contended_cycles};
-    add_usage(link, percent(counters.multicast_flits, chip.predicted_cycles), device, chip.nocs[noc]);
+    LinkResult link{
+        fmt::format("{}NOC{} ({},{}) {}", chip_prefix(run, chip.device), noc, at.x, at.y, port),
+        chip.device,
+        at,
+        noc_of(id),
+        std::string(port),
+        percent(counters.flits, chip.predicted_cycles),
+        percent(counters.offered_flits, chip.predicted_cycles),
+        counters.contended_cycles};
+    add_usage(link, percent(counters.multicast_flits, chip.predicted_cycles), device,
+              chip.nocs[noc]);
     (is_niu(id) ? result.nius : result.links).push_back(std::move(link));
   }
   for (auto* links : {&result.links, &result.nius}) {
@@ -76,8 +83,9 @@ void add_links(const Run& run, OpResult& result) {
   for (const ChipResult& chip : result.chips) {
     for (std::size_t noc = 0; noc < chip.nocs.size(); ++noc) {
       NocUsage& all = result.nocs[noc];
-      for (const auto mean : {&NocUsage::link_util_pct, &NocUsage::link_demand_pct, &NocUsage::niu_util_pct,
-                              &NocUsage::niu_demand_pct, &NocUsage::multicast_link_util_pct}) {
+      for (const auto mean :
+           {&NocUsage::link_util_pct, &NocUsage::link_demand_pct, &NocUsage::niu_util_pct,
+            &NocUsage::niu_demand_pct, &NocUsage::multicast_link_util_pct}) {
         all.*mean += chip.nocs[noc].*mean / chips;
       }
       all.max_link_util_pct = std::max(all.max_link_util_pct, chip.nocs[noc].max_link_util_pct);
@@ -89,9 +97,11 @@ void add_dram(const Run& run, OpResult& result) {
   const Device& device = run.device();
   const double channel_peak = device.constants.dram_peak_bytes_per_cycle;
   const std::vector<int> banks = device.dram_banks();
-  const auto util = [&](std::int64_t bytes, std::size_t chips, Cycle cycles) -> std::optional<double> {
+  const auto util = [&](std::int64_t bytes, std::size_t chips,
+                        Cycle cycles) -> std::optional<double> {
     if (banks.empty() || cycles == 0) return std::nullopt;
-    return percent(bytes, channel_peak * static_cast<double>(banks.size() * chips) * static_cast<double>(cycles));
+    return percent(bytes, channel_peak * static_cast<double>(banks.size() * chips) *
+                              static_cast<double>(cycles));
   };
   const ChannelCounters* counters = run.outcome.channels.data();
   std::int64_t all_bytes = 0;
@@ -101,15 +111,17 @@ void add_dram(const Run& run, OpResult& result) {
       const std::int64_t bytes = counters->read_bytes + counters->written_bytes;
       if (bytes == 0 && std::ranges::count(banks, channel) == 0) continue;
       chip.dram_bytes += bytes;
-      result.dram_channels.push_back({chip.device, channel, device.dram_channels[channel].controller,
-                                      counters->read_bytes, counters->written_bytes,
-                                      percent(bytes, capacity), percent(counters->offered_bytes, capacity)});
+      result.dram_channels.push_back(
+          {chip.device, channel, device.dram_channels[channel].controller, counters->read_bytes,
+           counters->written_bytes, percent(bytes, capacity),
+           percent(counters->offered_bytes, capacity)});
     }
-    chip.dram_util_pct = util(chip.dram_bytes, 1, chip.measured_cycles.value_or(chip.predicted_cycles));
+    chip.dram_util_pct =
+        util(chip.dram_bytes, 1, chip.measured_cycles.value_or(chip.predicted_cycles));
     all_bytes += chip.dram_bytes;
   }
-  result.dram_util_pct =
-      util(all_bytes, result.chips.size(), result.measured_cycles.value_or(result.predicted_cycles));
+  result.dram_util_pct = util(all_bytes, result.chips.size(),
+                              result.measured_cycles.value_or(result.predicted_cycles));
 }
 
 void add_ethernet(const Run& run, OpResult& result) {
@@ -117,7 +129,8 @@ void add_ethernet(const Run& run, OpResult& result) {
     const Coord from = run.device().coord(tile);
     const Coord to = run.device().coord(counters.to);
     result.ethernet_links.push_back(
-        {fmt::format("chip {} ({},{}) to chip {}", run.chip_of(tile), from.x, from.y, run.chip_of(counters.to)),
+        {fmt::format("chip {} ({},{}) to chip {}", run.chip_of(tile), from.x, from.y,
+                     run.chip_of(counters.to)),
          run.chip_of(tile), from, run.chip_of(counters.to), to, counters.packets, counters.bytes,
          percent(counters.busy_cycles, result.predicted_cycles), counters.contended_cycles});
   }
@@ -129,8 +142,15 @@ void add_processors(const Run& run, OpResult& result) {
   for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
     const Processor& processor = run.program.processors[i];
     const ProcessorOutcome& outcome = run.outcome.processors[i];
-    ProcessorResult row{run.chip_of(processor.tile), run.device().coord(processor.tile), processor.name,
-                        processor.start, processor.measured_end, outcome.end, 0, 0, outcome.time};
+    ProcessorResult row{run.chip_of(processor.tile),
+                        run.device().coord(processor.tile),
+                        processor.name,
+                        processor.start,
+                        processor.measured_end,
+                        outcome.end,
+                        0,
+                        0,
+                        outcome.time};
     for (const Step& step : processor.steps) {
       if (!is_transfer(step.kind)) continue;
       ++row.transfers;
@@ -147,7 +167,8 @@ void add_processors(const Run& run, OpResult& result) {
 // The op's time is that of the processor that ends last: its waits were simulated, as was any
 // transfer that outlasts it, and the rest was given.
 void add_time_origin(OpResult& result) {
-  const auto last = std::ranges::max_element(result.processors, {}, &ProcessorResult::predicted_end);
+  const auto last =
+      std::ranges::max_element(result.processors, {}, &ProcessorResult::predicted_end);
   if (last == result.processors.end()) return;
   result.kept_cycles = last->predicted_end - last->time.waiting_cycles;
   result.simulated_cycles = result.predicted_cycles - result.kept_cycles;
@@ -158,7 +179,8 @@ void add_zones(const Run& run, OpResult& result) {
     const auto& [count, time] = run.outcome.zones[i];
     if (count == 0) continue;
     result.zones.push_back({run.program.zones[i].name, count, run.program.zones[i].measured_cycles,
-                            time.issuing_cycles + time.waiting_cycles + time.computing_cycles, time});
+                            time.issuing_cycles + time.waiting_cycles + time.computing_cycles,
+                            time});
   }
   std::ranges::sort(result.zones, [](const ZoneResult& a, const ZoneResult& b) {
     return std::tie(b.predicted_cycles, a.name) < std::tie(a.predicted_cycles, b.name);
@@ -172,8 +194,9 @@ std::optional<DelaySummary> summarise(std::vector<Cycle> delays) {
     std::ranges::nth_element(delays, place);
     return *place;
   };
-  const double sum = std::accumulate(delays.begin(), delays.end(), 0.0,
-                                     [](double so_far, Cycle delay) { return so_far + static_cast<double>(delay); });
+  const double sum = std::accumulate(
+      delays.begin(), delays.end(), 0.0,
+      [](double so_far, Cycle delay) { return so_far + static_cast<double>(delay); });
   return DelaySummary{sum / static_cast<double>(delays.size()), percentile(50), percentile(99),
                       std::ranges::max(delays)};
 }

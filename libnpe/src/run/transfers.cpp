@@ -5,7 +5,8 @@
 
 namespace npe::detail {
 
-std::vector<std::span<const TransferRecord>> group_by_transfer(std::vector<TransferRecord>& records) {
+std::vector<std::span<const TransferRecord>> group_by_transfer(
+    std::vector<TransferRecord>& records) {
   std::ranges::sort(records, {}, [](const TransferRecord& record) {
     return std::tie(record.processor, record.step, record.leg);
   });
@@ -20,8 +21,8 @@ std::vector<std::span<const TransferRecord>> group_by_transfer(std::vector<Trans
   return groups;
 }
 
-std::vector<TransferResult> list_transfers(const Run& run,
-                                           const std::vector<std::span<const TransferRecord>>& all) {
+std::vector<TransferResult> list_transfers(
+    const Run& run, const std::vector<std::span<const TransferRecord>>& all) {
   const Device& device = run.device();
   std::vector<TransferResult> transfers;
   transfers.reserve(all.size());
@@ -31,9 +32,16 @@ std::vector<TransferResult> list_transfers(const Run& run,
     const TileId source = tile_of(run.outcome.flow_links[first.flow].front());
     const TileId destination = tile_of(run.outcome.flow_links[legs.back().flow].back());
     // The first four kinds of step are the four kinds of transfer, in the same order.
-    TransferResult transfer{static_cast<std::int32_t>(first.processor), static_cast<TransferKind>(step.kind),
-                            step.noc, device.coord(source), device.coord(destination),
-                            run.chip_of(destination), step.amount, first.issued, first.completed, 0};
+    TransferResult transfer{static_cast<std::int32_t>(first.processor),
+                            static_cast<TransferKind>(step.kind),
+                            step.noc,
+                            device.coord(source),
+                            device.coord(destination),
+                            run.chip_of(destination),
+                            step.amount,
+                            first.issued,
+                            first.completed,
+                            0};
     if (step.kind == StepKind::multicast) {
       transfer.destination = run.program.rectangles[step.target].first;
     }

@@ -37,7 +37,8 @@ class Warnings {
     std::vector<Warning> warnings;
     warnings.reserve(entries_.size());
     for (const auto& [code, message, count] : entries_) {
-      warnings.push_back({code, count == 1 ? message : fmt::format("{} ({} times)", message, count)});
+      warnings.push_back(
+          {code, count == 1 ? message : fmt::format("{} ({} times)", message, count)});
     }
     return warnings;
   }

@@ -105,10 +105,10 @@ class Resolver {
 
   void check_tile(const Event& event, Coord at) const {
     if (device_.contains(at)) return;
-    throw InputError(fmt::format("{}: ({},{}) is outside the {}x{} grid of {}; is that the right "
-                                 "device?",
-                                 trace_.place(stream_, event), at.x, at.y, device_.width,
-                                 device_.height, device_.name));
+    throw InputError(fmt::format(
+        "{}: ({},{}) is outside the {}x{} grid of {}; is that the right "
+        "device?",
+        trace_.place(stream_, event), at.x, at.y, device_.width, device_.height, device_.name));
   }
 
   Trace& trace_;

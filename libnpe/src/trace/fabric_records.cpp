@@ -37,15 +37,15 @@ FabricSend read_fabric_send(Value routing, std::optional<Value> destinations) {
     send.reach = LineReach{count(fields, "start_distance"), count_or(fields, "range", 1)};
   } else {
     const auto multicast = find(fields, "is_mcast");
-    send.reach = GridReach{count(fields, "ns_hops"), count(fields, "e_hops"),
-                           count(fields, "w_hops"),
-                           multicast && (multicast->is_bool()
-                                             ? typed<bool>("is_mcast", *multicast, "true or false")
-                                             : count(fields, "is_mcast") != 0)};
+    send.reach = GridReach{
+        count(fields, "ns_hops"), count(fields, "e_hops"), count(fields, "w_hops"),
+        multicast && (multicast->is_bool() ? typed<bool>("is_mcast", *multicast, "true or false")
+                                           : count(fields, "is_mcast") != 0)};
   }
   if (const auto mux = find(fields, "fabric_mux")) {
     const auto relay = typed<Object>("fabric_mux", *mux, "an object");
-    send.mux = Mux{{count(relay, "x"), count(relay, "y")}, noc_named("noc", required(relay, "noc"))};
+    send.mux =
+        Mux{{count(relay, "x"), count(relay, "y")}, noc_named("noc", required(relay, "noc"))};
   }
   if (destinations) {
     for (const Value item : typed<simdjson::dom::array>("dst", *destinations, "a list")) {

@@ -130,7 +130,8 @@ RunFolder find_ops(const fs::path& path, Grouping grouping) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (error) throw InputError(fmt::format("cannot read {}: {}", path.string(), error.message()));
-  if (!fs::is_directory(status)) return {path.parent_path(), group({describe_file(path)}, grouping)};
+  if (!fs::is_directory(status))
+    return {path.parent_path(), group({describe_file(path)}, grouping)};
 
   const fs::path folder = fs::is_directory(path / ".logs", error) ? path / ".logs" : path;
   std::vector<OpFiles> singles;

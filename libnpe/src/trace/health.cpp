@@ -21,13 +21,15 @@ class HealthCheck {
       const bool moves_data = event.action == Action::read || event.action == Action::write ||
                               event.action == Action::multicast;
       if (moves_data && event.bytes == 0) {
-        warn("zero-bytes", event, "a transfer is recorded with 0 bytes, as some profilers do for "
+        warn("zero-bytes", event,
+             "a transfer is recorded with 0 bytes, as some profilers do for "
              "page accesses; it is simulated as one flit, so traffic is understated. Capture again "
              "with a newer tt-metal");
       } else if (moves_data && event.bytes == kSaturatedBytes && saturated_bytes != 0) {
         event.bytes = saturated_bytes;
       } else if (moves_data && event.bytes == kSaturatedBytes) {
-        warn("size-saturated", event, "the profiler records any transfer above 8128 bytes as 8160, "
+        warn("size-saturated", event,
+             "the profiler records any transfer above 8128 bytes as 8160, "
              "so traffic and time may be understated; give the true size with --saturated-bytes");
       }
     }
@@ -72,10 +74,12 @@ class HealthCheck {
         warn_lost("barrier-unpaired", event, "a barrier ends without having started");
       } else if (event.action == end) {
         if (!has_transfers && event.time - open->time > kLongestIdleBarrierCycles) {
-          warn("barrier-without-transfers", *open,
-               "a barrier waited, but this processor has no traced transfer for it; the kernel "
-               "probably uses calls that the profiler does not record, so that wait stays as "
-               "recorded and the traffic is missing");
+          warn(
+              "barrier-without-transfers", *open,
+              "a barrier waited, but this processor has no traced transfer for it; the kernel "
+              "probably uses calls that the profiler does not record, so their traffic is missing. "
+              "The wait stays as recorded if the op has no such transfer at all, and is dropped "
+              "otherwise. Use the noc_async calls of dataflow_api.h to have them traced");
         }
         open = nullptr;
       } else if (event.action > Action::zone_end) {
@@ -114,9 +118,9 @@ class HealthCheck {
 
   void check_processor_name() {
     if (is_known_processor(stream_.proc)) return;
-    warn("unknown-processor", stream_.events.front(),
-         fmt::format("the processor '{}' is unknown; it is simulated like any other",
-                     stream_.proc));
+    warn(
+        "unknown-processor", stream_.events.front(),
+        fmt::format("the processor '{}' is unknown; it is simulated like any other", stream_.proc));
   }
 
  private:
@@ -124,8 +128,8 @@ class HealthCheck {
   static constexpr Cycle kLongestIdleBarrierCycles = 200;
 
   void warn(std::string_view code, const Event& event, std::string_view message) {
-    trace_.warnings.add(code,
-                        [&] { return fmt::format("{}: {}", trace_.place(stream_, event), message); });
+    trace_.warnings.add(
+        code, [&] { return fmt::format("{}: {}", trace_.place(stream_, event), message); });
   }
 
   void warn_lost(std::string_view code, const Event& event, std::string_view symptom) {
@@ -139,16 +143,14 @@ class HealthCheck {
 }  // namespace
 
 void check_health(Trace& trace, std::uint32_t saturated_bytes) {
-  const bool dialect_has_ends = std::ranges::any_of(trace.streams, [](const Stream& stream) {
-    return has(stream, [](Action action) { return action == Action::zone_end; });
-  });
+  const bool dialect_has_ends =
+      has(trace, [](Action action) { return action == Action::zone_end; });
   for (Stream& stream : trace.streams) {
     HealthCheck check(trace, stream);
     check.check_processor_name();
     check.check_sizes(saturated_bytes);
     check.pair_zones(dialect_has_ends);
-    check.pair_barriers(Action::read_barrier_start, Action::read_barrier_end,
-                        has(stream, is_read));
+    check.pair_barriers(Action::read_barrier_start, Action::read_barrier_end, has(stream, is_read));
     check.pair_barriers(Action::write_barrier_start, Action::write_barrier_end,
                         has(stream, is_write));
     check.check_expanded_multicasts();

@@ -43,8 +43,9 @@ Device device_of(const SocDescriptor& soc) {
     Device device = load_device(soc.arch);
     if (Coord{device.width, device.height} == soc.grid) return device;
   }
-  throw DeviceError(fmt::format("soc_descriptor.yaml: there is no config for {} with a {}x{} grid; {}",
-                                soc.arch, soc.grid.x, soc.grid.y, kConfigAdvice));
+  throw DeviceError(
+      fmt::format("soc_descriptor.yaml: there is no config for {} with a {}x{} grid; {}", soc.arch,
+                  soc.grid.x, soc.grid.y, kConfigAdvice));
 }
 
 bool all_are(const Device& device, const std::vector<Coord>& tiles,
@@ -75,7 +76,8 @@ SystemChooser::SystemChooser(const fs::path& folder, const std::string& requeste
     }
   } catch (const InputError& error) {
     warnings_.add("side-file-unreadable", [&] {
-      return fmt::format("{}. The file was ignored, so check that the device is right", error.what());
+      return fmt::format("{}. The file was ignored, so check that the device is right",
+                         error.what());
     });
   }
 
@@ -136,9 +138,10 @@ const System& SystemChooser::choose(const std::vector<Coord>& issuers,
   const System& system = choice == candidates_.end() ? candidates_.back() : *choice;
   if (!certain) {
     warnings.add("device-guessed", [&] {
-      return fmt::format("neither side files nor coordinates settle the chip, so {} is assumed; "
-                         "name it with --device",
-                         system.device.name);
+      return fmt::format(
+          "neither side files nor coordinates settle the chip, so {} is assumed; "
+          "name it with --device",
+          system.device.name);
     });
   }
   return system;

@@ -51,7 +51,8 @@ std::vector<PlanePort> read_plane_ports(const JsonNode& root) {
   for (const JsonNode& chip : root.items_at("routing_planes")) {
     for (const JsonNode& plane : chip.items_at("device_routing_planes")) {
       for (const auto& [name, channel] : plane.at("ethernet_channels").members()) {
-        const std::size_t direction = name.size() == 1 ? kDirections.find(name) : kDirections.size();
+        const std::size_t direction =
+            name.size() == 1 ? kDirections.find(name) : kDirections.size();
         if (direction >= kDirections.size()) continue;  // Links between meshes are never traced.
         ports.push_back({id_at(chip, "device_id"), id_at(plane, "routing_plane_id"),
                          static_cast<Direction>(direction), channel.small_integer(0, kMaxId)});

@@ -125,6 +125,11 @@ bool has(const Stream& stream, const Test& test) {
   return std::ranges::any_of(stream.events, test, &Event::action);
 }
 
+template <class Test>
+bool has(const Trace& trace, const Test& test) {
+  return std::ranges::any_of(trace.streams, [&](const Stream& s) { return has(s, test); });
+}
+
 inline std::string describe(const Stream& stream) {
   return fmt::format("{} at ({},{}) on chip {}", stream.proc, stream.core.x, stream.core.y,
                      stream.chip);

@@ -18,7 +18,8 @@ std::string timeline_stem(std::string name, std::optional<std::int64_t> id,
   return name;
 }
 
-void write_manifest(const std::filesystem::path& folder, const std::vector<ManifestEntry>& entries) {
+void write_manifest(const std::filesystem::path& folder,
+                    const std::vector<ManifestEntry>& entries) {
   TextSink out(folder / "manifest.json", false);
   out.put("[");
   for (const auto& [count, file] : entries) {

@@ -21,8 +21,10 @@ Json json(std::uint64_t value) { return value; }
 Json json(const std::string& value) { return value; }
 
 Json json(const DelaySummary& delay) {
-  return {{"mean_cycles", rounded(delay.mean_cycles)}, {"median_cycles", delay.median_cycles},
-          {"p99_cycles", delay.p99_cycles}, {"max_cycles", delay.max_cycles}};
+  return {{"mean_cycles", rounded(delay.mean_cycles)},
+          {"median_cycles", delay.median_cycles},
+          {"p99_cycles", delay.p99_cycles},
+          {"max_cycles", delay.max_cycles}};
 }
 
 template <class Value>
@@ -81,30 +83,46 @@ Json json(const ProcessorResult& processor) {
 }
 
 Json json(const DramChannelResult& channel) {
-  return {{"device", channel.device}, {"channel", channel.channel}, {"controller", channel.controller},
-          {"read_bytes", channel.read_bytes}, {"written_bytes", channel.written_bytes},
-          {"util_pct", rounded(channel.util_pct)}, {"demand_pct", rounded(channel.demand_pct)}};
+  return {{"device", channel.device},
+          {"channel", channel.channel},
+          {"controller", channel.controller},
+          {"read_bytes", channel.read_bytes},
+          {"written_bytes", channel.written_bytes},
+          {"util_pct", rounded(channel.util_pct)},
+          {"demand_pct", rounded(channel.demand_pct)}};
 }
 
 Json json(const EthernetResult& link) {
-  return {{"name", link.name}, {"device", link.device}, {"x", link.tile.x}, {"y", link.tile.y},
-          {"to_device", link.to_device}, {"to_x", link.to_tile.x}, {"to_y", link.to_tile.y},
-          {"packets", link.packets}, {"bytes", link.bytes}, {"util_pct", rounded(link.util_pct)},
+  return {{"name", link.name},
+          {"device", link.device},
+          {"x", link.tile.x},
+          {"y", link.tile.y},
+          {"to_device", link.to_device},
+          {"to_x", link.to_tile.x},
+          {"to_y", link.to_tile.y},
+          {"packets", link.packets},
+          {"bytes", link.bytes},
+          {"util_pct", rounded(link.util_pct)},
           {"contended_cycles", link.contended_cycles}};
 }
 
 Json json(const ZoneResult& zone) {
-  return with_times({{"name", zone.name}, {"count", zone.count},
+  return with_times({{"name", zone.name},
+                     {"count", zone.count},
                      {"measured_cycles", json(zone.measured_cycles)},
                      {"predicted_cycles", zone.predicted_cycles}},
                     zone.time);
 }
 
 Json json(const ChipResult& chip) {
-  return {{"device", chip.device}, {"start", chip.start}, {"measured_cycles", json(chip.measured_cycles)},
+  return {{"device", chip.device},
+          {"start", chip.start},
+          {"measured_cycles", json(chip.measured_cycles)},
           {"predicted_cycles", chip.predicted_cycles},
-          {"congestion_free_cycles", chip.congestion_free_cycles}, {"dram_bytes", chip.dram_bytes},
-          {"dram_util_pct", json(chip.dram_util_pct)}, {"nocs", json(chip.nocs)}};
+          {"congestion_free_cycles", chip.congestion_free_cycles},
+          {"dram_bytes", chip.dram_bytes},
+          {"dram_util_pct", json(chip.dram_util_pct)},
+          {"nocs", json(chip.nocs)}};
 }
 
 Json json(const SizeCount& size) { return {{"bytes", size.bytes}, {"count", size.count}}; }
@@ -114,7 +132,8 @@ Json json(const OpError& error) { return {{"file", error.file}, {"message", erro
 template <class Row>
 Json list(const std::vector<Row>& rows, std::size_t most = SIZE_MAX) {
   Json all = Json::array();
-  for (const Row& row : std::span(rows).first(std::min(most, rows.size()))) all.push_back(json(row));
+  for (const Row& row : std::span(rows).first(std::min(most, rows.size())))
+    all.push_back(json(row));
   return all;
 }
 
@@ -125,8 +144,8 @@ Json json(const OpResult& op, std::size_t most_links) {
            {"device", op.device},
            {"clock_ghz", op.clock_ghz},
            {"grid_width", op.grid_width},
-{"grid_height", op.grid_height},
-{"model", detail::name_of(op.model)},
+           {"grid_height", op.grid_height},
+           {"model", detail::name_of(op.model)},
            {"waits", op.waits},
            {"measured_cycles", json(op.measured_cycles)},
            {"predicted_cycles", op.predicted_cycles},
@@ -135,8 +154,10 @@ Json json(const OpResult& op, std::size_t most_links) {
            {"simulated_cycles", op.simulated_cycles},
            {"kept_cycles", op.kept_cycles},
            {"dram_util_pct", json(op.dram_util_pct)},
-           {"bottleneck", {{"kind", op.bottleneck.kind}, {"where", op.bottleneck.where},
-                           {"util_pct", json(op.bottleneck.util_pct)}}},
+           {"bottleneck",
+            {{"kind", op.bottleneck.kind},
+             {"where", op.bottleneck.where},
+             {"util_pct", json(op.bottleneck.util_pct)}}},
            {"transfer_count", op.transfer_count},
            {"transfer_bytes", op.transfer_bytes},
            {"transfer_sizes", list(op.transfer_sizes)},

@@ -25,7 +25,8 @@ void TextSink::next_item() {
 void TextSink::flush() {
   if (compress_) {
     std::string frame(ZSTD_compressBound(buffer_.size()), '\0');
-    const std::size_t size = ZSTD_compress(frame.data(), frame.size(), buffer_.data(), buffer_.size(), 1);
+    const std::size_t size =
+        ZSTD_compress(frame.data(), frame.size(), buffer_.data(), buffer_.size(), 1);
     if (ZSTD_isError(size) != 0) throw OutputError(ZSTD_getErrorName(size));
     file_.write({frame.data(), size});
   } else {

@@ -27,8 +27,13 @@ class TimelineWriter {
  public:
   TimelineWriter(const Run& run, const OpResult& result, const std::vector<Legs>& transfers,
                  const TimelineOptions& options, Cycle step_cycles)
-      : run_(run), device_(run.device()), result_(result), transfers_(transfers), options_(options),
-        step_cycles_(step_cycles), link_text_(run.outcome.links.size()) {
+      : run_(run),
+        device_(run.device()),
+        result_(result),
+        transfers_(transfers),
+        options_(options),
+        step_cycles_(step_cycles),
+        link_text_(run.outcome.links.size()) {
     for (std::uint32_t id = 0; id < transfers.size(); ++id) {
       transfer_of_record_.insert(transfer_of_record_.end(), transfers[id].size(), id);
     }
@@ -104,19 +109,23 @@ class TimelineWriter {
 
   void write_header(TextSink& out, const Piece& piece) const {
     const auto& nocs = result_.nocs;
-    const auto mean = [&](double NocUsage::* field) { return (nocs[0].*field + nocs[1].*field) / 2; };
+    const auto mean = [&](double NocUsage::* field) {
+      return (nocs[0].*field + nocs[1].*field) / 2;
+    };
     PeakLoad peak;
     for (const PeakLoad& chip : peak_loads(run_, step_cycles_)) {
       if (chip.link_demand_pct >= peak.link_demand_pct) peak = chip;
     }
-    out.print(R"({{"common_info":{{"device_name":{0},"mesh_device":{0},"congestion_model_name":"{1}",)"
-              R"("cycles_per_timestep":{2},"num_rows":{3},"num_cols":{4},"link_demand_unit":"{5}",)",
-              json_string(device_.name), name_of(result_.model), step_cycles_, device_.height, device_.width,
-              options_.demand_in_bytes ? "bytes_per_cycle" : "percent");
+    out.print(
+        R"({{"common_info":{{"device_name":{0},"mesh_device":{0},"congestion_model_name":"{1}",)"
+        R"("cycles_per_timestep":{2},"num_rows":{3},"num_cols":{4},"link_demand_unit":"{5}",)",
+        json_string(device_.name), name_of(result_.model), step_cycles_, device_.height,
+        device_.width, options_.demand_in_bytes ? "bytes_per_cycle" : "percent");
     out.print(R"("dram_bw_util":{:.3f},"link_util":{:.3f},"link_demand":{:.3f},)"
               R"("mcast_write_link_util":{:.3f},"max_link_demand":{:.3f})",
               result_.dram_util_pct.value_or(0), mean(&NocUsage::link_util_pct),
-              mean(&NocUsage::link_demand_pct), mean(&NocUsage::multicast_link_util_pct), peak.link_demand_pct);
+              mean(&NocUsage::link_demand_pct), mean(&NocUsage::multicast_link_util_pct),
+              peak.link_demand_pct);
     if (piece.index >= 0) {
       out.print(R"(,"split_info":{{"split_index":{},"total_splits":{},"start_timestep_idx":{},)"
                 R"("end_timestep_idx":{},"start_cycle":{},"end_cycle":{}}})",
@@ -126,7 +135,8 @@ class TimelineWriter {
     if (options_.legacy) return out.put("}");
     out.print(R"(,"version":"1.0.0","arch":{},"noc":{{)", json_string(device_.arch));
     for (std::size_t noc = 0; noc < nocs.size(); ++noc) {
-      write_noc(out, noc, {nocs[noc].link_demand_pct, nocs[noc].link_util_pct, 0}, peak.noc_link_demand_pct[noc]);
+      write_noc(out, noc, {nocs[noc].link_demand_pct, nocs[noc].link_util_pct, 0},
+                peak.noc_link_demand_pct[noc]);
     }
     out.put("}},\n\"chips\":{");
     write_chips(out);
@@ -136,8 +146,9 @@ class TimelineWriter {
 
   static void write_noc(TextSink& out, std::size_t noc, const LinkLoad& mean, double highest) {
     out.next_item();
-    out.print(R"("NOC{}":{{"avg_link_demand":{:.4g},"avg_link_util":{:.4g},"max_link_demand":{:.4g}}})",
-              noc, mean.demand_pct, mean.util_pct, highest);
+    out.print(
+        R"("NOC{}":{{"avg_link_demand":{:.4g},"avg_link_util":{:.4g},"max_link_demand":{:.4g}}})",
+        noc, mean.demand_pct, mean.util_pct, highest);
   }
 
   // Chips stand as in their mesh, moved to the corner; without one, in rows of four.
@@ -147,13 +158,16 @@ class TimelineWriter {
     const auto& mesh = run_.system.fabric->positions();
     std::vector<Coord> places;
     for (const int chip : chips) {
-      if (mesh.contains(chip) && std::ranges::count(places, mesh.at(chip)) == 0) places.push_back(mesh.at(chip));
+      if (mesh.contains(chip) && std::ranges::count(places, mesh.at(chip)) == 0)
+        places.push_back(mesh.at(chip));
     }
     if (places.size() < chips.size()) {
       places.clear();
-      for (int i = 0; i < std::ssize(chips); ++i) places.push_back({i % kChipsPerRow, i / kChipsPerRow});
+      for (int i = 0; i < std::ssize(chips); ++i)
+        places.push_back({i % kChipsPerRow, i / kChipsPerRow});
     }
-    const Coord corner{std::ranges::min(places, {}, &Coord::x).x, std::ranges::min(places, {}, &Coord::y).y};
+    const Coord corner{std::ranges::min(places, {}, &Coord::x).x,
+                       std::ranges::min(places, {}, &Coord::y).y};
     for (std::size_t i = 0; i < chips.size(); ++i) {
       out.next_item();
       out.print(R"("{}":[{},{},0,0])", chips[i], places[i].x - corner.x, places[i].y - corner.y);
@@ -189,7 +203,8 @@ class TimelineWriter {
   void write_rate_and_noc(TextSink& out, const TransferRecord& leg) const {
     out.print(R"("noc_type":"NOC{}","injection_rate":{:.3g})",
               index_of(noc_of(run_.outcome.flow_links[leg.flow].front())),
-              static_cast<double>(leg.bytes) / static_cast<double>(std::max<Cycle>(1, leg.idle_stream_cycles)));
+              static_cast<double>(leg.bytes) /
+                  static_cast<double>(std::max<Cycle>(1, leg.idle_stream_cycles)));
   }
 
   void write_transfer(TextSink& out, std::size_t id, Cycle end) const {
@@ -213,9 +228,10 @@ class TimelineWriter {
     for (const TransferRecord& leg : legs) {
       const FlowText& flow = flow_text_[leg.flow];
       out.next_item();
-      out.print(R"({{"device_id":{},"src":{},"dst":[{}],"start_cycle":{},"end_cycle":{},"links":{},)",
-                run_.chip_of(tile_of(run_.outcome.flow_links[leg.flow].front())), flow.source,
-                flow.destinations, leg.data_start, leg.data_end, flow.links);
+      out.print(
+          R"({{"device_id":{},"src":{},"dst":[{}],"start_cycle":{},"end_cycle":{},"links":{},)",
+          run_.chip_of(tile_of(run_.outcome.flow_links[leg.flow].front())), flow.source,
+          flow.destinations, leg.data_start, leg.data_end, flow.links);
       write_rate_and_noc(out, leg);
       out.put("}");
     }
@@ -237,7 +253,8 @@ class TimelineWriter {
 
   void write_step(TextSink& out, std::int64_t step, const LoadOverTime& loads) {
     active_.clear();
-    for (const std::uint32_t record : loads.active_records()) active_.push_back(transfer_of_record_[record]);
+    for (const std::uint32_t record : loads.active_records())
+      active_.push_back(transfer_of_record_[record]);
     std::ranges::sort(active_);
     active_.erase(std::ranges::unique(active_).begin(), active_.end());
     out.print("\n{{\"start_cycle\":{},\"end_cycle\":{},\"active_transfers\":[{}],\"link_demand\":[",
@@ -256,12 +273,16 @@ class TimelineWriter {
       means[noc].multicast_util_pct += load.multicast_util_pct / links;
       highest[noc] = std::max(highest[noc], load.demand_pct);
     }
-    const auto mean = [&](double LinkLoad::* field) { return (means[0].*field + means[1].*field) / 2; };
+    const auto mean = [&](double LinkLoad::* field) {
+      return (means[0].*field + means[1].*field) / 2;
+    };
     out.print(R"(],"avg_link_demand":{:.4g},"avg_link_util":{:.4g},"mcast_write_link_util":{:.4g})",
-              mean(&LinkLoad::demand_pct), mean(&LinkLoad::util_pct), mean(&LinkLoad::multicast_util_pct));
+              mean(&LinkLoad::demand_pct), mean(&LinkLoad::util_pct),
+              mean(&LinkLoad::multicast_util_pct));
     if (options_.legacy) return out.put("}");
     out.put(R"(,"noc":{)");
-    for (std::size_t noc = 0; noc < means.size(); ++noc) write_noc(out, noc, means[noc], highest[noc]);
+    for (std::size_t noc = 0; noc < means.size(); ++noc)
+      write_noc(out, noc, means[noc], highest[noc]);
     out.put("}}");
   }
 
@@ -281,8 +302,8 @@ class TimelineWriter {
 std::filesystem::path piece_file(const std::filesystem::path& file, std::int64_t index) {
   std::filesystem::path base = file.extension() == ".zst" ? file.stem() : file.filename();
   const std::string compression = file.extension() == ".zst" ? ".zst" : "";
-  return file.parent_path() /
-         fmt::format("{}_split_{}{}{}", base.stem().string(), index, base.extension().string(), compression);
+  return file.parent_path() / fmt::format("{}_split_{}{}{}", base.stem().string(), index,
+                                          base.extension().string(), compression);
 }
 
 }  // namespace

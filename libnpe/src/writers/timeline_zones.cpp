@@ -20,7 +20,8 @@ void write_processor(TextSink& out, const Run& run, std::size_t index, Cycle fir
     if (step.kind == StepKind::zone_begin) {
       const std::string id =
           fmt::format("{}[{}]", run.program.zones[step.target].name, visits[step.target]++);
-      open.push_back({open.size() == 1 ? id : open.back().path + "/" + id, time >= first && time < last});
+      open.push_back(
+          {open.size() == 1 ? id : open.back().path + "/" + id, time >= first && time < last});
       if (open.back().shown) {
         out.next_item();
         out.print(R"({{"id":{},"start":{},"zones":[)", json_string(id), time);

@@ -21,10 +21,14 @@ int channel_at(const Device& device, TileId tile) {
 class ProcessorWriter {
  public:
   ProcessorWriter(TextSink& out, const Run& run, std::size_t index, std::string op_fields)
-      : out_(out), run_(run), processor_(run.program.processors[index]),
-        outcome_(run.outcome.processors[index]), common_(std::move(op_fields)) {
+      : out_(out),
+        run_(run),
+        processor_(run.program.processors[index]),
+        outcome_(run.outcome.processors[index]),
+        common_(std::move(op_fields)) {
     const Coord at = run.device().coord(processor_.tile);
-    common_ += fmt::format(R"(,"proc":{},"sx":{},"sy":{})", json_string(processor_.name), at.x, at.y);
+    common_ +=
+        fmt::format(R"(,"proc":{},"sx":{},"sy":{})", json_string(processor_.name), at.x, at.y);
   }
 
   void write() {
@@ -77,16 +81,19 @@ class ProcessorWriter {
     const Device& device = run_.device();
     if (step.kind == StepKind::multicast) {
       const Rectangle& area = run_.program.rectangles[step.target];
-      return fmt::format(R"(,"mcast_start_x":{},"mcast_start_y":{},"mcast_end_x":{},"mcast_end_y":{})",
-                         area.first.x, area.first.y, area.last.x, area.last.y);
+      return fmt::format(
+          R"(,"mcast_start_x":{},"mcast_start_y":{},"mcast_end_x":{},"mcast_end_y":{})",
+          area.first.x, area.first.y, area.last.x, area.last.y);
     }
     if (step.kind != StepKind::send) {
-      return fmt::format(R"(,"dx":{},"dy":{})", device.coord(step.target).x, device.coord(step.target).y);
+      return fmt::format(R"(,"dx":{},"dy":{})", device.coord(step.target).x,
+                         device.coord(step.target).y);
     }
     const std::vector<Leg>& legs = run_.program.routes[step.target];
     const Coord to = device.coord(legs.back().to);
-    return fmt::format(R"(,"fabric_send":{{"eth_chan":{},{}}},"dst":[{{"dx":{},"dy":{},"noc":"NOC_1","num_bytes":{}}}])",
-                       channel_at(device, legs.front().to), hop_fields(legs), to.x, to.y, step.amount);
+    return fmt::format(
+        R"(,"fabric_send":{{"eth_chan":{},{}}},"dst":[{{"dx":{},"dy":{},"noc":"NOC_1","num_bytes":{}}}])",
+        channel_at(device, legs.front().to), hop_fields(legs), to.x, to.y, step.amount);
   }
 
   // The 2D fabric's counts, in which a turning chip is among the horizontal hops.
@@ -97,7 +104,8 @@ class ProcessorWriter {
     int west = 0;
     for (const Leg& leg : legs) {
       if (leg.crossing == 0) continue;
-      const int step = positions.at(run_.chip_of(leg.to)).x - positions.at(run_.chip_of(leg.from)).x;
+      const int step =
+          positions.at(run_.chip_of(leg.to)).x - positions.at(run_.chip_of(leg.from)).x;
       int& horizontal = step == 1 || step < -1 ? east : west;
       ++(step == 0 ? vertical : horizontal);
     }
@@ -105,15 +113,18 @@ class ProcessorWriter {
       --vertical;
       ++(east > 0 ? east : west);
     }
-    return fmt::format(R"("ns_hops":{},"e_hops":{},"w_hops":{},"is_mcast":false)", vertical, east, west);
+    return fmt::format(R"("ns_hops":{},"e_hops":{},"w_hops":{},"is_mcast":false)", vertical, east,
+                       west);
   }
 
   void call(Cycle time, std::string_view type, const Step& step, std::string_view target = "") {
     const bool moves_data = is_transfer(step.kind);
     out_.next_item();
-    out_.print("\n{{{},\"timestamp\":{},\"type\":\"{}\",\"noc\":\"NOC_{}\",\"vc\":{},\"num_bytes\":{}{}{}}}", common_,
-               kFirstTimestamp + time, type, index_of(step.noc), moves_data ? step.vc : -1,
-               moves_data ? step.amount : 0, step.posted ? ",\"posted\":true" : "", target);
+    out_.print(
+        "\n{{{},\"timestamp\":{},\"type\":\"{}\",\"noc\":\"NOC_{}\",\"vc\":{},\"num_bytes\":{}{}{}}"
+        "}",
+        common_, kFirstTimestamp + time, type, index_of(step.noc), moves_data ? step.vc : -1,
+        moves_data ? step.amount : 0, step.posted ? ",\"posted\":true" : "", target);
   }
 
   void zone(Cycle time, std::string_view name, std::string_view phase) {
@@ -132,7 +143,8 @@ class ProcessorWriter {
 void write_routing_planes(TextSink& out, const Device& device) {
   constexpr std::string_view kDirections = "NESW";
   std::map<int, std::map<int, std::vector<PlanePort>>> ports;
-  for (const PlanePort& port : mesh_ports(device.mesh)) ports[port.chip][port.plane].push_back(port);
+  for (const PlanePort& port : mesh_ports(device.mesh))
+    ports[port.chip][port.plane].push_back(port);
   for (const auto& [chip, planes] : ports) {
     out.next_item();
     out.print("\n{{\"device_id\":{},\"device_routing_planes\":[", chip);
@@ -141,7 +153,8 @@ void write_routing_planes(TextSink& out, const Device& device) {
       out.print(R"({{"routing_plane_id":{},"ethernet_channels":{{)", plane);
       for (const PlanePort& port : plane_ports) {
         out.next_item();
-        out.print(R"("{}":{})", kDirections[static_cast<std::size_t>(port.direction)], port.channel);
+        out.print(R"("{}":{})", kDirections[static_cast<std::size_t>(port.direction)],
+                  port.channel);
       }
       out.put("}}");
     }
@@ -179,8 +192,10 @@ void write_topology(const std::filesystem::path& file, const Device& device) {
 
 void write_trace(const std::filesystem::path& folder, const Run& run, const std::string& op_name,
                  std::int64_t op_id) {
-  if (op_id < 1 || op_id > kMaxOpId) throw InputError(fmt::format("an op id is from 1 to {}", kMaxOpId));
-  if (op_name.find('/') != std::string::npos) throw InputError("an op name in a file name cannot hold '/'");
+  if (op_id < 1 || op_id > kMaxOpId)
+    throw InputError(fmt::format("an op id is from 1 to {}", kMaxOpId));
+  if (op_name.find('/') != std::string::npos)
+    throw InputError("an op name in a file name cannot hold '/'");
   make_folder(folder);
   std::map<int, std::vector<std::size_t>> processors_on;
   for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
@@ -188,7 +203,8 @@ void write_trace(const std::filesystem::path& folder, const Run& run, const std:
   }
   for (const auto& [chip, processors] : processors_on) {
     const std::int64_t run_host_id = (op_id * 1024) + chip;
-    TextSink out(folder / fmt::format("noc_trace_dev{}_{}_ID{}.json", chip, op_name, run_host_id), false);
+    TextSink out(folder / fmt::format("noc_trace_dev{}_{}_ID{}.json", chip, op_name, run_host_id),
+                 false);
     const std::string op_fields = fmt::format(R"("run_host_id":{},"op_name":{},"src_device_id":{})",
                                               run_host_id, json_string(op_name), chip);
     out.put("[");
