@@ -1,18 +1,15 @@
-import fnmatch
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import replace
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from . import _native
+from ._change import Change
 from ._errors import InputError
+from ._job import Job
 from ._native import PathLike, Progress
-from ._noc_columns import chip_figures, report_cells
-from ._ops_report import OpsReport, find_report
-from ._results import Analysis, OpResult, OpWarning, ReportTimes, from_reply
+from ._results import Analysis, OpResult
 
 Model = Literal["fast", "detailed", "none"]
-Listing = list[dict[str, Any]]
 
 
 def analyze(
@@ -33,6 +30,9 @@ def analyze(
     ids: Collection[int] = (),
     chips: Collection[int] = (),
     execution: int | None = None,
+    findings: bool | int = False,
+    changes: Sequence[Change] = (),
+    scheduler: str | None = None,
     on_progress: Progress | None = None,
 ) -> Analysis:
     """Analyses a trace, a workload or program file, a folder of them, or one that holds `.logs`.
@@ -50,119 +50,67 @@ def analyze(
     filled_csv: where to write a copy of that report with its NoC columns filled.
     names, ids, chips: keep only these ops and chips. Names may hold `*` and `?`.
     execution: keep only the n-th op of each name, counted from 1.
+    findings: add the critical path and advice to every op, or to this many of the longest.
+    changes: simulate the ops with these changes; see `whatif`.
+    scheduler: the address of a Dask cluster whose workers see the same files.
     on_progress: called several times a second with the share done, from 0 to 1.
     """
-    listing: Listing = _native.call("list_ops", [path]).extras
-    report, problem = _open_report(path, ops_csv)
-    if filled_csv is not None and report is None:
-        raise InputError(problem or f"no ops_perf_results report was found for {path}; name one")
-    rows = _match_report(listing, report) if report else {}
-    reply = _native.call(
-        "analyze",
-        [path, device, timeline_dir],
-        on_progress,
-        selection=_select(
-            listing, [names] if isinstance(names, str) else names, ids, chips, execution
-        ),
-        model=model,
-        replay=replay,
-        jobs=jobs,
-        compress=compress_timelines,
-        saturated_bytes=saturated_bytes,
-        keep_transfers=keep_transfers,
-        most_links=most_links,
+    job = Job(
+        path, device=device, ops_csv=ops_csv, names=names, ids=ids, chips=chips, execution=execution,
+        changes=changes, scheduler=scheduler, model=model, replay=replay, jobs=jobs,
+        saturated_bytes=saturated_bytes, most_links=most_links,
     )
-    analysis = from_reply(reply)
-    if problem:
-        warning = OpWarning("report-unreadable", f"{problem}. The report was ignored")
-        for op in analysis.ops:
-            op.warnings.append(warning)
-    if report is None:
-        return analysis
     if filled_csv is not None:
-        _write_filled_copy(analysis, reply.extras, report, rows, filled_csv)
-    return replace(analysis, ops=[_with_report_times(op, report, rows) for op in analysis.ops])
+        job.require_report()
+    done = job.run_with_findings(
+        sys.maxsize if findings is True else int(findings),
+        on_progress, timeline_dir=timeline_dir, compress=compress_timelines, keep_transfers=keep_transfers,
+    )
+    if filled_csv is not None:
+        job.write_filled_report(done, filled_csv)
+    return done.analysis
 
 
-def _open_report(path: PathLike, named: PathLike | None) -> tuple[OpsReport | None, str | None]:
-    """A report that nobody asked for must not sink the analysis."""
-    if named is not None:
-        return OpsReport(named), None
-    found = find_report(path)
-    try:
-        return OpsReport(found) if found else None, None
-    except InputError as error:
-        return None, str(error)
+def whatif(path: PathLike, *changes: Change, **options: Any) -> Analysis:
+    """Simulates each op with the changes, in their order. Takes the options of `analyze`.
+
+    `predicted_cycles` is then the time after the changes, and `baseline_cycles` the time before.
+    """
+    return analyze(path, changes=changes or [Change()], **options)
 
 
-def _match_report(listing: Listing, report: OpsReport) -> dict[str, tuple[int, int]]:
-    """Names the ops after the report. Returns the chip and the report row of each trace file."""
-    rows = {}
-    for op in listing:
-        for file in op["files"]:
-            row = report.row_of.get((file["run_host_id"], file["chip"], op["metal_trace_id"]))
-            if row is not None:
-                rows[file["name"]] = (file["chip"], row)
-                op["report_name"] = report.text(row, "OP CODE") or None
-    return rows
+@dataclass(frozen=True)
+class Optimum:
+    """The best changes that a search found, and the op with them."""
+
+    changes: list[Change]
+    tries: int
+    result: OpResult
 
 
-def _select(
-    listing: Listing,
-    names: Collection[str],
-    ids: Collection[int],
-    chips: Collection[int],
-    execution: int | None,
-) -> Listing:
-    executions: Counter[str] = Counter()
-    selection = []
-    for index, op in enumerate(listing):
-        name = op.get("report_name") or op["name"]
-        executions[name] += 1
-        if (
-            (not names or any(fnmatch.fnmatchcase(name.lower(), glob.lower()) for glob in names))
-            and (not ids or op["id"] in ids)
-            and (not chips or any(file["chip"] in chips for file in op["files"]))
-            and execution in (None, executions[name])
-        ):
-            selection.append({"index": index, "name": op.get("report_name"), "chips": list(chips)})
-    if not selection:
-        examples = ", ".join(
-            f"{op.get('report_name') or op['name']} (id {op['id']})" for op in listing[:4]
-        )
-        raise InputError(
-            f"none of the {len(listing)} ops passes the filters; the first are {examples}"
-        )
-    return selection
-
-
-def _with_report_times(
-    op: OpResult, report: OpsReport, rows: dict[str, tuple[int, int]]
-) -> OpResult:
-    indices = [rows[name][1] for name in op.files if name in rows]
-    if not indices:
-        message = f"{report.path} has no row for this op; is it the report of the same run?"
-        return replace(op, warnings=[*op.warnings, OpWarning("report-mismatch", message)])
-
-    def longest(column: str) -> float | None:
-        values = (report.number(index, column) for index in indices)
-        return max((value for value in values if value is not None), default=None)
-
-    times = ReportTimes(longest("DEVICE KERNEL DURATION [ns]"), longest("HOST DURATION [ns]"))
-    return replace(op, report=times)
-
-
-def _write_filled_copy(
-    analysis: Analysis,
-    extras: list[Listing],
-    report: OpsReport,
-    rows: dict[str, tuple[int, int]],
+def optimize(
     path: PathLike,
-) -> None:
-    filled = {}
-    for op, chip_extras in zip(analysis.ops, extras, strict=True):
-        row_of_chip = dict(rows[name] for name in op.files if name in rows)
-        for chip, extra in zip(op.chips, chip_extras, strict=True):
-            if chip.device in row_of_chip:
-                filled[row_of_chip[chip.device]] = report_cells(chip_figures(op, chip, extra))
-    report.write_copy(path, filled)
+    *,
+    seed: int = 0,
+    budget_seconds: float = 10,
+    tries: int = 200,
+    move: bool = True,
+    change_noc: bool = True,
+    on_progress: Progress | None = None,
+    **options: Any,
+) -> Optimum:
+    """Searches the NoC of each processor and the place of each core, for the longest op in `path`.
+
+    It stops after `tries` or `budget_seconds`. The same seed and number of tries give the same
+    result. `options` are those of `analyze` that choose the ops and the device.
+    """
+    job = Job(path, **options)
+    first = job.run(model="none").analysis
+    if not first.ops:
+        raise InputError(first.errors[0].message)
+    search = {"seed": seed, "budget_seconds": budget_seconds, "tries": tries, "move": move, "change_noc": change_noc}
+    analysis, extras = job.run(first.longest(1), on_progress=on_progress, search=search)
+    if not analysis.ops:
+        raise InputError(analysis.errors[0].message)
+    found = extras[0]["optimum"]
+    return Optimum([Change.from_dict(c) for c in found["changes"]], found["tries"], analysis.ops[0])

@@ -56,6 +56,18 @@ def run_specs(
     )
 
 
+def grid_points(parameters: Mapping[str, object]) -> list[dict[str, Any]]:
+    """Every combination of the parameters, each a value or a list of values."""
+    axes = {
+        name: list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        for name, value in parameters.items()
+    }
+    points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    if not points:
+        raise InputError("a parameter's list of values is empty")
+    return points
+
+
 def bench(
     pattern: str,
     *,
@@ -70,14 +82,7 @@ def bench(
 
     For example `bench("dram-all-from-all", bytes=[512, 2048], noc=[0, 1])`.
     """
-    axes = {
-        name: list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-        for name, value in parameters.items()
-    }
-    points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    if not points:
-        raise InputError("a parameter's list of values is empty")
-    specs = [{"pattern": pattern} | point for point in points]
+    specs = [{"pattern": pattern} | point for point in grid_points(parameters)]
     costs = kernel_costs_text(device, kernel_costs)
     reply = run_specs(specs, device, costs, on_progress, want="results", model=model, jobs=jobs)
     return [

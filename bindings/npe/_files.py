@@ -20,17 +20,20 @@ def read_text(path: PathLike) -> str:
         raise InputError(f"{path}: not UTF-8 ({error}); save it as UTF-8") from None
 
 
-def write_file(path: PathLike, content: str | bytes) -> None:
+def write_file(path: PathLike, content: str | bytes | Iterable[bytes]) -> None:
     """The file appears whole or not at all. Missing folders are made."""
     data = content.encode() if isinstance(content, str) else content
+    chunks = [data] if isinstance(data, bytes) else data
     target = Path(os.path.realpath(path))
     draft = target.parent / f".npe-{os.urandom(4).hex()}.part"
     try:
         if Path(path).exists() and not Path(path).is_file():
-            Path(path).write_bytes(data)  # A pipe or a device must not be replaced.
+            with open(path, "wb") as stream:  # A pipe or a device must not be replaced.
+                stream.writelines(chunks)
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(data)
+        with open(draft, "wb") as stream:
+            stream.writelines(chunks)
         draft.replace(target)
     except OSError as error:
         raise OutputError(f"cannot write {path}: {error.strerror}") from None

@@ -1,12 +1,12 @@
 """The one way into the C++ library."""
 
 import json
-import operator
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from . import _core
+from ._errors import InputError
 
 PathLike = str | os.PathLike[str]
 Progress = Callable[[float], None]
@@ -18,9 +18,13 @@ class Reply(NamedTuple):
     transfers: list[bytes]
 
 
-def _plain(value: Any) -> int | float:
-    """NumPy's numbers, which users pass as readily as Python's."""
-    return operator.index(value) if hasattr(value, "__index__") else float(value)
+def _plain(value: Any) -> object:
+    """NumPy's numbers and arrays, ranges and sets, which users pass as readily as lists."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Iterable):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    raise InputError(f"{value!r} is neither a number, a text nor a list")
 
 
 def to_json(value: object, indent: int | None = None) -> str:

@@ -24,7 +24,7 @@ def _dram_per_controller(op: OpResult, chip: Chip, cycles: int) -> dict[int, flo
     utils: dict[int, float] = {}
     for channel in channels:
         if channel.util_pct > 0:
-            util = _rescaled(channel.util_pct, chip.predicted_cycles, cycles)
+            util = _rescaled(channel.util_pct, chip.active_cycles, cycles)
             share = util / per_controller[channel.controller]
             utils[channel.controller] = utils.get(channel.controller, 0) + share
     return utils
@@ -41,11 +41,11 @@ def chip_figures(
         start, golden = golden_span[0], golden_span[1] - golden_span[0]
     estimated = max(0, extra["last_arrival"] - start)
     span = golden or estimated
-    dram_span = chip.measured_cycles or chip.predicted_cycles
+    dram_span = chip.measured_cycles or chip.active_cycles
 
     def mean(field: str, *nocs: int) -> float:
         value = sum(getattr(chip.nocs[noc], field) for noc in nocs) / len(nocs)
-        return _rescaled(value, chip.predicted_cycles, estimated)
+        return _rescaled(value, chip.active_cycles, estimated)
 
     figures = {
         "completed": True,

@@ -25,6 +25,9 @@ class OpsReport:
             if key is not None:
                 self.row_of.setdefault(key, index)
 
+    def __len__(self) -> int:
+        return len(self._rows)
+
     def text(self, index: int, column: str) -> str:
         cells = self._rows[index][1]
         position = self._columns.get(column.casefold(), len(cells))

@@ -34,9 +34,13 @@ def save_figure(figure: Figure, path: PathLike) -> None:
     kind = Path(path).suffix[1:].lower()
     if kind not in ("png", "svg", "pdf"):
         raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
+    write_file(path, _render(figure, kind))
+
+
+def _render(figure: Figure, kind: str) -> bytes:
     content = io.BytesIO()
     figure.savefig(content, format=kind, dpi=110)
-    write_file(path, content.getvalue())
+    return content.getvalue()
 
 
 def _plain(text: str) -> str:
@@ -77,8 +81,17 @@ def _draw_heat_map(figure: Figure | SubFigure, op: OpResult, chip: int, title: s
     figure.suptitle(_plain(title))
 
 
+class _NotebookFigure(Figure):
+    """A notebook shows it even if pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        return _render(self, "png")
+
+
 def heat_map_figure(op: OpResult, chip: int) -> Figure:
-    figure = Figure(figsize=(11, 5.5), layout="constrained")
+    if chip not in (chips := [one.device for one in op.chips]):
+        raise InputError(f"the op has no chip {chip}; it runs on {', '.join(map(str, chips))}")
+    figure = _NotebookFigure(figsize=(11, 5.5), layout="constrained")
     _draw_heat_map(figure, op, chip, f"{op.name} on {op.device}, chip {chip}")
     return figure
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 
 from . import _native
 from ._analyze import Model
+from ._change import Change
 from ._devices import describe, devices
 from ._errors import InputError
 from ._files import write_file
@@ -208,9 +209,13 @@ class Program:
             **request,
         )
 
-    def simulate(self, model: Model = "fast") -> OpResult:
+    def simulate(
+        self, model: Model = "fast", *, changes: Sequence[Change] = (), findings: bool = False
+    ) -> OpResult:
         """Raises SimulationError, naming who waits on what, if the program can never finish."""
-        return from_reply(self._run(None, model=model, keep_transfers=True)).ops[0]
+        listed = [change.to_dict() for change in changes]
+        reply = self._run(None, model=model, keep_transfers=True, changes=listed, findings=findings)
+        return from_reply(reply).ops[0]
 
     def save(self, path: PathLike) -> None:
         """Writes the program as JSON, which `npe analyze` reads."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,6 +14,7 @@ from ._native import PathLike, Reply
 
 if TYPE_CHECKING:
     import numpy as np
+    from matplotlib.figure import Figure
     from numpy.typing import NDArray
 
 SCHEMA_VERSION = 1
@@ -111,6 +114,7 @@ class Chip:
     measured_cycles: int | None
     predicted_cycles: int
     congestion_free_cycles: int
+    active_cycles: int
     dram_bytes: int
     dram_util_pct: float | None
     nocs: list[NocUsage]
@@ -157,6 +161,32 @@ class ReportTimes:
     host_ns: float | None
 
 
+@dataclass(frozen=True)
+class PathShare:
+    kind: str
+    where: str
+    cycles: int
+
+
+@dataclass(frozen=True)
+class Advice:
+    text: str
+    flags: str
+    predicted_cycles: int
+    speedup: float
+    is_lower_bound: bool
+
+
+@dataclass(frozen=True)
+class Findings:
+    start: int | None
+    end: int | None
+    zone: str | None
+    critical_path: list[PathShare]
+    advice: list[Advice]
+    changes_tried: int
+
+
 @dataclass(frozen=True, repr=False)
 class OpResult:
     name: str
@@ -184,6 +214,9 @@ class OpResult:
     timeline_file: str | None
     warnings: list[OpWarning]
     nocs: list[NocUsage]
+    baseline_cycles: int | None
+    gain_is_lower_bound: bool | None
+    findings: Findings | None
     chips: list[Chip]
     links: list[Link]
     nius: list[Link]
@@ -202,15 +235,25 @@ class OpResult:
 
     @property
     def cycles(self) -> int:
-        """The measured time, or the predicted one where nothing was measured."""
-        return self.predicted_cycles if self.measured_cycles is None else self.measured_cycles
+        """The measured time, or the predicted one where nothing was measured or after a what-if."""
+        if self.measured_cycles is None or self.baseline_cycles is not None:
+            return self.predicted_cycles
+        return self.measured_cycles
+
+    @property
+    def speedup(self) -> float | None:
+        """After a what-if, the cycles before it over those after it."""
+        if self.baseline_cycles is None or not self.predicted_cycles:
+            return None
+        return self.baseline_cycles / self.predicted_cycles
 
     @property
     def error_pct(self) -> float | None:
         """By how much the prediction exceeds the measurement."""
         if not self.measured_cycles:
             return None
-        return 100 * (self.predicted_cycles - self.measured_cycles) / self.measured_cycles
+        unchanged = self.predicted_cycles if self.baseline_cycles is None else self.baseline_cycles
+        return 100 * (unchanged - self.measured_cycles) / self.measured_cycles
 
     @property
     def transfers(self) -> NDArray[np.void]:
@@ -232,12 +275,21 @@ class OpResult:
                 grid[link.y, link.x] = link.util_pct
         return grid
 
+    def plot_heat_map(self, device: int | None = None) -> Figure:
+        """How busy each link and port is, on one chip (by default the op's first)."""
+        from ._plots import heat_map_figure
+
+        return heat_map_figure(self, self.chips[0].device if device is None else device)
+
+    def _repr_html_(self) -> str:
+        return _html_table(self.row().items(), ["figure", "value"])
+
     def row(self) -> dict[str, Any]:
         """The headline figures, flat."""
         names = (
             *("name", "id", "metal_trace_id", "device", "waits", "measured_cycles"),
             *("predicted_cycles", "error_pct", "congestion_free_cycles", "congestion_impact_pct"),
-            *("dram_util_pct", "transfer_count", "transfer_bytes"),
+            *("dram_util_pct", "transfer_count", "transfer_bytes", "baseline_cycles", "speedup"),
         )
         return {name: getattr(self, name) for name in names} | {
             "link_util_pct": sum(noc.link_util_pct for noc in self.nocs) / len(self.nocs),
@@ -256,20 +308,41 @@ class Analysis:
         """One flat row for each op, as `pandas.DataFrame` takes them."""
         return [op.row() for op in self.ops]
 
+    def longest(self, count: int | None = None) -> list[OpResult]:
+        """The ops that take most time, the longest first."""
+        return sorted(self.ops, key=lambda op: -op.cycles / op.clock_ghz)[:count]
+
+    def _repr_html_(self) -> str:
+        columns = [
+            *("name", "id", "measured_cycles", "predicted_cycles"),
+            *(("baseline_cycles", "speedup") if any(op.speedup for op in self.ops) else ()),
+            *("congestion_impact_pct", "dram_util_pct", "bottleneck", "bottleneck_where"),
+        ]
+        table = _html_table(([row[name] for name in columns] for row in self.rows()), columns)
+        failures = [(error.file, error.message) for error in self.errors]
+        return table + (_html_table(failures, ["not analysed", "why"]) if failures else "")
+
     def to_json(self) -> str:
         """The document that `npe analyze --json` writes."""
-        ops = ",\n".join(_dump(op) for op in self.ops)
-        return f'{{"schema_version":{SCHEMA_VERSION},"ops":[\n{ops}\n],"errors":{_dump(self.errors)}}}\n'
+        ops = ",\n".join(to_compact_json(op) for op in self.ops)
+        return f'{{"schema_version":{SCHEMA_VERSION},"ops":[\n{ops}\n],"errors":{to_compact_json(self.errors)}}}\n'
 
     def save(self, path: PathLike) -> None:
         write_file(path, self.to_json())
+
+
+def _html_table(rows: Iterable[Sequence[object]], headers: list[str]) -> str:
+    from tabulate import tabulate
+
+    cells = [[round(cell, 2) if isinstance(cell, float) else cell for cell in row] for row in rows]
+    return str(tabulate(cells, headers, tablefmt="html", missingval="-", disable_numparse=True))
 
 
 def _public_fields(part: object) -> dict[str, Any]:
     return {name: value for name, value in vars(part).items() if not name.startswith("_")}
 
 
-def _dump(value: object) -> str:
+def to_compact_json(value: object) -> str:
     return json.dumps(value, default=_public_fields, separators=(",", ":"))
 
 
@@ -287,6 +360,9 @@ _PARTS: dict[str, type] = {
     "zones": Zone,
     "processors": Processor,
     "report": ReportTimes,
+    "findings": Findings,
+    "critical_path": PathShare,
+    "advice": Advice,
     "ops": OpResult,
     "errors": OpError,
 }
@@ -324,3 +400,12 @@ def load_results(path: PathLike) -> Analysis:
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path}: not a libnpe result ({error})") from None
     return analysis
+
+
+def is_saved_result(path: PathLike) -> bool:
+    """Traces are JSON lists, and can be large; of the objects, only results have this key."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        start = file.read(256)
+        return start.lstrip().startswith("{") and '"schema_version"' in start + file.read()

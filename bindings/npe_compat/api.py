@@ -127,7 +127,7 @@ class API:
             log.warning("%s: %s", warning.code, warning.message)
         elapsed_s = time.perf_counter() - started
         chips = per_chip_stats(
-            op, reply.extras[0], range(self._device.chips), elapsed_s, workload._golden
+            op, reply.extras[0]["chips"], range(self._device.chips), elapsed_s, workload._golden
         )
         if not config.estimate_cong_impact:
             for chip in chips.values():

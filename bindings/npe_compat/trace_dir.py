@@ -46,7 +46,7 @@ def _collect(reply: _native.Reply, listing: list[Any], folder: Path, elapsed_s: 
         uid = OpUID(op.id or 0, op.metal_trace_id)
         chips = listed or range(chip_counts[op.device])
         for chip, result in per_chip_stats(
-            op, extras, chips, elapsed_s / len(analysis.ops)
+            op, extras["chips"], chips, elapsed_s / len(analysis.ops)
         ).items():
             stats.addDatapoint(op.name, uid, chip, result)
         for file in (files[name] for name in op.files):

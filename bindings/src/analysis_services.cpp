@@ -50,6 +50,36 @@ detail::TimelineOptions timeline_options(const Request& request) {
           .split_steps = request.count("split_steps")};
 }
 
+detail::Extras extras_of(const Request& request) {
+  detail::Extras extras;
+  for (const JsonNode& change : request->items_at("changes")) extras.changes.push_back(detail::read_change(change));
+  if (const auto search = request->find("search")) {
+    extras.search = {static_cast<std::uint32_t>(search->at("seed").integer(0, UINT32_MAX)),
+                     search->at("budget_seconds").number(0, 1e6), search->at("tries").integer(1, INT32_MAX),
+                     search->at("move").flag(), search->at("change_noc").flag()};
+  }
+  extras.findings = request.flag("findings");
+  extras.page_detail = request.flag("page_detail");
+  extras.peak_window_cycles = request.count("peak_window_cycles");
+  extras.timeline = timeline_options(request);
+  return extras;
+}
+
+Json optimum_json(const detail::Optimum& optimum) {
+  const auto tile = [](Coord at) { return Json{at.x, at.y}; };
+  Json changes = Json::array();
+  for (const detail::Change& change : optimum.changes) {
+    Json& row = changes.emplace_back();
+    for (const auto& [from, to] : change.moves) row["moves"].push_back({tile(from), tile(to)});
+    if (!change.noc) continue;
+    row["noc"] = static_cast<int>(*change.noc);
+    row["procs"] = change.only.procs;
+    row["types"].push_back(change.only.kinds.front() == detail::StepKind::read ? "read" : "write");
+    for (const Coord at : change.only.cores) row["cores"].push_back(tile(at));
+  }
+  return {{"changes", changes}, {"tries", optimum.tries}};
+}
+
 // What the tt-npe layer needs beyond the result document.
 Json chip_extras(const detail::Evaluation& op) {
   Json chips = Json::array();
@@ -69,7 +99,7 @@ Reply reply_with(detail::Batch batch, const Request& request) {
   Reply reply;
   Json extras = Json::array();
   for (detail::Evaluation& op : batch.ops) {
-    extras.push_back(chip_extras(op));
+    extras.push_back({{"chips", chip_extras(op)}, {"page_detail", op.page_detail}, {"optimum", optimum_json(op.optimum)}});
     reply.transfers.push_back(std::move(op.result.transfers));
   }
   reply.extras = dump(extras);
@@ -84,13 +114,14 @@ Reply evaluate_one(const Request& request, const Progress& progress,
                    const std::function<detail::LoadedOp(const std::stop_token&)>& load) {
   detail::Batch batch;
   const auto task = [&](std::size_t /*index*/, const std::stop_token& stop) {
-    batch.ops.push_back(detail::evaluate(
-        load(stop), {.model = request.model(),
-                     .keep_transfers = request.flag("keep_transfers"),
-                     .timeline_file = timeline_file,
-                     .timeline = timeline_options(request),
-                     .peak_window_cycles = request.count("peak_window_cycles"),
-                     .on_progress = [&](Cycle /*now*/) { detail::check_stop(stop); }}));
+    detail::EvaluateOptions options;
+    options.model = request.model();
+    options.keep_transfers = request.flag("keep_transfers");
+    options.jobs = request.jobs();
+    options.extras = extras_of(request);
+    options.timeline_file = timeline_file;
+    options.on_progress = [&](Cycle /*now*/) { detail::check_stop(stop); };
+    batch.ops.push_back(detail::evaluate(load(stop), options));
   };
   detail::run_parallel(1, 1, task, [&] { progress(0); });
   return reply_with(std::move(batch), request);
@@ -120,18 +151,21 @@ Reply analyze(std::string_view text, const Paths& paths, const Progress& progres
   const Request request(text);
   detail::RunFolder run = find_ops(request, paths.at(0));
   if (const auto selection = request->find("selection")) select(*selection, run);
-  const detail::BatchOptions options{
+  detail::BatchOptions options{
       {.model = request.model(),
        .replay = static_cast<Replay>(request->at("replay").choice({"closed", "recorded"})),
        .device = paths.at(1),
        .jobs = request.jobs(),
        .saturated_bytes = static_cast<std::uint32_t>(request.count("saturated_bytes")),
        .keep_transfers = request.flag("keep_transfers"),
+       .findings = request.flag("findings"),
        .timeline_dir = paths.at(2),
        .compress_timelines = request.flag("compress"),
        .on_progress = progress},
-      timeline_options(request),
-      request.count("peak_window_cycles")};
+      extras_of(request), paths.size() > 3 ? paths[3] : "", {}};
+  for (const JsonNode& start : request->items_at("chrome_starts_ns")) {
+    options.chrome_starts_ns.push_back(start.integer(0, INT64_MAX / 2));
+  }
   return reply_with(detail::analyze_ops(run, options), request);
 }
 

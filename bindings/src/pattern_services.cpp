@@ -61,10 +61,12 @@ Reply run_patterns(std::string_view text, const Paths& paths, const Progress& pr
                               {.model = model, .on_progress = check}));
     } else {
       OpResult& op = analysis.ops[i];
-      op = detail::evaluate(
-               detail::written_op(benchmark.system, benchmark.program, specs[i].pattern),
-               {.model = model, .keep_transfers = true, .on_progress = check, .on_outcome = report})
-               .result;
+      detail::EvaluateOptions options;
+      options.model = model;
+      options.keep_transfers = true;
+      options.on_progress = check;
+      options.on_outcome = report;
+      op = detail::evaluate(detail::written_op(benchmark.system, benchmark.program, specs[i].pattern), options).result;
       rows[i]["latency_cycles"] = mean_latency_cycles(std::exchange(op.transfers, {}));
     }
     done += 1.0 / static_cast<double>(specs.size());

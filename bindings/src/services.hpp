@@ -25,7 +25,7 @@ using Paths = std::vector<std::string>;
 
 /// Paths: the input.
 Reply list_ops(std::string_view request, const Paths& paths, const Progress& progress);
-/// Paths: the input, the device, the timeline folder.
+/// Paths: the input, the device, the timeline folder, and perhaps a folder for Chrome trace events.
 Reply analyze(std::string_view request, const Paths& paths, const Progress& progress);
 /// Paths: the device, a folder for the trace.
 Reply run_program(std::string_view request, const Paths& paths, const Progress& progress);

@@ -1,10 +1,13 @@
 """Simulate a run's ops, and say what limits each."""
 
 import argparse
+from collections.abc import Sequence
 from typing import Any
 
 import npe
-from npe._files import write_csv
+from npe._files import write_csv, write_file
+from npe._job import Job
+from npe._results import is_saved_result
 
 from . import options
 from .report import print_analysis, print_problems
@@ -14,12 +17,14 @@ EXAMPLES = """
   npe analyze generated/profiler                  a folder that holds .logs
   npe analyze noc_trace_dev0_Matmul_ID2048.json   one op, in detail
   npe analyze run --op 'matmul*' --execution 2    each matmul's second execution
+  npe analyze run --html report.html              a page to explore and to mail
   npe analyze run --timeline npe_viz              files for ttnn-visualizer
   npe analyze run --json - | jq '.ops[].bottleneck'
 
 exit status: 0 if every op was analysed, 1 if some failed, 2 if none could be."""
 
 LINKS_IN_JSON = 10
+USUAL_FINDINGS = 3
 
 
 def add_path(parser: argparse.ArgumentParser) -> None:
@@ -65,11 +70,23 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
+    options.add_scheduler(parser)
     options.add_json(parser)
     group = parser.add_argument_group("more output")
     group.add_argument(
         "--top", type=options.positive, default=20, metavar="N", help="ops in the table (20)"
     )
+    group.add_argument(
+        "--findings",
+        type=options.whole,
+        metavar="N",
+        help=f"the critical path and advice for the N longest ops (default: {USUAL_FINDINGS}, "
+        "or none if only figures are written)",
+    )
+    group.add_argument("--html", metavar="FILE", help="an interactive page that works offline")
+    group.add_argument("--baseline", metavar="PATH", help="a run or saved result for that page to compare with")
+    group.add_argument("--perfetto", metavar="FILE", help="a Chrome trace, for Perfetto")
+    group.add_argument("--summary", metavar="FILE", help="a JSON summary in plain sentences")
     group.add_argument("--csv", metavar="FILE", help="a row of headline figures for each op")
     group.add_argument(
         "--all-links",
@@ -104,22 +121,66 @@ def exit_status(analysis: npe.Analysis) -> int:
     return 1 if analysis.ops else 2
 
 
-def run(arguments: argparse.Namespace) -> int:
+def findings_count(arguments: argparse.Namespace) -> int:
+    """Findings take many simulations, so a run that only wants figures gets none unasked."""
+    if arguments.findings is not None:
+        return int(arguments.findings)
+    is_read_by_people = arguments.html or arguments.summary
+    wants_figures = arguments.json or arguments.csv or arguments.timeline or arguments.filled_csv or arguments.perfetto
+    return min(USUAL_FINDINGS, int(arguments.top)) if is_read_by_people or not wants_figures else 0
+
+
+def open_run(path: str, **settings: Any) -> npe.Analysis:
+    """A saved result, or else whatever `npe analyze` takes."""
+    if is_saved_result(path):
+        return npe.load_results(path)
+    with progress(f"analysing {path}") as on_progress:
+        return npe.analyze(path, keep_transfers=False, most_links=0, on_progress=on_progress, **settings)
+
+
+def _write_reports(arguments: argparse.Namespace, job: Job, analysis: npe.Analysis, baseline: npe.Analysis | None) -> None:
+    if arguments.summary:
+        from npe_report.summary import summary_text
+
+        write_file(arguments.summary, summary_text(analysis, job.report))
+    if arguments.perfetto:
+        from npe_report.perfetto import write_perfetto
+
+        with progress("writing the trace") as on_progress:
+            write_perfetto(arguments.perfetto, job, analysis, on_progress)
+    if arguments.html:
+        from npe_report.page import standalone_page
+
+        with progress("drawing") as on_progress:
+            write_file(arguments.html, standalone_page(job, analysis, baseline, on_progress))
+
+
+def run(arguments: argparse.Namespace, changes: Sequence[npe.Change] = ()) -> int:
+    if arguments.baseline and not arguments.html:
+        raise npe.InputError("--baseline is for the page of --html; `npe diff` prints a comparison")
+    job = Job(
+        arguments.path,
+        **input_options(arguments),
+        scheduler=arguments.scheduler,
+        changes=changes,
+        most_links=None if arguments.all_links else LINKS_IN_JSON,
+    )
+    if arguments.filled_csv:
+        job.require_report()
+    baseline = open_run(arguments.baseline, jobs=arguments.jobs) if arguments.baseline else None
     with progress("analysing") as on_progress:
-        analysis = npe.analyze(
-            arguments.path,
-            **input_options(arguments),
-            timeline_dir=arguments.timeline,
-            compress_timelines=arguments.compress,
-            keep_transfers=False,
-            most_links=None if arguments.all_links else LINKS_IN_JSON,
-            filled_csv=arguments.filled_csv,
-            on_progress=on_progress,
+        done = job.run_with_findings(
+            findings_count(arguments), on_progress, timeline_dir=arguments.timeline, compress=arguments.compress
         )
+    analysis = done.analysis
     if arguments.json:
         options.write_json(arguments.json, analysis.to_json())
     if arguments.csv:
         write_csv(arguments.csv, analysis.rows())
+    if arguments.filled_csv:
+        job.write_filled_report(done, arguments.filled_csv)
+    if analysis.ops:
+        _write_reports(arguments, job, analysis, baseline)
     if arguments.json != "-":
         print_analysis(analysis, arguments.top)
     print_problems(analysis)

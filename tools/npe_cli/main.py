@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import npe
 
-from . import analyze, bench, calibrate, capture, devices, validate
+from . import analyze, bench, calibrate, capture, devices, diff, optimize, sweep, validate, view, whatif
 from .terminal import note
 
 EXAMPLES = """examples:
   npe analyze generated/profiler        rank a run's ops and name each bottleneck
+  npe whatif run --swap-noc             what would the other NoC gain?
+  npe view generated/profiler           explore it in the browser
   npe capture -- python my_model.py     profile a program, then analyse it
   npe bench dram-all-from-all --noc 0,1 study congestion without a chip
 
@@ -26,7 +28,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"libnpe {npe.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (analyze, capture, bench, validate, calibrate, devices):
+    for module in (analyze, whatif, view, diff, sweep, optimize, capture, bench, validate, calibrate, devices):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2],
             help=module.__doc__,

@@ -16,6 +16,10 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def whole(text: str) -> int:
+    return 0 if text.strip() == "0" else positive(text)
+
+
 def list_of(kind: Callable[[str], Item]) -> Callable[[str], list[Item]]:
     def comma_separated_list(text: str) -> list[Item]:
         return [kind(part.strip()) for part in text.split(",")]
@@ -42,6 +46,12 @@ def add_engine(parser: argparse.ArgumentParser, default_device: str) -> None:
         help=f"a built-in device (see `npe devices`) or a config file (default: {default_device})",
     )
     add_jobs(parser)
+
+
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run on a Dask cluster that sees the same files"
+    )
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

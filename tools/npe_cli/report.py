@@ -3,18 +3,18 @@
 from collections import Counter
 
 import npe
+from npe_report.sentences import advice_lines, bottleneck_sentence, op_label, path_sentence
 
-from .terminal import note, print_table, say
+from .terminal import Ratio, counted, note, print_table, say
 
 DETAIL_ROWS = 5
 WAITS_TEXT = {
     "barriers": "waits simulated",
+    "inferred": "waits inferred, as the trace has no barriers",
     "recorded": "transfers start at their recorded times",
 }
 
 
-def op_label(op: npe.OpResult) -> str:
-    return op.name if op.id is None else f"{op.name} #{op.id}"
 
 
 def print_analysis(analysis: npe.Analysis, top: int) -> None:
@@ -27,16 +27,50 @@ def print_analysis(analysis: npe.Analysis, top: int) -> None:
         WAITS_TEXT[kind] + (f" in {count}" if len(waits) > 1 else "")
         for kind, count in waits.items()
     )
-    say(f"{len(ops)} op{'s' * (len(ops) > 1)} on {devices}; {ops[0].model} model; {treatment}")
+    say(f"{counted(len(ops), 'op')} on {devices}; {ops[0].model} model; {treatment}")
     say()
-    _print_ops(ops, top)
+    if ops[0].baseline_cycles is None:
+        _print_ops(analysis.longest(), top)
+    else:
+        _print_gains(ops, top)
+    for op in analysis.longest(top):
+        if op.findings or len(ops) == 1:
+            _print_findings(op)
     if len(ops) == 1:
         _print_details(ops[0])
 
 
+def _print_gains(ops: list[npe.OpResult], top: int) -> None:
+    shown = sorted(ops, key=lambda op: -abs((op.baseline_cycles or 0) - op.predicted_cycles))[:top]
+    print_table(
+        ["\nOp", "Before\ncycles", "After\ncycles", "\nSpeed-up", "", "Cong.\n%", "DRAM\n%", "Then\nbound by"],
+        [
+            (
+                *(op_label(op), op.baseline_cycles, op.predicted_cycles, Ratio(op.speedup or 1)),
+                *("+" if op.gain_is_lower_bound else "", op.congestion_impact_pct, op.dram_util_pct, op.bottleneck.kind),
+            )
+            for op in shown
+        ],
+    )
+    if len(ops) > top:
+        say(f"and {counted(len(ops) - top, 'op')} that changed less (see --top)")
+    if len(ops) > 1:
+        before, after = sum(op.baseline_cycles or 0 for op in ops), sum(op.predicted_cycles for op in ops)
+        say(f"All ops: {before:,} to {after:,} cycles, a speed-up of {before / max(1, after):.2f}x")
+    if any(op.gain_is_lower_bound for op in shown):
+        say("+ The change is a lower bound: recorded gaps were kept that may hold waits too.")
+
+
+def _print_findings(op: npe.OpResult) -> None:
+    say()
+    say(f"{op_label(op)}: {bottleneck_sentence(op)}")
+    if op.findings:
+        for line in (path_sentence(op.findings), *advice_lines(op.findings)):
+            say(line, indent=2)
+
+
 def _print_ops(ops: list[npe.OpResult], top: int) -> None:
     total = sum(op.cycles for op in ops) or 1
-    longest = sorted(ops, key=lambda op: -op.cycles)
     print_table(
         [
             *("\nOp", "Share\n%", "Measured\ncycles", "Predicted\ncycles"),
@@ -53,12 +87,12 @@ def _print_ops(ops: list[npe.OpResult], top: int) -> None:
                 float(max(noc.max_link_util_pct for noc in op.nocs)),
                 op.bottleneck.kind,
             )
-            for op in longest[:top]
+            for op in ops[:top]
         ],
     )
     if len(ops) > top:
-        rest = 100 * sum(op.cycles for op in longest[top:]) / total
-        say(f"and {len(ops) - top} shorter ops, {rest:.1f}% of the time (see --top)")
+        rest = 100 * sum(op.cycles for op in ops[top:]) / total
+        say(f"and {counted(len(ops) - top, 'shorter op')}, {rest:.1f}% of the time (see --top)")
     say(
         "Cong.: time lost to other processors' traffic. DRAM: of peak. Link: the busiest one's use."
     )
@@ -66,10 +100,8 @@ def _print_ops(ops: list[npe.OpResult], top: int) -> None:
 
 def _print_details(op: npe.OpResult) -> None:
     say()
-    busy = f", busy {op.bottleneck.util_pct:.0f}% of the time" if op.bottleneck.util_pct else ""
-    say(f"Bottleneck: {op.bottleneck.kind}, {op.bottleneck.where or 'no processor'}{busy}")
     say(
-        f"Time: {op.simulated_cycles:,} cycles simulated and {op.kept_cycles:,} kept as given; "
+        f"Time: {counted(op.simulated_cycles, 'cycle')} simulated and {op.kept_cycles:,} kept as given; "
         f"{op.congestion_free_cycles:,} in all without congestion"
     )
     if op.report and op.report.kernel_ns is not None:
@@ -144,7 +176,7 @@ def print_problems(analysis: npe.Analysis) -> None:
         for warning in op.warnings:
             by_code.setdefault(warning.code, []).append((op, warning.message))
     for code, [(op, message), *others] in by_code.items():
-        more = f" and {len(others)} more ops" if others else ""
+        more = f" and {counted(len(others), 'more op')}" if others else ""
         note(f"warning [{code}] in {op_label(op)}{more}: {message}")
     for error in analysis.errors:
         note(f"error: {error.message}")

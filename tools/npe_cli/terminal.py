@@ -23,6 +23,10 @@ def clipped(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 2 - tail]}..{text[-tail:]}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def say(text: str = "", indent: int = 0) -> None:
     first = " " * indent
     print(
@@ -42,7 +46,13 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
+class Ratio(float):
+    """A speed-up, which tables show with two decimals."""
+
+
 def cell(value: object) -> str:
+    if isinstance(value, Ratio):
+        return f"{value:.2f}x"
     if value is None:
         return "-"
     if isinstance(value, float):

@@ -21,6 +21,8 @@ struct AnalyzeOptions {
   /// The true size of transfers that the profiler capped at 8160 bytes; 0 if unknown.
   std::uint32_t saturated_bytes = 0;
   bool keep_transfers = false;
+  /// Also find each op's critical path, and simulate changes that might speed it up.
+  bool findings = false;
   /// Where to write ttnn-visualizer timelines and their manifest. Empty: write none.
   std::filesystem::path timeline_dir;
   bool compress_timelines = false;

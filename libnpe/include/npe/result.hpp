@@ -91,6 +91,7 @@ struct ChipResult {
   std::optional<Cycle> measured_cycles;
   Cycle predicted_cycles = 0;
   Cycle congestion_free_cycles = 0;
+  Cycle active_cycles = 0;
   std::int64_t dram_bytes = 0;
   std::optional<double> dram_util_pct;
   std::array<NocUsage, 2> nocs;
@@ -132,6 +133,32 @@ struct Bottleneck {
   std::optional<double> util_pct;
 };
 
+/// The cycles of the critical path that went to one kind of cause, and the place with most of them.
+struct PathShare {
+  std::string kind;
+  std::string where;
+  Cycle cycles = 0;
+};
+
+/// A change, and what simulating it gave.
+struct Advice {
+  std::string text;
+  std::string flags;  ///< For `npe whatif`.
+  Cycle predicted_cycles = 0;
+  double speedup = 1;
+  bool is_lower_bound = false;
+};
+
+struct Findings {
+  /// When, and in which zone, the bottleneck holds up the critical path.
+  std::optional<Cycle> start;
+  std::optional<Cycle> end;
+  std::optional<std::string> zone;
+  std::vector<PathShare> critical_path;
+  std::vector<Advice> advice;
+  std::int64_t changes_tried = 0;
+};
+
 struct OpResult {
   std::string name;
   std::optional<std::int64_t> id;
@@ -166,6 +193,9 @@ struct OpResult {
   std::vector<TransferResult> transfers;  ///< Only with AnalyzeOptions::keep_transfers.
   std::optional<std::string> timeline_file;
   std::vector<Warning> warnings;
+  std::optional<Cycle> baseline_cycles;  ///< After a what-if: the prediction before it.
+  std::optional<bool> gain_is_lower_bound;
+  std::optional<Findings> findings;  ///< Only with AnalyzeOptions::findings.
 };
 
 /// An op that could not be analysed.

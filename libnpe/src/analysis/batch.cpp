@@ -105,20 +105,28 @@ class BatchRunner {
 
   Evaluation analyze(std::size_t index, const std::stop_token& stop) {
     const AnalyzeOptions& common = options_.common;
-    LoadedOp op = load_op(ops_[index], chooser_, common, stop);
+    LoadedOp op = load_op(ops_[index], chooser_, common, stop, options_.extras.page_detail);
     const auto expected = static_cast<double>(op.program.measured_cycles.value_or(kMaxCycles) + 1);
-    EvaluateOptions options{.model = common.model,
-                            .keep_transfers = common.keep_transfers,
-                            .timeline = options_.timeline,
-                            .peak_window_cycles = options_.peak_window_cycles};
+    EvaluateOptions options;
+    options.model = common.model;
+    options.keep_transfers = common.keep_transfers;
+    // Ops differ so much in length that threads shared out evenly would mostly stand idle.
+    options.jobs = std::max(2, thread_count(common.jobs) / static_cast<int>(ops_.size()));
+    if (common.jobs == 1) options.jobs = 1;
+    options.extras = options_.extras;
+    options.extras.findings = common.findings;
+    if (!options_.chrome_dir.empty()) {
+      options.chrome_file = options_.chrome_dir / std::to_string(index);
+      options.chrome_start_ns = options_.chrome_starts_ns.at(index);
+    }
     options.on_progress = [&](Cycle now) {
       check_stop(stop);
       const double simulated = std::min(1.0, static_cast<double>(now) / expected);
-      shares_done_[index].store(kReadingShare + ((1 - kReadingShare) * simulated),
-                                std::memory_order_relaxed);
+      const double share = kReadingShare + ((1 - kReadingShare) * simulated);
+      if (share > shares_done_[index]) shares_done_[index].store(share, std::memory_order_relaxed);
     };
     if (!common.timeline_dir.empty()) {
-      options.timeline.compress = common.compress_timelines;
+      options.extras.timeline.compress = common.compress_timelines;
       options.timeline_file =
           common.timeline_dir /
           fmt::format("{}{}.npeviz{}",
@@ -158,5 +166,5 @@ Analysis results_of(Batch batch) {
 }  // namespace npe::detail
 
 npe::Analysis npe::analyze(const std::filesystem::path& path, const AnalyzeOptions& options) {
-  return detail::results_of(detail::analyze_ops(detail::find_ops(path), {options, {}, 0}));
+  return detail::results_of(detail::analyze_ops(detail::find_ops(path), {options, {}, {}, {}}));
 }

@@ -9,8 +9,10 @@ namespace npe::detail {
 
 struct BatchOptions {
   AnalyzeOptions common;
-  TimelineOptions timeline;
-  Cycle peak_window_cycles = 0;
+  Extras extras;
+  /// If not empty, op i's Chrome trace events go to the file `i` in here, and begin at its start.
+  std::filesystem::path chrome_dir;
+  std::vector<std::int64_t> chrome_starts_ns;
 };
 
 struct Batch {

@@ -13,15 +13,14 @@ namespace npe::detail {
 namespace {
 
 LoadedOp load_trace(const OpFiles& files, const SystemChooser& chooser,
-                    const AnalyzeOptions& options, const std::stop_token& stop) {
-  Trace trace;
+                    const AnalyzeOptions& options, const std::stop_token& stop, bool keep_recorded) {
+ Trace trace;
   for (const OpFile& file : files.files) read_trace_file(file.path, file.chip, trace, stop);
   LoadedOp op;
   op.system = chooser.choose(trace);
   normalise(trace, op.system.device, {chooser.clocks_synced(), options.saturated_bytes});
-  op.program = replay_program(trace, op.system, options.replay);
+  op.program = replay_program(trace, op.system, options.replay, keep_recorded);
   op.result.name = trace.op_name.empty() ? "UnknownOP" : trace.op_name;
-  op.result.waits = op.program.open_loop ? "recorded" : "barriers";
   op.warnings = std::move(trace.warnings);
   return op;
 }
@@ -74,16 +73,15 @@ LoadedOp load_document(const std::filesystem::path& file, const SystemChooser& c
 LoadedOp written_op(System system, Program program, std::string name) {
   LoadedOp op{std::move(system), std::move(program), {}, {}};
   op.result.name = std::move(name);
-  op.result.waits = op.program.open_loop ? "recorded" : "barriers";
   return op;
 }
 
 LoadedOp load_op(const OpFiles& files, const SystemChooser& chooser, const AnalyzeOptions& options,
-                 const std::stop_token& stop) {
-  const std::filesystem::path& first = files.files.front().path;
+                 const std::stop_token& stop, bool keep_recorded) {
+ const std::filesystem::path& first = files.files.front().path;
   LoadedOp op = files.files.size() == 1 && holds_json_object(first)
                     ? load_document(first, chooser, options)
-                    : load_trace(files, chooser, options, stop);
+                    : load_trace(files, chooser, options, stop, keep_recorded);
   if (!files.name.empty()) op.result.name = files.name;
   op.result.id = files.id;
   op.result.metal_trace_id = files.metal_trace_id;

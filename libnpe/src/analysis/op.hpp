@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "findings/optimize.hpp"
 #include "npe/analyze.hpp"
 #include "run/load_over_time.hpp"
 #include "trace/folder.hpp"
@@ -20,28 +21,41 @@ namespace npe::detail {
 struct LoadedOp {
   System system;
   Program program;
-  OpResult result;  ///< So far only what the op is called, and how its waits are treated.
+  OpResult result;  ///< So far only what the op is called.
   Warnings warnings;
 };
 
 /// Reads a trace, a workload or a program.
-LoadedOp load_op(const OpFiles& files, const SystemChooser& chooser, const AnalyzeOptions& options,
-                 const std::stop_token& stop = {});
+LoadedOp load_op(const OpFiles& files, const SystemChooser& chooser, const AnalyzeOptions& options, const std::stop_token& stop = {}, bool keep_recorded = false);
 
 /// An op that was not recorded, so all its waits are simulated.
 LoadedOp written_op(System system, Program program, std::string name);
 
+/// What may be asked of an op beyond its statistics. Each costs time.
+struct Extras {
+  /// Simulate the op with these changes, and give the prediction without them as the baseline.
+  std::vector<Change> changes;
+  /// Search for the changes instead.
+  std::optional<SearchOptions> search;
+  bool findings = false;
+  bool page_detail = false;
+  /// If not 0, Evaluation::peaks is filled, with windows of this length.
+  Cycle peak_window_cycles = 0;
+  TimelineOptions timeline;
+};
+
 struct EvaluateOptions {
   Model model = Model::fast;
   bool keep_transfers = false;
-  std::filesystem::path timeline_file = {};  // NOLINT(readability-redundant-member-init)
-  TimelineOptions timeline = {};
-  /// If not 0, Evaluation::peaks is filled, with windows of this length.
-  Cycle peak_window_cycles = 0;
-  /// Called with the current cycle of the main simulation, and later too. It may throw to stop.
-  std::function<void(Cycle)> on_progress = nullptr;
+  int jobs = 1;
+  Extras extras;
+  std::filesystem::path timeline_file;
+  std::filesystem::path chrome_file;
+  std::int64_t chrome_start_ns = 0;
+  /// Called with the current cycle of a simulation, from any thread. It may throw to stop.
+  std::function<void(Cycle)> on_progress = [](Cycle /*now*/) {};
   /// Sees the raw outcome of the main simulation.
-  std::function<void(const Outcome&)> on_outcome = nullptr;
+  std::function<void(const Outcome&)> on_outcome;
 };
 
 struct Evaluation {
@@ -50,6 +64,9 @@ struct Evaluation {
   std::vector<ChipOutcome> contended;
   std::vector<ChipOutcome> unimpeded;
   std::vector<PeakLoad> peaks;
+
+  std::string page_detail;
+  Optimum optimum;
 };
 
 Evaluation evaluate(LoadedOp op, const EvaluateOptions& options);

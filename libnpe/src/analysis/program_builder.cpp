@@ -22,9 +22,10 @@ Kernel ProgramBuilder::kernel(Core core, const std::string& proc, int chip) {
 }
 
 OpResult ProgramBuilder::simulate(Model model) const {
-  return detail::evaluate(detail::written_op(draft_->system(), draft_->finish(), "program"),
-                          {.model = model, .keep_transfers = true})
-      .result;
+  detail::EvaluateOptions options;
+  options.model = model;
+  options.keep_transfers = true;
+  return detail::evaluate(detail::written_op(draft_->system(), draft_->finish(), "program"), options).result;
 }
 
 void ProgramBuilder::save_trace(const std::filesystem::path& folder, const std::string& op_name,

@@ -19,7 +19,7 @@ BenchFigures figures_of(const Benchmark& benchmark, const Outcome& outcome) {
   std::vector<double> durations;
   std::vector<double> rates;
   Cycle first_start = INT64_MAX;
-  Cycle last_end = benchmark.program.open_loop ? outcome.end : 0;
+  Cycle last_end = benchmark.program.open_loop() ? outcome.end : 0;
   double bytes = 0;
   for (const TimedKernel& kernel : benchmark.timed) {
     const Cycle end = outcome.processors[kernel.processor].end;

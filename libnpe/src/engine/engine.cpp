@@ -54,7 +54,7 @@ class Simulation {
         network_(network),
         on_progress_(options.on_progress),
         ethernet_(world, network, outcome_, !kHasRouters),
-        processors_(world, network, ethernet_, outcome_, options.keep_step_times),
+        processors_(world, network, ethernet_, outcome_, options),
         ledger_(world, outcome_, options.keep_transfers) {
     outcome_.chips.resize(world.program.chips.size());
   }
@@ -138,10 +138,13 @@ Outcome simulate(const Program& program, const Device& device, const EngineOptio
 }
 
 void remove_absorbed_waits(Program& program, const Outcome& outcome) {
+  program.keeps_pace = false;
   for (std::size_t i = 0; i < program.processors.size(); ++i) {
     std::vector<Step>& steps = program.processors[i].steps;
     for (const AbsorbedWait& wait : outcome.processors[i].absorbed) {
-      steps[wait.step].compute_cycles -= wait.cycles;
+      Step& step = steps[wait.step];
+      step.compute_cycles -= wait.cycles;
+      if (step.kind == StepKind::pause) step.amount = wait.just_blocked_cycles;
     }
     for (Step& step : steps) step.wait_is_in_next_gap = false;
   }

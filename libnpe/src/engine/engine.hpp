@@ -41,15 +41,12 @@ struct EthernetCounters {
   Cycle contended_cycles = 0;
 };
 
-struct StepTimes {
-  Cycle entered = 0;  ///< After the step's computing, before its call.
-  Cycle left = 0;
-};
 
 /// Blocking that a recorded gap already held; see Step::wait_is_in_next_gap.
 struct AbsorbedWait {
   std::uint32_t step = 0;
   Cycle cycles = 0;
+  Cycle just_blocked_cycles = 0;  ///< The part of all blocking that came straight before the step.
 };
 
 struct ProcessorOutcome {
@@ -58,6 +55,8 @@ struct ProcessorOutcome {
   Cycle semaphore_cycles = 0;  ///< The part of the waiting that was for other processors.
   std::vector<AbsorbedWait> absorbed;
   std::vector<StepTimes> step_times;
+  /// With the step times: the transfer or signal that let each blocked step go on.
+  std::vector<StepRef> releasers;
 };
 
 struct ZoneOutcome {
@@ -67,6 +66,7 @@ struct ZoneOutcome {
 
 struct ChipOutcome {
   Cycle end = 0;
+  Cycle own_end = 0;  ///< Without the packets that it forwards or takes in from other chips.
   Cycle last_data_arrival = 0;
 };
 

@@ -74,8 +74,7 @@ Cycle FlitNetwork::receive_data(std::uint32_t receiver, Unit unit, Cycle start, 
 
   transfer.data_end = std::max(transfer.data_end, stored);
   if (packet.last && transfer.semaphore != kNone) {
-    world_.queue.schedule(stored, EventKind::semaphore,
-                          world_.semaphore_at(flow.targets[receiver], transfer.semaphore));
+    world_.signal(transfer, flow.targets[receiver], stored);
   }
   if (packet.last && transfer.leg != kNone) {
     world_.queue.schedule(stored, EventKind::delivered, packet.transfer);

@@ -117,8 +117,7 @@ void IdealNetwork::submit(std::uint32_t id, Cycle now) {
   if (transfer.semaphore != kNone) {
     for (std::size_t i = 0; i < flow.targets.size(); ++i) {
       const Cycle arrival = transfer.data_end - flow.outbound_cycles + flow.target_cycles[i];
-      queue.schedule(arrival, EventKind::semaphore,
-                     world_.semaphore_at(flow.targets[i], transfer.semaphore));
+      world_.signal(transfer, flow.targets[i], arrival);
     }
   }
   queue.schedule(cycle(timing.completed), EventKind::completed, id);

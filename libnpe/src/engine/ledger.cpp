@@ -27,6 +27,7 @@ void Ledger::add(const Transfer& transfer, Cycle completed) {
   chip.end = std::max(chip.end, completed);
   chip.last_data_arrival = std::max(chip.last_data_arrival, transfer.data_end);
   if (transfer.is_processors_own()) {
+    chip.own_end = std::max(chip.own_end, completed);
     outcome_.delays.push_back(delay);
     outcome_.idle_transfer_cycles += idle;
   }
@@ -77,7 +78,10 @@ void Ledger::close() {
     spread(world_.flows[id], totals_[id]);
     if (keep_transfers_) outcome_.flow_links.push_back(world_.flows[id].data_links);
   }
-  for (const ChipOutcome& chip : outcome_.chips) outcome_.end = std::max(outcome_.end, chip.end);
+  for (ChipOutcome& chip : outcome_.chips) {
+ chip.end = std::max(chip.end, chip.own_end);
+ outcome_.end = std::max(outcome_.end, chip.end);
+}
 }
 
 }  // namespace npe::detail

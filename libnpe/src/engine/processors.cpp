@@ -11,12 +11,12 @@
 namespace npe::detail {
 
 Processors::Processors(World& world, Network& network, Ethernet& ethernet, Outcome& outcome,
-                       bool keep_step_times)
+                       const EngineOptions& options)
     : world_(world),
       network_(network),
       ethernet_(ethernet),
       outcome_(outcome),
-      keep_step_times_(keep_step_times),
+      keep_step_times_(options.keep_step_times), skips_pauses_(options.model == Model::none),
       states_(world.program.processors.size()) {
   outcome.processors.resize(states_.size());
   outcome.zones.resize(world.program.zones.size());
@@ -25,7 +25,10 @@ Processors::Processors(World& world, Network& network, Ethernet& ethernet, Outco
   }
   for (std::uint32_t id = 0; id < states_.size(); ++id) {
     const Processor& processor = world.program.processors[id];
-    if (keep_step_times) outcome.processors[id].step_times.resize(processor.steps.size());
+    if (keep_step_times_) {
+      outcome.processors[id].step_times.resize(processor.steps.size());
+      outcome.processors[id].releasers.resize(processor.steps.size());
+    }
     world.queue.schedule(processor.start, EventKind::processor, id);
   }
 }
@@ -54,6 +57,7 @@ void Processors::run(std::uint32_t id, Cycle now) {
     ProcessorOutcome& result = outcome_.processors[id];
     result.time.waiting_cycles += blocked_cycles;
     if (step.kind == StepKind::wait_semaphore) result.semaphore_cycles += blocked_cycles;
+    state.just_blocked_cycles += blocked_cycles;
     if (step.wait_is_in_next_gap) state.absorbable_cycles += blocked_cycles;
     if (keep_step_times_) result.step_times[state.step].left = now;
     perform(id, step, now);
@@ -65,21 +69,43 @@ void Processors::run(std::uint32_t id, Cycle now) {
 Cycle Processors::enter(std::uint32_t id, const Step& step, Cycle now) {
   State& state = states_[id];
   ProcessorOutcome& result = outcome_.processors[id];
-  const Cycle absorbed = std::min(state.absorbable_cycles, step.compute_cycles);
-  if (absorbed > 0) result.absorbed.push_back({state.step, absorbed});
-  if (step.compute_cycles > 0 || step.call_cycles > 0) state.absorbable_cycles = 0;
-
-  const Cycle compute_cycles = step.compute_cycles - absorbed;
-  result.time.computing_cycles += compute_cycles;
+  Cycle compute_cycles = 0;
+  if (step.kind == StepKind::pause) {
+    compute_cycles = pause_cycles(id, step);
+    result.time.waiting_cycles += compute_cycles;
+  } else if (step.compute_cycles > 0 || step.call_cycles > 0) {
+    const Cycle absorbed = std::min(state.absorbable_cycles, step.compute_cycles);
+    if (absorbed > 0) result.absorbed.push_back({state.step, absorbed, 0});
+    state.behind_cycles += std::exchange(state.absorbable_cycles, 0) - absorbed;
+    state.just_blocked_cycles = 0;
+    compute_cycles = step.compute_cycles - absorbed;
+    result.time.computing_cycles += compute_cycles;
+  }
   (is_wait(step.kind) ? result.time.waiting_cycles : result.time.issuing_cycles) +=
       step.call_cycles;
   if (keep_step_times_) result.step_times[state.step].entered = now + compute_cycles;
   return now + compute_cycles + step.call_cycles;
 }
 
+Cycle Processors::pause_cycles(std::uint32_t id, const Step& step) {
+  State& state = states_[id];
+  const Cycle blocked = std::exchange(state.just_blocked_cycles, 0);
+  if (skips_pauses_) return 0;
+  if (!world_.program.keeps_pace) {
+    if (blocked >= step.amount) return step.compute_cycles;
+    return whole_cycles(static_cast<double>(step.compute_cycles) * static_cast<double>(blocked) /
+                        static_cast<double>(step.amount));
+  }
+  state.behind_cycles += std::exchange(state.absorbable_cycles, 0);
+  const Cycle absorbed = std::min(state.behind_cycles, step.compute_cycles);
+  state.behind_cycles -= absorbed;
+  outcome_.processors[id].absorbed.push_back({state.step, absorbed, blocked});
+  return step.compute_cycles - absorbed;
+}
+
 bool Processors::can_go_on(std::uint32_t id, const Step& step) {
   const NocState& noc = states_[id].nocs[index_of(step.noc)];
-  if (is_transfer(step.kind)) return world_.program.open_loop || noc.in_buffer[queue_of(step)] == 0;
+  if (is_transfer(step.kind)) return world_.program.open_loop() || noc.in_buffer[queue_of(step)] == 0;
   if (step.kind == StepKind::wait_departures) return noc.not_departed <= step.amount;
   if (step.kind != StepKind::wait_semaphore) {
     return !is_wait(step.kind) || noc.in_flight[queue_of(step)] <= step.amount;
@@ -100,9 +126,12 @@ void Processors::perform(std::uint32_t id, const Step& step, Cycle now) {
     case StepKind::wait_semaphore:
       world_.semaphores[world_.semaphore_at(tile, step.semaphore)].value -= step.amount;
       break;
-    case StepKind::signal:
-      on_semaphore(world_.semaphore_at(tile, step.semaphore), step.amount, now);
+    case StepKind::signal: {
+      const std::uint32_t semaphore = world_.semaphore_at(tile, step.semaphore);
+      world_.semaphores[semaphore].last_raiser = {id, state.step};
+      on_semaphore(semaphore, step.amount, now);
       break;
+    }
     case StepKind::zone_begin:
       state.open_zones.push_back(result.time);
       break;
@@ -117,7 +146,7 @@ void Processors::perform(std::uint32_t id, const Step& step, Cycle now) {
       break;
     }
     case StepKind::finish: {
-      Cycle& chip_end = outcome_.chips[world_.device.chip_index(tile)].end;
+      Cycle& chip_end = outcome_.chips[world_.device.chip_index(tile)].own_end;
       chip_end = std::max(chip_end, now);
       result.end = now;
       break;
@@ -160,10 +189,11 @@ void Processors::issue(std::uint32_t id, const Step& step, Cycle now) {
   }
 }
 
-void Processors::unblock_if_ready(std::uint32_t id, Cycle now) {
+void Processors::unblock_if_ready(std::uint32_t id, StepRef releaser, Cycle now) {
   State& state = states_[id];
   if (!state.blocked || !can_go_on(id, world_.program.processors[id].steps[state.step])) return;
   state.blocked = false;
+  if (keep_step_times_) outcome_.processors[id].releasers[state.step] = releaser;
   world_.queue.schedule(now, EventKind::processor, id);
 }
 
@@ -171,7 +201,7 @@ void Processors::on_semaphore(std::uint32_t semaphore, std::int64_t count, Cycle
   world_.semaphores[semaphore].value += count;
   // A processor stays listed after its wait; waking it for nothing is harmless.
   for (std::size_t i = 0; i < world_.semaphores[semaphore].waiters.size(); ++i) {
-    unblock_if_ready(world_.semaphores[semaphore].waiters[i], now);
+    unblock_if_ready(world_.semaphores[semaphore].waiters[i], world_.semaphores[semaphore].last_raiser, now);
   }
 }
 
@@ -183,7 +213,7 @@ void Processors::on_transfer(EventKind kind, const Transfer& transfer, Cycle now
   if (kind == EventKind::accepted) --noc.in_buffer[queue];
   if (kind == EventKind::departed && queue == kWrites) --noc.not_departed;
   if (kind == EventKind::completed && !step.posted) --noc.in_flight[queue];
-  unblock_if_ready(transfer.processor, now);
+  unblock_if_ready(transfer.processor, {transfer.processor, transfer.step}, now);
 }
 
 std::string Processors::describe_wait(std::uint32_t id) const {

@@ -16,7 +16,7 @@ namespace npe::detail {
 class Processors {
  public:
   Processors(World& world, Network& network, Ethernet& ethernet, Outcome& outcome,
-             bool keep_step_times);
+             const EngineOptions& options);
 
   void run(std::uint32_t processor, Cycle now);
   void on_semaphore(std::uint32_t semaphore, std::int64_t count, Cycle now);
@@ -42,17 +42,20 @@ class Processors {
     bool entered = false;  // The step's computing and call are over.
     bool blocked = false;
     Cycle blocked_since = 0;
+    Cycle just_blocked_cycles = 0;  // Since the last computing or call.
     Cycle absorbable_cycles = 0;
+    Cycle behind_cycles = 0;  // See Program::keeps_pace.
     std::array<NocState, 2> nocs;
     std::vector<TimeSplit> open_zones;  // The processor's times when each began.
   };
 
   static Queue queue_of(const Step& step);
   Cycle enter(std::uint32_t id, const Step& step, Cycle now);
+  Cycle pause_cycles(std::uint32_t id, const Step& step);
   bool can_go_on(std::uint32_t id, const Step& step);
   void perform(std::uint32_t id, const Step& step, Cycle now);
   void issue(std::uint32_t id, const Step& step, Cycle now);
-  void unblock_if_ready(std::uint32_t id, Cycle now);
+  void unblock_if_ready(std::uint32_t id, StepRef releaser, Cycle now);
   std::string describe_wait(std::uint32_t id) const;
 
   World& world_;
@@ -60,6 +63,7 @@ class Processors {
   Ethernet& ethernet_;
   Outcome& outcome_;
   bool keep_step_times_;
+  bool skips_pauses_;  // They stand for congestion.
   std::vector<State> states_;
 };
 

@@ -39,6 +39,7 @@ struct Transfer {
 
 struct Semaphore {
   std::int64_t value = 0;
+  StepRef last_raiser;
   std::vector<std::uint32_t> waiters;
 };
 
@@ -58,6 +59,13 @@ struct World {
         (std::uint64_t{tile} << 32U) | semaphore, static_cast<std::uint32_t>(semaphores.size()));
     if (is_new) semaphores.emplace_back();
     return entry->second;
+  }
+
+  /// Raises a transfer's semaphore on a tile that it reaches at `time`.
+  void signal(const Transfer& transfer, TileId tile, Cycle time) {
+    const std::uint32_t id = semaphore_at(tile, transfer.semaphore);
+    semaphores[id].last_raiser = {transfer.processor, transfer.step};
+    queue.schedule(time, EventKind::semaphore, id);
   }
 
   const Program& program;

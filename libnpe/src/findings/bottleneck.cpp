@@ -10,9 +10,8 @@ namespace {
 
 // A resource this busy leaves little to gain elsewhere.
 constexpr double kSaturatedPct = 70;
-// A link that merely feeds a full port or channel is about as busy as it is, and not the cause.
-constexpr double kLinkHandicap = 0.9;
-constexpr double kPortHandicap = 0.95;
+// Unless the processors hardly wait for it, in which case it must be full.
+constexpr double kFullPct = 90;
 
 Bottleneck busiest_resource(const Run& run, const OpResult& result) {
   Bottleneck busiest{"latency", "", std::nullopt};
@@ -55,7 +54,6 @@ std::size_t busiest_processor(const Run& run) {
 Bottleneck find_bottleneck(const Run& run, const OpResult& result) {
   if (result.processors.empty()) return {"compute", "", std::nullopt};
   Bottleneck resource = busiest_resource(run, result);
-  if (resource.util_pct.value_or(0) >= kSaturatedPct) return resource;
 
   const std::size_t index = busiest_processor(run);
   const ProcessorResult& processor = result.processors[index];
@@ -65,9 +63,9 @@ Bottleneck find_bottleneck(const Run& run, const OpResult& result) {
   const Cycle waiting = processor.time.waiting_cycles -
                         (2 * semaphore_cycles > processor.predicted_end ? 0 : semaphore_cycles) +
                         (alone ? result.predicted_cycles - processor.predicted_end : 0);
-  const std::string chip = result.chips.size() > 1 ? fmt::format("chip {} ", processor.device) : "";
-  const std::string where =
-      fmt::format("{}{} ({},{})", chip, processor.proc, processor.tile.x, processor.tile.y);
+  const bool hardly_waits = 10 * (waiting + result.predicted_cycles - processor.predicted_end) < result.predicted_cycles;
+  if (resource.util_pct.value_or(0) >= (hardly_waits ? kFullPct : kSaturatedPct)) return resource;
+  const std::string where = run.processor_name(index);
 
   const Cycle delay =
       std::accumulate(run.outcome.delays.begin(), run.outcome.delays.end(), Cycle{0});

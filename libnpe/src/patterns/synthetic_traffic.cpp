@@ -40,7 +40,7 @@ Benchmark build_synthetic_traffic(BenchWriter& bench) {
     kernel->flush();
   });
   Benchmark benchmark = bench.finish(true);
-  benchmark.program.open_loop = true;
+  benchmark.program.waits = Waits::recorded;
   return benchmark;
 }
 

@@ -225,6 +225,7 @@ std::uint32_t Draft::route(std::size_t kernel, Noc noc, const FabricSend& send) 
 Program Draft::finish() const {
   if (kernels_.empty()) throw InputError("the program has no kernels");
   Program program = program_;
+  program.profiled = profiled_;
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
     if (kernels_[i].open_link) fail(i, "the last multicast of a linked run must not be linked");
     program.processors[i].steps.push_back(

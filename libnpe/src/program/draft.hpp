@@ -11,7 +11,6 @@
 
 namespace npe::detail {
 
-constexpr std::int64_t kMaxSteps = 20'000'000;
 
 /// A hand-written program while it is being written. Kernel is the handle that adds to it.
 class Draft {

@@ -12,6 +12,7 @@ namespace npe::detail {
 
 constexpr std::uint32_t kNone = UINT32_MAX;
 constexpr Cycle kMaxCycles = 50'000'000'000;
+constexpr std::int64_t kMaxSteps = 20'000'000;
 constexpr std::int64_t kMaxTransferBytes = std::int64_t{1} << 40U;
 
 /// tt-metal's default virtual channel for unicasts.
@@ -29,12 +30,16 @@ enum class StepKind : std::uint8_t {
   wait_atomics,
   wait_semaphore,
   signal,  ///< A semaphore of the processor's own core.
+  /// Its `compute_cycles` are the part of an inferred wait that the simulation did not explain.
+  /// They shrink in proportion if the wait before it blocks for less than `amount` cycles.
+  pause,
   zone_begin,
   zone_end,
   finish,
 };
 
 constexpr bool is_transfer(StepKind kind) { return kind <= StepKind::send; }
+constexpr bool is_unicast(StepKind kind) { return kind <= StepKind::write; }
 constexpr bool is_wait(StepKind kind) {
   return kind >= StepKind::wait_reads && kind <= StepKind::wait_semaphore;
 }
@@ -63,12 +68,25 @@ struct Step {
   bool wait_is_in_next_gap = false;
 };
 
+struct StepTimes {
+  Cycle entered = 0;  ///< After the step's computing, before its call.
+  Cycle left = 0;
+};
+
 struct Processor {
   TileId tile = 0;
   std::string name;
   Cycle start = 0;
   std::optional<Cycle> measured_end;
   std::vector<Step> steps;  ///< The last is a `finish`.
+  /// When the trace shows each step. Empty unless something needs it.
+  std::vector<StepTimes> recorded = {};  // NOLINT(readability-redundant-member-init)
+};
+
+struct StepRef {
+  std::uint32_t processor = kNone;
+  std::uint32_t step = 0;
+  auto operator<=>(const StepRef&) const = default;
 };
 
 struct Rectangle {
@@ -99,6 +117,12 @@ struct InitialCount {
   std::int64_t count = 0;
 };
 
+enum class Waits : std::uint8_t {
+  barriers,
+  inferred,
+  recorded,  ///< Transfers start at fixed times, and never hold up their processor.
+};
+
 struct Program {
   std::vector<int> chips;  ///< The device id of each chip index, ascending.
   std::vector<Processor> processors;
@@ -108,8 +132,13 @@ struct Program {
   std::vector<InitialCount> initial_counts;  ///< Other semaphores start at 0.
   std::vector<std::string> semaphore_names;  ///< For messages; may be shorter than the ids used.
   std::optional<Cycle> measured_cycles;
-  /// Transfers start at fixed times, and never hold up their processor.
-  bool open_loop = false;
+  Waits waits = Waits::barriers;
+  bool profiled = false;  ///< Its calls include the profiler's cost.
+  bool changed = false;   ///< By a what-if, so the measured times are another program's.
+  /// Time that a processor falls behind its trace is made up in its later pauses.
+  bool keeps_pace = false;
+
+  bool open_loop() const { return waits == Waits::recorded; }
 };
 
 }  // namespace npe::detail

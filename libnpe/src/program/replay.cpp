@@ -5,6 +5,7 @@
 
 #include "npe/error.hpp"
 #include "program/causal_clocks.hpp"
+#include "program/hand_overs.hpp"
 #include "program/replay_stream.hpp"
 #include "program/semaphores.hpp"
 #include "program/targets.hpp"
@@ -38,7 +39,7 @@ class Replayer {
         device_(with_observed_workers(system.device, trace)),
         targets_(device_, program_) {}
 
-  Program run(Replay replay) {
+  Program run(Replay replay, bool keep_recorded) {
     find_chips();
     for (const Stream& stream : trace_.streams) {
       tiles_.push_back(device_.tile_id(chip_index(program_, stream.chip), stream.core));
@@ -51,16 +52,22 @@ class Replayer {
     }
     const auto plans = match_waits(trace_, channels);
 
-    program_.open_loop = replay == Replay::recorded || lacks_waits();
+    program_.profiled = true;
+    choose_waits(replay);
+    const StreamOptions options{
+        .op_reads = has(trace_, is_read),
+        .op_writes = has(trace_, is_write),
+        .keep_recorded = keep_recorded || program_.waits == Waits::inferred || may_share_queues()};
     for (const std::string& name : trace_.zone_names) program_.zones.push_back({name, 0});
     for (std::uint32_t i = 0; i < trace_.streams.size(); ++i) {
       Stream& stream = trace_.streams[i];
       const Cycle end = stream.events.back().time;
       program_.measured_cycles = std::max(program_.measured_cycles.value_or(0), end);
-      program_.processors.push_back({tiles_[i], stream.proc, stream.events.front().time, end,
-                                     replay_stream(trace_, i, plans[i], device_, program_)});
+      program_.processors.push_back({tiles_[i], stream.proc, stream.events.front().time, end, {}});
+      replay_stream(trace_, i, plans[i], device_, options, program_);
       stream.events = std::vector<Event>();
     }
+    if (program_.waits == Waits::barriers && options.keep_recorded) add_queue_waits(program_);
     return std::move(program_);
   }
 
@@ -120,18 +127,27 @@ class Replayer {
     }
   }
 
-  bool lacks_waits() {
-    const auto any = [&](bool (*test)(Action)) {
-      return std::ranges::any_of(trace_.streams, [&](const Stream& s) { return has(s, test); });
-    };
-    if (any(is_wait)) return false;
-    if (any(is_transfer)) {
-      trace_.warnings.add("no-barriers", [] {
-        return "the trace has no barrier events, so transfers start at their recorded times; "
-               "congestion impact is a lower bound, and the prediction says nothing of accuracy";
-      });
+  void choose_waits(Replay replay) {
+    if (replay == Replay::recorded) {
+      program_.waits = Waits::recorded;
+    } else if (!has(trace_, is_wait)) {
+      program_.waits = Waits::inferred;
+      program_.keeps_pace = true;
     }
-    return true;
+  }
+
+  // Whether some core has a reader beside a processor that may consume what it reads.
+  bool may_share_queues() const {
+    std::set<TileId> readers;
+    std::set<TileId> consumers;
+    for (std::size_t i = 0; i < tiles_.size(); ++i) {
+      const Stream& stream = trace_.streams[i];
+      const bool reads = has(stream, is_read);
+      if (reads) readers.insert(tiles_[i]);
+      const bool lasts = stream.events.back().time - stream.events.front().time > kPromptCycles;
+      if (has(stream, is_write) || (!reads && lasts)) consumers.insert(tiles_[i]);
+    }
+    return std::ranges::any_of(readers, [&](TileId tile) { return consumers.contains(tile); });
   }
 
   Trace& trace_;
@@ -146,8 +162,8 @@ class Replayer {
 
 }  // namespace
 
-Program replay_program(Trace& trace, const System& system, Replay replay) {
-  return Replayer(trace, system).run(replay);
+Program replay_program(Trace& trace, const System& system, Replay replay, bool keep_recorded) {
+  return Replayer(trace, system).run(replay, keep_recorded);
 }
 
 }  // namespace npe::detail

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "device/routing.hpp"
+#include "support/median.hpp"
 
 // The gap after each event becomes one of three things.
 //  - Kept: the processor computed, or waited for something that the trace does not show.
@@ -30,17 +31,15 @@ struct Traffic {
 
 class StreamReplayer {
  public:
-  StreamReplayer(Trace& trace, std::uint32_t index, const SemaphorePlan& plan, const Device& device,
-                 Program& program)
-      : trace_(trace),
+  StreamReplayer(Trace& trace, std::uint32_t index, const SemaphorePlan& plan, const Device& device, const StreamOptions& options, Program& program) : trace_(trace),
         index_(index),
         stream_(trace.streams[index]),
         plan_(plan),
         device_(device),
         constants_(device.constants),
-        program_(program) {}
+        options_(options), program_(program), steps_(program.processors[index].steps), recorded_(program.processors[index].recorded) {}
 
-  std::vector<Step> run() {
+  void run() {
     const auto& events = stream_.events;
     const auto last_transfer = std::find_if(events.rbegin(), events.rend(),
                                             [](const Event& e) { return is_transfer(e.action); });
@@ -51,11 +50,11 @@ class StreamReplayer {
     steps_.reserve(events.size() + 1);
     for (position_ = 0; position_ < events.size(); ++position_) {
       replay(events[position_], end_of_wait(stream_, position_) - events[position_].time);
-      if (program_.open_loop && position_ + 1 == tail_begin_ && !tail_has_wait) await_everything();
+      if (program_.open_loop() && position_ + 1 == tail_begin_ && !tail_has_wait) await_everything();
     }
+    position_ = events.size() - 1;
     while (!open_zones_.empty()) close_zone(events.back().time);
     add({.kind = StepKind::finish});
-    return std::move(steps_);
   }
 
  private:
@@ -63,7 +62,7 @@ class StreamReplayer {
     if (event.action > Action::zone_end) in_barrier_ = false;
     if (is_transfer(event.action)) return transfer(event, gap);
     // A recorded replay keeps every wait that comes before a transfer.
-    if (is_wait(event.action) && (!program_.open_loop || position_ >= tail_begin_)) {
+    if (is_wait(event.action) && (!program_.open_loop() || position_ >= tail_begin_)) {
       return wait(event, gap);
     }
     switch (event.action) {
@@ -98,12 +97,18 @@ class StreamReplayer {
 
   Step& add(Step step) {
     step.compute_cycles = std::exchange(compute_cycles_, 0);
+    const Cycle time = stream_.events[position_].time;
+    if (options_.keep_recorded) recorded_.push_back({time, time + step.call_cycles});
     return steps_.emplace_back(step);
+  }
+
+  void note_wait_lasted(Cycle gap) {
+    if (options_.keep_recorded) recorded_.back().left = recorded_.back().entered + gap;
   }
 
   void keep(const Event& event, Cycle gap) {
     compute_cycles_ += gap;
-    if (gap < kStallWarningCycles || tail_begin_ == 0 || program_.open_loop) return;
+    if (gap < kStallWarningCycles || tail_begin_ == 0 || program_.open_loop()) return;
     trace_.warnings.add("unexplained-stall", [&] {
       return fmt::format(
           "{}: {} then stands still for {} cycles, which nothing in the trace explains (perhaps "
@@ -114,9 +119,23 @@ class StreamReplayer {
 
   // A call is stamped on entry and acts at its end. In a longer gap, the rest is computing.
   std::int32_t call_part(Cycle gap) const {
-    if (program_.open_loop) return 0;
-    return static_cast<std::int32_t>(
-        std::min(gap, whole_cycles(constants_.traced_max_issue_cycles)));
+    if (program_.open_loop()) return 0;
+    const Cycle longest = whole_cycles(constants_.traced_max_issue_cycles);
+    if (gap <= longest) return static_cast<std::int32_t>(gap);
+    return static_cast<std::int32_t>(program_.waits == Waits::inferred ? usual_call_cycles_ : longest);
+  }
+
+  // Without barrier records, the gap after a loop's last call cannot show how long that took.
+  Cycle find_usual_call_cycles() const {
+    if (program_.waits != Waits::inferred) return 0;
+    std::vector<Cycle> calls;
+    for (std::size_t i = 0; i + 1 < stream_.events.size(); ++i) {
+      const Cycle gap = stream_.events[i + 1].time - stream_.events[i].time;
+      if (is_transfer(stream_.events[i].action) && gap <= whole_cycles(constants_.traced_max_issue_cycles)) {
+        calls.push_back(gap);
+      }
+    }
+    return calls.empty() ? whole_cycles(std::min(constants_.traced_issue_cycles, constants_.traced_max_issue_cycles)) : median(calls);
   }
 
   static StepKind kind_of(Action action) {
@@ -182,16 +201,18 @@ class StreamReplayer {
     }
     if (!simulated) return keep(event, gap);
     for (Step& step : std::span(steps_).subspan(first_step)) step.wait_is_in_next_gap = false;
+    note_wait_lasted(gap);
     compute_cycles_ = whole_cycles(constants_.traced_barrier_cycles);
   }
 
   void barrier(const Event& event, Cycle gap, StepKind kind, std::array<Traffic, 2>& traffic) {
-    // With no transfer of its kind in the whole kernel, it waited for something untraced.
-    if (!(kind == StepKind::wait_reads ? has_reads_ : has_writes_)) return keep(event, gap);
+    // With no transfer of its kind in the whole op, it waited for something untraced.
+    if (!(kind == StepKind::wait_reads ? options_.op_reads : options_.op_writes)) return keep(event, gap);
     const Cycle exit_cycles = whole_cycles(constants_.barrier_exit_cycles);
     const Cycle entry_cycles =
         std::max<Cycle>(0, whole_cycles(constants_.traced_barrier_cycles) - exit_cycles);
     add({.call_cycles = static_cast<std::int32_t>(entry_cycles), .kind = kind, .noc = event.noc});
+    note_wait_lasted(gap);
     compute_cycles_ = exit_cycles;
     in_barrier_ = true;
     Traffic& done = traffic[index_of(event.noc)];
@@ -229,14 +250,15 @@ class StreamReplayer {
 
   void semaphore_wait(const Event& event, Cycle gap) {
     const auto needs = plan_.needs.find(position_);
-    if (needs == plan_.needs.end() || program_.open_loop) {
-      if (!program_.open_loop) warn_unmatched(event);
+    if (needs == plan_.needs.end() || program_.open_loop()) {
+      if (!program_.open_loop()) warn_unmatched(event);
       compute_cycles_ += gap;
       return;
     }
     for (const SemaphoreNeed& need : needs->second) {
       add({.amount = need.count, .semaphore = need.sender, .kind = StepKind::wait_semaphore});
     }
+    note_wait_lasted(gap);
     compute_cycles_ = whole_cycles(constants_.semaphore_wake_cycles);
   }
 
@@ -273,11 +295,11 @@ class StreamReplayer {
   const SemaphorePlan& plan_;
   const Device& device_;
   const Constants& constants_;
+  const StreamOptions& options_;
   Program& program_;
-  bool has_reads_ = has(stream_, is_read);
-  bool has_writes_ = has(stream_, is_write);
-
-  std::vector<Step> steps_;
+  std::vector<Step>& steps_;
+  std::vector<StepTimes>& recorded_;
+  Cycle usual_call_cycles_ = find_usual_call_cycles();
   std::size_t position_ = 0;
   std::size_t tail_begin_ = 0;  // The event after the last transfer.
   Cycle compute_cycles_ = 0;    // For the next step.
@@ -290,9 +312,9 @@ class StreamReplayer {
 
 }  // namespace
 
-std::vector<Step> replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
-                                const Device& device, Program& program) {
-  return StreamReplayer(trace, stream_index, plan, device, program).run();
+void replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
+                                const Device& device, const StreamOptions& options, Program& program) {
+  StreamReplayer(trace, stream_index, plan, device, options, program).run();
 }
 
 }  // namespace npe::detail

@@ -1,16 +1,20 @@
 #pragma once
 
-#include <vector>
-
 #include "program/program.hpp"
 #include "program/semaphores.hpp"
 #include "trace/trace.hpp"
 
 namespace npe::detail {
 
-/// One processor's steps. Each transfer event's `detail` must already be its step's target.
-/// Adds the stream's time in each zone to the program's zones.
-std::vector<Step> replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
-                                const Device& device, Program& program);
+struct StreamOptions {
+  bool op_reads = false;  ///< Whether any processor has a traced read.
+  bool op_writes = false;
+  bool keep_recorded = false;  ///< Fill Processor::recorded.
+};
+
+/// Fills in the steps of the program's processor `stream_index`, and adds the stream's time in each
+/// zone to the program's zones. Each transfer event's `detail` must already be its step's target.
+void replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
+                   const Device& device, const StreamOptions& options, Program& program);
 
 }  // namespace npe::detail

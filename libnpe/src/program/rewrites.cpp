@@ -23,8 +23,7 @@ void drop_local_transfers(Program& program, const Device& device) {
     std::vector<Step> kept;
     Cycle carried_cycles = 0;
     for (Step step : processor.steps) {
-      const bool is_unicast = step.kind == StepKind::read || step.kind == StepKind::write;
-      const bool is_local = is_unicast && block_of(step.target) == block_of(processor.tile);
+      const bool is_local = is_unicast(step.kind) && block_of(step.target) == block_of(processor.tile);
       if ((is_local || step.kind == StepKind::multicast) && step.semaphore == kNone) {
         carried_cycles += step.compute_cycles + step.call_cycles;
       } else {

@@ -103,7 +103,7 @@ Workload read_workload(const JsonNode& root, const std::string& origin) {
 
 Program workload_program(const Workload& workload, const Device& device) {
   Program program;
-  program.open_loop = true;
+  program.waits = Waits::recorded;
   program.measured_cycles = workload.golden_cycles;
   std::set<int> chips;
   for (const WorkloadTransfer& transfer : workload.transfers) chips.insert(transfer.chip);

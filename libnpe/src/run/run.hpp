@@ -16,6 +16,13 @@ struct Run {
 
   const Device& device() const { return system.device; }
   int chip_of(TileId tile) const { return program.chips[device().chip_index(tile)]; }
+  /// "chip 3 " if the op has several chips.
+  std::string chip_prefix(std::uint32_t chip_index) const;
+  std::string link_name(LinkId link) const;
+  /// Channels are numbered chip after chip.
+  std::string channel_name(std::size_t channel) const;
+  std::string processor_name(std::size_t processor) const;
+  std::string ethernet_name(TileId from) const;
   const Step& step_of(const TransferRecord& record) const {
     return program.processors[record.processor].steps[record.step];
   }

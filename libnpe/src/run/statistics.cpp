@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -14,9 +12,7 @@ double percent(Part part, Whole whole) {
   return whole > 0 ? 100 * static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
 
-std::string chip_prefix(const Run& run, int chip) {
-  return run.program.chips.size() > 1 ? fmt::format("chip {} ", chip) : "";
-}
+
 
 // The span of each chip's own run, which is what its utilisations are measured over.
 void add_chips(const Run& run, const Outcome& unimpeded, OpResult& result) {
@@ -35,9 +31,10 @@ void add_chips(const Run& run, const Outcome& unimpeded, OpResult& result) {
     chip.start = measured_end ? start.value_or(0) : 0;
     if (measured_end) chip.measured_cycles = *measured_end - chip.start;
     if (program.chips.size() == 1) chip.measured_cycles = program.measured_cycles;
-    const Cycle end = run.outcome.chips[index].end;
+    chip.active_cycles = run.outcome.chips[index].end - chip.start;
+    const Cycle end = run.outcome.chips[index].own_end;
     chip.predicted_cycles = end - chip.start;
-    chip.congestion_free_cycles = std::min(end, unimpeded.chips[index].end) - chip.start;
+    chip.congestion_free_cycles = std::min(end, unimpeded.chips[index].own_end) - chip.start;
   }
 }
 
@@ -64,15 +61,15 @@ void add_links(const Run& run, OpResult& result) {
     const std::size_t noc = index_of(noc_of(id));
     const std::string_view port = port_name(port_of(id));
     LinkResult link{
-        fmt::format("{}NOC{} ({},{}) {}", chip_prefix(run, chip.device), noc, at.x, at.y, port),
+        run.link_name(id),
         chip.device,
         at,
         noc_of(id),
         std::string(port),
-        percent(counters.flits, chip.predicted_cycles),
-        percent(counters.offered_flits, chip.predicted_cycles),
+        percent(counters.flits, chip.active_cycles),
+        percent(counters.offered_flits, chip.active_cycles),
         counters.contended_cycles};
-    add_usage(link, percent(counters.multicast_flits, chip.predicted_cycles), device,
+    add_usage(link, percent(counters.multicast_flits, chip.active_cycles), device,
               chip.nocs[noc]);
     (is_niu(id) ? result.nius : result.links).push_back(std::move(link));
   }
@@ -103,10 +100,13 @@ void add_dram(const Run& run, OpResult& result) {
     return percent(bytes, channel_peak * static_cast<double>(banks.size() * chips) *
                               static_cast<double>(cycles));
   };
+  const auto span = [&](std::optional<Cycle> measured, Cycle predicted) {
+    return run.program.changed ? predicted : measured.value_or(predicted);
+  };
   const ChannelCounters* counters = run.outcome.channels.data();
   std::int64_t all_bytes = 0;
   for (ChipResult& chip : result.chips) {
-    const double capacity = channel_peak * static_cast<double>(chip.predicted_cycles);
+    const double capacity = channel_peak * static_cast<double>(chip.active_cycles);
     for (int channel = 0; channel < std::ssize(device.dram_channels); ++channel, ++counters) {
       const std::int64_t bytes = counters->read_bytes + counters->written_bytes;
       if (bytes == 0 && std::ranges::count(banks, channel) == 0) continue;
@@ -117,11 +117,11 @@ void add_dram(const Run& run, OpResult& result) {
            percent(counters->offered_bytes, capacity)});
     }
     chip.dram_util_pct =
-        util(chip.dram_bytes, 1, chip.measured_cycles.value_or(chip.predicted_cycles));
+        util(chip.dram_bytes, 1, span(chip.measured_cycles, chip.active_cycles));
     all_bytes += chip.dram_bytes;
   }
   result.dram_util_pct = util(all_bytes, result.chips.size(),
-                              result.measured_cycles.value_or(result.predicted_cycles));
+                              span(result.measured_cycles, result.predicted_cycles));
 }
 
 void add_ethernet(const Run& run, OpResult& result) {
@@ -129,8 +129,7 @@ void add_ethernet(const Run& run, OpResult& result) {
     const Coord from = run.device().coord(tile);
     const Coord to = run.device().coord(counters.to);
     result.ethernet_links.push_back(
-        {fmt::format("chip {} ({},{}) to chip {}", run.chip_of(tile), from.x, from.y,
-                     run.chip_of(counters.to)),
+        {run.ethernet_name(tile),
          run.chip_of(tile), from, run.chip_of(counters.to), to, counters.packets, counters.bytes,
          percent(counters.busy_cycles, result.predicted_cycles), counters.contended_cycles});
   }

@@ -120,13 +120,11 @@ struct Trace {
   }
 };
 
-template <class Test>
-bool has(const Stream& stream, const Test& test) {
+inline bool has(const Stream& stream, bool (*test)(Action)) {
   return std::ranges::any_of(stream.events, test, &Event::action);
 }
 
-template <class Test>
-bool has(const Trace& trace, const Test& test) {
+inline bool has(const Trace& trace, bool (*test)(Action)) {
   return std::ranges::any_of(trace.streams, [&](const Stream& s) { return has(s, test); });
 }
 

@@ -14,6 +14,11 @@ inline std::string name_of(Model model) {
   return kNames[static_cast<std::size_t>(model)];
 }
 
+inline std::string name_of(Waits waits) {
+  constexpr std::array kNames{"barriers", "inferred", "recorded"};
+  return kNames[static_cast<std::size_t>(waits)];
+}
+
 /// The profiler's event type for a transfer.
 inline std::string_view event_type_of(const Step& step) {
   const bool signals = step.semaphore != kNone;

@@ -16,6 +16,7 @@ constexpr int kSchemaVersion = 1;
 double rounded(double value) { return std::round(value * 1e4) / 1e4; }
 
 Json json(double value) { return rounded(value); }
+Json json(bool value) { return value; }
 Json json(std::int64_t value) { return value; }
 Json json(std::uint64_t value) { return value; }
 Json json(const std::string& value) { return value; }
@@ -120,11 +121,17 @@ Json json(const ChipResult& chip) {
           {"measured_cycles", json(chip.measured_cycles)},
           {"predicted_cycles", chip.predicted_cycles},
           {"congestion_free_cycles", chip.congestion_free_cycles},
-          {"dram_bytes", chip.dram_bytes},
+          {"active_cycles", chip.active_cycles}, {"dram_bytes", chip.dram_bytes},
           {"dram_util_pct", json(chip.dram_util_pct)},
           {"nocs", json(chip.nocs)}};
 }
 
+Json json(const Advice& advice) {
+  return {{"text", advice.text}, {"flags", advice.flags}, {"predicted_cycles", advice.predicted_cycles},
+          {"speedup", rounded(advice.speedup)}, {"is_lower_bound", advice.is_lower_bound}};
+}
+
+Json json(const PathShare& share) { return {{"kind", share.kind}, {"where", share.where}, {"cycles", share.cycles}}; }
 Json json(const SizeCount& size) { return {{"bytes", size.bytes}, {"count", size.count}}; }
 Json json(const Warning& warning) { return {{"code", warning.code}, {"message", warning.message}}; }
 Json json(const OpError& error) { return {{"file", error.file}, {"message", error.message}}; }
@@ -135,6 +142,12 @@ Json list(const std::vector<Row>& rows, std::size_t most = SIZE_MAX) {
   for (const Row& row : std::span(rows).first(std::min(most, rows.size())))
     all.push_back(json(row));
   return all;
+}
+
+Json findings_json(const Findings& findings) {
+  return {{"start", json(findings.start)}, {"end", json(findings.end)}, {"zone", json(findings.zone)},
+          {"critical_path", list(findings.critical_path)}, {"advice", list(findings.advice)},
+          {"changes_tried", findings.changes_tried}};
 }
 
 Json json(const OpResult& op, std::size_t most_links) {
@@ -166,6 +179,9 @@ Json json(const OpResult& op, std::size_t most_links) {
            {"timeline_file", json(op.timeline_file)},
            {"warnings", list(op.warnings)},
            {"nocs", json(op.nocs)}};
+  row["baseline_cycles"] = json(op.baseline_cycles);
+  row["gain_is_lower_bound"] = json(op.gain_is_lower_bound);
+  row["findings"] = op.findings ? findings_json(*op.findings) : Json();
   row["chips"] = list(op.chips);
   row["links"] = list(op.links, most_links);
   row["nius"] = list(op.nius, most_links);

@@ -18,8 +18,12 @@ constexpr std::size_t kFrameBytes = std::size_t{64} << 20U;
 
 void TextSink::next_item() {
   const char last = buffer_[buffer_.size() - 1];
-  if (buffer_.size() >= (compress_ ? kFrameBytes : kPlainBufferBytes)) flush();
+  write_out_if_full();
   if (last != '[' && last != '{') buffer_.push_back(',');
+}
+
+void TextSink::write_out_if_full() {
+  if (buffer_.size() >= (compress_ ? kFrameBytes : kPlainBufferBytes)) flush();
 }
 
 void TextSink::flush() {

@@ -25,6 +25,7 @@ class TextSink {
 
   /// Starts a list's next item: a comma, unless it is the first. Writes out a full buffer.
   void next_item();
+  void write_out_if_full();
   void commit();
 
  private:

@@ -1,0 +1,128 @@
+"""Grids of what-ifs, or of benchmark parameters."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from . import _core, _native
+from ._bench import bench, grid_points
+from ._change import Change
+from ._errors import OutputError
+from ._files import write_file
+from ._job import Job
+from ._native import PathLike, Progress
+from ._tasks import for_workers, run_tasks
+
+Point = dict[str, Any]
+Row = dict[str, Any]
+
+
+def sweep(
+    path: PathLike,
+    axes: Mapping[str, object],
+    *,
+    base: Change | None = None,
+    scheduler: str | None = None,
+    jobs: int | None = None,
+    on_progress: Progress | None = None,
+    **options: Any,
+) -> list[Row]:
+    """Runs a what-if at every combination of the axes, and returns a row of totals for each.
+
+    An axis is named after a field of `Change` or a device constant, as in
+    `{"scale_bytes": [1, 2], "hop_cycles": [5, 9]}`. `base` gives the other fields, such as a
+    selection. `options` are those of `analyze` that choose the ops and the device.
+    If a sweep is interrupted, the same call goes on where it stopped.
+    """
+    options["device"] = for_workers(options.get("device"))
+    settings = (os.path.abspath(path), (base or Change()).to_dict(), options)
+    task = functools.partial(_whatif_row, *settings)
+    inputs = [path, options["device"], settings[1].get("to_device")]
+    return _run(task, grid_points(axes), _Journal(settings, inputs), scheduler, jobs, on_progress)
+
+
+def sweep_bench(
+    pattern: str,
+    axes: Mapping[str, object],
+    *,
+    scheduler: str | None,
+    jobs: int | None,
+    on_progress: Progress | None,
+    **options: Any,
+) -> list[Row]:
+    options["device"] = for_workers(options.get("device") or "wormhole_b0")
+    task = functools.partial(_bench_row, pattern, options)
+    journal = _Journal((pattern, options), [options["device"]])
+    return _run(task, grid_points(axes), journal, scheduler, jobs, on_progress)
+
+
+def _whatif_row(path: str, base: Point, options: dict[str, Any], point: Point, on_progress: Progress) -> Row:
+    fields = {name: value for name, value in point.items() if name in Change.__dataclass_fields__}
+    constants = {name: value for name, value in point.items() if name not in fields}
+    change = Change.from_dict(base | fields | {"constants": base.get("constants", {}) | constants})
+    job = Job(path, changes=[change], jobs=1, most_links=0, **options)
+    analysis = job.run(on_progress=on_progress).analysis
+    before = sum(op.baseline_cycles or 0 for op in analysis.ops) if analysis.ops else None
+    after = sum(op.predicted_cycles for op in analysis.ops) if analysis.ops else None
+    return point | {
+        "ops": len(analysis.ops),
+        "baseline_cycles": before,
+        "predicted_cycles": after,
+        "speedup": before / after if before and after else None,
+        "bottleneck": next((op.bottleneck.kind for op in analysis.longest(1)), None),
+        "error": "; ".join(error.message for error in analysis.errors) or None,
+    }
+
+
+def _bench_row(pattern: str, options: dict[str, Any], point: Point, on_progress: Progress) -> Row:
+    return bench(pattern, jobs=1, on_progress=on_progress, **options, **point)[0].row()
+
+
+class _Journal:
+    """The finished points of one sweep. Its name changes with the settings and the input files."""
+
+    def __init__(self, settings: object, inputs: list[PathLike | None]) -> None:
+        tops = [Path(path) for path in (_core.__file__, *inputs) if path]
+        files = [f for top in tops for f in (top, *top.glob("*.json"), *top.glob(".logs/*")) if f.is_file()]
+        stamps = sorted((str(f.absolute()), f.stat().st_size, f.stat().st_mtime_ns) for f in files)
+        digest = hashlib.sha256(json.dumps([settings, stamps], default=str).encode()).hexdigest()
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        self._folder = cache / "libnpe" / f"sweep-{digest[:16]}"
+
+    def _file(self, point: Point) -> Path:
+        return self._folder / hashlib.sha256(_native.to_json(point).encode()).hexdigest()[:16]
+
+    def find(self, point: Point) -> Row | None:
+        with contextlib.suppress(OSError, ValueError):
+            row: Row = json.loads(self._file(point).read_text())
+            return row
+        return None
+
+    def add(self, point: Point, row: Row) -> None:
+        with contextlib.suppress(OutputError):  # Without a cache, the sweep still runs.
+            write_file(self._file(point), _native.to_json(row))
+
+    def remove(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _run(
+    task: Callable[[Point, Progress], Row],
+    points: list[Point],
+    journal: _Journal,
+    scheduler: str | None,
+    jobs: int | None,
+    on_progress: Progress | None,
+) -> list[Row]:
+    known = [journal.find(point) for point in points]
+    missing = [point for point, row in zip(points, known, strict=True) if row is None]
+    fresh = iter(run_tasks(task, missing, scheduler=scheduler, jobs=jobs, on_result=journal.add, on_progress=on_progress))
+    rows = [row or next(fresh) for row in known]
+    journal.remove()
+    return rows

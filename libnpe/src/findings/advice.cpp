@@ -1,0 +1,184 @@
+#include "findings/advice.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "npe/error.hpp"
+#include "program/hand_overs.hpp"
+#include "support/parallel.hpp"
+#include "whatif/change.hpp"
+
+namespace npe::detail {
+namespace {
+
+// Smaller gains are within the model's own error.
+constexpr double kLeastSpeedup = 1.04;
+constexpr std::size_t kMostAdvice = 3;
+constexpr std::int64_t kLargestMerge = 4;
+constexpr int kLeastReadsInFlight = 4;
+
+struct Candidate {
+  std::string family;  // Only the best of a family is worth a line.
+  std::string text;
+  std::string flags;
+  Change change;
+};
+
+// The transfers of one type.
+struct Traffic {
+  std::int64_t count = 0;
+  std::int64_t bytes = 0;
+  std::array<std::set<std::string>, 2> procs_on_noc;
+};
+
+class CandidateList {
+ public:
+  CandidateList(const Program& program, const Device& device) : constants_(device.constants) {
+    for (const Processor& processor : program.processors) survey(processor);
+    for (const auto& [kind, traffic] : traffic_) {
+      add_noc_choices(kind, traffic);
+      add_merge(kind, traffic);
+    }
+    if (traffic_.size() > 1) add("noc", "swap the NoCs of all transfers", "--swap-noc").swap_noc = true;
+    add_read_ahead();
+    if (program.processors.size() < 2 || traffic_.empty()) return;
+    add("place", "transpose the grid of cores", "--remap transpose").remap = Remap::transpose;
+    add("place", "mirror the cores left to right", "--remap flip-x").remap = Remap::flip_x;
+    add("place", "mirror the cores top to bottom", "--remap flip-y").remap = Remap::flip_y;
+  }
+
+  const std::vector<Candidate>& list() const { return list_; }
+
+ private:
+  static std::string_view type_name(StepKind kind) {
+    constexpr std::array<std::string_view, 3> kNames{"read", "write", "multicast"};
+    return kNames[static_cast<std::size_t>(kind)];
+  }
+
+  void survey(const Processor& processor) {
+    bool has_read = false;
+    bool after_barrier = false;
+    for (const Step& step : processor.steps) {
+      after_barrier |= has_read && step.kind == StepKind::wait_reads;
+      if (!is_transfer(step.kind) || step.kind == StepKind::send || step.atomic) continue;
+      Traffic& traffic = traffic_[step.kind];
+      ++traffic.count;
+      traffic.bytes += step.amount;
+      traffic.procs_on_noc[index_of(step.noc)].insert(processor.name);
+      if (step.kind != StepKind::read) continue;
+      if (!has_read || after_barrier) ++read_bursts_;
+      reads_in_a_loop_ |= std::exchange(after_barrier, false);
+      has_read = true;
+    }
+  }
+
+  Change& add(std::string family, std::string text, std::string flags) {
+    return list_.emplace_back(Candidate{std::move(family), std::move(text), std::move(flags), {}}).change;
+  }
+
+  void add_noc_choices(StepKind kind, const Traffic& traffic) {
+    const std::string_view type = type_name(kind);
+    const std::string family = fmt::format("noc of {}", type);
+    for (const Noc noc : {Noc::noc0, Noc::noc1}) {
+      const std::set<std::string>& elsewhere = traffic.procs_on_noc[1 - index_of(noc)];
+      if (elsewhere.empty()) continue;
+      const std::string text = fmt::format("use NoC{} for the {}s", index_of(noc), type);
+      const std::string flags = fmt::format("--noc {} --type {}", index_of(noc), type);
+      const auto add_choice = [&](const std::string& more_text, const std::string& more_flags) -> Selection& {
+        Change& change = add(family, text + more_text, flags + more_flags);
+        change.noc = noc;
+        change.only.kinds = {kind};
+        return change.only;
+      };
+      add_choice("", "");
+      if (elsewhere.contains("BRISC") && elsewhere.size() > 1) add_choice(" of BRISC", " --proc BRISC").procs = {"BRISC"};
+    }
+    if (traffic.procs_on_noc[0].empty() || traffic.procs_on_noc[1].empty()) return;
+    Change& change = add(family, fmt::format("swap the NoCs of the {}s", type), fmt::format("--swap-noc --type {}", type));
+    change.swap_noc = true;
+    change.only.kinds = {kind};
+  }
+
+  void add_merge(StepKind kind, const Traffic& traffic) {
+    const std::int64_t bytes = std::max<std::int64_t>(1, traffic.bytes / traffic.count);
+    const std::int64_t factor = std::min(kLargestMerge, static_cast<std::int64_t>(constants_.max_packet_bytes) / bytes);
+    if (factor < 2 || traffic.count < factor) return;
+    const std::string_view type = type_name(kind);
+    Change& change = add(fmt::format("size of {}", type),
+                         fmt::format("merge the {}s {} at a time, to about {} bytes each", type, factor, factor * bytes),
+                         fmt::format("--merge {} --type {}", factor, type));
+    change.merge = static_cast<int>(factor);
+    change.only.kinds = {kind};
+  }
+
+  void add_read_ahead() {
+    if (!reads_in_a_loop_) return;
+    const int reads = std::max<int>(kLeastReadsInFlight, 2 * traffic_.at(StepKind::read).count / read_bursts_);
+    add("depth", fmt::format("keep {} reads in flight instead of waiting for each batch", reads),
+        fmt::format("--reads-in-flight {}", reads)).reads_in_flight = reads;
+  }
+
+  const Constants& constants_;
+  std::map<StepKind, Traffic> traffic_;
+  std::int64_t read_bursts_ = 0;
+  bool reads_in_a_loop_ = false;
+  std::vector<Candidate> list_;
+};
+
+std::optional<Advice> try_out(const Candidate& candidate, const Run& run, const Effort& effort) {
+  System system = run.system;
+  Program program = run.program;
+  try {
+    apply_change(candidate.change, system, program);
+    const Outcome outcome = simulate(program, system.device,
+                                     {.model = effort.model, .on_progress = [&](Cycle /*now*/) { effort.check(); }});
+    const double speedup = static_cast<double>(run.outcome.end) / static_cast<double>(std::max<Cycle>(1, outcome.end));
+    return Advice{candidate.text, candidate.flags, outcome.end, speedup, may_hide_waits(program, outcome)};
+  } catch (const Error&) {
+    return std::nullopt;  // The cores do not fit, or the changed program cannot finish.
+  }
+}
+
+}  // namespace
+
+bool may_hide_waits(const Program& program, const Outcome& outcome) {
+  const auto last = std::ranges::max_element(outcome.processors, {}, &ProcessorOutcome::end);
+  if (last == outcome.processors.end()) return false;
+  const Processor& processor = program.processors[last - outcome.processors.begin()];
+  if (!processor.measured_end) return false;
+  Cycle in_long_gaps = 0;
+  for (const Step& step : processor.steps) {
+    if (step.kind != StepKind::pause && step.compute_cycles > kPromptCycles) in_long_gaps += step.compute_cycles;
+  }
+  return program.open_loop() || 10 * in_long_gaps > outcome.end;
+}
+
+void add_advice(const Run& run, const Effort& effort, Findings& findings) {
+  const std::vector<Candidate> candidates = CandidateList(run.program, run.device()).list();
+  std::vector<std::optional<Advice>> results(candidates.size());
+  run_parallel(candidates.size(), effort.jobs, [&](std::size_t i, const std::stop_token& /*stop*/) {
+    results[i] = try_out(candidates[i], run, effort);
+  });
+  std::map<std::string, Advice> best;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const std::optional<Advice>& result = results[i];
+    if (!result) continue;
+    ++findings.changes_tried;
+    Advice& rival = best[candidates[i].family];
+    if (result->speedup >= kLeastSpeedup && result->speedup > rival.speedup) rival = *result;
+  }
+  // In the candidates' order, so that the narrower of two equal changes comes first.
+  for (const Candidate& candidate : candidates) {
+    const Advice& advice = best[candidate.family];
+    const bool repeats = candidate.family == "noc" && std::ranges::count(findings.advice, advice.predicted_cycles, &Advice::predicted_cycles) > 0;
+    if (advice.flags == candidate.flags && !repeats) findings.advice.push_back(advice);
+  }
+  std::ranges::stable_sort(findings.advice, std::greater(), &Advice::speedup);
+  if (findings.advice.size() > kMostAdvice) findings.advice.resize(kMostAdvice);
+}
+
+}  // namespace npe::detail

@@ -1,0 +1,188 @@
+#include "whatif/placement.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <set>
+
+#include "device/routing.hpp"
+#include "npe/error.hpp"
+
+namespace npe::detail {
+namespace {
+
+
+// Calls `visit` with every tile that the program names.
+template <class SomeProgram, class Visit>
+void for_each_tile(SomeProgram& program, const Visit& visit) {
+  for (auto& processor : program.processors) {
+    visit(processor.tile);
+    for (auto& step : processor.steps) {
+      if (is_unicast(step.kind)) visit(step.target);
+    }
+  }
+  for (auto& rectangle : program.rectangles) std::ranges::for_each(rectangle.receivers, visit);
+  for (auto& count : program.initial_counts) visit(count.tile);
+  for (auto& legs : program.routes) {
+    for (auto& leg : legs) {
+      visit(leg.from);
+      visit(leg.to);
+    }
+  }
+}
+
+// A multicast keeps its receivers, and enters their new bounding box at the same corner.
+void refit_rectangles(const Device& device, Program& program) {
+  for (const Processor& processor : program.processors) {
+    for (const Step& step : processor.steps) {
+      if (step.kind != StepKind::multicast) continue;
+      Rectangle& area = program.rectangles[step.target];
+      Coord low{device.width, device.height};
+      Coord high;
+      for (const TileId receiver : area.receivers) {
+        const Coord at = device.coord(receiver);
+        low = {std::min(low.x, at.x), std::min(low.y, at.y)};
+        high = {std::max(high.x, at.x), std::max(high.y, at.y)};
+      }
+      const bool ascending = device.nocs[index_of(step.noc)].step > 0;
+      area.first = ascending ? low : high;
+      area.last = ascending ? high : low;
+    }
+  }
+}
+
+// The physical x of each logical column, and the physical y of each logical row.
+struct Grid {
+  std::vector<int> columns;
+  std::vector<int> rows;
+
+  Coord logical(Coord at) const {
+    return {static_cast<int>(std::ranges::lower_bound(columns, at.x) - columns.begin()),
+            static_cast<int>(std::ranges::lower_bound(rows, at.y) - rows.begin())};
+  }
+  bool holds(Coord core) const { return core.x < std::ssize(columns) && core.y < std::ssize(rows); }
+  Coord physical(Coord core) const { return {columns[core.x], rows[core.y]}; }
+};
+
+std::set<Coord> used_workers(const Device& device, const Program& program) {
+  std::set<Coord> used;
+  for_each_tile(program, [&](TileId tile) {
+    if (device.kind(device.coord(tile)) == TileKind::worker) used.insert(device.coord(tile));
+  });
+  return used;
+}
+
+// Harvesting differs from chip to chip. Each "harvested" line at work stands for another that is.
+std::vector<int> lines_of(const std::vector<int>& live, const std::set<Coord>& used, int Coord::* axis) {
+  std::set<int> busy;
+  for (const Coord at : used) busy.insert(at.*axis);
+  std::set<int> lines(live.begin(), live.end());
+  lines.insert(busy.begin(), busy.end());
+  for (auto line = live.rbegin(); line != live.rend() && lines.size() > live.size(); ++line) {
+    if (!busy.contains(*line)) lines.erase(*line);
+  }
+  return {lines.begin(), lines.end()};
+}
+
+Grid grid_of(const Device& device, const Program& program) {
+  const std::set<Coord> used = used_workers(device, program);
+  return {lines_of(device.worker_columns(), used, &Coord::x), lines_of(device.worker_rows(), used, &Coord::y)};
+}
+
+// Gives each DRAM transfer the index of its new bank in place of a tile.
+void deal_out_banks(const Device& from, int banks, Processor& processor, std::vector<std::pair<Step*, int>>& dealt) {
+  const std::vector<int> old_banks = from.dram_banks();
+  for (const StepKind kind : {StepKind::read, StepKind::write}) {
+    int old_bank = 0;
+    int bank = 0;
+    for (Step& step : processor.steps) {
+      const int channel = step.kind == kind ? from.dram_channel_at(from.coord(step.target)) : -1;
+      if (channel < 0) continue;
+      const auto count = static_cast<int>(old_banks.size());
+      const auto index = static_cast<int>(std::ranges::lower_bound(old_banks, channel) - old_banks.begin());
+      // The same stride from page to page, over another number of banks.
+      bank = (bank + ((index - old_bank + count) % count)) % banks;
+      old_bank = index % count;
+      dealt.emplace_back(&step, bank);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Coord> usable_workers(const Device& device, const Program& program) {
+  const Grid grid = grid_of(device, program);
+  std::vector<Coord> workers;
+  for (const int y : grid.rows) {
+    for (const int x : grid.columns) {
+      if (device.kind({x, y}) == TileKind::worker) workers.push_back({x, y});
+    }
+  }
+  return workers;
+}
+
+void move_cores(const Moves& moves, const Device& device, Program& program) {
+  const std::vector<Coord> workers = usable_workers(device, program);
+  std::vector<TileId> place(device.tile_count());  // Of each core, by where it began.
+  std::iota(place.begin(), place.end(), 0);
+  for (const auto& [from, to] : moves) {
+    for (const Coord at : {from, to}) {
+      if (std::ranges::count(workers, at) == 0) {
+        throw InputError(fmt::format("cannot move a core from or to ({},{}), which is no worker of {}; "
+                                     "tiles are physical, as in the results", at.x, at.y, device.name));
+      }
+    }
+    std::swap(place[device.tile_id(0, from)], *std::ranges::find(place, device.tile_id(0, to)));
+  }
+  for_each_tile(program, [&](TileId& tile) {
+    tile += place[tile % device.tile_count()] - (tile % device.tile_count());
+  });
+  refit_rectangles(device, program);
+}
+
+Moves remap_moves(Remap remap, const Device& device, const Program& program) {
+  const Grid grid = grid_of(device, program);
+  Moves moves;
+  for (const Coord at : used_workers(device, program)) {
+    Coord core = grid.logical(at);
+    if (remap == Remap::transpose) std::swap(core.x, core.y);
+    if (remap == Remap::flip_x) core.x = static_cast<int>(grid.columns.size()) - 1 - core.x;
+    if (remap == Remap::flip_y) core.y = static_cast<int>(grid.rows.size()) - 1 - core.y;
+    if (!grid.holds(core)) {
+      throw InputError(fmt::format("the transposed cores do not fit the {}x{} workers of {}",
+                                   grid.columns.size(), grid.rows.size(), device.name));
+    }
+    moves.emplace_back(at, grid.physical(core));
+  }
+  return moves;
+}
+
+void port_program(const Device& from, const Device& to, Program& program) {
+  if (!program.routes.empty()) throw InputError("an op that sends between chips cannot run on another device");
+  const Grid old_grid = grid_of(from, program);
+  const Grid grid{to.worker_columns(), to.worker_rows()};
+  const std::vector<int> banks = to.dram_banks();
+  std::vector<std::pair<Step*, int>> dealt;
+  for (Processor& processor : program.processors) {
+    deal_out_banks(from, std::max(1, static_cast<int>(banks.size())), processor, dealt);
+  }
+  if (banks.empty() && !dealt.empty()) throw InputError(fmt::format("{} has no DRAM", to.name));
+
+  for_each_tile(program, [&](TileId& tile) {
+    const Coord at = from.coord(tile);
+    const Coord core = from.kind(at) == TileKind::dram ? Coord() : old_grid.logical(at);
+    if (from.kind(at) != TileKind::dram && (from.kind(at) != TileKind::worker || !grid.holds(core))) {
+      throw InputError(fmt::format("the op uses tile ({},{}) of {}, which has no place among the {}x{} workers of {}",
+                                   at.x, at.y, from.name, grid.columns.size(), grid.rows.size(), to.name));
+    }
+    tile = to.tile_id(from.chip_index(tile), grid.physical(core));
+  });
+  for (const auto& [step, bank] : dealt) {
+    step->target = to.tile_id(to.chip_index(step->target), to.dram_channels[banks[bank]].bank_tiles[index_of(step->noc)]);
+  }
+  refit_rectangles(to, program);
+}
+
+}  // namespace npe::detail

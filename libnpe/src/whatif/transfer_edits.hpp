@@ -1,0 +1,14 @@
+#pragma once
+
+#include "whatif/change.hpp"
+
+namespace npe::detail {
+
+/// The tile that a unicast to `target` addresses on `noc`: kernels reach a DRAM bank through a
+/// different tile on each.
+TileId target_on(Noc noc, TileId target, const Device& device);
+
+/// Applies the parts of a change that act on selected transfers. Returns whether it selects any.
+bool edit_transfers(const Change& change, const Device& device, Program& program);
+
+}  // namespace npe::detail

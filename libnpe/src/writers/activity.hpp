@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "program/program.hpp"
+
+namespace npe::detail {
+
+enum class Activity : std::uint8_t { issue, wait, compute };
+
+/// Calls `visit(step index, activity, start, end)` for each stretch of a processor's time, in order.
+/// `times` are the simulated or the recorded ones.
+template <class Visit>
+void for_each_activity(const Processor& processor, const std::vector<StepTimes>& times, const Visit& visit) {
+  Cycle now = processor.start;
+  for (std::uint32_t i = 0; i < times.size(); ++i) {
+    const Step& step = processor.steps[i];
+    const auto until = [&](Cycle end, Activity activity) {
+      if (end > now) visit(i, activity, now, end);
+      now = std::max(now, end);
+    };
+    until(times[i].entered, step.kind == StepKind::pause ? Activity::wait : Activity::compute);
+    if (!is_wait(step.kind)) until(times[i].entered + step.call_cycles, Activity::issue);
+    until(times[i].left, Activity::wait);
+  }
+}
+
+}  // namespace npe::detail

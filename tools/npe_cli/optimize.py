@@ -1,0 +1,91 @@
+"""Search the NoC of each processor and the place of each core, for a run's longest op."""
+
+import argparse
+import time
+
+import npe
+from npe._native import to_json
+from npe_report.sentences import op_label
+
+from . import analyze, options
+from .changes import CHANGES_VERSION
+from .report import print_problems
+from .terminal import print_table, progress, say
+
+EXAMPLES = """
+  npe optimize run --op Matmul --budget 30
+  npe optimize trace.json --keep-places --json best.json
+  npe whatif trace.json --changes best.json --html best.html"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    analyze.add_path(parser)
+    parser.add_argument("--budget", type=float, default=10, metavar="SECONDS", help="for the search (10)")
+    parser.add_argument("--tries", type=options.positive, default=200, metavar="N", help="at most (200)")
+    parser.add_argument("--seed", type=options.whole, default=0, metavar="N")
+    freedom = parser.add_mutually_exclusive_group()
+    freedom.add_argument("--keep-places", action="store_true", help="search only the NoCs")
+    freedom.add_argument("--keep-nocs", action="store_true", help="search only the places")
+    analyze.add_input_options(parser)
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    started = time.monotonic()
+    with progress("searching") as on_progress:
+        best = npe.optimize(
+            arguments.path,
+            seed=arguments.seed,
+            budget_seconds=arguments.budget,
+            tries=arguments.tries,
+            move=not arguments.keep_places,
+            change_noc=not arguments.keep_nocs,
+            on_progress=lambda _: on_progress((time.monotonic() - started) / max(arguments.budget, 1)),
+            **analyze.input_options(arguments),
+        )
+    op = best.result
+    if arguments.json:
+        document = {
+            "schema_version": CHANGES_VERSION,
+            **{name: getattr(op, name) for name in ("name", "id", "baseline_cycles", "predicted_cycles")},
+            "bytes_per_cycle": op.transfer_bytes / max(1, op.predicted_cycles),
+            "seed": arguments.seed,
+            "tries": best.tries,
+            "changes": [change.to_dict() for change in best.changes],
+        }
+        options.write_json(arguments.json, to_json(document) + "\n")
+    if arguments.json != "-":
+        _print_optimum(best, arguments.seed)
+    print_problems(npe.Analysis([op], []))
+    return 0
+
+
+def _print_optimum(best: npe.Optimum, seed: int) -> None:
+    op = best.result
+    say(f"{op_label(op)} on {op.device}; --seed {seed} --tries {best.tries} repeats this search")
+    if not best.changes:
+        say(f"No assignment that was tried beats the op's own, at {op.predicted_cycles:,} cycles.")
+        return
+    rate = op.transfer_bytes / op.predicted_cycles
+    speedup = op.speedup or 1
+    say(
+        f"{speedup:.2f}x: {op.baseline_cycles:,} to {op.predicted_cycles:,} cycles, "
+        f"{rate / speedup:.1f} to {rate:.1f} bytes per cycle; now bound by {op.bottleneck.kind}"
+    )
+    places = {tuple(old): tuple(new) for change in best.changes for old, new in change.moves}
+    nocs: dict[tuple[int, ...], list[str]] = {}
+    for change in best.changes:
+        for core in change.cores:
+            nocs.setdefault(tuple(core), []).append(f"{change.procs[0]} {change.types[0]}s on NoC{change.noc}")
+    say()
+    print_table(
+        ["Core at tile", "Moves to", "Changes NoC"],
+        [
+            (_tile(core), _tile(places[core]) if core in places else "stays", ", ".join(nocs.get(core, "-")))
+            for core in sorted(places.keys() | nocs.keys())
+        ],
+    )
+
+
+def _tile(at: tuple[int, ...]) -> str:
+    return f"({at[0]},{at[1]})"

@@ -1,0 +1,33 @@
+"""Change a run's ops, simulate them again, and say what that gains."""
+
+import argparse
+
+import npe
+
+from . import analyze, changes
+
+EXAMPLES = """
+  npe whatif run --swap-noc
+  npe whatif run --op 'matmul*' --scale-bytes 0.5 --type read    half as wide a data format
+  npe whatif run --noc 0 --proc NCRISC --core 1,1:4,9            the left half of the readers
+  npe whatif run --reads-in-flight 8 --no-profiler
+  npe whatif run --set dram_bytes_per_cycle=30
+  npe whatif run --to-device P150"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    analyze.add_path(parser)
+    changes.add_arguments(parser, swept=False)
+    parser.add_argument("--changes", metavar="FILE", help="a list, as `npe optimize --json` writes")
+    analyze.add_input_options(parser)
+    analyze.add_output_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    listed = changes.read_changes(arguments.changes) if arguments.changes else []
+    change = npe.Change(**changes.fixed_fields(arguments), **changes.given_values(arguments), constants=dict(arguments.set))
+    if change.to_dict() or not listed:
+        listed.append(change)
+    if arguments.findings is None and not (arguments.html or arguments.summary):
+        arguments.findings = 0
+    return analyze.run(arguments, listed)

@@ -1,0 +1,1 @@
+"""What the `npe` command writes for people: sentences, the page, Perfetto traces. Private."""

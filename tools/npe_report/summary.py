@@ -1,0 +1,127 @@
+"""A run in a few plain sentences, as JSON."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import npe
+from npe._ops_report import OpsReport
+
+from .sentences import CAUSES, bottleneck_sentence, gain, op_label, path_sentence
+
+LISTED = 3
+NEXT_STEPS = {
+    "link": "Run `npe optimize` to search NoC choices and core placements.",
+    "dram": "Move fewer bytes: a narrower data format, or keep the tensor in L1.",
+    "endpoint": "Spread the data over more cores, or multicast what several of them read.",
+    "ethernet": "Send fewer bytes between chips, or use more of the parallel links.",
+    "issue": "Use fewer, larger transfers; `npe whatif --no-profiler` shows the profiler's part.",
+    "latency": "Keep more transfers in flight before each barrier.",
+    "compute": "The NoC is not the limit; add zones to the kernel, and profile its compute.",
+}
+
+
+def _microseconds(op: npe.OpResult, cycles: int) -> float:
+    return cycles / op.clock_ghz / 1000
+
+
+def _host_times_ns(report: OpsReport) -> Counter[str]:
+    """By op name. An op on several chips has a row for each, with the same host time."""
+    times: Counter[str] = Counter()
+    calls = set()
+    for row in range(len(report)):
+        name, start = report.text(row, "OP CODE"), report.text(row, "HOST START TS")
+        duration_ns = report.number(row, "HOST DURATION [ns]")
+        if duration_ns is not None and (name, start or row) not in calls:
+            calls.add((name, start or row))
+            times[name] += round(duration_ns)
+    return times
+
+
+def _overview(analysis: npe.Analysis, host_us: float | None, device_us: float) -> dict[str, Any]:
+    by_kind: Counter[str] = Counter()
+    for op in analysis.ops:
+        by_kind[op.bottleneck.kind] += round(1000 * _microseconds(op, op.cycles))
+    kind, nanoseconds = by_kind.most_common(1)[0]
+    device_verdict = (
+        f"{nanoseconds / 10 / (device_us or 1):.0f}% of the device time is in ops bound by {CAUSES[kind]}."
+    )
+    if host_us is None:
+        host_pct = None
+        text = f"The traced ops take {device_us:,.1f} us on the device. Host time is unknown without an ops report."
+        verdict = device_verdict
+    else:
+        host_pct = round(100 * host_us / (host_us + device_us or 1), 1)
+        text = (
+            f"The host takes {host_us:,.1f} us ({host_pct:.0f}%) and the device {device_us:,.1f} us "
+            f"({100 - host_pct:.0f}%). The two may overlap."
+        )
+        verdict = f"The {'host' if host_pct > 50 else 'device'} takes most of the time. {device_verdict}"
+    return {
+        "text": text,
+        "verdict": verdict,
+        "host_us": host_us,
+        "device_us": round(device_us, 3),
+        "host_share_pct": host_pct,
+        "device_share_pct": None if host_pct is None else round(100 - host_pct, 1),
+        "ops": len(analysis.ops),
+        "ops_not_analysed": len(analysis.errors),
+    }
+
+
+def _host(times_ns: Counter[str]) -> dict[str, Any]:
+    total_ns = times_ns.total()
+    consumers = [
+        {"name": name, "time_us": ns / 1000, "share_pct": round(100 * ns / (total_ns or 1), 1)}
+        for name, ns in times_ns.most_common(LISTED)
+    ]
+    listed = ", ".join(f"{one['name']} ({one['share_pct']}%)" for one in consumers)
+    text = (
+        f"The host spends most of its time in {listed}."
+        if consumers
+        else "Host time is unknown, as there is no ops report with it; name one with --ops-csv."
+    )
+    return {"text": text, "consumers": consumers}
+
+
+def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
+    time_us = _microseconds(op, op.cycles)
+    share_pct = 100 * time_us / (device_us or 1)
+    dram_gb_per_s = sum(chip.dram_bytes for chip in op.chips) / (time_us or 1) / 1000
+    analysis = [bottleneck_sentence(op), *([path_sentence(op.findings)] if op.findings else [])]
+    if op.congestion_impact_pct is not None:
+        analysis.append(f"Congestion costs {op.congestion_impact_pct:.0f}% of its time.")
+    if op.waits == "inferred":
+        analysis.append("Its waits are inferred, as the trace has no barriers.")
+    best = op.findings.advice[0] if op.findings and op.findings.advice else None
+    return {
+        "name": op.name,
+        "id": op.id,
+        "text": f"{op_label(op)} takes {time_us:,.1f} us, {share_pct:.0f}% of the device time, "
+        f"and moves {dram_gb_per_s:,.1f} GB/s of DRAM data.",
+        "time_us": round(time_us, 3),
+        "share_pct": round(share_pct, 1),
+        "dram_gb_per_s": round(dram_gb_per_s, 1),
+        "analysis": " ".join(analysis),
+        "zones": [
+            {"name": zone.name, "visits": zone.count, "total_us": round(_microseconds(op, zone.predicted_cycles), 3)}
+            for zone in op.zones[:LISTED]
+        ],
+        "look_next": f"For {gain(best)}, {best.text} (npe whatif {best.flags})."
+        if best
+        else NEXT_STEPS[op.bottleneck.kind],
+        "warnings": [warning.message for warning in op.warnings],
+    }
+
+
+def summary_text(analysis: npe.Analysis, report: OpsReport | None) -> str:
+    host_ns = _host_times_ns(report) if report is not None else Counter()
+    device_us = sum(_microseconds(op, op.cycles) for op in analysis.ops)
+    longest = [_device_op(op, device_us) for op in analysis.longest(LISTED)]
+    document = {
+        "schema_version": 1,
+        "overview": _overview(analysis, host_ns.total() / 1000 if host_ns else None, device_us),
+        "host": _host(host_ns),
+        "device": {"text": " ".join(op["text"] for op in longest), "ops": longest},
+    }
+    return json.dumps(document, indent=2) + "\n"
