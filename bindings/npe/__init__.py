@@ -3,57 +3,63 @@
 from ._analyze import Optimum, analyze, optimize, whatif
 from ._bench import BenchPoint, bench
 from ._change import Change
-from ._diff import OpDiff, diff
-from ._sweep import sweep
 from ._devices import devices
+from ._diff import OpDiff, diff
 from ._errors import DeviceError, Error, InputError, OutputError, SimulationError
 from ._program import Bank, Buffer, Kernel, Program, Tile
 from ._results import (
     TRANSFER_KINDS,
     Advice,
-    Findings,
-    PathShare,
     Analysis,
     Bottleneck,
     Chip,
     DelaySummary,
     DramChannel,
     EthernetLink,
+    Findings,
     Link,
     NocUsage,
     OpError,
     OpResult,
     OpWarning,
+    PathShare,
     Processor,
     ReportTimes,
     SizeCount,
     Zone,
     load_results,
 )
+from ._sweep import sweep
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "TRANSFER_KINDS", "Advice", "Findings", "PathShare", "Change", "OpDiff", "diff", "sweep", "Optimum", "optimize", "whatif",
+    "TRANSFER_KINDS",
+    "Advice",
     "Analysis",
     "Bank",
     "BenchPoint",
     "Bottleneck",
     "Buffer",
+    "Change",
     "Chip",
     "DelaySummary",
     "DeviceError",
     "DramChannel",
     "Error",
     "EthernetLink",
+    "Findings",
     "InputError",
     "Kernel",
     "Link",
     "NocUsage",
+    "OpDiff",
     "OpError",
     "OpResult",
     "OpWarning",
+    "Optimum",
     "OutputError",
+    "PathShare",
     "Processor",
     "Program",
     "ReportTimes",
@@ -64,5 +70,9 @@ __all__ = [
     "analyze",
     "bench",
     "devices",
+    "diff",
     "load_results",
+    "optimize",
+    "sweep",
+    "whatif",
 ]

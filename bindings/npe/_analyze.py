@@ -56,15 +56,29 @@ def analyze(
     on_progress: called several times a second with the share done, from 0 to 1.
     """
     job = Job(
-        path, device=device, ops_csv=ops_csv, names=names, ids=ids, chips=chips, execution=execution,
-        changes=changes, scheduler=scheduler, model=model, replay=replay, jobs=jobs,
-        saturated_bytes=saturated_bytes, most_links=most_links,
+        path,
+        device=device,
+        ops_csv=ops_csv,
+        names=names,
+        ids=ids,
+        chips=chips,
+        execution=execution,
+        changes=changes,
+        scheduler=scheduler,
+        model=model,
+        replay=replay,
+        jobs=jobs,
+        saturated_bytes=saturated_bytes,
+        most_links=most_links,
     )
     if filled_csv is not None:
         job.require_report()
     done = job.run_with_findings(
         sys.maxsize if findings is True else int(findings),
-        on_progress, timeline_dir=timeline_dir, compress=compress_timelines, keep_transfers=keep_transfers,
+        on_progress,
+        timeline_dir=timeline_dir,
+        compress=compress_timelines,
+        keep_transfers=keep_transfers,
     )
     if filled_csv is not None:
         job.write_filled_report(done, filled_csv)
@@ -108,7 +122,13 @@ def optimize(
     first = job.run(model="none").analysis
     if not first.ops:
         raise InputError(first.errors[0].message)
-    search = {"seed": seed, "budget_seconds": budget_seconds, "tries": tries, "move": move, "change_noc": change_noc}
+    search = {
+        "seed": seed,
+        "budget_seconds": budget_seconds,
+        "tries": tries,
+        "move": move,
+        "change_noc": change_noc,
+    }
     analysis, extras = job.run(first.longest(1), on_progress=on_progress, search=search)
     if not analysis.ops:
         raise InputError(analysis.errors[0].message)

@@ -46,7 +46,9 @@ class Change:
         fields = {
             name: value
             for name, value in vars(self).items()
-            if value is not None and value is not False and (not hasattr(value, "__len__") or len(value))
+            if value is not None
+            and value is not False
+            and (not hasattr(value, "__len__") or len(value))
         }
         for name in fields.keys() & set(LISTS_OF_TEXT):
             if isinstance(fields[name], str):
@@ -58,7 +60,7 @@ class Change:
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Change:
         if not isinstance(fields, Mapping):
-            raise InputError("a change must be an object, such as {\"swap_noc\": true}")
+            raise InputError('a change must be an object, such as {"swap_noc": true}')
         known = cls.__dataclass_fields__
         for name in sorted(fields.keys() - known.keys()):
             close = difflib.get_close_matches(name, known, n=1)

@@ -20,7 +20,9 @@ class OpDiff:
     def basis(self) -> str:
         """Measured times if both sides have them, else predicted ones."""
         sides = [op for op in (self.a, self.b) if op]
-        measured = all(op.measured_cycles is not None and op.baseline_cycles is None for op in sides)
+        measured = all(
+            op.measured_cycles is not None and op.baseline_cycles is None for op in sides
+        )
         return "measured" if measured else "predicted"
 
     def row(self) -> dict[str, Any]:
@@ -51,6 +53,8 @@ def diff(a: Analysis, b: Analysis) -> list[OpDiff]:
     """Pairs the n-th ops of each name, since ids change from run to run. Two single ops pair up
     whatever their names."""
     if len(a.ops) == len(b.ops) == 1:
-        return [OpDiff(" / ".join(dict.fromkeys([a.ops[0].name, b.ops[0].name])), 1, a.ops[0], b.ops[0])]
+        return [
+            OpDiff(" / ".join(dict.fromkeys([a.ops[0].name, b.ops[0].name])), 1, a.ops[0], b.ops[0])
+        ]
     left, right = _by_execution(a), _by_execution(b)
     return [OpDiff(*key, left.get(key), right.get(key)) for key in left | right]

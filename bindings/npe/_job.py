@@ -14,6 +14,7 @@ from ._errors import InputError
 from ._native import PathLike, Progress
 from ._noc_columns import chip_figures, report_cells
 from ._ops_report import OpsReport, find_report
+from ._overlap import warn_of_overlaps
 from ._results import Analysis, OpResult, OpWarning, ReportTimes, from_reply
 
 Listing = list[dict[str, Any]]
@@ -51,7 +52,9 @@ class Job:
         globs = [names] if isinstance(names, str) else names
         self._selection = _select(listing, globs, ids, chips, execution)
         self._item_of_file = {
-            file["name"]: item for item in self._selection for file in listing[item["index"]]["files"]
+            file["name"]: item
+            for item in self._selection
+            for file in listing[item["index"]]["files"]
         }
 
     def run(
@@ -64,26 +67,35 @@ class Job:
         **more: object,
     ) -> Pass:
         """Simulates all the selected ops, or those of an earlier pass."""
-        selection = self._selection if ops is None else [self._item_of_file[op.files[0]] for op in ops]
+        selection = (
+            self._selection if ops is None else [self._item_of_file[op.files[0]] for op in ops]
+        )
         request = self._request | more
         if self._scheduler is None or chrome_dir is not None:
             paths = [self.path, self._device, timeline_dir, chrome_dir]
             replies = [_native.call("analyze", paths, on_progress, selection=selection, **request)]
         elif timeline_dir is not None:
-            raise InputError("timelines are written on this machine; ask for them without a scheduler")
+            raise InputError(
+                "timelines are written on this machine; ask for them without a scheduler"
+            )
         else:
             from ._tasks import for_workers, run_tasks
 
-            task = functools.partial(_analyze_one, os.path.abspath(self.path), for_workers(self._device), request)
+            task = functools.partial(
+                _analyze_one, os.path.abspath(self.path), for_workers(self._device), request
+            )
             replies = run_tasks(task, selection, scheduler=self._scheduler, on_progress=on_progress)
         parts = [from_reply(reply) for reply in replies]
         analysis = Analysis(
             [self._with_report(op) for part in parts for op in part.ops],
             [error for part in parts for error in part.errors],
         )
+        warn_of_overlaps(analysis.ops)
         return Pass(analysis, [extra for reply in replies for extra in reply.extras])
 
-    def run_with_findings(self, count: int, on_progress: Progress | None = None, **more: Any) -> Pass:
+    def run_with_findings(
+        self, count: int, on_progress: Progress | None = None, **more: Any
+    ) -> Pass:
         """Findings take many simulations, so only the `count` longest ops get them."""
         if count == 0 or count >= len(self._selection):
             return self.run(on_progress=on_progress, findings=count > 0, **more)
@@ -95,12 +107,18 @@ class Job:
         longest = first.analysis.longest(count)
         second = self.run(longest, on_progress=half(0.5), findings=True, keep_transfers=False)
         findings = {op.files[0]: op.findings for op in second.analysis.ops}
-        ops = [replace(op, findings=findings.get(op.files[0], op.findings)) for op in first.analysis.ops]
+        ops = [
+            replace(op, findings=findings.get(op.files[0], op.findings))
+            for op in first.analysis.ops
+        ]
         return Pass(replace(first.analysis, ops=ops), first.extras)
 
     def require_report(self) -> OpsReport:
         if self.report is None:
-            raise InputError(self._report_problem or f"no ops_perf_results report was found for {self.path}; name one")
+            raise InputError(
+                self._report_problem
+                or f"no ops_perf_results report was found for {self.path}; name one"
+            )
         return self.report
 
     def write_filled_report(self, done: Pass, path: PathLike) -> None:
@@ -108,14 +126,22 @@ class Job:
 
     def _with_report(self, op: OpResult) -> OpResult:
         if self._report_problem:
-            op.warnings.append(OpWarning("report-unreadable", f"{self._report_problem}. The report was ignored"))
+            op.warnings.append(
+                OpWarning("report-unreadable", f"{self._report_problem}. The report was ignored")
+            )
         return op if self.report is None else _with_report_times(op, self.report, self._rows)
 
 
 def _analyze_one(
-    path: str, device: PathLike | None, request: dict[str, object], item: dict[str, Any], on_progress: Progress
+    path: str,
+    device: PathLike | None,
+    request: dict[str, object],
+    item: dict[str, Any],
+    on_progress: Progress,
 ) -> _native.Reply:
-    return _native.call("analyze", [path, device, None], on_progress, selection=[item], **request | {"jobs": 1})
+    return _native.call(
+        "analyze", [path, device, None], on_progress, selection=[item], **request | {"jobs": 1}
+    )
 
 
 def _open_report(path: PathLike, named: PathLike | None) -> tuple[OpsReport | None, str | None]:

@@ -28,7 +28,10 @@ def _plain(value: Any) -> object:
 
 
 def to_json(value: object, indent: int | None = None) -> str:
-    return json.dumps(value, default=_plain, indent=indent)
+    try:
+        return json.dumps(value, default=_plain, indent=indent, allow_nan=False)
+    except ValueError:
+        raise InputError("a value is not a finite number") from None
 
 
 def call(

@@ -226,5 +226,5 @@ class Program:
         write_file(path, _native.to_json(self._document(device), indent=1) + "\n")
 
     def save_trace(self, folder: PathLike, op_id: int = 1) -> None:
-        """Simulates the program under the profiler, and writes the synthetic trace it would save."""
+        """Simulates the program under the profiler, and writes its synthetic trace."""
         self._run(os.path.abspath(folder), op_id=op_id)

@@ -110,6 +110,7 @@ class Zone:
 @dataclass(frozen=True)
 class Chip:
     device: int
+    first_timestamp: int | None
     start: int
     measured_cycles: int | None
     predicted_cycles: int
@@ -325,7 +326,8 @@ class Analysis:
     def to_json(self) -> str:
         """The document that `npe analyze --json` writes."""
         ops = ",\n".join(to_compact_json(op) for op in self.ops)
-        return f'{{"schema_version":{SCHEMA_VERSION},"ops":[\n{ops}\n],"errors":{to_compact_json(self.errors)}}}\n'
+        errors = to_compact_json(self.errors)
+        return f'{{"schema_version":{SCHEMA_VERSION},"ops":[\n{ops}\n],"errors":{errors}}}\n'
 
     def save(self, path: PathLike) -> None:
         write_file(path, self.to_json())

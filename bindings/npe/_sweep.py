@@ -62,7 +62,9 @@ def sweep_bench(
     return _run(task, grid_points(axes), journal, scheduler, jobs, on_progress)
 
 
-def _whatif_row(path: str, base: Point, options: dict[str, Any], point: Point, on_progress: Progress) -> Row:
+def _whatif_row(
+    path: str, base: Point, options: dict[str, Any], point: Point, on_progress: Progress
+) -> Row:
     fields = {name: value for name, value in point.items() if name in Change.__dataclass_fields__}
     constants = {name: value for name, value in point.items() if name not in fields}
     change = Change.from_dict(base | fields | {"constants": base.get("constants", {}) | constants})
@@ -89,7 +91,12 @@ class _Journal:
 
     def __init__(self, settings: object, inputs: list[PathLike | None]) -> None:
         tops = [Path(path) for path in (_core.__file__, *inputs) if path]
-        files = [f for top in tops for f in (top, *top.glob("*.json"), *top.glob(".logs/*")) if f.is_file()]
+        files = [
+            f
+            for top in tops
+            for f in (top, *top.glob("*.json"), *top.glob(".logs/*"))
+            if f.is_file()
+        ]
         stamps = sorted((str(f.absolute()), f.stat().st_size, f.stat().st_mtime_ns) for f in files)
         digest = hashlib.sha256(json.dumps([settings, stamps], default=str).encode()).hexdigest()
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -122,7 +129,16 @@ def _run(
 ) -> list[Row]:
     known = [journal.find(point) for point in points]
     missing = [point for point, row in zip(points, known, strict=True) if row is None]
-    fresh = iter(run_tasks(task, missing, scheduler=scheduler, jobs=jobs, on_result=journal.add, on_progress=on_progress))
+    fresh = iter(
+        run_tasks(
+            task,
+            missing,
+            scheduler=scheduler,
+            jobs=jobs,
+            on_result=journal.add,
+            on_progress=on_progress,
+        )
+    )
     rows = [row or next(fresh) for row in known]
     journal.remove()
     return rows

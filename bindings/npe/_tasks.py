@@ -34,7 +34,9 @@ def run_tasks(
 ) -> list[Result]:
     """The results, in the items' order. A task must call its second argument now and then."""
     results: dict[int, Result] = {}
-    finished = _on_threads(task, items, jobs) if scheduler is None else _on_cluster(task, items, scheduler)
+    finished = (
+        _on_threads(task, items, jobs) if scheduler is None else _on_cluster(task, items, scheduler)
+    )
     with closing(finished):
         for index, result in finished:
             results[index] = result
@@ -45,7 +47,9 @@ def run_tasks(
     return [results[index] for index in range(len(items))]
 
 
-def _on_threads(task: Task[Item, Result], items: Sequence[Item], jobs: int | None) -> Generator[tuple[int, Result], None, None]:
+def _on_threads(
+    task: Task[Item, Result], items: Sequence[Item], jobs: int | None
+) -> Generator[tuple[int, Result], None, None]:
     stopped = threading.Event()
 
     def check(_done: float) -> None:
@@ -70,7 +74,9 @@ def _run_on_worker(work: Callable[[Progress], Result]) -> Result:
     return work(_ignore)
 
 
-def _on_cluster(task: Task[Item, Result], items: Sequence[Item], scheduler: str) -> Generator[tuple[int, Result], None, None]:
+def _on_cluster(
+    task: Task[Item, Result], items: Sequence[Item], scheduler: str
+) -> Generator[tuple[int, Result], None, None]:
     try:
         dask: Any = importlib.import_module("distributed")
     except ImportError:

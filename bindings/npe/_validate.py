@@ -118,7 +118,7 @@ def _score_op(op: OpResult, chip: str, folder: Path, family: str) -> Score:
 def traces_of(
     measurements: Measurements, device: PathLike | None, notes: list[str], model: Model = "none"
 ) -> list[tuple[Path, OpResult, str]]:
-    """The ops that can be scored on `device`, or on their own chips, each with its folder and chip."""
+    """The ops that can be scored, on `device` or their own chips, with folder and chip."""
     wanted = device and describe(device).arch
     found = []
     for folder in measurements.trace_folders:

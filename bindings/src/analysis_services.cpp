@@ -52,11 +52,13 @@ detail::TimelineOptions timeline_options(const Request& request) {
 
 detail::Extras extras_of(const Request& request) {
   detail::Extras extras;
-  for (const JsonNode& change : request->items_at("changes")) extras.changes.push_back(detail::read_change(change));
+  for (const JsonNode& change : request->items_at("changes"))
+    extras.changes.push_back(detail::read_change(change));
   if (const auto search = request->find("search")) {
     extras.search = {static_cast<std::uint32_t>(search->at("seed").integer(0, UINT32_MAX)),
-                     search->at("budget_seconds").number(0, 1e6), search->at("tries").integer(1, INT32_MAX),
-                     search->at("move").flag(), search->at("change_noc").flag()};
+                     search->at("budget_seconds").number(0, 1e6),
+                     search->at("tries").integer(1, INT32_MAX), search->at("move").flag(),
+                     search->at("change_noc").flag()};
   }
   extras.findings = request.flag("findings");
   extras.page_detail = request.flag("page_detail");
@@ -99,7 +101,9 @@ Reply reply_with(detail::Batch batch, const Request& request) {
   Reply reply;
   Json extras = Json::array();
   for (detail::Evaluation& op : batch.ops) {
-    extras.push_back({{"chips", chip_extras(op)}, {"page_detail", op.page_detail}, {"optimum", optimum_json(op.optimum)}});
+    extras.push_back({{"chips", chip_extras(op)},
+                      {"page_detail", op.page_detail},
+                      {"optimum", optimum_json(op.optimum)}});
     reply.transfers.push_back(std::move(op.result.transfers));
   }
   reply.extras = dump(extras);
@@ -162,7 +166,9 @@ Reply analyze(std::string_view text, const Paths& paths, const Progress& progres
        .timeline_dir = paths.at(2),
        .compress_timelines = request.flag("compress"),
        .on_progress = progress},
-      extras_of(request), paths.size() > 3 ? paths[3] : "", {}};
+      extras_of(request),
+      paths.size() > 3 ? paths[3] : "",
+      {}};
   for (const JsonNode& start : request->items_at("chrome_starts_ns")) {
     options.chrome_starts_ns.push_back(start.integer(0, INT64_MAX / 2));
   }
@@ -183,7 +189,8 @@ Reply run_program(std::string_view text, const Paths& paths, const Progress& pro
       return detail::written_op(system, detail::read_program(root, system), name);
     });
   }
-  const detail::Program program = detail::read_program(root, system, true);
+  detail::Program program = detail::read_program(root, system, true);
+  detail::separate_signals(program);
   const auto outcome = detail::simulate(program, system.device,
                                         {.model = request.model(),
                                          .keep_step_times = true,

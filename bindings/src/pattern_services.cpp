@@ -66,7 +66,9 @@ Reply run_patterns(std::string_view text, const Paths& paths, const Progress& pr
       options.keep_transfers = true;
       options.on_progress = check;
       options.on_outcome = report;
-      op = detail::evaluate(detail::written_op(benchmark.system, benchmark.program, specs[i].pattern), options).result;
+      op = detail::evaluate(
+               detail::written_op(benchmark.system, benchmark.program, specs[i].pattern), options)
+               .result;
       rows[i]["latency_cycles"] = mean_latency_cycles(std::exchange(op.transfers, {}));
     }
     done += 1.0 / static_cast<double>(specs.size());

@@ -20,6 +20,11 @@ def multicore(data):
     return data / "traces" / "wormhole-multicore"
 
 
+@pytest.fixture(autouse=True)
+def _private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def command(tmp_path):
     """Runs an installed command in an empty folder."""

@@ -69,5 +69,44 @@ def codes(op):
     return [warning.code for warning in op.warnings]
 
 
+def without_waits(records):
+    """As today's profiler would have saved them. Each kernel ends at its last record."""
+    ends = {}
+    for one in sorted(records, key=lambda one: one["timestamp"]):
+        if one["proc"]:
+            ends[one.get("src_device_id", 0), one["sx"], one["sy"], one["proc"]] = one
+    hidden = ("BARRIER", "FLUSH", "SEMAPHORE_WAIT", "SEMAPHORE_INC")
+    kept = [one for one in records if not any(word in one.get("type", "") for word in hidden)]
+    for last in ends.values():
+        if "type" in last:
+            where = {key: last[key] for key in ("sx", "sy", "proc", "timestamp")}
+            kept.append(where | {"zone": f"{last['proc']}-KERNEL", "zone_phase": "end"})
+    return kept
+
+
+def traced(program, folder, waits=True):
+    """The folder of a program's synthetic trace."""
+    program.save_trace(folder)
+    for file in [] if waits else folder.glob("noc_trace*.json"):
+        file.write_text(json.dumps(without_waits(json.loads(file.read_text()))))
+    return folder
+
+
+def dram_readers(cores, count, size, noc=0, device="N150", batch=None, compute=0):
+    """Each core reads interleaved pages, and computes after each batch of them."""
+    program = npe.Program(device, name="Read")
+    for index, core in enumerate(cores):
+        kernel = program.kernel(core)
+        for page in range(count):
+            kernel.read(npe.Bank((index + page) % program.banks), size, noc=noc)
+            if (page + 1) % (batch or count) == 0:
+                kernel.read_barrier().compute(compute)
+    return program
+
+
+def grid(columns, rows):
+    return [(x, y) for y in range(rows) for x in range(columns)]
+
+
 def matmul(device="N150"):
     return runpy.run_path(ROOT / "examples" / "matmul.py")["matmul"](device)

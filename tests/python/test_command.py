@@ -117,9 +117,11 @@ def test_saved_results_load_whole_and_suit_pandas(cli, tmp_path):
 
 def test_capture_sets_the_profilers_variables_and_analyses_the_result(cli, tmp_path):
     script = (
-        "import os, npe; assert os.environ['TT_METAL_DEVICE_PROFILER_NOC_EVENTS'] == '1'; print('noise')\n"
+        "import os, npe; assert os.environ['TT_METAL_DEVICE_PROFILER_NOC_EVENTS'] == '1'\n"
+        "print('noise')\n"
         "program = npe.Program('N150', name='Add'); program.kernel((0, 0)).read(npe.Bank(0), 64)\n"
-        "for i in (1, 2): program.save_trace(os.environ['TT_METAL_DEVICE_PROFILER_NOC_EVENTS_RPT_PATH'], i)"
+        "folder = os.environ['TT_METAL_DEVICE_PROFILER_NOC_EVENTS_RPT_PATH']\n"
+        "for i in (1, 2): program.save_trace(folder, i)"
     )
     options = ("capture", "--out", "run", "--execution", 2, "--json", "-", "--")
     done = cli(*options, sys.executable, "-c", script)

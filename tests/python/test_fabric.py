@@ -175,6 +175,7 @@ def test_real_all_gathers(data, name):
     assert ("dram-coordinates-repaired" in codes(op)) == (name == "line-4")
 
     sends = op.transfers[op.transfers["kind"] == npe.TRANSFER_KINDS.index("send")]
+    sends = sends[sends["bytes"] > 32]  # The merged files leave out increments, which are headers.
     merged = json.loads((folder / "all_gather_combined.json").read_text())
     for chip in op.chips:
         named = [

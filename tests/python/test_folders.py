@@ -55,7 +55,7 @@ def test_filters(tmp_path):
     assert ids(execution=2) == [3, 4]
     assert ids(ids=[1, 4], names=["Add"]) == [1]
     assert [chip.device for chip in only_op(tmp_path, chips=[1]).chips] == [1]
-    with pytest.raises(npe.InputError, match="none of the 4 ops passes"):
+    with pytest.raises(npe.InputError, match=r"none of the 4 ops passes"):
         ids(execution=3)
 
 

@@ -58,7 +58,7 @@ def test_a_filled_copy_holds_what_tt_metal_would_get(cli, run):
 def test_lost_digits_and_wrong_reports_are_named(run):
     report = run / "ops_perf_results.csv"
     report.write_text(REPORT.replace("2048", "2.05E+03"))
-    with pytest.raises(npe.InputError, match="line 3: 'GLOBAL CALL COUNT' is '2.05E.03'"):
+    with pytest.raises(npe.InputError, match=r"line 3: 'GLOBAL CALL COUNT' is '2.05E.03'"):
         npe.analyze(run, ops_csv=report)
     assert codes(only_op(run)) == ["report-unreadable"]
     report.write_text(REPORT.replace("2048", "4096"))

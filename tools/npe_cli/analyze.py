@@ -84,7 +84,9 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
         "or none if only figures are written)",
     )
     group.add_argument("--html", metavar="FILE", help="an interactive page that works offline")
-    group.add_argument("--baseline", metavar="PATH", help="a run or saved result for that page to compare with")
+    group.add_argument(
+        "--baseline", metavar="PATH", help="a run or saved result for that page to compare with"
+    )
     group.add_argument("--perfetto", metavar="FILE", help="a Chrome trace, for Perfetto")
     group.add_argument("--summary", metavar="FILE", help="a JSON summary in plain sentences")
     group.add_argument("--csv", metavar="FILE", help="a row of headline figures for each op")
@@ -126,7 +128,13 @@ def findings_count(arguments: argparse.Namespace) -> int:
     if arguments.findings is not None:
         return int(arguments.findings)
     is_read_by_people = arguments.html or arguments.summary
-    wants_figures = arguments.json or arguments.csv or arguments.timeline or arguments.filled_csv or arguments.perfetto
+    wants_figures = (
+        arguments.json
+        or arguments.csv
+        or arguments.timeline
+        or arguments.filled_csv
+        or arguments.perfetto
+    )
     return min(USUAL_FINDINGS, int(arguments.top)) if is_read_by_people or not wants_figures else 0
 
 
@@ -135,10 +143,14 @@ def open_run(path: str, **settings: Any) -> npe.Analysis:
     if is_saved_result(path):
         return npe.load_results(path)
     with progress(f"analysing {path}") as on_progress:
-        return npe.analyze(path, keep_transfers=False, most_links=0, on_progress=on_progress, **settings)
+        return npe.analyze(
+            path, keep_transfers=False, most_links=0, on_progress=on_progress, **settings
+        )
 
 
-def _write_reports(arguments: argparse.Namespace, job: Job, analysis: npe.Analysis, baseline: npe.Analysis | None) -> None:
+def _write_reports(
+    arguments: argparse.Namespace, job: Job, analysis: npe.Analysis, baseline: npe.Analysis | None
+) -> None:
     if arguments.summary:
         from npe_report.summary import summary_text
 
@@ -170,7 +182,10 @@ def run(arguments: argparse.Namespace, changes: Sequence[npe.Change] = ()) -> in
     baseline = open_run(arguments.baseline, jobs=arguments.jobs) if arguments.baseline else None
     with progress("analysing") as on_progress:
         done = job.run_with_findings(
-            findings_count(arguments), on_progress, timeline_dir=arguments.timeline, compress=arguments.compress
+            findings_count(arguments),
+            on_progress,
+            timeline_dir=arguments.timeline,
+            compress=arguments.compress,
         )
     analysis = done.analysis
     if arguments.json:

@@ -56,7 +56,9 @@ def setting(value_type: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]
 
 def add_arguments(parser: argparse.ArgumentParser, *, swept: bool) -> None:
     """With `swept`, each value may be a list."""
-    group = parser.add_argument_group("changes" + " (every combination of the lists is run)" * swept)
+    group = parser.add_argument_group(
+        "changes" + " (every combination of the lists is run)" * swept
+    )
     for name, text in SWITCHES.items():
         group.add_argument(f"--{name.replace('_', '-')}", action="store_true", help=text)
     for name, (kind, placeholder, text) in VALUES.items():
@@ -67,7 +69,9 @@ def add_arguments(parser: argparse.ArgumentParser, *, swept: bool) -> None:
             help=text,
         )
     many: dict[str, Any] = {"action": "append", "default": []}
-    group.add_argument("--move", type=move, metavar="X,Y:X,Y", help="put a core on another tile", **many)
+    group.add_argument(
+        "--move", type=move, metavar="X,Y:X,Y", help="put a core on another tile", **many
+    )
     group.add_argument(
         "--set",
         type=setting(options.list_of(float) if swept else float),
@@ -77,16 +81,27 @@ def add_arguments(parser: argparse.ArgumentParser, *, swept: bool) -> None:
     )
     group = parser.add_argument_group("which transfers change (default: all)")
     many["action"] = "extend"
-    group.add_argument("--core", type=cores, metavar="X,Y[:X,Y]", help="a tile or a rectangle", **many)
+    group.add_argument(
+        "--core", type=cores, metavar="X,Y[:X,Y]", help="a tile or a rectangle", **many
+    )
     group.add_argument("--proc", type=options.list_of(str), metavar="NAME,...", **many)
     group.add_argument("--zone", action="append", default=[], metavar="NAME")
-    group.add_argument("--type", type=options.list_of(str), metavar="TYPE,...", help="read, write, multicast or send", **many)
+    group.add_argument(
+        "--type",
+        type=options.list_of(str),
+        metavar="TYPE,...",
+        help="read, write, multicast or send",
+        **many,
+    )
     group.add_argument("--bank", type=options.list_of(int), metavar="N,...", help="of DRAM", **many)
 
 
 def fixed_fields(arguments: argparse.Namespace) -> dict[str, Any]:
     """The fields of a change that are never swept."""
-    plurals = {f"{name}s": getattr(arguments, name) for name in ("core", "proc", "zone", "type", "bank", "move")}
+    plurals = {
+        f"{name}s": getattr(arguments, name)
+        for name in ("core", "proc", "zone", "type", "bank", "move")
+    }
     return plurals | {name: getattr(arguments, name) for name in SWITCHES}
 
 
@@ -101,5 +116,7 @@ def read_changes(path: str) -> list[npe.Change]:
             raise npe.InputError(f"{path} was written by a newer libnpe; upgrade to open it")
         listed = list(document["changes"])
     except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise npe.InputError(f"{path}: not a list of changes, as `npe optimize --json` writes ({error})") from None
+        raise npe.InputError(
+            f"{path}: not a list of changes, as `npe optimize --json` writes ({error})"
+        ) from None
     return [npe.Change.from_dict(fields) for fields in listed] or [npe.Change()]

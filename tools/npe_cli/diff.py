@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for side in "ab":
         parser.add_argument(side, metavar=side.upper(), help="a run, or a result saved with --json")
     options.add_engine(parser, "each run's own")
-    parser.add_argument("--top", type=options.positive, default=20, metavar="N", help="ops in the table (20)")
+    parser.add_argument(
+        "--top", type=options.positive, default=20, metavar="N", help="ops in the table (20)"
+    )
     options.add_json(parser)
     parser.add_argument("--csv", metavar="FILE")
 
@@ -45,7 +47,10 @@ def _print_pairs(rows: list[dict[str, Any]], top: int) -> None:
     both = [row for row in rows if row["speedup"]]
     if both:
         before, after = (sum(row[f"{side}_us"] for row in both) for side in "ab")
-        say(f"{counted(len(both), 'op')} in both: {before:,.1f} us in A and {after:,.1f} us in B, a speed-up of {before / after:.2f}x")
+        say(
+            f"{counted(len(both), 'op')} in both: {before:,.1f} us in A "
+            f"and {after:,.1f} us in B, a speed-up of {before / after:.2f}x"
+        )
     else:
         say("The runs have no op name in common.")
     say()
@@ -55,7 +60,12 @@ def _print_pairs(rows: list[dict[str, Any]], top: int) -> None:
         [
             (
                 row["name"] + f" ({row['execution']})" * (row["execution"] > 1),
-                *(row["a_cycles"], row["b_cycles"], row["speedup"] and Ratio(row["speedup"]), row["basis"]),
+                *(
+                    row["a_cycles"],
+                    row["b_cycles"],
+                    row["speedup"] and Ratio(row["speedup"]),
+                    row["basis"],
+                ),
                 " -> ".join(dict.fromkeys(row[f"{side}_bottleneck"] or "absent" for side in "ab")),
             )
             for row in by_change[:top]

@@ -5,7 +5,19 @@ from collections.abc import Sequence
 
 import npe
 
-from . import analyze, bench, calibrate, capture, devices, diff, optimize, sweep, validate, view, whatif
+from . import (
+    analyze,
+    bench,
+    calibrate,
+    capture,
+    devices,
+    diff,
+    optimize,
+    sweep,
+    validate,
+    view,
+    whatif,
+)
 from .terminal import note
 
 EXAMPLES = """examples:
@@ -28,7 +40,19 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"libnpe {npe.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (analyze, whatif, view, diff, sweep, optimize, capture, bench, validate, calibrate, devices):
+    for module in (
+        analyze,
+        whatif,
+        view,
+        diff,
+        sweep,
+        optimize,
+        capture,
+        bench,
+        validate,
+        calibrate,
+        devices,
+    ):
         command = commands.add_parser(
             module.__name__.rpartition(".")[2],
             help=module.__doc__,

@@ -20,8 +20,12 @@ EXAMPLES = """
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     analyze.add_path(parser)
-    parser.add_argument("--budget", type=float, default=10, metavar="SECONDS", help="for the search (10)")
-    parser.add_argument("--tries", type=options.positive, default=200, metavar="N", help="at most (200)")
+    parser.add_argument(
+        "--budget", type=float, default=10, metavar="SECONDS", help="for the search (10)"
+    )
+    parser.add_argument(
+        "--tries", type=options.positive, default=200, metavar="N", help="at most (200)"
+    )
     parser.add_argument("--seed", type=options.whole, default=0, metavar="N")
     freedom = parser.add_mutually_exclusive_group()
     freedom.add_argument("--keep-places", action="store_true", help="search only the NoCs")
@@ -40,14 +44,19 @@ def run(arguments: argparse.Namespace) -> int:
             tries=arguments.tries,
             move=not arguments.keep_places,
             change_noc=not arguments.keep_nocs,
-            on_progress=lambda _: on_progress((time.monotonic() - started) / max(arguments.budget, 1)),
+            on_progress=lambda _: on_progress(
+                (time.monotonic() - started) / max(arguments.budget, 1)
+            ),
             **analyze.input_options(arguments),
         )
     op = best.result
     if arguments.json:
         document = {
             "schema_version": CHANGES_VERSION,
-            **{name: getattr(op, name) for name in ("name", "id", "baseline_cycles", "predicted_cycles")},
+            **{
+                name: getattr(op, name)
+                for name in ("name", "id", "baseline_cycles", "predicted_cycles")
+            },
             "bytes_per_cycle": op.transfer_bytes / max(1, op.predicted_cycles),
             "seed": arguments.seed,
             "tries": best.tries,
@@ -76,12 +85,18 @@ def _print_optimum(best: npe.Optimum, seed: int) -> None:
     nocs: dict[tuple[int, ...], list[str]] = {}
     for change in best.changes:
         for core in change.cores:
-            nocs.setdefault(tuple(core), []).append(f"{change.procs[0]} {change.types[0]}s on NoC{change.noc}")
+            nocs.setdefault(tuple(core), []).append(
+                f"{change.procs[0]} {change.types[0]}s on NoC{change.noc}"
+            )
     say()
     print_table(
         ["Core at tile", "Moves to", "Changes NoC"],
         [
-            (_tile(core), _tile(places[core]) if core in places else "stays", ", ".join(nocs.get(core, "-")))
+            (
+                _tile(core),
+                _tile(places[core]) if core in places else "stays",
+                ", ".join(nocs.get(core, "-")),
+            )
             for core in sorted(places.keys() | nocs.keys())
         ],
     )

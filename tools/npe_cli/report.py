@@ -15,8 +15,6 @@ WAITS_TEXT = {
 }
 
 
-
-
 def print_analysis(analysis: npe.Analysis, top: int) -> None:
     ops = analysis.ops
     if not ops:
@@ -43,11 +41,25 @@ def print_analysis(analysis: npe.Analysis, top: int) -> None:
 def _print_gains(ops: list[npe.OpResult], top: int) -> None:
     shown = sorted(ops, key=lambda op: -abs((op.baseline_cycles or 0) - op.predicted_cycles))[:top]
     print_table(
-        ["\nOp", "Before\ncycles", "After\ncycles", "\nSpeed-up", "", "Cong.\n%", "DRAM\n%", "Then\nbound by"],
+        [
+            "\nOp",
+            "Before\ncycles",
+            "After\ncycles",
+            "\nSpeed-up",
+            "",
+            "Cong.\n%",
+            "DRAM\n%",
+            "Then\nbound by",
+        ],
         [
             (
                 *(op_label(op), op.baseline_cycles, op.predicted_cycles, Ratio(op.speedup or 1)),
-                *("+" if op.gain_is_lower_bound else "", op.congestion_impact_pct, op.dram_util_pct, op.bottleneck.kind),
+                *(
+                    "+" if op.gain_is_lower_bound else "",
+                    op.congestion_impact_pct,
+                    op.dram_util_pct,
+                    op.bottleneck.kind,
+                ),
             )
             for op in shown
         ],
@@ -55,7 +67,10 @@ def _print_gains(ops: list[npe.OpResult], top: int) -> None:
     if len(ops) > top:
         say(f"and {counted(len(ops) - top, 'op')} that changed less (see --top)")
     if len(ops) > 1:
-        before, after = sum(op.baseline_cycles or 0 for op in ops), sum(op.predicted_cycles for op in ops)
+        before, after = (
+            sum(op.baseline_cycles or 0 for op in ops),
+            sum(op.predicted_cycles for op in ops),
+        )
         say(f"All ops: {before:,} to {after:,} cycles, a speed-up of {before / max(1, after):.2f}x")
     if any(op.gain_is_lower_bound for op in shown):
         say("+ The change is a lower bound: recorded gaps were kept that may hold waits too.")
@@ -101,7 +116,8 @@ def _print_ops(ops: list[npe.OpResult], top: int) -> None:
 def _print_details(op: npe.OpResult) -> None:
     say()
     say(
-        f"Time: {counted(op.simulated_cycles, 'cycle')} simulated and {op.kept_cycles:,} kept as given; "
+        f"Time: {counted(op.simulated_cycles, 'cycle')} simulated and {op.kept_cycles:,} "
+        f"kept as given; "
         f"{op.congestion_free_cycles:,} in all without congestion"
     )
     if op.report and op.report.kernel_ns is not None:

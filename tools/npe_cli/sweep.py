@@ -18,7 +18,11 @@ EXAMPLES = """
   npe sweep run --merge 1,2,4 --scheduler tcp://head:8786
 
 An interrupted sweep goes on where it stopped when it is run again."""
-WHATIF_COLUMNS = {"baseline_cycles": "Cycles before", "predicted_cycles": "Cycles after", "speedup": "Speed-up"}
+WHATIF_COLUMNS = {
+    "baseline_cycles": "Cycles before",
+    "predicted_cycles": "Cycles after",
+    "speedup": "Speed-up",
+}
 BENCH_COLUMNS = {"cycles": "Cycles", "bytes_per_cycle": "Bytes/cycle", "latency_cycles": "Latency"}
 
 
@@ -30,7 +34,9 @@ def parameter(text: str) -> object:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", metavar="PATH|PATTERN", help="a run; with --bench, a pattern of `npe bench`")
+    parser.add_argument(
+        "path", metavar="PATH|PATTERN", help="a run; with --bench, a pattern of `npe bench`"
+    )
     parser.add_argument(
         "--bench",
         type=changes.setting(options.list_of(parameter)),
@@ -52,9 +58,13 @@ def run(arguments: argparse.Namespace) -> int:
     base = npe.Change(**changes.fixed_fields(arguments))
     axes = changes.given_values(arguments) | dict(arguments.set)
     if arguments.bench and (axes or base.to_dict()):
-        raise npe.InputError("sweep either a pattern's parameters with --bench, or changes to a run")
+        raise npe.InputError(
+            "sweep either a pattern's parameters with --bench, or changes to a run"
+        )
     if not arguments.bench and not axes:
-        raise npe.InputError("nothing to sweep; give lists such as --scale-bytes 1,2 or --bench bytes=64,512")
+        raise npe.InputError(
+            "nothing to sweep; give lists such as --scale-bytes 1,2 or --bench bytes=64,512"
+        )
     with progress("sweeping") as on_progress:
         common: dict[str, Any] = {"scheduler": arguments.scheduler, "on_progress": on_progress}
         if arguments.bench:
@@ -62,7 +72,9 @@ def run(arguments: argparse.Namespace) -> int:
             engine = {name: getattr(arguments, name) for name in ("device", "model", "jobs")}
             rows = sweep_bench(arguments.path, axes, **engine, **common)
         else:
-            rows = npe.sweep(arguments.path, axes, base=base, **analyze.input_options(arguments), **common)
+            rows = npe.sweep(
+                arguments.path, axes, base=base, **analyze.input_options(arguments), **common
+            )
     if arguments.json:
         options.write_json(arguments.json, to_json({"schema_version": 1, "points": rows}) + "\n")
     if arguments.csv:
@@ -85,7 +97,10 @@ def _print_rows(rows: list[dict[str, Any]], axes: list[str], columns: dict[str, 
         [*axes, *columns.values(), "Bound by"],
         [
             (
-                *(f"{row[axis]:g}" if isinstance(row[axis], float) else str(row[axis]) for axis in axes),
+                *(
+                    f"{row[axis]:g}" if isinstance(row[axis], float) else str(row[axis])
+                    for axis in axes
+                ),
                 *(shown(row, key) for key in columns),
                 row["bottleneck"],
             )

@@ -21,7 +21,13 @@ def port(text: str) -> int:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", metavar="PATH", help="a run, or a folder with runs below it")
-    parser.add_argument("--port", type=port, default=USUAL_PORT, metavar="N", help=f"0 picks a free one (default: {USUAL_PORT})")
+    parser.add_argument(
+        "--port",
+        type=port,
+        default=USUAL_PORT,
+        metavar="N",
+        help=f"0 picks a free one (default: {USUAL_PORT})",
+    )
     options.add_engine(parser, "each run's own")
 
 

@@ -25,7 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     listed = changes.read_changes(arguments.changes) if arguments.changes else []
-    change = npe.Change(**changes.fixed_fields(arguments), **changes.given_values(arguments), constants=dict(arguments.set))
+    change = npe.Change(
+        **changes.fixed_fields(arguments),
+        **changes.given_values(arguments),
+        constants=dict(arguments.set),
+    )
     if change.to_dict() or not listed:
         listed.append(change)
     if arguments.findings is None and not (arguments.html or arguments.summary):

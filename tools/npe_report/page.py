@@ -18,7 +18,18 @@ from .sentences import advice_lines, bottleneck_sentence, op_label
 from .zone_sources import zone_sources
 
 ASSETS = resources.files(__package__) / "assets"
-SCRIPTS = ("dom", "source", "charts", "overview", "summary", "memory", "chip", "pipeline", "whatif", "main")
+SCRIPTS = (
+    "dom",
+    "source",
+    "charts",
+    "overview",
+    "summary",
+    "memory",
+    "chip",
+    "pipeline",
+    "whatif",
+    "main",
+)
 # With plotly's 5 MB, a page then stays small enough to mail.
 MOST_DETAIL_BYTES = 9_000_000
 MOST_DETAILED_OPS = 200
@@ -35,7 +46,10 @@ def run_data(job: Job, analysis: npe.Analysis) -> dict[str, Any]:
                 "time_us": op.cycles / op.clock_ghz / 1000,
                 "chips": [chip.device for chip in op.chips],
                 "warnings": op.warnings,
-                "system": {name: getattr(op, name) for name in ("clock_ghz", "grid_width", "grid_height", "model")},
+                "system": {
+                    name: getattr(op, name)
+                    for name in ("clock_ghz", "grid_width", "grid_height", "model")
+                },
             }
             for op in analysis.ops
         ],
@@ -73,7 +87,9 @@ def page(embedded: dict[str, Any] | None) -> str:
     return Template((ASSETS / "page.html").read_text("utf-8")).substitute(parts)
 
 
-def standalone_page(job: Job, analysis: npe.Analysis, baseline: npe.Analysis | None, on_progress: Progress) -> str:
+def standalone_page(
+    job: Job, analysis: npe.Analysis, baseline: npe.Analysis | None, on_progress: Progress
+) -> str:
     longest = analysis.longest(MOST_DETAILED_OPS)
     detailed, extras = job.run(longest, page_detail=True, most_links=None, on_progress=on_progress)
     index_of = {op.files[0]: index for index, op in enumerate(analysis.ops)}
@@ -82,7 +98,11 @@ def standalone_page(job: Job, analysis: npe.Analysis, baseline: npe.Analysis | N
     for op, op_extras in zip(detailed.ops, extras, strict=True):
         index = index_of[op.files[0]]
         findings = analysis.ops[index].findings
-        packed = _packed(op_data(replace(op, findings=findings or op.findings), op_extras, has_advice=bool(findings)))
+        packed = _packed(
+            op_data(
+                replace(op, findings=findings or op.findings), op_extras, has_advice=bool(findings)
+            )
+        )
         room_bytes -= len(packed)
         if room_bytes < 0 and details:
             break

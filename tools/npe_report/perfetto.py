@@ -23,7 +23,9 @@ def write_perfetto(path: PathLike, job: Job, analysis: npe.Analysis, on_progress
     lengths_ns = [math.ceil(op.predicted_cycles / op.clock_ghz) + GAP_NS for op in analysis.ops]
     with tempfile.TemporaryDirectory() as folder:
         starts_ns = [0, *itertools.accumulate(lengths_ns)]
-        job.run(analysis.ops, chrome_dir=folder, chrome_starts_ns=starts_ns, on_progress=on_progress)
+        job.run(
+            analysis.ops, chrome_dir=folder, chrome_starts_ns=starts_ns, on_progress=on_progress
+        )
 
         def chunks() -> Iterator[bytes]:
             yield OPENING % (analysis.ops[0].chips[0].device + 1)

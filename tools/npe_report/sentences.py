@@ -52,5 +52,7 @@ def advice_lines(findings: npe.Findings) -> list[str]:
             for rank, advice in enumerate(findings.advice, 1)
         ]
     if findings.changes_tried:
-        return [f"Nothing helps: of the changes simulated ({findings.changes_tried}), none gains 4%."]
+        return [
+            f"Nothing helps: of the changes simulated ({findings.changes_tried}), none gains 4%."
+        ]
     return ["No change to its transfers was found to try."]

@@ -5,12 +5,11 @@ import socket
 from typing import Any
 
 import flask
-from werkzeug.serving import BaseWSGIServer
-from werkzeug.serving import make_server as make_wsgi_server
-
 import npe
 from npe._native import PathLike
 from npe._results import to_compact_json
+from werkzeug.serving import BaseWSGIServer
+from werkzeug.serving import make_server as make_wsgi_server
 
 from .page import comparison, op_data, page, run_data
 from .workspace import Workspace
@@ -81,6 +80,8 @@ def make_server(path: PathLike, port: int, engine: dict[str, Any]) -> BaseWSGISe
     try:
         listener = socket.create_server((ADDRESS, port))
     except OSError as error:
-        raise npe.InputError(f"cannot listen on port {port}: {error.strerror}; try --port 0") from None
+        raise npe.InputError(
+            f"cannot listen on port {port}: {error.strerror}; try --port 0"
+        ) from None
     with listener:
         return make_wsgi_server(ADDRESS, port, app, threaded=True, fd=listener.fileno())

@@ -44,19 +44,25 @@ def _overview(analysis: npe.Analysis, host_us: float | None, device_us: float) -
         by_kind[op.bottleneck.kind] += round(1000 * _microseconds(op, op.cycles))
     kind, nanoseconds = by_kind.most_common(1)[0]
     device_verdict = (
-        f"{nanoseconds / 10 / (device_us or 1):.0f}% of the device time is in ops bound by {CAUSES[kind]}."
+        f"{nanoseconds / 10 / (device_us or 1):.0f}% of the device time "
+        f"is in ops bound by {CAUSES[kind]}."
     )
     if host_us is None:
         host_pct = None
-        text = f"The traced ops take {device_us:,.1f} us on the device. Host time is unknown without an ops report."
+        text = (
+            f"The traced ops take {device_us:,.1f} us on the device. "
+            "Host time is unknown without an ops report."
+        )
         verdict = device_verdict
     else:
         host_pct = round(100 * host_us / (host_us + device_us or 1), 1)
         text = (
-            f"The host takes {host_us:,.1f} us ({host_pct:.0f}%) and the device {device_us:,.1f} us "
-            f"({100 - host_pct:.0f}%). The two may overlap."
+            f"The host takes {host_us:,.1f} us ({host_pct:.0f}%) and the device "
+            f"{device_us:,.1f} us ({100 - host_pct:.0f}%). The two may overlap."
         )
-        verdict = f"The {'host' if host_pct > 50 else 'device'} takes most of the time. {device_verdict}"
+        verdict = (
+            f"The {'host' if host_pct > 50 else 'device'} takes most of the time. {device_verdict}"
+        )
     return {
         "text": text,
         "verdict": verdict,
@@ -104,7 +110,11 @@ def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
         "dram_gb_per_s": round(dram_gb_per_s, 1),
         "analysis": " ".join(analysis),
         "zones": [
-            {"name": zone.name, "visits": zone.count, "total_us": round(_microseconds(op, zone.predicted_cycles), 3)}
+            {
+                "name": zone.name,
+                "visits": zone.count,
+                "total_us": round(_microseconds(op, zone.predicted_cycles), 3),
+            }
             for zone in op.zones[:LISTED]
         ],
         "look_next": f"For {gain(best)}, {best.text} (npe whatif {best.flags})."

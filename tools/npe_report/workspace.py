@@ -48,7 +48,9 @@ class Workspace:
         found = [self._top] if self._top.is_file() else []
         for folder, subfolders, files in os.walk(self._top):
             subfolders[:] = sorted(
-                name for name in subfolders if name == ".logs" or not (name.startswith(".") or name in SKIPPED_FOLDERS)
+                name
+                for name in subfolders
+                if name == ".logs" or not (name.startswith(".") or name in SKIPPED_FOLDERS)
             )
             if _holds_ops(Path(folder), files) and self._stays_inside(Path(folder)):
                 found.append(Path(folder))
@@ -58,14 +60,25 @@ class Workspace:
 
     def _name(self, run: Path) -> str:
         shown = run.parent if run.name == ".logs" else run
-        return shown.name if shown in (self._top, self._top.parent) else str(shown.relative_to(self._top))
+        return (
+            shown.name
+            if shown in (self._top, self._top.parent)
+            else str(shown.relative_to(self._top))
+        )
 
     def _stays_inside(self, run: Path) -> bool:
         """A symbolic link may lead out of the workspace."""
         if self._top.is_file():
             return True
         top = self._top.parent if self._top.name == ".logs" else self._top
-        read = [*run.glob("*.json"), *run.glob("*.yaml"), *run.glob(".logs"), *run.glob(".logs/*"), find_report(run), find_log(run)]
+        read = [
+            *run.glob("*.json"),
+            *run.glob("*.yaml"),
+            *run.glob(".logs"),
+            *run.glob(".logs/*"),
+            find_report(run),
+            find_log(run),
+        ]
         return all(file is None or file.resolve().is_relative_to(top) for file in read)
 
     def run(self, number: int) -> tuple[Job, npe.Analysis]:
@@ -74,7 +87,11 @@ class Workspace:
         if not self._stays_inside(run):
             raise npe.InputError(f"{self._name(run)} links to files outside the workspace")
         with self._lock:
-            stamp = [(file, file.stat().st_mtime_ns) for file in sorted([run, *run.glob("*.json")]) if file.exists()]
+            stamp = [
+                (file, file.stat().st_mtime_ns)
+                for file in sorted([run, *run.glob("*.json")])
+                if file.exists()
+            ]
             if number not in self._analysed or self._analysed[number][0] != stamp:
                 job = Job(run, **self._engine)
                 self._analysed[number] = (stamp, job, job.run(most_links=0).analysis)

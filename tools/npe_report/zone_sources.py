@@ -40,4 +40,6 @@ def _places(rows: Iterator[list[str]]) -> Iterator[tuple[str, ...]]:
         header = [cell.strip().lower() for cell in cells]
         if all(name in header for name in COLUMNS):
             columns = [header.index(name) for name in COLUMNS]
-            yield from (tuple(row[i].strip() for i in columns) for row in rows if len(row) > max(columns))
+            yield from (
+                tuple(row[i].strip() for i in columns) for row in rows if len(row) > max(columns)
+            )

@@ -87,6 +87,7 @@ struct ZoneResult {
 
 struct ChipResult {
   int device = 0;
+  std::optional<Cycle> first_timestamp;
   Cycle start = 0;
   std::optional<Cycle> measured_cycles;
   Cycle predicted_cycles = 0;

@@ -105,7 +105,9 @@ class BatchRunner {
 
   Evaluation analyze(std::size_t index, const std::stop_token& stop) {
     const AnalyzeOptions& common = options_.common;
-    LoadedOp op = load_op(ops_[index], chooser_, common, stop, options_.extras.page_detail);
+    AnalyzeOptions loading = common;
+    loading.jobs = std::max(1, thread_count(common.jobs) / static_cast<int>(ops_.size()));
+    LoadedOp op = load_op(ops_[index], chooser_, loading, stop, options_.extras.page_detail);
     const auto expected = static_cast<double>(op.program.measured_cycles.value_or(kMaxCycles) + 1);
     EvaluateOptions options;
     options.model = common.model;

@@ -33,14 +33,20 @@ class Evaluator {
     if (op_.program.keeps_pace && options_.model == Model::none) settle({});
     if (extras_.search || !extras_.changes.empty()) make_changes();
 
-    const bool wants_times = !options_.timeline_file.empty() || !options_.chrome_file.empty() || wants_path();
-    const bool wants_transfers = wants_times || options_.keep_transfers || extras_.peak_window_cycles > 0;
-    Outcome outcome = settle({.model = options_.model, .keep_transfers = wants_transfers, .keep_step_times = wants_times});
+    const bool wants_times =
+        !options_.timeline_file.empty() || !options_.chrome_file.empty() || wants_path();
+    const bool wants_transfers =
+        wants_times || options_.keep_transfers || extras_.peak_window_cycles > 0;
+    Outcome outcome = settle({.model = options_.model,
+                              .keep_transfers = wants_transfers,
+                              .keep_step_times = wants_times});
     if (options_.on_outcome) options_.on_outcome(outcome);
     add_result(outcome);
     const Run run{op_.system, op_.program, outcome};
-    if (extras_.peak_window_cycles > 0) evaluation_.peaks = peak_loads(run, extras_.peak_window_cycles);
-    if (wants_times || options_.keep_transfers) add_details(run, group_by_transfer(outcome.transfers));
+    if (extras_.peak_window_cycles > 0)
+      evaluation_.peaks = peak_loads(run, extras_.peak_window_cycles);
+    if (wants_times || options_.keep_transfers)
+      add_details(run, group_by_transfer(outcome.transfers));
     return std::move(evaluation_);
   }
 
@@ -54,17 +60,22 @@ class Evaluator {
     return outcome;
   }
 
-  Effort effort() const { return {options_.model, options_.jobs, [this] { options_.on_progress(0); }}; }
+  Effort effort() const {
+    return {options_.model, options_.jobs, [this] { options_.on_progress(0); }};
+  }
 
   void make_changes() {
     const Outcome baseline = settle({.model = options_.model});
     evaluation_.result.baseline_cycles = baseline.end;
     warn_if_far_off(baseline.end);
-    if (extras_.search) evaluation_.optimum = optimize({op_.system, op_.program, baseline}, *extras_.search, effort());
+    if (extras_.search)
+      evaluation_.optimum =
+          optimize({op_.system, op_.program, baseline}, *extras_.search, effort());
     for (const Change& change : extras_.search ? evaluation_.optimum.changes : extras_.changes) {
       if (apply_change(change, op_.system, op_.program)) continue;
       op_.warnings.add("nothing-selected", [] {
-        return "a change selects none of this op's transfers; check its cores, processors, zones, types and banks";
+        return "a change selects none of this op's transfers; check its cores, processors, zones, "
+               "types and banks";
       });
     }
   }
@@ -74,7 +85,9 @@ class Evaluator {
     const Program& program = op_.program;
     const Cycle measured = program.measured_cycles.value_or(0);
     const bool is_trace = !program.processors.empty() && program.processors.front().measured_end;
-    if (!is_trace || options_.model == Model::none || 5 * std::abs(predicted - measured) <= measured) return;
+    if (!is_trace || options_.model == Model::none ||
+        5 * std::abs(predicted - measured) <= measured)
+      return;
     op_.warnings.add("prediction-far-off", [&] {
       return fmt::format(
           "{} cycles are predicted but {} were measured; the trace probably lacks traffic or hides "
@@ -86,7 +99,8 @@ class Evaluator {
   void add_result(const Outcome& outcome) {
     std::optional<Outcome> second_run;
     if (options_.model != Model::none && has_contenders(op_.program)) {
-      second_run = simulate(op_.program, op_.system.device, {.model = Model::none, .on_progress = options_.on_progress});
+      second_run = simulate(op_.program, op_.system.device,
+                            {.model = Model::none, .on_progress = options_.on_progress});
     }
     const Outcome& unimpeded = second_run ? *second_run : outcome;
     const Run run{op_.system, op_.program, outcome};

@@ -13,9 +13,11 @@ namespace npe::detail {
 namespace {
 
 LoadedOp load_trace(const OpFiles& files, const SystemChooser& chooser,
-                    const AnalyzeOptions& options, const std::stop_token& stop, bool keep_recorded) {
- Trace trace;
-  for (const OpFile& file : files.files) read_trace_file(file.path, file.chip, trace, stop);
+                    const AnalyzeOptions& options, const std::stop_token& stop,
+                    bool keep_recorded) {
+  Trace trace;
+  for (const OpFile& file : files.files)
+    read_trace_file(file.path, file.chip, trace, stop, options.jobs);
   LoadedOp op;
   op.system = chooser.choose(trace);
   normalise(trace, op.system.device, {chooser.clocks_synced(), options.saturated_bytes});
@@ -78,7 +80,7 @@ LoadedOp written_op(System system, Program program, std::string name) {
 
 LoadedOp load_op(const OpFiles& files, const SystemChooser& chooser, const AnalyzeOptions& options,
                  const std::stop_token& stop, bool keep_recorded) {
- const std::filesystem::path& first = files.files.front().path;
+  const std::filesystem::path& first = files.files.front().path;
   LoadedOp op = files.files.size() == 1 && holds_json_object(first)
                     ? load_document(first, chooser, options)
                     : load_trace(files, chooser, options, stop, keep_recorded);

@@ -26,7 +26,8 @@ struct LoadedOp {
 };
 
 /// Reads a trace, a workload or a program.
-LoadedOp load_op(const OpFiles& files, const SystemChooser& chooser, const AnalyzeOptions& options, const std::stop_token& stop = {}, bool keep_recorded = false);
+LoadedOp load_op(const OpFiles& files, const SystemChooser& chooser, const AnalyzeOptions& options,
+                 const std::stop_token& stop = {}, bool keep_recorded = false);
 
 /// An op that was not recorded, so all its waits are simulated.
 LoadedOp written_op(System system, Program program, std::string name);

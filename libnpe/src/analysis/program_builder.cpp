@@ -3,6 +3,7 @@
 #include "analysis/op.hpp"
 #include "device/config.hpp"
 #include "program/draft.hpp"
+#include "program/rewrites.hpp"
 #include "writers/trace_writer.hpp"
 
 namespace npe {
@@ -25,12 +26,15 @@ OpResult ProgramBuilder::simulate(Model model) const {
   detail::EvaluateOptions options;
   options.model = model;
   options.keep_transfers = true;
-  return detail::evaluate(detail::written_op(draft_->system(), draft_->finish(), "program"), options).result;
+  return detail::evaluate(detail::written_op(draft_->system(), draft_->finish(), "program"),
+                          options)
+      .result;
 }
 
 void ProgramBuilder::save_trace(const std::filesystem::path& folder, const std::string& op_name,
                                 std::int64_t op_id) const {
-  const detail::Program program = draft_->finish();
+  detail::Program program = draft_->finish();
+  detail::separate_signals(program);
   const auto outcome =
       detail::simulate(program, draft_->system().device, {.keep_step_times = true});
   detail::write_trace(folder, {draft_->system(), program, outcome}, op_name, op_id);

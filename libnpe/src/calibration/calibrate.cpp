@@ -17,8 +17,8 @@ namespace {
 
 // Errors above 2% count by their size and not its square, since single runs have outliers.
 constexpr double kKnee = 0.02;
-// Traces are few, but they are what the product is for: each weighs as much as 1% of the rows.
-constexpr double kTraceShareOfRows = 0.01;
+// Traces are few, but they are what the product is for: each weighs as much as 2% of the rows.
+constexpr double kTraceShareOfRows = 0.02;
 
 // What a measurement must involve to depend on a constant.
 enum Trait : std::uint8_t {
@@ -148,6 +148,8 @@ class Calibrator {
                         spec.lowest,
                         spec.highest,
                         {}};
+    // Rival multicasts are noisy, and noise must not switch a mechanism off.
+    if (fitted.step_is_relative) parameter.lowest = std::max(spec.lowest, value / 4);
     if (fitted.name.starts_with("l1_noc")) parameter.highest = constants.flit_bytes;
     if (fitted.name == "dram_bytes_per_cycle")
       parameter.highest = constants.dram_peak_bytes_per_cycle;

@@ -41,7 +41,6 @@ struct EthernetCounters {
   Cycle contended_cycles = 0;
 };
 
-
 /// Blocking that a recorded gap already held; see Step::wait_is_in_next_gap.
 struct AbsorbedWait {
   std::uint32_t step = 0;

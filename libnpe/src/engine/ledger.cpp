@@ -79,9 +79,9 @@ void Ledger::close() {
     if (keep_transfers_) outcome_.flow_links.push_back(world_.flows[id].data_links);
   }
   for (ChipOutcome& chip : outcome_.chips) {
- chip.end = std::max(chip.end, chip.own_end);
- outcome_.end = std::max(outcome_.end, chip.end);
-}
+    chip.end = std::max(chip.end, chip.own_end);
+    outcome_.end = std::max(outcome_.end, chip.end);
+  }
 }
 
 }  // namespace npe::detail

@@ -16,7 +16,8 @@ Processors::Processors(World& world, Network& network, Ethernet& ethernet, Outco
       network_(network),
       ethernet_(ethernet),
       outcome_(outcome),
-      keep_step_times_(options.keep_step_times), skips_pauses_(options.model == Model::none),
+      keep_step_times_(options.keep_step_times),
+      skips_pauses_(options.model == Model::none),
       states_(world.program.processors.size()) {
   outcome.processors.resize(states_.size());
   outcome.zones.resize(world.program.zones.size());
@@ -105,7 +106,8 @@ Cycle Processors::pause_cycles(std::uint32_t id, const Step& step) {
 
 bool Processors::can_go_on(std::uint32_t id, const Step& step) {
   const NocState& noc = states_[id].nocs[index_of(step.noc)];
-  if (is_transfer(step.kind)) return world_.program.open_loop() || noc.in_buffer[queue_of(step)] == 0;
+  if (is_transfer(step.kind))
+    return world_.program.open_loop() || noc.in_buffer[queue_of(step)] == 0;
   if (step.kind == StepKind::wait_departures) return noc.not_departed <= step.amount;
   if (step.kind != StepKind::wait_semaphore) {
     return !is_wait(step.kind) || noc.in_flight[queue_of(step)] <= step.amount;
@@ -201,7 +203,8 @@ void Processors::on_semaphore(std::uint32_t semaphore, std::int64_t count, Cycle
   world_.semaphores[semaphore].value += count;
   // A processor stays listed after its wait; waking it for nothing is harmless.
   for (std::size_t i = 0; i < world_.semaphores[semaphore].waiters.size(); ++i) {
-    unblock_if_ready(world_.semaphores[semaphore].waiters[i], world_.semaphores[semaphore].last_raiser, now);
+    unblock_if_ready(world_.semaphores[semaphore].waiters[i],
+                     world_.semaphores[semaphore].last_raiser, now);
   }
 }
 

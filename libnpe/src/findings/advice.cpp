@@ -43,7 +43,8 @@ class CandidateList {
       add_noc_choices(kind, traffic);
       add_merge(kind, traffic);
     }
-    if (traffic_.size() > 1) add("noc", "swap the NoCs of all transfers", "--swap-noc").swap_noc = true;
+    if (traffic_.size() > 1)
+      add("noc", "swap the NoCs of all transfers", "--swap-noc").swap_noc = true;
     add_read_ahead();
     if (program.processors.size() < 2 || traffic_.empty()) return;
     add("place", "transpose the grid of cores", "--remap transpose").remap = Remap::transpose;
@@ -77,7 +78,8 @@ class CandidateList {
   }
 
   Change& add(std::string family, std::string text, std::string flags) {
-    return list_.emplace_back(Candidate{std::move(family), std::move(text), std::move(flags), {}}).change;
+    return list_.emplace_back(Candidate{std::move(family), std::move(text), std::move(flags), {}})
+        .change;
   }
 
   void add_noc_choices(StepKind kind, const Traffic& traffic) {
@@ -88,28 +90,33 @@ class CandidateList {
       if (elsewhere.empty()) continue;
       const std::string text = fmt::format("use NoC{} for the {}s", index_of(noc), type);
       const std::string flags = fmt::format("--noc {} --type {}", index_of(noc), type);
-      const auto add_choice = [&](const std::string& more_text, const std::string& more_flags) -> Selection& {
+      const auto add_choice = [&](const std::string& more_text,
+                                  const std::string& more_flags) -> Selection& {
         Change& change = add(family, text + more_text, flags + more_flags);
         change.noc = noc;
         change.only.kinds = {kind};
         return change.only;
       };
       add_choice("", "");
-      if (elsewhere.contains("BRISC") && elsewhere.size() > 1) add_choice(" of BRISC", " --proc BRISC").procs = {"BRISC"};
+      if (elsewhere.contains("BRISC") && elsewhere.size() > 1)
+        add_choice(" of BRISC", " --proc BRISC").procs = {"BRISC"};
     }
     if (traffic.procs_on_noc[0].empty() || traffic.procs_on_noc[1].empty()) return;
-    Change& change = add(family, fmt::format("swap the NoCs of the {}s", type), fmt::format("--swap-noc --type {}", type));
+    Change& change = add(family, fmt::format("swap the NoCs of the {}s", type),
+                         fmt::format("--swap-noc --type {}", type));
     change.swap_noc = true;
     change.only.kinds = {kind};
   }
 
   void add_merge(StepKind kind, const Traffic& traffic) {
     const std::int64_t bytes = std::max<std::int64_t>(1, traffic.bytes / traffic.count);
-    const std::int64_t factor = std::min(kLargestMerge, static_cast<std::int64_t>(constants_.max_packet_bytes) / bytes);
+    const std::int64_t factor =
+        std::min(kLargestMerge, static_cast<std::int64_t>(constants_.max_packet_bytes) / bytes);
     if (factor < 2 || traffic.count < factor) return;
     const std::string_view type = type_name(kind);
     Change& change = add(fmt::format("size of {}", type),
-                         fmt::format("merge the {}s {} at a time, to about {} bytes each", type, factor, factor * bytes),
+                         fmt::format("merge the {}s {} at a time, to about {} bytes each", type,
+                                     factor, factor * bytes),
                          fmt::format("--merge {} --type {}", factor, type));
     change.merge = static_cast<int>(factor);
     change.only.kinds = {kind};
@@ -117,9 +124,11 @@ class CandidateList {
 
   void add_read_ahead() {
     if (!reads_in_a_loop_) return;
-    const int reads = std::max<int>(kLeastReadsInFlight, 2 * traffic_.at(StepKind::read).count / read_bursts_);
+    const int reads =
+        std::max<int>(kLeastReadsInFlight, 2 * traffic_.at(StepKind::read).count / read_bursts_);
     add("depth", fmt::format("keep {} reads in flight instead of waiting for each batch", reads),
-        fmt::format("--reads-in-flight {}", reads)).reads_in_flight = reads;
+        fmt::format("--reads-in-flight {}", reads))
+        .reads_in_flight = reads;
   }
 
   const Constants& constants_;
@@ -134,10 +143,13 @@ std::optional<Advice> try_out(const Candidate& candidate, const Run& run, const 
   Program program = run.program;
   try {
     apply_change(candidate.change, system, program);
-    const Outcome outcome = simulate(program, system.device,
-                                     {.model = effort.model, .on_progress = [&](Cycle /*now*/) { effort.check(); }});
-    const double speedup = static_cast<double>(run.outcome.end) / static_cast<double>(std::max<Cycle>(1, outcome.end));
-    return Advice{candidate.text, candidate.flags, outcome.end, speedup, may_hide_waits(program, outcome)};
+    const Outcome outcome =
+        simulate(program, system.device,
+                 {.model = effort.model, .on_progress = [&](Cycle /*now*/) { effort.check(); }});
+    const double speedup =
+        static_cast<double>(run.outcome.end) / static_cast<double>(std::max<Cycle>(1, outcome.end));
+    return Advice{candidate.text, candidate.flags, outcome.end, speedup,
+                  may_hide_waits(program, outcome)};
   } catch (const Error&) {
     return std::nullopt;  // The cores do not fit, or the changed program cannot finish.
   }
@@ -152,7 +164,8 @@ bool may_hide_waits(const Program& program, const Outcome& outcome) {
   if (!processor.measured_end) return false;
   Cycle in_long_gaps = 0;
   for (const Step& step : processor.steps) {
-    if (step.kind != StepKind::pause && step.compute_cycles > kPromptCycles) in_long_gaps += step.compute_cycles;
+    if (step.kind != StepKind::pause && step.compute_cycles > kPromptCycles)
+      in_long_gaps += step.compute_cycles;
   }
   return program.open_loop() || 10 * in_long_gaps > outcome.end;
 }
@@ -174,7 +187,9 @@ void add_advice(const Run& run, const Effort& effort, Findings& findings) {
   // In the candidates' order, so that the narrower of two equal changes comes first.
   for (const Candidate& candidate : candidates) {
     const Advice& advice = best[candidate.family];
-    const bool repeats = candidate.family == "noc" && std::ranges::count(findings.advice, advice.predicted_cycles, &Advice::predicted_cycles) > 0;
+    const bool repeats =
+        candidate.family == "noc" &&
+        std::ranges::count(findings.advice, advice.predicted_cycles, &Advice::predicted_cycles) > 0;
     if (advice.flags == candidate.flags && !repeats) findings.advice.push_back(advice);
   }
   std::ranges::stable_sort(findings.advice, std::greater(), &Advice::speedup);

@@ -63,7 +63,8 @@ Bottleneck find_bottleneck(const Run& run, const OpResult& result) {
   const Cycle waiting = processor.time.waiting_cycles -
                         (2 * semaphore_cycles > processor.predicted_end ? 0 : semaphore_cycles) +
                         (alone ? result.predicted_cycles - processor.predicted_end : 0);
-  const bool hardly_waits = 10 * (waiting + result.predicted_cycles - processor.predicted_end) < result.predicted_cycles;
+  const bool hardly_waits =
+      10 * (waiting + result.predicted_cycles - processor.predicted_end) < result.predicted_cycles;
   if (resource.util_pct.value_or(0) >= (hardly_waits ? kFullPct : kSaturatedPct)) return resource;
   const std::string where = run.processor_name(index);
 

@@ -9,7 +9,8 @@
 namespace npe::detail {
 namespace {
 
-constexpr std::array<std::string_view, 7> kCauseNames{"link", "dram", "endpoint", "ethernet", "issue", "latency", "compute"};
+constexpr std::array<std::string_view, 7> kCauseNames{"link",  "dram",    "endpoint", "ethernet",
+                                                      "issue", "latency", "compute"};
 
 struct Culprit {
   Cause cause = Cause::latency;
@@ -41,28 +42,32 @@ class Charger {
       const Cycle before_call = run_.outcome.processors[index].step_times[at.step].entered - now_;
       // A pause stands for more of the wait before it.
       const Culprit waited_for = last_culprit_.value_or(Culprit{Cause::latency, index});
-      add(step.kind == StepKind::pause ? waited_for : Culprit{Cause::compute, index}, at, before_call);
+      add(step.kind == StepKind::pause ? waited_for : Culprit{Cause::compute, index}, at,
+          before_call);
       add({Cause::issue, index}, at, step.call_cycles);
     }
   }
 
   void charge_transfer(const PathLeg& leg) {
-    const auto records = std::ranges::equal_range(run_.outcome.transfers, leg.from, {}, [](const TransferRecord& record) {
-      return StepRef{record.processor, record.step};
-    });
+    const auto records = std::ranges::equal_range(
+        run_.outcome.transfers, leg.from, {},
+        [](const TransferRecord& record) { return StepRef{record.processor, record.step}; });
     const Cycle cycles = leg.end - leg.start;
     const Step& waiter = run_.program.processors[leg.to.processor].steps[leg.to.step];
     // A wait for a command buffer or a flush is over before anything has arrived.
-    const bool spans_flight = leg.from == leg.to || (is_wait(waiter.kind) && waiter.kind != StepKind::wait_departures);
+    const bool spans_flight =
+        leg.from == leg.to || (is_wait(waiter.kind) && waiter.kind != StepKind::wait_departures);
     Cycle latency = records.empty() ? cycles : 0;
     if (!records.empty() && spans_flight) {
       const TransferRecord& own = records.front();
-      latency = std::clamp<Cycle>(own.completed - own.issued - own.delay_cycles - own.idle_stream_cycles, 0, cycles);
+      latency = std::clamp<Cycle>(
+          own.completed - own.issued - own.delay_cycles - own.idle_stream_cycles, 0, cycles);
     }
     add({Cause::latency, leg.from.processor}, leg.from, latency);
     if (cycles == latency) return;
     const Step& step = run_.step_of(records.front());
-    const Culprit culprit = step.kind == StepKind::send ? busiest_crossing(step) : busiest_on_way(records.front(), leg);
+    const Culprit culprit =
+        step.kind == StepKind::send ? busiest_crossing(step) : busiest_on_way(records.front(), leg);
     add(culprit, leg.from, cycles - latency);
     last_culprit_ = cycles > 2 * latency ? std::optional(culprit) : std::nullopt;
   }
@@ -71,7 +76,8 @@ class Charger {
     Culprit culprit{Cause::ethernet, 0};
     double most_cycles = -1;
     for (const Leg& leg : run_.program.routes[send.target]) {
-      if (leg.crossing == 0 || run_.outcome.ethernet.at(leg.from).busy_cycles <= most_cycles) continue;
+      if (leg.crossing == 0 || run_.outcome.ethernet.at(leg.from).busy_cycles <= most_cycles)
+        continue;
       most_cycles = run_.outcome.ethernet.at(leg.from).busy_cycles;
       culprit.place = leg.from;
     }
@@ -86,7 +92,8 @@ class Charger {
     const auto consider = [&](Cause cause, std::uint32_t place, double weight) {
       double busy = 0;
       for (auto window = load_.window_at(leg.start); window <= load_.window_at(leg.end); ++window) {
-        busy += cause == Cause::dram ? load_.channel_pct(window, place) : load_.link_pct(window, place);
+        busy +=
+            cause == Cause::dram ? load_.channel_pct(window, place) : load_.link_pct(window, place);
       }
       if (busy * weight <= highest) return;
       highest = busy * weight;
@@ -100,7 +107,8 @@ class Charger {
       consider(Cause::endpoint, link, kPortHandicap);
       const int channel = device.dram_channel_at(device.coord(tile_of(link)));
       if (channel < 0) continue;
-      consider(Cause::dram, (device.chip_index(tile_of(link)) * device.dram_channels.size()) + channel,
+      consider(Cause::dram,
+               (device.chip_index(tile_of(link)) * device.dram_channels.size()) + channel,
                constants.dram_peak_bytes_per_cycle / constants.dram_bytes_per_cycle);
     }
     return culprit;
@@ -138,7 +146,8 @@ std::vector<std::uint32_t> zones_by_step(const Processor& processor) {
 }
 
 // The span leaves out the first and last twentieth of the cycles, which are often stragglers.
-void locate(const Run& run, const std::vector<Charge>& charges, Cause cause, Cycle total, Findings& findings) {
+void locate(const Run& run, const std::vector<Charge>& charges, Cause cause, Cycle total,
+            Findings& findings) {
   std::map<std::uint32_t, std::vector<std::uint32_t>> zones;
   CyclesById by_zone;
   Cycle so_far = 0;
@@ -148,7 +157,8 @@ void locate(const Run& run, const std::vector<Charge>& charges, Cause cause, Cyc
     so_far += charge.cycles;
     if (!findings.start && 20 * so_far > total) findings.start = charge.start;
     auto& of_processor = zones[charge.step.processor];
-    if (of_processor.empty()) of_processor = zones_by_step(run.program.processors[charge.step.processor]);
+    if (of_processor.empty())
+      of_processor = zones_by_step(run.program.processors[charge.step.processor]);
     by_zone[of_processor[charge.step.step]] += charge.cycles;
   }
   if (largest(by_zone) != kNone) findings.zone = run.program.zones[largest(by_zone)].name;
@@ -156,16 +166,19 @@ void locate(const Run& run, const std::vector<Charge>& charges, Cause cause, Cyc
 
 }  // namespace
 
-std::vector<Charge> charge_path(const Run& run, const std::vector<PathLeg>& path, const LoadGrid& load) {
+std::vector<Charge> charge_path(const Run& run, const std::vector<PathLeg>& path,
+                                const LoadGrid& load) {
   return Charger(run, load).charge(path);
 }
 
-Findings summarise_charges(const Run& run, const std::vector<Charge>& charges, const Bottleneck& bottleneck) {
+Findings summarise_charges(const Run& run, const std::vector<Charge>& charges,
+                           const Bottleneck& bottleneck) {
   std::map<Cause, CyclesById> by_cause;
   for (const Charge& charge : charges) by_cause[charge.cause][charge.place] += charge.cycles;
   Findings findings;
   for (const auto& [cause, places] : by_cause) {
-    PathShare share{std::string(kCauseNames[static_cast<std::size_t>(cause)]), place_name(run, cause, largest(places)), 0};
+    PathShare share{std::string(kCauseNames[static_cast<std::size_t>(cause)]),
+                    place_name(run, cause, largest(places)), 0};
     for (const auto& [place, cycles] : places) share.cycles += cycles;
     if (share.kind == bottleneck.kind) locate(run, charges, cause, share.cycles, findings);
     findings.critical_path.push_back(std::move(share));

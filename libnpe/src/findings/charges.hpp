@@ -21,9 +21,11 @@ struct Charge {
 
 /// A transfer's time of flight is latency. The rest of it is charged to the busiest thing on its
 /// way at that time. The outcome's transfers must be in program order.
-std::vector<Charge> charge_path(const Run& run, const std::vector<PathLeg>& path, const LoadGrid& load);
+std::vector<Charge> charge_path(const Run& run, const std::vector<PathLeg>& path,
+                                const LoadGrid& load);
 
 /// The shares of the path, and when and where `bottleneck` bites. There is no advice yet.
-Findings summarise_charges(const Run& run, const std::vector<Charge>& charges, const Bottleneck& bottleneck);
+Findings summarise_charges(const Run& run, const std::vector<Charge>& charges,
+                           const Bottleneck& bottleneck);
 
 }  // namespace npe::detail

@@ -53,7 +53,9 @@ class Annealer {
       const Move move = propose(freedom);
       make(move);
       const double new_cost = loads_.square().square().sum();
-      const double temperature = kFirstTemperature * std::pow(kLastTemperature / kFirstTemperature, static_cast<double>(proposal) / kProposals);
+      const double temperature =
+          kFirstTemperature * std::pow(kLastTemperature / kFirstTemperature,
+                                       static_cast<double>(proposal) / kProposals);
       const double chance = static_cast<double>(below(1U << 30U) + 1) / (1U << 30U);
       if (new_cost < cost * (1 - (temperature * std::log(chance)))) {
         cost = new_cost;
@@ -79,7 +81,8 @@ class Annealer {
     for (auto& [key, change] : noc_changes) all.push_back(std::move(change));
     Change moving;
     for (const TileId tile : busy_tiles_) {
-      if (place_[tile] != tile) moving.moves.emplace_back(device_.coord(tile), device_.coord(place_[tile]));
+      if (place_[tile] != tile)
+        moving.moves.emplace_back(device_.coord(tile), device_.coord(place_[tile]));
     }
     if (!moving.moves.empty()) all.push_back(std::move(moving));
     return all;
@@ -101,15 +104,19 @@ class Annealer {
       const std::size_t sender = below(nocs_.size());
       return {traffic_.senders[sender].tile, traffic_.senders[sender].tile, sender};
     }
-    Move move{busy_tiles_[below(busy_tiles_.size())], traffic_.free_tiles[below(traffic_.free_tiles.size())], {}};
+    Move move{busy_tiles_[below(busy_tiles_.size())],
+              traffic_.free_tiles[below(traffic_.free_tiles.size())],
+              {}};
     const std::size_t sender = traffic_.entries[entries_of_tile_[move.one].front()].sender;
-    if (freedom.noc && below(2) == 0 && traffic_.senders[sender].tile == move.one) move.sender = sender;
+    if (freedom.noc && below(2) == 0 && traffic_.senders[sender].tile == move.one)
+      move.sender = sender;
     return move;
   }
 
   void make(const Move& move) {
     affected_.clear();
-    std::ranges::set_union(entries_of_tile_[move.one], entries_of_tile_[move.other], std::back_inserter(affected_));
+    std::ranges::set_union(entries_of_tile_[move.one], entries_of_tile_[move.other],
+                           std::back_inserter(affected_));
     affected_.erase(std::unique(affected_.begin(), affected_.end()), affected_.end());
     for (const std::size_t entry : affected_) add_load(entry, -1);
     std::swap(place_[move.one], place_[move.other]);
@@ -122,7 +129,8 @@ class Annealer {
     const auto& sender = traffic_.senders[entry.sender];
     const Noc noc = nocs_[entry.sender];
     TileId from = place_[sender.tile];
-    TileId to = noc == sender.noc ? place_[entry.target] : target_on(noc, place_[entry.target], device_);
+    TileId to =
+        noc == sender.noc ? place_[entry.target] : target_on(noc, place_[entry.target], device_);
     if (sender.kind == StepKind::read) std::swap(from, to);
     std::vector<Hop>& hops = routes_[(std::uint64_t{from} << 32U) | (2 * to) | index_of(noc)];
     if (hops.empty()) hops = route(device_, noc, from, to);
@@ -152,7 +160,8 @@ TrafficMatrix::TrafficMatrix(const Program& program, const Device& on) : device(
     for (const Step& step : processor.steps) {
       if (step.kind == StepKind::multicast) fixed.insert(tile);
       if (!is_unicast(step.kind)) continue;
-      const auto [id, is_new] = sender_ids.try_emplace({processor.name, tile, step.kind}, senders.size());
+      const auto [id, is_new] =
+          sender_ids.try_emplace({processor.name, tile, step.kind}, senders.size());
       if (is_new) senders.push_back({processor.name, tile, step.kind, step.noc});
       flits[{id->second, step.target % device.tile_count()}] +=
           1 + std::ceil(static_cast<double>(step.amount) / device.constants.flit_bytes);

@@ -20,19 +20,23 @@ Optimum optimize(const Run& run, const SearchOptions& options, const Effort& eff
   std::mutex mutex;
   const auto next_try = [&]() -> std::optional<std::int64_t> {
     const std::scoped_lock lock(mutex);
-    const bool is_over = optimum.tries >= options.most_tries || (optimum.tries > 0 && Clock::now() > deadline);
+    const bool is_over =
+        optimum.tries >= options.most_tries || (optimum.tries > 0 && Clock::now() > deadline);
     return is_over ? std::nullopt : std::optional(optimum.tries++);
   };
   const auto work = [&](std::size_t /*thread*/, const std::stop_token& /*stop*/) {
     while (const auto index = next_try()) {
       // One try in four changes only NoCs, which is the smaller change to a kernel.
       const bool moves = options.may_move && (*index % 4 != 0 || !options.may_change_noc);
-      std::vector<Change> changes =
-          anneal_layout(traffic, {moves, options.may_change_noc}, options.seed, *index, effort.check);
+      std::vector<Change> changes = anneal_layout(traffic, {moves, options.may_change_noc},
+                                                  options.seed, *index, effort.check);
       System system = run.system;
       Program program = run.program;
       for (const Change& change : changes) apply_change(change, system, program);
-      const Cycle cycles = simulate(program, system.device, {.model = effort.model, .on_progress = [&](Cycle /*now*/) { effort.check(); }}).end;
+      const Cycle cycles =
+          simulate(program, system.device,
+                   {.model = effort.model, .on_progress = [&](Cycle /*now*/) { effort.check(); }})
+              .end;
       const std::scoped_lock lock(mutex);
       if (std::tuple(cycles, *index) >= best) continue;
       best = {cycles, *index};

@@ -24,7 +24,8 @@ constexpr double kMostDelayFactor = 1.25;
 // Later, a model that is a little too slow has built up a backlog that the chip never had.
 constexpr int kVotingVisits = 4;
 
-constexpr std::array kWaitKinds{StepKind::wait_reads, StepKind::wait_writes, StepKind::wait_departures};
+constexpr std::array kWaitKinds{StepKind::wait_reads, StepKind::wait_writes,
+                                StepKind::wait_departures};
 
 // The modelled wait for the transfers of a burst, from the start of the gap.
 struct Wait {
@@ -67,13 +68,16 @@ void find_gaps(const Program& program, const Outcome& probe, std::uint32_t index
     if (record.leg != kNone && record.leg > 0) continue;
     const Step& step = steps[record.step];
     ++burst;
-    if (!step.posted) waits[step.kind == StepKind::read ? 0 : 1].include(record.completed, record, step.noc);
-    if (step.kind != StepKind::read) waits[2].include(record.data_end - record.flight_cycles, record, step.noc);
+    if (!step.posted)
+      waits[step.kind == StepKind::read ? 0 : 1].include(record.completed, record, step.noc);
+    if (step.kind != StepKind::read)
+      waits[2].include(record.data_end - record.flight_cycles, record, step.noc);
 
     Gap gap{index, record.step + 1U, record.step, 0, false, waits};
     do {
       gap.cycles += steps[++gap.last_step].compute_cycles;
-    } while (!is_transfer(steps[gap.last_step].kind) && steps[gap.last_step].kind != StepKind::finish);
+    } while (!is_transfer(steps[gap.last_step].kind) &&
+             steps[gap.last_step].kind != StepKind::finish);
     const StepKind next = steps[gap.last_step].kind;
     if (gap.cycles < shortest_cycles && next != StepKind::finish) continue;
 
@@ -84,7 +88,8 @@ void find_gaps(const Program& program, const Outcome& probe, std::uint32_t index
     const Cycle start = probe.processors[index].step_times[record.step].left;
     for (Wait& wait : gap.waits) wait.cycles = std::max<Cycle>(0, wait.cycles - start);
     const bool is_last = next == StepKind::finish;
-    const SiteKey key{processor.name, zones.back(), is_last ? 0 : burst, step.kind, step.amount, next};
+    const SiteKey key{processor.name, zones.back(), is_last ? 0 : burst,
+                      step.kind,      step.amount,  next};
     gap.votes = visits[key]++ < kVotingVisits;
     sites[key].push_back(gap);
     burst = 0;
@@ -100,7 +105,10 @@ bool fits(const std::vector<Gap>& site, std::size_t kind) {
   for (const Gap& gap : site) {
     const Wait& wait = gap.waits[kind];
     if (!gap.votes || !wait.exists()) continue;
-    margin += static_cast<double>(gap.cycles) >= kLeastShareOfWait * static_cast<double>(wait.cycles) ? 1 : -1;
+    margin +=
+        static_cast<double>(gap.cycles) >= kLeastShareOfWait * static_cast<double>(wait.cycles)
+            ? 1
+            : -1;
   }
   return margin > 0;
 }
@@ -109,7 +117,8 @@ class SiteSplitter {
  public:
   SiteSplitter(const std::vector<Gap>& site, bool ends_kernel) : site_(site) {
     for (std::size_t kind = 0; kind < kWaitKinds.size(); ++kind) {
-      const bool covered = kWaitKinds[kind] == StepKind::wait_departures && !kinds_.empty() && kinds_.back() == 1;
+      const bool covered =
+          kWaitKinds[kind] == StepKind::wait_departures && !kinds_.empty() && kinds_.back() == 1;
       if (!covered && (ends_kernel || fits(site, kind))) kinds_.push_back(kind);
     }
     std::vector<Cycle> gaps;
@@ -128,7 +137,8 @@ class SiteSplitter {
     // Computing that is no larger than the scatter of the model's errors may be one of them.
     const Cycle rest = median(rests);
     compute_cycles_ = rest > std::min(2 * spread(rests), median(delays) / 4) ? rest : 0;
-    most_delay_cycles_ = whole_cycles(kMostDelayFactor * static_cast<double>(std::ranges::max(delays)));
+    most_delay_cycles_ =
+        whole_cycles(kMostDelayFactor * static_cast<double>(std::ranges::max(delays)));
   }
 
   void split(const Program& program, std::vector<Insertions>& insertions) const {
@@ -136,13 +146,15 @@ class SiteSplitter {
       std::vector<Step> barriers;
       for (const std::size_t kind : kinds_) {
         for (const Noc noc : {Noc::noc0, Noc::noc1}) {
-          if (gap.waits[kind].nocs[index_of(noc)]) barriers.push_back({.kind = kWaitKinds[kind], .noc = noc});
+          if (gap.waits[kind].nocs[index_of(noc)])
+            barriers.push_back({.kind = kWaitKinds[kind], .noc = noc});
         }
       }
       if (barriers.empty()) continue;
       const Wait wait = longest_wait(gap);
       const Cycle idle = std::max<Cycle>(0, wait.cycles - wait.delay_cycles);
-      Cycle waiting = std::min(gap.cycles, std::clamp(gap.cycles - compute_cycles_, idle, idle + most_delay_cycles_));
+      Cycle waiting = std::min(
+          gap.cycles, std::clamp(gap.cycles - compute_cycles_, idle, idle + most_delay_cycles_));
       // Zones cut a gap into pieces. The barrier is in the one in which the wait ends.
       const std::vector<Step>& steps = program.processors[gap.processor].steps;
       std::size_t piece = gap.first_step;
@@ -150,7 +162,8 @@ class SiteSplitter {
       for (; piece < gap.last_step && steps[piece].compute_cycles < waiting - slack; ++piece) {
         waiting -= steps[piece].compute_cycles;
       }
-      insertions[gap.processor].turn_into_waits(piece, std::min(waiting, steps[piece].compute_cycles), barriers, true);
+      insertions[gap.processor].turn_into_waits(
+          piece, std::min(waiting, steps[piece].compute_cycles), barriers, true);
     }
   }
 

@@ -13,7 +13,9 @@ namespace {
 // When each sender's writes reach the L1 of other cores, in the trace's time: by tile and sender.
 using Arrivals = std::map<std::pair<TileId, std::uint32_t>, std::vector<Cycle>>;
 
-bool delivers_data(const Step& step) { return is_transfer(step.kind) && step.kind != StepKind::read; }
+bool delivers_data(const Step& step) {
+  return is_transfer(step.kind) && step.kind != StepKind::read;
+}
 
 Arrivals find_arrivals(const Program& program, const Device& device, const Outcome& probe) {
   Arrivals arrivals;
@@ -50,7 +52,9 @@ void add_arrival_waits(Program& program, const Arrivals& arrivals) {
     const std::string& name = program.processors[sender].name;
     std::ranges::stable_partition(candidates, [&](Processor* one) { return one->name == name; });
     for (Processor* receiver : candidates) {
-      if (!add_waits_for(*receiver, times, {.semaphore = sender, .kind = StepKind::wait_semaphore}, true)) continue;
+      if (!add_waits_for(*receiver, times, {.semaphore = sender, .kind = StepKind::wait_semaphore},
+                         true))
+        continue;
       is_awaited[sender] = true;
       break;
     }
@@ -65,9 +69,11 @@ void add_arrival_waits(Program& program, const Arrivals& arrivals) {
 
 }  // namespace
 
-void infer_waits(Program& program, const Device& device, const std::function<void(Cycle)>& on_progress) {
-  Outcome probe = simulate(program, device,
-                           {.keep_transfers = true, .keep_step_times = true, .on_progress = on_progress});
+void infer_waits(Program& program, const Device& device,
+                 const std::function<void(Cycle)>& on_progress) {
+  Outcome probe =
+      simulate(program, device,
+               {.keep_transfers = true, .keep_step_times = true, .on_progress = on_progress});
   const Arrivals arrivals = find_arrivals(program, device, probe);
   std::ranges::sort(probe.transfers, {}, [](const TransferRecord& record) {
     return std::tie(record.processor, record.step, record.leg);

@@ -8,6 +8,7 @@ namespace npe::detail {
 
 /// Splits the gaps of a trace without barrier events into waiting and computing. It simulates the
 /// transfers at their recorded times once, to learn when each would have completed.
-void infer_waits(Program& program, const Device& device, const std::function<void(Cycle)>& on_progress);
+void infer_waits(Program& program, const Device& device,
+                 const std::function<void(Cycle)>& on_progress);
 
 }  // namespace npe::detail

@@ -11,7 +11,6 @@
 
 namespace npe::detail {
 
-
 /// A hand-written program while it is being written. Kernel is the handle that adds to it.
 class Draft {
  public:

@@ -16,8 +16,8 @@ namespace {
 
 // One processor's loop over reads, or over writes.
 struct Loop {
-  std::vector<std::size_t> gaps;   // The step with the longest computing before each burst.
-  std::vector<std::size_t> ends;   // The step after each burst's barrier.
+  std::vector<std::size_t> gaps;  // The step with the longest computing before each burst.
+  std::vector<std::size_t> ends;  // The step after each burst's barrier.
   std::vector<Cycle> end_times;
 };
 
@@ -49,43 +49,61 @@ std::int64_t count_until(const std::vector<Cycle>& times, Cycle time) {
   return std::ranges::upper_bound(times, time) - times.begin();
 }
 
-// How many hand-overs each burst needs, or nothing if the two loops do not keep step.
-std::vector<std::int64_t> needs_of(const Processor& consumer, const std::vector<std::size_t>& gaps,
-                                   const std::vector<Cycle>& times) {
+// One way to pair a consumer's bursts with a producer's hand-overs.
+struct Pairing {
+  std::vector<std::int64_t> needs;  // By burst: how many hand-overs it comes after.
+  std::vector<Cycle> lags;          // From each hand-over that came during a gap to the gap's end.
+  std::int64_t waits = 0;
+
+  bool is_prompt() const { return !lags.empty() && median(lags) <= kPromptCycles; }
+  bool mostly_waits() const { return !lags.empty() && 2 * std::ssize(lags) >= waits; }
+};
+
+// A negative offset means that the producer always runs ahead. `least_lag` is 1 for at least one
+// of two processors, so that they cannot wait for each other.
+Pairing pair_up(const Processor& consumer, const std::vector<std::size_t>& gaps,
+                const std::vector<Cycle>& times, std::int64_t least_offset, Cycle least_lag) {
   const std::int64_t bursts = std::ssize(gaps);
   const std::int64_t all = std::ssize(times);
-  if (bursts == 0 || all == 0 || std::max(bursts, all) % std::min(bursts, all) != 0) return {};
-  std::vector<std::int64_t> needs(gaps.size());
-  std::int64_t offset = -all;
+  if (bursts == 0 || std::max(bursts, all) % std::min(bursts, all) != 0) return {};
+  const auto in_step = [&](std::int64_t burst) {
+    return (((burst + 1) * all) + bursts - 1) / bursts;
+  };
+  std::int64_t offset = least_offset;
   for (std::int64_t j = 0; j < bursts; ++j) {
-    needs[j] = (((j + 1) * all) + bursts - 1) / bursts;
-    // Strictly before the burst, so that two processors cannot wait for each other.
-    const std::int64_t ready = count_until(times, consumer.recorded[gaps[j]].entered - 1);
-    if (ready < all) offset = std::max(offset, needs[j] - ready);
+    const std::int64_t ready = count_until(times, consumer.recorded[gaps[j]].entered - least_lag);
+    if (ready < all) offset = std::max(offset, in_step(j) - ready);
   }
-  for (std::int64_t& need : needs) need = std::clamp<std::int64_t>(need - offset, 0, all);
-  return needs;
+  Pairing pairing;
+  for (std::int64_t j = 0; j < bursts; ++j) {
+    const std::int64_t before = j == 0 ? 0 : pairing.needs.back();
+    const std::int64_t need =
+        pairing.needs.emplace_back(std::clamp<std::int64_t>(in_step(j) - offset, 0, all));
+    if (need == before) continue;
+    ++pairing.waits;
+    const Cycle lag = consumer.recorded[gaps[j]].entered - times[need - 1];
+    if (lag < consumer.steps[gaps[j]].compute_cycles) pairing.lags.push_back(lag);
+  }
+  return pairing;
+}
+
+// Data cannot be written before it is read, so a writer needs less evidence than a reader.
+std::vector<std::int64_t> needs_of(const Processor& consumer, StepKind kind,
+                                   const std::vector<std::size_t>& gaps,
+                                   const std::vector<Cycle>& times) {
+  const bool writes = kind == StepKind::write;
+  const Pairing tightest = pair_up(consumer, gaps, times, -std::ssize(times), writes ? 0 : 1);
+  if (tightest.is_prompt() && (writes || tightest.mostly_waits())) return tightest.needs;
+  const Pairing plain = writes ? pair_up(consumer, gaps, times, 0, 0) : Pairing();
+  return plain.mostly_waits() ? plain.needs : std::vector<std::int64_t>();
 }
 
 bool add_waits_in_order(Processor& consumer, StepKind kind, const std::vector<Cycle>& times,
                         Step wait, bool paced) {
   const std::vector<std::size_t> gaps = loop_of(consumer, kind).gaps;
-  const std::vector<std::int64_t> needs = needs_of(consumer, gaps, times);
+  const std::vector<std::int64_t> needs = needs_of(consumer, kind, gaps, times);
+  if (needs.empty()) return false;
   Insertions insertions(consumer);
-  std::vector<Cycle> lags;  // From each hand-over that came during a gap to the gap's end.
-  std::int64_t waits = 0;
-  for (std::size_t j = 0; j < needs.size(); ++j) {
-    if (needs[j] == (j == 0 ? 0 : needs[j - 1])) continue;
-    ++waits;
-    const Cycle time = times[needs[j] - 1];
-    if (time > insertions.gap_start(gaps[j])) lags.push_back(consumer.recorded[gaps[j]].entered - time);
-  }
-  // Data cannot be written before it is read, so a writer needs less evidence than a reader.
-  const bool follows_data = kind == StepKind::write && 2 * std::ssize(lags) >= waits;
-  const bool prompt = !lags.empty() && median(lags) <= kPromptCycles &&
-                      (kind == StepKind::write || 2 * std::ssize(lags) >= waits);
-  if (lags.empty() || (!follows_data && !prompt)) return false;
-
   std::int64_t taken = 0;
   for (std::size_t j = 0; j < needs.size(); ++j) {
     wait.amount = needs[j] - std::exchange(taken, needs[j]);
@@ -107,18 +125,21 @@ bool has_step(const Processor& processor, bool (*test)(StepKind)) {
 }
 
 // `semaphore` is this pair's own, since a wait uses its counts up.
-void tie(Processor& producer, StepKind kind, Processor& consumer, std::uint32_t semaphore, bool paced) {
+void tie(Processor& producer, StepKind kind, Processor& consumer, std::uint32_t semaphore,
+         bool paced) {
   const Loop loop = loop_of(producer, kind);
   if (loop.ends.empty()) return;
   const Step wait{.semaphore = semaphore, .kind = StepKind::wait_semaphore, .on_queue = true};
   const StepKind other = kind == StepKind::read ? StepKind::write : StepKind::read;
-  const bool tied = has_step(consumer, is_transfer)
-                        ? add_waits_in_order(consumer, other, loop.end_times, wait, paced)
-                        : kind == StepKind::read && add_waits_for(consumer, loop.end_times, wait, paced);
+  const bool tied =
+      has_step(consumer, is_transfer)
+          ? add_waits_in_order(consumer, other, loop.end_times, wait, paced)
+          : kind == StepKind::read && add_waits_for(consumer, loop.end_times, wait, paced);
   if (!tied) return;
   Insertions insertions(producer);
   for (const std::size_t end : loop.ends) {
-    insertions.add(end, {.amount = 1, .semaphore = semaphore, .kind = StepKind::signal, .on_queue = true});
+    insertions.add(
+        end, {.amount = 1, .semaphore = semaphore, .kind = StepKind::signal, .on_queue = true});
   }
   insertions.apply();
 }
@@ -134,7 +155,8 @@ void add_queue_waits(Program& program) {
     for (const StepKind kind : {StepKind::read, StepKind::write}) {
       for (Processor* producer : processors) {
         for (Processor* consumer : processors) {
-          if (producer != consumer) tie(*producer, kind, *consumer, semaphore++, program.keeps_pace);
+          if (producer != consumer)
+            tie(*producer, kind, *consumer, semaphore++, program.keeps_pace);
         }
       }
     }
@@ -159,8 +181,11 @@ bool add_waits_for(Processor& processor, const std::vector<Cycle>& times, Step w
   }
   if (gaps.empty()) return false;
   // One long gap has nothing else to explain it. Among many, chance would scatter the lags.
-  const bool steady = gaps.size() > 2 && 10 * spread(lags) <= median(lags) && 2 * gaps.size() > long_gaps;
-  if (long_gaps > 1 && median(lags) > kPromptCycles && !(steady && has_step(processor, is_transfer))) return false;
+  const bool steady =
+      gaps.size() > 2 && 10 * spread(lags) <= median(lags) && 2 * gaps.size() > long_gaps;
+  if (long_gaps > 1 && median(lags) > kPromptCycles &&
+      !(steady && has_step(processor, is_transfer)))
+    return false;
 
   std::int64_t taken = 0;
   for (const std::size_t gap : gaps) {

@@ -45,6 +45,10 @@ Kernel& Kernel::send(int chip, const Place& to, std::int64_t bytes,
   // The kernel cuts the data into fabric packets, and the last one carries the signal.
   const auto packet_bytes =
       static_cast<std::int64_t>(draft_->system_.device.constants.fabric_packet_bytes);
+  if (bytes / packet_bytes > detail::kMaxSteps) {
+    draft_->fail(index_,
+                 fmt::format("the send's packets are more than {} steps", detail::kMaxSteps));
+  }
   const std::uint32_t semaphore = step.semaphore;
   for (std::int64_t left = bytes; left > 0; left -= packet_bytes) {
     step.amount = std::min(left, packet_bytes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,8 @@ constexpr Cycle kMaxCycles = 50'000'000'000;
 constexpr std::int64_t kMaxSteps = 20'000'000;
 constexpr std::int64_t kMaxTransferBytes = std::int64_t{1} << 40U;
 
+/// A transfer this small that raises a semaphore carries no data.
+constexpr std::int64_t kSignalBytes = 4;
 /// tt-metal's default virtual channel for unicasts.
 constexpr std::uint8_t kDefaultVc = 1;
 constexpr int kUnicastVcs = 4;
@@ -132,6 +135,7 @@ struct Program {
   std::vector<InitialCount> initial_counts;  ///< Other semaphores start at 0.
   std::vector<std::string> semaphore_names;  ///< For messages; may be shorter than the ids used.
   std::optional<Cycle> measured_cycles;
+  std::map<int, Cycle> first_timestamps;  ///< By device id, on the chip's own clock.
   Waits waits = Waits::barriers;
   bool profiled = false;  ///< Its calls include the profiler's cost.
   bool changed = false;   ///< By a what-if, so the measured times are another program's.

@@ -53,6 +53,7 @@ class Replayer {
     const auto plans = match_waits(trace_, channels);
 
     program_.profiled = true;
+    program_.first_timestamps = trace_.first_timestamps;
     choose_waits(replay);
     const StreamOptions options{
         .op_reads = has(trace_, is_read),

@@ -31,13 +31,18 @@ struct Traffic {
 
 class StreamReplayer {
  public:
-  StreamReplayer(Trace& trace, std::uint32_t index, const SemaphorePlan& plan, const Device& device, const StreamOptions& options, Program& program) : trace_(trace),
+  StreamReplayer(Trace& trace, std::uint32_t index, const SemaphorePlan& plan, const Device& device,
+                 const StreamOptions& options, Program& program)
+      : trace_(trace),
         index_(index),
         stream_(trace.streams[index]),
         plan_(plan),
         device_(device),
         constants_(device.constants),
-        options_(options), program_(program), steps_(program.processors[index].steps), recorded_(program.processors[index].recorded) {}
+        options_(options),
+        program_(program),
+        steps_(program.processors[index].steps),
+        recorded_(program.processors[index].recorded) {}
 
   void run() {
     const auto& events = stream_.events;
@@ -50,7 +55,8 @@ class StreamReplayer {
     steps_.reserve(events.size() + 1);
     for (position_ = 0; position_ < events.size(); ++position_) {
       replay(events[position_], end_of_wait(stream_, position_) - events[position_].time);
-      if (program_.open_loop() && position_ + 1 == tail_begin_ && !tail_has_wait) await_everything();
+      if (program_.open_loop() && position_ + 1 == tail_begin_ && !tail_has_wait)
+        await_everything();
     }
     position_ = events.size() - 1;
     while (!open_zones_.empty()) close_zone(events.back().time);
@@ -122,7 +128,8 @@ class StreamReplayer {
     if (program_.open_loop()) return 0;
     const Cycle longest = whole_cycles(constants_.traced_max_issue_cycles);
     if (gap <= longest) return static_cast<std::int32_t>(gap);
-    return static_cast<std::int32_t>(program_.waits == Waits::inferred ? usual_call_cycles_ : longest);
+    return static_cast<std::int32_t>(program_.waits == Waits::inferred ? usual_call_cycles_
+                                                                       : longest);
   }
 
   // Without barrier records, the gap after a loop's last call cannot show how long that took.
@@ -131,11 +138,14 @@ class StreamReplayer {
     std::vector<Cycle> calls;
     for (std::size_t i = 0; i + 1 < stream_.events.size(); ++i) {
       const Cycle gap = stream_.events[i + 1].time - stream_.events[i].time;
-      if (is_transfer(stream_.events[i].action) && gap <= whole_cycles(constants_.traced_max_issue_cycles)) {
+      if (is_transfer(stream_.events[i].action) &&
+          gap <= whole_cycles(constants_.traced_max_issue_cycles)) {
         calls.push_back(gap);
       }
     }
-    return calls.empty() ? whole_cycles(std::min(constants_.traced_issue_cycles, constants_.traced_max_issue_cycles)) : median(calls);
+    return calls.empty() ? whole_cycles(std::min(constants_.traced_issue_cycles,
+                                                 constants_.traced_max_issue_cycles))
+                         : median(calls);
   }
 
   static StepKind kind_of(Action action) {
@@ -207,7 +217,8 @@ class StreamReplayer {
 
   void barrier(const Event& event, Cycle gap, StepKind kind, std::array<Traffic, 2>& traffic) {
     // With no transfer of its kind in the whole op, it waited for something untraced.
-    if (!(kind == StepKind::wait_reads ? options_.op_reads : options_.op_writes)) return keep(event, gap);
+    if (!(kind == StepKind::wait_reads ? options_.op_reads : options_.op_writes))
+      return keep(event, gap);
     const Cycle exit_cycles = whole_cycles(constants_.barrier_exit_cycles);
     const Cycle entry_cycles =
         std::max<Cycle>(0, whole_cycles(constants_.traced_barrier_cycles) - exit_cycles);
@@ -313,7 +324,7 @@ class StreamReplayer {
 }  // namespace
 
 void replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
-                                const Device& device, const StreamOptions& options, Program& program) {
+                   const Device& device, const StreamOptions& options, Program& program) {
   StreamReplayer(trace, stream_index, plan, device, options, program).run();
 }
 

@@ -15,6 +15,20 @@ void scale_schedule(Program& program, double factor) {
   }
 }
 
+void separate_signals(Program& program) {
+  for (Processor& processor : program.processors) {
+    for (Step step : std::exchange(processor.steps, {})) {
+      const bool is_on_chip = step.kind == StepKind::write || step.kind == StepKind::multicast;
+      if (is_on_chip && step.semaphore != kNone && step.amount > kSignalBytes) {
+        processor.steps.emplace_back(step).semaphore = kNone;
+        step.compute_cycles = 0;
+        step.amount = kSignalBytes;
+      }
+      processor.steps.push_back(step);
+    }
+  }
+}
+
 void drop_local_transfers(Program& program, const Device& device) {
   const auto block_of = [&](TileId tile) {
     return Coord{device.coord(tile).x / 2, device.coord(tile).y / 2};
@@ -23,7 +37,8 @@ void drop_local_transfers(Program& program, const Device& device) {
     std::vector<Step> kept;
     Cycle carried_cycles = 0;
     for (Step step : processor.steps) {
-      const bool is_local = is_unicast(step.kind) && block_of(step.target) == block_of(processor.tile);
+      const bool is_local =
+          is_unicast(step.kind) && block_of(step.target) == block_of(processor.tile);
       if ((is_local || step.kind == StepKind::multicast) && step.semaphore == kNone) {
         carried_cycles += step.compute_cycles + step.call_cycles;
       } else {

@@ -12,7 +12,8 @@ LoadGrid::LoadGrid(const Run& run, int most_windows)
       channels_per_chip_(run.device().dram_channels.size()),
       banks_per_chip_(run.device().dram_banks().size()) {
   const Device& device = run.device();
-  const double port_in_channels = device.constants.flit_bytes / device.constants.dram_peak_bytes_per_cycle;
+  const double port_in_channels =
+      device.constants.flit_bytes / device.constants.dram_peak_bytes_per_cycle;
   LoadOverTime load(run, window_cycles_);
   for (Cycle window = 0; window * window_cycles_ <= run.outcome.end; ++window) {
     load.move_to(window);
@@ -29,8 +30,10 @@ LoadGrid::LoadGrid(const Run& run, int most_windows)
 }
 
 double LoadGrid::dram_pct(std::size_t window, std::size_t chip_index) const {
-  const auto channels = std::span(channels_[window]).subspan(chip_index * channels_per_chip_, channels_per_chip_);
-  return std::accumulate(channels.begin(), channels.end(), 0.0) / static_cast<double>(std::max<std::size_t>(1, banks_per_chip_));
+  const auto channels =
+      std::span(channels_[window]).subspan(chip_index * channels_per_chip_, channels_per_chip_);
+  return std::accumulate(channels.begin(), channels.end(), 0.0) /
+         static_cast<double>(std::max<std::size_t>(1, banks_per_chip_));
 }
 
 }  // namespace npe::detail

@@ -19,7 +19,9 @@ class LoadGrid {
   }
   double link_pct(std::size_t window, LinkId link) const { return links_[window][link]; }
   /// Of the channel's peak. Channels are numbered chip after chip.
-  double channel_pct(std::size_t window, std::size_t channel) const { return channels_[window][channel]; }
+  double channel_pct(std::size_t window, std::size_t channel) const {
+    return channels_[window][channel];
+  }
   /// Of the peak of all of one chip's banks.
   double dram_pct(std::size_t window, std::size_t chip_index) const;
 

@@ -22,12 +22,14 @@ std::string Run::channel_name(std::size_t channel) const {
 std::string Run::processor_name(std::size_t processor) const {
   const Processor& named = program.processors[processor];
   const Coord at = device().coord(named.tile);
-  return fmt::format("{}{} ({},{})", chip_prefix(device().chip_index(named.tile)), named.name, at.x, at.y);
+  return fmt::format("{}{} ({},{})", chip_prefix(device().chip_index(named.tile)), named.name, at.x,
+                     at.y);
 }
 
 std::string Run::ethernet_name(TileId from) const {
   const Coord at = device().coord(from);
-  return fmt::format("chip {} ({},{}) to chip {}", chip_of(from), at.x, at.y, chip_of(outcome.ethernet.at(from).to));
+  return fmt::format("chip {} ({},{}) to chip {}", chip_of(from), at.x, at.y,
+                     chip_of(outcome.ethernet.at(from).to));
 }
 
 }  // namespace npe::detail

@@ -12,8 +12,6 @@ double percent(Part part, Whole whole) {
   return whole > 0 ? 100 * static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
 
-
-
 // The span of each chip's own run, which is what its utilisations are measured over.
 void add_chips(const Run& run, const Outcome& unimpeded, OpResult& result) {
   const Program& program = run.program;
@@ -27,6 +25,8 @@ void add_chips(const Run& run, const Outcome& unimpeded, OpResult& result) {
     }
     ChipResult& chip = result.chips.emplace_back();
     chip.device = program.chips[index];
+    if (program.first_timestamps.contains(chip.device))
+      chip.first_timestamp = program.first_timestamps.at(chip.device);
     // Without recorded times, a chip's span begins at cycle 0.
     chip.start = measured_end ? start.value_or(0) : 0;
     if (measured_end) chip.measured_cycles = *measured_end - chip.start;
@@ -60,17 +60,15 @@ void add_links(const Run& run, OpResult& result) {
     const Coord at = device.coord(tile_of(id));
     const std::size_t noc = index_of(noc_of(id));
     const std::string_view port = port_name(port_of(id));
-    LinkResult link{
-        run.link_name(id),
-        chip.device,
-        at,
-        noc_of(id),
-        std::string(port),
-        percent(counters.flits, chip.active_cycles),
-        percent(counters.offered_flits, chip.active_cycles),
-        counters.contended_cycles};
-    add_usage(link, percent(counters.multicast_flits, chip.active_cycles), device,
-              chip.nocs[noc]);
+    LinkResult link{run.link_name(id),
+                    chip.device,
+                    at,
+                    noc_of(id),
+                    std::string(port),
+                    percent(counters.flits, chip.active_cycles),
+                    percent(counters.offered_flits, chip.active_cycles),
+                    counters.contended_cycles};
+    add_usage(link, percent(counters.multicast_flits, chip.active_cycles), device, chip.nocs[noc]);
     (is_niu(id) ? result.nius : result.links).push_back(std::move(link));
   }
   for (auto* links : {&result.links, &result.nius}) {
@@ -116,22 +114,21 @@ void add_dram(const Run& run, OpResult& result) {
            counters->written_bytes, percent(bytes, capacity),
            percent(counters->offered_bytes, capacity)});
     }
-    chip.dram_util_pct =
-        util(chip.dram_bytes, 1, span(chip.measured_cycles, chip.active_cycles));
+    chip.dram_util_pct = util(chip.dram_bytes, 1, span(chip.measured_cycles, chip.active_cycles));
     all_bytes += chip.dram_bytes;
   }
-  result.dram_util_pct = util(all_bytes, result.chips.size(),
-                              span(result.measured_cycles, result.predicted_cycles));
+  result.dram_util_pct =
+      util(all_bytes, result.chips.size(), span(result.measured_cycles, result.predicted_cycles));
 }
 
 void add_ethernet(const Run& run, OpResult& result) {
   for (const auto& [tile, counters] : run.outcome.ethernet) {
     const Coord from = run.device().coord(tile);
     const Coord to = run.device().coord(counters.to);
-    result.ethernet_links.push_back(
-        {run.ethernet_name(tile),
-         run.chip_of(tile), from, run.chip_of(counters.to), to, counters.packets, counters.bytes,
-         percent(counters.busy_cycles, result.predicted_cycles), counters.contended_cycles});
+    result.ethernet_links.push_back({run.ethernet_name(tile), run.chip_of(tile), from,
+                                     run.chip_of(counters.to), to, counters.packets, counters.bytes,
+                                     percent(counters.busy_cycles, result.predicted_cycles),
+                                     counters.contended_cycles});
   }
   std::ranges::stable_sort(result.ethernet_links, std::greater(), &EthernetResult::util_pct);
 }

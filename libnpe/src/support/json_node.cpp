@@ -72,6 +72,12 @@ Json parse_json(std::string_view text, const std::string& origin) {
 }
 
 Json read_json(const std::filesystem::path& file) {
+  constexpr std::uintmax_t kMaxBytes = std::uintmax_t{512} << 20U;
+  std::error_code unknown_size;
+  if (std::filesystem::file_size(file, unknown_size) > kMaxBytes && !unknown_size) {
+    throw InputError(
+        fmt::format("{}: a JSON object is larger than 512 MiB", file.filename().string()));
+  }
   std::ostringstream text;
   text << open_input(file).rdbuf();
   return parse_json(text.str(), file.filename().string());

@@ -106,6 +106,7 @@ void align_chips(Trace& trace, bool clocks_synced) {
   Cycle last_start = INT64_MIN;
   Cycle first_end = INT64_MAX;
   for (const auto& [chip, span] : spans) {
+    trace.first_timestamps[chip] = span.first;
     first_start = std::min(first_start, span.first);
     last_start = std::max(last_start, span.first);
     first_end = std::min(first_end, span.last);

@@ -82,7 +82,7 @@ class Resolver {
     trace_.warnings.add("multicast-extent-unknown", [&] {
       return trace_.place(stream_, event) +
              ": a semaphore multicast records only its first corner, and no data multicast shows "
-             "the rest; the other receivers keep their recorded waits";
+             "the rest; the other receivers keep their recorded waits, so gains may be understated";
     });
   }
 

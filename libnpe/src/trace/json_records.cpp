@@ -6,6 +6,7 @@
 #include <iterator>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "npe/error.hpp"
 #include "support/files.hpp"
@@ -20,6 +21,7 @@ namespace npe::detail {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr std::uintmax_t kMaxFileBytes = std::uintmax_t{64} << 30U;
 constexpr std::size_t kMaxRecordBytes = std::size_t{16} << 20U;
 constexpr std::size_t kMaxNesting = 64;
 constexpr std::uint32_t kMaxRecords = 1'000'000'000;
@@ -70,14 +72,18 @@ std::size_t guess_last_separator(std::string_view text) {
 
 class RecordReader {
  public:
-  RecordReader(const fs::path& file, const RecordVisitor& visit)
-      : file_(file), visit_(visit), stream_(open_input(file)) {}
+  RecordReader(const fs::path& file, const RecordVisitor& visit, FilePart part)
+      : file_(file), visit_(visit), part_(part), stream_(open_input(file)) {}
 
   void run(const std::stop_token& stop, std::size_t block_bytes) {
+    std::error_code unknown_size;
+    if (fs::file_size(file_, unknown_size) > kMaxFileBytes && !unknown_size)
+      fail("the file is larger than 64 GiB");
     const int first = first_character(stream_);
     if (first == std::char_traits<char>::eof()) fail("the file is empty");
     if (first == 0xFF || first == 0xFE) fail("the file is UTF-16; save it as UTF-8");
     if (first != '[') fail("not a JSON trace, workload or program: expected '[' or '{' first");
+    if (part_.first > 0) stream_.seekg(part_.first);
     offset_ = stream_.tellg();
     if (parser_.allocate(block_bytes, kMaxNesting) != simdjson::SUCCESS) throw std::bad_alloc();
 
@@ -89,18 +95,25 @@ class RecordReader {
       if (!take_by_guess()) take_one_by_one();
       if (text_.size() > kMaxRecordBytes) fail_at(1, "a record is longer than 16 MiB");
     }
-    const bool more_text = text_.find_first_not_of(kSpace, 1) != kNowhere ||
-                           (stream_ >> std::ws).peek() != std::char_traits<char>::eof();
+    const bool more_text =
+        text_.find_first_not_of(kSpace, 1) != kNowhere ||
+        (part_.last < 0 && (stream_ >> std::ws).peek() != std::char_traits<char>::eof()) ||
+        (part_.last >= 0 && !at_end_);
     if (more_text) fail_at(1, "text follows the closing ']'");
   }
 
  private:
   bool read_more(std::size_t bytes) {
     const std::size_t kept = text_.size();
+    const std::streamoff left = part_.last + 1 - offset_ - std::ssize(text_);
+    const bool ends_part = part_.last >= 0 && std::cmp_less_equal(left, bytes);
+    if (ends_part) bytes = left;
     text_.reserve(kept + bytes + simdjson::SIMDJSON_PADDING);
     text_.resize(kept + bytes);
     stream_.read(&text_[kept], static_cast<std::streamsize>(bytes));
     text_.resize(kept + static_cast<std::size_t>(stream_.gcount()));
+    if (ends_part && text_.size() > kept) text_.back() = ']';
+    at_end_ = ends_part || stream_.eof();
     return text_.size() > kept;
   }
 
@@ -116,7 +129,7 @@ class RecordReader {
     if (error != simdjson::SUCCESS) return false;
     for (const simdjson::dom::element record : records) deliver(record);
     discard(cut);
-    return !stream_.eof();  // The file's last record has no separator after it.
+    return !at_end_;  // The file's last record has no separator after it.
   }
 
   void take_one_by_one() {
@@ -166,19 +179,44 @@ class RecordReader {
 
   const fs::path& file_;
   const RecordVisitor& visit_;
+  FilePart part_;
   std::ifstream stream_;
   simdjson::dom::parser parser_;
   std::string text_;
   std::streamoff offset_ = 0;  // Of text_ in the file.
   std::uint32_t count_ = 0;
+  bool at_end_ = false;
   bool closed_ = false;
 };
 
 }  // namespace
 
 void for_each_record(const fs::path& file, const RecordVisitor& visit, const std::stop_token& stop,
-                     std::size_t block_bytes) {
-  RecordReader(file, visit).run(stop, block_bytes);
+                     std::size_t block_bytes, FilePart part) {
+  RecordReader(file, visit, part).run(stop, block_bytes);
+}
+
+std::vector<FilePart> guess_parts(const fs::path& file, std::size_t count) {
+  constexpr std::size_t kSampleBytes = 8192;
+  std::ifstream stream = open_input(file);
+  const std::streamoff size = stream.seekg(0, std::ios::end).tellg();
+  std::vector<FilePart> parts{{}};
+  for (std::size_t i = 1; i < count; ++i) {
+    const auto from = static_cast<std::streamoff>(size / count * i);
+    std::string sample(kSampleBytes, ' ');
+    stream.clear();
+    stream.seekg(from).read(sample.data(), std::ssize(sample));
+    // Objects inside a record, such as a scatter's targets, have no timestamp.
+    const std::size_t stamp = sample.rfind("\"timestamp\"");
+    std::size_t cut = guess_last_separator(std::string_view(sample).substr(0, stamp));
+    while (cut != kNowhere && end_of_record(sample, cut + 1) < stamp) {
+      cut = guess_last_separator(std::string_view(sample).substr(0, cut));
+    }
+    if (cut == kNowhere || from + static_cast<std::streamoff>(cut) <= parts.back().first) continue;
+    parts.back().last = from + static_cast<std::streamoff>(cut);
+    parts.push_back({parts.back().last, -1});
+  }
+  return parts;
 }
 
 bool holds_json_object(const fs::path& file) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <functional>
 #include <stop_token>
+#include <vector>
 
 namespace npe::detail {
 
@@ -14,10 +15,21 @@ using RecordVisitor = std::function<void(simdjson::dom::element record, std::uin
 
 constexpr std::size_t kDefaultBlockBytes = std::size_t{1} << 17U;  // Stays in the L2 cache.
 
+/// Part of an array: from the '[' or ',' before its first record to the ',' after its last.
+struct FilePart {
+  std::streamoff first = 0;  ///< 0: the file's start.
+  std::streamoff last = -1;  ///< Negative: the file's end.
+};
+
+/// Cuts a file into at most `count` parts, at places that look like the end of a trace record.
+/// If one is not, reading the part before it fails.
+std::vector<FilePart> guess_parts(const std::filesystem::path& file, std::size_t count);
+
 /// Visits each element of a file that is one JSON array, holding only a block of it in memory.
 /// Throws an InputError that names the record and the line at which the JSON breaks.
 void for_each_record(const std::filesystem::path& file, const RecordVisitor& visit,
-                     const std::stop_token& stop, std::size_t block_bytes = kDefaultBlockBytes);
+                     const std::stop_token& stop, std::size_t block_bytes = kDefaultBlockBytes,
+                     FilePart part = {});
 
 /// Whether the file starts like a JSON object, as workloads and programs do and traces do not.
 bool holds_json_object(const std::filesystem::path& file);

@@ -1,8 +1,10 @@
 #include "trace/reader.hpp"
 
+#include <deque>
 #include <map>
 #include <tuple>
 
+#include "support/parallel.hpp"
 #include "trace/event_types.hpp"
 #include "trace/fabric_records.hpp"
 #include "trace/json_records.hpp"
@@ -12,6 +14,7 @@ namespace npe::detail {
 namespace {
 
 constexpr std::int64_t kMaxTimestamp = std::int64_t{1} << 60U;
+constexpr std::uintmax_t kLeastPartBytes = 1U << 20U;
 constexpr std::int64_t kMaxRunId = std::int64_t{1} << 62U;
 
 // A record's fields as the file spells them. The views last until the next record.
@@ -106,6 +109,7 @@ class TraceReader {
   void add(Value value, std::uint32_t index) {
     Record record;
     record.event.record = index;
+    record_count_ = index + 1;
     for (const auto [key, field] : typed<simdjson::dom::object>("a record", value, "an object")) {
       if (!field.is_null()) read_field(key, field, record);
     }
@@ -125,6 +129,31 @@ class TraceReader {
     Stream& stream = stream_of(record);
     stream.early_fabric_dialect = record.has_early_run_id;
     stream.events.push_back(record.event);
+  }
+
+  // Takes over what another reader found in the next part of the file.
+  void append(TraceReader& next) {
+    for (auto& [key, stream] : next.streams_) {
+      for (Event& event : stream.events) {
+        event.record += record_count_;
+        if (event.action == Action::zone_begin || event.action == Action::zone_end) {
+          event.detail = zone_id(next.trace_.zone_names[event.detail]);
+        } else if (is_fabric(event.action)) {
+          event.detail = send_id(next.trace_.fabric_sends[event.detail]);
+        }
+      }
+      stream.file = static_cast<std::uint32_t>(file_);
+      if (const auto known = streams_.find(key); known != streams_.end()) {
+        known->second.events.insert(known->second.events.end(), stream.events.begin(),
+                                    stream.events.end());
+        known->second.early_fabric_dialect = stream.early_fabric_dialect;
+      } else {
+        streams_.emplace(key, std::move(stream));
+      }
+    }
+    next.streams_.clear();
+    record_count_ += next.record_count_;
+    if (trace_.op_name.empty()) trace_.op_name = next.trace_.op_name;
   }
 
   void finish(std::optional<int> chip_in_name) {
@@ -163,12 +192,16 @@ class TraceReader {
     require(begins || record.phase == "ZONE_END" || record.phase == "end",
             "'zone_phase' of ZONE_START, ZONE_END, begin or end");
     record.event.action = begins ? Action::zone_begin : Action::zone_end;
+    record.event.detail = zone_id(name);
+  }
+
+  std::uint32_t zone_id(std::string_view name) {
     auto known = zone_ids_.find(name);
     if (known == zone_ids_.end()) {
       known = zone_ids_.emplace(name, zone_ids_.size()).first;
       trace_.zone_names.emplace_back(name);
     }
-    record.event.detail = known->second;
+    return known->second;
   }
 
   void describe_call(std::string_view name, Record& record) {
@@ -207,11 +240,15 @@ class TraceReader {
       require(record.event.remote.present(), "'dst'");
       send.targets.push_back({record.event.remote.unpack(), kWholePayload});
     }
-    // Kernels send along few routes, so a million sends share a handful of entries.
+    record.event.detail = send_id(send);
+  }
+
+  // Kernels send along few routes, so a million sends share a handful of entries.
+  std::uint32_t send_id(const FabricSend& send) {
     const auto [known, is_new] =
         send_ids_.try_emplace(send, static_cast<std::uint32_t>(trace_.fabric_sends.size()));
-    if (is_new) trace_.fabric_sends.push_back(std::move(send));
-    record.event.detail = known->second;
+    if (is_new) trace_.fabric_sends.push_back(send);
+    return known->second;
   }
 
   static bool uses_noc(Action action) {
@@ -227,12 +264,43 @@ class TraceReader {
   std::map<FabricSend, std::uint32_t> send_ids_;
   Stream* last_ = nullptr;
   std::int64_t last_run_ = 0;
+  std::uint32_t record_count_ = 0;
 };
+
+// Returns false if a part holds anything to report: only reading from the start can number it.
+bool read_in_parts(const std::filesystem::path& file, int jobs, const std::stop_token& stop,
+                   TraceReader& whole) {
+  std::error_code unknown_size;
+  const std::uintmax_t size = std::filesystem::file_size(file, unknown_size);
+  const std::size_t count =
+      unknown_size ? 1 : std::min<std::uintmax_t>(jobs, size / kLeastPartBytes);
+  if (count < 2) return false;
+  const std::vector<FilePart> parts = guess_parts(file, count);
+  std::vector<Trace> traces(parts.size());
+  std::deque<TraceReader> readers;
+  for (Trace& trace : traces) {
+    trace.files.emplace_back();
+    readers.emplace_back(trace);
+  }
+  try {
+    run_parallel(parts.size(), jobs, [&](std::size_t i, const std::stop_token& /*stop*/) {
+      const auto visit = [&](Value record, std::uint32_t index) { readers[i].add(record, index); };
+      for_each_record(file, visit, stop, kDefaultBlockBytes, parts[i]);
+    });
+  } catch (const InputError&) {
+    return false;
+  }
+  if (std::ranges::any_of(traces,
+                          [](const Trace& trace) { return !trace.warnings.list().empty(); }))
+    return false;
+  for (TraceReader& reader : readers) whole.append(reader);
+  return true;
+}
 
 }  // namespace
 
 void read_trace_file(const std::filesystem::path& file, std::optional<int> chip, Trace& trace,
-                     const std::stop_token& stop) {
+                     const std::stop_token& stop, int jobs) {
   trace.files.push_back(file.filename().string());
   TraceReader reader(trace);
   const auto visit = [&](Value record, std::uint32_t index) {
@@ -242,7 +310,7 @@ void read_trace_file(const std::filesystem::path& file, std::optional<int> chip,
       throw InputError(fmt::format("{}: event {}: {}", trace.files.back(), index, error.what()));
     }
   };
-  for_each_record(file, visit, stop);
+  if (!read_in_parts(file, jobs, stop, reader)) for_each_record(file, visit, stop);
   reader.finish(chip);
 }
 

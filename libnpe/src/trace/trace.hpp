@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -112,6 +113,7 @@ struct Trace {
   std::vector<FabricSend> fabric_sends;
   /// If not, each chip counts from its own first timestamp.
   bool chips_share_clock = true;
+  std::map<int, Cycle> first_timestamps;  ///< By chip, on its own clock.
   Warnings warnings;
 
   /// "file: event 12", to begin a message with.

@@ -20,12 +20,15 @@ Coord core_of(const JsonNode& node) { return node.coord(kLargestSide, kLargestSi
 Selection read_selection(const JsonNode& node) {
   Selection only;
   for (const JsonNode& item : node.items_at("cores")) only.cores.push_back(core_of(item));
-  for (const JsonNode& item : node.items_at("chips")) only.chips.push_back(item.small_integer(0, INT32_MAX));
+  for (const JsonNode& item : node.items_at("chips"))
+    only.chips.push_back(item.small_integer(0, INT32_MAX));
   for (const JsonNode& item : node.items_at("procs")) only.procs.push_back(item.text());
   for (const JsonNode& item : node.items_at("zones")) only.zones.push_back(item.text());
-  for (const JsonNode& item : node.items_at("banks")) only.banks.push_back(item.small_integer(0, INT32_MAX));
+  for (const JsonNode& item : node.items_at("banks"))
+    only.banks.push_back(item.small_integer(0, INT32_MAX));
   for (const JsonNode& item : node.items_at("types")) {
-    only.kinds.push_back(static_cast<StepKind>(item.choice({"read", "write", "multicast", "send"})));
+    only.kinds.push_back(
+        static_cast<StepKind>(item.choice({"read", "write", "multicast", "send"})));
   }
   return only;
 }
@@ -35,14 +38,16 @@ void retime_calls(Program& program, const Constants& before, const Constants& af
   const auto growth = [&](double Constants::* constant) {
     return whole_cycles(after.*constant - (before.*constant));
   };
-  const Cycle issue = growth(program.profiled ? &Constants::traced_issue_cycles : &Constants::issue_cycles);
+  const Cycle issue =
+      growth(program.profiled ? &Constants::traced_issue_cycles : &Constants::issue_cycles);
   const Cycle exit = growth(&Constants::barrier_exit_cycles);
   const Cycle entry = growth(&Constants::traced_barrier_cycles) - exit;
   const Cycle wake = program.profiled ? growth(&Constants::semaphore_wake_cycles) : exit;
   for (Processor& processor : program.processors) {
     Cycle after_wait = 0;
     for (Step& step : processor.steps) {
-      if (step.compute_cycles > 0) step.compute_cycles = std::max<Cycle>(0, step.compute_cycles + after_wait);
+      if (step.compute_cycles > 0)
+        step.compute_cycles = std::max<Cycle>(0, step.compute_cycles + after_wait);
       if (step.call_cycles > 0 && step.kind != StepKind::signal) {
         step.call_cycles = static_cast<std::int32_t>(
             std::max<Cycle>(1, step.call_cycles + (is_transfer(step.kind) ? issue : entry)));
@@ -57,9 +62,9 @@ void retime_calls(Program& program, const Constants& before, const Constants& af
 }  // namespace
 
 Change read_change(const JsonNode& node) {
-  node.allow_only({"cores", "chips", "procs", "zones", "types", "banks", "drop", "scale_bytes", "merge",
-                   "split", "swap_noc", "noc", "reads_in_flight", "no_profiler", "moves", "remap",
-                   "to_device", "constants"});
+  node.allow_only({"cores", "chips", "procs", "zones", "types", "banks", "drop", "scale_bytes",
+                   "merge", "split", "swap_noc", "noc", "reads_in_flight", "no_profiler", "moves",
+                   "remap", "to_device", "constants"});
   const auto flag = [&](std::string_view key) {
     const auto value = node.find(key);
     return value && value->flag();
@@ -91,11 +96,14 @@ Change read_change(const JsonNode& node) {
   if (const auto constants = node.find("constants")) {
     for (const auto& [name, value] : constants->members()) {
       const ConstantSpec& spec = constant_spec(name);
-      change.constants[name] = spec.whole ? static_cast<double>(value.integer(std::llround(spec.lowest), std::llround(spec.highest)))
-                                          : value.number(spec.lowest, spec.highest);
+      change.constants[name] = spec.whole
+                                   ? static_cast<double>(value.integer(std::llround(spec.lowest),
+                                                                       std::llround(spec.highest)))
+                                   : value.number(spec.lowest, spec.highest);
     }
   }
-  if (!change.to_device.empty()) load_device(change.to_device);  // So that it fails once, not per op.
+  if (!change.to_device.empty())
+    load_device(change.to_device);  // So that it fails once, not per op.
   return change;
 }
 
@@ -104,7 +112,8 @@ bool apply_change(const Change& change, System& system, Program& program) {
   for (Processor& processor : program.processors) processor.recorded = {};
   const bool matched = edit_transfers(change, system.device, program);
   if (!change.moves.empty()) move_cores(change.moves, system.device, program);
-  if (change.remap) move_cores(remap_moves(*change.remap, system.device, program), system.device, program);
+  if (change.remap)
+    move_cores(remap_moves(*change.remap, system.device, program), system.device, program);
 
   const Constants before = system.device.constants;
   if (!change.to_device.empty()) {

@@ -13,7 +13,6 @@
 namespace npe::detail {
 namespace {
 
-
 // Calls `visit` with every tile that the program names.
 template <class SomeProgram, class Visit>
 void for_each_tile(SomeProgram& program, const Visit& visit) {
@@ -75,7 +74,8 @@ std::set<Coord> used_workers(const Device& device, const Program& program) {
 }
 
 // Harvesting differs from chip to chip. Each "harvested" line at work stands for another that is.
-std::vector<int> lines_of(const std::vector<int>& live, const std::set<Coord>& used, int Coord::* axis) {
+std::vector<int> lines_of(const std::vector<int>& live, const std::set<Coord>& used,
+                          int Coord::* axis) {
   std::set<int> busy;
   for (const Coord at : used) busy.insert(at.*axis);
   std::set<int> lines(live.begin(), live.end());
@@ -88,11 +88,13 @@ std::vector<int> lines_of(const std::vector<int>& live, const std::set<Coord>& u
 
 Grid grid_of(const Device& device, const Program& program) {
   const std::set<Coord> used = used_workers(device, program);
-  return {lines_of(device.worker_columns(), used, &Coord::x), lines_of(device.worker_rows(), used, &Coord::y)};
+  return {lines_of(device.worker_columns(), used, &Coord::x),
+          lines_of(device.worker_rows(), used, &Coord::y)};
 }
 
 // Gives each DRAM transfer the index of its new bank in place of a tile.
-void deal_out_banks(const Device& from, int banks, Processor& processor, std::vector<std::pair<Step*, int>>& dealt) {
+void deal_out_banks(const Device& from, int banks, Processor& processor,
+                    std::vector<std::pair<Step*, int>>& dealt) {
   const std::vector<int> old_banks = from.dram_banks();
   for (const StepKind kind : {StepKind::read, StepKind::write}) {
     int old_bank = 0;
@@ -101,7 +103,8 @@ void deal_out_banks(const Device& from, int banks, Processor& processor, std::ve
       const int channel = step.kind == kind ? from.dram_channel_at(from.coord(step.target)) : -1;
       if (channel < 0) continue;
       const auto count = static_cast<int>(old_banks.size());
-      const auto index = static_cast<int>(std::ranges::lower_bound(old_banks, channel) - old_banks.begin());
+      const auto index =
+          static_cast<int>(std::ranges::lower_bound(old_banks, channel) - old_banks.begin());
       // The same stride from page to page, over another number of banks.
       bank = (bank + ((index - old_bank + count) % count)) % banks;
       old_bank = index % count;
@@ -130,8 +133,10 @@ void move_cores(const Moves& moves, const Device& device, Program& program) {
   for (const auto& [from, to] : moves) {
     for (const Coord at : {from, to}) {
       if (std::ranges::count(workers, at) == 0) {
-        throw InputError(fmt::format("cannot move a core from or to ({},{}), which is no worker of {}; "
-                                     "tiles are physical, as in the results", at.x, at.y, device.name));
+        throw InputError(
+            fmt::format("cannot move a core from or to ({},{}), which is no worker of {}; "
+                        "tiles are physical, as in the results",
+                        at.x, at.y, device.name));
       }
     }
     std::swap(place[device.tile_id(0, from)], *std::ranges::find(place, device.tile_id(0, to)));
@@ -160,7 +165,8 @@ Moves remap_moves(Remap remap, const Device& device, const Program& program) {
 }
 
 void port_program(const Device& from, const Device& to, Program& program) {
-  if (!program.routes.empty()) throw InputError("an op that sends between chips cannot run on another device");
+  if (!program.routes.empty())
+    throw InputError("an op that sends between chips cannot run on another device");
   const Grid old_grid = grid_of(from, program);
   const Grid grid{to.worker_columns(), to.worker_rows()};
   const std::vector<int> banks = to.dram_banks();
@@ -173,14 +179,17 @@ void port_program(const Device& from, const Device& to, Program& program) {
   for_each_tile(program, [&](TileId& tile) {
     const Coord at = from.coord(tile);
     const Coord core = from.kind(at) == TileKind::dram ? Coord() : old_grid.logical(at);
-    if (from.kind(at) != TileKind::dram && (from.kind(at) != TileKind::worker || !grid.holds(core))) {
-      throw InputError(fmt::format("the op uses tile ({},{}) of {}, which has no place among the {}x{} workers of {}",
-                                   at.x, at.y, from.name, grid.columns.size(), grid.rows.size(), to.name));
+    if (from.kind(at) != TileKind::dram &&
+        (from.kind(at) != TileKind::worker || !grid.holds(core))) {
+      throw InputError(fmt::format(
+          "the op uses tile ({},{}) of {}, which has no place among the {}x{} workers of {}", at.x,
+          at.y, from.name, grid.columns.size(), grid.rows.size(), to.name));
     }
     tile = to.tile_id(from.chip_index(tile), grid.physical(core));
   });
   for (const auto& [step, bank] : dealt) {
-    step->target = to.tile_id(to.chip_index(step->target), to.dram_channels[banks[bank]].bank_tiles[index_of(step->noc)]);
+    step->target = to.tile_id(to.chip_index(step->target),
+                              to.dram_channels[banks[bank]].bank_tiles[index_of(step->noc)]);
   }
   refit_rectangles(to, program);
 }

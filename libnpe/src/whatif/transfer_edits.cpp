@@ -14,11 +14,12 @@
 namespace npe::detail {
 namespace {
 
-// A transfer this small that raises a semaphore carries no data.
-constexpr std::int64_t kSignalBytes = 4;
-
-bool is_barrier(const Step& step) { return is_wait(step.kind) && step.kind != StepKind::wait_semaphore; }
-bool only_signals(const Step& step) { return step.semaphore != kNone && step.amount <= kSignalBytes; }
+bool is_barrier(const Step& step) {
+  return is_wait(step.kind) && step.kind != StepKind::wait_semaphore;
+}
+bool only_signals(const Step& step) {
+  return step.semaphore != kNone && step.amount <= kSignalBytes;
+}
 Noc other(Noc noc) { return noc == Noc::noc0 ? Noc::noc1 : Noc::noc0; }
 
 bool covers(StepKind barrier, const Step& transfer) {
@@ -61,7 +62,9 @@ class Editor {
     const int chip = program_.chips[device_.chip_index(processor_.tile)];
     return passes(only.cores, [&](Coord at) { return at == device_.coord(processor_.tile); }) &&
            passes(only.chips, [&](int one) { return one == chip; }) &&
-           passes(only.procs, [&](const std::string& name) { return equal_ignoring_case(name, processor_.name); });
+           passes(only.procs, [&](const std::string& name) {
+             return equal_ignoring_case(name, processor_.name);
+           });
   }
 
   int channel_of(const Step& step) const {
@@ -76,12 +79,16 @@ class Editor {
     for (const Step& step : processor_.steps) {
       if (step.kind == StepKind::zone_begin || step.kind == StepKind::zone_end) {
         const std::string& zone = program_.zones[step.target].name;
-        const bool named = passes(only.zones, [&](const std::string& name) { return equal_ignoring_case(name, zone); });
+        const bool named = passes(
+            only.zones, [&](const std::string& name) { return equal_ignoring_case(name, zone); });
         if (named) open_zones += step.kind == StepKind::zone_begin ? 1 : -1;
       }
-      steps_.push_back({step, is_transfer(step.kind) && (only.zones.empty() || open_zones > 0) &&
-          passes(only.kinds, [&](StepKind kind) { return kind == step.kind; }) &&
-          passes(only.banks, [&](int bank) { return bank < std::ssize(banks) && banks[bank] == channel_of(step); })});
+      steps_.push_back(
+          {step, is_transfer(step.kind) && (only.zones.empty() || open_zones > 0) &&
+                     passes(only.kinds, [&](StepKind kind) { return kind == step.kind; }) &&
+                     passes(only.banks, [&](int bank) {
+                       return bank < std::ssize(banks) && banks[bank] == channel_of(step);
+                     })});
     }
     return std::ranges::any_of(steps_, &MarkedStep::selected);
   }
@@ -98,7 +105,7 @@ class Editor {
   void drop() {
     for (MarkedStep& step : steps_) {
       if (step.selected) step.amount = std::min(step.amount, kSignalBytes);
-      step.selected && step.semaphore == kNone ? omit(step) : emit(step);
+      step.selected&& step.semaphore == kNone ? omit(step) : emit(step);
     }
     end_pass();
   }
@@ -108,7 +115,8 @@ class Editor {
       if (!step.selected || only_signals(step) || step.amount == 0) continue;
       const double bytes = static_cast<double>(step.amount) * change_.scale_bytes;
       if (bytes > static_cast<double>(kMaxTransferBytes)) {
-        throw InputError(fmt::format("scaling makes a transfer larger than {} bytes", kMaxTransferBytes));
+        throw InputError(
+            fmt::format("scaling makes a transfer larger than {} bytes", kMaxTransferBytes));
       }
       step.amount = std::max<std::int64_t>(1, std::llround(bytes));
     }
@@ -153,7 +161,8 @@ class Editor {
       const MarkedStep& step = steps_[i];
       if (is_transfer(step.kind)) last_absorbed = absorbed[i] ? &step : nullptr;
       const bool is_held_up = last_absorbed != nullptr;
-      if (absorbed[i] || (is_held_up && is_barrier(step) && covers(step.kind, *last_absorbed) && !awaits_transfer(step))) {
+      if (absorbed[i] || (is_held_up && is_barrier(step) && covers(step.kind, *last_absorbed) &&
+                          !awaits_transfer(step))) {
         omit(step);
       } else if (is_held_up && step.kind == StepKind::signal && step.on_queue) {
         omit(step);
@@ -191,7 +200,8 @@ class Editor {
     }
     for (MarkedStep step : steps_) {
       const bool splits = step.selected && !only_signals(step);
-      for (std::int64_t parts = splits ? std::min<std::int64_t>(change_.split, step.amount) : 1; parts > 1; --parts) {
+      for (std::int64_t parts = splits ? std::min<std::int64_t>(change_.split, step.amount) : 1;
+           parts > 1; --parts) {
         MarkedStep part = step;
         part.amount = step.amount / parts;
         part.semaphore = kNone;
@@ -209,7 +219,8 @@ class Editor {
     step.noc = noc;
     if (is_unicast(step.kind)) step.target = target_on(noc, step.target, device_);
     if (step.kind != StepKind::multicast) return;
-    const auto [entry, is_new] = mirrored_.try_emplace(step.target, static_cast<std::uint32_t>(program_.rectangles.size()));
+    const auto [entry, is_new] =
+        mirrored_.try_emplace(step.target, static_cast<std::uint32_t>(program_.rectangles.size()));
     if (is_new) {
       Rectangle area = program_.rectangles[step.target];
       if (device_.nocs[0].step != device_.nocs[1].step) std::swap(area.first, area.last);
@@ -225,7 +236,8 @@ class Editor {
       const Noc old_noc = step.noc;
       if (step.selected) move_to_noc(step, change_.noc.value_or(other(old_noc)));
       if (is_transfer(step.kind)) {
-        for (const StepKind kind : {StepKind::wait_reads, StepKind::wait_writes, StepKind::wait_departures, StepKind::wait_atomics}) {
+        for (const StepKind kind : {StepKind::wait_reads, StepKind::wait_writes,
+                                    StepKind::wait_departures, StepKind::wait_atomics}) {
           if (covers(kind, step)) awaited[{kind, old_noc}][index_of(step.noc)] = true;
         }
       } else if (is_barrier(step)) {
@@ -281,7 +293,8 @@ class Editor {
 TileId target_on(Noc noc, TileId target, const Device& device) {
   const int channel = device.dram_channel_at(device.coord(target));
   if (channel < 0) return target;
-  return device.tile_id(device.chip_index(target), device.dram_channels[channel].bank_tiles[index_of(noc)]);
+  return device.tile_id(device.chip_index(target),
+                        device.dram_channels[channel].bank_tiles[index_of(noc)]);
 }
 
 bool edit_transfers(const Change& change, const Device& device, Program& program) {

@@ -9,10 +9,11 @@ namespace npe::detail {
 
 enum class Activity : std::uint8_t { issue, wait, compute };
 
-/// Calls `visit(step index, activity, start, end)` for each stretch of a processor's time, in order.
-/// `times` are the simulated or the recorded ones.
+/// Calls `visit(step index, activity, start, end)` for each stretch of a processor's time, in
+/// order. `times` are the simulated or the recorded ones.
 template <class Visit>
-void for_each_activity(const Processor& processor, const std::vector<StepTimes>& times, const Visit& visit) {
+void for_each_activity(const Processor& processor, const std::vector<StepTimes>& times,
+                       const Visit& visit) {
   Cycle now = processor.start;
   for (std::uint32_t i = 0; i < times.size(); ++i) {
     const Step& step = processor.steps[i];

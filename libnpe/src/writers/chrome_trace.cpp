@@ -15,8 +15,10 @@ namespace {
 
 constexpr int kCounterWindows = 200;
 constexpr std::size_t kCountedLinks = 5;
-constexpr std::array<std::string_view, 6> kUsualProcs{"BRISC", "NCRISC", "TRISC_0", "TRISC_1", "TRISC_2", "ERISC"};
-constexpr std::array<std::string_view, 5> kWaitNames{"read barrier", "write barrier", "flush", "atomic barrier", "semaphore"};
+constexpr std::array<std::string_view, 6> kUsualProcs{"BRISC",   "NCRISC",  "TRISC_0",
+                                                      "TRISC_1", "TRISC_2", "ERISC"};
+constexpr std::array<std::string_view, 5> kWaitNames{"read barrier", "write barrier", "flush",
+                                                     "atomic barrier", "semaphore"};
 constexpr std::int64_t kThreadsPerTile = 64;
 // Thread ids are shared between processes, and 0 is the kernel's own.
 constexpr std::int64_t kFirstThread = 1 << 12;
@@ -29,9 +31,12 @@ class ChromeWriter {
     for (const Processor& processor : run.program.processors) {
       std::size_t slot = std::ranges::find(kUsualProcs, processor.name) - kUsualProcs.begin();
       if (slot == kUsualProcs.size()) slot += others[processor.tile]++;
-      const std::int64_t tile = (std::int64_t{run.chip_of(processor.tile)} * run.device().tile_count()) + (processor.tile % run.device().tile_count());
-      tracks_.push_back(fmt::format(R"("pid":{},"tid":{})", run.chip_of(processor.tile) + 1,
-                                    kFirstThread + (tile * kThreadsPerTile) + (slot % kThreadsPerTile)));
+      const std::int64_t tile =
+          (std::int64_t{run.chip_of(processor.tile)} * run.device().tile_count()) +
+          (processor.tile % run.device().tile_count());
+      tracks_.push_back(
+          fmt::format(R"("pid":{},"tid":{})", run.chip_of(processor.tile) + 1,
+                      kFirstThread + (tile * kThreadsPerTile) + (slot % kThreadsPerTile)));
     }
   }
 
@@ -40,7 +45,8 @@ class ChromeWriter {
       const std::string track = fmt::format(R"("pid":{0},"tid":{0})", chip + 1);
       name_track("process", track, fmt::format("chip {}", chip));
       name_track("thread", track, "ops");
-      slice(track, "op", result.id ? fmt::format("{} #{}", result.name, *result.id) : result.name, 0, run_.outcome.end);
+      slice(track, "op", result.id ? fmt::format("{} #{}", result.name, *result.id) : result.name,
+            0, run_.outcome.end);
     }
     for (std::uint32_t i = 0; i < tracks_.size(); ++i) {
       check();
@@ -55,7 +61,9 @@ class ChromeWriter {
   std::int64_t nanoseconds(Cycle time) const {
     return start_ns_ + std::llround(static_cast<double>(time) / run_.device().constants.clock_ghz);
   }
-  static std::string microseconds(std::int64_t ns) { return fmt::format("{}.{:03}", ns / 1000, ns % 1000); }
+  static std::string microseconds(std::int64_t ns) {
+    return fmt::format("{}.{:03}", ns / 1000, ns % 1000);
+  }
 
   template <class... Values>
   void event(fmt::format_string<Values...> members, Values&&... values) {
@@ -69,10 +77,11 @@ class ChromeWriter {
     event(R"("ph":"M","name":"{}_name",{},"args":{{"name":{}}})", kind, track, json_string(name));
   }
 
-  void slice(std::string_view track, std::string_view category, std::string_view name, Cycle start, Cycle end,
-             std::string_view arguments = "") {
-    event(R"("ph":"X","cat":"{}","name":{},{},"ts":{},"dur":{},"args":{{"cycles":{}{}}})", category, json_string(name), track,
-          microseconds(nanoseconds(start)), microseconds(nanoseconds(end) - nanoseconds(start)), end - start, arguments);
+  void slice(std::string_view track, std::string_view category, std::string_view name, Cycle start,
+             Cycle end, std::string_view arguments = "") {
+    event(R"("ph":"X","cat":"{}","name":{},{},"ts":{},"dur":{},"args":{{"cycles":{}{}}})", category,
+          json_string(name), track, microseconds(nanoseconds(start)),
+          microseconds(nanoseconds(end) - nanoseconds(start)), end - start, arguments);
   }
 
   void write_processor(std::uint32_t index) {
@@ -90,19 +99,24 @@ class ChromeWriter {
       open.pop_back();
     }
     for (const auto& [begin, end] : zone_ends) {
-      slice(tracks_[index], "zone", run_.program.zones[processor.steps[begin].target].name, times[begin].entered, end);
+      slice(tracks_[index], "zone", run_.program.zones[processor.steps[begin].target].name,
+            times[begin].entered, end);
     }
-    for_each_activity(processor, times, [&](std::uint32_t step, Activity activity, Cycle start, Cycle end) {
-      if (activity == Activity::issue) write_call({index, step}, start, end);
-      if (activity == Activity::wait) write_wait({index, step}, start, end);
-    });
+    for_each_activity(processor, times,
+                      [&](std::uint32_t step, Activity activity, Cycle start, Cycle end) {
+                        if (activity == Activity::issue) write_call({index, step}, start, end);
+                        if (activity == Activity::wait) write_wait({index, step}, start, end);
+                      });
   }
 
-  const Step& step_at(StepRef at) const { return run_.program.processors[at.processor].steps[at.step]; }
+  const Step& step_at(StepRef at) const {
+    return run_.program.processors[at.processor].steps[at.step];
+  }
 
   void write_call(StepRef at, Cycle start, Cycle end) {
     const Step& step = step_at(at);
-    if (!is_transfer(step.kind)) return slice(tracks_[at.processor], "issue", "SEMAPHORE_SET", start, end);
+    if (!is_transfer(step.kind))
+      return slice(tracks_[at.processor], "issue", "SEMAPHORE_SET", start, end);
     std::string arguments = fmt::format(R"(,"bytes":{},"noc":{})", step.amount, index_of(step.noc));
     if (is_unicast(step.kind)) {
       const Coord peer = run_.device().coord(step.target);
@@ -115,16 +129,20 @@ class ChromeWriter {
   void write_wait(StepRef at, Cycle start, Cycle end) {
     const Step& step = step_at(at);
     std::string_view name = step.kind == StepKind::pause ? "inferred wait" : "command buffer";
-    if (is_wait(step.kind)) name = kWaitNames[static_cast<int>(step.kind) - static_cast<int>(StepKind::wait_reads)];
+    if (is_wait(step.kind))
+      name = kWaitNames[static_cast<int>(step.kind) - static_cast<int>(StepKind::wait_reads)];
     slice(tracks_[at.processor], "wait", step.on_queue ? "circular buffer" : name, start, end);
 
     StepRef source = run_.outcome.processors[at.processor].releasers[at.step];
     if (source.processor == kNone) return;
     while (source.step > 0 && step_at(source).call_cycles == 0) --source.step;
-    const std::int64_t from_ns = nanoseconds(run_.outcome.processors[source.processor].step_times[source.step].entered);
+    const std::int64_t from_ns =
+        nanoseconds(run_.outcome.processors[source.processor].step_times[source.step].entered);
     const std::int64_t to_ns = nanoseconds(end) - 1;
-    if (step_at(source).call_cycles < 2 || to_ns < std::max(from_ns + 1, nanoseconds(start))) return;
-    const std::string arrow = fmt::format(R"("cat":"flow","name":"releases","id":"{}:{}")", start_ns_, arrows_++);
+    if (step_at(source).call_cycles < 2 || to_ns < std::max(from_ns + 1, nanoseconds(start)))
+      return;
+    const std::string arrow =
+        fmt::format(R"("cat":"flow","name":"releases","id":"{}:{}")", start_ns_, arrows_++);
     event(R"("ph":"s",{},{},"ts":{})", arrow, tracks_[source.processor], microseconds(from_ns));
     event(R"("ph":"f","bp":"e",{},{},"ts":{})", arrow, tracks_[at.processor], microseconds(to_ns));
   }
@@ -133,20 +151,25 @@ class ChromeWriter {
     const LoadGrid load(run_, kCounterWindows);
     const auto counter = [&](int chip, const std::string& name, const auto& percent_in) {
       for (std::size_t window = 0; window <= load.windows(); ++window) {
-        const Cycle time = std::min(run_.outcome.end, static_cast<Cycle>(window) * load.window_cycles());
+        const Cycle time =
+            std::min(run_.outcome.end, static_cast<Cycle>(window) * load.window_cycles());
         event(R"("ph":"C","name":"{}","pid":{},"ts":{},"args":{{"%":{:.1f}}})", name, chip + 1,
               microseconds(nanoseconds(time)), window < load.windows() ? percent_in(window) : 0.0);
       }
     };
     for (std::size_t chip = 0; chip < run_.program.chips.size(); ++chip) {
-      counter(run_.program.chips[chip], "DRAM", [&](std::size_t window) { return load.dram_pct(window, chip); });
+      counter(run_.program.chips[chip], "DRAM",
+              [&](std::size_t window) { return load.dram_pct(window, chip); });
     }
     std::vector<LinkId> links(run_.outcome.links.size());
     std::iota(links.begin(), links.end(), 0);
-    std::erase_if(links, [&](LinkId link) { return is_niu(link) || run_.outcome.links[link].flits == 0; });
-    std::ranges::stable_sort(links, std::greater(), [&](LinkId link) { return run_.outcome.links[link].flits; });
+    std::erase_if(links,
+                  [&](LinkId link) { return is_niu(link) || run_.outcome.links[link].flits == 0; });
+    std::ranges::stable_sort(links, std::greater(),
+                             [&](LinkId link) { return run_.outcome.links[link].flits; });
     for (const LinkId link : std::span(links).first(std::min(links.size(), kCountedLinks))) {
-      counter(run_.chip_of(tile_of(link)), run_.link_name(link), [&](std::size_t window) { return load.link_pct(window, link); });
+      counter(run_.chip_of(tile_of(link)), run_.link_name(link),
+              [&](std::size_t window) { return load.link_pct(window, link); });
     }
   }
 

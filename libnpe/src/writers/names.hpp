@@ -22,7 +22,7 @@ inline std::string name_of(Waits waits) {
 /// The profiler's event type for a transfer.
 inline std::string_view event_type_of(const Step& step) {
   const bool signals = step.semaphore != kNone;
-  const bool only_signals = signals && step.amount <= 4;
+  const bool only_signals = signals && step.amount <= kSignalBytes;
   switch (step.kind) {
     case StepKind::read:
       return "READ";

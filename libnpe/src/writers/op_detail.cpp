@@ -27,15 +27,17 @@ std::string tile_json(const Run& run, TileId tile) {
 
 // A digit for each column of time, or a space. Rounding errors are carried over to the next
 // column, so a fine mixture of activities keeps its proportions.
-std::string pipeline_row(const Processor& processor, const std::vector<StepTimes>& times, Cycle column_cycles) {
+std::string pipeline_row(const Processor& processor, const std::vector<StepTimes>& times,
+                         Cycle column_cycles) {
   std::vector<std::array<Cycle, 3>> columns;
-  for_each_activity(processor, times, [&](std::uint32_t /*step*/, Activity activity, Cycle start, Cycle end) {
-    columns.resize(((end - 1) / column_cycles) + 1);
-    for (Cycle column = start / column_cycles; column * column_cycles < end; ++column) {
-      columns[column][static_cast<std::size_t>(activity)] +=
-          std::min(end, (column + 1) * column_cycles) - std::max(start, column * column_cycles);
-    }
-  });
+  for_each_activity(
+      processor, times, [&](std::uint32_t /*step*/, Activity activity, Cycle start, Cycle end) {
+        columns.resize(((end - 1) / column_cycles) + 1);
+        for (Cycle column = start / column_cycles; column * column_cycles < end; ++column) {
+          columns[column][static_cast<std::size_t>(activity)] +=
+              std::min(end, (column + 1) * column_cycles) - std::max(start, column * column_cycles);
+        }
+      });
   std::string row = "\"";
   std::array<Cycle, 3> owed{};
   for (const auto& cycles : columns) {
@@ -57,17 +59,19 @@ std::string pipeline_json(const Run& run, const std::vector<Charge>& charges) {
   std::vector<std::string> recorded;
   for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
     const Processor& processor = run.program.processors[i];
-    predicted.push_back(pipeline_row(processor, run.outcome.processors[i].step_times, column_cycles));
+    predicted.push_back(
+        pipeline_row(processor, run.outcome.processors[i].step_times, column_cycles));
     recorded.push_back(pipeline_row(processor, processor.recorded, column_cycles));
   }
   std::vector<std::string> path;  // The processor and the cause at the middle of each column.
   for (const Charge& charge : charges) {
-    while ((std::ssize(path) * column_cycles) + (column_cycles / 2) < charge.start + charge.cycles) {
+    while ((std::ssize(path) * column_cycles) + (column_cycles / 2) <
+           charge.start + charge.cycles) {
       path.push_back(fmt::format("[{},{}]", charge.step.processor, static_cast<int>(charge.cause)));
     }
   }
-  return fmt::format(R"({{"column_cycles":{},"predicted":{},"measured":{},"path":{}}})", column_cycles,
-                     list(predicted), list(recorded), list(path));
+  return fmt::format(R"({{"column_cycles":{},"predicted":{},"measured":{},"path":{}}})",
+                     column_cycles, list(predicted), list(recorded), list(path));
 }
 
 std::string links_json(const Run& run, const LoadGrid& load) {
@@ -75,8 +79,10 @@ std::string links_json(const Run& run, const LoadGrid& load) {
   std::vector<long> busy(load.windows());
   for (LinkId link = 0; link < run.outcome.links.size(); ++link) {
     if (run.outcome.links[link].flits == 0) continue;
-    for (std::size_t window = 0; window < busy.size(); ++window) busy[window] = std::lround(load.link_pct(window, link));
-    links.push_back(fmt::format(R"({{"id":{},"name":"{}","load":{}}})", link, run.link_name(link), list(busy)));
+    for (std::size_t window = 0; window < busy.size(); ++window)
+      busy[window] = std::lround(load.link_pct(window, link));
+    links.push_back(
+        fmt::format(R"({{"id":{},"name":"{}","load":{}}})", link, run.link_name(link), list(busy)));
   }
   return list(links);
 }
@@ -94,8 +100,12 @@ std::vector<FlowTotals> flow_totals(const Run& run) {
   std::vector<FlowTotals> flows(run.outcome.flow_links.size());
   for (const TransferRecord& record : run.outcome.transfers) {
     FlowTotals& flow = flows[record.flow];
-    flow = {&record, flow.count + 1, flow.bytes + record.bytes, flow.delay_cycles + record.delay_cycles,
-            std::min(flow.start, record.data_start), std::max(flow.end, record.data_end)};
+    flow = {&record,
+            flow.count + 1,
+            flow.bytes + record.bytes,
+            flow.delay_cycles + record.delay_cycles,
+            std::min(flow.start, record.data_start),
+            std::max(flow.end, record.data_end)};
   }
   std::erase_if(flows, [](const FlowTotals& flow) { return flow.count == 0; });
   std::ranges::stable_sort(flows, std::greater(), &FlowTotals::bytes);
@@ -109,8 +119,8 @@ std::string flows_json(const Run& run, const std::vector<FlowTotals>& flows) {
     rows.push_back(fmt::format(
         R"({{"kind":{},"processor":{},"from":{},"to":{},"count":{},"bytes":{},"delay":{},"start":{},"end":{},"links":{}}})",
         static_cast<int>(run.step_of(*flow.example).kind), flow.example->processor,
-        tile_json(run, tile_of(links.front())), tile_json(run, tile_of(links.back())), flow.count, flow.bytes,
-        flow.delay_cycles / flow.count, flow.start, flow.end, list(links)));
+        tile_json(run, tile_of(links.front())), tile_json(run, tile_of(links.back())), flow.count,
+        flow.bytes, flow.delay_cycles / flow.count, flow.start, flow.end, list(links)));
   }
   return list(rows);
 }
@@ -123,8 +133,8 @@ std::string traffic_json(const Run& run, const std::vector<FlowTotals>& flows) {
     for (const LinkId link : run.outcome.flow_links[flow.example->flow]) {
       if (!is_niu(link)) continue;
       const TileKind kind = run.device().kind(run.device().coord(tile_of(link)));
-      bytes[fmt::format("{} {} {}", kMemories[static_cast<std::size_t>(kind)], port_name(port_of(link)),
-                        index_of(noc_of(link)))] += flow.bytes;
+      bytes[fmt::format("{} {} {}", kMemories[static_cast<std::size_t>(kind)],
+                        port_name(port_of(link)), index_of(noc_of(link)))] += flow.bytes;
     }
   }
   std::vector<std::string> members;
@@ -139,9 +149,11 @@ std::string device_json(const Run& run) {
   std::string tiles;
   for (const TileKind kind : device.tiles) tiles += ".TDEO"[static_cast<std::size_t>(kind)];
   std::vector<std::string> positions;
-  for (const auto& [chip, at] : run.system.fabric->positions()) positions.push_back(list(std::array{chip, at.x, at.y}));
+  for (const auto& [chip, at] : run.system.fabric->positions())
+    positions.push_back(list(std::array{chip, at.x, at.y}));
   // On a torus a read goes once round a row and once round a column.
-  const double trip_cycles = (4 * constants.niu_cycles) + ((device.width + device.height) * constants.hop_cycles);
+  const double trip_cycles =
+      (4 * constants.niu_cycles) + ((device.width + device.height) * constants.hop_cycles);
   return fmt::format(
       R"({{"tiles":"{}","chip_positions":{},"port_rate":{},"dram_rate":{},"dram_peak_rate":{},"banks":{},"issue_cycles":{},"dram_trip_cycles":{}}})",
       tiles, list(positions), constants.flit_bytes, constants.dram_bytes_per_cycle,
@@ -152,7 +164,8 @@ std::string device_json(const Run& run) {
 
 }  // namespace
 
-std::string op_detail_json(const Run& run, const LoadGrid& load, const std::vector<Charge>& charges) {
+std::string op_detail_json(const Run& run, const LoadGrid& load,
+                           const std::vector<Charge>& charges) {
   const std::vector<FlowTotals> flows = flow_totals(run);
   return fmt::format(
       R"({{"device":{},"windows":{},"window_cycles":{},"links":{},"flow_count":{},"flows":{},"traffic":{},"pipeline":{}}})",

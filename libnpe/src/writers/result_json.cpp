@@ -117,21 +117,28 @@ Json json(const ZoneResult& zone) {
 
 Json json(const ChipResult& chip) {
   return {{"device", chip.device},
+          {"first_timestamp", json(chip.first_timestamp)},
           {"start", chip.start},
           {"measured_cycles", json(chip.measured_cycles)},
           {"predicted_cycles", chip.predicted_cycles},
           {"congestion_free_cycles", chip.congestion_free_cycles},
-          {"active_cycles", chip.active_cycles}, {"dram_bytes", chip.dram_bytes},
+          {"active_cycles", chip.active_cycles},
+          {"dram_bytes", chip.dram_bytes},
           {"dram_util_pct", json(chip.dram_util_pct)},
           {"nocs", json(chip.nocs)}};
 }
 
 Json json(const Advice& advice) {
-  return {{"text", advice.text}, {"flags", advice.flags}, {"predicted_cycles", advice.predicted_cycles},
-          {"speedup", rounded(advice.speedup)}, {"is_lower_bound", advice.is_lower_bound}};
+  return {{"text", advice.text},
+          {"flags", advice.flags},
+          {"predicted_cycles", advice.predicted_cycles},
+          {"speedup", rounded(advice.speedup)},
+          {"is_lower_bound", advice.is_lower_bound}};
 }
 
-Json json(const PathShare& share) { return {{"kind", share.kind}, {"where", share.where}, {"cycles", share.cycles}}; }
+Json json(const PathShare& share) {
+  return {{"kind", share.kind}, {"where", share.where}, {"cycles", share.cycles}};
+}
 Json json(const SizeCount& size) { return {{"bytes", size.bytes}, {"count", size.count}}; }
 Json json(const Warning& warning) { return {{"code", warning.code}, {"message", warning.message}}; }
 Json json(const OpError& error) { return {{"file", error.file}, {"message", error.message}}; }
@@ -145,9 +152,9 @@ Json list(const std::vector<Row>& rows, std::size_t most = SIZE_MAX) {
 }
 
 Json findings_json(const Findings& findings) {
-  return {{"start", json(findings.start)}, {"end", json(findings.end)}, {"zone", json(findings.zone)},
-          {"critical_path", list(findings.critical_path)}, {"advice", list(findings.advice)},
-          {"changes_tried", findings.changes_tried}};
+  return {{"start", json(findings.start)},   {"end", json(findings.end)},
+          {"zone", json(findings.zone)},     {"critical_path", list(findings.critical_path)},
+          {"advice", list(findings.advice)}, {"changes_tried", findings.changes_tried}};
 }
 
 Json json(const OpResult& op, std::size_t most_links) {

@@ -42,7 +42,8 @@ class ProcessorWriter {
 
  private:
   void write(const Step& step, StepTimes times) {
-    if (is_transfer(step.kind)) return transfer(step, times);
+    if (is_transfer(step.kind))
+      return call(times.entered, event_type_of(step), step, target_fields(step));
     const Cycle exit = times.left + whole_cycles(run_.device().constants.barrier_exit_cycles);
     switch (step.kind) {
       case StepKind::wait_reads:
@@ -62,18 +63,6 @@ class ProcessorWriter {
                     step.kind == StepKind::zone_begin ? "ZONE_START" : "ZONE_END");
       default:
         return;
-    }
-  }
-
-  void transfer(const Step& step, StepTimes times) {
-    const std::string target = target_fields(step);
-    const std::string_view type = event_type_of(step);
-    call(times.entered, type, step, target);
-    // The profiler has no record for data that also signals, so the signal follows as its own call.
-    if (step.semaphore != kNone && type.starts_with("WRITE_")) {
-      Step signal = step;
-      signal.amount = 4;
-      call(times.left, event_type_of(signal), signal, target);
     }
   }
 

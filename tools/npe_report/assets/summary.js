@@ -25,7 +25,7 @@ function findingsPanel({ result, bottleneck, advice }) {
   return panel("findings", "Findings", null,
     html("p", { class: "verdict" }, bottleneck),
     lines.map((line) => html("p", {}, line)),
-    chart(130, bars, { barmode: "stack", showlegend: true, xaxis: axis("critical path (cycles)"),
+    chart(160, bars, { margin: { l: 10, r: 10, t: 50, b: 50 }, barmode: "stack", showlegend: true, xaxis: axis("critical path (cycles)"),
       legend: { orientation: "h", y: 1, yanchor: "bottom", traceorder: "normal" } }));
 }
 
@@ -48,7 +48,7 @@ function speedOfLightPanel({ result }) {
       bars("mean", COLOURS.sky, rows.map((row) => row[2])),
       bars("busiest", COLOURS.blue, rows.map((row) => largest(row[1], (part) => part.util_pct))),
     ], { showlegend: true, legend: { orientation: "h", y: 1, yanchor: "bottom", traceorder: "reversed" },
-      xaxis: axis("use (% of peak)", { range: [0, 108] }), yaxis: axis("") }));
+      xaxis: axis("use (% of peak)", { range: [0, 108] }), yaxis: axis("", { ticksuffix: " " }) }));
 }
 
 const processorName = (result, one) =>

@@ -1,0 +1,245 @@
+"""Measures libnpe's speed and memory, as ratios within one run. See docs/performance.md."""
+
+import argparse
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import inputs
+from tabulate import tabulate
+from timing import Command, alternate, cost_of
+
+ROOT = Path(__file__).resolve().parents[1]
+SCRIPTS = Path(sys.executable).parent
+REAL = ("small", "model", "long")
+PARTS = ("speed", "synthetic", "timelines", "stages", "costs", "scale")
+
+
+def show(title: str, headers: list[str], rows: list[list[object]]) -> None:
+    print(f"\n{title}\n\n{tabulate(rows, headers, tablefmt='github', floatfmt='.2f')}", flush=True)
+
+
+class Bench:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.work: Path = arguments.work.absolute()
+        self.rounds: int = arguments.rounds
+        self.make_inputs: Path = arguments.make_inputs
+        self.reference = shlex.split(arguments.tt_npe or "")
+
+    def real(self, name: str, scale: float = 1) -> Path:
+        root = self.work / f"scale-{scale:g}"
+        if not (root / name).exists():
+            options = ["--only", name, "--scale", str(scale)]
+            subprocess.run(
+                [sys.executable, self.make_inputs, root, *options], check=True, stdout=sys.stderr
+            )
+        return root / name
+
+    def ours(self, path: Path, *flags: str | Path) -> Command:
+        return [
+            SCRIPTS / "npe",
+            "analyze",
+            path,
+            "-j",
+            "2",
+            "--json",
+            self.work / "out.json",
+            *flags,
+        ]
+
+    def theirs(self, folder: Path, *flags: str) -> Command:
+        """tt-npe writes into its input, so it gets links to the files."""
+        if not self.reference:
+            raise SystemExit("this part needs --tt-npe")
+        copy = self.work / "tt-npe"
+        shutil.rmtree(copy, ignore_errors=True)
+        shutil.copytree(folder, copy, copy_function=lambda old, new: Path(new).hardlink_to(old))
+        return [*self.reference, copy / ".logs", "-j", "2", *flags]
+
+    def compare(self, title: str, folders: list[Path]) -> None:
+        rows: list[list[object]] = []
+        for folder in folders:
+            layer: Command = [SCRIPTS / "npe_analyze_noc_trace_dir.py", folder / ".logs", "-j", "2"]
+            theirs, ours, compatible = alternate(
+                [self.theirs(folder), self.ours(folder), layer], self.rounds
+            )
+            rows.append(
+                [
+                    *(folder.name, theirs.seconds, ours.seconds, theirs.seconds / ours.seconds),
+                    *(
+                        round(theirs.megabytes),
+                        round(ours.megabytes),
+                        compatible.seconds / ours.seconds,
+                    ),
+                ]
+            )
+        headers = [
+            "Input",
+            "tt-npe (s)",
+            "libnpe (s)",
+            "Ratio",
+            "tt-npe (MB)",
+            "libnpe (MB)",
+            "Layer / npe",
+        ]
+        show(title, headers, rows)
+
+    def speed(self) -> None:
+        self.compare("Repeated real traces", [self.real(name) for name in REAL])
+
+    def synthetic(self) -> None:
+        self.compare(
+            "Synthetic traces", [inputs.trace_folder(self.work, name) for name in inputs.TRACES]
+        )
+
+    def timelines(self) -> None:
+        rows: list[list[object]] = []
+        for folder in (self.real("small"), self.real("model", 0.1)):
+            shutil.rmtree(self.work / "viz", ignore_errors=True)
+            commands = [
+                self.theirs(folder, "-e"),
+                self.ours(folder, "--timeline", self.work / "viz"),
+            ]
+            theirs, ours = alternate(commands, self.rounds)
+            sizes = [
+                sum(
+                    file.stat().st_size
+                    for file in (self.work / out).glob("*.npeviz")
+                    if "_split_" not in file.name
+                )
+                / 1e6
+                for out in ("tt-npe/npe_viz", "viz")
+            ]
+            rows.append(
+                [
+                    folder.name,
+                    theirs.seconds,
+                    ours.seconds,
+                    theirs.seconds / ours.seconds,
+                    *sizes,
+                    sizes[1] / sizes[0],
+                ]
+            )
+        headers = [
+            "Input",
+            "tt-npe (s)",
+            "libnpe (s)",
+            "Ratio",
+            "tt-npe (MB)",
+            "libnpe (MB)",
+            "Size ratio",
+        ]
+        show("With timelines (model at scale 0.1); the sizes are of the files", headers, rows)
+
+    def stages(self) -> None:
+        build = ROOT / "build" / "release"
+        for command in (
+            ["-S", ROOT, "-B", build, "-DNPE_BUILD_BENCHMARKS=ON"],
+            ["--build", build, "-t", "npe_stages"],
+        ):
+            subprocess.run(["cmake", *map(str, command)], check=True, stdout=subprocess.DEVNULL)
+        folders = [
+            *map(self.real, REAL),
+            *(inputs.trace_folder(self.work, name) for name in inputs.TRACES),
+        ]
+        rows: list[list[object]] = []
+        for folder in folders:
+            seconds = json.loads(subprocess.check_output([build / "npe_stages", folder]))
+            rows.append(
+                [folder.name, *seconds.values(), sum(seconds.values()) / seconds["floor"] - 1]
+            )
+        show("Seconds per stage, on one thread", ["Input", *seconds, "All / floor"], rows)
+
+    def costs(self) -> None:
+        pairs = {
+            "1,000,000 idle cycles between transfers, against 1,000": (
+                inputs.idle_gaps(10**6),
+                inputs.idle_gaps(1000),
+            ),
+            "One busy chip of 32, against one alone": (
+                inputs.one_busy_chip("GALAXY"),
+                inputs.one_busy_chip("wormhole_b0"),
+            ),
+        }
+        rows: list[list[object]] = []
+        for case, programs in pairs.items():
+            files = [
+                inputs.program_file(self.work, f"case-{i}", program)
+                for i, program in enumerate(programs)
+            ]
+            first, second = alternate([self.ours(file) for file in files], 3 * self.rounds)
+            rows.append(
+                [case, first.seconds, first.seconds / second.seconds, round(first.megabytes)]
+            )
+        # 32 chips each pass on 31 shards of 1,024 packets.
+        gather = cost_of(
+            [
+                SCRIPTS / "npe",
+                "bench",
+                "all-gather",
+                "--device",
+                "GALAXY",
+                "--shape",
+                "ring",
+                "--bytes",
+                "4096",
+                "--count",
+                "1024",
+            ]
+        )
+        rows.append(
+            [
+                "A 32-chip all-gather of 1,015,808 sends",
+                gather.seconds,
+                None,
+                round(gather.megabytes),
+            ]
+        )
+        show("What costs time", ["Case", "Seconds", "Ratio", "MB"], rows)
+
+    def scale(self) -> None:
+        rows: list[list[object]] = []
+        for name in ("model", "long"):
+            once, tenfold = alternate(
+                [self.ours(self.real(name, scale)) for scale in (1, 10)], self.rounds
+            )
+            rows.append(
+                [
+                    name,
+                    tenfold.seconds,
+                    tenfold.seconds / once.seconds,
+                    round(tenfold.megabytes),
+                    tenfold.megabytes / once.megabytes,
+                ]
+            )
+        show("At ten times the length", ["Input", "Seconds", "Growth", "MB", "Growth"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--tt-npe", metavar="COMMAND", help="how to run tt-npe's own npe_analyze_noc_trace_dir.py"
+    )
+    parser.add_argument(
+        "--make-inputs",
+        type=Path,
+        default=ROOT.parent / "shared" / "bench" / "make_inputs.py",
+        metavar="SCRIPT",
+    )
+    parser.add_argument(
+        "--work", type=Path, default=ROOT / "build" / "benchmarks", metavar="DIR", help="needs 6 GB"
+    )
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    bench = Bench(arguments)
+    for part in arguments.only:
+        getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+// Prints the seconds that each stage takes over a folder of traces, on one thread, as JSON.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <simdjson.h>
+
+#include <chrono>
+#include <cstdio>
+#include <exception>
+#include <span>
+
+#include "analysis/op.hpp"
+#include "program/replay.hpp"
+#include "trace/normalise.hpp"
+#include "trace/reader.hpp"
+
+namespace npe::detail {
+namespace {
+
+class Stopwatch {
+ public:
+  // Charges the time since the last call to `stage`.
+  void lap(std::string_view stage) {
+    const auto now = std::chrono::steady_clock::now();
+    auto known = std::ranges::find(totals_, stage, &Total::first);
+    if (known == totals_.end()) known = totals_.insert(known, {stage, 0});
+    known->second += std::chrono::duration<double>(now - std::exchange(last_, now)).count();
+  }
+
+  void print() const {
+    std::vector<std::string> members;
+    members.reserve(totals_.size());
+    for (const auto& [stage, seconds] : totals_)
+      members.push_back(fmt::format(R"("{}": {:.4f})", stage, seconds));
+    fmt::print("{{{}}}\n", fmt::join(members, ", "));
+  }
+
+ private:
+  using Total = std::pair<std::string_view, double>;
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+  std::vector<Total> totals_;
+};
+
+// The least that any reader must do: load the bytes, and step over each record.
+void pass_over(const std::filesystem::path& file) {
+  const simdjson::padded_string text = simdjson::padded_string::load(file.string());
+  simdjson::ondemand::parser parser;
+  simdjson::ondemand::document document = parser.iterate(text);
+  if (document.count_elements().value() == 0) throw InputError("the trace is empty");
+}
+
+void time_stages(const RunFolder& run) {
+  const SystemChooser chooser(run.folder, "");
+  Stopwatch watch;
+  for (const OpFiles& op : run.ops) {
+    for (const OpFile& file : op.files) pass_over(file.path);
+    watch.lap("floor");
+    Trace trace;
+    for (const OpFile& file : op.files) read_trace_file(file.path, file.chip, trace);
+    watch.lap("read");
+    const System& system = chooser.choose(trace);
+    normalise(trace, system.device, {chooser.clocks_synced(), 0});
+    Program program = replay_program(trace, system, Replay::closed);
+    watch.lap("program");
+    const Outcome outcome = simulate(program, system.device, {});
+    watch.lap("simulate");
+    remove_absorbed_waits(program, outcome);
+    const Outcome unimpeded = simulate(program, system.device, {.model = Model::none});
+    watch.lap("uncongested");
+    Analysis analysis;
+    add_statistics({system, program, outcome}, unimpeded, analysis.ops.emplace_back());
+    to_json(analysis);
+    watch.lap("results");
+  }
+  watch.print();
+}
+
+}  // namespace
+}  // namespace npe::detail
+
+int main(int count, char** words) try {
+  const std::span arguments(words, count);
+  if (arguments.size() != 2) throw npe::InputError("usage: npe_stages FOLDER");
+  npe::detail::time_stages(npe::detail::find_ops(arguments[1]));
+  return 0;
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 2;
+}

@@ -1,0 +1,113 @@
+import json
+import shlex
+
+import npe
+import pytest
+from helpers import dram_readers, grid, matmul, traced
+
+
+def writes(pairs, size=8192, count=40, device="N150", **options):
+    program = npe.Program(device)
+    for source, target in pairs:
+        with program.kernel(source).repeat(count) as kernel:
+            kernel.write(target, size, **options)
+        kernel.write_barrier()
+    return program
+
+
+def between_chips():
+    program = npe.Program("N300")
+    program.kernel((0, 0)).send(1, (0, 0), 1 << 20).write_barrier()
+    return program
+
+
+CASES = {
+    "link": lambda: writes([((x, 0), (4 + x, 1 + x)) for x in range(4)]),
+    "dram": lambda: writes([(core, npe.Bank(0)) for core in grid(2, 2)]),
+    "endpoint": lambda: writes([((2, 3), (3, 3)), ((3, 2), (3, 3))]),
+    "ethernet": between_chips,
+    "issue": lambda: writes([((0, 0), (1, 1))], size=32, count=400),
+    "latency": lambda: dram_readers([(0, 0)], 50, 64, batch=1),
+    "compute": lambda: dram_readers(grid(2, 2), 10, 2048, batch=1, compute=5000),
+}
+
+
+@pytest.mark.parametrize("kind", CASES)
+def test_each_kind_is_named_and_leads_the_critical_path(kind):
+    op = CASES[kind]().simulate(findings=True)
+    assert op.bottleneck.kind == op.findings.critical_path[0].kind == kind
+    assert sum(share.cycles for share in op.findings.critical_path) == op.predicted_cycles
+
+
+def test_the_path_crosses_to_the_processor_that_was_waited_for():
+    program = npe.Program("N150")
+    with program.kernel((0, 0)).compute(1000).zone("prepare") as first:
+        first.compute(9000)
+    first.signal("go", (1, 0))
+    program.kernel((1, 0)).compute(3000).wait("go").compute(500)
+    findings = program.simulate(findings=True).findings
+    shares = {share.kind: (share.cycles, share.where) for share in findings.critical_path}
+    # The waiter's first 3000 cycles are off the path. Leaving its wait takes 5.
+    assert shares["compute"] == (1000 + 9000 + 5 + 500, "NCRISC (1,1)")
+    assert shares["issue"] == (22, "NCRISC (1,1)")
+    assert (findings.zone, findings.start, findings.end) == ("prepare", 0, 10_000)
+
+
+def test_shares_sum_to_the_time_of_real_and_inferred_ops(data, multicore, tmp_path):
+    for folder in (
+        multicore,
+        data / "traces" / "t3k" / "line-4",
+        traced(matmul(), tmp_path, waits=False),
+    ):
+        for op in npe.analyze(folder, findings=True).ops:
+            assert sum(share.cycles for share in op.findings.critical_path) == op.predicted_cycles
+
+
+def test_reads_on_noc1_are_told_to_use_noc0():
+    best = dram_readers(grid(8, 8), 256, 8192, noc=1).simulate(findings=True).findings.advice[0]
+    assert best.text.startswith("use NoC0")
+    assert best.speedup == pytest.approx(2.2, rel=0.1)
+
+
+def test_the_flags_of_each_advice_give_its_gain(cli, tmp_path):
+    run = traced(dram_readers(grid(1, 6), 32, 512, noc=1, batch=2), tmp_path / "run")
+    advice = npe.analyze(run, findings=1).ops[0].findings.advice
+    assert len(advice) > 1
+    text = " ".join(cli("analyze", run).stdout.split())
+    for one in advice:
+        (op,) = json.loads(cli("whatif", run, *shlex.split(one.flags), "--json", "-").stdout)["ops"]
+        assert op["predicted_cycles"] == one.predicted_cycles
+        assert f"{one.speedup:.2f}x: {one.text}" in text
+
+
+def test_only_the_longest_ops_get_findings_and_plain_json_none(cli, tmp_path):
+    for op_id, compute in enumerate([5000, 90_000, 6000], 1):
+        dram_readers([(0, 0)], 1, 64, compute=compute).save_trace(tmp_path / "run", op_id)
+    assert [op.findings is not None for op in npe.analyze(tmp_path / "run", findings=1).ops] == [
+        False,
+        True,
+        False,
+    ]
+    assert [
+        op["findings"] for op in json.loads(cli("analyze", "run", "--json", "-").stdout)["ops"]
+    ] == [None] * 3
+    assert cli("analyze", "run").stdout.count("Nothing helps") == 3
+
+
+def test_optimize_places_twelve_dram_readers(cli, tmp_path):
+    program = npe.Program("N150")
+    for bank, core in enumerate(grid(2, 6)):
+        with program.kernel(core).repeat(128) as kernel:
+            kernel.read(npe.Bank(bank), 8192)
+        kernel.read_barrier()
+    program.save(tmp_path / "readers.json")
+    search = ("optimize", "readers.json", "--seed", 3, "--tries", 8, "--budget", 600)
+    assert "Moves to" in cli(*search, "--json", "best.json", "-j", 2).stdout
+    best = json.loads((tmp_path / "best.json").read_text())
+    assert 12 * 128 * 8192 / best["baseline_cycles"] < 100
+    assert best["bytes_per_cycle"] >= 250
+    assert json.loads(cli(*search, "--json", "-", "-j", 1).stdout) == best
+    (op,) = json.loads(
+        cli("whatif", "readers.json", "--changes", "best.json", "--json", "-").stdout
+    )["ops"]
+    assert op["predicted_cycles"] == best["predicted_cycles"]
