@@ -5,6 +5,7 @@ option(NPE_BUILD_PYTHON "Build the Python extension" OFF)
 option(NPE_BUILD_TESTS "Build the C++ tests" OFF)
 option(NPE_BUILD_BENCHMARKS "Build the timer of the stages" OFF)
 option(NPE_BUILD_FUZZER "Build the libFuzzer target; needs Clang" OFF)
+option(NPE_UNITY_BUILD "Compile the files of a folder together" ON)
 option(NPE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import inputs
-from tabulate import tabulate
+from prettytable import PrettyTable, TableStyle
 from timing import Command, alternate, cost_of
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -19,7 +19,10 @@ PARTS = ("speed", "synthetic", "timelines", "stages", "costs", "scale")
 
 
 def show(title: str, headers: list[str], rows: list[list[object]]) -> None:
-    print(f"\n{title}\n\n{tabulate(rows, headers, tablefmt='github', floatfmt='.2f')}", flush=True)
+    table = PrettyTable(headers, float_format=".2", none_format="-")
+    table.add_rows(rows)
+    table.set_style(TableStyle.MARKDOWN)
+    print(f"\n{title}\n\n{table}", flush=True)
 
 
 class Bench:
@@ -215,7 +218,11 @@ class Bench:
                     tenfold.megabytes / once.megabytes,
                 ]
             )
-        show("At ten times the length", ["Input", "Seconds", "Growth", "MB", "Growth"], rows)
+        show(
+            "At ten times the length",
+            ["Input", "Seconds", "Time growth", "MB", "Memory growth"],
+            rows,
+        )
 
 
 def main() -> None:

@@ -27,6 +27,8 @@ class Stopwatch {
     known->second += std::chrono::duration<double>(now - std::exchange(last_, now)).count();
   }
 
+  void restart() { last_ = std::chrono::steady_clock::now(); }
+
   void print() const {
     std::vector<std::string> members;
     members.reserve(totals_.size());
@@ -41,20 +43,24 @@ class Stopwatch {
   std::vector<Total> totals_;
 };
 
-// The least that any reader must do: load the bytes, and step over each record.
-void pass_over(const std::filesystem::path& file) {
+// The least that any reader must do: step over each record, with the bytes already in memory.
+void pass_over(const std::filesystem::path& file, Stopwatch& watch) {
   const simdjson::padded_string text = simdjson::padded_string::load(file.string());
   simdjson::ondemand::parser parser;
-  simdjson::ondemand::document document = parser.iterate(text);
-  if (document.count_elements().value() == 0) throw InputError("the trace is empty");
+  for (int pass = 0; pass < 2; ++pass) {
+    watch.restart();  // The first pass also pays for the parser's memory.
+    simdjson::ondemand::document document = parser.iterate(text);
+    if (document.count_elements().value() == 0) throw InputError("the trace is empty");
+  }
+  watch.lap("floor");
 }
 
 void time_stages(const RunFolder& run) {
   const SystemChooser chooser(run.folder, "");
   Stopwatch watch;
   for (const OpFiles& op : run.ops) {
-    for (const OpFile& file : op.files) pass_over(file.path);
-    watch.lap("floor");
+    for (const OpFile& file : op.files) pass_over(file.path, watch);
+    watch.restart();
     Trace trace;
     for (const OpFile& file : op.files) read_trace_file(file.path, file.chip, trace);
     watch.lap("read");

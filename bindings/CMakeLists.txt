@@ -3,6 +3,7 @@ find_package(pybind11 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
+set_target_properties(_core PROPERTIES UNITY_BUILD ${NPE_UNITY_BUILD})
 target_link_libraries(_core PRIVATE npe npe_internal)
 install(TARGETS _core LIBRARY DESTINATION npe)
 

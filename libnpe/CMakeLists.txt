@@ -9,8 +9,12 @@ npe_embed(npe embedded_devices ${devices})
 file(GLOB kernel_costs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/kernels/*.json)
 npe_embed(npe embedded_kernel_costs ${kernel_costs})
 
-target_precompile_headers(npe PRIVATE <algorithm> <filesystem> <fstream> <functional> <map> <optional>
-                                      <set> <span> <stop_token> <unordered_map> <variant> <fmt/format.h>)
+# One translation unit per stage builds several times faster, and inlines the engine's calls.
+set_target_properties(npe PROPERTIES UNITY_BUILD ${NPE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  string(REGEX MATCH "([^/]+)/[^/]+$" _ ${source})
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+endforeach()
 target_compile_features(npe PUBLIC cxx_std_20)
 target_include_directories(npe PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                       $<INSTALL_INTERFACE:include>)

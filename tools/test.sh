@@ -24,8 +24,9 @@ cmake --build build/sanitized --parallel "$jobs" -- --quiet
 build/sanitized/tests/cpp/npe_tests
 
 step "clang-tidy"
-cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
-  -DNPE_BUILD_TESTS=ON -DNPE_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python" \
-  -Dpybind11_DIR="$(python -m pybind11 --cmakedir)"
-cpp_files '*.cpp' | xargs -n 1 -P "$jobs" clang-tidy --quiet -p build/tidy
+# Each folder's files are checked as the one unit in which they are compiled.
+cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DNPE_BUILD_TESTS=ON \
+  -DNPE_BUILD_BENCHMARKS=ON -DNPE_BUILD_FUZZER=ON -DNPE_BUILD_PYTHON=ON \
+  -DPython_EXECUTABLE="$PWD/.venv/bin/python" -Dpybind11_DIR="$(python -m pybind11 --cmakedir)"
+run-clang-tidy.py -quiet -hide-progress -j "$jobs" -p build/tidy -source-filter '(?!.*/embedded_).*'
 step "All passed"

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import difflib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -63,6 +62,8 @@ class Change:
             raise InputError('a change must be an object, such as {"swap_noc": true}')
         known = cls.__dataclass_fields__
         for name in sorted(fields.keys() - known.keys()):
+            import difflib
+
             close = difflib.get_close_matches(name, known, n=1)
             hint = f"did you mean '{close[0]}'?" if close else f"known: {', '.join(known)}"
             raise InputError(f"a change has no '{name}'; {hint}")

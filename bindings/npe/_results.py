@@ -28,7 +28,7 @@ TRANSFER_KINDS = ("read", "write", "multicast", "send")
 Port = Literal["in", "out", "east", "south", "west", "north"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class NocUsage:
     noc: int
     link_util_pct: float
@@ -39,7 +39,7 @@ class NocUsage:
     niu_demand_pct: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Link:
     """A link between routers, or one direction of a tile's NIU."""
 
@@ -54,7 +54,7 @@ class Link:
     contended_cycles: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class DramChannel:
     device: int
     channel: int
@@ -65,7 +65,7 @@ class DramChannel:
     demand_pct: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class EthernetLink:
     name: str
     device: int
@@ -80,7 +80,7 @@ class EthernetLink:
     contended_cycles: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Processor:
     device: int
     x: int
@@ -96,7 +96,7 @@ class Processor:
     computing_cycles: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Zone:
     name: str
     count: int
@@ -107,7 +107,7 @@ class Zone:
     computing_cycles: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Chip:
     device: int
     first_timestamp: int | None
@@ -121,20 +121,20 @@ class Chip:
     nocs: list[NocUsage]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Bottleneck:
     kind: Literal["link", "dram", "endpoint", "ethernet", "issue", "latency", "compute"]
     where: str
     util_pct: float | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class SizeCount:
     bytes: int
     count: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class DelaySummary:
     mean_cycles: float
     median_cycles: int
@@ -142,19 +142,19 @@ class DelaySummary:
     max_cycles: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class OpWarning:
     code: str
     message: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class OpError:
     file: str
     message: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class ReportTimes:
     """An op's times in tt-metal's ops report: the longest among its chips."""
 
@@ -162,14 +162,14 @@ class ReportTimes:
     host_ns: float | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class PathShare:
     kind: str
     where: str
     cycles: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Advice:
     text: str
     flags: str
@@ -178,7 +178,7 @@ class Advice:
     is_lower_bound: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Findings:
     start: int | None
     end: int | None
@@ -188,7 +188,7 @@ class Findings:
     changes_tried: int
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(repr=False)
 class OpResult:
     name: str
     id: int | None
@@ -300,7 +300,7 @@ class OpResult:
         }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Analysis:
     ops: list[OpResult]
     errors: list[OpError]
@@ -334,14 +334,20 @@ class Analysis:
 
 
 def _html_table(rows: Iterable[Sequence[object]], headers: list[str]) -> str:
-    from tabulate import tabulate
+    from prettytable import PrettyTable
 
-    cells = [[round(cell, 2) if isinstance(cell, float) else cell for cell in row] for row in rows]
-    return str(tabulate(cells, headers, tablefmt="html", missingval="-", disable_numparse=True))
+    table = PrettyTable(headers)
+    for row in rows:
+        cells = (round(cell, 2) if isinstance(cell, float) else cell for cell in row)
+        table.add_row(["-" if cell is None else cell for cell in cells])
+    return table.get_html_string()
 
 
 def _public_fields(part: object) -> dict[str, Any]:
-    return {name: value for name, value in vars(part).items() if not name.startswith("_")}
+    fields = vars(part)
+    if "_transfers" not in fields:
+        return fields
+    return {name: value for name, value in fields.items() if name != "_transfers"}
 
 
 def to_compact_json(value: object) -> str:
@@ -379,9 +385,11 @@ def _build(kind: type, value: Any) -> Any:
         value[key] = _build(_PARTS[key], value[key])
     # Later releases may add keys without a new schema version.
     known = kind.__dataclass_fields__  # type: ignore[attr-defined]
-    return kind(
-        **(value if value.keys() <= known.keys() else {k: value[k] for k in known if k in value})
-    )
+    if value.keys() != known.keys():
+        return kind(**{key: value[key] for key in known if key in value})
+    built: Any = object.__new__(kind)  # Several times faster than __init__ with keywords.
+    built.__dict__.update(value)
+    return built
 
 
 def from_reply(reply: Reply) -> Analysis:

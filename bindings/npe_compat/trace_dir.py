@@ -11,7 +11,7 @@ import npe
 from npe import _native
 from npe._devices import describe
 from npe._results import from_reply
-from npe_cli.terminal import note, printable
+from npe_cli.terminal import note, printable, table_text
 
 from . import MOST_TIMELINE_STEPS, demand_in_bytes_by_default, log
 from .run_stats import OpUID, Stats
@@ -121,8 +121,6 @@ def analyze_noc_traces_in_dir(
 
 
 def _print_summary(stats: Stats, show_accuracy: bool, most_rows: int) -> None:
-    from tabulate import tabulate
-
     points = [point for point in stats.getSortedEvents() if point.result.golden_cycles]
     rows = []
     for point in points[:most_rows]:
@@ -136,12 +134,14 @@ def _print_summary(stats: Stats, show_accuracy: bool, most_rows: int) -> None:
         )
         ids = (point.op_uid.ttnn_op_id, point.op_uid.metal_trace_id)
         cells = (f"{value:.2f}%" for value in percentages)
-        rows.append([printable(point.op_name), *ids, *cells, result.getEthBwUtilPerCoreStr()])
+        rows.append(
+            [printable(point.op_name), *map(str, ids), *cells, result.getEthBwUtilPerCoreStr()]
+        )
     headers = [
         *("Opname", "Op ID", "Metal Trace ID", "NoC Util", "McastWr NoC Util", "DRAM BW Util"),
         *("Cong Impact", "% Overall Cycles", "ETH BW Util (per core)"),
     ]
-    print(tabulate(rows, headers))
+    print(table_text(headers, rows, [True, *[False] * 7, True]))
     if len(points) > most_rows:
         print(f"... {len(points) - most_rows} operations omitted; -m shows more")
     print()

@@ -55,7 +55,7 @@ def test_filters(tmp_path):
     assert ids(execution=2) == [3, 4]
     assert ids(ids=[1, 4], names=["Add"]) == [1]
     assert [chip.device for chip in only_op(tmp_path, chips=[1]).chips] == [1]
-    with pytest.raises(npe.InputError, match=r"none of the 4 ops passes"):
+    with pytest.raises(npe.InputError, match="none of the 4 ops passes"):
         ids(execution=3)
 
 
@@ -74,7 +74,7 @@ def test_soc_descriptor_names_the_chip_or_asks_for_a_config(tmp_path):
     descriptor.write_text("arch_name: BLACKHOLE\ngrid: {x_size: 17, y_size: 12}\n")
     assert only_op(file).device == "blackhole"
     descriptor.write_text("arch_name: QUASAR\ngrid: {x_size: 8, y_size: 4}\n")
-    with pytest.raises(npe.DeviceError, match="no config for QUASAR with a 8x4 grid.*--device"):
+    with pytest.raises(npe.DeviceError, match=r"no config for QUASAR with a 8x4 grid.*--device"):
         npe.analyze(file)
 
 

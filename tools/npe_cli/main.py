@@ -1,25 +1,18 @@
 import argparse
+import gc
+import importlib
 import os
 import sys
 from collections.abc import Sequence
 
 import npe
 
-from . import (
-    analyze,
-    bench,
-    calibrate,
-    capture,
-    devices,
-    diff,
-    optimize,
-    sweep,
-    validate,
-    view,
-    whatif,
-)
 from .terminal import note
 
+COMMANDS = (
+    *("analyze", "whatif", "view", "diff", "sweep", "optimize"),
+    *("capture", "bench", "validate", "calibrate", "devices"),
+)
 EXAMPLES = """examples:
   npe analyze generated/profiler        rank a run's ops and name each bottleneck
   npe whatif run --swap-noc             what would the other NoC gain?
@@ -30,7 +23,7 @@ EXAMPLES = """examples:
 `npe COMMAND --help` lists a command's options."""
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(asked: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="npe",
         description="Why a Tenstorrent op is slow, and what a change would gain.",
@@ -40,21 +33,11 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"libnpe {npe.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (
-        analyze,
-        whatif,
-        view,
-        diff,
-        sweep,
-        optimize,
-        capture,
-        bench,
-        validate,
-        calibrate,
-        devices,
-    ):
+    # Only the command that is asked for is imported, unless all must be listed.
+    for name in [asked] if asked in COMMANDS else COMMANDS:
+        module = importlib.import_module(f".{name}", __package__)
         command = commands.add_parser(
-            module.__name__.rpartition(".")[2],
+            name,
             help=module.__doc__,
             description=module.__doc__,
             epilog=f"examples:{module.EXAMPLES}",
@@ -67,7 +50,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
+    gc.set_threshold(100_000)  # Results are many small objects, and hold no cycles.
+    words = sys.argv[1:] if argv is None else argv
+    arguments = build_parser("".join(words[:1])).parse_args(words)
     try:
         status: int = arguments.run(arguments)
         sys.stdout.flush()

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
+from prettytable import PrettyTable
+
 WIDTH = 100
 PROGRESS_DELAY_S = 0.5
 
@@ -62,26 +64,34 @@ def cell(value: object) -> str:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], indent: int = 0) -> None:
     """Columns of text shrink, the widest first, until the table fits."""
-    from tabulate import tabulate
-
     values = list(rows)
     cells = [[cell(value) for value in row] for row in values]
     columns = range(len(headers))
     is_text = [any(isinstance(row[i], str) for row in values) for i in columns]
-    least = [max(map(len, header.split("\n"))) + 2 for header in headers]
+    least = [max(map(len, header.split("\n"))) for header in headers]
     widths = [max([least[i], *(len(row[i]) for row in cells)]) for i in columns]
     while sum(widths) + 2 * (len(widths) - 1) > WIDTH - indent:
         shrinkable = [i for i in columns if is_text[i] and widths[i] > max(least[i], 8)]
         if not shrinkable:
             break
         widths[max(shrinkable, key=widths.__getitem__)] -= 1
-    table = tabulate(
-        [[clipped(row[i], widths[i]) for i in columns] for row in cells],
-        headers,
-        disable_numparse=True,
-        colalign=["left" if text else "right" for text in is_text] if cells else None,
-    )
-    print(textwrap.indent(table, " " * indent))
+    body = [[clipped(row[i], widths[i]) for i in columns] for row in cells]
+    print(textwrap.indent(table_text(headers, body, is_text), " " * indent))
+
+
+def table_text(
+    headers: Sequence[str], rows: Sequence[Sequence[str]], is_text: Sequence[bool]
+) -> str:
+    """Headers may have several lines, so they go in as a row."""
+    table = PrettyTable(header=False, border=False)
+    rule = [
+        "-" * max(map(len, "\n".join(column).split("\n")))
+        for column in zip(headers, *rows, strict=True)
+    ]
+    table.add_rows([list(headers), rule, *map(list, rows)])
+    for name, text in zip(table.field_names, is_text, strict=True):
+        table.align[name] = "l" if text else "r"
+    return "\n".join(line[1:].rstrip() for line in table.get_string().split("\n"))
 
 
 @contextmanager

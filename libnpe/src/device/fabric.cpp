@@ -12,7 +12,6 @@
 #include "npe/error.hpp"
 
 namespace npe::detail {
-namespace {
 
 // One direction of a link. Links that a topology merely lists have no heading.
 struct Wire {
@@ -24,6 +23,8 @@ struct Wire {
 
 using Wires =
     boost::adjacency_list<boost::vecS, boost::vecS, boost::directedS, boost::no_property, Wire>;
+
+namespace {
 
 Direction turned(Direction direction, int quarters) {
   return static_cast<Direction>((static_cast<int>(direction) + quarters) % 4);

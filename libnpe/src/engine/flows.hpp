@@ -78,6 +78,9 @@ class Flows {
   const Device& device_;
   std::vector<Flow> flows_;
   std::unordered_map<std::uint64_t, std::uint32_t> ids_;
+  // A direct-mapped cache of ids_, whose own lookups divide and chase pointers.
+  static constexpr int kRecentBits = 12;
+  std::vector<std::pair<std::uint64_t, std::uint32_t>> recent_{1U << kRecentBits, {UINT64_MAX, 0}};
 };
 
 }  // namespace npe::detail

@@ -94,18 +94,30 @@ double& IdealNetwork::clock(const Transfer& transfer, Resource resource, std::ui
                  (static_cast<std::uint64_t>(resource) << 32U) | index];
 }
 
-void IdealNetwork::submit(std::uint32_t id, Cycle now) {
-  Transfer& transfer = world_.transfers[id];
+const IdealNetwork::LastClocks& IdealNetwork::clocks_of(const Transfer& transfer) {
+  if (transfer.flow >= last_clocks_.size()) last_clocks_.resize(transfer.flow + 1);
+  LastClocks& last = last_clocks_[transfer.flow];
+  if (last.processor == transfer.processor) return last;
   const Flow& flow = world_.flows[transfer.flow];
   const bool is_read = flow.kind == TransferKind::read;
   const LinkId own_port = link_id(flow.issuer, flow.noc, Port::in);
   const std::uint32_t channel = is_read ? flow.source_channel : flow.sink_channel;
-  const Clocks clocks{
-      clock(transfer, Resource::commands, own_port),
+  last.processor = transfer.processor;
+  last.clocks = {
+      &clock(transfer, Resource::commands, own_port),
       channel == kNone
-          ? clock(transfer, Resource::responses, link_id(flow.targets.front(), flow.noc, Port::in))
-          : clock(transfer, Resource::dram, channel),
-      clock(transfer, is_read ? Resource::incoming_data : Resource::incoming_acks, own_port)};
+          ? &clock(transfer, Resource::responses, link_id(flow.targets.front(), flow.noc, Port::in))
+          : &clock(transfer, Resource::dram, channel),
+      &clock(transfer, is_read ? Resource::incoming_data : Resource::incoming_acks, own_port)};
+  return last;
+}
+
+void IdealNetwork::submit(std::uint32_t id, Cycle now) {
+  Transfer& transfer = world_.transfers[id];
+  const Flow& flow = world_.flows[transfer.flow];
+  const bool is_read = flow.kind == TransferKind::read;
+  const auto [sender, far_end, receiver] = clocks_of(transfer).clocks;
+  const Clocks clocks{*sender, *far_end, *receiver};
   const Timing timing = time_transfer(flow, transfer, world_.constants, now, clocks);
 
   transfer.data_start = cycle(timing.data_start);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <unordered_map>
+#include <vector>
 
 #include "engine/world.hpp"
 
@@ -22,7 +24,15 @@ class IdealNetwork final : public Network {
   /// When the transfer's processor next finds the resource free.
   double& clock(const Transfer& transfer, Resource resource, std::uint32_t index);
 
+  // Looking three clocks up for every transfer took a fifth of this model's time.
+  struct LastClocks {
+    std::uint32_t processor = kNone;
+    std::array<double*, 3> clocks{};
+  };
+  const LastClocks& clocks_of(const Transfer& transfer);
+
   World& world_;
+  std::vector<LastClocks> last_clocks_;  // By flow.
   std::unordered_map<std::uint64_t, double> clocks_;
 };
 

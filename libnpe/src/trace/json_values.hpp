@@ -16,22 +16,28 @@ namespace npe::detail {
 
 using Value = simdjson::dom::element;
 
-[[noreturn]] inline void reject(std::string_view key, Value value, std::string_view expected) {
+[[noreturn, gnu::noinline]] inline void reject(std::string_view key, Value value,
+                                               std::string_view expected) {
   const std::string text = simdjson::minify(value);
   throw InputError(fmt::format("'{}' must be {}, but is {}", key, expected, text.substr(0, 40)));
+}
+
+[[gnu::noinline]] inline std::int64_t whole_real(std::string_view key, Value value,
+                                                 std::int64_t lowest, std::int64_t highest) {
+  if (double real = 0; value.is_double() && value.get(real) == simdjson::SUCCESS &&
+                       real == std::floor(real) && real >= static_cast<double>(lowest) &&
+                       real <= static_cast<double>(highest)) {
+    return static_cast<std::int64_t>(real);
+  }
+  reject(key, value, fmt::format("a whole number from {} to {}", lowest, highest));
 }
 
 inline std::int64_t whole_number(std::string_view key, Value value, std::int64_t lowest,
                                  std::int64_t highest) {
   std::int64_t number = 0;
-  if (value.get(number) == simdjson::SUCCESS) {
-    if (number >= lowest && number <= highest) return number;
-  } else if (double real = 0; value.get(real) == simdjson::SUCCESS && real == std::floor(real) &&
-                              real >= static_cast<double>(lowest) &&
-                              real <= static_cast<double>(highest)) {
-    return static_cast<std::int64_t>(real);
-  }
-  reject(key, value, fmt::format("a whole number from {} to {}", lowest, highest));
+  if (value.get(number) == simdjson::SUCCESS && number >= lowest && number <= highest)
+    return number;
+  return whole_real(key, value, lowest, highest);
 }
 
 /// A coordinate or a small id; -1 is how old traces say "none".

@@ -36,7 +36,7 @@ struct Record {
   std::optional<Value> destinations;
 };
 
-void read_rare_field(std::string_view key, Value value, Record& record) {
+[[gnu::noinline]] void read_rare_field(std::string_view key, Value value, Record& record) {
   if (key == "zone") {
     record.zone = text(key, value);
   } else if (key == "zone_phase") {
@@ -61,8 +61,8 @@ void read_rare_field(std::string_view key, Value value, Record& record) {
   }
 }
 
-// Comparing with a literal tests the length first, so this chain costs little.
-void read_field(std::string_view key, Value value, Record& record) {
+// Comparing with a literal tests the length first, so this chain costs little once inlined.
+[[gnu::flatten]] void read_field(std::string_view key, Value value, Record& record) {
   Event& event = record.event;
   if (key == "dx") {
     event.remote.x = short_number(key, value);
