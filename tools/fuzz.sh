@@ -11,6 +11,6 @@ cmake --build build/fuzz --parallel "$(nproc)" -- --quiet
 .venv/bin/python tests/fuzz/seeds.py build/fuzz/corpus
 for reader in "$@"; do
   NPE_FUZZ=$reader build/fuzz/npe_fuzz "build/fuzz/corpus/$reader" -dict=build/fuzz/corpus/words \
-    -max_total_time="$seconds" -timeout=60 -rss_limit_mb=4096 -max_len=16384 \
+    -max_total_time="$seconds" -timeout=60 -rss_limit_mb=4096 -max_len=16384 -print_funcs=0 \
     -artifact_prefix="build/fuzz/$reader-"
 done

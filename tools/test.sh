@@ -23,10 +23,14 @@ cmake -S . -B build/sanitized -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Sa
 cmake --build build/sanitized --parallel "$jobs" -- --quiet
 build/sanitized/tests/cpp/npe_tests
 
+step "Installs"
+tests/install.sh
+
 step "clang-tidy"
 # Each folder's files are checked as the one unit in which they are compiled.
 cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DNPE_BUILD_TESTS=ON \
   -DNPE_BUILD_BENCHMARKS=ON -DNPE_BUILD_FUZZER=ON -DNPE_BUILD_PYTHON=ON \
   -DPython_EXECUTABLE="$PWD/.venv/bin/python" -Dpybind11_DIR="$(python -m pybind11 --cmakedir)"
 run-clang-tidy.py -quiet -hide-progress -j "$jobs" -p build/tidy -source-filter '(?!.*/embedded_).*'
+clang-tidy --quiet examples/cpp/main.cpp -- -std=c++20 -Ilibnpe/include
 step "All passed"

@@ -72,7 +72,7 @@ def analyze(
         most_links=most_links,
     )
     if filled_csv is not None:
-        job.require_report()
+        job.prepare_filled_report()
     done = job.run_with_findings(
         sys.maxsize if findings is True else int(findings),
         on_progress,

@@ -28,7 +28,7 @@ class OpDiff:
     def row(self) -> dict[str, Any]:
         row: dict[str, Any] = {"name": self.name, "execution": self.execution, "basis": self.basis}
         for side, op in (("a", self.a), ("b", self.b)):
-            cycles = op and getattr(op, f"{self.basis}_cycles")
+            cycles: Any = getattr(op, f"{self.basis}_cycles", None)
             row |= {
                 f"{side}_cycles": cycles,
                 f"{side}_us": op and cycles / op.clock_ghz / 1000,

@@ -12,7 +12,7 @@ from . import _native
 from ._change import Change
 from ._errors import InputError
 from ._native import PathLike, Progress
-from ._noc_columns import chip_figures, report_cells
+from ._noc_columns import TIMESTEP_CYCLES, chip_figures, report_cells
 from ._ops_report import OpsReport, find_report
 from ._overlap import warn_of_overlaps
 from ._results import Analysis, OpResult, OpWarning, ReportTimes, from_reply
@@ -113,7 +113,12 @@ class Job:
         ]
         return Pass(replace(first.analysis, ops=ops), first.extras)
 
-    def require_report(self) -> OpsReport:
+    def prepare_filled_report(self) -> None:
+        """Call it before running, which then gathers what the report's columns need."""
+        self._request["offered_load_step_cycles"] = TIMESTEP_CYCLES
+        self._require_report()
+
+    def _require_report(self) -> OpsReport:
         if self.report is None:
             raise InputError(
                 self._report_problem
@@ -122,7 +127,7 @@ class Job:
         return self.report
 
     def write_filled_report(self, done: Pass, path: PathLike) -> None:
-        _write_filled_copy(done.analysis, done.extras, self.require_report(), self._rows, path)
+        _write_filled_copy(done.analysis, done.extras, self._require_report(), self._rows, path)
 
     def _with_report(self, op: OpResult) -> OpResult:
         if self._report_problem:

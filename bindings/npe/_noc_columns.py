@@ -8,6 +8,8 @@ from ._results import Chip, OpResult
 
 # tt-npe takes this off a trace's span, for the profiler's closing marker.
 GOLDEN_MARGIN_CYCLES = 20
+TIMESTEP_CYCLES = 32
+WITH_PEAK = ("link_demand", "link_util", "niu_demand", "noc0_link_demand", "noc1_link_demand")
 
 Figures = dict[str, Any]  # By the names of tt-npe's DeviceStats.
 EthernetCore = tuple[int, int, int]  # Device, row and column.
@@ -43,23 +45,12 @@ def chip_figures(
     span = golden or estimated
     dram_span = chip.measured_cycles or chip.active_cycles
 
-    def mean(field: str, *nocs: int) -> float:
-        value = sum(getattr(chip.nocs[noc], field) for noc in nocs) / len(nocs)
-        return _rescaled(value, chip.active_cycles, estimated)
-
     figures = {
         "completed": True,
         "golden_cycles": golden,
         "estimated_cycles": estimated,
         "estimated_cong_free_cycles": min(estimated, max(0, extra["free_last_arrival"] - start)),
         "cycle_prediction_error": _rescaled(100, estimated - golden, golden),
-        "overall_avg_link_demand": mean("link_demand_pct", 0, 1),
-        "overall_avg_link_util": mean("link_util_pct", 0, 1),
-        "overall_avg_mcast_write_link_util": mean("multicast_link_util_pct", 0, 1),
-        "overall_avg_niu_demand": mean("niu_demand_pct", 0, 1),
-        "overall_max_link_demand": extra["link_demand"],
-        "overall_max_link_util": extra["link_util"],
-        "overall_max_niu_demand": extra["niu_demand"],
         "dram_bw_util": _rescaled(chip.dram_util_pct, dram_span, span),
         "dram_bw_util_sim": _rescaled(chip.dram_util_pct, dram_span, estimated),
         "dram_bw_util_per_controller": _dram_per_controller(op, chip, span),
@@ -69,10 +60,10 @@ def chip_figures(
             if link.device == chip.device
         },
     }
-    for noc in (0, 1):
-        figures[f"overall_avg_noc{noc}_link_demand"] = mean("link_demand_pct", noc)
-        figures[f"overall_avg_noc{noc}_link_util"] = mean("link_util_pct", noc)
-        figures[f"overall_max_noc{noc}_link_demand"] = extra["noc_link_demand"][noc]
+    for name, (percent_cycles, peak_pct) in extra["loads"].items():
+        figures[f"overall_avg_{name}"] = percent_cycles / estimated if estimated else 0.0
+        if name in WITH_PEAK:
+            figures[f"overall_max_{name}"] = peak_pct
     return figures
 
 

@@ -49,7 +49,7 @@ def _plain(text: str) -> str:
 
 def _draw_noc(axes: Axes, op: OpResult, chip: int, noc: int, colours: ScalarMappable) -> None:
     tiles = [(x, y) for x in range(op.grid_width) for y in range(op.grid_height)]
-    axes.scatter(*zip(*tiles, strict=True), s=22, marker="s", color="#dddddd")
+    axes.scatter([x for x, _ in tiles], [y for _, y in tiles], s=22, marker="s", color="#dddddd")
     ports: dict[tuple[int, int], float] = {}
     for port in op.nius:
         if (port.device, port.noc) == (chip, noc):
@@ -114,7 +114,7 @@ def bench_figure(points: Sequence[BenchPoint]) -> Figure:
         curves.setdefault(_settings(point, [n for n in varied if n != across]), []).append(point)
 
     figure = Figure(figsize=(11, 9.5), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=(4, 5.5))
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(4, 5.5))[:, 0]
     top.suptitle(_plain(f"{first['pattern']} on {points[0].result.device}"))
     labels = {"load": "offered load (flits per core and cycle)", "bytes": "transfer size (bytes)"}
     panels = {

@@ -113,7 +113,7 @@ class API:
             model=config.congestion_model_name,
             scale_schedule=config.scale_workload_schedule or None,
             drop_local=bool(config.remove_localized_unicast_transfers),
-            peak_window_cycles=config.cycles_per_timestep,
+            offered_load_step_cycles=config.cycles_per_timestep,
             step_cycles=config.cycles_per_timestep,
             most_steps=MOST_TIMELINE_STEPS,
             split_steps=config.timeline_split_threshold_timesteps,

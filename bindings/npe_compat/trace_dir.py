@@ -10,6 +10,7 @@ from typing import Any
 import npe
 from npe import _native
 from npe._devices import describe
+from npe._noc_columns import TIMESTEP_CYCLES
 from npe._results import from_reply
 from npe_cli.terminal import note, printable, table_text
 
@@ -17,8 +18,6 @@ from . import MOST_TIMELINE_STEPS, demand_in_bytes_by_default, log
 from .run_stats import OpUID, Stats
 from .stats import per_chip_stats
 from .workload import device_for
-
-TIMESTEP_CYCLES = 32
 
 
 def _listed_chips(folder: Path) -> list[int]:
@@ -101,7 +100,7 @@ def analyze_noc_traces_in_dir(
             group_by_order=by_order,
             replay="closed",
             jobs=max(1, min(num_workers, os.cpu_count() or 1)),
-            peak_window_cycles=TIMESTEP_CYCLES,
+            offered_load_step_cycles=TIMESTEP_CYCLES,
             step_cycles=TIMESTEP_CYCLES,
             most_steps=MOST_TIMELINE_STEPS,
             split_steps=timeline_split_threshold,

@@ -41,7 +41,11 @@ def main() -> int:
         note("error: name a workload with -w")
         return 1
     api = InitAPI(config)
-    workload = api and createWorkloadFromJSON(config.workload_json_filepath, config.device_name)
+    workload = (
+        None
+        if api is None
+        else createWorkloadFromJSON(config.workload_json_filepath, config.device_name)
+    )
     if api is None or workload is None:
         return 1
     result = api.runNPE(workload)

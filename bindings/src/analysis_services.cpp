@@ -16,6 +16,11 @@ namespace {
 using detail::Json;
 using detail::JsonNode;
 
+template <class Number>
+Json or_null(const std::optional<Number>& number) {
+  return number ? Json(*number) : Json();
+}
+
 detail::RunFolder find_ops(const Request& request, const std::string& path) {
   return detail::find_ops(
       path, request.flag("group_by_order") ? detail::Grouping::by_order : detail::Grouping::by_id);
@@ -62,7 +67,7 @@ detail::Extras extras_of(const Request& request) {
   }
   extras.findings = request.flag("findings");
   extras.page_detail = request.flag("page_detail");
-  extras.peak_window_cycles = request.count("peak_window_cycles");
+  extras.offered_load_step_cycles = request.count("offered_load_step_cycles");
   extras.timeline = timeline_options(request);
   return extras;
 }
@@ -74,7 +79,7 @@ Json optimum_json(const detail::Optimum& optimum) {
     Json& row = changes.emplace_back();
     for (const auto& [from, to] : change.moves) row["moves"].push_back({tile(from), tile(to)});
     if (!change.noc) continue;
-    row["noc"] = static_cast<int>(*change.noc);
+    row["noc"] = static_cast<int>(change.noc.value_or(Noc::noc0));
     row["procs"] = change.only.procs;
     row["types"].push_back(change.only.kinds.front() == detail::StepKind::read ? "read" : "write");
     for (const Coord at : change.only.cores) row["cores"].push_back(tile(at));
@@ -85,14 +90,23 @@ Json optimum_json(const detail::Optimum& optimum) {
 // What the tt-npe layer needs beyond the result document.
 Json chip_extras(const detail::Evaluation& op) {
   Json chips = Json::array();
-  for (std::size_t i = 0; i < op.contended.size(); ++i) {
-    const detail::PeakLoad peak = op.peaks.empty() ? detail::PeakLoad() : op.peaks[i];
+  for (std::size_t i = 0; i < std::min(op.offered_loads.size(), op.contended.size()); ++i) {
+    const detail::OfferedLoad& load = op.offered_loads[i];
+    Json figures;
+    const auto add = [&](const std::string& name, const detail::LoadFigure& figure) {
+      figures[name] = {figure.percent_cycles, figure.peak_pct};
+    };
+    add("link_demand", load.link_demand);
+    add("link_util", load.link_util);
+    add("mcast_write_link_util", load.multicast_util);
+    add("niu_demand", load.niu_demand);
+    for (const int noc : {0, 1}) {
+      add(fmt::format("noc{}_link_demand", noc), load.noc_demand[noc]);
+      add(fmt::format("noc{}_link_util", noc), load.noc_util[noc]);
+    }
     chips.push_back({{"last_arrival", op.contended[i].last_data_arrival},
                      {"free_last_arrival", op.unimpeded[i].last_data_arrival},
-                     {"link_demand", peak.link_demand_pct},
-                     {"link_util", peak.link_util_pct},
-                     {"niu_demand", peak.niu_demand_pct},
-                     {"noc_link_demand", peak.noc_link_demand_pct}});
+                     {"loads", figures}});
   }
   return chips;
 }
@@ -141,11 +155,11 @@ Reply list_ops(std::string_view text, const Paths& paths, const Progress& /*prog
     for (const detail::OpFile& file : op.files) {
       files.push_back({{"name", file.path.filename().string()},
                        {"chip", file.chip.value_or(0)},
-                       {"run_host_id", file.run_host_id ? Json(*file.run_host_id) : Json()}});
+                       {"run_host_id", or_null(file.run_host_id)}});
     }
     ops.push_back({{"name", op.name},
-                   {"id", op.id ? Json(*op.id) : Json()},
-                   {"metal_trace_id", op.metal_trace_id ? Json(*op.metal_trace_id) : Json()},
+                   {"id", or_null(op.id)},
+                   {"metal_trace_id", or_null(op.metal_trace_id)},
                    {"files", files}});
   }
   return {"", dump(ops), {}};

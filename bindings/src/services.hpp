@@ -7,8 +7,8 @@
 
 #include "npe/result.hpp"
 
-// The work behind the private module npe._core. Each call takes a JSON request, and none touches
-// Python, so all run without the GIL. File names travel as they are, outside the JSON.
+// The work behind the private module npe._core. Each call takes a request as JSON text, and none
+// touches Python, so all run without the GIL. File names travel as they are, outside the JSON.
 
 namespace npe::bindings {
 
@@ -24,20 +24,20 @@ struct Reply {
 using Paths = std::vector<std::string>;
 
 /// Paths: the input.
-Reply list_ops(std::string_view request, const Paths& paths, const Progress& progress);
+Reply list_ops(std::string_view text, const Paths& paths, const Progress& progress);
 /// Paths: the input, the device, the timeline folder, and perhaps a folder for Chrome trace events.
-Reply analyze(std::string_view request, const Paths& paths, const Progress& progress);
+Reply analyze(std::string_view text, const Paths& paths, const Progress& progress);
 /// Paths: the device, a folder for the trace.
-Reply run_program(std::string_view request, const Paths& paths, const Progress& progress);
+Reply run_program(std::string_view text, const Paths& paths, const Progress& progress);
 /// Paths: the device, a timeline file, a topology file, a trace file.
-Reply run_workload(std::string_view request, const Paths& paths, const Progress& progress);
+Reply run_workload(std::string_view text, const Paths& paths, const Progress& progress);
 /// Paths: the device.
-Reply describe_device(std::string_view request, const Paths& paths, const Progress& progress);
+Reply describe_device(std::string_view text, const Paths& paths, const Progress& progress);
 /// Paths: the device.
-Reply run_patterns(std::string_view request, const Paths& paths, const Progress& progress);
+Reply run_patterns(std::string_view text, const Paths& paths, const Progress& progress);
 /// Paths: the device, then the traces.
-Reply calibrate(std::string_view request, const Paths& paths, const Progress& progress);
+Reply calibrate(std::string_view text, const Paths& paths, const Progress& progress);
 /// Paths: the topology file, then a trace if there is one.
-Reply fabric_paths(std::string_view request, const Paths& paths, const Progress& progress);
+Reply fabric_paths(std::string_view text, const Paths& paths, const Progress& progress);
 
 }  // namespace npe::bindings

@@ -101,3 +101,8 @@ def test_a_receiver_waits_for_arriving_data(tmp_path):
         traced(relay(8000), tmp_path, waits=False), npe.Change(scale_bytes=0.125)
     ).ops
     assert op.predicted_cycles == pytest.approx(relay(1000).simulate().predicted_cycles, rel=0.1)
+
+
+def test_the_model_without_contention_leaves_inferred_congestion_out(tmp_path):
+    folder = traced(dram_readers(grid(8, 4), 32, 2048, batch=8), tmp_path, waits=False)
+    assert only_op(folder, model="none").predicted_cycles == only_op(folder).congestion_free_cycles

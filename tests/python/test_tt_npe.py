@@ -287,3 +287,15 @@ def test_merging(command, tmp_path):
     assert len(json.loads((tmp_path / "all.json").read_text())) == 2
     shutil.copy(topology, tmp_path)
     assert len(npe.analyze(tmp_path / "m.json").ops[0].ethernet_links) == 2
+
+
+def test_link_utilisation_is_offered_load_capped_per_link(tmp_path):
+    """Two cores send through one link, so each is under way twice as long as it would be alone."""
+    program = npe.Program("N150", name="Shared")
+    for source, target in [((0, 0), (2, 0)), ((1, 0), (3, 0))]:
+        program.kernel(source).write(target, 1 << 20).write_barrier()
+    program.save_trace(tmp_path)
+    result = analyze_noc_traces_in_dir(tmp_path, quiet=True).getDatapointByID(1024).result
+    # Of the 480 links, two are offered about 95% and the shared one twice that.
+    assert result.overall_avg_link_demand == pytest.approx(4 * 95 / 480, rel=0.03)
+    assert result.overall_avg_link_util == pytest.approx((2 * 95 + 100) / 480, rel=0.03)

@@ -178,7 +178,7 @@ def run(arguments: argparse.Namespace, changes: Sequence[npe.Change] = ()) -> in
         most_links=None if arguments.all_links else LINKS_IN_JSON,
     )
     if arguments.filled_csv:
-        job.require_report()
+        job.prepare_filled_report()
     baseline = open_run(arguments.baseline, jobs=arguments.jobs) if arguments.baseline else None
     with progress("analysing") as on_progress:
         done = job.run_with_findings(

@@ -1,6 +1,7 @@
 """An analysis as text for the terminal."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import npe
 from npe_report.sentences import advice_lines, bottleneck_sentence, op_label, path_sentence
@@ -179,7 +180,7 @@ def _print_details(op: npe.OpResult) -> None:
     )
 
 
-def _section(headers: list[str], rows: list[tuple[object, ...]]) -> None:
+def _section(headers: list[str], rows: Sequence[tuple[object, ...]]) -> None:
     if rows:
         say()
         print_table(headers, rows)

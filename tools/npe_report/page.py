@@ -93,7 +93,7 @@ def standalone_page(
     longest = analysis.longest(MOST_DETAILED_OPS)
     detailed, extras = job.run(longest, page_detail=True, most_links=None, on_progress=on_progress)
     index_of = {op.files[0]: index for index, op in enumerate(analysis.ops)}
-    details = {}
+    details: dict[int, str] = {}
     room_bytes = MOST_DETAIL_BYTES
     for op, op_extras in zip(detailed.ops, extras, strict=True):
         index = index_of[op.files[0]]

@@ -36,15 +36,15 @@ class Evaluator {
     const bool wants_times =
         !options_.timeline_file.empty() || !options_.chrome_file.empty() || wants_path();
     const bool wants_transfers =
-        wants_times || options_.keep_transfers || extras_.peak_window_cycles > 0;
+        wants_times || options_.keep_transfers || extras_.offered_load_step_cycles > 0;
     Outcome outcome = settle({.model = options_.model,
                               .keep_transfers = wants_transfers,
                               .keep_step_times = wants_times});
     if (options_.on_outcome) options_.on_outcome(outcome);
     add_result(outcome);
     const Run run{op_.system, op_.program, outcome};
-    if (extras_.peak_window_cycles > 0)
-      evaluation_.peaks = peak_loads(run, extras_.peak_window_cycles);
+    if (extras_.offered_load_step_cycles > 0)
+      evaluation_.offered_loads = offered_loads(run, extras_.offered_load_step_cycles);
     if (wants_times || options_.keep_transfers)
       add_details(run, group_by_transfer(outcome.transfers));
     return std::move(evaluation_);

@@ -9,7 +9,7 @@
 
 #include "findings/optimize.hpp"
 #include "npe/analyze.hpp"
-#include "run/load_over_time.hpp"
+#include "run/offered_load.hpp"
 #include "trace/folder.hpp"
 #include "trace/side_files.hpp"
 #include "writers/timeline.hpp"
@@ -40,8 +40,8 @@ struct Extras {
   std::optional<SearchOptions> search;
   bool findings = false;
   bool page_detail = false;
-  /// If not 0, Evaluation::peaks is filled, with windows of this length.
-  Cycle peak_window_cycles = 0;
+  /// If not 0, Evaluation::offered_loads is filled, with timesteps of this length.
+  Cycle offered_load_step_cycles = 0;
   TimelineOptions timeline;
 };
 
@@ -64,7 +64,7 @@ struct Evaluation {
   // By chip, for the tt-npe layer.
   std::vector<ChipOutcome> contended;
   std::vector<ChipOutcome> unimpeded;
-  std::vector<PeakLoad> peaks;
+  std::vector<OfferedLoad> offered_loads;
 
   std::string page_detail;
   Optimum optimum;

@@ -59,19 +59,21 @@ constexpr auto kFitted = std::to_array<Fitted>({
     {"traced_max_issue_cycles", 8, false, kTraced},
 });
 
+unsigned unicast_traits(const Step& step, TileId own, const Device& device) {
+  const bool at_dram = device.kind(device.coord(step.target)) == TileKind::dram;
+  const Trait read = at_dram ? kDramRead : kL1Read;
+  const Trait write = at_dram ? kDramWrite : kL1Write;
+  return (step.kind == StepKind::read ? read : write) | (step.target == own ? kLoopback : 0);
+}
+
 unsigned traits_of(const Program& program, const Device& device) {
+  const unsigned multicast =
+      kL1Write | kMulticast | (program.processors.size() > 1 ? kRivalMulticasts : 0);
   unsigned traits = program.measured_cycles ? kTraced : 0;
   for (const Processor& processor : program.processors) {
     for (const Step& step : processor.steps) {
-      if (step.kind == StepKind::multicast) {
-        traits |= kL1Write | kMulticast | (program.processors.size() > 1 ? kRivalMulticasts : 0);
-      } else if (step.kind == StepKind::read || step.kind == StepKind::write) {
-        const bool at_dram = device.kind(device.coord(step.target)) == TileKind::dram;
-        const Trait read = at_dram ? kDramRead : kL1Read;
-        const Trait write = at_dram ? kDramWrite : kL1Write;
-        traits |= (step.kind == StepKind::read ? read : write) |
-                  (step.target == processor.tile ? kLoopback : 0);
-      }
+      if (step.kind == StepKind::multicast) traits |= multicast;
+      if (is_unicast(step.kind)) traits |= unicast_traits(step, processor.tile, device);
     }
   }
   return traits;

@@ -156,7 +156,7 @@ struct Fabric::Graph {
   std::vector<Crossing> route(int chip, int /*channel*/, ChipReach reach) const {
     const std::size_t chips = boost::num_vertices(wires);
     std::vector<int> distance(std::max<std::size_t>(chips, chip + 1), 0);
-    if (static_cast<std::size_t>(reach.chip) < chips) {
+    if (std::cmp_less(reach.chip, chips)) {
       std::vector<boost::default_color_type> colours(chips);
       const auto recorder = boost::record_distances(distance.data(), boost::on_tree_edge());
       boost::breadth_first_search(

@@ -27,7 +27,7 @@ class Ethernet {
   /// Starts a processor's send, whose first leg is `transfer`, as soon as a slot is free.
   void send(std::uint32_t transfer, Cycle now);
 
-  void on_delivered(std::uint32_t transfer, Cycle now);
+  void on_delivered(std::uint32_t id, Cycle now);
   void on_arrival(std::uint32_t passage, Cycle now);
   void on_credit(std::uint32_t buffer, Cycle now);
 
@@ -49,7 +49,7 @@ class Ethernet {
 
   const Step& step_of(const Passage& passage) const;
   std::uint32_t add_leg(std::uint32_t passage, std::uint32_t leg);
-  void start_towards_link(std::uint32_t transfer, std::uint32_t previous, Cycle now);
+  void start_towards_link(std::uint32_t id, std::uint32_t previous, Cycle now);
   void submit(std::uint32_t transfer, Cycle now);
   void cross(std::uint32_t passage, Cycle now);
   void finish_write(std::uint32_t passage, Cycle now);

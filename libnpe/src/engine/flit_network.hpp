@@ -21,7 +21,7 @@ class FlitNetwork final : public Network, private Terminals {
  public:
   FlitNetwork(World& world, int unit_flits);
 
-  void submit(std::uint32_t transfer, Cycle now) override;
+  void submit(std::uint32_t id, Cycle now) override;
   /// Handles an EventKind::source.
   void resume(std::uint32_t source, Cycle now);
 
@@ -77,7 +77,7 @@ class FlitNetwork final : public Network, private Terminals {
 
   std::uint32_t niu_at(TileId tile, Noc noc);
   void add_paths(std::uint32_t flow);
-  std::uint32_t next_packet(std::uint32_t transfer, Cycle now);
+  std::uint32_t next_packet(std::uint32_t id, Cycle now);
   void enqueue(std::uint32_t source, std::uint32_t packet, Cycle now);
   void start_packet(std::uint32_t source, Cycle now);
   void offer_unit(std::uint32_t source, bool head, Cycle earliest);
@@ -89,7 +89,7 @@ class FlitNetwork final : public Network, private Terminals {
   void store_in_l1(TileId tile, int flits, Cycle start);
   Cycle receive_request(LaneId exit, std::uint32_t packet, Cycle start, Cycle now);
   Cycle receive_data(std::uint32_t receiver, Unit unit, Cycle start, Cycle now);
-  void count_arrival(std::uint32_t transfer, Cycle time);
+  void count_arrival(std::uint32_t id, Cycle time);
 
   World& world_;
   int unit_flits_;

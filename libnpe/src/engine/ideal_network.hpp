@@ -16,7 +16,7 @@ Cycle idle_cycles(const Flow& flow, const Transfer& transfer, const Constants& c
 class IdealNetwork final : public Network {
  public:
   explicit IdealNetwork(World& world) : world_(world) {}
-  void submit(std::uint32_t transfer, Cycle now) override;
+  void submit(std::uint32_t id, Cycle now) override;
 
  private:
   enum class Resource : std::uint8_t { commands, responses, dram, incoming_data, incoming_acks };

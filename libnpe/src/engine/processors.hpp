@@ -18,7 +18,7 @@ class Processors {
   Processors(World& world, Network& network, Ethernet& ethernet, Outcome& outcome,
              const EngineOptions& options);
 
-  void run(std::uint32_t processor, Cycle now);
+  void run(std::uint32_t id, Cycle now);
   void on_semaphore(std::uint32_t semaphore, std::int64_t count, Cycle now);
   /// For `accepted`, `departed` and `completed`.
   void on_transfer(EventKind kind, const Transfer& transfer, Cycle now);

@@ -13,6 +13,7 @@ namespace npe::detail {
 /// again with randomised exponential backoff. The generator has a fixed seed.
 class Reservations {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): results must repeat.
   explicit Reservations(const World& world) : world_(world) {}
 
   struct Answer {
@@ -39,7 +40,7 @@ class Reservations {
   const World& world_;
   std::vector<Claim> claims_;  // By link.
   std::unordered_map<std::uint32_t, Sender> senders_;
-  std::minstd_rand random_;  // NOLINT(bugprone-random-generator-seed): results must repeat.
+  std::minstd_rand random_;
 };
 
 }  // namespace npe::detail

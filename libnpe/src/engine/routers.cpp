@@ -191,7 +191,8 @@ void Routers::forward(LaneId id, Cycle now) {
   };
   LaneId next_id = select(lane.next == kNoLane, lane.wanted, lane.next);
   if (other_holder(next_id) != kNoLane) {
-    if (!unit.reply() || lanes_[++next_id].holder != kNoLane) return wait_for_lane(id, now);
+    ++next_id;  // A reply may take the other lane of the pair.
+    if (!unit.reply() || lanes_[next_id].holder != kNoLane) return wait_for_lane(id, now);
   }
   Lane& next = lanes_[next_id];
   const bool leaves = next.role == Role::exit;

@@ -133,18 +133,6 @@ std::uint32_t largest(const CyclesById& cycles) {
   return std::ranges::max_element(cycles, {}, &CyclesById::value_type::second)->first;
 }
 
-// The innermost zone around the computing and call of each step.
-std::vector<std::uint32_t> zones_by_step(const Processor& processor) {
-  std::vector<std::uint32_t> open{kNone};
-  std::vector<std::uint32_t> zones;
-  for (const Step& step : processor.steps) {
-    zones.push_back(open.back());
-    if (step.kind == StepKind::zone_begin) open.push_back(step.target);
-    if (step.kind == StepKind::zone_end) open.pop_back();
-  }
-  return zones;
-}
-
 // The span leaves out the first and last twentieth of the cycles, which are often stragglers.
 void locate(const Run& run, const std::vector<Charge>& charges, Cause cause, Cycle total,
             Findings& findings) {

@@ -70,7 +70,7 @@ class PathFinder {
       steps_.push_back({processor, count - 1});
     }
     std::ranges::sort(steps_);
-    steps_.erase(std::unique(steps_.begin(), steps_.end()), steps_.end());
+    steps_.erase(std::ranges::unique(steps_).begin(), steps_.end());
   }
 
   void add_edge(std::size_t from, std::size_t to, Cycle cycles) {

@@ -117,7 +117,7 @@ class Annealer {
     affected_.clear();
     std::ranges::set_union(entries_of_tile_[move.one], entries_of_tile_[move.other],
                            std::back_inserter(affected_));
-    affected_.erase(std::unique(affected_.begin(), affected_.end()), affected_.end());
+    affected_.erase(std::ranges::unique(affected_).begin(), affected_.end());
     for (const std::size_t entry : affected_) add_load(entry, -1);
     std::swap(place_[move.one], place_[move.other]);
     if (move.sender) nocs_[*move.sender] = nocs_[*move.sender] == Noc::noc0 ? Noc::noc1 : Noc::noc0;

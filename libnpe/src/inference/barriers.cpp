@@ -55,46 +55,50 @@ struct Gap {
 using SiteKey = std::tuple<std::string_view, std::uint32_t, int, StepKind, std::int64_t, StepKind>;
 using Sites = std::map<SiteKey, std::vector<Gap>>;
 
+using BurstWaits = std::array<Wait, kWaitKinds.size()>;
+
+void add_transfer(const TransferRecord& record, const Step& step, BurstWaits& waits) {
+  const bool reads = step.kind == StepKind::read;
+  if (!step.posted) waits[reads ? 0 : 1].include(record.completed, record, step.noc);
+  if (!reads) waits[2].include(record.data_end - record.flight_cycles, record, step.noc);
+}
+
+Gap gap_after(const TransferRecord& record, const std::vector<Step>& steps) {
+  Gap gap{record.processor, record.step + 1U, record.step, 0, false, {}};
+  do {
+    gap.cycles += steps[++gap.last_step].compute_cycles;
+  } while (!is_transfer(steps[gap.last_step].kind) &&
+           steps[gap.last_step].kind != StepKind::finish);
+  return gap;
+}
+
 void find_gaps(const Program& program, const Outcome& probe, std::uint32_t index,
                std::span<const TransferRecord> records, Cycle shortest_cycles, Sites& sites) {
   const Processor& processor = program.processors[index];
-  const std::vector<Step>& steps = processor.steps;
+  const std::vector<std::uint32_t> zones = zones_by_step(processor);
   std::map<SiteKey, int> visits;
-  std::vector<std::uint32_t> zones{kNone};
-  std::size_t zones_read = 0;
-  std::array<Wait, kWaitKinds.size()> waits;  // As times, not yet as durations.
+  BurstWaits pending;  // As times, not yet as durations.
   int burst = 0;
   for (const TransferRecord& record : records) {
     if (record.leg != kNone && record.leg > 0) continue;
-    const Step& step = steps[record.step];
+    const Step& step = processor.steps[record.step];
     ++burst;
-    if (!step.posted)
-      waits[step.kind == StepKind::read ? 0 : 1].include(record.completed, record, step.noc);
-    if (step.kind != StepKind::read)
-      waits[2].include(record.data_end - record.flight_cycles, record, step.noc);
-
-    Gap gap{index, record.step + 1U, record.step, 0, false, waits};
-    do {
-      gap.cycles += steps[++gap.last_step].compute_cycles;
-    } while (!is_transfer(steps[gap.last_step].kind) &&
-             steps[gap.last_step].kind != StepKind::finish);
-    const StepKind next = steps[gap.last_step].kind;
-    if (gap.cycles < shortest_cycles && next != StepKind::finish) continue;
-
-    for (; zones_read < record.step; ++zones_read) {
-      if (steps[zones_read].kind == StepKind::zone_begin) zones.push_back(steps[zones_read].target);
-      if (steps[zones_read].kind == StepKind::zone_end) zones.pop_back();
-    }
-    const Cycle start = probe.processors[index].step_times[record.step].left;
-    for (Wait& wait : gap.waits) wait.cycles = std::max<Cycle>(0, wait.cycles - start);
+    add_transfer(record, step, pending);
+    Gap gap = gap_after(record, processor.steps);
+    const StepKind next = processor.steps[gap.last_step].kind;
     const bool is_last = next == StepKind::finish;
-    const SiteKey key{processor.name, zones.back(), is_last ? 0 : burst,
-                      step.kind,      step.amount,  next};
+    if (gap.cycles < shortest_cycles && !is_last) continue;
+
+    const Cycle start = probe.processors[index].step_times[record.step].left;
+    gap.waits = pending;
+    for (Wait& wait : gap.waits) wait.cycles = std::max<Cycle>(0, wait.cycles - start);
+    const SiteKey key{processor.name, zones[record.step], is_last ? 0 : burst,
+                      step.kind,      step.amount,        next};
     gap.votes = visits[key]++ < kVotingVisits;
     sites[key].push_back(gap);
     burst = 0;
-    // A kernel cannot end before any of its transfers, however old.
-    for (Wait& wait : waits) {
+    // Transfers that outlast this gap are left for a later barrier.
+    for (Wait& wait : pending) {
       if (wait.cycles <= start + gap.cycles) wait = {};
     }
   }

@@ -17,6 +17,18 @@ std::string start_barrier(const BenchWriter& bench) {
              : "start-barrier-full.spread";
 }
 
+// A copy hands each page from its reader to its writer.
+void move_pages(PacedKernel& kernel, const PatternSpec& spec, std::int64_t core, bool reads,
+                bool copies) {
+  const std::int64_t pages = std::min(spec.count, kQueuePages);
+  for (std::int64_t i = 0; i < spec.count; ++i) {
+    if (copies) reads ? kernel->reserve("pages") : kernel->wait_front("pages");
+    kernel.move(reads, Page{{spec.bytes}, (core * pages) + (i % pages)}, spec.bytes);
+    if (copies) reads ? kernel->read_barrier().push("pages") : kernel->write_barrier().pop("pages");
+  }
+  if (!copies) kernel->read_barrier().write_barrier();
+}
+
 }  // namespace
 
 Benchmark build_dram_pattern(BenchWriter& bench) {
@@ -42,8 +54,7 @@ Benchmark build_dram_pattern(BenchWriter& bench) {
 Benchmark build_paged_pattern(BenchWriter& bench) {
   const PatternSpec& spec = bench.spec;
   const bool copies = spec.pattern == "dram-paged-copy";
-  const std::int64_t pages = std::min(spec.count, kQueuePages);
-  bench.draft.add_queue("pages", pages);
+  bench.draft.add_queue("pages", std::min(spec.count, kQueuePages));
 
   for (const bool reads : {true, false}) {
     if (!copies && reads != (spec.pattern == "dram-paged-read")) continue;
@@ -55,14 +66,7 @@ Benchmark build_paged_pattern(BenchWriter& bench) {
         .start_spread = start_barrier(bench),
         .timed = !copies || reads != spec.time_writer};
     bench.on_each(bench.cores(), plan, [&](PacedKernel& kernel, std::size_t index) {
-      for (std::int64_t i = 0; i < spec.count; ++i) {
-        if (copies) reads ? kernel->reserve("pages") : kernel->wait_front("pages");
-        const std::int64_t page = (static_cast<std::int64_t>(index) * pages) + (i % pages);
-        kernel.move(reads, Page{{spec.bytes}, page}, spec.bytes);
-        if (copies)
-          reads ? kernel->read_barrier().push("pages") : kernel->write_barrier().pop("pages");
-      }
-      if (!copies) kernel->read_barrier().write_barrier();
+      move_pages(kernel, spec, static_cast<std::int64_t>(index), reads, copies);
     });
   }
   return bench.finish(true);

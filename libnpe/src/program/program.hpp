@@ -86,6 +86,18 @@ struct Processor {
   std::vector<StepTimes> recorded = {};  // NOLINT(readability-redundant-member-init)
 };
 
+/// The innermost zone around the computing and call of each step.
+inline std::vector<std::uint32_t> zones_by_step(const Processor& processor) {
+  std::vector<std::uint32_t> open{kNone};
+  std::vector<std::uint32_t> zones;
+  for (const Step& step : processor.steps) {
+    zones.push_back(open.back());
+    if (step.kind == StepKind::zone_begin) open.push_back(step.target);
+    if (step.kind == StepKind::zone_end) open.pop_back();
+  }
+  return zones;
+}
+
 struct StepRef {
   std::uint32_t processor = kNone;
   std::uint32_t step = 0;

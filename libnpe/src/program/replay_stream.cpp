@@ -46,8 +46,8 @@ class StreamReplayer {
 
   void run() {
     const auto& events = stream_.events;
-    const auto last_transfer = std::find_if(events.rbegin(), events.rend(),
-                                            [](const Event& e) { return is_transfer(e.action); });
+    const auto last_transfer = std::ranges::find_if(
+        events.rbegin(), events.rend(), [](const Event& e) { return is_transfer(e.action); });
     tail_begin_ = static_cast<std::size_t>(events.rend() - last_transfer);
     const bool tail_has_wait = std::any_of(events.rbegin(), last_transfer, [](const Event& event) {
       return is_wait(event.action) && event.action != Action::semaphore_wait;
@@ -167,9 +167,8 @@ class StreamReplayer {
                             .posted = event.posted,
                             .atomic = event.action == Action::semaphore_increment,
                             .wait_is_in_next_gap = true});
-    Traffic& traffic = (step.kind == StepKind::read ? reads_
-                        : step.atomic               ? atomics_
-                                                    : writes_)[index_of(event.noc)];
+    auto& outgoing = step.atomic ? atomics_ : writes_;
+    Traffic& traffic = (step.kind == StepKind::read ? reads_ : outgoing)[index_of(event.noc)];
     ++traffic.issued;
     traffic.idle_departure = std::max(traffic.idle_departure, event.time + step.call_cycles) +
                              whole_cycles(event.bytes / constants_.flit_bytes);

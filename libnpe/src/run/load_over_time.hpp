@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -40,16 +39,5 @@ class LoadOverTime {
   std::vector<LinkId> loaded_;
   std::vector<LinkLoad> loads_;
 };
-
-/// The highest that a chip's mean load gets in any window.
-struct PeakLoad {
-  double link_demand_pct = 0;
-  double link_util_pct = 0;
-  double niu_demand_pct = 0;
-  std::array<double, 2> noc_link_demand_pct{};
-};
-
-/// One for each chip. Needs Outcome::transfers.
-std::vector<PeakLoad> peak_loads(const Run& run, Cycle window_cycles);
 
 }  // namespace npe::detail

@@ -41,7 +41,7 @@ class HealthCheck {
     for (Event& event : stream_.events) {
       if (event.action == Action::zone_begin) open.push_back(&event);
       if (event.action != Action::zone_end) continue;
-      const auto match = std::find_if(open.rbegin(), open.rend(), [&](const Event* begin) {
+      const auto match = std::ranges::find_if(open.rbegin(), open.rend(), [&](const Event* begin) {
         return begin->detail == event.detail;
       });
       if (match == open.rend()) {

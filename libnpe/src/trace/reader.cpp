@@ -118,12 +118,12 @@ class TraceReader {
     require(record.core.present(), "'sx' and 'sy'");
     require(record.event.time >= 0, "'timestamp'");
     // The oldest profiler marks its own buffer flushes with a zone on no processor.
-    if (!record.type && record.proc->empty()) return;
+    if (!record.type && record.proc == "") return;
 
     if (record.type) {
       describe_call(*record.type, record);
     } else {
-      describe_zone(*record.zone, record);
+      describe_zone(record.zone.value_or(""), record);
     }
     if (trace_.op_name.empty()) trace_.op_name = record.op_name;
     Stream& stream = stream_of(record);
@@ -218,9 +218,9 @@ class TraceReader {
     }
     event.action = type->action;
     if (type->fixed_bytes != 0) event.bytes = type->fixed_bytes;
-    if (event.action == Action::multicast || event.action == Action::semaphore_multicast) {
-      if (record.multicast_start.present()) event.remote = record.multicast_start;
-    }
+    const bool to_many =
+        event.action == Action::multicast || event.action == Action::semaphore_multicast;
+    if (to_many && record.multicast_start.present()) event.remote = record.multicast_start;
 
     const bool moves_data = event.action >= Action::read && event.action <= Action::multicast;
     if (moves_data) require(record.has_bytes || type->fixed_bytes != 0, "'num_bytes'");

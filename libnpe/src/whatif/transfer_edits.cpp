@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <ranges>
 #include <tuple>
 
 #include "device/routing.hpp"
@@ -179,18 +180,20 @@ class Editor {
   }
 
   bool awaits_transfer(const Step& barrier) const {
-    const auto last = std::find_if(emitted_.rbegin(), emitted_.rend(), [&](const Step& step) {
-      return step.kind == barrier.kind || (is_transfer(step.kind) && covers(barrier.kind, step));
-    });
+    const auto last =
+        std::ranges::find_if(emitted_.rbegin(), emitted_.rend(), [&](const Step& step) {
+          return step.kind == barrier.kind ||
+                 (is_transfer(step.kind) && covers(barrier.kind, step));
+        });
     return last != emitted_.rend() && is_transfer(last->kind);
   }
 
   // Fetching further ahead takes a larger circular buffer, so a reader no longer waits for room.
   void enlarge_queues() {
     bool reads_next = false;
-    for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-      if (is_transfer(step->kind)) reads_next = step->kind == StepKind::read && step->selected;
-      if (reads_next && step->kind == StepKind::wait_semaphore && step->on_queue) step->amount = 0;
+    for (MarkedStep& step : std::views::reverse(steps_)) {
+      if (is_transfer(step.kind)) reads_next = step.kind == StepKind::read && step.selected;
+      if (reads_next && step.kind == StepKind::wait_semaphore && step.on_queue) step.amount = 0;
     }
   }
 
@@ -257,10 +260,10 @@ class Editor {
   // The barriers after the last read of a loop still wait for everything.
   void read_ahead() {
     bool reads_next = false;
-    for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-      if (step->kind == StepKind::read) reads_next = step->selected;
-      if (!reads_next || step->kind != StepKind::wait_reads) continue;
-      step->amount = std::max<std::int64_t>(step->amount, change_.reads_in_flight - 1);
+    for (MarkedStep& step : std::views::reverse(steps_)) {
+      if (step.kind == StepKind::read) reads_next = step.selected;
+      if (!reads_next || step.kind != StepKind::wait_reads) continue;
+      step.amount = std::max<std::int64_t>(step.amount, change_.reads_in_flight - 1);
     }
     enlarge_queues();
   }

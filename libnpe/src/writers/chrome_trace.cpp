@@ -19,6 +19,8 @@ constexpr std::array<std::string_view, 6> kUsualProcs{"BRISC",   "NCRISC",  "TRI
                                                       "TRISC_1", "TRISC_2", "ERISC"};
 constexpr std::array<std::string_view, 5> kWaitNames{"read barrier", "write barrier", "flush",
                                                      "atomic barrier", "semaphore"};
+// Perfetto needs numbers as arrow ids. Each op has those from its start time, shifted by this.
+constexpr int kArrowBits = 20;
 constexpr std::int64_t kThreadsPerTile = 64;
 // Thread ids are shared between processes, and 0 is the kernel's own.
 constexpr std::int64_t kFirstThread = 1 << 12;
@@ -141,8 +143,8 @@ class ChromeWriter {
     const std::int64_t to_ns = nanoseconds(end) - 1;
     if (step_at(source).call_cycles < 2 || to_ns < std::max(from_ns + 1, nanoseconds(start)))
       return;
-    const std::string arrow =
-        fmt::format(R"("cat":"flow","name":"releases","id":"{}:{}")", start_ns_, arrows_++);
+    const std::string arrow = fmt::format(R"("cat":"flow","name":"releases","id":"0x{:x}")",
+                                          (start_ns_ << kArrowBits) + ++arrows_);
     event(R"("ph":"s",{},{},"ts":{})", arrow, tracks_[source.processor], microseconds(from_ns));
     event(R"("ph":"f","bp":"e",{},{},"ts":{})", arrow, tracks_[at.processor], microseconds(to_ns));
   }

@@ -7,6 +7,7 @@
 
 #include "npe/error.hpp"
 #include "run/load_over_time.hpp"
+#include "run/offered_load.hpp"
 #include "writers/names.hpp"
 #include "writers/text_sink.hpp"
 #include "writers/timeline_zones.hpp"
@@ -112,10 +113,9 @@ class TimelineWriter {
     const auto mean = [&](double NocUsage::* field) {
       return (nocs[0].*field + nocs[1].*field) / 2;
     };
-    PeakLoad peak;
-    for (const PeakLoad& chip : peak_loads(run_, step_cycles_)) {
-      if (chip.link_demand_pct >= peak.link_demand_pct) peak = chip;
-    }
+    const OfferedLoad busiest =
+        std::ranges::max(offered_loads(run_, step_cycles_), {},
+                         [](const OfferedLoad& chip) { return chip.link_demand.peak_pct; });
     out.print(
         R"({{"common_info":{{"device_name":{0},"mesh_device":{0},"congestion_model_name":"{1}",)"
         R"("cycles_per_timestep":{2},"num_rows":{3},"num_cols":{4},"link_demand_unit":"{5}",)",
@@ -125,7 +125,7 @@ class TimelineWriter {
               R"("mcast_write_link_util":{:.3f},"max_link_demand":{:.3f})",
               result_.dram_util_pct.value_or(0), mean(&NocUsage::link_util_pct),
               mean(&NocUsage::link_demand_pct), mean(&NocUsage::multicast_link_util_pct),
-              peak.link_demand_pct);
+              busiest.link_demand.peak_pct);
     if (piece.index >= 0) {
       out.print(R"(,"split_info":{{"split_index":{},"total_splits":{},"start_timestep_idx":{},)"
                 R"("end_timestep_idx":{},"start_cycle":{},"end_cycle":{}}})",
@@ -136,7 +136,7 @@ class TimelineWriter {
     out.print(R"(,"version":"1.0.0","arch":{},"noc":{{)", json_string(device_.arch));
     for (std::size_t noc = 0; noc < nocs.size(); ++noc) {
       write_noc(out, noc, {nocs[noc].link_demand_pct, nocs[noc].link_util_pct, 0},
-                peak.noc_link_demand_pct[noc]);
+                busiest.noc_demand[noc].peak_pct);
     }
     out.put("}},\n\"chips\":{");
     write_chips(out);

@@ -1,0 +1,28 @@
+#!/bin/sh
+# Uses libnpe from outside the checkout: as a wheel in a new environment, and as a CMake package.
+# tools/test.sh calls it, after the builds that it reuses.
+set -eu
+root=$(cd "$(dirname "$0")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+SKBUILD_BUILD_DIR=$root/build/release "$root/.venv/bin/pip" wheel -q --no-build-isolation --no-deps "$root"
+python3 -m venv environment
+environment/bin/pip install -q --no-compile libnpe-*.whl
+environment/bin/python "$root/examples/matmul.py" run/.logs
+environment/bin/npe analyze run --html report.html | grep 'Critical path'
+environment/bin/npe_analyze_noc_trace_dir.py run/.logs | grep Matmul
+if ldd environment/lib/*/site-packages/npe/_core*.so | grep -E 'simdjson|fmt|yaml|zstd' |
+  grep -v site-packages; then
+  echo "the wheel needs these libraries, but should carry them" >&2
+  exit 1
+fi
+
+cmake --install "$root/build/sanitized" --prefix prefix >/dev/null
+cmake -S "$root/examples/cpp" -B example --log-level=WARNING -DCMAKE_PREFIX_PATH="$scratch/prefix" \
+  -DCMAKE_CXX_FLAGS=-fsanitize=address,undefined
+cmake --build example >/dev/null
+example/bottlenecks run >found.txt
+grep '^program: .* bound by dram' found.txt
+grep '^Matmul: ' found.txt
