@@ -1,5 +1,7 @@
 """tt-metal's `ops_perf_results` reports. Their columns vary by version, so all go by name."""
 
+import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,6 +10,8 @@ from ._files import read_table, write_rows
 from ._native import PathLike
 
 CALL_COUNT = "GLOBAL CALL COUNT"
+# The columns that are read hold whole numbers, so such a comma is no decimal one.
+GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,\s]\d{3})+")
 LOW_32_BITS = 0xFFFF_FFFF
 
 # A program's run_host_id, its chip, and its Metal trace id if it was replayed.
@@ -38,9 +42,12 @@ class OpsReport:
         if text.lower() in ("", "-", "nan", "none"):
             return None
         try:
-            return float(text)
+            value = float(re.sub(r"\D", "", text) if GROUPED_DIGITS.fullmatch(text) else text)
         except ValueError:
-            raise InputError(self._problem(index, column, "a plain number")) from None
+            value = math.nan
+        if not math.isfinite(value):
+            raise InputError(self._problem(index, column, "a plain number"))
+        return value
 
     def _problem(self, index: int, column: str, expected: str) -> str:
         return (
@@ -51,9 +58,9 @@ class OpsReport:
     def _id(self, index: int, column: str) -> int | None:
         value = self.number(index, column)
         # A spreadsheet's 1.07E+09 has lost the digits that tell ops apart.
-        if value is not None and (
-            not value.is_integer() or "e" in self.text(index, column).lower()
-        ):
+        mantissa, is_scientific, _ = self.text(index, column).lower().partition("e")
+        lacks_digits = is_scientific and sum(map(str.isdigit, mantissa)) < len(f"{value:.0f}")
+        if value is not None and (not value.is_integer() or lacks_digits):
             raise InputError(self._problem(index, column, "a whole number with all its digits"))
         return None if value is None else int(value)
 

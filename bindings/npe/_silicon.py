@@ -41,20 +41,24 @@ class SiliconRow:
     cycles: float
 
 
+def _letters(heading: str) -> str:
+    return "".join(filter(str.isalnum, heading.casefold()))
+
+
 class _Cells:
     def __init__(self, path: Path, line: int, header: list[str], cells: list[str]) -> None:
         self._place = f"{path}: line {line}"
         self._cells = {
-            name.casefold(): cell.strip() for name, cell in zip(header, cells, strict=False)
+            _letters(name): cell.strip() for name, cell in zip(header, cells, strict=False)
         }
 
     def has(self, column: str) -> bool:
-        return column.casefold() in self._cells
+        return _letters(column) in self._cells
 
     def text(self, column: str) -> str:
         if not self.has(column):
             raise InputError(f"{self._place}: there is no '{column}'")
-        return self._cells[column.casefold()].lower()
+        return self._cells[_letters(column)].lower()
 
     def _reject(self, column: str, expected: str) -> InputError:
         return InputError(f"{self._place}: '{column}' is '{self.text(column)}', not {expected}")

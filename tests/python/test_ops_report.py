@@ -27,6 +27,7 @@ def run(tmp_path):
         REPORT,
         "\ufeff" + REPORT.replace("\n", "\r\n"),
         REPORT.replace(",", ";"),
+        REPORT.replace("2048", "2.048E+03").replace("12500", '"12,500"'),
         REPORT.replace(",", "\t").lower().replace("matmul", "Matmul"),
         "Run of Tuesday\n\n" + REPORT.replace("2048,0", '"2048.0",0.0') + ",,,,,\n",
     ],

@@ -295,7 +295,8 @@ def test_link_utilisation_is_offered_load_capped_per_link(tmp_path):
     for source, target in [((0, 0), (2, 0)), ((1, 0), (3, 0))]:
         program.kernel(source).write(target, 1 << 20).write_barrier()
     program.save_trace(tmp_path)
-    result = analyze_noc_traces_in_dir(tmp_path, quiet=True).getDatapointByID(1024).result
+    stats = trace_dir.analyze_noc_traces_in_dir(tmp_path, quiet=True)
+    result = stats.getDatapointByID(1024).result
     # Of the 480 links, two are offered about 95% and the shared one twice that.
     assert result.overall_avg_link_demand == pytest.approx(4 * 95 / 480, rel=0.03)
     assert result.overall_avg_link_util == pytest.approx((2 * 95 + 100) / 480, rel=0.03)

@@ -76,10 +76,12 @@ def _packed(value: object) -> str:
     return base64.b64encode(gzip.compress(to_compact_json(value).encode(), 6, mtime=0)).decode()
 
 
-def page(embedded: dict[str, Any] | None) -> str:
-    """Without embedded data, the page asks the server that it came from."""
+def page(embedded: dict[str, Any] | None, plain_table: str = "") -> str:
+    """Without embedded data, the page asks the server that it came from. The table is
+    for viewers that run no scripts, such as a mail program's."""
     parts = {
         "style": (ASSETS / "style.css").read_text("utf-8"),
+        "table": plain_table,
         "data": json.dumps(embedded),
         "script": "\n".join((ASSETS / f"{name}.js").read_text("utf-8") for name in SCRIPTS),
         "plotly": (resources.files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
@@ -108,4 +110,6 @@ def standalone_page(
             break
         details[index] = packed
     run = run_data(job, analysis) | {"comparison": baseline and comparison(baseline, analysis)}
-    return page({"run": _packed(run), "ops": details})
+    return page(
+        {"run": _packed(run), "ops": details}, npe.Analysis(longest, analysis.errors)._repr_html_()
+    )
