@@ -60,8 +60,9 @@ def chip_figures(
             if link.device == chip.device
         },
     }
+    whole_steps = estimated + -estimated % extra["step_cycles"]
     for name, (percent_cycles, peak_pct) in extra["loads"].items():
-        figures[f"overall_avg_{name}"] = percent_cycles / estimated if estimated else 0.0
+        figures[f"overall_avg_{name}"] = percent_cycles / whole_steps if estimated else 0.0
         if name in WITH_PEAK:
             figures[f"overall_max_{name}"] = peak_pct
     return figures

@@ -106,6 +106,7 @@ Json chip_extras(const detail::Evaluation& op) {
     }
     chips.push_back({{"last_arrival", op.contended[i].last_data_arrival},
                      {"free_last_arrival", op.unimpeded[i].last_data_arrival},
+                     {"step_cycles", load.step_cycles},
                      {"loads", figures}});
   }
   return chips;

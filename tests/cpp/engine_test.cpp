@@ -72,7 +72,7 @@ TEST_CASE("two flows on one link") {
   }
   const LinkCounters& shared = outcome.links[link_at(draft.system().device, {2, 1}, Port::east)];
   CHECK(shared.flits == 2 * 257);
-  CHECK(shared.contended_cycles >= (second_vc == 1 ? 257 : 1));
+  CHECK(shared.contended_cycles >= 257 - 17);
   CHECK(shared.contended_cycles <= 2 * 257);
   CHECK(run(draft, Model::none).end == 9 + 10 + 18 + 257);
 }

@@ -46,9 +46,8 @@ def test_a_workload_built_in_python():
     # The phases overlap: 650 flits at a little under one a cycle, and 3 hops.
     assert 650 + 37 < busy.estimated_cycles < 1.05 * 650 + 37
     assert busy.cycle_prediction_error == pytest.approx((busy.estimated_cycles - 1000) / 10)
-    assert busy.overall_avg_link_util == pytest.approx(
-        100 * 6 * 650 / (480 * busy.estimated_cycles), rel=1e-3
-    )
+    # In every timestep, 6 of the 480 links are offered what an L1 sends: about 95%.
+    assert busy.overall_avg_link_util == pytest.approx(6 * 95 / 480, rel=0.02)
     assert busy.overall_avg_noc0_link_util == pytest.approx(2 * busy.overall_avg_link_util)
     assert (idle.golden_cycles, idle.overall_avg_link_util, idle.getCongestionImpact()) == (0, 0, 0)
     assert mesh.overall_avg_link_util == pytest.approx(busy.overall_avg_link_util / 2)

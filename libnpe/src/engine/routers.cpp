@@ -125,10 +125,13 @@ void Routers::push_behind(LaneId id, const QueuedUnit& queued) {
   backlog_[slot_after(first, lanes_[id].count - 2, ring_slots_)] = queued;
 }
 
-inline Cycle Routers::occupy(Link& link, int flits, Cycle earliest, Cycle now) const {
-  // Waiting out the fraction of a cycle that the unit before took longer is no contention.
+inline Cycle Routers::occupy(Link& link, LaneId user, int flits, Cycle earliest, Cycle now) const {
+  // Waiting out the fraction of a cycle that the lane's own unit took longer is no contention.
+  const auto user_bits = static_cast<std::uint16_t>(user);
+  const Cycle allowance = link.last_user == user_bits ? 1 : 0;
+  link.last_user = user_bits;
   const Cycle counted = std::max(now, link.counted_until);
-  link.counted_until = std::max(counted, (link.free_fraction >> kFractionBits) - 1);
+  link.counted_until = std::max(counted, (link.free_fraction >> kFractionBits) - allowance);
   link.contended_cycles += link.counted_until - counted;
   const Cycle start = std::max(earliest << kFractionBits, link.free_fraction);
   link.free_fraction = start + (flits * flit_fraction_);
@@ -205,7 +208,7 @@ void Routers::forward(LaneId id, Cycle now) {
   }
 
   Cycle& port_free = links_[lane.link].far_port_free;
-  const Cycle start = occupy(links_[next.link], unit.flits(), std::max(now, port_free), now);
+  const Cycle start = occupy(links_[next.link], id, unit.flits(), std::max(now, port_free), now);
   lane.ready = start + unit.flits();
   port_free = lane.ready * static_cast<int>(lane.role != Role::entry);
   lane.next = select(unit.tail(), kNoLane, next_id);
@@ -230,7 +233,7 @@ void Routers::forward_in_tree(LaneId id, Cycle now) {
     lane.movable = 1;
     return;
   }
-  const Cycle start = occupy(links_[lane.link], unit.flits(), now, now);
+  const Cycle start = occupy(links_[lane.link], id, unit.flits(), now, now);
   lane.ready = start + unit.flits();
   for (LaneId child = lane.next; child < end; ++child) push(child, unit, 0, start + lane.latency);
   if (end == lane.next) terminals_.receive(id, lane.link, lane.terminal, unit, start, now);

@@ -83,12 +83,15 @@ class Routers {
   /// Handles an EventKind::lane.
   void forward(LaneId id, Cycle now);
 
-  Cycle contended_cycles(LinkId link) const { return links_[link].contended_cycles; }
+  Cycle contended_cycles(LinkId link) const {
+    return static_cast<Cycle>(links_[link].contended_cycles);
+  }
 
  private:
   static constexpr LaneId kNoLane = 0;
   // A link's clock has fractions of a cycle, since it carries a little under one flit in each.
   static constexpr int kFractionBits = 12;
+  static constexpr int kUserBits = 16;  // Of a lane's id: enough to tell a link's few users apart.
 
   enum class Role : std::uint8_t { buffer, entry, exit };
 
@@ -132,7 +135,9 @@ class Routers {
     Cycle free_fraction = 0;
     Cycle far_port_free = 0;  // The next router's input passes one unit at a time.
     Cycle counted_until = 0;  // kNever while heads wait for one of its lanes.
-    Cycle contended_cycles = 0;
+    // Sharing a word keeps a link within half a cache line. No run is longer than 2^36 cycles.
+    std::uint64_t last_user : kUserBits = 0;
+    std::uint64_t contended_cycles : 64 - kUserBits = 0;
   };
 
   struct WaitingHeads {
@@ -169,7 +174,7 @@ class Routers {
 
   void push_behind(LaneId id, const QueuedUnit& queued);
   void pop(LaneId id, Unit unit, Cycle start, Cycle now);
-  Cycle occupy(Link& link, int flits, Cycle earliest, Cycle now) const;
+  Cycle occupy(Link& link, LaneId user, int flits, Cycle earliest, Cycle now) const;
   void wait_for_lane(LaneId id, Cycle now);
   void hand_over(LaneId id, Cycle time);
   void forward_in_tree(LaneId id, Cycle now);

@@ -117,6 +117,7 @@ std::vector<FlowLinks> flow_links(const Run& run) {
 std::vector<OfferedLoad> offered_loads(const Run& run, Cycle step_cycles) {
   const std::vector<FlowLinks> flows = flow_links(run);
   std::vector<OfferedLoad> loads(std::max<std::size_t>(1, run.program.chips.size()));
+  for (OfferedLoad& load : loads) load.step_cycles = step_cycles;
   std::vector<Levels> chips(loads.size());
   std::vector<std::int64_t> demands(run.outcome.links.size());
   std::vector<std::int64_t> multicast_demands(demands.size());

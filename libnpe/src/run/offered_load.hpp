@@ -18,6 +18,7 @@ struct LoadFigure {
 };
 
 struct OfferedLoad {
+  Cycle step_cycles = 1;
   std::array<LoadFigure, 2> noc_demand;
   std::array<LoadFigure, 2> noc_util;
   LoadFigure link_demand;

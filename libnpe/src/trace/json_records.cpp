@@ -113,7 +113,7 @@ class RecordReader {
     stream_.read(&text_[kept], static_cast<std::streamsize>(bytes));
     text_.resize(kept + static_cast<std::size_t>(stream_.gcount()));
     if (ends_part && text_.size() > kept) text_.back() = ']';
-    at_end_ = ends_part || stream_.eof();
+    at_end_ = ends_part || stream_.peek() == std::char_traits<char>::eof();
     return text_.size() > kept;
   }
 
