@@ -26,3 +26,9 @@ cmake --build example >/dev/null
 example/bottlenecks run >found.txt
 grep '^program: .* bound by dram' found.txt
 grep '^Matmul: ' found.txt
+
+if cmake -S "$root" -B lacking -DCMAKE_DISABLE_FIND_PACKAGE_simdjson=ON >lacking.txt 2>&1; then
+  echo "the build should have missed simdjson" >&2
+  exit 1
+fi
+grep 'apt-get install .*libsimdjson-dev' lacking.txt

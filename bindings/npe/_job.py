@@ -12,10 +12,10 @@ from . import _native
 from ._change import Change
 from ._errors import InputError
 from ._native import PathLike, Progress
-from ._noc_columns import TIMESTEP_CYCLES, chip_figures, report_cells
-from ._ops_report import OpsReport, find_report
+from ._noc_columns import TIMESTEP_CYCLES
 from ._overlap import warn_of_overlaps
-from ._results import Analysis, OpResult, OpWarning, ReportTimes, from_reply
+from ._report_join import ReportJoin
+from ._results import Analysis, OpResult, from_reply
 
 Listing = list[dict[str, Any]]
 
@@ -40,15 +40,26 @@ class Job:
         execution: int | None = None,
         changes: Sequence[Change] = (),
         scheduler: str | None = None,
-        **request: object,
+        model: str = "fast",
+        replay: str = "closed",
+        jobs: int | None = None,
+        saturated_bytes: int | None = None,
+        most_links: int | None = None,
     ) -> None:
         self.path = path
         self._device = device
         self._scheduler = scheduler
-        self._request = {"replay": "closed", "changes": [c.to_dict() for c in changes]} | request
+        self._request: dict[str, object] = {
+            "model": model,
+            "replay": replay,
+            "jobs": jobs,
+            "saturated_bytes": saturated_bytes,
+            "most_links": most_links,
+            "changes": [change.to_dict() for change in changes],
+        }
         listing: Listing = _native.call("list_ops", [path]).extras
-        self.report, self._report_problem = _open_report(path, ops_csv)
-        self._rows = _match_report(listing, self.report) if self.report is not None else {}
+        self._join = ReportJoin(path, ops_csv, listing)
+        self.report = self._join.report
         globs = [names] if isinstance(names, str) else names
         self._selection = _select(listing, globs, ids, chips, execution)
         self._item_of_file = {
@@ -87,7 +98,7 @@ class Job:
             replies = run_tasks(task, selection, scheduler=self._scheduler, on_progress=on_progress)
         parts = [from_reply(reply) for reply in replies]
         analysis = Analysis(
-            [self._with_report(op) for part in parts for op in part.ops],
+            [self._join.with_times(op) for part in parts for op in part.ops],
             [error for part in parts for error in part.errors],
         )
         warn_of_overlaps(analysis.ops)
@@ -116,25 +127,10 @@ class Job:
     def prepare_filled_report(self) -> None:
         """Call it before running, which then gathers what the report's columns need."""
         self._request["offered_load_step_cycles"] = TIMESTEP_CYCLES
-        self._require_report()
-
-    def _require_report(self) -> OpsReport:
-        if self.report is None:
-            raise InputError(
-                self._report_problem
-                or f"no ops_perf_results report was found for {self.path}; name one"
-            )
-        return self.report
+        self._join.required()
 
     def write_filled_report(self, done: Pass, path: PathLike) -> None:
-        _write_filled_copy(done.analysis, done.extras, self._require_report(), self._rows, path)
-
-    def _with_report(self, op: OpResult) -> OpResult:
-        if self._report_problem:
-            op.warnings.append(
-                OpWarning("report-unreadable", f"{self._report_problem}. The report was ignored")
-            )
-        return op if self.report is None else _with_report_times(op, self.report, self._rows)
+        self._join.write_filled_copy(done.analysis.ops, done.extras, path)
 
 
 def _analyze_one(
@@ -147,29 +143,6 @@ def _analyze_one(
     return _native.call(
         "analyze", [path, device, None], on_progress, selection=[item], **request | {"jobs": 1}
     )
-
-
-def _open_report(path: PathLike, named: PathLike | None) -> tuple[OpsReport | None, str | None]:
-    """A report that nobody asked for must not sink the analysis."""
-    if named is not None:
-        return OpsReport(named), None
-    found = find_report(path)
-    try:
-        return OpsReport(found) if found else None, None
-    except InputError as error:
-        return None, str(error)
-
-
-def _match_report(listing: Listing, report: OpsReport) -> dict[str, tuple[int, int]]:
-    """Names the ops after the report. Returns the chip and the report row of each trace file."""
-    rows = {}
-    for op in listing:
-        for file in op["files"]:
-            row = report.row_of.get((file["run_host_id"], file["chip"], op["metal_trace_id"]))
-            if row is not None:
-                rows[file["name"]] = (file["chip"], row)
-                op["report_name"] = report.text(row, "OP CODE") or None
-    return rows
 
 
 def _select(
@@ -199,35 +172,3 @@ def _select(
             f"none of the {len(listing)} ops passes the filters; the first are {examples}"
         )
     return selection
-
-
-def _with_report_times(
-    op: OpResult, report: OpsReport, rows: dict[str, tuple[int, int]]
-) -> OpResult:
-    indices = [rows[name][1] for name in op.files if name in rows]
-    if not indices:
-        message = f"{report.path} has no row for this op; is it the report of the same run?"
-        return replace(op, warnings=[*op.warnings, OpWarning("report-mismatch", message)])
-
-    def longest(column: str) -> float | None:
-        values = (report.number(index, column) for index in indices)
-        return max((value for value in values if value is not None), default=None)
-
-    times = ReportTimes(longest("DEVICE KERNEL DURATION [ns]"), longest("HOST DURATION [ns]"))
-    return replace(op, report=times)
-
-
-def _write_filled_copy(
-    analysis: Analysis,
-    extras: Listing,
-    report: OpsReport,
-    rows: dict[str, tuple[int, int]],
-    path: PathLike,
-) -> None:
-    filled = {}
-    for op, op_extras in zip(analysis.ops, extras, strict=True):
-        row_of_chip = dict(rows[name] for name in op.files if name in rows)
-        for chip, extra in zip(op.chips, op_extras["chips"], strict=True):
-            if chip.device in row_of_chip:
-                filled[row_of_chip[chip.device]] = report_cells(chip_figures(op, chip, extra))
-    report.write_copy(path, filled)

@@ -62,6 +62,8 @@ def test_lost_digits_and_wrong_reports_are_named(run):
     with pytest.raises(npe.InputError, match=r"line 3: 'GLOBAL CALL COUNT' is '2.05E.03'"):
         npe.analyze(run, ops_csv=report)
     assert codes(only_op(run)) == ["report-unreadable"]
+    report.write_text(REPORT.replace("12500", "#####"))
+    assert codes(only_op(run)) == ["report-unreadable"]
     report.write_text(REPORT.replace("2048", "4096"))
     assert codes(only_op(run)) == ["report-mismatch"]
 

@@ -94,6 +94,12 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _bound_by(point: npe.BenchPoint) -> str:
+    neck = point.result.bottleneck
+    is_idling = neck.kind == "compute" and point.parameters["pattern"] in OPEN_LOOP
+    return "the offered load" if is_idling else f"{neck.kind}: {neck.where}"
+
+
 def _print_points(points: list[npe.BenchPoint]) -> None:
     first = points[0].parameters
     varied = [name for name in first if any(p.parameters[name] != first[name] for p in points)]
@@ -114,7 +120,7 @@ def _print_points(points: list[npe.BenchPoint]) -> None:
                 *(str(point.parameters[name]) for name in varied),
                 *(round(point.cycles), point.bytes_per_cycle, round(point.latency_cycles)),
                 point.result.congestion_impact_pct,
-                f"{point.result.bottleneck.kind}: {point.result.bottleneck.where}",
+                _bound_by(point),
             )
             for point in points
         ],

@@ -1,0 +1,34 @@
+"""Files as earlier releases stored them. Add to `stored/` with each format; never edit a file."""
+
+import json
+from pathlib import Path
+
+import npe
+from helpers import only_op
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_results_open_whole():
+    file = STORED / "results-1.json"
+
+    def holds(found, stored):
+        if isinstance(stored, dict):
+            return all(holds(found[key], value) for key, value in stored.items())
+        if isinstance(stored, list):
+            return all(holds(*pair) for pair in zip(found, stored, strict=True))
+        return found == stored
+
+    assert holds(json.loads(npe.load_results(file).to_json()), json.loads(file.read_text()))
+
+
+def test_a_program_runs_with_changes_on_a_device_with_kernel_costs(cli):
+    program, device = STORED / "program-1.json", STORED / "device-1.json"
+    op = only_op(program, device=device)
+    assert (op.device, op.transfer_bytes, op.clock_ghz) == ("Stored", 4 * 512 + 4 * 64, 0.8)
+    done = cli("whatif", program, "--changes", STORED / "changes-1.json", "--json", "-")
+    assert json.loads(done.stdout)["ops"][0]["transfer_bytes"] == 4 * 1024 + 4 * 64
+    (point,) = npe.bench(
+        "loopback", device=device, kernel_costs=STORED / "kernel-costs-1.json", count=1, bytes=32
+    )
+    assert point.cycles > 1000
