@@ -7,7 +7,7 @@ from ._change import Change
 from ._errors import InputError
 from ._job import Job
 from ._native import PathLike, Progress
-from ._results import Analysis, OpResult
+from ._results import Analysis, OpError, OpResult
 
 Model = Literal["fast", "detailed", "none"]
 
@@ -85,12 +85,13 @@ def analyze(
     return done.analysis
 
 
-def whatif(path: PathLike, *changes: Change, **options: Any) -> Analysis:
+def whatif(path: PathLike, *changes: Change | Sequence[Change], **options: Any) -> Analysis:
     """Simulates each op with the changes, in their order. Takes the options of `analyze`.
 
     `predicted_cycles` is then the time after the changes, and `baseline_cycles` the time before.
     """
-    return analyze(path, changes=changes or [Change()], **options)
+    listed = [one for part in changes for one in ([part] if isinstance(part, Change) else part)]
+    return analyze(path, changes=listed or [Change()], **options)
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class Optimum:
     changes: list[Change]
     tries: int
     result: OpResult
+    errors: list[OpError]  # Other ops of the run that could not be read.
 
 
 def optimize(
@@ -133,4 +135,9 @@ def optimize(
     if not analysis.ops:
         raise InputError(analysis.errors[0].message)
     found = extras[0]["optimum"]
-    return Optimum([Change.from_dict(c) for c in found["changes"]], found["tries"], analysis.ops[0])
+    return Optimum(
+        [Change.from_dict(c) for c in found["changes"]],
+        found["tries"],
+        analysis.ops[0],
+        first.errors,
+    )

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from ._errors import InputError
 from ._results import Analysis, OpResult
 
 
@@ -52,6 +53,8 @@ def _by_execution(analysis: Analysis) -> dict[tuple[str, int], OpResult]:
 def diff(a: Analysis, b: Analysis) -> list[OpDiff]:
     """Pairs the n-th ops of each name, since ids change from run to run. Two single ops pair up
     whatever their names."""
+    if not isinstance(a, Analysis) or not isinstance(b, Analysis):
+        raise InputError("diff compares what npe.analyze or npe.load_results returns")
     if len(a.ops) == len(b.ops) == 1:
         return [
             OpDiff(" / ".join(dict.fromkeys([a.ops[0].name, b.ops[0].name])), 1, a.ops[0], b.ops[0])

@@ -89,8 +89,6 @@ class _NotebookFigure(Figure):
 
 
 def heat_map_figure(op: OpResult, chip: int) -> Figure:
-    if chip not in (chips := [one.device for one in op.chips]):
-        raise InputError(f"the op has no chip {chip}; it runs on {', '.join(map(str, chips))}")
     figure = _NotebookFigure(figsize=(11, 5.5), layout="constrained")
     _draw_heat_map(figure, op, chip, f"{op.name} on {op.device}, chip {chip}")
     return figure

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from ._errors import InputError
 from ._files import read_text, write_file
@@ -219,6 +219,7 @@ class OpResult:
     gain_is_lower_bound: bool | None
     findings: Findings | None
     chips: list[Chip]
+    lists_all_links: bool
     links: list[Link]
     nius: list[Link]
     dram_channels: list[DramChannel]
@@ -265,11 +266,23 @@ class OpResult:
             raise InputError("this result holds no transfers; analyse with keep_transfers=True")
         return np.frombuffer(self._transfers, dtype=[(name, np.int64) for name in TRANSFER_FIELDS])
 
+    def _mapped_chip(self, device: int | None) -> int:
+        if not self.lists_all_links:
+            raise InputError("this result lists only its busiest links; save it with --all-links")
+        chips = [chip.device for chip in self.chips] or [0]
+        if device is not None and device not in chips:
+            raise InputError(
+                f"the op has no chip {device}; it runs on {', '.join(map(str, chips))}"
+            )
+        return chips[0] if device is None else device
+
     def link_util(self, noc: int, port: Port, device: int | None = None) -> NDArray[np.float64]:
         """Utilisation in percent as `[y, x]`, on one chip (by default the op's first)."""
         import numpy as np
 
-        chip = self.chips[0].device if device is None else device
+        chip = self._mapped_chip(device)
+        if noc not in (0, 1) or port not in get_args(Port):
+            raise InputError(f"the NoC is 0 or 1, and the port one of {', '.join(get_args(Port))}")
         grid = np.zeros((self.grid_height, self.grid_width))
         for link in (*self.links, *self.nius):
             if (link.device, link.noc, link.port) == (chip, noc, port):
@@ -280,7 +293,7 @@ class OpResult:
         """How busy each link and port is, on one chip (by default the op's first)."""
         from ._plots import heat_map_figure
 
-        return heat_map_figure(self, self.chips[0].device if device is None else device)
+        return heat_map_figure(self, self._mapped_chip(device))
 
     def _repr_html_(self) -> str:
         return _html_table(self.row().items(), ["figure", "value"])

@@ -128,3 +128,31 @@ def test_capture_sets_the_profilers_variables_and_analyses_the_result(cli, tmp_p
     assert [op["id"] for op in json.loads(done.stdout)["ops"]] == [2]
     assert "another run's traces" in cli(*options, "true", status=2).stderr
     assert "status 1 and wrote no traces" in cli("capture", "--", "false", status=2).stderr
+
+
+@pytest.mark.parametrize("command_name", ["analyze", "whatif", "optimize"])
+def test_an_output_never_replaces_a_trace(cli, tmp_path, command_name):
+    file = save(tmp_path / "run" / ".logs", reader())
+    before = file.read_text()
+    assert "part of the input" in cli(command_name, "run", "--json", file, status=2).stderr
+    assert file.read_text() == before
+
+
+def test_optimize_names_a_bad_trace_too(cli, tmp_path):
+    save(tmp_path / "run", reader())
+    save(tmp_path / "run", [], "Cut", 2).write_text("[{")
+    assert "Cut_ID2048" in cli("optimize", "run", "--tries", 1, status=1).stderr
+
+
+def test_a_map_of_links_needs_them_all(cli, tmp_path):
+    file = save(tmp_path / "run", reader(source=(0, 5)))
+    cli("analyze", file, "--json", "few.json")
+    cli("analyze", file, "--json", "all.json", "--all-links")
+    (few,), (whole,) = (npe.load_results(tmp_path / name).ops for name in ("few.json", "all.json"))
+    assert (
+        whole.link_util(0, "east") > 0
+    ).sum() == 10  # Request and data go east ten times in all.
+    with pytest.raises(npe.InputError, match="--all-links"):
+        few.link_util(0, "east")
+    with pytest.raises(npe.InputError, match="port one of"):
+        whole.link_util(0, "up")

@@ -80,6 +80,17 @@ def test_the_flags_of_each_advice_give_its_gain(cli, tmp_path):
         assert f"{one.speedup:.2f}x: {one.text}" in text
 
 
+def test_a_reader_and_a_writer_are_told_to_merge_together():
+    program = npe.Program("N150")
+    pages, queue = program.buffer("pages", 512), program.queue("tiles", 2)
+    with program.kernel((0, 0)).repeat(64) as kernel:
+        kernel.reserve(queue).read(pages).read_barrier().push(queue)
+    with program.kernel((0, 0), "BRISC").repeat(64) as kernel:
+        kernel.wait_front(queue).write(pages).write_barrier().pop(queue)
+    best = program.simulate(findings=True).findings.advice[0]
+    assert (best.flags, best.speedup > 2.5) == ("--merge 4", True)
+
+
 def test_only_the_longest_ops_get_findings_and_plain_json_none(cli, tmp_path):
     for op_id, compute in enumerate([5000, 90_000, 6000], 1):
         dram_readers([(0, 0)], 1, 64, compute=compute).save_trace(tmp_path / "run", op_id)

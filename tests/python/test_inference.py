@@ -3,7 +3,7 @@ import statistics
 
 import npe
 import pytest
-from helpers import dram_readers, grid, only_op, traced, without_waits
+from helpers import call, dram_readers, grid, only_op, save, traced, without_waits, zone
 
 
 def test_real_traces_without_their_barriers(multicore, tmp_path):
@@ -35,6 +35,27 @@ def test_known_computing_is_recovered(tmp_path, device, cores, batch, compute):
         12 * compute, rel=0.1
     )
     assert abs(op.error_pct) < 2
+
+
+@pytest.mark.parametrize("constants", [(21, 110, 0.94), (23.3, 70, 1)])
+@pytest.mark.parametrize("cores", [grid(1, 1), grid(8, 4)])
+@pytest.mark.parametrize(("compute", "tolerance"), [(700, 0.2), (3000, 0.05)])
+def test_computing_is_recovered_from_a_chip_unlike_the_model(
+    tmp_path, constants, cores, compute, tolerance
+):
+    names = ("dram_bytes_per_cycle", "dram_read_cycles", "link_flits_per_cycle")
+    card = {
+        "format": "npe-device",
+        "version": 1,
+        "extends": "N150",
+        "constants": dict(zip(names, constants, strict=True)),
+    }
+    (tmp_path / "card.json").write_text(json.dumps(card))
+    program = dram_readers(cores, 96, 2048, device=tmp_path / "card.json", batch=8, compute=compute)
+    op = only_op(traced(program, tmp_path / "run", waits=False), device="N150")
+    assert statistics.fmean(p.computing_cycles for p in op.processors) == pytest.approx(
+        12 * compute, rel=tolerance
+    )
 
 
 def test_computing_that_varies_is_not_taken_for_waiting(tmp_path):
@@ -106,3 +127,44 @@ def test_a_receiver_waits_for_arriving_data(tmp_path):
 def test_the_model_without_contention_leaves_inferred_congestion_out(tmp_path):
     folder = traced(dram_readers(grid(8, 4), 32, 2048, batch=8), tmp_path, waits=False)
     assert only_op(folder, model="none").predicted_cycles == only_op(folder).congestion_free_cycles
+
+
+def paced_by_its_engine(folder):
+    """A tile is read, computed on for most of 5000 cycles, and written. There are no barriers."""
+    records = [*zone("NCRISC-KERNEL", 0, 95_800), *zone("BRISC-KERNEL", 0, 100_800, proc="BRISC")]
+    for start in range(0, 100_000, 5000):
+        records.append(call(start + 100, "READ", (0, 1), 2048))
+        records += zone("MATH", start + 800, start + 5100, proc="TRISC_1")
+        records.append(call(start + 5150, "WRITE_", (5, 2), 2048, noc=1, proc="BRISC"))
+    return save(folder, records)
+
+
+def test_a_write_never_overtakes_its_read(tmp_path):
+    (op,) = npe.whatif(paced_by_its_engine(tmp_path), npe.Change(scale_bytes=32, types="read")).ops
+    reads, writes = (op.transfers[op.transfers["kind"] == kind] for kind in (0, 1))
+    assert op.speedup < 0.7
+    assert all(writes["start"] >= reads["end"])
+
+
+def test_the_compute_engine_is_named_for_the_gaps_that_it_fills(tmp_path):
+    op = only_op(paced_by_its_engine(tmp_path), findings=True)
+    assert (op.bottleneck.kind, op.bottleneck.where, op.findings.zone) == (
+        "compute",
+        "TRISC_1 (1,1)",
+        "MATH",
+    )
+    assert op.findings.advice == []
+
+
+def test_every_processor_of_a_receiving_core_follows_the_sender(tmp_path):
+    records = zone("NCRISC-KERNEL", 0, 9900)
+    for start in range(0, 10_000, 1000):
+        records += [call(start + 10, "READ", (0, 1), 8000), call(start + 750, "WRITE_", (2, 1), 64)]
+    records += [
+        *zone("NCRISC-KERNEL", 0, 9900, core=(2, 1)),
+        *zone("BRISC-KERNEL", 0, 10_600, core=(2, 1), proc="BRISC"),
+    ]
+    records.append(call(10_100, "WRITE_", (5, 2), 64, core=(2, 1), proc="BRISC"))
+    (op,) = npe.whatif(save(tmp_path, records), npe.Change(scale_bytes=0.01, types="read")).ops
+    # Each of ten reads is shorter by 7920 bytes at about 22 a cycle.
+    assert op.baseline_cycles - op.predicted_cycles == pytest.approx(10 * 7920 / 22, rel=0.1)

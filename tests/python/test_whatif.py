@@ -223,3 +223,9 @@ def test_diff_pairs_executions_and_lists_the_rest(tmp_path):
 def test_mistakes(cli, tmp_path, flags, message):
     run = traced(dram_readers([(0, 0)], 1, 64), tmp_path / "run")
     assert message in cli("whatif", run, *flags, status=2).stderr
+
+
+def test_moving_unused_cores_is_warned_of():
+    assert codes(two_kernels().simulate(changes=[Change(moves=[((8, 8), (9, 9))])])) == [
+        "nothing-selected"
+    ]

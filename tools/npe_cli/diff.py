@@ -52,7 +52,7 @@ def _print_pairs(rows: list[dict[str, Any]], top: int) -> None:
             f"and {after:,.1f} us in B, a speed-up of {before / after:.2f}x"
         )
     else:
-        say("The runs have no op name in common.")
+        say("No op takes time in both runs.")
     say()
     by_change = sorted(rows, key=lambda row: -abs((row["a_us"] or 0) - (row["b_us"] or 0)))
     print_table(

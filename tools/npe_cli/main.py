@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import npe
 
+from .options import refuse_to_overwrite_input
 from .terminal import note
 
 COMMANDS = (
@@ -54,6 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     arguments = build_parser("".join(words[:1])).parse_args(words)
     try:
+        refuse_to_overwrite_input(arguments)
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except npe.Error as error:

@@ -65,8 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
         options.write_json(arguments.json, to_json(document) + "\n")
     if arguments.json != "-":
         _print_optimum(best, arguments.seed)
-    print_problems(npe.Analysis([op], []))
-    return 0
+    print_problems(npe.Analysis([op], best.errors))
+    return int(bool(best.errors))
 
 
 def _print_optimum(best: npe.Optimum, seed: int) -> None:

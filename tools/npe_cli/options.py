@@ -1,13 +1,18 @@
 """Flags that several commands share."""
 
 import argparse
+import itertools
+import os
 import sys
 from collections.abc import Callable
 from typing import TypeVar
 
+from npe import InputError, _native
 from npe._files import write_file
+from npe._results import is_saved_result
 
 Item = TypeVar("Item")
+OUTPUT_FLAGS = ("json", "csv", "html", "perfetto", "summary", "filled_csv")
 
 
 def positive(text: str) -> int:
@@ -58,6 +63,28 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", metavar="FILE|-", help="write the results as JSON; with -, print nothing else"
     )
+
+
+def refuse_to_overwrite_input(arguments: argparse.Namespace) -> None:
+    """A capture may have taken hours, and a slip of the tab key would replace it."""
+    given = vars(arguments)
+    outputs = [
+        given[name] for name in OUTPUT_FLAGS if given.get(name) and os.path.isfile(given[name])
+    ]
+    inputs = [given[name] for name in ("path", "a", "b") if os.path.exists(given.get(name) or "")]
+    for path, output in itertools.product(inputs, outputs):
+        names = {
+            file["name"] for op in _native.call("list_ops", [path]).extras for file in op["files"]
+        }
+        folder = path if os.path.isdir(path) else os.path.dirname(path)
+        files = [
+            os.path.join(folder, logs, name)
+            for logs in ("", ".logs")
+            for name in (*names, "topology.json")
+        ]
+        is_input = any(os.path.exists(file) and os.path.samefile(file, output) for file in files)
+        if is_input and not is_saved_result(output):
+            raise InputError(f"{output} is part of the input; name another file to write")
 
 
 def write_json(target: str, text: str) -> None:

@@ -54,7 +54,12 @@ def _print_gains(ops: list[npe.OpResult], top: int) -> None:
         ],
         [
             (
-                *(op_label(op), op.baseline_cycles, op.predicted_cycles, Ratio(op.speedup or 1)),
+                *(
+                    op_label(op),
+                    op.baseline_cycles,
+                    op.predicted_cycles,
+                    op.speedup and Ratio(op.speedup),
+                ),
                 *(
                     "+" if op.gain_is_lower_bound else "",
                     op.congestion_impact_pct,

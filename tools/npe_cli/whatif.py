@@ -5,6 +5,7 @@ import argparse
 import npe
 
 from . import analyze, changes
+from .terminal import note
 
 EXAMPLES = """
   npe whatif run --swap-noc
@@ -30,6 +31,8 @@ def run(arguments: argparse.Namespace) -> int:
         **changes.given_values(arguments),
         constants=dict(arguments.set),
     )
+    if not listed and change.to_dict().keys() <= {"cores", "procs", "zones", "types", "banks"}:
+        note("note: no change was given, so the ops stay as they are; see `npe whatif --help`")
     if change.to_dict() or not listed:
         listed.append(change)
     if arguments.findings is None and not (arguments.html or arguments.summary):

@@ -74,7 +74,8 @@ class Evaluator {
     for (const Change& change : extras_.search ? evaluation_.optimum.changes : extras_.changes) {
       if (apply_change(change, op_.system, op_.program)) continue;
       op_.warnings.add("nothing-selected", [] {
-        return "a change selects none of this op's transfers; check its cores, processors, zones, "
+        return "a change selects none of this op's transfers, or moves none of its cores; check "
+               "its cores, processors, zones, "
                "types and banks";
       });
     }

@@ -45,6 +45,13 @@ class CandidateList {
     }
     if (traffic_.size() > 1)
       add("noc", "swap the NoCs of all transfers", "--swap-noc").swap_noc = true;
+    // A reader and a writer that are equally slow gain only together.
+    if (merge_factors_.size() > 1) {
+      const int factor = std::ranges::min(merge_factors_);
+      add("size", fmt::format("merge all transfers {} at a time", factor),
+          fmt::format("--merge {}", factor))
+          .merge = factor;
+    }
     add_read_ahead();
     if (program.processors.size() < 2 || traffic_.empty()) return;
     add("place", "transpose the grid of cores", "--remap transpose").remap = Remap::transpose;
@@ -118,7 +125,7 @@ class CandidateList {
                          fmt::format("merge the {}s {} at a time, to about {} bytes each", type,
                                      factor, factor * bytes),
                          fmt::format("--merge {} --type {}", factor, type));
-    change.merge = static_cast<int>(factor);
+    change.merge = merge_factors_.emplace_back(static_cast<int>(factor));
     change.only.kinds = {kind};
   }
 
@@ -133,6 +140,7 @@ class CandidateList {
 
   const Constants& constants_;
   std::map<StepKind, Traffic> traffic_;
+  std::vector<int> merge_factors_;
   std::int64_t read_bursts_ = 0;
   bool reads_in_a_loop_ = false;
   std::vector<Candidate> list_;
@@ -188,7 +196,7 @@ void add_advice(const Run& run, const Effort& effort, Findings& findings) {
   for (const Candidate& candidate : candidates) {
     const Advice& advice = best[candidate.family];
     const bool repeats =
-        candidate.family == "noc" &&
+        (candidate.family == "noc" || candidate.family == "size") &&
         std::ranges::count(findings.advice, advice.predicted_cycles, &Advice::predicted_cycles) > 0;
     if (advice.flags == candidate.flags && !repeats) findings.advice.push_back(advice);
   }

@@ -51,8 +51,23 @@ std::size_t busiest_processor(const Run& run) {
 
 }  // namespace
 
+std::size_t who_computes(const Run& run, std::size_t processor) {
+  const auto& processors = run.program.processors;
+  std::size_t chosen = processor;
+  Cycle most_cycles = run.outcome.processors[processor].time.computing_cycles * 3 / 4;
+  for (std::size_t i = 0; i < processors.size(); ++i) {
+    const bool is_engine =
+        processors[i].tile == processors[processor].tile && processors[i].name.starts_with("TRISC");
+    if (!is_engine || run.outcome.processors[i].time.computing_cycles <= most_cycles) continue;
+    most_cycles = run.outcome.processors[i].time.computing_cycles;
+    chosen = i;
+  }
+  return processors[processor].measured_end ? chosen : processor;
+}
+
 Bottleneck find_bottleneck(const Run& run, const OpResult& result) {
-  if (result.processors.empty()) return {"compute", "", std::nullopt};
+  if (result.processors.empty() || result.predicted_cycles == 0)
+    return {"compute", "", std::nullopt};
   Bottleneck resource = busiest_resource(run, result);
 
   const std::size_t index = busiest_processor(run);
@@ -75,7 +90,8 @@ Bottleneck find_bottleneck(const Run& run, const OpResult& result) {
   const TimeSplit& time = processor.time;
   if (congested) return resource;
   if (waiting < std::max(time.issuing_cycles, time.computing_cycles)) {
-    return {time.issuing_cycles > time.computing_cycles ? "issue" : "compute", where, std::nullopt};
+    if (time.issuing_cycles > time.computing_cycles) return {"issue", where, std::nullopt};
+    return {"compute", run.processor_name(who_computes(run, index)), std::nullopt};
   }
   return queues ? resource : Bottleneck{"latency", where, std::nullopt};
 }

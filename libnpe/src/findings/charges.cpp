@@ -124,6 +124,7 @@ class Charger {
 std::string place_name(const Run& run, Cause cause, std::uint32_t place) {
   if (cause == Cause::dram) return run.channel_name(place);
   if (cause == Cause::ethernet) return run.ethernet_name(place);
+  if (cause == Cause::compute) return run.processor_name(who_computes(run, place));
   return cause <= Cause::endpoint ? run.link_name(place) : run.processor_name(place);
 }
 
@@ -133,9 +134,18 @@ std::uint32_t largest(const CyclesById& cycles) {
   return std::ranges::max_element(cycles, {}, &CyclesById::value_type::second)->first;
 }
 
+// Where a processor spends most of its time, for one whose own steps are not on the path.
+CyclesById computing_by_zone(const Processor& processor) {
+  const std::vector<std::uint32_t> zones = zones_by_step(processor);
+  CyclesById cycles;
+  for (std::size_t i = 0; i < zones.size(); ++i)
+    cycles[zones[i]] += processor.steps[i].compute_cycles;
+  return cycles;
+}
+
 // The span leaves out the first and last twentieth of the cycles, which are often stragglers.
-void locate(const Run& run, const std::vector<Charge>& charges, Cause cause, Cycle total,
-            Findings& findings) {
+void locate(const Run& run, const std::vector<Charge>& charges, Cause cause, std::uint32_t place,
+            Cycle total, Findings& findings) {
   std::map<std::uint32_t, std::vector<std::uint32_t>> zones;
   CyclesById by_zone;
   Cycle so_far = 0;
@@ -149,6 +159,8 @@ void locate(const Run& run, const std::vector<Charge>& charges, Cause cause, Cyc
       of_processor = zones_by_step(run.program.processors[charge.step.processor]);
     by_zone[of_processor[charge.step.step]] += charge.cycles;
   }
+  const std::size_t engine = cause == Cause::compute ? who_computes(run, place) : place;
+  if (engine != place) by_zone = computing_by_zone(run.program.processors[engine]);
   if (largest(by_zone) != kNone) findings.zone = run.program.zones[largest(by_zone)].name;
 }
 
@@ -168,7 +180,8 @@ Findings summarise_charges(const Run& run, const std::vector<Charge>& charges,
     PathShare share{std::string(kCauseNames[static_cast<std::size_t>(cause)]),
                     place_name(run, cause, largest(places)), 0};
     for (const auto& [place, cycles] : places) share.cycles += cycles;
-    if (share.kind == bottleneck.kind) locate(run, charges, cause, share.cycles, findings);
+    if (share.kind == bottleneck.kind)
+      locate(run, charges, cause, largest(places), share.cycles, findings);
     findings.critical_path.push_back(std::move(share));
   }
   std::ranges::stable_sort(findings.critical_path, std::greater(), &PathShare::cycles);

@@ -6,6 +6,7 @@
 
 #include "inference/barriers.hpp"
 #include "program/hand_overs.hpp"
+#include "program/insertions.hpp"
 
 namespace npe::detail {
 namespace {
@@ -37,11 +38,29 @@ Arrivals find_arrivals(const Program& program, const Device& device, const Outco
   return arrivals;
 }
 
+// A wait uses its counts up, so the processor that waits for a sender passes the news on.
+void pass_on(Processor& first, std::uint32_t sender, Processor& second, std::uint32_t semaphore) {
+  Insertions signals(first);
+  std::vector<Cycle> times;
+  for (std::size_t i = 0; i < first.steps.size(); ++i) {
+    if (first.steps[i].kind != StepKind::wait_semaphore || first.steps[i].semaphore != sender)
+      continue;
+    times.push_back(first.recorded[i].left);
+    signals.add(
+        i + 2,
+        {.amount = 1, .semaphore = semaphore, .kind = StepKind::signal});  // After the pause.
+  }
+  if (add_waits_for(second, times, {.semaphore = semaphore, .kind = StepKind::wait_semaphore},
+                    true))
+    signals.apply();
+}
+
 // Each write of a sender that some processor waits for raises the sender's semaphore.
 void add_arrival_waits(Program& program, const Arrivals& arrivals) {
   std::multimap<TileId, Processor*> on_tile;
   for (Processor& processor : program.processors) on_tile.emplace(processor.tile, &processor);
   std::vector<bool> is_awaited(program.processors.size());
+  std::uint32_t spare_semaphore = kNone;  // Counts down, as all others count up.
   for (const auto& [key, times] : arrivals) {
     const auto& [tile, sender] = key;
     std::vector<Processor*> candidates;
@@ -51,12 +70,15 @@ void add_arrival_waits(Program& program, const Arrivals& arrivals) {
     // The two ends of a handshake usually run on the same kind of processor.
     const std::string& name = program.processors[sender].name;
     std::ranges::stable_partition(candidates, [&](Processor* one) { return one->name == name; });
+    Processor* first = nullptr;
     for (Processor* receiver : candidates) {
-      if (!add_waits_for(*receiver, times, {.semaphore = sender, .kind = StepKind::wait_semaphore},
-                         true))
-        continue;
-      is_awaited[sender] = true;
-      break;
+      if (first != nullptr) {
+        pass_on(*first, sender, *receiver, --spare_semaphore);
+      } else if (add_waits_for(*receiver, times,
+                               {.semaphore = sender, .kind = StepKind::wait_semaphore}, true)) {
+        first = receiver;
+        is_awaited[sender] = true;
+      }
     }
   }
   for (std::uint32_t sender = 0; sender < is_awaited.size(); ++sender) {

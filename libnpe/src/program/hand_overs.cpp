@@ -54,6 +54,7 @@ struct Pairing {
   std::vector<std::int64_t> needs;  // By burst: how many hand-overs it comes after.
   std::vector<Cycle> lags;          // From each hand-over that came during a gap to the gap's end.
   std::int64_t waits = 0;
+  bool explains_gaps = true;  // If not, the bursts merely may not overtake their data.
 
   bool is_prompt() const { return !lags.empty() && median(lags) <= kPromptCycles; }
   bool mostly_waits() const { return !lags.empty() && 2 * std::ssize(lags) >= waits; }
@@ -88,28 +89,30 @@ Pairing pair_up(const Processor& consumer, const std::vector<std::size_t>& gaps,
 }
 
 // Data cannot be written before it is read, so a writer needs less evidence than a reader.
-std::vector<std::int64_t> needs_of(const Processor& consumer, StepKind kind,
-                                   const std::vector<std::size_t>& gaps,
-                                   const std::vector<Cycle>& times) {
+Pairing best_pairing(const Processor& consumer, StepKind kind, const std::vector<std::size_t>& gaps,
+                     const std::vector<Cycle>& times) {
   const bool writes = kind == StepKind::write;
-  const Pairing tightest = pair_up(consumer, gaps, times, -std::ssize(times), writes ? 0 : 1);
-  if (tightest.is_prompt() && (writes || tightest.mostly_waits())) return tightest.needs;
-  const Pairing plain = writes ? pair_up(consumer, gaps, times, 0, 0) : Pairing();
-  return plain.mostly_waits() ? plain.needs : std::vector<std::int64_t>();
+  Pairing tightest = pair_up(consumer, gaps, times, -std::ssize(times), writes ? 0 : 1);
+  if (tightest.is_prompt() && (writes || tightest.mostly_waits())) return tightest;
+  Pairing plain = writes ? pair_up(consumer, gaps, times, 0, 0) : Pairing();
+  plain.explains_gaps = plain.mostly_waits();
+  return plain;
 }
 
 bool add_waits_in_order(Processor& consumer, StepKind kind, const std::vector<Cycle>& times,
                         Step wait, bool paced) {
   const std::vector<std::size_t> gaps = loop_of(consumer, kind).gaps;
-  const std::vector<std::int64_t> needs = needs_of(consumer, kind, gaps, times);
-  if (needs.empty()) return false;
+  const Pairing pairing = best_pairing(consumer, kind, gaps, times);
+  const std::vector<std::int64_t>& needs = pairing.needs;
+  // A writer that starts before the reader has anything is not writing its data.
+  if (needs.empty() || (!pairing.explains_gaps && needs.front() == 0)) return false;
   Insertions insertions(consumer);
   std::int64_t taken = 0;
   for (std::size_t j = 0; j < needs.size(); ++j) {
     wait.amount = needs[j] - std::exchange(taken, needs[j]);
     if (wait.amount == 0) continue;
     const Cycle waited = times[needs[j] - 1] - insertions.gap_start(gaps[j]);
-    if (waited > 0) {
+    if (waited > 0 && pairing.explains_gaps) {
       insertions.turn_into_waits(gaps[j], waited, {wait}, paced);
     } else {
       wait.wait_is_in_next_gap = paced;

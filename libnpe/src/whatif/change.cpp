@@ -110,8 +110,8 @@ Change read_change(const JsonNode& node) {
 bool apply_change(const Change& change, System& system, Program& program) {
   program.changed = true;
   for (Processor& processor : program.processors) processor.recorded = {};
-  const bool matched = edit_transfers(change, system.device, program);
-  if (!change.moves.empty()) move_cores(change.moves, system.device, program);
+  bool matched = edit_transfers(change, system.device, program);
+  if (!change.moves.empty()) matched &= move_cores(change.moves, system.device, program);
   if (change.remap)
     move_cores(remap_moves(*change.remap, system.device, program), system.device, program);
 

@@ -126,7 +126,7 @@ std::vector<Coord> usable_workers(const Device& device, const Program& program) 
   return workers;
 }
 
-void move_cores(const Moves& moves, const Device& device, Program& program) {
+bool move_cores(const Moves& moves, const Device& device, Program& program) {
   const std::vector<Coord> workers = usable_workers(device, program);
   std::vector<TileId> place(device.tile_count());  // Of each core, by where it began.
   std::iota(place.begin(), place.end(), 0);
@@ -141,10 +141,14 @@ void move_cores(const Moves& moves, const Device& device, Program& program) {
     }
     std::swap(place[device.tile_id(0, from)], *std::ranges::find(place, device.tile_id(0, to)));
   }
+  bool moved = false;
   for_each_tile(program, [&](TileId& tile) {
-    tile += place[tile % device.tile_count()] - (tile % device.tile_count());
+    const TileId local = tile % device.tile_count();
+    moved |= place[local] != local;
+    tile += place[local] - local;
   });
   refit_rectangles(device, program);
+  return moved;
 }
 
 Moves remap_moves(Remap remap, const Device& device, const Program& program) {

@@ -14,7 +14,8 @@ using Moves = std::vector<std::pair<Coord, Coord>>;
 std::vector<Coord> usable_workers(const Device& device, const Program& program);
 
 /// On every chip. A core that is in the way takes the place that was left.
-void move_cores(const Moves& moves, const Device& device, Program& program);
+/// Returns whether the program uses any core that moved.
+bool move_cores(const Moves& moves, const Device& device, Program& program);
 
 Moves remap_moves(Remap remap, const Device& device, const Program& program);
 

@@ -190,6 +190,7 @@ Json json(const OpResult& op, std::size_t most_links) {
   row["gain_is_lower_bound"] = json(op.gain_is_lower_bound);
   row["findings"] = op.findings ? findings_json(*op.findings) : Json();
   row["chips"] = list(op.chips);
+  row["lists_all_links"] = most_links >= std::max(op.links.size(), op.nius.size());
   row["links"] = list(op.links, most_links);
   row["nius"] = list(op.nius, most_links);
   row["dram_channels"] = list(op.dram_channels);

@@ -82,7 +82,7 @@ function comparisonPanel(pairs) {
   const [before, after] = ["a_us", "b_us"].map((key) => sum(both, (pair) => pair[key]));
   const hint = both.length
     ? `The ops in both take ${number(before, 1)} µs in the baseline and ${number(after, 1)} µs here: a speed-up of ${number(before / after, 2)}×.`
-    : "The runs have no op name in common.";
+    : "No op takes time in both runs.";
   return widePanel("comparison", "Against the baseline", hint, table([
     ["Op", (pair) => pair.name + (pair.execution > 1 ? ` (${pair.execution})` : "")],
     ["Baseline (µs)", (pair) => pair.a_us, 2],
