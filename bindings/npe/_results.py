@@ -30,6 +30,8 @@ Port = Literal["in", "out", "east", "south", "west", "north"]
 
 @dataclass
 class NocUsage:
+    """Means over one NoC's links and ports."""
+
     noc: int
     link_util_pct: float
     link_demand_pct: float
@@ -56,6 +58,8 @@ class Link:
 
 @dataclass
 class DramChannel:
+    """One channel's traffic, and its share of the peak rate."""
+
     device: int
     channel: int
     controller: int
@@ -67,6 +71,8 @@ class DramChannel:
 
 @dataclass
 class EthernetLink:
+    """One direction of a link between two chips."""
+
     name: str
     device: int
     x: int
@@ -82,6 +88,8 @@ class EthernetLink:
 
 @dataclass
 class Processor:
+    """Where one processor's time went."""
+
     device: int
     x: int
     y: int
@@ -98,6 +106,8 @@ class Processor:
 
 @dataclass
 class Zone:
+    """Time in one profiler zone, summed over processors."""
+
     name: str
     count: int
     measured_cycles: int | None
@@ -109,6 +119,8 @@ class Zone:
 
 @dataclass
 class Chip:
+    """One chip's part of an op."""
+
     device: int
     first_timestamp: int | None
     start: int
@@ -123,6 +135,8 @@ class Chip:
 
 @dataclass
 class Bottleneck:
+    """What limits an op."""
+
     kind: Literal["link", "dram", "endpoint", "ethernet", "issue", "latency", "compute"]
     where: str
     util_pct: float | None
@@ -130,12 +144,16 @@ class Bottleneck:
 
 @dataclass
 class SizeCount:
+    """How many transfers have one size."""
+
     bytes: int
     count: int
 
 
 @dataclass
 class DelaySummary:
+    """How much longer transfers took than alone on an idle chip."""
+
     mean_cycles: float
     median_cycles: int
     p99_cycles: int
@@ -144,12 +162,16 @@ class DelaySummary:
 
 @dataclass
 class OpWarning:
+    """A fault of the input that may bear on the result."""
+
     code: str
     message: str
 
 
 @dataclass
 class OpError:
+    """An op that could not be analysed."""
+
     file: str
     message: str
 
@@ -164,6 +186,8 @@ class ReportTimes:
 
 @dataclass
 class PathShare:
+    """The critical path's cycles of one kind."""
+
     kind: str
     where: str
     cycles: int
@@ -171,6 +195,8 @@ class PathShare:
 
 @dataclass
 class Advice:
+    """A change, and what simulating it gained."""
+
     text: str
     flags: str
     predicted_cycles: int
@@ -180,6 +206,8 @@ class Advice:
 
 @dataclass
 class Findings:
+    """When the bottleneck bites, the critical path, and what would help."""
+
     start: int | None
     end: int | None
     zone: str | None
@@ -190,6 +218,8 @@ class Findings:
 
 @dataclass(repr=False)
 class OpResult:
+    """One op's simulated time and statistics."""
+
     name: str
     id: int | None
     metal_trace_id: int | None
@@ -315,6 +345,8 @@ class OpResult:
 
 @dataclass
 class Analysis:
+    """A run's ops, and those that failed."""
+
     ops: list[OpResult]
     errors: list[OpError]
 
@@ -364,7 +396,7 @@ def _public_fields(part: object) -> dict[str, Any]:
 
 
 def to_compact_json(value: object) -> str:
-    return json.dumps(value, default=_public_fields, separators=(",", ":"))
+    return json.dumps(value, default=_public_fields, separators=(",", ":"), check_circular=False)
 
 
 _PARTS: dict[str, type] = {
@@ -390,19 +422,21 @@ _PARTS: dict[str, type] = {
 
 
 def _build(kind: type, value: Any) -> Any:
-    if isinstance(value, list):
-        return [_build(kind, item) for item in value]
-    if value is None:
-        return None
-    for key in value.keys() & _PARTS.keys():
-        value[key] = _build(_PARTS[key], value[key])
-    # Later releases may add keys without a new schema version.
-    known = kind.__dataclass_fields__  # type: ignore[attr-defined]
-    if value.keys() != known.keys():
-        return kind(**{key: value[key] for key in known if key in value})
-    built: Any = object.__new__(kind)  # Several times faster than __init__ with keywords.
-    built.__dict__.update(value)
-    return built
+    known = kind.__dataclass_fields__.keys()  # type: ignore[attr-defined]
+    nested = known & _PARTS.keys()
+
+    def one(fields: dict[str, Any]) -> Any:
+        for key in nested:
+            if fields.get(key) is not None:
+                fields[key] = _build(_PARTS[key], fields[key])
+        # Later releases may add keys without a new schema version.
+        if fields.keys() != known:
+            return kind(**{key: fields[key] for key in known if key in fields})
+        built: Any = object.__new__(kind)  # Several times faster than __init__ with keywords.
+        built.__dict__ = fields
+        return built
+
+    return list(map(one, value)) if isinstance(value, list) else one(value)
 
 
 def from_reply(reply: Reply) -> Analysis:

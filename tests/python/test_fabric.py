@@ -243,3 +243,6 @@ def test_a_programs_sends_survive_as_a_trace(tmp_path):
     program.save_trace(tmp_path)
     assert crossings(only_op(tmp_path)) == crossings(program.simulate()) == [(0, 4), (4, 5), (5, 6)]
     assert abs(only_op(tmp_path).error_pct) < 2
+    chips = json.loads((tmp_path / "topology.json").read_text())["routing_planes"]
+    exits = ["".join(chip["device_routing_planes"][0]["ethernet_channels"]) for chip in chips]
+    assert exits == ["ES", "EWS", "EWS", "WS", "EN", "EWN", "EWN", "WN"]

@@ -1,4 +1,5 @@
 import argparse
+import atexit
 import gc
 import importlib
 import os
@@ -51,7 +52,9 @@ def build_parser(asked: str) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.set_threshold(100_000)  # Results are many small objects, and hold no cycles.
+    # Results are many small objects and hold no cycles, so collecting is wasted, at exit too.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     words = sys.argv[1:] if argv is None else argv
     arguments = build_parser("".join(words[:1])).parse_args(words)
     try:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
-from prettytable import PrettyTable
+from terminaltables3 import AsciiTable  # Others take a fifth of a short run to import.
 
 WIDTH = 100
 PROGRESS_DELAY_S = 0.5
@@ -79,19 +79,18 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], indent
     print(textwrap.indent(table_text(headers, body, is_text), " " * indent))
 
 
+class _Table(AsciiTable):
+    CHAR_INNER_VERTICAL = CHAR_H_INNER_VERTICAL = CHAR_H_INNER_INTERSECT = "  "
+
+
 def table_text(
     headers: Sequence[str], rows: Sequence[Sequence[str]], is_text: Sequence[bool]
 ) -> str:
-    """Headers may have several lines, so they go in as a row."""
-    table = PrettyTable(header=False, border=False)
-    rule = [
-        "-" * max(map(len, "\n".join(column).split("\n")))
-        for column in zip(headers, *rows, strict=True)
-    ]
-    table.add_rows([list(headers), rule, *map(list, rows)])
-    for name, text in zip(table.field_names, is_text, strict=True):
-        table.align[name] = "l" if text else "r"
-    return "\n".join(line[1:].rstrip() for line in table.get_string().split("\n"))
+    table = _Table([headers, *rows])
+    table.outer_border = False
+    table.padding_left = table.padding_right = 0
+    table.justify_columns = {i: "left" if text else "right" for i, text in enumerate(is_text)}
+    return "\n".join(line.rstrip() for line in table.table.split("\n"))
 
 
 @contextmanager

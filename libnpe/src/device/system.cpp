@@ -10,16 +10,17 @@ std::vector<PlanePort> mesh_ports(const ChipMesh& mesh) {
   for (int chip = 0; chip < mesh.rows * mesh.columns; ++chip) {
     int channel = 0;
     // Where only two chips face each other, one channel serves either direction.
-    const auto add_axis = [&](int plane, int chips_in_line, Direction onward, Direction back) {
+    const auto add_axis = [&](int plane, int place, int chips_in_line, Direction onward,
+                              Direction back) {
       const int used = ChipMesh::channels_per_link(chips_in_line);
-      if (used == 0) return;
-      ports.push_back({chip, plane, onward, channel});
-      ports.push_back({chip, plane, back, channel + used - 1});
+      const bool wraps = mesh.wraps && chips_in_line > 2;
+      if (wraps || place + 1 < chips_in_line) ports.push_back({chip, plane, onward, channel});
+      if (wraps || place > 0) ports.push_back({chip, plane, back, channel + used - 1});
       channel += used;
     };
     for (int plane = 0; plane < mesh.links; ++plane) {
-      add_axis(plane, mesh.columns, Direction::east, Direction::west);
-      add_axis(plane, mesh.rows, Direction::south, Direction::north);
+      add_axis(plane, chip % mesh.columns, mesh.columns, Direction::east, Direction::west);
+      add_axis(plane, chip / mesh.columns, mesh.rows, Direction::south, Direction::north);
     }
   }
   return ports;

@@ -15,6 +15,13 @@ constexpr int kSchemaVersion = 1;
 
 double rounded(double value) { return std::round(value * 1e4) / 1e4; }
 
+// An ordered object copies its members whenever it grows.
+Json object_with_room(std::size_t members) {
+  Json::object_t object;
+  object.reserve(members);
+  return Json(std::move(object));
+}
+
 Json json(double value) { return rounded(value); }
 Json json(bool value) { return value; }
 Json json(std::int64_t value) { return value; }
@@ -56,7 +63,7 @@ Json with_times(Json row, const TimeSplit& time) {
 
 // Assigning by key is several times faster than nested braces, and these rows are the many.
 Json json(const LinkResult& link) {
-  Json row;
+  Json row = object_with_room(9);
   row["name"] = link.name;
   row["device"] = link.device;
   row["x"] = link.tile.x;
@@ -70,7 +77,7 @@ Json json(const LinkResult& link) {
 }
 
 Json json(const ProcessorResult& processor) {
-  Json row;
+  Json row = object_with_room(12);
   row["device"] = processor.device;
   row["x"] = processor.tile.x;
   row["y"] = processor.tile.y;
