@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
-from terminaltables3 import AsciiTable  # Others take a fifth of a short run to import.
+from terminaltables3.ascii_table import AsciiTable  # Others take a fifth of a short run to import.
 
 WIDTH = 100
 PROGRESS_DELAY_S = 0.5
