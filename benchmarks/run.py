@@ -152,9 +152,13 @@ class Bench:
         for folder in folders:
             seconds = json.loads(subprocess.check_output([build / "npe_stages", folder]))
             rows.append(
-                [folder.name, *seconds.values(), sum(seconds.values()) / seconds["floor"] - 1]
+                [
+                    folder.name,
+                    *(1000 * stage for stage in seconds.values()),
+                    sum(seconds.values()) / seconds["floor"] - 1,
+                ]
             )
-        show("Seconds per stage, on one thread", ["Input", *seconds, "All / floor"], rows)
+        show("Milliseconds per stage, on one thread", ["Input", *seconds, "All / floor"], rows)
 
     def costs(self) -> None:
         pairs = {

@@ -33,7 +33,7 @@ class Stopwatch {
     std::vector<std::string> members;
     members.reserve(totals_.size());
     for (const auto& [stage, seconds] : totals_)
-      members.push_back(fmt::format(R"("{}": {:.4f})", stage, seconds));
+      members.push_back(fmt::format(R"("{}": {:.5f})", stage, seconds));
     fmt::print("{{{}}}\n", fmt::join(members, ", "));
   }
 

@@ -122,8 +122,8 @@ Reply reply_with(detail::Batch batch, const Request& request) {
     reply.transfers.push_back(std::move(op.result.transfers));
   }
   reply.extras = dump(extras);
-  reply.document =
-      to_json(detail::results_of(std::move(batch)), request.count("most_links", INT32_MAX));
+  reply.document = to_json(detail::results_of(std::move(batch)),
+                           request.count("most_links", INT32_MAX), request.jobs());
   return reply;
 }
 

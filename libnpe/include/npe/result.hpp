@@ -211,7 +211,7 @@ struct Analysis {
 };
 
 /// The document that `npe analyze --json` prints. It lists each op's `most_links` busiest links and
-/// NIUs.
-std::string to_json(const Analysis& analysis, std::size_t most_links = 10);
+/// NIUs, and is written on `jobs` threads.
+std::string to_json(const Analysis& analysis, std::size_t most_links = 10, int jobs = 1);
 
 }  // namespace npe

@@ -2,8 +2,10 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <span>
+#include <utility>
 
 #include "npe/result.hpp"
+#include "support/parallel.hpp"
 #include "writers/names.hpp"
 
 namespace npe {
@@ -19,7 +21,7 @@ double rounded(double value) { return std::round(value * 1e4) / 1e4; }
 Json object_with_room(std::size_t members) {
   Json::object_t object;
   object.reserve(members);
-  return Json(std::move(object));
+  return object;
 }
 
 Json json(double value) { return rounded(value); }
@@ -215,11 +217,15 @@ std::string dump(const Json& value) {
 }  // namespace
 
 // One op to a line, so that no tree of a whole model is ever built.
-std::string to_json(const Analysis& analysis, std::size_t most_links) {
+std::string to_json(const Analysis& analysis, std::size_t most_links, int jobs) {
+  std::vector<std::string> lines(analysis.ops.size());
+  detail::run_parallel(lines.size(), jobs, [&](std::size_t i, const std::stop_token& /*stop*/) {
+    lines[i] = dump(json(analysis.ops[i], most_links));
+  });
   std::string text = "{\"schema_version\":" + std::to_string(kSchemaVersion) + ",\"ops\":[";
-  for (const OpResult& op : analysis.ops) {
-    text += &op == analysis.ops.data() ? "\n" : ",\n";
-    text += dump(json(op, most_links));
+  for (std::string& line : lines) {
+    text += &line == lines.data() ? "\n" : ",\n";
+    text += std::exchange(line, {});
   }
   return text + "\n],\"errors\":" + dump(list(analysis.errors)) + "}\n";
 }
