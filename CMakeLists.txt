@@ -19,8 +19,6 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-# -O3 builds more slowly and runs no faster.
-string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # Fused multiply-adds would make results differ between processors.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
 if(NPE_SANITIZE)

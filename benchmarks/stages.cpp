@@ -71,7 +71,8 @@ void time_stages(const RunFolder& run) {
     const Outcome outcome = simulate(program, system.device, {});
     watch.lap("simulate");
     remove_absorbed_waits(program, outcome);
-    const Outcome unimpeded = simulate(program, system.device, {.model = Model::none});
+    const Outcome unimpeded =
+        simulate(program, system.device, {.model = Model::none, .count_traffic = false});
     watch.lap("uncongested");
     Analysis analysis;
     add_statistics({system, program, outcome}, unimpeded, analysis.ops.emplace_back());

@@ -4,6 +4,8 @@ find_package(pybind11 CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${sources})
 set_target_properties(_core PROPERTIES UNITY_BUILD ${NPE_UNITY_BUILD})
+# Nothing here is hot, and -O3 builds slowly.
+target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_libraries(_core PRIVATE npe npe_internal)
 # A wheel carries the libraries that only a development machine would have.
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/libs")

@@ -100,8 +100,9 @@ class Evaluator {
   void add_result(const Outcome& outcome) {
     std::optional<Outcome> second_run;
     if (options_.model != Model::none && has_contenders(op_.program)) {
-      second_run = simulate(op_.program, op_.system.device,
-                            {.model = Model::none, .on_progress = options_.on_progress});
+      second_run = simulate(
+          op_.program, op_.system.device,
+          {.model = Model::none, .count_traffic = false, .on_progress = options_.on_progress});
     }
     const Outcome& unimpeded = second_run ? *second_run : outcome;
     const Run run{op_.system, op_.program, outcome};

@@ -55,7 +55,7 @@ class Simulation {
         on_progress_(options.on_progress),
         ethernet_(world, network, outcome_, !kHasRouters),
         processors_(world, network, ethernet_, outcome_, options),
-        ledger_(world, outcome_, options.keep_transfers) {
+        ledger_(world, outcome_, options) {
     outcome_.chips.resize(world.program.chips.size());
   }
 

@@ -15,6 +15,7 @@ struct EngineOptions {
   Model model = Model::fast;
   bool keep_transfers = false;
   bool keep_step_times = false;
+  bool count_traffic = true;  ///< Otherwise links, channels and delays stay empty.
   /// Called every so often with the current cycle. It may throw to stop the run.
   std::function<void(Cycle)> on_progress = nullptr;
 };

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <queue>
 #include <tuple>
 #include <vector>
@@ -43,8 +43,8 @@ class SimEvent {
   std::uint32_t bits_ = 0;
 };
 
-/// A calendar queue. The next 256 cycles have a bucket each, and a bit mask finds the first one in
-/// use; later events wait in a heap. Idle time therefore costs nothing.
+/// A calendar queue. The next 256 cycles have a bucket each, and a scan of their flags finds the
+/// first one in use; later events wait in a heap. Idle time therefore costs nothing.
 class EventQueue {
  public:
   /// `time` must not be in the past. Events of one cycle run in the order they were added.
@@ -69,14 +69,13 @@ class EventQueue {
       const std::size_t slot = slot_of(now);
       for (std::size_t i = 0; i < counts_[slot]; ++i) handle(events_[(slot * room_) + i], now);
       counts_[slot] = 0;
-      in_use_[slot / kWordBits] &= ~(std::uint64_t{1} << (slot % kWordBits));
+      in_use_[slot] = false;
     }
   }
 
  private:
   static constexpr Cycle kHorizon = 256;
   static constexpr std::size_t kFirstRoom = 16;
-  static constexpr std::size_t kWordBits = 64;
 
   static std::size_t slot_of(Cycle time) { return static_cast<std::size_t>(time) % kHorizon; }
 
@@ -102,15 +101,17 @@ class EventQueue {
     }
     events_[(slot * room_) + count] = event;
     counts_[slot] = count + static_cast<std::uint32_t>(wanted);
-    in_use_[slot / kWordBits] |= static_cast<std::uint64_t>(wanted) << (slot % kWordBits);
+    in_use_[slot] = true;  // Visiting an empty bucket is cheaper than avoiding it.
   }
 
   Cycle first_bucket_time() const {
+    if (in_use_[slot_of(now_ + 1)] && !in_use_[slot_of(now_)]) return now_ + 1;
     for (Cycle time = now_; time < now_ + kHorizon;) {
-      const std::size_t slot = slot_of(time);
-      const std::uint64_t ahead = in_use_[slot / kWordBits] >> (slot % kWordBits);
-      if (ahead != 0) return time + std::countr_zero(ahead);
-      time += static_cast<Cycle>(kWordBits - (slot % kWordBits));
+      const bool* from = &in_use_[slot_of(time)];
+      const std::size_t left = kHorizon - slot_of(time);
+      const void* found = std::memchr(from, 1, left);
+      if (found != nullptr) return time + (static_cast<const bool*>(found) - from);
+      time += static_cast<Cycle>(left);
     }
     return kNever;
   }
@@ -130,7 +131,7 @@ class EventQueue {
   using Later = std::tuple<Cycle, std::uint64_t, SimEvent>;
 
   Cycle now_ = 0;
-  std::array<std::uint64_t, kHorizon / kWordBits> in_use_{};
+  std::array<bool, kHorizon> in_use_{};
   std::array<std::uint32_t, kHorizon> counts_{};
   std::size_t room_ = kFirstRoom;  // Of each bucket in events_.
   std::vector<SimEvent> events_ = std::vector<SimEvent>(kHorizon * kFirstRoom);

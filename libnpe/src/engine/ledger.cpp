@@ -8,6 +8,12 @@ namespace npe::detail {
 
 void Ledger::add(const Transfer& transfer, Cycle completed) {
   const Flow& flow = world_.flows[transfer.flow];
+  ChipOutcome& chip = outcome_.chips[world_.device.chip_index(flow.issuer)];
+  chip.end = std::max(chip.end, completed);
+  chip.last_data_arrival = std::max(chip.last_data_arrival, transfer.data_end);
+  if (transfer.is_processors_own()) chip.own_end = std::max(chip.own_end, completed);
+  if (!count_traffic_) return;
+
   const Cycle idle = idle_cycles(flow, transfer, world_.constants);
   const Cycle delay = std::max<Cycle>(0, completed - transfer.issued - idle);
   const double idle_stream = source_cycles(flow, transfer.packets);
@@ -23,11 +29,7 @@ void Ledger::add(const Transfer& transfer, Cycle completed) {
   totals.offered_in_network += flits * std::max(1.0, stream / idle_stream);
   totals.offered_at_source += flits * (1 + (static_cast<double>(delay) / idle_stream));
 
-  ChipOutcome& chip = outcome_.chips[world_.device.chip_index(flow.issuer)];
-  chip.end = std::max(chip.end, completed);
-  chip.last_data_arrival = std::max(chip.last_data_arrival, transfer.data_end);
   if (transfer.is_processors_own()) {
-    chip.own_end = std::max(chip.own_end, completed);
     outcome_.delays.push_back(delay);
     outcome_.idle_transfer_cycles += idle;
   }

@@ -12,8 +12,11 @@ namespace npe::detail {
 /// at the end. Moving a unit therefore costs no counting.
 class Ledger {
  public:
-  Ledger(const World& world, Outcome& outcome, bool keep_transfers)
-      : world_(world), outcome_(outcome), keep_transfers_(keep_transfers) {}
+  Ledger(const World& world, Outcome& outcome, const EngineOptions& options)
+      : world_(world),
+        outcome_(outcome),
+        keep_transfers_(options.keep_transfers),
+        count_traffic_(options.count_traffic) {}
 
   void add(const Transfer& transfer, Cycle completed);
   void close();
@@ -34,6 +37,7 @@ class Ledger {
   const World& world_;
   Outcome& outcome_;
   bool keep_transfers_;
+  bool count_traffic_;
   std::vector<Totals> totals_;
 };
 

@@ -127,12 +127,12 @@ void Routers::push_behind(LaneId id, const QueuedUnit& queued) {
 
 inline Cycle Routers::occupy(Link& link, LaneId user, int flits, Cycle earliest, Cycle now) const {
   // Waiting out the fraction of a cycle that the lane's own unit took longer is no contention.
-  const auto user_bits = static_cast<std::uint16_t>(user);
-  const Cycle allowance = link.last_user == user_bits ? 1 : 0;
-  link.last_user = user_bits;
+  constexpr Cycle kUserMask = (Cycle{1} << kUserBits) - 1;
+  const Cycle user_change = (link.tally ^ user) & kUserMask;
+  const Cycle allowance = user_change == 0 ? 1 : 0;
   const Cycle counted = std::max(now, link.counted_until);
   link.counted_until = std::max(counted, (link.free_fraction >> kFractionBits) - allowance);
-  link.contended_cycles += link.counted_until - counted;
+  link.tally = (link.tally ^ user_change) + ((link.counted_until - counted) << kUserBits);
   const Cycle start = std::max(earliest << kFractionBits, link.free_fraction);
   link.free_fraction = start + (flits * flit_fraction_);
   return start >> kFractionBits;
@@ -182,7 +182,7 @@ void Routers::hand_over(LaneId id, Cycle time) {
   if (--heads.count > 0) return;
   Link& link = links_[lanes_[id].link];
   link.counted_until = std::max(heads.since, time);
-  link.contended_cycles += link.counted_until - heads.since;
+  link.tally += (link.counted_until - heads.since) << kUserBits;
 }
 
 void Routers::forward(LaneId id, Cycle now) {

@@ -83,9 +83,7 @@ class Routers {
   /// Handles an EventKind::lane.
   void forward(LaneId id, Cycle now);
 
-  Cycle contended_cycles(LinkId link) const {
-    return static_cast<Cycle>(links_[link].contended_cycles);
-  }
+  Cycle contended_cycles(LinkId link) const { return links_[link].tally >> kUserBits; }
 
  private:
   static constexpr LaneId kNoLane = 0;
@@ -135,9 +133,9 @@ class Routers {
     Cycle free_fraction = 0;
     Cycle far_port_free = 0;  // The next router's input passes one unit at a time.
     Cycle counted_until = 0;  // kNever while heads wait for one of its lanes.
-    // Sharing a word keeps a link within half a cache line. No run is longer than 2^36 cycles.
-    std::uint64_t last_user : kUserBits = 0;
-    std::uint64_t contended_cycles : 64 - kUserBits = 0;
+    // The contended cycles, above the last user's id. Sharing a word keeps a link within half a
+    // cache line. Bit fields would be stored by halves, which stalls the next load.
+    Cycle tally = 0;
   };
 
   struct WaitingHeads {
@@ -161,7 +159,7 @@ class Routers {
     lane.room -= unit.flits();
     if (lane.count++ > 0) return push_behind(id, {arrival, unit, hop});
     set_front(lane, unit, hop, arrival);
-    wake(id, arrival);
+    wake(id, lane.ready);
   }
 
   [[gnu::always_inline]] void wake(LaneId id, Cycle earliest) {
