@@ -177,7 +177,7 @@ class Bench:
                 inputs.program_file(self.work, f"case-{i}", program)
                 for i, program in enumerate(programs)
             ]
-            first, second = alternate([self.ours(file) for file in files], 3 * self.rounds)
+            first, second = alternate([self.ours(file) for file in files], self.rounds)
             rows.append(
                 [case, first.seconds, first.seconds / second.seconds, round(first.megabytes)]
             )

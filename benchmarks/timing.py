@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 Command = Sequence[str | Path]
 
+SECONDS_PER_ROUND = 10  # Short commands are noisier, so they repeat for this long.
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -31,7 +33,10 @@ def cost_of(command: Command) -> Cost:
 
 def alternate(commands: Sequence[Command], rounds: int) -> list[Cost]:
     """Each command's median. They take turns, so that a busy spell of the machine slows all."""
-    runs = [[cost_of(command) for command in commands] for _ in range(rounds)]
+    runs: list[list[Cost]] = []
+    enough = time.monotonic() + rounds * SECONDS_PER_ROUND
+    while len(runs) < rounds or time.monotonic() < enough:
+        runs.append([cost_of(command) for command in commands])
     return [
         Cost(*(statistics.median(figures) for figures in zip(*costs, strict=True)))
         for costs in zip(*runs, strict=True)

@@ -10,6 +10,11 @@ from ._ops_report import OpsReport, find_report
 from ._results import OpResult, OpWarning, ReportTimes
 
 
+def _warn(op: OpResult, code: str, message: str) -> None:
+    # A path need not be UTF-8, but a saved result must.
+    op.warnings.append(OpWarning(code, message.encode(errors="replace").decode()))
+
+
 class ReportJoin:
     """Gives each op of `listing` that has a row its `report_name`."""
 
@@ -51,14 +56,12 @@ class ReportJoin:
     def with_times(self, op: OpResult) -> OpResult:
         report, rows = self.report, self._row_of_chip(op).values()
         if self._problem:
-            op.warnings.append(
-                OpWarning("report-unreadable", f"{self._problem}. The report was ignored")
-            )
+            _warn(op, "report-unreadable", f"{self._problem}. The report was ignored")
         if report is None:
             return op
         if not rows:
             message = f"{report.path} has no row for this op; is it the report of the same run?"
-            op.warnings.append(OpWarning("report-mismatch", message))
+            _warn(op, "report-mismatch", message)
             return op
 
         def longest(column: str) -> float | None:
@@ -70,9 +73,7 @@ class ReportJoin:
                 longest("DEVICE KERNEL DURATION [ns]"), longest("HOST DURATION [ns]")
             )
         except InputError as error:
-            op.warnings.append(
-                OpWarning("report-unreadable", f"{error}. This op's times were ignored")
-            )
+            _warn(op, "report-unreadable", f"{error}. This op's times were ignored")
             return op
         return replace(op, report=times)
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, get_args
+
+import orjson
 
 from ._errors import InputError
 from ._files import read_text, write_file
@@ -370,8 +373,8 @@ class Analysis:
 
     def to_json(self) -> str:
         """The document that `npe analyze --json` writes."""
-        ops = ",\n".join(to_compact_json(op) for op in self.ops)
-        errors = to_compact_json(self.errors)
+        ops = ",\n".join(_json_line(op) for op in self.ops)
+        errors = _json_line(self.errors)
         return f'{{"schema_version":{SCHEMA_VERSION},"ops":[\n{ops}\n],"errors":{errors}}}\n'
 
     def save(self, path: PathLike) -> None:
@@ -388,15 +391,12 @@ def _html_table(rows: Iterable[Sequence[object]], headers: list[str]) -> str:
     return table.get_html_string()
 
 
-def _public_fields(part: object) -> dict[str, Any]:
-    fields = vars(part)
-    if "_transfers" not in fields:
-        return fields
-    return {name: value for name, value in fields.items() if name != "_transfers"}
-
-
-def to_compact_json(value: object) -> str:
-    return json.dumps(value, default=_public_fields, separators=(",", ":"), check_circular=False)
+def _json_line(value: object) -> str:
+    """In ASCII, so that no name can steer a terminal. orjson leaves out private fields."""
+    text = orjson.dumps(value).decode()
+    if text.isascii():
+        return text
+    return re.sub(r"[^ -~]+", lambda letters: json.dumps(letters[0])[1:-1], text)
 
 
 _PARTS: dict[str, type] = {
@@ -440,7 +440,7 @@ def _build(kind: type, value: Any) -> Any:
 
 
 def from_reply(reply: Reply) -> Analysis:
-    document = json.loads(reply.document)
+    document = orjson.loads(reply.document)
     for op, transfers in zip(document["ops"], reply.transfers, strict=False):
         op["_transfers"] = transfers
     analysis: Analysis = _build(Analysis, document)
@@ -450,11 +450,11 @@ def from_reply(reply: Reply) -> Analysis:
 def load_results(path: PathLike) -> Analysis:
     """Opens a document that `Analysis.save` or `npe analyze --json` wrote."""
     try:
-        document = json.loads(read_text(path))
+        document = orjson.loads(read_text(path))
         if document["schema_version"] > SCHEMA_VERSION:
             raise InputError(f"{path} was written by a newer libnpe; upgrade to open it")
         analysis: Analysis = _build(Analysis, document)
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: not a libnpe result ({error})") from None
     return analysis
 

@@ -78,6 +78,14 @@ def test_tables_fit_100_columns_and_names_stay_text(cli, tmp_path):
     assert next(csv.DictReader((tmp_path / "ops.csv").open()))["name"] == "'" + name
 
 
+def test_json_is_ascii_whatever_the_names(cli, tmp_path):
+    name = "caf\xe9\x9b31m\U0001f600"
+    file = save(tmp_path, [*reader(), *zone(name, 10, 20)])
+    text = cli("analyze", file, "--json", "-").stdout
+    assert r'"caf\u00e9\u009b31m\ud83d\ude00"' in text
+    assert text.isascii()
+
+
 def test_every_command_has_help_with_examples(cli):
     listing = cli("--help").stdout.partition("COMMAND\n")[2].partition("examples:")[0]
     commands = [

@@ -1,4 +1,5 @@
 import csv
+import os
 
 import npe
 import npe_analyze_noc_trace_dir as trace_dir
@@ -66,6 +67,13 @@ def test_lost_digits_and_wrong_reports_are_named(run):
     assert codes(only_op(run)) == ["report-unreadable"]
     report.write_text(REPORT.replace("2048", "4096"))
     assert codes(only_op(run)) == ["report-mismatch"]
+
+
+def test_a_warning_about_a_path_that_is_not_utf8_can_be_saved(run):
+    report = run / os.fsdecode(b"caf\xe9.csv")
+    report.write_text(REPORT.replace("2048", "4096"))
+    npe.analyze(run, ops_csv=report).save(run / "saved.json")
+    assert "caf?.csv has no row" in npe.load_results(run / "saved.json").ops[0].warnings[0].message
 
 
 def test_real_reports_of_every_age_join(data, tmp_path):

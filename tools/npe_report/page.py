@@ -12,7 +12,6 @@ from typing import Any
 import npe
 from npe._job import Job
 from npe._native import Progress
-from npe._results import to_compact_json
 
 from .sentences import advice_lines, bottleneck_sentence, op_label
 from .zone_sources import zone_sources
@@ -69,6 +68,13 @@ def op_data(op: npe.OpResult, extras: dict[str, Any], *, has_advice: bool) -> di
 
 def comparison(baseline: npe.Analysis, analysis: npe.Analysis) -> list[dict[str, Any]]:
     return [pair.row() for pair in npe.diff(baseline, analysis)]
+
+
+def to_compact_json(value: object) -> str:
+    def public_fields(part: object) -> dict[str, object]:
+        return {name: field for name, field in vars(part).items() if not name.startswith("_")}
+
+    return json.dumps(value, default=public_fields, separators=(",", ":"))
 
 
 def _packed(value: object) -> str:

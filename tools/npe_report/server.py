@@ -7,11 +7,10 @@ from typing import Any
 import flask
 import npe
 from npe._native import PathLike
-from npe._results import to_compact_json
 from werkzeug.serving import BaseWSGIServer
 from werkzeug.serving import make_server as make_wsgi_server
 
-from .page import comparison, op_data, page, run_data
+from .page import comparison, op_data, page, run_data, to_compact_json
 from .workspace import Workspace
 
 ADDRESS = "127.0.0.1"
