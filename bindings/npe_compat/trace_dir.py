@@ -12,6 +12,7 @@ from npe import _native
 from npe._devices import describe
 from npe._noc_columns import TIMESTEP_CYCLES
 from npe._results import from_reply
+from npe_cli.garbage import collect_seldom
 from npe_cli.terminal import note, printable, table_text
 
 from . import MOST_TIMELINE_STEPS, demand_in_bytes_by_default, log
@@ -156,6 +157,7 @@ def _print_summary(stats: Stats, show_accuracy: bool, most_rows: int) -> None:
 
 
 def main() -> int:
+    collect_seldom()
     parser = argparse.ArgumentParser(
         description="Analyse a folder of NoC traces, with tt-npe's flags."
     )

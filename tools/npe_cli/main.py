@@ -1,6 +1,4 @@
 import argparse
-import atexit
-import gc
 import importlib
 import os
 import sys
@@ -8,6 +6,7 @@ from collections.abc import Sequence
 
 import npe
 
+from .garbage import collect_seldom
 from .options import refuse_to_overwrite_input
 from .terminal import note
 
@@ -52,9 +51,7 @@ def build_parser(asked: str) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # Results are many small objects and hold no cycles, so collecting is wasted, at exit too.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    collect_seldom()
     words = sys.argv[1:] if argv is None else argv
     arguments = build_parser("".join(words[:1])).parse_args(words)
     try:
