@@ -15,6 +15,7 @@ from timing import Command, alternate, cost_of
 ROOT = Path(__file__).resolve().parents[1]
 SCRIPTS = Path(sys.executable).parent
 REAL = ("small", "model", "long")
+SIDE_BY_SIDE = ("Input", "tt-npe (s)", "libnpe (s)", "Ratio", "tt-npe (MB)", "libnpe (MB)")
 PARTS = ("speed", "synthetic", "timelines", "stages", "costs", "scale")
 
 
@@ -79,15 +80,7 @@ class Bench:
                     ),
                 ]
             )
-        headers = [
-            "Input",
-            "tt-npe (s)",
-            "libnpe (s)",
-            "Ratio",
-            "tt-npe (MB)",
-            "libnpe (MB)",
-            "Layer / npe",
-        ]
+        headers = [*SIDE_BY_SIDE, "Layer / npe"]
         show(title, headers, rows)
 
     def speed(self) -> None:
@@ -126,15 +119,7 @@ class Bench:
                     sizes[1] / sizes[0],
                 ]
             )
-        headers = [
-            "Input",
-            "tt-npe (s)",
-            "libnpe (s)",
-            "Ratio",
-            "tt-npe (MB)",
-            "libnpe (MB)",
-            "Size ratio",
-        ]
+        headers = [*SIDE_BY_SIDE, "Size ratio"]
         show("With timelines (model at scale 0.1); the sizes are of the files", headers, rows)
 
     def stages(self) -> None:
