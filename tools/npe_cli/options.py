@@ -1,7 +1,6 @@
 """Flags that several commands share."""
 
 import argparse
-import itertools
 import os
 import sys
 from collections.abc import Callable
@@ -65,24 +64,29 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _input_files(path: str) -> list[str]:
+    names = {file["name"] for op in _native.call("list_ops", [path]).extras for file in op["files"]}
+    folder = path if os.path.isdir(path) else os.path.dirname(path)
+    files = (
+        os.path.join(folder, logs, name)
+        for logs in ("", ".logs")
+        for name in (*names, "topology.json")
+    )
+    return [file for file in files if os.path.exists(file)]
+
+
 def refuse_to_overwrite_input(arguments: argparse.Namespace) -> None:
     """A capture may have taken hours, and a slip of the tab key would replace it."""
     given = vars(arguments)
     outputs = [
         given[name] for name in OUTPUT_FLAGS if given.get(name) and os.path.isfile(given[name])
     ]
-    inputs = [given[name] for name in ("path", "a", "b") if os.path.exists(given.get(name) or "")]
-    for path, output in itertools.product(inputs, outputs):
-        names = {
-            file["name"] for op in _native.call("list_ops", [path]).extras for file in op["files"]
-        }
-        folder = path if os.path.isdir(path) else os.path.dirname(path)
-        files = [
-            os.path.join(folder, logs, name)
-            for logs in ("", ".logs")
-            for name in (*names, "topology.json")
-        ]
-        is_input = any(os.path.exists(file) and os.path.samefile(file, output) for file in files)
+    if not outputs:
+        return
+    paths = [given[name] for name in ("path", "a", "b") if os.path.exists(given.get(name) or "")]
+    inputs = [file for path in paths for file in _input_files(path)]
+    for output in outputs:
+        is_input = any(os.path.samefile(file, output) for file in inputs)
         if is_input and not is_saved_result(output):
             raise InputError(f"{output} is part of the input; name another file to write")
 
