@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import inputs
-from prettytable import PrettyTable, TableStyle
+from terminaltables3.github_table import GithubFlavoredMarkdownTable
 from timing import Command, alternate, cost_of
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -20,9 +20,11 @@ PARTS = ("speed", "synthetic", "timelines", "stages", "costs", "scale")
 
 
 def show(title: str, headers: list[str], rows: list[list[object]]) -> None:
-    table = PrettyTable(headers, float_format=".2", none_format="-")
-    table.add_rows(rows)
-    table.set_style(TableStyle.MARKDOWN)
+    def text(cell: object) -> str:
+        return "-" if cell is None else f"{cell:.2f}" if isinstance(cell, float) else str(cell)
+
+    cells = [[text(cell) for cell in row] for row in rows]
+    table = GithubFlavoredMarkdownTable([headers, *cells]).table
     print(f"\n{title}\n\n{table}", flush=True)
 
 

@@ -9,10 +9,7 @@
 #include <exception>
 #include <span>
 
-#include "analysis/op.hpp"
-#include "program/replay.hpp"
-#include "trace/normalise.hpp"
-#include "trace/reader.hpp"
+#include "analysis/load.hpp"
 
 namespace npe::detail {
 namespace {
@@ -56,27 +53,21 @@ void pass_over(const std::filesystem::path& file, Stopwatch& watch) {
 }
 
 void time_stages(const RunFolder& run) {
-  const SystemChooser chooser(run.folder, "");
+  const Loader loader(run.folder, {});
   Stopwatch watch;
   for (const OpFiles& op : run.ops) {
     for (const OpFile& file : op.files) pass_over(file.path, watch);
     watch.restart();
-    Trace trace;
-    for (const OpFile& file : op.files) read_trace_file(file.path, file.chip, trace);
+    LoadedTrace trace = loader.read_trace(op, {1});
     watch.lap("read");
-    const System& system = chooser.choose(trace);
-    normalise(trace, system.device, {chooser.clocks_synced(), 0});
-    Program program = replay_program(trace, system, Replay::closed);
-    watch.lap("program");
-    const Outcome outcome = simulate(program, system.device, {});
+    // Reconstructing ends with the op's simulation.
+    const RunOptions options{.keep_details = false};
+    const npe::Run simulated =
+        npe::simulate(reconstruct_op(std::move(trace), Replay::closed, options, {1}), options);
     watch.lap("simulate");
-    remove_absorbed_waits(program, outcome);
-    const Outcome unimpeded =
-        simulate(program, system.device, {.model = Model::none, .count_traffic = false});
+    simulated.program().data().free_ends(simulated.data(), {1});
     watch.lap("uncongested");
-    Analysis analysis;
-    add_statistics({system, program, outcome}, unimpeded, analysis.ops.emplace_back());
-    to_json(analysis);
+    to_json({{statistics(simulated, {1})}, {}});
     watch.lap("results");
   }
   watch.print();

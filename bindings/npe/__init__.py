@@ -3,15 +3,20 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from ._analyze import Optimum, analyze, optimize, whatif
+from . import files
+from ._analyze import Optimum, analyze, load, optimize, whatif
 from ._change import Change
-from ._devices import devices
+from ._core import Device, FrozenProgram, Run, Trace, read_trace, reconstruct
+from ._devices import config_text, devices
 from ._errors import DeviceError, Error, InputError, OutputError, SimulationError
+from ._op_set import OpSet
+from ._pipeline import apply, simulate
 from ._results import (
     TRANSFER_KINDS,
     Advice,
     Analysis,
     Bottleneck,
+    CarriedRead,
     Chip,
     DelaySummary,
     DramChannel,
@@ -33,15 +38,21 @@ from ._results import (
 # Importing these only when they are used saves a short `npe analyze` a tenth of its time.
 _LATER = {
     "_bench": ("BenchPoint", "bench"),
+    "_calibrate": ("Calibrator", "Fit"),
     "_diff": ("OpDiff", "diff"),
+    "_perfetto": ("write_perfetto",),
     "_program": ("Bank", "Buffer", "Kernel", "Program", "Tile"),
-    "_sweep": ("sweep",),
+    "_sweep": ("sweep", "sweep_bench"),
+    "_validate": ("Score", "ScoreSummary", "Validation", "validate"),
 }
 if TYPE_CHECKING:
     from ._bench import BenchPoint, bench
+    from ._calibrate import Calibrator, Fit
     from ._diff import OpDiff, diff
+    from ._perfetto import write_perfetto
     from ._program import Bank, Buffer, Kernel, Program, Tile
-    from ._sweep import sweep
+    from ._sweep import sweep, sweep_bench
+    from ._validate import Score, ScoreSummary, Validation, validate
 else:
 
     def __getattr__(name):
@@ -64,14 +75,19 @@ __all__ = [
     "BenchPoint",
     "Bottleneck",
     "Buffer",
+    "Calibrator",
+    "CarriedRead",
     "Change",
     "Chip",
     "DelaySummary",
+    "Device",
     "DeviceError",
     "DramChannel",
     "Error",
     "EthernetLink",
     "Findings",
+    "Fit",
+    "FrozenProgram",
     "InputError",
     "Kernel",
     "Link",
@@ -79,6 +95,7 @@ __all__ = [
     "OpDiff",
     "OpError",
     "OpResult",
+    "OpSet",
     "OpWarning",
     "Optimum",
     "OutputError",
@@ -86,16 +103,31 @@ __all__ = [
     "Processor",
     "Program",
     "ReportTimes",
+    "Run",
+    "Score",
+    "ScoreSummary",
     "SimulationError",
     "SizeCount",
     "Tile",
+    "Trace",
+    "Validation",
     "Zone",
     "analyze",
+    "apply",
     "bench",
+    "config_text",
     "devices",
     "diff",
+    "files",
+    "load",
     "load_results",
     "optimize",
+    "read_trace",
+    "reconstruct",
+    "simulate",
     "sweep",
+    "sweep_bench",
+    "validate",
     "whatif",
+    "write_perfetto",
 ]

@@ -1,22 +1,20 @@
-import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
+from . import _core
 from ._change import Change
 from ._errors import InputError
-from ._job import Job
-from ._native import PathLike, Progress
+from ._op_set import OpSet
 from ._results import Analysis, OpError, OpResult
-
-Model = Literal["fast", "detailed", "none"]
+from ._types import Model, PathLike, Progress, Replay
 
 
 def analyze(
     path: PathLike,
     *,
     model: Model = "fast",
-    replay: Literal["closed", "recorded"] = "closed",
+    replay: Replay = "closed",
     device: PathLike | None = None,
     jobs: int | None = None,
     timeline_dir: PathLike | None = None,
@@ -55,7 +53,7 @@ def analyze(
     scheduler: the address of a Dask cluster whose workers see the same files.
     on_progress: called several times a second with the share done, from 0 to 1.
     """
-    job = Job(
+    ops = OpSet(
         path,
         device=device,
         ops_csv=ops_csv,
@@ -63,26 +61,34 @@ def analyze(
         ids=ids,
         chips=chips,
         execution=execution,
-        changes=changes,
-        scheduler=scheduler,
         model=model,
         replay=replay,
         jobs=jobs,
         saturated_bytes=saturated_bytes,
-        most_links=most_links,
+        keep=False,
     )
-    if filled_csv is not None:
-        job.prepare_filled_report()
-    done = job.run_with_findings(
-        sys.maxsize if findings is True else int(findings),
-        on_progress,
-        timeline_dir=timeline_dir,
-        compress=compress_timelines,
+    return ops.analyze(
+        changes,
+        findings=findings,
         keep_transfers=keep_transfers,
+        most_links=most_links,
+        timeline_dir=timeline_dir,
+        compress_timelines=compress_timelines,
+        filled_csv=filled_csv,
+        scheduler=scheduler,
+        on_progress=on_progress,
     )
-    if filled_csv is not None:
-        job.write_filled_report(done, filled_csv)
-    return done.analysis
+
+
+def load(path: PathLike, **options: Any) -> _core.FrozenProgram:
+    """One op from a trace, a workload or a program file, to change and simulate at will.
+
+    `options` are those of `analyze` that choose the op and the device.
+    """
+    ops = OpSet(path, **options)
+    if len(ops) > 1:
+        raise InputError(f"{path} holds {len(ops)} ops; choose one with `ids`, or use OpSet")
+    return ops.program()
 
 
 def whatif(path: PathLike, *changes: Change | Sequence[Change], **options: Any) -> Analysis:
@@ -112,32 +118,31 @@ def optimize(
     tries: int = 200,
     move: bool = True,
     change_noc: bool = True,
+    changes: Sequence[Change] = (),
+    most_links: int | None = None,
+    scheduler: str | None = None,
     on_progress: Progress | None = None,
     **options: Any,
 ) -> Optimum:
     """Searches the NoC of each processor and the place of each core, for the longest op in `path`.
 
     It stops after `tries` or `budget_seconds`. The same seed and number of tries give the same
-    result. `options` are those of `analyze` that choose the ops and the device.
+    result. It starts from the op with `changes`, which then lead the result's.
+    `options` are those of `analyze` that choose the ops and the device.
     """
-    job = Job(path, **options)
-    first = job.run(model="none").analysis
+    ops = OpSet(path, **options)
+    first = ops.analyze(
+        keep_transfers=False, most_links=0, scheduler=scheduler, on_progress=on_progress
+    )
     if not first.ops:
         raise InputError(first.errors[0].message)
-    search = {
-        "seed": seed,
-        "budget_seconds": budget_seconds,
-        "tries": tries,
-        "move": move,
-        "change_noc": change_noc,
-    }
-    analysis, extras = job.run(first.longest(1), on_progress=on_progress, search=search)
-    if not analysis.ops:
-        raise InputError(analysis.errors[0].message)
-    found = extras[0]["optimum"]
-    return Optimum(
-        [Change.from_dict(c) for c in found["changes"]],
-        found["tries"],
-        analysis.ops[0],
-        first.errors,
-    )
+    (longest,) = first.longest(1)
+    search = {"seed": seed, "budget_seconds": budget_seconds, "tries": tries}
+    search |= {"move": move, "change_noc": change_noc}
+    control = (options.get("jobs"), on_progress)
+    found, tried = _core.search(ops.run(longest, *changes), search, control)
+    best = [*changes, *found]
+    result = ops.run(longest, *best or [Change()]).statistics(most_links=most_links)
+    result.report = longest.report
+    result.warnings += [one for one in longest.warnings if one not in result.warnings]
+    return Optimum(best, tried, result, first.errors)

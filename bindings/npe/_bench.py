@@ -1,19 +1,15 @@
 """Microbenchmarks. docs/benchmarks.md describes the patterns."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from . import _native
-from ._analyze import Model
+from ._core import Testbed
 from ._devices import describe
 from ._errors import InputError
-from ._files import read_text
-from ._native import PathLike, Progress
-from ._results import OpResult, from_reply
-
-Spec = Mapping[str, Any]
+from ._results import OpResult
+from ._types import Model, PathLike, Progress
 
 
 @dataclass(frozen=True)
@@ -36,24 +32,6 @@ class BenchPoint:
             "bottleneck": self.result.bottleneck.kind,
             "bottleneck_where": self.result.bottleneck.where,
         }
-
-
-def kernel_costs_text(device: PathLike, file: PathLike | None) -> str:
-    if file is not None:
-        return read_text(file)
-    return describe(device).kernel_costs
-
-
-def run_specs(
-    specs: Sequence[Spec],
-    device: PathLike,
-    costs_text: str,
-    on_progress: Progress | None = None,
-    **request: object,
-) -> _native.Reply:
-    return _native.call(
-        "run_patterns", [device], on_progress, specs=specs, kernel_costs=costs_text, **request
-    )
 
 
 def grid_points(parameters: Mapping[str, object]) -> list[dict[str, Any]]:
@@ -83,9 +61,5 @@ def bench(
     For example `bench("dram-all-from-all", bytes=[512, 2048], noc=[0, 1])`.
     """
     specs = [{"pattern": pattern} | point for point in grid_points(parameters)]
-    costs = kernel_costs_text(device, kernel_costs)
-    reply = run_specs(specs, device, costs, on_progress, want="results", model=model, jobs=jobs)
-    return [
-        BenchPoint(spec, result=result, **figures)
-        for spec, figures, result in zip(specs, reply.extras, from_reply(reply).ops, strict=True)
-    ]
+    points = Testbed(describe(device), kernel_costs, False).run(specs, model, (jobs, on_progress))
+    return [BenchPoint(spec, *figures) for spec, figures in zip(specs, points, strict=True)]

@@ -2,14 +2,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from . import _core
 from ._errors import InputError
-from ._native import PathLike
+from ._types import PathLike
 
 TileXY = tuple[int, int]
 LISTS_OF_TEXT = ("procs", "zones", "types")
+
+
+def _flag(default: Any, text: str, kind: type = bool, placeholder: str = "") -> Any:
+    """A field from which the command makes a flag."""
+    return field(default=default, metadata={"help": text, "type": kind, "metavar": placeholder})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,17 +33,21 @@ class Change:
     types: Sequence[Literal["read", "write", "multicast", "send"]] = ()
     banks: Sequence[int] = ()
 
-    drop: bool = False
-    scale_bytes: float | None = None
-    merge: int | None = None
-    split: int | None = None
-    swap_noc: bool = False
-    noc: int | None = None
-    reads_in_flight: int | None = None
-    no_profiler: bool = False
+    drop: bool = _flag(False, "leave the transfers out")
+    scale_bytes: float | None = _flag(None, "multiply each transfer's size", float, "F")
+    merge: int | None = _flag(None, "join N transfers into one", int, "N")
+    split: int | None = _flag(None, "cut each transfer into N", int, "N")
+    swap_noc: bool = _flag(False, "use the other NoC; DRAM tiles follow")
+    noc: int | None = _flag(None, "use this NoC", int, "0|1")
+    reads_in_flight: int | None = _flag(None, "issue reads early, to keep N under way", int, "N")
+    no_profiler: bool = _flag(False, "take the profiler's cost out of each call")
     moves: Sequence[tuple[TileXY, TileXY]] = ()
-    remap: Literal["transpose", "flip-x", "flip-y"] | None = None
-    to_device: PathLike | None = None
+    remap: Literal["transpose", "flip-x", "flip-y"] | None = _flag(
+        None, "transpose, flip-x or flip-y the grid of cores", str, "HOW"
+    )
+    to_device: PathLike | None = _flag(  # noqa: RUF009
+        None, "run the op on another device", str, "NAME|FILE"
+    )
     constants: Mapping[str, float] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
@@ -68,3 +78,16 @@ class Change:
             hint = f"did you mean '{close[0]}'?" if close else f"known: {', '.join(known)}"
             raise InputError(f"a change has no '{name}'; {hint}")
         return cls(**fields)
+
+
+def checked(change: Change) -> Change:
+    """With its device loaded, so that a mistake is reported once and not for each op."""
+    if not isinstance(change, Change):
+        raise InputError(f"{change!r} is no npe.Change")
+    if change.to_device:
+        change = replace(change, to_device=_core.Device(change.to_device))
+    _core.check_change(change)
+    return change
+
+
+_core.register_dataclass(Change)

@@ -1,13 +1,124 @@
-from collections.abc import Callable
+"""The C++ library. Only what `npe` exports is public."""
 
-Reply = tuple[str, str, list[bytes]]
-Service = Callable[[str, list[bytes], Callable[[float], None] | None], Reply]
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-list_ops: Service
-analyze: Service
-run_program: Service
-run_workload: Service
-describe_device: Service
-run_patterns: Service
-calibrate: Service
-fabric_paths: Service
+from ._change import Change
+from ._results import Analysis, CarriedRead, Findings, OpError, OpResult, OpWarning
+from ._types import Model, PathLike, Progress, Replay
+
+_Watch = Progress | None
+_Control = _Watch | tuple[int | None, _Watch]  # Perhaps with the number of jobs.
+_Options = Mapping[str, object]  # The fields of the struct in npe/pipeline.hpp.
+_Specs = Sequence[Mapping[str, Any]]
+
+SCHEMA_VERSION: int
+
+class Device:
+    name: str
+    arch: str
+    chips: int
+    columns: list[int]
+    rows: list[int]
+    banks: int
+    config: str
+    kernel_costs: str
+    def __init__(self, name_or_file: PathLike) -> None: ...
+    def __fspath__(self) -> str: ...
+    def constant(self, name: str) -> float: ...
+
+class Trace:
+    name: str
+    event_count: int
+    warnings: list[OpWarning]
+
+class FrozenProgram:
+    name: str
+    baseline: FrozenProgram | None
+    def carried_reads(self) -> list[CarriedRead]: ...
+    def save_trace(self, folder: PathLike, op_id: int = 1) -> None: ...
+
+class Run:
+    program: FrozenProgram
+    predicted_cycles: int
+    def statistics(
+        self,
+        *,
+        keep_transfers: bool = True,
+        most_links: int | None = None,
+        jobs: int | None = None,
+        on_progress: _Watch = None,
+    ) -> OpResult: ...
+    def findings(
+        self, *, advise: bool = True, jobs: int | None = None, on_progress: _Watch = None
+    ) -> Findings: ...
+    def write_timeline(self, file: PathLike, *, compress: bool = False) -> None: ...
+    def page_data(self) -> str: ...
+
+def read_trace(
+    path: PathLike,
+    *,
+    device: PathLike | None = None,
+    saturated_bytes: int | None = None,
+    on_progress: _Watch = None,
+) -> Trace: ...
+def reconstruct(
+    trace: Trace, *, replay: Replay = "closed", model: Model = "fast", on_progress: _Watch = None
+) -> FrozenProgram: ...
+
+class OpFile:
+    path: Path
+    name: str
+    chip: int
+    run_host_id: int | None
+
+class OpFiles:
+    name: str
+    id: int | None
+    metal_trace_id: int | None
+    files: list[OpFile]
+    narrowed: Callable[[str | None, set[int]], OpFiles]
+    error: Callable[[str], OpError]
+
+class Loader:
+    def __init__(
+        self,
+        folder: PathLike,
+        device: PathLike | None,
+        saturated_bytes: int | None,
+        topology: PathLike | None,
+        /,
+    ) -> None: ...
+    load: Callable[[OpFiles, Replay, _Options, _Control], FrozenProgram]
+
+class TimelineFolder:
+    def __init__(self, folder: PathLike, ops: Sequence[OpFiles], options: _Options, /) -> None: ...
+    write: Callable[[int, Run, _Watch], str]
+    write_manifest: Callable[[], None]
+
+class Testbed:
+    def __init__(self, device: Device, costs: PathLike | None, as_measured: bool, /) -> None: ...
+    count_flits: Callable[[_Specs], list[int]]
+    time: Callable[[_Specs, Model, _Control], list[float]]
+    run: Callable[[_Specs, Model, _Control], list[tuple[float, float, float, OpResult]]]
+
+register_dataclass: Callable[[type], None]
+read_results: Callable[[object], Analysis]
+result_document: Callable[[Sequence[OpResult], Sequence[OpError]], str]
+builtin_devices: Callable[[], list[str]]
+read_program: Callable[[object, Device, str, bool], FrozenProgram]
+check_change: Callable[[Change], None]
+check_options: Callable[[Model, Replay], None]
+apply: Callable[[FrozenProgram, Change], FrozenProgram]
+simulate: Callable[[FrozenProgram, _Options, _Control], Run]
+search: Callable[[Run, _Options, _Control], tuple[list[Change], int]]
+write_chrome_events: Callable[[Run, PathLike, int, _Control], tuple[float, int]]
+find_ops: Callable[[PathLike, bool], tuple[Path, list[OpFiles]]]
+for_each_op: Callable[[Sequence[OpFiles], Callable[[int, int, Progress], None], _Control], None]
+calibrate: Callable[..., tuple[dict[str, float], dict[str, float]]]
+chip_loads: Callable[[Run, int, _Watch], list[dict[str, Any]]]
+with_tt_npe_options: Callable[[FrozenProgram, float, bool], FrozenProgram]
+fabric_paths: Callable[[PathLike, PathLike | None], dict[int, list[dict[str, Any]]]]
+load_workload: Callable[[Loader, object], FrozenProgram]
+write_timeline: Callable[[Run, PathLike, _Options, _Control], None]

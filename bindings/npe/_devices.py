@@ -1,34 +1,23 @@
-"""What the C++ library knows about a device, and configs as text."""
+"""Devices by name, and configs as text."""
 
 import json
-from typing import Any, NamedTuple
+from typing import Any
 
-from . import _native
-from ._native import PathLike
-
-
-class DeviceFacts(NamedTuple):
-    name: str
-    arch: str
-    chips: int
-    columns: list[int]  # The physical x of each logical column.
-    rows: list[int]
-    banks: int
-    config: str  # JSON, with what it inherits filled in.
-    kernel_costs: str
+from ._core import Device, builtin_devices
+from ._types import PathLike
 
 
-def describe(device: PathLike) -> DeviceFacts:
-    return DeviceFacts(**_native.call("describe_device", [device]).extras)
+def describe(device: PathLike) -> Device:
+    return device if isinstance(device, Device) else Device(device)
 
 
 def devices() -> list[str]:
     """The names of the built-in devices."""
-    return sorted(_native.call("describe_device", []).extras, key=str.casefold)
+    return sorted(builtin_devices(), key=str.casefold)
 
 
 def config_text(config: dict[str, Any]) -> str:
-    """JSON with a line for each constant, floor plan row and DRAM channel, to read and to diff."""
+    """A config as JSON with a line for each constant, floor plan row and DRAM channel."""
 
     def block(key: str, value: Any) -> str:
         if key == "constants":

@@ -3,15 +3,19 @@
 import contextlib
 import csv
 import io
+import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
+from ._core import find_ops
 from ._errors import InputError, OutputError
-from ._native import PathLike
+from ._types import PathLike
 
 
 def read_text(path: PathLike) -> str:
+    """UTF-8, with or without a byte-order mark."""
     try:
         return Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -75,6 +79,44 @@ def write_rows(path: PathLike, rows: Iterable[Iterable[object]]) -> None:
 
 
 def write_csv(path: PathLike, rows: Iterable[Mapping[str, object]]) -> None:
+    """A column for each key. Text that a spreadsheet would run as a formula is escaped."""
     records = list(rows)
     columns = list(dict.fromkeys(key for row in records for key in row))
     write_rows(path, [columns, *([as_cell(row.get(key)) for key in columns] for row in records)])
+
+
+def _plain(value: Any) -> object:
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: part for name, part in vars(value).items() if not name.startswith("_")}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Iterable):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    raise InputError(f"{value!r} is neither a number, a text nor a list")
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    """In ASCII. Also takes dataclasses, paths, NumPy's numbers and arrays, ranges and sets."""
+    try:
+        return json.dumps(value, default=_plain, indent=indent, allow_nan=False)
+    except ValueError:
+        raise InputError("a value is not a finite number") from None
+
+
+def input_files(path: PathLike) -> list[Path]:
+    """The files of the ops under a path, and their topology."""
+    folder, ops = find_ops(path, False)
+    files = [*(file.path for op in ops for file in op.files), folder / "topology.json"]
+    return [file for file in files if file.exists()]
+
+
+def is_saved_result(path: PathLike) -> bool:
+    """Whether `npe.load_results` is for this file, and not `npe.analyze`."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    # Traces are JSON lists, and can be large; of the objects, only results have this key.
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        start = file.read(256)
+        return start.lstrip().startswith("{") and '"schema_version"' in start + file.read()

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._bench import run_specs
+from ._core import Testbed
 from ._devices import describe
 from ._errors import InputError
-from ._native import PathLike
 from ._silicon import PATTERN_OF_FILE, SiliconRow, read_silicon_file
+from ._types import PathLike
 
 ARCHITECTURES = ("wormhole_b0", "blackhole")
 SMALL_FLITS = 100_000
@@ -64,11 +64,6 @@ def device_for(folder: Path, device: PathLike | None) -> PathLike | None:
     return device if arch not in ARCHITECTURES or describe(device).arch == arch else None
 
 
-def flits_of(rows: Sequence[SiliconRow], device: PathLike, costs_text: str) -> list[int]:
-    specs = [row.spec for row in rows]
-    return list(run_specs(specs, device, costs_text, want="flits", as_measured=True).extras)
-
-
 def sample(rows: Sequence[SiliconRow], stride: int) -> list[SiliconRow]:
     """Every `stride`-th row of each file, from its first."""
     by_file = itertools.groupby(rows, key=lambda row: row.file)
@@ -76,9 +71,9 @@ def sample(rows: Sequence[SiliconRow], stride: int) -> list[SiliconRow]:
 
 
 def split_by_size(
-    rows: Sequence[SiliconRow], device: PathLike, costs_text: str
+    rows: Sequence[SiliconRow], testbed: Testbed
 ) -> tuple[list[SiliconRow], list[SiliconRow]]:
     """All the small rows, and the sample of the larger ones."""
-    sized = list(zip(rows, flits_of(rows, device, costs_text), strict=True))
+    sized = list(zip(rows, testbed.count_flits([row.spec for row in rows]), strict=True))
     larger = [row for row, flits in sized if SMALL_FLITS <= flits <= LARGEST_SAMPLED_FLITS]
     return [row for row, flits in sized if flits < SMALL_FLITS], sample(larger, LARGE_ROW_STRIDE)

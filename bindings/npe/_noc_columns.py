@@ -33,15 +33,15 @@ def _dram_per_controller(op: OpResult, chip: Chip, cycles: int) -> dict[int, flo
 
 
 def chip_figures(
-    op: OpResult, chip: Chip, extra: Mapping[str, Any], golden_span: tuple[int, int] | None = None
+    op: OpResult, chip: Chip, load: Mapping[str, Any], golden_span: tuple[int, int] | None = None
 ) -> Figures:
-    """`extra` is what the library adds for this purpose. tt-npe's time ends with the last data."""
+    """`load` is from `_core.chip_loads`. tt-npe's time ends with the last data."""
     is_trace = any(processor.measured_end is not None for processor in op.processors)
     golden = max(0, (chip.measured_cycles or 0) - (GOLDEN_MARGIN_CYCLES if is_trace else 0))
     start = chip.start
     if golden_span is not None:
         start, golden = golden_span[0], golden_span[1] - golden_span[0]
-    estimated = max(0, extra["last_arrival"] - start)
+    estimated = max(0, load["last_arrival"] - start)
     span = golden or estimated
     dram_span = chip.measured_cycles or chip.active_cycles
 
@@ -49,7 +49,7 @@ def chip_figures(
         "completed": True,
         "golden_cycles": golden,
         "estimated_cycles": estimated,
-        "estimated_cong_free_cycles": min(estimated, max(0, extra["free_last_arrival"] - start)),
+        "estimated_cong_free_cycles": min(estimated, max(0, load["free_last_arrival"] - start)),
         "cycle_prediction_error": _rescaled(100, estimated - golden, golden),
         "dram_bw_util": _rescaled(chip.dram_util_pct, dram_span, span),
         "dram_bw_util_sim": _rescaled(chip.dram_util_pct, dram_span, estimated),
@@ -60,8 +60,8 @@ def chip_figures(
             if link.device == chip.device
         },
     }
-    whole_steps = estimated + -estimated % extra["step_cycles"]
-    for name, (percent_cycles, peak_pct) in extra["loads"].items():
+    whole_steps = estimated + -estimated % load["step_cycles"]
+    for name, (percent_cycles, peak_pct) in load["loads"].items():
         figures[f"overall_avg_{name}"] = percent_cycles / whole_steps if estimated else 0.0
         if name in WITH_PEAK:
             figures[f"overall_max_{name}"] = peak_pct

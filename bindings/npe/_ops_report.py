@@ -2,12 +2,13 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
 from ._errors import InputError
 from ._files import read_table, write_rows
-from ._native import PathLike
+from ._types import PathLike
 
 CALL_COUNT = "GLOBAL CALL COUNT"
 # The columns that are read hold whole numbers, so such a comma is no decimal one.
@@ -15,7 +16,7 @@ GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,\s]\d{3})+")
 LOW_32_BITS = 0xFFFF_FFFF
 
 # A program's run_host_id, its chip, and its Metal trace id if it was replayed.
-RunKey = tuple[int, int, int | None]
+RunKey = tuple[int | None, int, int | None]
 
 
 class OpsReport:
@@ -73,6 +74,18 @@ class OpsReport:
         replay = self._id(index, "METAL TRACE REPLAY SESSION ID")
         trace_id = None if trace is None or replay is None else trace << 32 | replay
         return call_count & LOW_32_BITS, chip or 0, trace_id
+
+    def host_times_ns(self) -> Counter[str]:
+        """By op name. An op on several chips has a row for each, with the same host time."""
+        times: Counter[str] = Counter()
+        calls = set()
+        for row in range(len(self)):
+            name, start = self.text(row, "OP CODE"), self.text(row, "HOST START TS")
+            duration_ns = self.number(row, "HOST DURATION [ns]")
+            if duration_ns is not None and (name, start or row) not in calls:
+                calls.add((name, start or row))
+                times[name] += round(duration_ns)
+        return times
 
     def write_copy(self, path: PathLike, filled: Mapping[int, Mapping[str, object]]) -> None:
         """Writes the report with the given cells set, by row index, adding columns as needed."""

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import _native
-from ._analyze import Model
+from . import _core
 from ._change import Change
-from ._devices import describe, devices
+from ._devices import describe
 from ._errors import InputError
-from ._files import write_file
-from ._native import PathLike
-from ._results import OpResult, from_reply
+from ._files import to_json, write_file
+from ._pipeline import apply, simulate
+from ._results import OpResult
+from ._types import Model, PathLike
 
 Core = tuple[int, int]
 Step = dict[str, Any]
@@ -156,13 +156,11 @@ class Program:
     def __init__(
         self, device: PathLike = "wormhole_b0", *, name: str = "program", profiled: bool = False
     ) -> None:
-        facts = describe(device)
+        self._device = describe(device)
         self.name = name
-        self.grid: Core = (len(facts.columns), len(facts.rows))
-        self.banks: int = facts.banks
-        self.chips: int = facts.chips
-        is_builtin = os.fspath(device).casefold() in map(str.casefold, devices())
-        self._device = os.fspath(device) if is_builtin else os.path.abspath(device)
+        self.grid: Core = (len(self._device.columns), len(self._device.rows))
+        self.banks: int = self._device.banks
+        self.chips: int = self._device.chips
         self._profiled = profiled
         self._buffers: dict[str, dict[str, int]] = {}
         self._queues: dict[str, int] = {}
@@ -200,31 +198,31 @@ class Program:
             ],
         }
 
-    def _run(self, trace_folder: PathLike | None, **request: object) -> _native.Reply:
-        return _native.call(
-            "run_program",
-            [self._device, trace_folder],
-            name=self.name,
-            program=self._document(self._device),
-            **request,
-        )
+    def _frozen(self, profiled: bool) -> _core.FrozenProgram:
+        document = self._document(self._device.name)
+        return _core.read_program(document, self._device, self.name, profiled)
+
+    def freeze(self) -> _core.FrozenProgram:
+        """The program so far, checked, for `npe.apply` and `npe.simulate`."""
+        return self._frozen(self._profiled)
 
     def simulate(
         self, model: Model = "fast", *, changes: Sequence[Change] = (), findings: bool = False
     ) -> OpResult:
         """Raises SimulationError, naming who waits on what, if the program can never finish."""
-        listed = [change.to_dict() for change in changes]
-        reply = self._run(None, model=model, keep_transfers=True, changes=listed, findings=findings)
-        return from_reply(reply).ops[0]
+        run = simulate(apply(self.freeze(), *changes), model=model)
+        result = run.statistics()
+        result.findings = run.findings() if findings else None
+        return result
 
     def save(self, path: PathLike) -> None:
         """Writes the program as JSON, which `npe analyze` reads."""
-        self._run(None, check_only=True)
-        device = self._device
+        self.freeze()
+        device = os.fspath(self._device)
         if os.path.isabs(device):
             device = os.path.relpath(device, Path(path).absolute().parent)
-        write_file(path, _native.to_json(self._document(device), indent=1) + "\n")
+        write_file(path, to_json(self._document(device), indent=1) + "\n")
 
     def save_trace(self, folder: PathLike, op_id: int = 1) -> None:
         """Simulates the program under the profiler, and writes its synthetic trace."""
-        self._run(os.path.abspath(folder), op_id=op_id)
+        self._frozen(True).save_trace(folder, op_id)

@@ -1,26 +1,21 @@
 """Joins a run's ops to the rows of its ops report."""
 
-from dataclasses import replace
 from typing import Any
 
+from ._core import OpFiles
 from ._errors import InputError
-from ._native import PathLike
 from ._noc_columns import chip_figures, report_cells
 from ._ops_report import OpsReport, find_report
 from ._results import OpResult, OpWarning, ReportTimes
+from ._types import PathLike
 
 
 def _warn(op: OpResult, code: str, message: str) -> None:
-    # A path need not be UTF-8, but a saved result must.
-    op.warnings.append(OpWarning(code, message.encode(errors="replace").decode()))
+    op.warnings.append(OpWarning(code, message))
 
 
 class ReportJoin:
-    """Gives each op of `listing` that has a row its `report_name`."""
-
-    def __init__(
-        self, run: PathLike, named: PathLike | None, listing: list[dict[str, Any]]
-    ) -> None:
+    def __init__(self, run: PathLike, named: PathLike | None, listing: list[OpFiles]) -> None:
         self.report: OpsReport | None = None
         self._run = run
         self._problem: str | None = None
@@ -35,13 +30,16 @@ class ReportJoin:
         if self.report is not None:
             self._match(self.report, listing)
 
-    def _match(self, report: OpsReport, listing: list[dict[str, Any]]) -> None:
+    def _match(self, report: OpsReport, listing: list[OpFiles]) -> None:
         for op in listing:
-            for file in op["files"]:
-                row = report.row_of.get((file["run_host_id"], file["chip"], op["metal_trace_id"]))
+            for file in op.files:
+                row = report.row_of.get((file.run_host_id, file.chip, op.metal_trace_id))
                 if row is not None:
-                    self._rows[file["name"]] = (file["chip"], row)
-                    op["report_name"] = report.text(row, "OP CODE") or None
+                    self._rows[file.name] = (file.chip, row)
+
+    def name_of(self, op: OpFiles) -> str | None:
+        rows = [self._rows[file.name][1] for file in op.files if file.name in self._rows]
+        return (self.required().text(rows[-1], "OP CODE") or None) if rows else None
 
     def required(self) -> OpsReport:
         if self.report is None:
@@ -69,21 +67,20 @@ class ReportJoin:
             return max((value for value in values if value is not None), default=None)
 
         try:
-            times = ReportTimes(
+            op.report = ReportTimes(
                 longest("DEVICE KERNEL DURATION [ns]"), longest("HOST DURATION [ns]")
             )
         except InputError as error:
             _warn(op, "report-unreadable", f"{error}. This op's times were ignored")
-            return op
-        return replace(op, report=times)
+        return op
 
     def write_filled_copy(
-        self, ops: list[OpResult], extras: list[dict[str, Any]], path: PathLike
+        self, ops: list[tuple[OpResult, list[dict[str, Any]]]], path: PathLike
     ) -> None:
         filled = {}
-        for op, op_extras in zip(ops, extras, strict=True):
+        for op, loads in ops:
             row_of_chip = self._row_of_chip(op)
-            for chip, extra in zip(op.chips, op_extras["chips"], strict=True):
+            for chip, load in zip(op.chips, loads, strict=True):
                 if chip.device in row_of_chip:
-                    filled[row_of_chip[chip.device]] = report_cells(chip_figures(op, chip, extra))
+                    filled[row_of_chip[chip.device]] = report_cells(chip_figures(op, chip, load))
         self.required().write_copy(path, filled)

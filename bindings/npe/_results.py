@@ -1,26 +1,21 @@
-"""Results as typed objects. Their fields are the keys of the JSON document; see docs/results.md."""
+"""Results as typed objects. C++ makes and serialises them; docs/results.md has the fields."""
 
 from __future__ import annotations
 
 import json
-import os
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-import orjson
-
+from . import _core
 from ._errors import InputError
 from ._files import read_text, write_file
-from ._native import PathLike, Reply
+from ._types import PathLike
 
 if TYPE_CHECKING:
     import numpy as np
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure, SubFigure
     from numpy.typing import NDArray
-
-SCHEMA_VERSION = 1
 
 TRANSFER_FIELDS = (
     *("processor", "kind", "noc", "src_x", "src_y", "dst_x", "dst_y", "dst_device"),
@@ -219,6 +214,14 @@ class Findings:
     changes_tried: int
 
 
+@dataclass
+class CarriedRead:
+    """A write, and the latest read whose data it carries, as rows of `OpResult.transfers`."""
+
+    write: int
+    read: int
+
+
 @dataclass(repr=False)
 class OpResult:
     """One op's simulated time and statistics."""
@@ -261,6 +264,14 @@ class OpResult:
     processors: list[Processor]
     report: ReportTimes | None = None
     _transfers: bytes = field(default=b"", compare=False)
+    baseline_clock_ghz: float | None = None
+    speedup: float | None = None  # After a what-if: the time before it over the time after.
+    unexplained_pct: float | None = None
+
+    def __post_init__(self) -> None:
+        # The first release saved no speed-up, and nothing of another clock.
+        if self.speedup is None and self.baseline_cycles is not None and self.predicted_cycles:
+            self.speedup = self.baseline_cycles / self.predicted_cycles
 
     def __repr__(self) -> str:
         return (
@@ -276,11 +287,20 @@ class OpResult:
         return self.measured_cycles
 
     @property
-    def speedup(self) -> float | None:
-        """After a what-if, the cycles before it over those after it."""
-        if self.baseline_cycles is None or not self.predicted_cycles:
+    def time_us(self) -> float:
+        """`cycles` as a time."""
+        return self.cycles / self.clock_ghz / 1000
+
+    @property
+    def predicted_us(self) -> float:
+        return self.predicted_cycles / self.clock_ghz / 1000
+
+    @property
+    def baseline_us(self) -> float | None:
+        """After a what-if, the predicted time before it."""
+        if self.baseline_cycles is None:
             return None
-        return self.baseline_cycles / self.predicted_cycles
+        return self.baseline_cycles / (self.baseline_clock_ghz or self.clock_ghz) / 1000
 
     @property
     def error_pct(self) -> float | None:
@@ -322,11 +342,17 @@ class OpResult:
                 grid[link.y, link.x] = link.util_pct
         return grid
 
-    def plot_heat_map(self, device: int | None = None) -> Figure:
-        """How busy each link and port is, on one chip (by default the op's first)."""
-        from ._plots import heat_map_figure
+    def plot_heat_map(self, device: int | None = None, into: SubFigure | None = None) -> Figure:
+        """How busy each link and port is, on one chip (by default the op's first).
 
-        return heat_map_figure(self, self._mapped_chip(device))
+        It is drawn `into` part of another figure, or as a new one.
+        """
+        from ._heat_map import heat_map_figure
+
+        chip = self._mapped_chip(device)
+        links = [link for link in (*self.nius, *self.links) if link.device == chip]
+        title = f"{self.name} on {self.device}, chip {chip}"
+        return heat_map_figure(links, self.grid_width, self.grid_height, title, into)
 
     def _repr_html_(self) -> str:
         return _html_table(self.row().items(), ["figure", "value"])
@@ -359,7 +385,7 @@ class Analysis:
 
     def longest(self, count: int | None = None) -> list[OpResult]:
         """The ops that take most time, the longest first."""
-        return sorted(self.ops, key=lambda op: -op.cycles / op.clock_ghz)[:count]
+        return sorted(self.ops, key=lambda op: -op.time_us)[:count]
 
     def _repr_html_(self) -> str:
         columns = [
@@ -373,96 +399,37 @@ class Analysis:
 
     def to_json(self) -> str:
         """The document that `npe analyze --json` writes."""
-        ops = ",\n".join(_json_line(op) for op in self.ops)
-        errors = _json_line(self.errors)
-        return f'{{"schema_version":{SCHEMA_VERSION},"ops":[\n{ops}\n],"errors":{errors}}}\n'
+        return _core.result_document(self.ops, self.errors)
 
     def save(self, path: PathLike) -> None:
         write_file(path, self.to_json())
 
 
 def _html_table(rows: Iterable[Sequence[object]], headers: list[str]) -> str:
-    from prettytable import PrettyTable
+    from xml.etree import ElementTree
 
-    table = PrettyTable(headers)
-    for row in rows:
-        cells = (round(cell, 2) if isinstance(cell, float) else cell for cell in row)
-        table.add_row(["-" if cell is None else cell for cell in cells])
-    return table.get_html_string()
-
-
-def _json_line(value: object) -> str:
-    """In ASCII, so that no name can steer a terminal. orjson leaves out private fields."""
-    text = orjson.dumps(value).decode()
-    if text.isascii():
-        return text
-    return re.sub(r"[^ -~]+", lambda letters: json.dumps(letters[0])[1:-1], text)
-
-
-_PARTS: dict[str, type] = {
-    "bottleneck": Bottleneck,
-    "transfer_sizes": SizeCount,
-    "transfer_delay": DelaySummary,
-    "warnings": OpWarning,
-    "nocs": NocUsage,
-    "chips": Chip,
-    "links": Link,
-    "nius": Link,
-    "dram_channels": DramChannel,
-    "ethernet_links": EthernetLink,
-    "zones": Zone,
-    "processors": Processor,
-    "report": ReportTimes,
-    "findings": Findings,
-    "critical_path": PathShare,
-    "advice": Advice,
-    "ops": OpResult,
-    "errors": OpError,
-}
-
-
-def _build(kind: type, value: Any) -> Any:
-    known = kind.__dataclass_fields__.keys()  # type: ignore[attr-defined]
-    nested = known & _PARTS.keys()
-
-    def one(fields: dict[str, Any]) -> Any:
-        for key in nested:
-            if fields.get(key) is not None:
-                fields[key] = _build(_PARTS[key], fields[key])
-        # Later releases may add keys without a new schema version.
-        if fields.keys() != known:
-            return kind(**{key: fields[key] for key in known if key in fields})
-        built: Any = object.__new__(kind)  # Several times faster than __init__ with keywords.
-        built.__dict__ = fields
-        return built
-
-    return list(map(one, value)) if isinstance(value, list) else one(value)
-
-
-def from_reply(reply: Reply) -> Analysis:
-    document = orjson.loads(reply.document)
-    for op, transfers in zip(document["ops"], reply.transfers, strict=False):
-        op["_transfers"] = transfers
-    analysis: Analysis = _build(Analysis, document)
-    return analysis
+    table = ElementTree.Element("table")
+    for tag, row in [("th", headers), *(("td", row) for row in rows)]:
+        line = ElementTree.SubElement(table, "tr")
+        for cell in row:
+            shown = round(cell, 2) if isinstance(cell, float) else cell
+            ElementTree.SubElement(line, tag).text = "-" if cell is None else str(shown)
+    return ElementTree.tostring(table, "unicode", method="html")
 
 
 def load_results(path: PathLike) -> Analysis:
     """Opens a document that `Analysis.save` or `npe analyze --json` wrote."""
+    text = read_text(path)
     try:
-        document = orjson.loads(read_text(path))
-        if document["schema_version"] > SCHEMA_VERSION:
-            raise InputError(f"{path} was written by a newer libnpe; upgrade to open it")
-        analysis: Analysis = _build(Analysis, document)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        document = json.loads(text)
+        if document["schema_version"] <= _core.SCHEMA_VERSION:
+            return _core.read_results(document)
+    except (InputError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path}: not a libnpe result ({error})") from None
-    return analysis
+    raise InputError(f"{path} was written by a newer libnpe; upgrade to open it")
 
 
-def is_saved_result(path: PathLike) -> bool:
-    """Traces are JSON lists, and can be large; of the objects, only results have this key."""
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
-        return False
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        start = file.read(256)
-        return start.lstrip().startswith("{") and '"schema_version"' in start + file.read()
+# C++ makes each of these from the struct in its headers that has the same fields.
+for _class in list(globals().values()):
+    if isinstance(_class, type) and is_dataclass(_class):
+        _core.register_dataclass(_class)

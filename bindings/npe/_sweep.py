@@ -6,18 +6,20 @@ import hashlib
 import json
 import os
 import shutil
+import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _core, _native
+from . import _core
 from ._bench import bench, grid_points
 from ._change import Change
 from ._errors import OutputError
-from ._files import write_file
-from ._job import Job
-from ._native import PathLike, Progress
+from ._files import to_json, write_file
+from ._op_set import OpSet
+from ._results import Analysis
 from ._tasks import for_workers, run_tasks
+from ._types import PathLike, Progress
 
 Point = dict[str, Any]
 Row = dict[str, Any]
@@ -42,7 +44,7 @@ def sweep(
     """
     options["device"] = for_workers(options.get("device"))
     settings = (os.path.abspath(path), (base or Change()).to_dict(), options)
-    task = functools.partial(_whatif_row, *settings)
+    task = _WhatifRows(*settings)
     inputs = [path, options["device"], settings[1].get("to_device")]
     return _run(task, grid_points(axes), _Journal(settings, inputs), scheduler, jobs, on_progress)
 
@@ -51,32 +53,51 @@ def sweep_bench(
     pattern: str,
     axes: Mapping[str, object],
     *,
-    scheduler: str | None,
-    jobs: int | None,
-    on_progress: Progress | None,
+    scheduler: str | None = None,
+    jobs: int | None = None,
+    on_progress: Progress | None = None,
     **options: Any,
 ) -> list[Row]:
+    """As `sweep`, over the parameters of a pattern. `options` are those of `bench`."""
     options["device"] = for_workers(options.get("device") or "wormhole_b0")
     task = functools.partial(_bench_row, pattern, options)
     journal = _Journal((pattern, options), [options["device"]])
     return _run(task, grid_points(axes), journal, scheduler, jobs, on_progress)
 
 
-def _whatif_row(
-    path: str, base: Point, options: dict[str, Any], point: Point, on_progress: Progress
-) -> Row:
-    fields = {name: value for name, value in point.items() if name in Change.__dataclass_fields__}
-    constants = {name: value for name, value in point.items() if name not in fields}
-    change = Change.from_dict(base | fields | {"constants": base.get("constants", {}) | constants})
-    job = Job(path, changes=[change], jobs=1, most_links=0, **options)
-    analysis = job.run(on_progress=on_progress).analysis
-    before = sum(op.baseline_cycles or 0 for op in analysis.ops) if analysis.ops else None
-    after = sum(op.predicted_cycles for op in analysis.ops) if analysis.ops else None
-    return point | {
-        "ops": len(analysis.ops),
-        "baseline_cycles": before,
-        "predicted_cycles": after,
-        "speedup": before / after if before and after else None,
+class _WhatifRows:
+    """Gives each point's row. The points that run in one process share the loaded ops."""
+
+    def __init__(self, path: str, base: Point, options: dict[str, Any]) -> None:
+        self._path, self._base, self._options = path, base, options
+        self._ops: OpSet | None = None
+        self._loading = threading.Lock()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _WhatifRows, (self._path, self._base, self._options)
+
+    def __call__(self, point: Point, on_progress: Progress) -> Row:
+        fields = {name: point[name] for name in point.keys() & Change.__dataclass_fields__.keys()}
+        constants = self._base.get("constants", {}) | fields.get("constants", {})
+        constants |= {name: value for name, value in point.items() if name not in fields}
+        changes = [Change.from_dict(self._base | fields | {"constants": constants})]
+        wanted: dict[str, Any] = {"keep_transfers": False, "most_links": 0}
+        with self._loading:  # The first point loads the ops, and the others wait for that.
+            ops = self._ops or OpSet(self._path, jobs=1, **self._options)
+            first = None if self._ops else ops.analyze(changes, on_progress=on_progress, **wanted)
+            self._ops = ops
+        return point | _totals(first or ops.analyze(changes, on_progress=on_progress, **wanted))
+
+
+def _totals(analysis: Analysis) -> Row:
+    ops = analysis.ops
+    before_us = sum(op.baseline_us or 0 for op in ops)
+    after_us = sum(op.predicted_us for op in ops)
+    return {
+        "ops": len(ops),
+        "baseline_cycles": sum(op.baseline_cycles or 0 for op in ops) if ops else None,
+        "predicted_cycles": sum(op.predicted_cycles for op in ops) if ops else None,
+        "speedup": before_us / after_us if before_us and after_us else None,
         "bottleneck": next((op.bottleneck.kind for op in analysis.longest(1)), None),
         "error": "; ".join(error.message for error in analysis.errors) or None,
     }
@@ -98,12 +119,12 @@ class _Journal:
             if f.is_file()
         ]
         stamps = sorted((str(f.absolute()), f.stat().st_size, f.stat().st_mtime_ns) for f in files)
-        digest = hashlib.sha256(json.dumps([settings, stamps], default=str).encode()).hexdigest()
+        digest = hashlib.sha256(to_json([settings, stamps]).encode()).hexdigest()
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self._folder = cache / "libnpe" / f"sweep-{digest[:16]}"
 
     def _file(self, point: Point) -> Path:
-        return self._folder / hashlib.sha256(_native.to_json(point).encode()).hexdigest()[:16]
+        return self._folder / hashlib.sha256(to_json(point).encode()).hexdigest()[:16]
 
     def find(self, point: Point) -> Row | None:
         with contextlib.suppress(OSError, ValueError):
@@ -113,7 +134,7 @@ class _Journal:
 
     def add(self, point: Point, row: Row) -> None:
         with contextlib.suppress(OutputError):  # Without a cache, the sweep still runs.
-            write_file(self._file(point), _native.to_json(row))
+            write_file(self._file(point), to_json(row))
 
     def remove(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -10,7 +10,7 @@ from contextlib import closing
 from typing import Any, TypeVar
 
 from ._errors import InputError
-from ._native import PathLike, Progress
+from ._types import PathLike, Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -5,19 +5,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._analyze import Model, analyze
-from ._bench import kernel_costs_text, run_specs
+from ._analyze import analyze
+from ._core import Testbed
 from ._devices import describe
-from ._measurements import Measurements, device_for, sample, split_by_size
-from ._native import PathLike, Progress
+from ._measurements import Measurements, device_for, find_measurements, sample, split_by_size
 from ._results import OpResult
 from ._silicon import SiliconRow
+from ._types import Model, PathLike, Progress
 
 QUICK_STRIDE = 11
 
 
 @dataclass(frozen=True)
 class Score:
+    """One measurement, and its prediction."""
+
     chip: str
     source: str  # "silicon" or "traces"
     family: str
@@ -32,7 +34,9 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Summary:
+class ScoreSummary:
+    """The absolute errors of a family of measurements."""
+
     chip: str
     source: str
     family: str
@@ -45,10 +49,10 @@ class Summary:
     finish_error_pct: float | None
 
 
-def summarise(family: str, scores: Sequence[Score]) -> Summary:
+def summarise(family: str, scores: Sequence[Score]) -> ScoreSummary:
     errors = sorted(abs(score.error_pct) for score in scores)
     finishes = [s.finish_error_pct for s in scores if s.finish_error_pct is not None]
-    return Summary(
+    return ScoreSummary(
         scores[0].chip,
         scores[0].source,
         family,
@@ -62,7 +66,7 @@ def summarise(family: str, scores: Sequence[Score]) -> Summary:
     )
 
 
-def summaries(scores: Iterable[Score]) -> list[Summary]:
+def summaries(scores: Iterable[Score]) -> list[ScoreSummary]:
     """One for each chip and family, and one named "all" for each chip's silicon rows."""
     groups: dict[tuple[str, str, bool, str], list[Score]] = {}
     for score in scores:
@@ -72,21 +76,30 @@ def summaries(scores: Iterable[Score]) -> list[Summary]:
     return [summarise(key[-1], group) for key, group in sorted(groups.items())]
 
 
+@dataclass(frozen=True)
+class Validation:
+    """The scores, their summaries, and notes on what was left out."""
+
+    scores: list[Score]
+    summaries: list[ScoreSummary]
+    notes: list[str]
+
+
 def score_rows(
     rows: Sequence[SiliconRow],
     device: PathLike,
-    costs_text: str,
+    kernel_costs: PathLike | None,
+    jobs: int | None,
+    model: Model = "fast",
     on_progress: Progress | None = None,
-    **options: object,
 ) -> list[Score]:
-    specs = [row.spec for row in rows]
-    reply = run_specs(
-        specs, device, costs_text, on_progress, want="figures", as_measured=True, **options
+    card = describe(device)
+    times = Testbed(card, kernel_costs, True).time(
+        [row.spec for row in rows], model, (jobs, on_progress)
     )
-    chip = describe(device).arch
     return [
-        Score(chip, "silicon", row.file, _describe(row), row.cycles, figures["cycles"])
-        for row, figures in zip(rows, reply.extras, strict=True)
+        Score(card.arch, "silicon", row.file, _describe(row), row.cycles, cycles)
+        for row, cycles in zip(rows, times, strict=True)
     ]
 
 
@@ -137,7 +150,7 @@ def traces_of(
 
 
 def validate(
-    measurements: Measurements,
+    data: PathLike,
     *,
     device: PathLike | None = None,
     kernel_costs: PathLike | None = None,
@@ -145,8 +158,9 @@ def validate(
     rows: str = "standard",
     jobs: int | None = None,
     on_progress: Progress | None = None,
-) -> tuple[list[Score], list[str]]:
-    """The scores, and notes on what was left out. `rows` is "quick", "small" or "standard"."""
+) -> Validation:
+    """Scores the model on a folder of measurements. `rows` is "quick", "small" or "standard"."""
+    measurements = find_measurements(data)
     notes = [f"{file}: not the name of a known test; ignored" for file in measurements.ignored]
     traces = traces_of(measurements, device, notes, model)
     multi_core = {folder for folder, op, _ in traces if _is_multi_core(op)}
@@ -158,10 +172,9 @@ def validate(
         card = device_for(folder, device)
         if card is None:
             continue
-        costs = kernel_costs_text(card, kernel_costs)
-        small, large = split_by_size(all_rows, card, costs)
+        small, large = split_by_size(all_rows, Testbed(describe(card), kernel_costs, True))
         chosen = {"quick": sample(small, QUICK_STRIDE), "small": small, "standard": small + large}[
             rows
         ]
-        scores += score_rows(chosen, card, costs, on_progress, model=model, jobs=jobs)
-    return scores, notes
+        scores += score_rows(chosen, card, kernel_costs, jobs, model, on_progress)
+    return Validation(scores, summaries(scores), notes)

@@ -1,15 +1,14 @@
 """Running one workload. Failures are returned, as in tt-npe."""
 
 import copy
-import json
 import os
 import time
 from dataclasses import dataclass, field
+from typing import cast
 
 import npe
-from npe import _native
-from npe._devices import describe
-from npe._results import from_reply
+from npe import _core
+from npe._types import Model
 
 from . import MOST_TIMELINE_STEPS, demand_in_bytes_by_default, log
 from .stats import WHOLE_MESH, Stats, per_chip_stats, whole_mesh_stats
@@ -60,7 +59,7 @@ class API:
         if cfg.cycles_per_timestep < 1:
             raise npe.InputError("cycles_per_timestep must be at least 1")
         self._config = copy.copy(cfg)
-        self._device = describe(device_for(cfg.device_name))
+        self._device = npe.Device(device_for(cfg.device_name))
 
     def runNPE(self, workload: Workload) -> Stats | Failure:
         try:
@@ -93,42 +92,44 @@ class API:
             if any(transfer.get("device_id", 0) >= self._device.chips for transfer in phase):
                 raise npe.InputError(f"{self._device.name} has only {self._device.chips} chip(s)")
 
+    def _load(self, workload: Workload, model: Model) -> npe.FrozenProgram:
+        config, trace = self._config, workload._trace_file
+        folder = os.path.dirname(trace or "")
+        loader = _core.Loader(folder, self._device, None, config.topology_json or None)
+        if trace:
+            files = _core.find_ops(trace, False)[1][0]
+            return loader.load(files, "closed", {"model": model, "keep_details": True}, None)
+        link_rate = self._device.constant("flit_bytes")
+        paced_below = 0 if config.infer_injection_rate_from_src else link_rate
+        return _core.load_workload(loader, document_of(workload, paced_below))
+
     def _run(self, workload: Workload) -> Stats:
         config = self._config
         self._check(workload)
-        link_rate = json.loads(self._device.config)["constants"]["flit_bytes"]
-        link_rate = link_rate["value"] if isinstance(link_rate, dict) else link_rate
         started = time.perf_counter()
-        reply = _native.call(
-            "run_workload",
-            [
-                device_for(config.device_name),
-                self._timeline_file(),
-                config.topology_json,
-                workload._trace_file,
-            ],
-            workload=document_of(
-                workload, 0 if config.infer_injection_rate_from_src else link_rate
-            ),
-            model=config.congestion_model_name,
-            scale_schedule=config.scale_workload_schedule or None,
-            drop_local=bool(config.remove_localized_unicast_transfers),
-            offered_load_step_cycles=config.cycles_per_timestep,
-            step_cycles=config.cycles_per_timestep,
-            most_steps=MOST_TIMELINE_STEPS,
-            split_steps=config.timeline_split_threshold_timesteps,
-            compress=bool(config.compress_timeline_output_file),
-            legacy_timeline=bool(config.use_legacy_timeline_format),
-            demand_in_bytes=bool(config.timeline_demand_in_bytes),
-            most_links=0,
+        model = cast(Model, config.congestion_model_name)
+        program = _core.with_tt_npe_options(
+            self._load(workload, model),
+            config.scale_workload_schedule or 0,
+            bool(config.remove_localized_unicast_transfers),
         )
-        op = from_reply(reply).ops[0]
+        run = npe.simulate(program, model=model)
+        op = run.statistics(keep_transfers=False, most_links=0)
+        if file := self._timeline_file():
+            options = {
+                "step_cycles": config.cycles_per_timestep,
+                "most_steps": MOST_TIMELINE_STEPS,
+                "split_steps": config.timeline_split_threshold_timesteps,
+                "compress": bool(config.compress_timeline_output_file),
+                "legacy": bool(config.use_legacy_timeline_format),
+                "demand_in_bytes": bool(config.timeline_demand_in_bytes),
+            }
+            _core.write_timeline(run, file, options, None)
+        loads = _core.chip_loads(run, config.cycles_per_timestep, None)
         for warning in op.warnings:
             log.warning("%s: %s", warning.code, warning.message)
         elapsed_s = time.perf_counter() - started
-        chips = per_chip_stats(
-            op, reply.extras[0]["chips"], range(self._device.chips), elapsed_s, workload._golden
-        )
+        chips = per_chip_stats(op, loads, range(self._device.chips), elapsed_s, workload._golden)
         if not config.estimate_cong_impact:
             for chip in chips.values():
                 chip.estimated_cong_free_cycles = 0

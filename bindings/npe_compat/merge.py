@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import npe
-from npe import _native
-from npe._files import read_text, write_file
-from npe._native import PathLike
+from npe import _core
+from npe._types import PathLike
+from npe.files import read_text, write_file
 from npe_cli.terminal import note
 
 Record = dict[str, Any]
@@ -25,7 +25,7 @@ class TopologyGraph:
     def __init__(self, topology_file: PathLike) -> None:
         self._file = topology_file
         try:
-            _native.call("fabric_paths", [topology_file])
+            _core.fabric_paths(topology_file, None)
         except npe.Error as error:
             raise ProcessingError(str(error)) from None
 
@@ -84,10 +84,10 @@ def process_traces(
     records: list[Record] = []
     try:
         for file in trace_files:
-            routes = _native.call("fabric_paths", [topology._file, file]).extras
+            routes = _core.fabric_paths(topology._file, file)
             own = json.loads(read_text(file))
             for index, crossings in routes.items():
-                _add_path(own[int(index)], crossings)
+                _add_path(own[index], crossings)
             records += own
         kept = _before_first_jump(records) if remove_desynchronized_events else records
         kept.sort(

@@ -90,15 +90,15 @@ class Stats:
 
 def per_chip_stats(
     op: npe.OpResult,
-    extras: Sequence[Mapping[str, Any]],
+    loads: Sequence[Mapping[str, Any]],
     modelled_chips: Iterable[int],
     wallclock_s: float,
     golden: Mapping[int, tuple[int, int]] | None = None,
 ) -> dict[int, DeviceStats]:
     """Chips that took no part have zeros."""
     stats = {chip: DeviceStats(completed=True) for chip in modelled_chips}
-    for chip, extra in zip(op.chips, extras, strict=True):
-        figures = chip_figures(op, chip, extra, (golden or {}).get(chip.device))
+    for chip, load in zip(op.chips, loads, strict=True):
+        figures = chip_figures(op, chip, load, (golden or {}).get(chip.device))
         cores = {Coord(*core): util for core, util in figures.pop("eth_bw_util_per_core").items()}
         stats[chip.device] = DeviceStats(**figures, eth_bw_util_per_core=cores)
     for chip_stats in stats.values():

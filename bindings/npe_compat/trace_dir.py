@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import npe
-from npe import _native
-from npe._devices import describe
+from npe import _core
+from npe._batch import map_ops
 from npe._noc_columns import TIMESTEP_CYCLES
-from npe._results import from_reply
-from npe_cli.garbage import collect_seldom
+from npe._types import Progress
 from npe_cli.terminal import note, printable, table_text
 
 from . import MOST_TIMELINE_STEPS, demand_in_bytes_by_default, log
@@ -30,29 +29,54 @@ def _listed_chips(folder: Path) -> list[int]:
         return []
 
 
-def _collect(reply: _native.Reply, listing: list[Any], folder: Path, elapsed_s: float) -> Stats:
-    analysis = from_reply(reply)
-    for error in analysis.errors:
-        log.error("%s", printable(error.message))
-    warnings = {warning.code: warning for op in reversed(analysis.ops) for warning in op.warnings}
+Analysed = tuple[npe.OpResult, list[dict[str, Any]]]  # With each chip's loads.
+
+
+def _analyze(
+    ops: list[_core.OpFiles],
+    loader: _core.Loader,
+    timelines: _core.TimelineFolder | None,
+    jobs: int,
+) -> list[Analysed | npe.OpError]:
+    def work(index: int, own_jobs: int, on_progress: Progress) -> Analysed:
+        options = {"model": "fast", "keep_details": True}
+        program = loader.load(ops[index], "closed", options, (own_jobs, on_progress))
+        run = npe.simulate(program, on_progress=on_progress)
+        if timelines:
+            timelines.write(index, run, on_progress)
+        op = run.statistics(keep_transfers=False, most_links=0, on_progress=on_progress)
+        return op, _core.chip_loads(run, TIMESTEP_CYCLES, on_progress)
+
+    done = map_ops(ops, work, jobs, None)
+    if timelines:
+        timelines.write_manifest()
+    return done
+
+
+def _collect(
+    done: list[Analysed | npe.OpError], listing: list[_core.OpFiles], folder: Path, elapsed_s: float
+) -> Stats:
+    for error in done:
+        if isinstance(error, npe.OpError):
+            log.error("%s", printable(error.message))
+    analysed = [one for one in done if not isinstance(one, npe.OpError)]
+    warnings = {warning.code: warning for op, _ in reversed(analysed) for warning in op.warnings}
     for warning in warnings.values():
         log.warning("%s: %s", warning.code, printable(warning.message))
 
-    files = {file["name"]: file for op in listing for file in op["files"]}
+    files = {file.name: file for op in listing for file in op.files}
     listed = _listed_chips(folder)
-    chip_counts = {name: describe(name).chips for name in {op.device for op in analysis.ops}}
+    chip_counts = {name: npe.Device(name).chips for name in {op.device for op, _ in analysed}}
     stats = Stats()
-    for op, extras in zip(analysis.ops, reply.extras, strict=True):
+    for op, loads in analysed:
         uid = OpUID(op.id or 0, op.metal_trace_id)
         chips = listed or range(chip_counts[op.device])
-        for chip, result in per_chip_stats(
-            op, extras["chips"], chips, elapsed_s / len(analysis.ops)
-        ).items():
+        for chip, result in per_chip_stats(op, loads, chips, elapsed_s / len(analysed)).items():
             stats.addDatapoint(op.name, uid, chip, result)
         for file in (files[name] for name in op.files):
-            stats._key_of_program[OpUID(file["run_host_id"], op.metal_trace_id)] = (
+            stats._key_of_program[OpUID(file.run_host_id or 0, op.metal_trace_id)] = (
                 uid,
-                file["chip"],
+                file.chip,
             )
     return stats
 
@@ -85,34 +109,27 @@ def analyze_noc_traces_in_dir(
         timeline_demand_in_bytes = demand_in_bytes_by_default()
     # Old tt-metal names a default chip whatever it ran on, so the run's own topology comes first.
     device = None if _listed_chips(folder) or not device_name else device_for(device_name)
-    by_order = bool(group_as_metal_traces)
     started = time.perf_counter()
     try:
-        listing = _native.call("list_ops", [folder], group_by_order=by_order).extras
-        selection = [{"index": index} for index, op in enumerate(listing) if op["id"]]
-        if not selection:
+        listing = [op for op in _core.find_ops(folder, bool(group_as_metal_traces))[1] if op.id]
+        if not listing:
             raise npe.InputError(
                 f"no trace in {folder} has an op id; `npe analyze` reads those too"
             )
-        reply = _native.call(
-            "analyze",
-            [folder, device, timelines],
-            selection=selection,
-            group_by_order=by_order,
-            replay="closed",
-            jobs=max(1, min(num_workers, os.cpu_count() or 1)),
-            offered_load_step_cycles=TIMESTEP_CYCLES,
-            step_cycles=TIMESTEP_CYCLES,
-            most_steps=MOST_TIMELINE_STEPS,
-            split_steps=timeline_split_threshold,
-            compress=bool(compress_timeline_files),
-            demand_in_bytes=bool(timeline_demand_in_bytes),
-            most_links=0,
-        )
+        loader = _core.Loader(folder, device, None, None)
+        options = {
+            "step_cycles": TIMESTEP_CYCLES,
+            "most_steps": MOST_TIMELINE_STEPS,
+            "split_steps": timeline_split_threshold,
+            "compress": bool(compress_timeline_files),
+            "demand_in_bytes": bool(timeline_demand_in_bytes),
+        }
+        written = _core.TimelineFolder(timelines, listing, options) if timelines else None
+        done = _analyze(listing, loader, written, max(1, min(num_workers, os.cpu_count() or 1)))
     except npe.Error as error:
         log.error("%s", error)
         return Stats()
-    stats = _collect(reply, listing, folder, time.perf_counter() - started)
+    stats = _collect(done, listing, folder, time.perf_counter() - started)
     if not quiet:
         _print_summary(stats, show_accuracy_stats, max_rows_in_summary_table)
         if timelines:
@@ -157,7 +174,6 @@ def _print_summary(stats: Stats, show_accuracy: bool, most_rows: int) -> None:
 
 
 def main() -> int:
-    collect_seldom()
     parser = argparse.ArgumentParser(
         description="Analyse a folder of NoC traces, with tt-npe's flags."
     )

@@ -8,8 +8,7 @@ from enum import IntEnum
 from typing import Any
 
 import npe
-from npe import _native
-from npe._files import read_text
+from npe.files import read_text
 
 from . import log
 
@@ -159,7 +158,7 @@ def createWorkloadFromJSON(
         if not _is_json_object(path):
             workload._trace_file = os.path.abspath(path)
             device = device_for(device_name) if isinstance(device_name, str) else None
-            _native.call("run_workload", [device, None, None, path], load_only=True)
+            npe.read_trace(path, device=device or None)
             return workload
         document = json.loads(read_text(path))
         workload._phases = [list(_usable(phase["transfers"], path)) for phase in document["phases"]]

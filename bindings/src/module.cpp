@@ -1,51 +1,15 @@
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
+#include "module.hpp"
 
-#include <cstdint>
+#include <chrono>
 
-#include "npe/error.hpp"
-#include "services.hpp"
-
-namespace py = pybind11;
+#include "writers/results.hpp"
 
 namespace npe::bindings {
 namespace {
 
-using Service = Reply (*)(std::string_view, const Paths&, const Progress&);
-
-// In the order of TRANSFER_FIELDS in npe/_results.py.
-py::bytes pack(const std::vector<TransferResult>& transfers) {
-  std::vector<std::int64_t> table;
-  for (const TransferResult& row : transfers) {
-    table.insert(table.end(),
-                 {row.processor, static_cast<int>(row.kind), static_cast<int>(row.noc),
-                  row.source.x, row.source.y, row.destination.x, row.destination.y,
-                  row.destination_device, row.bytes, row.start, row.end, row.delay_cycles});
-  }
-  return {reinterpret_cast<const char*>(table.data()), table.size() * sizeof(std::int64_t)};
-}
-
-py::tuple call(Service service, const std::string& request, const Paths& paths,
-               const py::object& on_progress) {
-  const auto progress = [&](double done) {
-    const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (!on_progress.is_none()) on_progress(done);
-  };
-  Reply reply;
-  {
-    const py::gil_scoped_release no_gil;
-    reply = service(request, paths, progress);
-  }
-  py::list transfers;
-  for (const auto& rows : reply.transfers) transfers.append(pack(rows));
-  return py::make_tuple(reply.document, reply.extras, transfers);
-}
-
-// Messages hold file names and text from traces, which need not be UTF-8.
 void raise(const char* type_name, const Error& error) {
-  const py::object message = py::bytes(error.what()).attr("decode")("utf-8", "replace");
-  PyErr_SetObject(py::module_::import("npe._errors").attr(type_name).ptr(), message.ptr());
+  PyErr_SetObject(py::module_::import("npe._errors").attr(type_name).ptr(),
+                  to_text(error.what()).ptr());
 }
 
 void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
@@ -62,24 +26,48 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
   }
 }
 
+void bind_results(py::module_& module) {
+  module.attr("SCHEMA_VERSION") = detail::kResultSchemaVersion;
+  module.def("register_dataclass", register_dataclass);
+  module.def("read_results", [](const Analysis& analysis) { return analysis; });
+  module.def("result_document", [](py::handle ops, const std::vector<OpError>& errors) {
+    std::vector<std::string> lines;
+    for (const py::handle op : ops) lines.push_back(detail::json_line(from_python<OpResult>(op)));
+    return detail::result_document(lines, errors);
+  });
+}
+
 }  // namespace
+
+Control control_of(py::handle given) {
+  const bool has_jobs = py::isinstance<py::tuple>(given);
+  const py::handle jobs = has_jobs ? PyTuple_GetItem(given.ptr(), 0) : Py_None;
+  const py::handle on_progress = has_jobs ? PyTuple_GetItem(given.ptr(), 1) : given;
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kInterval(40);  // Taking the GIL is too slow to do always.
+  return {jobs.is_none() ? 0 : static_cast<int>(integer_from(jobs, 0, INT32_MAX)),
+          [on_progress, kInterval, last = Clock::now()](double share_done) mutable {
+            if (Clock::now() - last < kInterval) return;
+            last = Clock::now();
+            const py::gil_scoped_acquire gil;
+            if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+            if (!on_progress.is_none()) on_progress(share_done);
+          }};
+}
+
+ReadOptions read_options_of(py::handle device, py::handle saturated_bytes) {
+  return {from_python<std::optional<Device>>(device),
+          from_python<std::optional<std::uint32_t>>(saturated_bytes).value_or(0)};
+}
 
 PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
-  const auto add = [&](const char* name, Service service) {
-    module.def(name, [service](const std::string& request, const Paths& paths,
-                               const py::object& on_progress) {
-      return call(service, request, paths, on_progress);
-    });
-  };
-  add("list_ops", list_ops);
-  add("analyze", analyze);
-  add("run_program", run_program);
-  add("run_workload", run_workload);
-  add("describe_device", describe_device);
-  add("run_patterns", run_patterns);
-  add("calibrate", calibrate);
-  add("fabric_paths", fabric_paths);
+  module.def("check_options", [](Model /*model*/, Replay /*replay*/) {});
+  bind_results(module);
+  bind_values(module);
+  bind_folders(module);
+  bind_patterns(module);
+  bind_tt_npe(module);
 }
 
 }  // namespace npe::bindings

@@ -12,7 +12,7 @@ const TransferOptions kPosted{.posted = true};
 Cycle data_end_of(const Outcome& outcome, std::uint32_t processor) {
   Cycle end = 0;
   for (const TransferRecord& record : outcome.transfers) {
-    if (record.processor == processor) end = std::max(end, record.data_end);
+    if (record.step.processor == processor) end = std::max(end, record.data_end);
   }
   return end;
 }
@@ -21,46 +21,46 @@ Cycle data_end_of(const Outcome& outcome, std::uint32_t processor) {
 
 TEST_CASE("idle latency is the same in every model") {
   const Model model = GENERATE(Model::fast, Model::detailed, Model::none);
-  Draft draft(make_system(paper_device()), false);
-  Kernel kernel = draft.kernel({0, 0}, "NCRISC");
+  Assembler assembler(make_system(paper_device()), false);
+  Kernel kernel = assembler.kernel({0, 0}, "NCRISC");
 
   SECTION("a write and its acknowledgement, which goes on round the ring") {
     kernel.write(Core{1, 0}, 64).write_barrier();
-    CHECK(data_end_of(run(draft, model), 0) == 10 + 9 + 3);
-    CHECK(run(draft, model).end == 22 + (10 + (9 * 9) + 1));
+    CHECK(data_end_of(run(assembler, model), 0) == 10 + 9 + 3);
+    CHECK(run(assembler, model).end == 22 + (10 + (9 * 9) + 1));
   }
   SECTION("a partial flit costs a whole cycle") {
     kernel.write(Core{1, 0}, 65, kPosted);
-    CHECK(run(draft, model).end == 10 + 9 + 4);
+    CHECK(run(assembler, model).end == 10 + 9 + 4);
   }
   SECTION("a read of 64 flits, with 2 hops out and 20 back") {
     kernel.read(Core{1, 1}, 2048).read_barrier();
-    CHECK(run(draft, model).end == (10 + 18 + 1) + (10 + 180 + 65));
+    CHECK(run(assembler, model).end == (10 + 18 + 1) + (10 + 180 + 65));
   }
   SECTION("NoC1 goes the other way round") {
     kernel.write(Core{1, 0}, 64, {.noc = Noc::noc1, .posted = true});
-    CHECK(run(draft, model).end == 10 + (9 * 9) + 3);
+    CHECK(run(assembler, model).end == 10 + (9 * 9) + 3);
   }
   SECTION("a write to the core itself crosses no link") {
     kernel.write(Core{0, 0}, 32).write_barrier();
-    CHECK(run(draft, model).end == (10 + 2) + (10 + 1));
+    CHECK(run(assembler, model).end == (10 + 2) + (10 + 1));
   }
   SECTION("a transfer above 8192 bytes pays a header for each packet") {
     kernel.write(Core{1, 0}, 8192 + 32, kPosted);
-    CHECK(run(draft, model).end == 10 + 9 + 257 + 2);
+    CHECK(run(assembler, model).end == 10 + 9 + 257 + 2);
   }
 }
 
 TEST_CASE("two flows on one link") {
   const Model model = GENERATE(Model::fast, Model::detailed);
   const int second_vc = GENERATE(1, 2);
-  Draft draft(make_system(paper_device()), false);
+  Assembler assembler(make_system(paper_device()), false);
   // Both heads want the link east of tile (2,1) at cycle 14, and only that link is shared.
-  draft.kernel({0, 0}, "NCRISC").write(Core{2, 0}, 8192, kPosted);
-  draft.kernel({1, 0}, "NCRISC")
+  assembler.kernel({0, 0}, "NCRISC").write(Core{2, 0}, 8192, kPosted);
+  assembler.kernel({1, 0}, "NCRISC")
       .compute(9)
       .write(Core{2, 1}, 8192, {.vc = second_vc, .posted = true});
-  const Outcome outcome = run(draft, model);
+  const Outcome outcome = run(assembler, model);
   const Cycle first = std::min(data_end_of(outcome, 0), data_end_of(outcome, 1) - 9);
   const Cycle last = std::max(data_end_of(outcome, 0), data_end_of(outcome, 1) - 9);
 
@@ -70,23 +70,26 @@ TEST_CASE("two flows on one link") {
   } else {
     CHECK(first >= last - 17);  // Two: they interleave, and end within a unit of each other.
   }
-  const LinkCounters& shared = outcome.links[link_at(draft.system().device, {2, 1}, Port::east)];
+  const LinkCounters& shared =
+      outcome.links[link_at(assembler.system().device, {2, 1}, Port::east)];
   CHECK(shared.flits == 2 * 257);
   CHECK(shared.contended_cycles >= 257 - 17);
   CHECK(shared.contended_cycles <= 2 * 257);
-  CHECK(run(draft, Model::none).end == 9 + 10 + 18 + 257);
+  CHECK(run(assembler, Model::none).end == 9 + 10 + 18 + 257);
 }
 
 TEST_CASE("a blocked packet blocks those behind it, but not another virtual channel") {
   const Model model = GENERATE(Model::fast, Model::detailed);
   const auto victim_end = [&](int vc) {
-    Draft draft(make_system(paper_device()), false);
+    Assembler assembler(make_system(paper_device()), false);
     // The first packet holds the link east of (3,1) from cycle 5 to 262. The second waits for it,
     // lying across the link east of (2,1), which is all that the victim shares with it.
-    draft.kernel({2, 0}, "NCRISC").write(Core{3, 0}, 8192, kPosted);
-    draft.kernel({0, 0}, "NCRISC").write(Core{3, 1}, 8192, kPosted);
-    draft.kernel({1, 0}, "NCRISC").compute(100).write(Core{2, 1}, 32, {.vc = vc, .posted = true});
-    return data_end_of(run(draft, model), 2);
+    assembler.kernel({2, 0}, "NCRISC").write(Core{3, 0}, 8192, kPosted);
+    assembler.kernel({0, 0}, "NCRISC").write(Core{3, 1}, 8192, kPosted);
+    assembler.kernel({1, 0}, "NCRISC")
+        .compute(100)
+        .write(Core{2, 1}, 32, {.vc = vc, .posted = true});
+    return data_end_of(run(assembler, model), 2);
   };
   CHECK(victim_end(2) == 100 + 10 + 18 + 2);
   // It follows the second packet's tail out of (3,1) at 262 + 257, then has one hop to go.
@@ -96,15 +99,15 @@ TEST_CASE("a blocked packet blocks those behind it, but not another virtual chan
 TEST_CASE("a DRAM channel has one rate for reads and writes, on both NoCs") {
   const Model model = GENERATE(Model::fast, Model::detailed);
   const bool mixed = GENERATE(false, true);
-  Draft draft(make_system(paper_device()), false);
+  Assembler assembler(make_system(paper_device()), false);
   for (int core = 0; core < 4; ++core) {
-    Kernel kernel = draft.kernel({core, 2}, core % 2 == 0 ? "NCRISC" : "BRISC");
+    Kernel kernel = assembler.kernel({core, 2}, core % 2 == 0 ? "NCRISC" : "BRISC");
     kernel.repeat(50, [&](std::int64_t /*round*/) {
       mixed&& core >= 2 ? kernel.write(Bank{3}, 4096) : kernel.read(Bank{3}, 4096);
     });
     kernel.read_barrier().write_barrier();
   }
-  const Outcome outcome = run(draft, model);
+  const Outcome outcome = run(assembler, model);
   constexpr Cycle kStreamCycles = 200 * 4096 / 16;
   CHECK(outcome.end >= kStreamCycles);
   CHECK(outcome.end <= kStreamCycles + 100 + 100 + 220 + 220);  // DRAM and a round trip, each end.
@@ -115,23 +118,23 @@ TEST_CASE("a DRAM channel has one rate for reads and writes, on both NoCs") {
 TEST_CASE("a tile's L1 has one rate for both NoCs") {
   Device device = paper_device();
   device.constants.l1_total_bytes_per_cycle = 32;
-  Draft draft(make_system(device), false);
-  draft.kernel({1, 1}, "NCRISC").write(Core{2, 1}, 320'000, kPosted);
-  draft.kernel({1, 1}, "BRISC").write(Core{0, 1}, 320'000, kPosted);
-  CHECK(static_cast<double>(run(draft, Model::fast).end) == Approx(20'000).margin(50));
+  Assembler assembler(make_system(device), false);
+  assembler.kernel({1, 1}, "NCRISC").write(Core{2, 1}, 320'000, kPosted);
+  assembler.kernel({1, 1}, "BRISC").write(Core{0, 1}, 320'000, kPosted);
+  CHECK(static_cast<double>(run(assembler, Model::fast).end) == Approx(20'000).margin(50));
 }
 
 TEST_CASE("a multicast") {
   const Model model = GENERATE(Model::fast, Model::detailed, Model::none);
-  Draft draft(make_system(paper_device()), false);
-  Kernel kernel = draft.kernel({0, 0}, "NCRISC");
+  Assembler assembler(make_system(paper_device()), false);
+  Kernel kernel = assembler.kernel({0, 0}, "NCRISC");
   // From (1,1) to (2,2)-(3,3): one hop east, a trunk of two south, and a branch east in each row.
   // Reserving that depth of 4 takes 6 + 4 x 16 cycles.
   constexpr Cycle kReservation = 70;
 
   SECTION("reserves its tree, and crosses each link once") {
     kernel.multicast({1, 1}, {2, 2}, 1024).write_barrier();
-    const Outcome outcome = run(draft, model);
+    const Outcome outcome = run(assembler, model);
     CHECK(data_end_of(outcome, 0) == kReservation + 10 + 36 + 33);
     // Every receiver's round trip is 22 hops, and four acknowledgements enter one after another.
     const Cycle first_ack = kReservation + 33 + 20 + (22 * 9) + 1;
@@ -144,34 +147,34 @@ TEST_CASE("a multicast") {
     const bool linked = GENERATE(false, true);
     kernel.multicast({1, 1}, {2, 2}, 1024, {.posted = true, .linked = linked});
     kernel.multicast({1, 1}, {2, 2}, 1024, kPosted);
-    CHECK(run(draft, model).end == ((linked ? 1 : 2) * kReservation) + 10 + 36 + 66);
+    CHECK(run(assembler, model).end == ((linked ? 1 : 2) * kReservation) + 10 + 36 + 66);
   }
 }
 
 TEST_CASE("a semaphore and a queue pass time from one processor to another") {
   const Model model = GENERATE(Model::fast, Model::detailed, Model::none);
-  Draft draft(make_system(paper_device()), false);
-  draft.add_queue("tiles", 1);
-  draft.kernel({0, 0}, "NCRISC").compute(1000).signal("go", {1, 0});
-  draft.kernel({1, 0}, "NCRISC").wait("go").reserve("tiles").push("tiles").reserve("tiles");
-  draft.kernel({1, 0}, "BRISC").wait_front("tiles").compute(500).pop("tiles");
-  CHECK(run(draft, model).processors[1].end == 1000 + (10 + 9 + 1) + 500);
+  Assembler assembler(make_system(paper_device()), false);
+  assembler.add_queue("tiles", 1);
+  assembler.kernel({0, 0}, "NCRISC").compute(1000).signal("go", {1, 0});
+  assembler.kernel({1, 0}, "NCRISC").wait("go").reserve("tiles").push("tiles").reserve("tiles");
+  assembler.kernel({1, 0}, "BRISC").wait_front("tiles").compute(500).pop("tiles");
+  CHECK(run(assembler, model).processors[1].end == 1000 + (10 + 9 + 1) + 500);
 }
 
 TEST_CASE("a long idle stretch changes nothing after it") {
-  Draft draft(make_system(paper_device()), false);
-  draft.kernel({0, 0}, "NCRISC")
+  Assembler assembler(make_system(paper_device()), false);
+  assembler.kernel({0, 0}, "NCRISC")
       .write(Core{1, 0}, 64)
       .compute(40'000'000'000)
       .write(Core{1, 0}, 64);
-  CHECK(run(draft, Model::detailed).end == 40'000'000'000 + 114);
+  CHECK(run(assembler, Model::detailed).end == 40'000'000'000 + 114);
 }
 
 TEST_CASE("one Ethernet hop") {
   const Model model = GENERATE(Model::fast, Model::none);
-  Draft draft(make_system(paper_device("N300")), false);
-  draft.kernel({0, 0}, "NCRISC").send(1, Core{0, 0}, 64);
-  const Outcome outcome = run(draft, model);
+  Assembler assembler(make_system(paper_device("N300")), false);
+  assembler.kernel({0, 0}, "NCRISC").send(1, Core{0, 0}, 64);
+  const Outcome outcome = run(assembler, model);
   REQUIRE(outcome.transfers.size() == 2);
   // (1,1) to the router at (9,0) is 8 + 11 hops on NoC0. The send takes 80 cycles, the wire
   // (64 + 32 + 50) / 12.5, and the link 480. From (9,0) to (1,1) is 11 + 8 hops on NoC1.

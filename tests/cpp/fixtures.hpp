@@ -7,7 +7,7 @@
 
 #include "device/config.hpp"
 #include "engine/engine.hpp"
-#include "program/draft.hpp"
+#include "program/assembler.hpp"
 #include "support/files.hpp"
 
 namespace npe::detail {
@@ -29,8 +29,8 @@ inline Device paper_device(const std::string& name = "wormhole_b0") {
   return device;
 }
 
-inline Outcome run(const Draft& draft, Model model) {
-  return simulate(draft.finish(), draft.system().device, {.model = model, .keep_transfers = true});
+inline Outcome run(const Assembler& assembler, Model model) {
+  return simulate(assembler.finish(), {.model = model, .keep_details = true});
 }
 
 inline LinkId link_at(const Device& device, Coord at, Port port, Noc noc = Noc::noc0) {

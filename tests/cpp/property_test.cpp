@@ -8,14 +8,16 @@ namespace npe::detail {
 namespace {
 
 // Reads, writes and multicasts of any size between any places, with a few barriers.
-std::int64_t write_random_traffic(Draft& draft, unsigned seed) {
+std::int64_t write_random_traffic(Assembler& assembler, unsigned seed) {
   std::mt19937 random(seed);
   const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
-  const auto any_core = [&] { return Core{below(draft.grid().column), below(draft.grid().row)}; };
+  const auto any_core = [&] {
+    return Core{below(assembler.grid().column), below(assembler.grid().row)};
+  };
   std::int64_t total_bytes = 0;
   for (int i = 0; i < 400; ++i) {
-    Kernel kernel = draft.kernel(any_core(), below(2) == 0 ? "BRISC" : "NCRISC");
-    const Place place = below(3) == 0 ? Place(Bank{below(draft.bank_count())}) : any_core();
+    Kernel kernel = assembler.kernel(any_core(), below(2) == 0 ? "BRISC" : "NCRISC");
+    const Place place = below(3) == 0 ? Place(Bank{below(assembler.bank_count())}) : any_core();
     const std::int64_t bytes = 1 + below(16 << below(11));
     TransferOptions options{.noc = static_cast<Noc>(below(2)), .vc = below(4)};
     const int kind = below(20);
@@ -49,9 +51,9 @@ TEST_CASE("random traffic finishes, conserves bytes, and keeps within every rate
   const Model model = seed % 4 == 0 ? Model::detailed : Model::fast;
   CAPTURE(seed);
   const Device device = device_for(seed);
-  Draft draft(make_system(device), false);
-  const std::int64_t total_bytes = write_random_traffic(draft, seed);
-  const Outcome outcome = run(draft, model);
+  Assembler assembler(make_system(device), false);
+  const std::int64_t total_bytes = write_random_traffic(assembler, seed);
+  const Outcome outcome = run(assembler, model);
 
   REQUIRE(outcome.transfers.size() == 400);
   std::int64_t arrived_bytes = 0;
@@ -67,21 +69,21 @@ TEST_CASE("random traffic finishes, conserves bytes, and keeps within every rate
   }
   CHECK(outcome.delivered_flits == flits_due);
   CHECK(busiest <= outcome.end);
-  CHECK(run(draft, model).end == outcome.end);
+  CHECK(run(assembler, model).end == outcome.end);
 }
 
 TEST_CASE("a hot spot is served at the rate of its port, and no faster") {
   const unsigned seed = GENERATE(range(1U, 9U));
   const Model model = GENERATE(Model::fast, Model::detailed);
   const Device device = load_device("wormhole_b0");
-  Draft draft(make_system(device), false);
+  Assembler assembler(make_system(device), false);
   std::mt19937 random(seed);
   for (int i = 0; i < 200; ++i) {
     const auto place = static_cast<int>(random() % 63) + 1;
     const auto bytes = static_cast<std::int64_t>(512 + (random() % 4096));
-    draft.kernel({place % 8, place / 8}, "NCRISC").write(Core{0, 0}, bytes, {.vc = i % 4});
+    assembler.kernel({place % 8, place / 8}, "NCRISC").write(Core{0, 0}, bytes, {.vc = i % 4});
   }
-  const Outcome outcome = run(draft, model);
+  const Outcome outcome = run(assembler, model);
   const double port_cycles =
       static_cast<double>(outcome.links[link_at(device, {1, 1}, Port::out)].flits) /
       device.constants.link_flits_per_cycle;
@@ -93,16 +95,16 @@ TEST_CASE("a transfer alone takes the same time in every model, within a unit") 
   const unsigned seed = GENERATE(range(1U, 60U));
   CAPTURE(seed);
   std::mt19937 random(seed);
-  Draft draft(make_system(load_device(seed % 2 == 0 ? "wormhole_b0" : "blackhole")), false);
+  Assembler assembler(make_system(load_device(seed % 2 == 0 ? "wormhole_b0" : "blackhole")), false);
   const auto index = static_cast<int>(random() % 8);
   const Place place = seed % 3 == 0 ? Place(Bank{index}) : Core{index, 3};
   const auto bytes = static_cast<std::int64_t>(1 + (random() % 20'000));
-  Kernel kernel = draft.kernel({2, 5}, seed % 5 < 2 ? "BRISC" : "NCRISC");
+  Kernel kernel = assembler.kernel({2, 5}, seed % 5 < 2 ? "BRISC" : "NCRISC");
   seed % 7 < 3 ? kernel.read(place, bytes) : kernel.write(place, bytes);
 
-  const Cycle reference = run(draft, Model::detailed).end;
-  CHECK(std::abs(run(draft, Model::fast).end - reference) <= 17);
-  CHECK(std::abs(run(draft, Model::none).end - reference) <= 17);
+  const Cycle reference = run(assembler, Model::detailed).end;
+  CHECK(std::abs(run(assembler, Model::fast).end - reference) <= 17);
+  CHECK(std::abs(run(assembler, Model::none).end - reference) <= 17);
 }
 
 }  // namespace npe::detail

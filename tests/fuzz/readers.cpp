@@ -3,14 +3,17 @@
 
 #include <unistd.h>
 
-#include <atomic>
 #include <cstdlib>
 #include <string_view>
 
-#include "analysis/op.hpp"
+#include "analysis/answers.hpp"
+#include "analysis/load.hpp"
 #include "device/config.hpp"
-#include "program/draft.hpp"
+#include "program/assembler.hpp"
+#include "program/step_cursor.hpp"
 #include "support/files.hpp"
+#include "writers/chrome_trace.hpp"
+#include "writers/op_detail.hpp"
 
 namespace npe::detail {
 namespace {
@@ -20,27 +23,35 @@ namespace fs = std::filesystem;
 constexpr int kMostChecks = 40;
 constexpr std::size_t kMostSteps = 20'000;
 
-void simulate_briefly(LoadedOp op, const fs::path& folder, std::size_t variety) {
-  std::size_t steps = 0;
-  for (const Processor& processor : op.program.processors) steps += processor.steps.size();
-  if (steps > kMostSteps) return;
-  std::atomic<int> checks = 0;
-  EvaluateOptions options;
-  options.on_progress = [&](Cycle /*now*/) {
-    if (++checks > kMostChecks) throw SimulationError("long enough");
-  };
-  options.extras.findings = variety % 8 == 0;
-  options.extras.page_detail = variety % 8 == 1;
-  options.extras.timeline.most_steps = 16;
-  if (variety % 8 == 2) options.timeline_file = folder / "timeline";
-  if (variety % 8 == 3) options.chrome_file = folder / "chrome";
-  if (variety % 8 == 4) options.extras.changes.emplace_back().to_device = "P100";
-  to_json({{evaluate(std::move(op), options).result}, {}});
+Control brief_control() {
+  return {1, [checks = 0](double /*share_done*/) mutable {
+            if (++checks > kMostChecks) throw SimulationError("long enough");
+          }};
 }
 
-void use_file(const fs::path& file, const SystemChooser& chooser, std::size_t variety) {
+void simulate_briefly(npe::Program program, const fs::path& folder, std::size_t variety) {
+  std::size_t steps = 0;
+  for (const Processor& processor : program.data().program.processors) {
+    for (StepCursor cursor(program.data().program, processor); cursor.next();) {
+      if (++steps > kMostSteps) return;
+    }
+  }
+  const Control control = brief_control();
+  if (variety % 8 == 4) program = npe::apply(program, {.to_device = npe::Device("P100")});
+  if (variety % 8 == 5) program = npe::apply(program, {.merge = 3, .reads_in_flight = 3});
+  const npe::Run run = npe::simulate(program, {}, control);
+  to_json({{statistics(run, control)}, {}});
+  if (variety % 8 == 0) findings(run, true, control);
+  if (variety % 8 == 1) op_detail_json(DetailedRun(run, control).view());
+  if (variety % 8 == 2) npe::write_timeline(run, folder / "timeline", {.most_steps = 16}, control);
+  if (variety % 8 == 3)
+    write_chrome_events(folder / "chrome", DetailedRun(run, control).view(), "Op", 0, control);
+}
+
+void use_file(const fs::path& file, const Loader& loader, std::size_t variety) {
   const OpFiles files{"Op", 1, {}, {{file, 0, 1024}}, {}};
-  simulate_briefly(load_op(files, chooser, {}, {}, true), file.parent_path(), variety);
+  simulate_briefly(loader.load(files, Replay::closed, {}, brief_control()), file.parent_path(),
+                   variety);
 }
 
 void use_topology(const fs::path& file) {
@@ -54,30 +65,30 @@ void use_topology(const fs::path& file) {
       continue;  // The next channel may have a route.
     }
   }
-  const SystemChooser chooser(file.parent_path(), "", file);
+  const SystemChooser chooser(file.parent_path(), nullptr, file);
 }
 
 void use_config(const fs::path& file, std::size_t variety) {
   const System system = make_system(load_device(file.string()));
-  Draft draft(system, false);
-  const Core last{draft.grid().column - 1, draft.grid().row - 1};
-  Kernel kernel = draft.kernel({0, 0}, "NCRISC");
+  Assembler assembler(system, false);
+  const Core last{assembler.grid().column - 1, assembler.grid().row - 1};
+  Kernel kernel = assembler.kernel({0, 0}, "NCRISC");
   kernel.write(last, 100).multicast({0, 0}, last, 64).write_barrier();
-  if (draft.bank_count() > 0) draft.kernel(last, "BRISC").read(Bank{0}, 600).read_barrier();
+  if (assembler.bank_count() > 0) assembler.kernel(last, "BRISC").read(Bank{0}, 600).read_barrier();
   if (system.device.chip_count() > 1) kernel.send(1, last, 64);
-  simulate_briefly(written_op(system, draft.finish(), "Op"), file.parent_path(), variety);
+  simulate_briefly(make_program(assembler.finish(), {}), file.parent_path(), variety);
 }
 
 void fuzz(std::string_view reader, std::string_view text) {
   static const fs::path folder =
       fs::temp_directory_path() / ("npe-fuzz-" + std::to_string(getpid()));
   make_folder(folder);
-  static const SystemChooser chooser(folder, "T3K");
+  static const Loader loader(folder, {npe::Device("T3K")});
   const fs::path file = folder / "input.json";
   write_file(file, text);
   if (reader == "topology") return use_topology(file);
   if (reader == "config") return use_config(file, text.size());
-  use_file(file, chooser, text.size());  // A trace, a program or a workload.
+  use_file(file, loader, text.size());  // A trace, a program or a workload.
 }
 
 }  // namespace

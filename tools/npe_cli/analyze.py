@@ -2,12 +2,11 @@
 
 import argparse
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any
 
 import npe
-from npe._files import write_csv, write_file
-from npe._job import Job
-from npe._results import is_saved_result
+from npe.files import is_saved_result, write_csv, write_file
 
 from . import options
 from .report import print_analysis, print_problems
@@ -149,53 +148,56 @@ def open_run(path: str, **settings: Any) -> npe.Analysis:
 
 
 def _write_reports(
-    arguments: argparse.Namespace, job: Job, analysis: npe.Analysis, baseline: npe.Analysis | None
+    arguments: argparse.Namespace,
+    ops: npe.OpSet,
+    changes: Sequence[npe.Change],
+    analysis: npe.Analysis,
+    baseline: npe.Analysis | None,
 ) -> None:
     if arguments.summary:
         from npe_report.summary import summary_text
 
-        write_file(arguments.summary, summary_text(analysis, job.report))
+        write_file(arguments.summary, summary_text(analysis, ops.host_times_ns()))
     if arguments.perfetto:
-        from npe_report.perfetto import write_perfetto
+        with progress("writing the trace", len(analysis.ops)) as on_progress:
 
-        with progress("writing the trace") as on_progress:
-            write_perfetto(arguments.perfetto, job, analysis, on_progress)
+            def run_of(count: int, op: npe.OpResult) -> npe.Run:
+                on_progress(count)
+                return ops.run(op, *changes)
+
+            npe.write_perfetto(arguments.perfetto, starmap(run_of, enumerate(analysis.ops)))
     if arguments.html:
         from npe_report.page import standalone_page
 
         with progress("drawing") as on_progress:
-            write_file(arguments.html, standalone_page(job, analysis, baseline, on_progress))
+            page = standalone_page(ops, changes, analysis, baseline, on_progress)
+        write_file(arguments.html, page)
 
 
 def run(arguments: argparse.Namespace, changes: Sequence[npe.Change] = ()) -> int:
     if arguments.baseline and not arguments.html:
         raise npe.InputError("--baseline is for the page of --html; `npe diff` prints a comparison")
-    job = Job(
-        arguments.path,
-        **input_options(arguments),
-        scheduler=arguments.scheduler,
-        changes=changes,
-        most_links=None if arguments.all_links else LINKS_IN_JSON,
-    )
-    if arguments.filled_csv:
-        job.prepare_filled_report()
+    is_asked_again = bool(arguments.html or arguments.perfetto)
+    ops = npe.OpSet(arguments.path, **input_options(arguments), keep=is_asked_again)
     baseline = open_run(arguments.baseline, jobs=arguments.jobs) if arguments.baseline else None
     with progress("analysing") as on_progress:
-        done = job.run_with_findings(
-            findings_count(arguments),
-            on_progress,
+        analysis = ops.analyze(
+            changes,
+            findings=findings_count(arguments),
+            keep_transfers=False,
+            most_links=None if arguments.all_links else LINKS_IN_JSON,
             timeline_dir=arguments.timeline,
-            compress=arguments.compress,
+            compress_timelines=arguments.compress,
+            filled_csv=arguments.filled_csv,
+            scheduler=arguments.scheduler,
+            on_progress=on_progress,
         )
-    analysis = done.analysis
     if arguments.json:
         options.write_json(arguments.json, analysis.to_json())
     if arguments.csv:
         write_csv(arguments.csv, analysis.rows())
-    if arguments.filled_csv:
-        job.write_filled_report(done, arguments.filled_csv)
     if analysis.ops:
-        _write_reports(arguments, job, analysis, baseline)
+        _write_reports(arguments, ops, changes, analysis, baseline)
     if arguments.json != "-":
         print_analysis(analysis, arguments.top)
     print_problems(analysis)

@@ -4,8 +4,7 @@ import argparse
 from typing import Any
 
 import npe
-from npe._files import write_csv
-from npe._native import to_json
+from npe.files import to_json, write_csv
 
 from . import options
 from .terminal import print_table, progress, say
@@ -86,7 +85,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.csv:
         write_csv(arguments.csv, rows)
     if arguments.plot:
-        from npe._plots import bench_figure, save_figure
+        from npe_report.plots import bench_figure, save_figure
 
         save_figure(bench_figure(points), arguments.plot)
     if arguments.json != "-":

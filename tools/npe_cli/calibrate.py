@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from npe._files import write_file
+import npe
+from npe.files import write_file
 
 from . import options, validate
 from .terminal import print_table, progress, say
@@ -38,14 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from npe._calibrate import Calibrator
-    from npe._measurements import find_measurements
-
     with progress("simulations", total=None) as on_progress:
-        calibrator = Calibrator(
-            find_measurements(validate.data_folder(arguments)),
+        calibrator = npe.Calibrator(
+            validate.data_folder(arguments),
             arguments.device,
-            arguments.kernel_costs,
+            kernel_costs=arguments.kernel_costs,
             stride=arguments.stride,
             rounds=arguments.rounds,
             jobs=arguments.jobs,

@@ -1,30 +1,20 @@
 """The flags that describe a what-if."""
 
 import argparse
+import dataclasses
 import json
 from collections.abc import Callable
 from typing import Any
 
 import npe
-from npe._files import read_text
+from npe.files import read_text
 
 from . import options
 
 CHANGES_VERSION = 1
-SWITCHES = {
-    "swap_noc": "use the other NoC; DRAM tiles follow",
-    "drop": "leave the transfers out",
-    "no_profiler": "take the profiler's cost out of each call",
-}
-VALUES: dict[str, tuple[Callable[[str], Any], str, str]] = {
-    "noc": (int, "0|1", "use this NoC"),
-    "scale_bytes": (float, "F", "multiply each transfer's size"),
-    "merge": (int, "N", "join N transfers into one"),
-    "split": (int, "N", "cut each transfer into N"),
-    "reads_in_flight": (int, "N", "let read barriers pass while fewer than N are under way"),
-    "remap": (str, "HOW", "transpose, flip-x or flip-y the grid of cores"),
-    "to_device": (str, "NAME|FILE", "run the op on another device"),
-}
+FLAGS = {field.name: field.metadata for field in dataclasses.fields(npe.Change) if field.metadata}
+SWITCHES = [name for name, flag in FLAGS.items() if flag["type"] is bool]
+VALUES = [name for name in FLAGS if name not in SWITCHES]
 
 
 def tile(text: str) -> tuple[int, int]:
@@ -59,14 +49,15 @@ def add_arguments(parser: argparse.ArgumentParser, *, swept: bool) -> None:
     group = parser.add_argument_group(
         "changes" + " (every combination of the lists is run)" * swept
     )
-    for name, text in SWITCHES.items():
-        group.add_argument(f"--{name.replace('_', '-')}", action="store_true", help=text)
-    for name, (kind, placeholder, text) in VALUES.items():
+    for name, flag in FLAGS.items():
+        value: dict[str, Any] = {
+            "type": options.list_of(flag["type"]) if swept else flag["type"],
+            "metavar": flag["metavar"] + ",..." * swept,
+        }
         group.add_argument(
             f"--{name.replace('_', '-')}",
-            type=options.list_of(kind) if swept else kind,
-            metavar=placeholder + ",..." * swept,
-            help=text,
+            help=flag["help"],
+            **{"action": "store_true"} if name in SWITCHES else value,
         )
     many: dict[str, Any] = {"action": "append", "default": []}
     group.add_argument(

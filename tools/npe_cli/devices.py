@@ -4,7 +4,6 @@ import argparse
 import json
 
 import npe
-from npe._devices import config_text, describe
 
 from .terminal import print_table
 
@@ -19,13 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.device:
-        print(config_text(json.loads(describe(arguments.device).config)), end="")
+        print(npe.config_text(json.loads(npe.Device(arguments.device).config)), end="")
         return 0
     print_table(
         ["Device", "Architecture", "Chips", "Workers", "DRAM banks"],
         [
             (card.name, card.arch, card.chips, f"{len(card.columns)}x{len(card.rows)}", card.banks)
-            for card in map(describe, npe.devices())
+            for card in map(npe.Device, npe.devices())
         ],
     )
     return 0

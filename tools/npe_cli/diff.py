@@ -4,8 +4,7 @@ import argparse
 from typing import Any
 
 import npe
-from npe._files import write_csv
-from npe._native import to_json
+from npe.files import to_json, write_csv
 
 from . import analyze, options
 from .report import print_problems

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import npe
 
-from .garbage import collect_seldom
 from .options import refuse_to_overwrite_input
 from .terminal import note
 
@@ -51,7 +50,6 @@ def build_parser(asked: str) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    collect_seldom()
     words = sys.argv[1:] if argv is None else argv
     arguments = build_parser("".join(words[:1])).parse_args(words)
     try:

@@ -4,7 +4,7 @@ import argparse
 import time
 
 import npe
-from npe._native import to_json
+from npe.files import to_json
 from npe_report.sentences import op_label
 
 from . import analyze, options

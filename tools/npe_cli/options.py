@@ -6,9 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import TypeVar
 
-from npe import InputError, _native
-from npe._files import write_file
-from npe._results import is_saved_result
+from npe import InputError
+from npe.files import input_files, is_saved_result, write_file
 
 Item = TypeVar("Item")
 OUTPUT_FLAGS = ("json", "csv", "html", "perfetto", "summary", "filled_csv")
@@ -64,17 +63,6 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _input_files(path: str) -> list[str]:
-    names = {file["name"] for op in _native.call("list_ops", [path]).extras for file in op["files"]}
-    folder = path if os.path.isdir(path) else os.path.dirname(path)
-    files = (
-        os.path.join(folder, logs, name)
-        for logs in ("", ".logs")
-        for name in (*names, "topology.json")
-    )
-    return [file for file in files if os.path.exists(file)]
-
-
 def refuse_to_overwrite_input(arguments: argparse.Namespace) -> None:
     """A capture may have taken hours, and a slip of the tab key would replace it."""
     given = vars(arguments)
@@ -84,7 +72,7 @@ def refuse_to_overwrite_input(arguments: argparse.Namespace) -> None:
     if not outputs:
         return
     paths = [given[name] for name in ("path", "a", "b") if os.path.exists(given.get(name) or "")]
-    inputs = [file for path in paths for file in _input_files(path)]
+    inputs = [file for path in paths for file in input_files(path)]
     for output in outputs:
         is_input = any(os.path.samefile(file, output) for file in inputs)
         if is_input and not is_saved_result(output):

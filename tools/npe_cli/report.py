@@ -40,7 +40,7 @@ def print_analysis(analysis: npe.Analysis, top: int) -> None:
 
 
 def _print_gains(ops: list[npe.OpResult], top: int) -> None:
-    shown = sorted(ops, key=lambda op: -abs((op.baseline_cycles or 0) - op.predicted_cycles))[:top]
+    shown = sorted(ops, key=lambda op: -abs((op.baseline_us or 0) - op.predicted_us))[:top]
     print_table(
         [
             "\nOp",
@@ -73,11 +73,14 @@ def _print_gains(ops: list[npe.OpResult], top: int) -> None:
     if len(ops) > top:
         say(f"and {counted(len(ops) - top, 'op')} that changed less (see --top)")
     if len(ops) > 1:
-        before, after = (
-            sum(op.baseline_cycles or 0 for op in ops),
-            sum(op.predicted_cycles for op in ops),
+        before, after = sum(op.baseline_us or 0 for op in ops), sum(op.predicted_us for op in ops)
+        gain = before / after if after else 1
+        say(f"All ops: {before:,.1f} to {after:,.1f} us, a speed-up of {gain:.2f}x")
+    if other := next((op for op in ops if op.baseline_clock_ghz != op.clock_ghz), None):
+        say(
+            f"Speed-ups compare times: the clock goes from {other.baseline_clock_ghz:g} "
+            f"to {other.clock_ghz:g} GHz."
         )
-        say(f"All ops: {before:,} to {after:,} cycles, a speed-up of {before / max(1, after):.2f}x")
     if any(op.gain_is_lower_bound for op in shown):
         say("+ The change is a lower bound: recorded gaps were kept that may hold waits too.")
 
@@ -126,6 +129,8 @@ def _print_details(op: npe.OpResult) -> None:
         f"kept as given; "
         f"{op.congestion_free_cycles:,} in all without congestion"
     )
+    if op.unexplained_pct:
+        say(f"Padding: {op.unexplained_pct:.1f}% of that time is measured but not explained")
     if op.report and op.report.kernel_ns is not None:
         say(f"Ops report: kernel duration {op.report.kernel_ns:,.0f} ns")
     if op.transfer_delay:

@@ -5,8 +5,7 @@ import contextlib
 from typing import Any
 
 import npe
-from npe._files import write_csv
-from npe._native import to_json
+from npe.files import to_json, write_csv
 
 from . import analyze, changes, options
 from .terminal import Ratio, note, print_table, progress
@@ -53,8 +52,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from npe._sweep import sweep_bench
-
     base = npe.Change(**changes.fixed_fields(arguments))
     axes = changes.given_values(arguments) | dict(arguments.set)
     if arguments.bench and (axes or base.to_dict()):
@@ -70,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.bench:
             axes = dict(arguments.bench)
             engine = {name: getattr(arguments, name) for name in ("device", "model", "jobs")}
-            rows = sweep_bench(arguments.path, axes, **engine, **common)
+            rows = npe.sweep_bench(arguments.path, axes, **engine, **common)
         else:
             rows = npe.sweep(
                 arguments.path, axes, base=base, **analyze.input_options(arguments), **common

@@ -4,8 +4,8 @@ import argparse
 import os
 from dataclasses import asdict
 
-from npe._files import write_csv
-from npe._native import to_json
+import npe
+from npe.files import to_json, write_csv
 
 from . import options
 from .terminal import note, print_table, progress, say
@@ -46,12 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from npe._measurements import find_measurements
-    from npe._validate import summaries, validate
-
     with progress("validating") as on_progress:
-        scores, notes = validate(
-            find_measurements(data_folder(arguments)),
+        validation = npe.validate(
+            data_folder(arguments),
             device=arguments.device,
             kernel_costs=arguments.kernel_costs,
             model=arguments.model,
@@ -59,14 +56,14 @@ def run(arguments: argparse.Namespace) -> int:
             jobs=arguments.jobs,
             on_progress=on_progress,
         )
-    groups = summaries(scores)
+    scores, groups = validation.scores, validation.summaries
     if arguments.json:
         document = {"schema_version": 1, "groups": [asdict(group) for group in groups]}
         options.write_json(arguments.json, to_json(document, indent=1) + "\n")
     if arguments.csv:
         write_csv(arguments.csv, (asdict(s) | {"error_pct": s.error_pct} for s in scores))
     if arguments.plot:
-        from npe._plots import accuracy_figure, save_figure
+        from npe_report.plots import accuracy_figure, save_figure
 
         save_figure(accuracy_figure(scores), arguments.plot)
     if arguments.json != "-":
@@ -89,6 +86,6 @@ def run(arguments: argparse.Namespace) -> int:
                     if (g.source, g.chip) == (source, chip)
                 ],
             )
-    for text in notes:
+    for text in validation.notes:
         note(f"note: {text}")
     return 0

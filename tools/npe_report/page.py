@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
@@ -10,8 +11,7 @@ from string import Template
 from typing import Any
 
 import npe
-from npe._job import Job
-from npe._native import Progress
+from npe.files import to_json
 
 from .sentences import advice_lines, bottleneck_sentence, op_label
 from .zone_sources import zone_sources
@@ -34,15 +34,15 @@ MOST_DETAIL_BYTES = 9_000_000
 MOST_DETAILED_OPS = 200
 
 
-def run_data(job: Job, analysis: npe.Analysis) -> dict[str, Any]:
+def run_data(ops: npe.OpSet, analysis: npe.Analysis) -> dict[str, Any]:
     return {
-        "title": Path(job.path).resolve().name,
+        "title": Path(ops.path).resolve().name,
         "version": npe.__version__,
         "ops": [
             op.row()
             | {
                 "label": op_label(op),
-                "time_us": op.cycles / op.clock_ghz / 1000,
+                "time_us": op.time_us,
                 "chips": [chip.device for chip in op.chips],
                 "warnings": op.warnings,
                 "system": {
@@ -53,16 +53,25 @@ def run_data(job: Job, analysis: npe.Analysis) -> dict[str, Any]:
             for op in analysis.ops
         ],
         "errors": analysis.errors,
-        "zone_sources": zone_sources(job.path),
+        "zone_sources": zone_sources(ops.path),
     }
 
 
-def op_data(op: npe.OpResult, extras: dict[str, Any], *, has_advice: bool) -> dict[str, Any]:
+def op_data(run: npe.Run, listed: npe.OpResult, findings: npe.Findings | None) -> dict[str, Any]:
+    """`listed` is the op's row, with what the whole run says of it. `findings` hold the advice."""
+    op = run.statistics(keep_transfers=False)
+    more_warnings = [warning for warning in listed.warnings if warning not in op.warnings]
+    op = replace(
+        op,
+        findings=findings or run.findings(advise=False),
+        warnings=op.warnings + more_warnings,
+        report=listed.report,
+    )
     return {
         "result": op,
-        "detail": json.loads(extras["page_detail"]),
+        "detail": json.loads(run.page_data()),
         "bottleneck": bottleneck_sentence(op),
-        "advice": advice_lines(op.findings) if op.findings and has_advice else None,
+        "advice": findings and advice_lines(findings),
     }
 
 
@@ -70,16 +79,9 @@ def comparison(baseline: npe.Analysis, analysis: npe.Analysis) -> list[dict[str,
     return [pair.row() for pair in npe.diff(baseline, analysis)]
 
 
-def to_compact_json(value: object) -> str:
-    def public_fields(part: object) -> dict[str, object]:
-        return {name: field for name, field in vars(part).items() if not name.startswith("_")}
-
-    return json.dumps(value, default=public_fields, separators=(",", ":"))
-
-
 def _packed(value: object) -> str:
     """Base64 also keeps text from a trace from ending the page's script element."""
-    return base64.b64encode(gzip.compress(to_compact_json(value).encode(), 6, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(to_json(value).encode(), 6, mtime=0)).decode()
 
 
 def page(embedded: dict[str, Any] | None, plain_table: str = "") -> str:
@@ -96,26 +98,25 @@ def page(embedded: dict[str, Any] | None, plain_table: str = "") -> str:
 
 
 def standalone_page(
-    job: Job, analysis: npe.Analysis, baseline: npe.Analysis | None, on_progress: Progress
+    ops: npe.OpSet,
+    changes: Sequence[npe.Change],
+    analysis: npe.Analysis,
+    baseline: npe.Analysis | None,
+    on_progress: Callable[[float], None],
 ) -> str:
     longest = analysis.longest(MOST_DETAILED_OPS)
-    detailed, extras = job.run(longest, page_detail=True, most_links=None, on_progress=on_progress)
     index_of = {op.files[0]: index for index, op in enumerate(analysis.ops)}
     details: dict[int, str] = {}
     room_bytes = MOST_DETAIL_BYTES
-    for op, op_extras in zip(detailed.ops, extras, strict=True):
-        index = index_of[op.files[0]]
-        findings = analysis.ops[index].findings
-        packed = _packed(
-            op_data(
-                replace(op, findings=findings or op.findings), op_extras, has_advice=bool(findings)
-            )
-        )
+    drawn = ops.map(
+        lambda op, run: _packed(op_data(run, op, op.findings)), longest, changes, on_progress
+    )
+    for op, packed in zip(longest, drawn, strict=True):
         room_bytes -= len(packed)
         if room_bytes < 0 and details:
             break
-        details[index] = packed
-    run = run_data(job, analysis) | {"comparison": baseline and comparison(baseline, analysis)}
+        details[index_of[op.files[0]]] = packed
+    run = run_data(ops, analysis) | {"comparison": baseline and comparison(baseline, analysis)}
     return page(
         {"run": _packed(run), "ops": details}, npe.Analysis(longest, analysis.errors)._repr_html_()
     )

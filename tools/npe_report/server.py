@@ -6,11 +6,11 @@ from typing import Any
 
 import flask
 import npe
-from npe._native import PathLike
+from npe.files import to_json
 from werkzeug.serving import BaseWSGIServer
 from werkzeug.serving import make_server as make_wsgi_server
 
-from .page import comparison, op_data, page, run_data, to_compact_json
+from .page import comparison, op_data, page, run_data
 from .workspace import Workspace
 
 ADDRESS = "127.0.0.1"
@@ -18,7 +18,7 @@ MOST_REQUEST_BYTES = 1 << 20
 
 
 def _json(value: object, status: int = 200) -> flask.Response:
-    return flask.Response(to_compact_json(value), status, mimetype="application/json")
+    return flask.Response(to_json(value), status, mimetype="application/json")
 
 
 def _requested_change() -> npe.Change:
@@ -36,12 +36,10 @@ def make_app(workspace: Workspace) -> flask.Flask:
     app.register_error_handler(IndexError, lambda _: _json({"error": "no such run or op"}, 404))
     app.register_error_handler(npe.Error, lambda error: _json({"error": str(error)}, 400))
 
-    def detail(run: int, op: int, changes: list[dict[str, Any]]) -> flask.Response:
-        job, analysis = workspace.run(run)
-        done, extras = job.run([analysis.ops[op]], page_detail=True, findings=True, changes=changes)
-        if done.errors:
-            raise npe.InputError(done.errors[0].message)
-        return _json(op_data(done.ops[0], extras[0], has_advice=True))
+    def detail(run: int, op: int, *changes: npe.Change) -> flask.Response:
+        ops, analysis = workspace.run(run)
+        simulated = ops.run(analysis.ops[op], *changes)
+        return _json(op_data(simulated, analysis.ops[op], simulated.findings()))
 
     @app.get("/")
     def index() -> str:
@@ -61,19 +59,19 @@ def make_app(workspace: Workspace) -> flask.Flask:
 
     @app.get("/api/runs/<int:run>/ops/<int:op>")
     def one_op(run: int, op: int) -> flask.Response:
-        return detail(run, op, [])
+        return detail(run, op)
 
     @app.post("/api/runs/<int:run>/ops/<int:op>/whatif")
     def whatif(run: int, op: int) -> flask.Response:
         try:
-            return detail(run, op, [_requested_change().to_dict()])
+            return detail(run, op, _requested_change())
         except npe.Error as error:
             return _json({"error": str(error)})  # A slip in the form is an answer, not a fault.
 
     return app
 
 
-def make_server(path: PathLike, port: int, engine: dict[str, Any]) -> BaseWSGIServer:
+def make_server(path: str, port: int, engine: dict[str, Any]) -> BaseWSGIServer:
     app = make_app(Workspace(path, engine))
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
     try:

@@ -5,7 +5,6 @@ from collections import Counter
 from typing import Any
 
 import npe
-from npe._ops_report import OpsReport
 
 from .sentences import CAUSES, bottleneck_sentence, gain, op_label, path_sentence
 
@@ -21,27 +20,10 @@ NEXT_STEPS = {
 }
 
 
-def _microseconds(op: npe.OpResult, cycles: int) -> float:
-    return cycles / op.clock_ghz / 1000
-
-
-def _host_times_ns(report: OpsReport) -> Counter[str]:
-    """By op name. An op on several chips has a row for each, with the same host time."""
-    times: Counter[str] = Counter()
-    calls = set()
-    for row in range(len(report)):
-        name, start = report.text(row, "OP CODE"), report.text(row, "HOST START TS")
-        duration_ns = report.number(row, "HOST DURATION [ns]")
-        if duration_ns is not None and (name, start or row) not in calls:
-            calls.add((name, start or row))
-            times[name] += round(duration_ns)
-    return times
-
-
 def _overview(analysis: npe.Analysis, host_us: float | None, device_us: float) -> dict[str, Any]:
     by_kind: Counter[str] = Counter()
     for op in analysis.ops:
-        by_kind[op.bottleneck.kind] += round(1000 * _microseconds(op, op.cycles))
+        by_kind[op.bottleneck.kind] += round(1000 * op.time_us)
     kind, nanoseconds = by_kind.most_common(1)[0]
     device_verdict = (
         f"{nanoseconds / 10 / (device_us or 1):.0f}% of the device time "
@@ -91,7 +73,7 @@ def _host(times_ns: Counter[str]) -> dict[str, Any]:
 
 
 def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
-    time_us = _microseconds(op, op.cycles)
+    time_us = op.time_us
     share_pct = 100 * time_us / (device_us or 1)
     dram_gb_per_s = sum(chip.dram_bytes for chip in op.chips) / (time_us or 1) / 1000
     analysis = [bottleneck_sentence(op), *([path_sentence(op.findings)] if op.findings else [])]
@@ -113,7 +95,7 @@ def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
             {
                 "name": zone.name,
                 "visits": zone.count,
-                "total_us": round(_microseconds(op, zone.predicted_cycles), 3),
+                "total_us": round(zone.predicted_cycles / op.clock_ghz / 1000, 3),
             }
             for zone in op.zones[:LISTED]
         ],
@@ -124,9 +106,8 @@ def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
     }
 
 
-def summary_text(analysis: npe.Analysis, report: OpsReport | None) -> str:
-    host_ns = _host_times_ns(report) if report is not None else Counter()
-    device_us = sum(_microseconds(op, op.cycles) for op in analysis.ops)
+def summary_text(analysis: npe.Analysis, host_ns: Counter[str]) -> str:
+    device_us = sum(op.time_us for op in analysis.ops)
     longest = [_device_op(op, device_us) for op in analysis.longest(LISTED)]
     document = {
         "schema_version": 1,

@@ -6,10 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import npe
-from npe import _native
-from npe._job import Job
-from npe._native import PathLike
-from npe._ops_report import find_report
+from npe.files import find_report, input_files
 
 from .zone_sources import find_log
 
@@ -32,14 +29,14 @@ def _looks_like_op(file: Path) -> bool:
 
 
 class Workspace:
-    def __init__(self, path: PathLike, engine: dict[str, Any]) -> None:
+    def __init__(self, path: str | Path, engine: dict[str, Any]) -> None:
         self._top = Path(path).resolve()
         self._engine = engine
         self._runs: list[Path] = []
-        self._analysed: dict[int, tuple[object, Job, npe.Analysis]] = {}
+        self._analysed: dict[int, tuple[object, npe.OpSet, npe.Analysis]] = {}
         self._lock = threading.Lock()
         if not self._top.is_dir():
-            _native.call("list_ops", [path])  # It says why, if there is no such file.
+            input_files(path)  # It says why, if there is no such file.
         if not self.find_runs():
             raise npe.InputError(f"there is no trace, workload or program under {path}")
 
@@ -81,7 +78,7 @@ class Workspace:
         ]
         return all(file is None or file.resolve().is_relative_to(top) for file in read)
 
-    def run(self, number: int) -> tuple[Job, npe.Analysis]:
+    def run(self, number: int) -> tuple[npe.OpSet, npe.Analysis]:
         """Analysed once, and again if its files change. Raises IndexError for an unknown number."""
         run = self._runs[number]
         if not self._stays_inside(run):
@@ -93,6 +90,10 @@ class Workspace:
                 if file.exists()
             ]
             if number not in self._analysed or self._analysed[number][0] != stamp:
-                job = Job(run, **self._engine)
-                self._analysed[number] = (stamp, job, job.run(most_links=0).analysis)
+                ops = npe.OpSet(run, **self._engine)
+                self._analysed[number] = (
+                    stamp,
+                    ops,
+                    ops.analyze(keep_transfers=False, most_links=0),
+                )
             return self._analysed[number][1:]

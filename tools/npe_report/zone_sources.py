@@ -1,24 +1,24 @@
 """Where each zone stands in its kernel's source, from the profiler's `profile_log_device.csv`."""
 
 import csv
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from npe._native import PathLike
-from npe._ops_report import find_report
+from npe.files import find_report
 
 LOG_NAME = "profile_log_device.csv"
 COLUMNS = ("zone name", "source file", "source line")
 
 
-def find_log(path: PathLike) -> Path | None:
+def find_log(path: str | os.PathLike[str]) -> Path | None:
     folder = Path(path) if Path(path).is_dir() else Path(path).parent
     report = find_report(path)
     folders = [folder, folder / ".logs", *([report.parent] if report else [])]
     return next((log for place in folders if (log := place / LOG_NAME).is_file()), None)
 
 
-def zone_sources(path: PathLike) -> dict[str, list[str]]:
+def zone_sources(path: str | os.PathLike[str]) -> dict[str, list[str]]:
     """By zone name, since several kernels may use one. An unreadable log gives none."""
     log = find_log(path)
     if log is None:

@@ -4,7 +4,9 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <vector>
 
+#include "npe/change.hpp"
 #include "npe/error.hpp"
 #include "npe/result.hpp"
 #include "npe/types.hpp"
@@ -29,6 +31,8 @@ struct AnalyzeOptions {
   /// Called on the calling thread several times a second with the share done, from 0 to 1.
   /// Throwing from it stops the work, and the exception reaches the caller.
   std::function<void(double)> on_progress;
+  /// Simulate each op with these changes, and give its time without them as the baseline.
+  std::vector<Change> changes = {};  // NOLINT(readability-redundant-member-init): may be omitted.
 };
 
 /// Analyses a trace, a workload or program file, a folder of them, or a folder that holds `.logs`.

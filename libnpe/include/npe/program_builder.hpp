@@ -9,14 +9,13 @@
 #include <variant>
 
 #include "npe/error.hpp"
-#include "npe/result.hpp"
-#include "npe/types.hpp"
+#include "npe/pipeline.hpp"
 
 // Programs written by hand. docs/programs.md is the guide. Mistakes throw InputError.
 
 namespace npe {
 namespace detail {
-class Draft;
+class Assembler;
 }
 
 /// A worker, by logical column and row: harvested lines and other tiles are not counted.
@@ -86,14 +85,18 @@ class Kernel {
   Kernel& pop(const std::string& queue, std::int64_t slots = 1);
 
   Kernel& compute(Cycle cycles);
+  /// Runs the steps that one call of `body` adds `times` times. The loop stays rolled, so it takes
+  /// no more memory than one round. `body` may be called again, and must add the same steps.
+  Kernel& loop(std::int64_t times, const std::function<void()>& body);
+  /// For rounds that differ: calls `body` with the number of each.
   Kernel& repeat(std::int64_t times, const std::function<void(std::int64_t)>& body);
   Kernel& zone(const std::string& name, const std::function<void()>& body);
 
  private:
-  friend class detail::Draft;
-  Kernel(detail::Draft& draft, std::size_t index) : draft_(&draft), index_(index) {}
+  friend class detail::Assembler;
+  Kernel(detail::Assembler& assembler, std::size_t index) : assembler_(&assembler), index_(index) {}
 
-  detail::Draft* draft_;
+  detail::Assembler* assembler_;
   std::size_t index_;
 };
 
@@ -102,6 +105,7 @@ class ProgramBuilder {
   /// `device` is a built-in name or a config file. With `profiled`, calls cost what they do while
   /// the profiler records them.
   explicit ProgramBuilder(const std::string& device, bool profiled = false);
+  explicit ProgramBuilder(const Device& device, bool profiled = false);
 
   /// The number of logical columns and rows.
   Core grid() const;
@@ -110,6 +114,8 @@ class ProgramBuilder {
   /// Asking again for the same processor continues its kernel.
   Kernel kernel(Core core, const std::string& proc = "NCRISC", int chip = 0);
 
+  /// The program so far. The builder may go on without changing it.
+  Program build(const std::string& name = "program") const;
   /// Throws SimulationError, naming who waits on what, if the program can never finish.
   OpResult simulate(Model model = Model::fast) const;
   /// Writes the simulated run as the profiler would: a synthetic trace per chip, and side files.
@@ -117,7 +123,7 @@ class ProgramBuilder {
                   std::int64_t op_id = 1) const;
 
  private:
-  std::shared_ptr<detail::Draft> draft_;
+  std::shared_ptr<detail::Assembler> assembler_;
 };
 
 }  // namespace npe

@@ -8,8 +8,9 @@
 
 #include "npe/types.hpp"
 
-// Field names match the JSON document; docs/results.md defines each one. Later releases may add
-// fields, so do not initialise these structs by position.
+// The one description of the results: each NPE_FIELDS gives the keys of the JSON document and of
+// Python's dataclasses, and docs/results.md defines them. Later releases may add fields, so do not
+// initialise these structs by position.
 
 namespace npe {
 
@@ -21,6 +22,9 @@ struct NocUsage {
   double niu_util_pct = 0;
   double niu_demand_pct = 0;
   double multicast_link_util_pct = 0;
+  Noc noc = Noc::noc0;
+  NPE_FIELDS(noc, link_util_pct, link_demand_pct, max_link_util_pct, multicast_link_util_pct,
+             niu_util_pct, niu_demand_pct)
 };
 
 /// A link between routers, or one direction of a tile's NIU.
@@ -33,6 +37,7 @@ struct LinkResult {
   double util_pct = 0;
   double demand_pct = 0;
   Cycle contended_cycles = 0;
+  NPE_FIELDS(name, device, tile.x, tile.y, noc, port, util_pct, demand_pct, contended_cycles)
 };
 
 struct DramChannelResult {
@@ -43,6 +48,7 @@ struct DramChannelResult {
   std::int64_t written_bytes = 0;
   double util_pct = 0;
   double demand_pct = 0;
+  NPE_FIELDS(device, channel, controller, read_bytes, written_bytes, util_pct, demand_pct)
 };
 
 /// One direction of a link between chips.
@@ -56,6 +62,8 @@ struct EthernetResult {
   std::int64_t bytes = 0;
   double util_pct = 0;
   Cycle contended_cycles = 0;
+  NPE_FIELDS(name, device, tile.x, tile.y, to_device, to_tile.x, to_tile.y, packets, bytes,
+             util_pct, contended_cycles)
 };
 
 struct TimeSplit {
@@ -74,6 +82,8 @@ struct ProcessorResult {
   std::int64_t transfers = 0;
   std::int64_t bytes = 0;
   TimeSplit time;
+  NPE_FIELDS(device, tile.x, tile.y, proc, start, measured_end, predicted_end, transfers, bytes,
+             time.issuing_cycles, time.waiting_cycles, time.computing_cycles)
 };
 
 /// Every visit to one zone, on all processors. A zone's time includes the zones inside it.
@@ -83,6 +93,8 @@ struct ZoneResult {
   std::optional<Cycle> measured_cycles;
   Cycle predicted_cycles = 0;
   TimeSplit time;
+  NPE_FIELDS(name, count, measured_cycles, predicted_cycles, time.issuing_cycles,
+             time.waiting_cycles, time.computing_cycles)
 };
 
 struct ChipResult {
@@ -96,11 +108,14 @@ struct ChipResult {
   std::int64_t dram_bytes = 0;
   std::optional<double> dram_util_pct;
   std::array<NocUsage, 2> nocs;
+  NPE_FIELDS(device, first_timestamp, start, measured_cycles, predicted_cycles,
+             congestion_free_cycles, active_cycles, dram_bytes, dram_util_pct, nocs)
 };
 
 struct SizeCount {
   std::int64_t bytes = 0;
   std::int64_t count = 0;
+  NPE_FIELDS(bytes, count)
 };
 
 /// How much longer transfers took than each would alone on an idle chip.
@@ -109,9 +124,8 @@ struct DelaySummary {
   Cycle median_cycles = 0;
   Cycle p99_cycles = 0;
   Cycle max_cycles = 0;
+  NPE_FIELDS(mean_cycles, median_cycles, p99_cycles, max_cycles)
 };
-
-enum class TransferKind : std::uint8_t { read, write, multicast, send };
 
 /// One transfer. Source and destination follow the data; a multicast names its first corner.
 /// A send ends with its last delivery, on `destination_device`.
@@ -132,6 +146,7 @@ struct Bottleneck {
   std::string kind;
   std::string where;
   std::optional<double> util_pct;
+  NPE_FIELDS(kind, where, util_pct)
 };
 
 /// The cycles of the critical path that went to one kind of cause, and the place with most of them.
@@ -139,6 +154,7 @@ struct PathShare {
   std::string kind;
   std::string where;
   Cycle cycles = 0;
+  NPE_FIELDS(kind, where, cycles)
 };
 
 /// A change, and what simulating it gave.
@@ -148,6 +164,7 @@ struct Advice {
   Cycle predicted_cycles = 0;
   double speedup = 1;
   bool is_lower_bound = false;
+  NPE_FIELDS(text, flags, predicted_cycles, speedup, is_lower_bound)
 };
 
 struct Findings {
@@ -158,6 +175,14 @@ struct Findings {
   std::vector<PathShare> critical_path;
   std::vector<Advice> advice;
   std::int64_t changes_tried = 0;
+  NPE_FIELDS(start, end, zone, critical_path, advice, changes_tried)
+};
+
+/// An op's times in tt-metal's ops report: the longest among its chips.
+struct ReportTimes {
+  std::optional<double> kernel_ns;
+  std::optional<double> host_ns;
+  NPE_FIELDS(kernel_ns, host_ns)
 };
 
 struct OpResult {
@@ -197,17 +222,31 @@ struct OpResult {
   std::optional<Cycle> baseline_cycles;  ///< After a what-if: the prediction before it.
   std::optional<bool> gain_is_lower_bound;
   std::optional<Findings> findings;  ///< Only with AnalyzeOptions::findings.
+  bool lists_all_links = true;
+  std::optional<ReportTimes> report;
+  std::optional<double> baseline_clock_ghz;
+  std::optional<double> speedup;  ///< After a what-if: the time before it over the time after.
+  std::optional<double> unexplained_pct;
+  NPE_FIELDS(name, id, metal_trace_id, device, clock_ghz, grid_width, grid_height, model, waits,
+             measured_cycles, predicted_cycles, congestion_free_cycles, congestion_impact_pct,
+             simulated_cycles, kept_cycles, dram_util_pct, bottleneck, transfer_count,
+             transfer_bytes, transfer_sizes, transfer_delay, files, timeline_file, warnings, nocs,
+             baseline_cycles, gain_is_lower_bound, findings, chips, lists_all_links, links, nius,
+             dram_channels, ethernet_links, zones, processors, report, baseline_clock_ghz, speedup,
+             unexplained_pct)
 };
 
 /// An op that could not be analysed.
 struct OpError {
   std::string file;
   std::string message;
+  NPE_FIELDS(file, message)
 };
 
 struct Analysis {
   std::vector<OpResult> ops;
   std::vector<OpError> errors;
+  NPE_FIELDS(ops, errors)
 };
 
 /// The document that `npe analyze --json` prints. It lists each op's `most_links` busiest links and

@@ -2,7 +2,10 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <string>
+
+#include "npe/fields.hpp"
 
 namespace npe {
 
@@ -17,6 +20,8 @@ struct Coord {
   int y = 0;
   auto operator<=>(const Coord&) const = default;
 };
+
+enum class TransferKind : std::uint8_t { read, write, multicast, send };
 
 enum class Model : std::uint8_t {
   fast,      ///< Several flits move as one unit.
@@ -33,6 +38,19 @@ enum class Replay : std::uint8_t {
 struct Warning {
   std::string code;
   std::string message;
+  NPE_FIELDS(code, message)
+};
+
+/// How long work may use the machine. Results do not depend on it.
+struct Control {
+  int jobs = 0;  ///< Threads; 0 means one per core.
+  /// Called often, on the calling thread, with an estimate of the share done. Throwing from it
+  /// stops the work, and the exception reaches the caller.
+  std::function<void(double)> on_progress = nullptr;
+
+  void report(double share_done = 0) const {
+    if (on_progress) on_progress(share_done);
+  }
 };
 
 }  // namespace npe

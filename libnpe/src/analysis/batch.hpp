@@ -1,28 +1,40 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
 #include <vector>
 
-#include "analysis/op.hpp"
+#include "npe/pipeline.hpp"
+#include "support/parallel.hpp"
+#include "trace/folder.hpp"
 
+// What taking many ops through the pipeline needs, in C++ and in Python.
 namespace npe::detail {
 
-struct BatchOptions {
-  AnalyzeOptions common;
-  Extras extras;
-  /// If not empty, op i's Chrome trace events go to the file `i` in here, and begin at its start.
-  std::filesystem::path chrome_dir;
-  std::vector<std::int64_t> chrome_starts_ns;
+/// Runs `work` for each op on threads, the largest first. What it reports is that op's progress.
+void for_each_op(const std::vector<OpFiles>& ops, const Control& control, const Task& work);
+
+/// The message then begins with the file that it is about.
+OpError error_of(const OpFiles& op, std::string_view message);
+
+/// A folder of ttnn-visualizer timelines. Different ops may be written at once.
+class TimelineFolder {
+ public:
+  TimelineFolder(std::filesystem::path folder, const std::vector<OpFiles>& ops,
+                 const TimelineOptions& options);
+
+  /// Returns the file's name.
+  std::string write(std::size_t index, const npe::Run& run, const Control& control);
+  /// Lists the timelines that were written.
+  void write_manifest() const;
+
+ private:
+  std::filesystem::path folder_;
+  std::vector<OpFiles> ops_;
+  TimelineOptions options_;
+  std::vector<std::string> suffixes_;
+  std::vector<std::string> written_;
 };
-
-struct Batch {
-  std::vector<Evaluation> ops;
-  std::vector<OpError> errors;
-};
-
-/// Analyses ops in parallel, and writes their timelines and manifest if asked to.
-Batch analyze_ops(const RunFolder& run, const BatchOptions& options);
-
-Analysis results_of(Batch batch);
 
 }  // namespace npe::detail

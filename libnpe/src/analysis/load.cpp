@@ -1,10 +1,11 @@
+#include "analysis/load.hpp"
+
 #include <nlohmann/json.hpp>
 
-#include "analysis/op.hpp"
 #include "device/config.hpp"
 #include "program/program_file.hpp"
-#include "program/replay.hpp"
 #include "program/workload.hpp"
+#include "reconstruct/reconstruct.hpp"
 #include "trace/json_records.hpp"
 #include "trace/normalise.hpp"
 #include "trace/reader.hpp"
@@ -12,83 +13,70 @@
 namespace npe::detail {
 namespace {
 
-LoadedOp load_trace(const OpFiles& files, const SystemChooser& chooser,
-                    const AnalyzeOptions& options, const std::stop_token& stop,
-                    bool keep_recorded) {
-  Trace trace;
-  for (const OpFile& file : files.files)
-    read_trace_file(file.path, file.chip, trace, stop, options.jobs);
-  LoadedOp op;
-  op.system = chooser.choose(trace);
-  normalise(trace, op.system.device, {chooser.clocks_synced(), options.saturated_bytes});
-  op.program = replay_program(trace, op.system, options.replay, keep_recorded);
-  op.result.name = trace.op_name.empty() ? "UnknownOP" : trace.op_name;
-  op.warnings = std::move(trace.warnings);
-  return op;
+OpLabel label_of(const OpFiles& files, const std::string& name_if_none) {
+  OpLabel label{files.name.empty() ? name_if_none : files.name, files.id, files.metal_trace_id, {}};
+  for (const OpFile& file : files.files) label.files.push_back(file.path.filename().string());
+  return label;
 }
 
-LoadedOp load_workload(const JsonNode& root, const std::string& origin,
-                       const SystemChooser& chooser) {
+}  // namespace
+
+LoadedTrace Loader::read_trace(const OpFiles& files, const Control& control) const {
+  Trace trace;
+  for (const OpFile& file : files.files) read_trace_file(file.path, file.chip, trace, control);
+  const System& system = chooser_.choose(trace);
+  normalise(trace, system.device, {chooser_.clocks_synced(), options_.saturated_bytes});
+  trace.warnings.merge(files.warnings);
+  OpLabel label = label_of(files, trace.op_name.empty() ? "UnknownOP" : trace.op_name);
+  return {std::move(trace), system, std::move(label)};
+}
+
+npe::Program Loader::load_workload(const JsonNode& root, const OpFiles& files) const {
+  const std::string origin =
+      files.files.empty() ? "workload" : files.files.front().path.filename().string();
   const Workload workload = read_workload(root, origin);
   std::vector<Coord> tiles;
   for (const WorkloadTransfer& transfer : workload.transfers) {
     tiles.insert(tiles.end(), {transfer.source, transfer.destination,
                                transfer.multicast_end.value_or(transfer.destination)});
   }
-  Warnings warnings;
-  const System& system = chooser.choose({}, tiles, warnings);
-  LoadedOp op = written_op(system, workload_program(workload, system.device), origin);
-  op.warnings = std::move(warnings);
-  return op;
+  Warnings warnings = files.warnings;
+  Program program = workload_program(workload, chooser_.choose({}, tiles, warnings));
+  return make_program(std::move(program), label_of(files, origin), std::move(warnings));
 }
 
-LoadedOp load_program(const JsonNode& root, const std::filesystem::path& file,
-                      const SystemChooser& chooser, const AnalyzeOptions& options) {
+npe::Program Loader::load_program(const JsonNode& root, const OpFiles& files) const {
   const auto named = program_device(root);
-  Warnings warnings;
-  System system;
-  if (named && options.device.empty()) {
-    system = make_system(
-        load_device(is_builtin_device(*named) ? *named : (file.parent_path() / *named).string()));
-  } else {
-    system = chooser.choose({}, {}, warnings);
-  }
-  LoadedOp op = written_op(system, read_program(root, system), "");
-  op.warnings = std::move(warnings);
-  return op;
+  const std::filesystem::path folder = files.files.front().path.parent_path();
+  Warnings warnings = files.warnings;
+  const System system = named && !options_.device
+                            ? make_system(load_device(
+                                  is_builtin_device(*named) ? *named : (folder / *named).string()))
+                            : chooser_.choose({}, {}, warnings);
+  return make_program(read_program(root, system), label_of(files, ""), std::move(warnings));
 }
 
-LoadedOp load_document(const std::filesystem::path& file, const SystemChooser& chooser,
-                       const AnalyzeOptions& options) {
-  const Json document = read_json(file);
-  const JsonNode root(document, file.filename().string());
-  if (root.find("phases")) return load_workload(root, file.filename().string(), chooser);
+npe::Program Loader::load(const OpFiles& files, Replay replay, const RunOptions& options,
+                          const Control& control) const {
+  const std::filesystem::path& first = files.files.front().path;
+  if (files.files.size() > 1 || !holds_json_object(first))
+    return reconstruct_op(read_trace(files, control), replay, options, control);
+  const Json document = read_json(first);
+  const JsonNode root(document, first.filename().string());
+  if (root.find("phases")) return load_workload(root, files);
   if (!root.find("format") && !root.find("kernels")) {
     root.fail(
         "not a trace (a JSON list), a workload (with 'phases') or a program (with 'kernels')");
   }
-  return load_program(root, file, chooser, options);
+  return load_program(root, files);
 }
 
-}  // namespace
-
-LoadedOp written_op(System system, Program program, std::string name) {
-  LoadedOp op{std::move(system), std::move(program), {}, {}};
-  op.result.name = std::move(name);
-  return op;
-}
-
-LoadedOp load_op(const OpFiles& files, const SystemChooser& chooser, const AnalyzeOptions& options,
-                 const std::stop_token& stop, bool keep_recorded) {
-  const std::filesystem::path& first = files.files.front().path;
-  LoadedOp op = files.files.size() == 1 && holds_json_object(first)
-                    ? load_document(first, chooser, options)
-                    : load_trace(files, chooser, options, stop, keep_recorded);
-  if (!files.name.empty()) op.result.name = files.name;
-  op.result.id = files.id;
-  op.result.metal_trace_id = files.metal_trace_id;
-  for (const OpFile& file : files.files) op.result.files.push_back(file.path.filename().string());
-  op.warnings.merge(files.warnings);
+npe::Program reconstruct_op(LoadedTrace loaded, Replay replay, const RunOptions& options,
+                            const Control& control) {
+  auto [program, outcome] = reconstruct(loaded.trace, loaded.system, replay, options, control);
+  npe::Program op =
+      make_program(std::move(program), std::move(loaded.label), std::move(loaded.trace.warnings));
+  op.data().remember(std::move(outcome));
   return op;
 }
 

@@ -7,7 +7,8 @@
 
 #include "calibration/least_squares.hpp"
 #include "calibration/measure.hpp"
-#include "program/replay.hpp"
+#include "program/step_cursor.hpp"
+#include "reconstruct/reconstruct.hpp"
 #include "support/parallel.hpp"
 #include "trace/normalise.hpp"
 #include "trace/reader.hpp"
@@ -59,11 +60,11 @@ constexpr auto kFitted = std::to_array<Fitted>({
     {"traced_max_issue_cycles", 8, false, kTraced},
 });
 
-unsigned unicast_traits(const Step& step, TileId own, const Device& device) {
-  const bool at_dram = device.kind(device.coord(step.target)) == TileKind::dram;
+unsigned unicast_traits(const Transfer& step, TileId own, const Device& device) {
+  const bool at_dram = device.kind(device.coord(step.tile())) == TileKind::dram;
   const Trait read = at_dram ? kDramRead : kL1Read;
   const Trait write = at_dram ? kDramWrite : kL1Write;
-  return (step.kind == StepKind::read ? read : write) | (step.target == own ? kLoopback : 0);
+  return (step.is_read() ? read : write) | (step.tile() == own ? kLoopback : 0);
 }
 
 unsigned traits_of(const Program& program, const Device& device) {
@@ -71,10 +72,10 @@ unsigned traits_of(const Program& program, const Device& device) {
       kL1Write | kMulticast | (program.processors.size() > 1 ? kRivalMulticasts : 0);
   unsigned traits = program.measured_cycles ? kTraced : 0;
   for (const Processor& processor : program.processors) {
-    for (const Step& step : processor.steps) {
-      if (step.kind == StepKind::multicast) traits |= multicast;
-      if (is_unicast(step.kind)) traits |= unicast_traits(step, processor.tile, device);
-    }
+    for_each_transfer(program, processor, [&](const Transfer& transfer) {
+      if (transfer.kind == TransferKind::multicast) traits |= multicast;
+      if (transfer.is_unicast()) traits |= unicast_traits(transfer, processor.tile, device);
+    });
   }
   return traits;
 }
@@ -112,9 +113,11 @@ class Calibrator {
     return is_count ? std::round(value) : value;
   }
 
-  Program replay(std::size_t measurement, const Device& device) const {
+  Reconstruction replay(std::size_t measurement, const Device& device,
+                        const Control& control) const {
     Trace trace = traces_[measurement - job_.rows.size()];
-    return replay_program(trace, make_system(device), Replay::closed);
+    return reconstruct(trace, make_system(device), Replay::closed, {.keep_details = false},
+                       control);
   }
 
   void choose_parameters() {
@@ -128,11 +131,9 @@ class Calibrator {
       traits.push_back(traits_of(benchmark.program, job_.device));
     }
     while (traits.size() < job_.rows.size() + traces_.size()) {
-      traits.push_back(traits_of(replay(traits.size(), job_.device), job_.device));
+      traits.push_back(traits_of(replay(traits.size(), job_.device, {}).program, job_.device));
     }
-    if (job_.fit_device) {
-      for (const Fitted& fitted : kFitted) add_device_parameter(fitted, traits);
-    }
+    for (const Fitted& fitted : kFitted) add_device_parameter(fitted, traits);
     device_parameters_ = parameters_.size();
     for (auto& [name, users] : users_of_cost) {
       const double value = job_.costs.cycles.at(name);
@@ -173,23 +174,25 @@ class Calibrator {
     }
     const Device card = as_measured(device, costs);
     std::vector<double> errors(indices.size());
-    const auto task = [&](std::size_t i, const std::stop_token& stop) {
-      const EngineOptions options{.on_progress = [&](Cycle /*now*/) { check_stop(stop); }};
+    const auto task = [&](std::size_t i, const Control& own) {
+      const EngineOptions options{.count_traffic = false,
+                                  .on_progress = [&](Cycle /*now*/) { own.report(); }};
       if (indices[i] < job_.rows.size()) {
         const MeasuredRow& row = job_.rows[indices[i]];
         const Benchmark benchmark = build_benchmark(row.spec, card, costs);
-        errors[i] = std::log(
-            figures_of(benchmark, simulate(benchmark.program, card, options)).cycles / row.cycles);
+        errors[i] = std::log(figures_of(benchmark, simulate(benchmark.program, options)).cycles /
+                             row.cycles);
       } else {
-        const Program program = replay(indices[i], device);
-        errors[i] = std::log(static_cast<double>(simulate(program, device, options).end + 1) /
+        const auto [program, outcome] = replay(indices[i], device, own);
+        errors[i] = std::log(static_cast<double>(outcome.end + 1) /
                              static_cast<double>(program.measured_cycles.value_or(0) + 1));
       }
       ++simulations_;
     };
-    run_parallel(indices.size(), job_.jobs, task, [&] {
-      if (job_.on_progress) job_.on_progress(static_cast<double>(simulations_));
-    });
+    const auto report = [&](double /*share_done*/) {
+      job_.control.report(static_cast<double>(simulations_));
+    };
+    run_parallel(indices.size(), {job_.control.jobs, report}, task);
     return errors;
   }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -20,11 +19,8 @@ struct CalibrationJob {
   KernelCosts costs;
   std::vector<MeasuredRow> rows;
   std::vector<std::filesystem::path> traces;  ///< One op each.
-  bool fit_device = true;                     ///< If not, only the kernel costs.
   int rounds = 6;
-  int jobs = 0;
-  /// Called on the calling thread with the simulations done so far. It may throw to stop.
-  std::function<void(double)> on_progress;
+  Control control;  ///< Its progress is the number of simulations done so far.
 };
 
 /// Only the constants that the measurements depend on.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/flows.hpp"
+#include "program/step_cursor.hpp"
 
 namespace npe::detail {
 namespace {
@@ -37,11 +38,11 @@ BenchFigures figures_of(const Benchmark& benchmark, const Outcome& outcome) {
 std::int64_t flit_count(PatternSpec spec, const Device& device, const KernelCosts& costs) {
   const std::int64_t count = std::exchange(spec.count, 1);
   std::int64_t flits = 0;
-  for (const Processor& processor : build_benchmark(spec, device, costs).program.processors) {
-    for (const Step& step : processor.steps) {
-      if (is_transfer(step.kind))
-        flits += cut_into_packets(step.amount, 0, device.constants).data_flits();
-    }
+  const Program program = build_benchmark(spec, device, costs).program;
+  for (const Processor& processor : program.processors) {
+    for_each_transfer(program, processor, [&](const Transfer& transfer) {
+      flits += cut_into_packets(transfer.bytes, 0, device.constants).data_flits();
+    });
   }
   return flits * count;
 }

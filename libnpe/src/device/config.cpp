@@ -153,6 +153,7 @@ Constants read_constants(const JsonNode& table) {
 
   Constants constants;
   for (const ConstantSpec& spec : constant_specs()) {
+    if (spec.has_default && !table.find(spec.name)) continue;
     JsonNode value = table.at(spec.name);
     if (value.is_object()) {
       value.allow_only({"value", "unit", "source"});
@@ -197,17 +198,13 @@ Device read_device(const JsonNode& root) {
 
 bool is_builtin_device(std::string_view name) { return find_builtin(name) != nullptr; }
 
-std::string device_config_text(const std::string& name_or_file) {
-  load_device(name_or_file);
-  Json config = resolve(name_or_file, {}, 0);
-  config.erase("extends");
-  return config.dump(-1, ' ', true, Json::error_handler_t::replace);
-}
-
-Device load_device(const std::string& name_or_file) {
+Device load_device(const std::string& name_or_file, std::string* config_text) {
   try {
-    const Json config = resolve(name_or_file, {}, 0);
-    return read_device(JsonNode(config, name_or_file));
+    Json config = resolve(name_or_file, {}, 0);
+    Device device = read_device(JsonNode(config, name_or_file));
+    config.erase("extends");
+    if (config_text) *config_text = config.dump(-1, ' ', true, Json::error_handler_t::replace);
+    return device;
   } catch (const InputError& error) {
     throw DeviceError(error.what());
   }

@@ -19,10 +19,8 @@ std::span<const EmbeddedFile> embedded_devices();
 
 bool is_builtin_device(std::string_view name);
 
-/// A device's config as JSON text, with what it inherits filled in. Throws DeviceError.
-std::string device_config_text(const std::string& name_or_file);
-
 /// Loads a built-in device, named in any letter case, or a config file. Throws DeviceError.
-Device load_device(const std::string& name_or_file);
+/// `config_text` gets the config as JSON, with what it inherits filled in.
+Device load_device(const std::string& name_or_file, std::string* config_text = nullptr);
 
 }  // namespace npe::detail

@@ -27,7 +27,17 @@ constexpr ConstantSpec count(std::string_view name, Member member, std::string_v
   return {name, member, unit, lowest, highest, true};
 }
 
-constexpr std::array kSpecs{
+// Only those of the first release must be in every config. Users' configs lack any later one.
+template <std::size_t kCount>
+constexpr std::array<ConstantSpec, kCount> first_release_required(
+    std::array<ConstantSpec, kCount> specs) {
+  constexpr std::size_t kInFirstRelease = 40;
+  for (std::size_t i = 0; i < kInFirstRelease; ++i) specs[i].has_default = false;
+  return specs;
+}
+
+// Add new ones at the end.
+constexpr auto kSpecs = first_release_required(std::array{
     ConstantSpec{"clock_ghz", &Constants::clock_ghz, "GHz", 0.001, 100, false},
     count("flit_bytes", &Constants::flit_bytes, "bytes", 1, 4096),
     count("max_packet_bytes", &Constants::max_packet_bytes, "bytes", 1, 1 << 20),
@@ -69,7 +79,7 @@ constexpr std::array kSpecs{
     cycles("traced_barrier_cycles", &Constants::traced_barrier_cycles),
     cycles("barrier_exit_cycles", &Constants::barrier_exit_cycles),
     cycles("semaphore_wake_cycles", &Constants::semaphore_wake_cycles),
-};
+});
 
 }  // namespace
 

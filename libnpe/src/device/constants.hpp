@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string_view>
 
@@ -52,6 +53,11 @@ struct Constants {
   double traced_barrier_cycles = 0;
   double barrier_exit_cycles = 0;
   double semaphore_wake_cycles = 0;
+
+  /// A channel's sustained rate may be set above its data sheet's, and is then its peak too.
+  double dram_peak_rate() const {
+    return std::max(dram_peak_bytes_per_cycle, dram_bytes_per_cycle);
+  }
 };
 
 struct ConstantSpec {
@@ -61,6 +67,8 @@ struct ConstantSpec {
   double lowest;
   double highest;
   bool whole;
+  /// A config may leave it out, and then its initial value in Constants holds.
+  bool has_default = true;
 };
 
 std::span<const ConstantSpec> constant_specs();

@@ -8,8 +8,8 @@
 #include "engine/ethernet.hpp"
 #include "engine/flit_network.hpp"
 #include "engine/ideal_network.hpp"
-#include "engine/ledger.hpp"
 #include "engine/processors.hpp"
+#include "engine/traffic_counter.hpp"
 #include "npe/error.hpp"
 
 namespace npe::detail {
@@ -25,19 +25,21 @@ constexpr double kMaxTiles = 1 << 18;
 }
 
 // Refuses at once what would otherwise be refused after hours.
-void check_limits(const Program& program, const Device& device) {
+void check_limits(const Program& program) {
+  const Device& device = program.device();
   if (static_cast<double>(program.chips.size()) * device.tile_count() > kMaxTiles) {
     throw SimulationError(fmt::format("the op's chips have more than {} tiles", kMaxTiles));
   }
   double flits = 0;
   for (const Processor& processor : program.processors) {
     Cycle cycles = processor.start;
-    for (const Step& step : processor.steps) {
-      cycles += step.compute_cycles;
+    for (StepCursor cursor(program, processor); cursor.next();) {
+      cycles += cursor.step().compute_cycles;
       if (cycles > kMaxCycles) fail_past_cycle_limit();
-      if (!is_transfer(step.kind)) continue;
-      flits += static_cast<double>(
-          cut_into_packets(step.amount, step.packet_bytes, device.constants).flits());
+      if (const auto* transfer = cursor.step().as<Transfer>()) {
+        flits += static_cast<double>(
+            cut_into_packets(transfer->bytes, transfer->packet_bytes, device.constants).flits());
+      }
     }
   }
   if (flits > kMaxFlits) {
@@ -49,18 +51,20 @@ void check_limits(const Program& program, const Device& device) {
 template <class SomeNetwork>
 class Simulation {
  public:
-  Simulation(World& world, SomeNetwork& network, const EngineOptions& options)
-      : world_(world),
+  Simulation(SharedState& shared, SomeNetwork& network, const EngineOptions& options)
+      : shared_(shared),
         network_(network),
         on_progress_(options.on_progress),
-        ethernet_(world, network, outcome_, !kHasRouters),
-        processors_(world, network, ethernet_, outcome_, options),
-        ledger_(world, outcome_, options) {
-    outcome_.chips.resize(world.program.chips.size());
+        ethernet_(shared, network, outcome_, !kHasRouters),
+        processors_(shared, network, ethernet_, outcome_, options),
+        traffic_(shared, outcome_, options) {
+    outcome_.chips.resize(shared.program.chips.size());
+    outcome_.model = options.model;
+    outcome_.has_details = options.keep_details;
   }
 
   Outcome run() {
-    world_.queue.run(
+    shared_.queue.run(
         [&](SimEvent event, Cycle now) {
           if constexpr (kHasRouters) {
             if (event.kind() == EventKind::lane) return network_.routers().forward(event.id(), now);
@@ -72,7 +76,7 @@ class Simulation {
           if (now > kMaxCycles) fail_past_cycle_limit();
         });
     processors_.check_finished();
-    ledger_.close();
+    traffic_.close();
     if (outcome_.end > kMaxCycles) fail_past_cycle_limit();
     if constexpr (kHasRouters) {
       outcome_.delivered_flits = network_.delivered_flits();
@@ -91,21 +95,21 @@ class Simulation {
     switch (event.kind()) {
       case EventKind::lane:
       case EventKind::source:
-        if constexpr (kHasRouters) network_.resume(id, now);
-        break;
+        return network_.resume(id, now);
       case EventKind::processor:
         return processors_.run(id, now);
       case EventKind::semaphore:
-        return processors_.on_semaphore(id, 1, now);
+        processors_.raise(shared_.signals[id].counter, 1, shared_.signals[id].by, now);
+        return shared_.signals.remove(id);
       case EventKind::accepted:
       case EventKind::departed:
-        return processors_.on_transfer(event.kind(), world_.transfers[id], now);
+        return processors_.on_transfer(event.kind(), shared_.flights[id], now);
       case EventKind::delivered:
         return ethernet_.on_delivered(id, now);
       case EventKind::completed:
-        processors_.on_transfer(event.kind(), world_.transfers[id], now);
-        ledger_.add(world_.transfers[id], now);
-        return world_.transfers.remove(id);
+        processors_.on_transfer(event.kind(), shared_.flights[id], now);
+        traffic_.add(shared_.flights[id], now);
+        return shared_.flights.remove(id);
       case EventKind::ethernet_arrival:
         return ethernet_.on_arrival(id, now);
       case EventKind::ethernet_credit:
@@ -113,41 +117,28 @@ class Simulation {
     }
   }
 
-  World& world_;
+  SharedState& shared_;
   SomeNetwork& network_;
   std::function<void(Cycle)> on_progress_;
   Outcome outcome_;
   Ethernet ethernet_;
   Processors processors_;
-  Ledger ledger_;
+  TrafficCounter traffic_;
 };
 
 }  // namespace
 
-Outcome simulate(const Program& program, const Device& device, const EngineOptions& options) {
-  check_limits(program, device);
-  World world(program, device);
+Outcome simulate(const Program& program, const EngineOptions& options) {
+  check_limits(program);
+  SharedState shared(program);
   if (options.model == Model::none) {
-    IdealNetwork network(world);
-    return Simulation(world, network, options).run();
+    IdealNetwork network(shared);
+    return Simulation(shared, network, options).run();
   }
-  const auto buffer_flits = static_cast<int>(device.constants.vc_buffer_flits);
-  FlitNetwork network(world,
+  const auto buffer_flits = static_cast<int>(shared.constants.vc_buffer_flits);
+  FlitNetwork network(shared,
                       options.model == Model::fast ? std::min(buffer_flits, kFastUnitFlits) : 1);
-  return Simulation(world, network, options).run();
-}
-
-void remove_absorbed_waits(Program& program, const Outcome& outcome) {
-  program.keeps_pace = false;
-  for (std::size_t i = 0; i < program.processors.size(); ++i) {
-    std::vector<Step>& steps = program.processors[i].steps;
-    for (const AbsorbedWait& wait : outcome.processors[i].absorbed) {
-      Step& step = steps[wait.step];
-      step.compute_cycles -= wait.cycles;
-      if (step.kind == StepKind::pause) step.amount = wait.just_blocked_cycles;
-    }
-    for (Step& step : steps) step.wait_is_in_next_gap = false;
-  }
+  return Simulation(shared, network, options).run();
 }
 
 }  // namespace npe::detail

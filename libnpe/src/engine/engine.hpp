@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -13,11 +14,13 @@ namespace npe::detail {
 
 struct EngineOptions {
   Model model = Model::fast;
-  bool keep_transfers = false;
-  bool keep_step_times = false;
-  bool count_traffic = true;  ///< Otherwise links, channels and delays stay empty.
+  bool keep_details = false;  ///< Fill Outcome::transfers and the step times.
+  bool count_traffic = true;  ///< Otherwise only the times of processors and chips are kept.
   /// Called every so often with the current cycle. It may throw to stop the run.
   std::function<void(Cycle)> on_progress = nullptr;
+  /// Called when a step has blocked for this long. The engine has not yet read the steps after it,
+  /// so the program's owner may still change their computing.
+  std::function<void(StepRef, Cycle)> on_stall = nullptr;
 };
 
 struct LinkCounters {
@@ -42,22 +45,32 @@ struct EthernetCounters {
   Cycle contended_cycles = 0;
 };
 
-/// Blocking that a recorded gap already held; see Step::wait_is_in_next_gap.
-struct AbsorbedWait {
+/// The transfer or signal that ended a wait.
+struct Release {
+  StepRef step;
+  std::uint32_t flow = kNone;       ///< None for a signal within a core.
+  std::int32_t latency_cycles = 0;  ///< What even one flit would have taken on an idle chip.
+};
+
+/// A step that blocked.
+struct Stall {
   std::uint32_t step = 0;
-  Cycle cycles = 0;
-  Cycle just_blocked_cycles = 0;  ///< The part of all blocking that came straight before the step.
+  Release by;
+  Cycle end = 0;
 };
 
 struct ProcessorOutcome {
   Cycle end = 0;
+  Cycle last_completion = 0;  ///< Of its own transfers, which may outlast it.
+  Cycle last_data_arrival = 0;
   TimeSplit time;
-  Cycle semaphore_cycles = 0;  ///< The part of the waiting that was for other processors.
-  std::vector<AbsorbedWait> absorbed;
+  bool is_contended = false;  ///< Whether the transfers of several processors can meet around it.
+  std::vector<Stall> stalls;
   std::vector<StepTimes> step_times;
-  /// With the step times: the transfer or signal that let each blocked step go on.
-  std::vector<StepRef> releasers;
 };
+
+/// The flits that a flow moved in each of a run's equal windows of time.
+using FlitsByWindow = std::array<float, 32>;
 
 struct ZoneOutcome {
   std::int64_t count = 0;
@@ -72,8 +85,7 @@ struct ChipOutcome {
 
 /// A transfer, or one on-chip leg of a send.
 struct TransferRecord {
-  std::uint32_t processor = 0;
-  std::uint32_t step = 0;
+  StepRef step;
   std::uint32_t flow = 0;  ///< An index into Outcome::flow_links.
   std::uint32_t leg = kNone;
   std::int64_t bytes = 0;
@@ -90,7 +102,10 @@ struct TransferRecord {
 
 /// The raw counters and times of one simulation.
 struct Outcome {
+  Model model = Model::fast;
+  bool has_details = false;
   Cycle end = 0;
+  Stall last_transfer;  ///< As if something waited for the one that completes last.
   std::vector<ChipOutcome> chips;
   std::vector<ProcessorOutcome> processors;
   std::vector<ZoneOutcome> zones;
@@ -98,17 +113,22 @@ struct Outcome {
   std::vector<ChannelCounters> channels;        ///< Chip after chip.
   std::map<TileId, EthernetCounters> ethernet;  ///< By the sending tile.
   std::vector<Cycle> delays;                    ///< Of the processors' own transfers.
-  Cycle idle_transfer_cycles = 0;               ///< The sum of their uncontended times.
   std::int64_t delivered_flits = 0;             ///< Counted as they leave the routers.
-  std::vector<TransferRecord> transfers;
+  std::vector<TransferRecord> transfers;        ///< In the order of their completion.
   std::vector<std::vector<LinkId>> flow_links;  ///< The links that each flow's data crosses.
+  std::vector<FlitsByWindow> flow_flits;
+  Cycle window_cycles = 1;
 };
 
 /// Deterministic. Throws SimulationError if the program can never finish or is past a limit.
-Outcome simulate(const Program& program, const Device& device, const EngineOptions& options);
+Outcome simulate(const Program& program, const EngineOptions& options);
 
-/// Takes the blocking that `outcome` found in recorded gaps out of them, so that another run of
-/// the program can come out faster there.
-void remove_absorbed_waits(Program& program, const Outcome& outcome);
+/// For EngineOptions::on_progress. The control must outlive it.
+inline std::function<void(Cycle)> progress_of(const Program& program, const Control& control) {
+  const auto expected = static_cast<double>(program.measured_cycles.value_or(kMaxCycles) + 1);
+  return [expected, &control](Cycle now) {
+    control.report(std::min(1.0, static_cast<double>(now) / expected));
+  };
+}
 
 }  // namespace npe::detail

@@ -6,27 +6,23 @@
 
 namespace npe::detail {
 
-const Step& Ethernet::step_of(const Passage& passage) const {
-  return world_.program.processors[passage.processor].steps[passage.step];
+void Ethernet::send(std::uint32_t flight, const Transfer& call, Cycle now) {
+  start_towards_link(flight, call, kNone, now);
 }
 
-void Ethernet::send(std::uint32_t transfer, Cycle now) { start_towards_link(transfer, kNone, now); }
-
 // The legs that lead to a link come straight before it in the route.
-void Ethernet::start_towards_link(std::uint32_t id, std::uint32_t previous, Cycle now) {
-  Transfer& transfer = world_.transfers[id];
-  Passage passage{.processor = transfer.processor,
-                  .step = transfer.step,
-                  .leg = transfer.leg,
-                  .previous = previous};
-  const auto& legs = world_.program.routes[step_of(passage).target];
+void Ethernet::start_towards_link(std::uint32_t id, const Transfer& call, std::uint32_t previous,
+                                  Cycle now) {
+  Flight& transfer = shared_.flights[id];
+  Passage passage{.step = transfer.step, .call = call, .leg = transfer.leg, .previous = previous};
+  const auto& legs = shared_.program.route(call);
   while (legs[passage.leg].crossing == 0) ++passage.leg;
 
   const Leg& link = legs[passage.leg];
   const auto [entry, is_new] =
-      buffer_ids_.try_emplace({link.from, link.crossing, isolated_ ? transfer.processor : 0},
+      buffer_ids_.try_emplace({link.from, link.crossing, isolated_ ? transfer.step.processor : 0},
                               static_cast<std::uint32_t>(buffers_.size()));
-  if (is_new) buffers_.push_back({static_cast<int>(world_.constants.fabric_buffer_packets), {}});
+  if (is_new) buffers_.push_back({static_cast<int>(shared_.constants.fabric_buffer_packets), {}});
   passage.buffer = entry->second;
   transfer.passage = passages_.add(passage);
 
@@ -37,29 +33,27 @@ void Ethernet::start_towards_link(std::uint32_t id, std::uint32_t previous, Cycl
 }
 
 void Ethernet::submit(std::uint32_t transfer, Cycle now) {
-  world_.transfers[transfer].issued = now;
+  shared_.flights[transfer].issued = now;
   network_.submit(transfer, now);
 }
 
 std::uint32_t Ethernet::add_leg(std::uint32_t passage_id, std::uint32_t leg_index) {
   const Passage& passage = passages_[passage_id];
-  const Step& step = step_of(passage);
-  const Leg& leg = world_.program.routes[step.target][leg_index];
-  const std::int64_t bytes = leg.bytes < 0 ? step.amount : leg.bytes;
-  return world_.transfers.add(
-      {.processor = passage.processor,
-       .step = passage.step,
-       .flow = world_.flows.find(TransferKind::write, leg.noc, kDefaultVc, leg.from, leg.to),
-       .semaphore = leg.delivers ? step.semaphore : kNone,
+  const Leg& leg = shared_.program.route(passage.call)[leg_index];
+  const std::int64_t bytes = leg.bytes < 0 ? passage.call.bytes : leg.bytes;
+  return shared_.flights.add(
+      {.step = passage.step,
+       .flow = shared_.flows.find(TransferKind::write, leg.noc, kDefaultVc, leg.from, leg.to),
+       .semaphore = leg.delivers ? passage.call.semaphore : kNone,
        .passage = passage_id,
        .leg = leg_index,
        .bytes = bytes,
-       .packets = cut_into_packets(bytes, 0, world_.constants)});
+       .packets = cut_into_packets(bytes, 0, shared_.constants)});
 }
 
 void Ethernet::on_delivered(std::uint32_t id, Cycle now) {
-  const std::uint32_t passage_id = world_.transfers[id].passage;
-  const std::uint32_t leg = world_.transfers[id].leg;
+  const std::uint32_t passage_id = shared_.flights[id].passage;
+  const std::uint32_t leg = shared_.flights[id].leg;
   const Passage passage = passages_[passage_id];
   if (leg > passage.leg) return finish_write(passage_id, now);
   if (leg + 1 < passage.leg) return submit(add_leg(passage_id, leg + 1), now);  // At a mux.
@@ -69,27 +63,27 @@ void Ethernet::on_delivered(std::uint32_t id, Cycle now) {
 
 void Ethernet::cross(std::uint32_t passage_id, Cycle now) {
   const Passage& passage = passages_[passage_id];
-  const Step& step = step_of(passage);
-  const Leg& leg = world_.program.routes[step.target][passage.leg];
-  const Constants& constants = world_.constants;
-  const double packet_bytes = static_cast<double>(step.amount) + constants.fabric_header_bytes;
+  const Leg& leg = shared_.program.route(passage.call)[passage.leg];
+  const Constants& constants = shared_.constants;
+  const double packet_bytes =
+      static_cast<double>(passage.call.bytes) + constants.fabric_header_bytes;
   const double frames = std::ceil(packet_bytes / constants.ethernet_frame_bytes);
   const double wire_cycles = (packet_bytes + (frames * constants.ethernet_frame_overhead_bytes)) /
                              constants.ethernet_bytes_per_cycle;
 
   // The router prepares the next send while the wire carries this one.
-  double& clock = link_clocks_[{leg.from, isolated_ ? passage.processor : 0}];
+  double& clock = link_clocks_[{leg.from, isolated_ ? passage.step.processor : 0}];
   const double start = std::max(clock, static_cast<double>(now));
   const double busy_cycles = std::max(wire_cycles, constants.ethernet_send_cycles);
   clock = start + busy_cycles;
   const double arrival =
       start + constants.ethernet_send_cycles + wire_cycles + constants.ethernet_latency_cycles;
-  world_.queue.schedule(whole_cycles(arrival), EventKind::ethernet_arrival, passage_id);
+  shared_.queue.schedule(whole_cycles(arrival), EventKind::ethernet_arrival, passage_id);
 
   EthernetCounters& counters = outcome_.ethernet[leg.from];
   counters.to = leg.to;
   ++counters.packets;
-  counters.bytes += step.amount;
+  counters.bytes += passage.call.bytes;
   counters.busy_cycles += busy_cycles;
   Cycle& counted_until = contention_counted_until_[leg.from];
   const Cycle from = std::max(now, counted_until);
@@ -99,7 +93,8 @@ void Ethernet::cross(std::uint32_t passage_id, Cycle now) {
 
 void Ethernet::on_arrival(std::uint32_t passage_id, Cycle now) {
   const std::uint32_t arrived = passages_[passage_id].leg;
-  const auto& legs = world_.program.routes[step_of(passages_[passage_id]).target];
+  const Transfer call = passages_[passage_id].call;
+  const auto& legs = shared_.program.route(call);
   for (std::uint32_t leg = arrived + 1; leg < legs.size(); ++leg) {
     if (std::cmp_not_equal(legs[leg].parent, arrived)) continue;
     ++passages_[passage_id].writes_left;
@@ -107,7 +102,7 @@ void Ethernet::on_arrival(std::uint32_t passage_id, Cycle now) {
     if (legs[leg].delivers) {
       submit(transfer, now);
     } else {
-      start_towards_link(transfer, passage_id, now);
+      start_towards_link(transfer, call, passage_id, now);
     }
   }
 }
@@ -115,8 +110,8 @@ void Ethernet::on_arrival(std::uint32_t passage_id, Cycle now) {
 void Ethernet::finish_write(std::uint32_t passage_id, Cycle now) {
   Passage& passage = passages_[passage_id];
   if (--passage.writes_left > 0) return;
-  world_.queue.schedule(now + whole_cycles(world_.constants.ethernet_latency_cycles),
-                        EventKind::ethernet_credit, passage.buffer);
+  shared_.queue.schedule(now + whole_cycles(shared_.constants.ethernet_latency_cycles),
+                         EventKind::ethernet_credit, passage.buffer);
   passages_.remove(passage_id);
 }
 

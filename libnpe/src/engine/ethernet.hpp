@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/engine.hpp"
-#include "engine/world.hpp"
+#include "engine/shared_state.hpp"
 
 // Fabric routers and the links between chips.
 //
@@ -21,11 +21,11 @@ namespace npe::detail {
 class Ethernet {
  public:
   /// With `isolated`, each processor has the links to itself.
-  Ethernet(World& world, Network& network, Outcome& outcome, bool isolated)
-      : world_(world), network_(network), outcome_(outcome), isolated_(isolated) {}
+  Ethernet(SharedState& shared, Network& network, Outcome& outcome, bool isolated)
+      : shared_(shared), network_(network), outcome_(outcome), isolated_(isolated) {}
 
-  /// Starts a processor's send, whose first leg is `transfer`, as soon as a slot is free.
-  void send(std::uint32_t transfer, Cycle now);
+  /// Starts a processor's send, whose first leg is `flight`, as soon as a slot is free.
+  void send(std::uint32_t flight, const Transfer& call, Cycle now);
 
   void on_delivered(std::uint32_t id, Cycle now);
   void on_arrival(std::uint32_t passage, Cycle now);
@@ -34,8 +34,8 @@ class Ethernet {
  private:
   // A packet's use of one Ethernet link, from taking a slot until the far router is done with it.
   struct Passage {
-    std::uint32_t processor = 0;
-    std::uint32_t step = 0;
+    StepRef step;
+    Transfer call;
     std::uint32_t leg = 0;
     std::uint32_t buffer = 0;
     std::uint32_t previous = kNone;  // The passage that brought the packet here.
@@ -47,14 +47,14 @@ class Ethernet {
     std::deque<std::uint32_t> waiting;  // Transfers.
   };
 
-  const Step& step_of(const Passage& passage) const;
   std::uint32_t add_leg(std::uint32_t passage, std::uint32_t leg);
-  void start_towards_link(std::uint32_t id, std::uint32_t previous, Cycle now);
+  void start_towards_link(std::uint32_t id, const Transfer& call, std::uint32_t previous,
+                          Cycle now);
   void submit(std::uint32_t transfer, Cycle now);
   void cross(std::uint32_t passage, Cycle now);
   void finish_write(std::uint32_t passage, Cycle now);
 
-  World& world_;
+  SharedState& shared_;
   Network& network_;
   Outcome& outcome_;
   bool isolated_;

@@ -16,7 +16,7 @@ constexpr Cycle kNever = INT64_MAX / 2;
 
 enum class EventKind : std::uint8_t {
   lane,       ///< A router buffer may forward a unit.
-  source,     ///< An NIU may start a packet.
+  source,     ///< The network goes on with a transfer or a packet.
   processor,  ///< A processor goes on.
   semaphore,  ///< A signal arrives.
   // The life of a transfer.

@@ -6,21 +6,22 @@
 
 namespace npe::detail {
 
-FlitNetwork::FlitNetwork(World& world, int unit_flits)
-    : world_(world),
+FlitNetwork::FlitNetwork(SharedState& shared, int unit_flits)
+    : shared_(shared),
       unit_flits_(unit_flits),
-      niu_cycles_(whole_cycles(world.constants.niu_cycles)),
-      dram_read_ahead_cycles_(world.constants.dram_read_buffer_bytes /
-                              world.constants.dram_bytes_per_cycle),
-      dram_write_behind_cycles_(world.constants.dram_write_buffer_bytes /
-                                world.constants.dram_bytes_per_cycle),
-      l1_cycles_per_flit_(world.constants.flit_bytes / world.constants.l1_total_bytes_per_cycle),
-      l1_slack_cycles_(world.constants.vc_buffer_flits),
-      routers_(world, *this),
-      reservations_(world),
-      niu_of_tile_(world.link_count() / kPortsPerRouter, kNone),
-      channel_clocks_(world.channel_count()),
-      l1_clocks_(world.link_count() / kLinksPerTile) {}
+      niu_cycles_(whole_cycles(shared.constants.niu_cycles)),
+      dram_read_ahead_cycles_(shared.constants.dram_read_buffer_bytes /
+                              shared.constants.dram_bytes_per_cycle),
+      dram_write_behind_cycles_(shared.constants.dram_write_buffer_bytes /
+                                shared.constants.dram_bytes_per_cycle),
+      l1_cycles_per_flit_(shared.constants.flit_bytes / shared.constants.l1_total_bytes_per_cycle),
+      l1_slack_cycles_(shared.constants.vc_buffer_flits),
+      routers_(shared, *this),
+      reservations_(shared),
+      niu_of_tile_(shared.link_count() / kPortsPerRouter, kNone),
+      channel_clocks_(shared.channel_count()),
+      l1_clocks_(shared.link_count() / kLinksPerTile),
+      l1_intake_clocks_(l1_clocks_.size()) {}
 
 std::uint32_t FlitNetwork::niu_at(TileId tile, Noc noc) {
   std::uint32_t& niu = niu_of_tile_[link_id(tile, noc, Port::in) / kPortsPerRouter];
@@ -36,7 +37,7 @@ std::uint32_t FlitNetwork::niu_at(TileId tile, Noc noc) {
 
 // Lanes are made only here, never while the routers are moving a unit.
 void FlitNetwork::add_paths(std::uint32_t flow_id) {
-  const Flow& flow = world_.flows[flow_id];
+  const Flow& flow = shared_.flows[flow_id];
   FlowPaths& paths = paths_[flow_id];
   paths.issuer_niu = niu_at(flow.issuer, flow.noc);
   paths.outbound =
@@ -50,18 +51,19 @@ void FlitNetwork::add_paths(std::uint32_t flow_id) {
   }
 }
 
-void FlitNetwork::submit(std::uint32_t id, Cycle now) {
-  Transfer& transfer = world_.transfers[id];
+bool FlitNetwork::submit(std::uint32_t id, Cycle now) {
+  Flight& transfer = shared_.flights[id];
   if (transfer.flow >= paths_.size()) paths_.resize(transfer.flow + 1);
   if (paths_[transfer.flow].issuer_niu == kNone) add_paths(transfer.flow);
-  transfer.arrivals_due = transfer.packets.count * std::ssize(world_.flows[transfer.flow].targets);
+  transfer.arrivals_due = transfer.packets.count * std::ssize(shared_.flows[transfer.flow].targets);
   enqueue((paths_[transfer.flow].issuer_niu * kSourcesPerNiu) + kCommands, next_packet(id, now),
           now);
+  return false;
 }
 
 std::uint32_t FlitNetwork::next_packet(std::uint32_t id, Cycle now) {
-  Transfer& transfer = world_.transfers[id];
-  const Flow& flow = world_.flows[transfer.flow];
+  Flight& transfer = shared_.flights[id];
+  const Flow& flow = shared_.flows[transfer.flow];
   const bool last = ++transfer.packets_started == transfer.packets.count;
   return packets_.add(
       {.transfer = id,
@@ -88,19 +90,19 @@ void FlitNetwork::start_packet(std::uint32_t source_id, Cycle now) {
   source.busy = source.first != kNone;
   if (!source.busy) return;
   Packet& packet = packets_[source.first];
-  const std::uint32_t flow_id = world_.transfers[packet.transfer].flow;
-  const Flow& flow = world_.flows[flow_id];
+  const std::uint32_t flow_id = shared_.flights[packet.transfer].flow;
+  const Flow& flow = shared_.flows[flow_id];
   Cycle earliest = std::max({now, source.free, packet.available});
 
   // A DRAM channel is shared, so it must not be booked far ahead of time.
   const bool from_dram = packet.kind == PacketKind::response && flow.source_channel != kNone;
   if (from_dram && packet.available > std::max(now, source.free)) {
-    return world_.queue.schedule(packet.available, EventKind::source, source_id);
+    return shared_.queue.schedule(packet.available, EventKind::source, source_id);
   }
   if (packet.kind == PacketKind::data && flow.kind == TransferKind::multicast) {
     const auto answer = reservations_.request(source_id, flow_id, earliest);
     earliest += answer.cycles;
-    if (!answer.granted) return world_.queue.schedule(earliest, EventKind::source, source_id);
+    if (!answer.granted) return shared_.queue.schedule(earliest, EventKind::source, source_id);
     if (answer.cycles > 0) packet.available = earliest;
     source.entry = packet.path;
   } else {
@@ -147,11 +149,11 @@ void FlitNetwork::sent(std::uint32_t source_id, Unit unit, Cycle start, Cycle no
   if (unit.head()) {
     const Packet& packet = packets_[unit.packet()];
     if (packet.kind == PacketKind::response || packet.kind == PacketKind::data) {
-      Cycle& data_start = world_.transfers[packet.transfer].data_start;
+      Cycle& data_start = shared_.flights[packet.transfer].data_start;
       data_start = std::min(data_start, start);
     }
     if (source_id % kSourcesPerNiu == kCommands && packet.last) {
-      world_.queue.schedule(start, EventKind::accepted, packet.transfer);
+      shared_.queue.schedule(start, EventKind::accepted, packet.transfer);
     }
   }
   if (unit.tail()) {
@@ -169,14 +171,14 @@ void FlitNetwork::finish_packet(std::uint32_t source_id, Cycle end, Cycle now) {
 
   if (packet.kind == PacketKind::response) {
     Niu& niu = nius_[source_id / kSourcesPerNiu];
-    const Constants& constants = world_.constants;
+    const Constants& constants = shared_.constants;
     if (--niu.pending_reads <
         (source.channel == kNone ? constants.l1_pending_reads : constants.dram_pending_reads)) {
       for (const LaneId exit : niu.closed_exits) routers_.reopen(exit, now);
       niu.closed_exits.clear();
     }
   } else if (packet.kind != PacketKind::ack) {
-    const Transfer& transfer = world_.transfers[packet.transfer];
+    const Flight& transfer = shared_.flights[packet.transfer];
     const bool keeps_tree = transfer.linked || (transfer.tree_is_held && !packet.last);
     if (source.entry != source.own_entry && !keeps_tree) reservations_.release(source_id, end);
     if (!packet.last) {
@@ -185,7 +187,7 @@ void FlitNetwork::finish_packet(std::uint32_t source_id, Cycle end, Cycle now) {
       if (source.first == kNone) source.last = next;
       source.first = next;
     } else if (packet.kind == PacketKind::data) {
-      world_.queue.schedule(end, EventKind::departed, packet.transfer);
+      shared_.queue.schedule(end, EventKind::departed, packet.transfer);
     }
   }
   start_packet(source_id, now);

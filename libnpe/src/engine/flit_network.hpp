@@ -5,7 +5,7 @@
 
 #include "engine/reservations.hpp"
 #include "engine/routers.hpp"
-#include "engine/world.hpp"
+#include "engine/shared_state.hpp"
 
 // The NIUs and memories around the routers, for the `fast` and `detailed` models.
 //
@@ -19,11 +19,10 @@ namespace npe::detail {
 
 class FlitNetwork final : public Network, private Terminals {
  public:
-  FlitNetwork(World& world, int unit_flits);
+  FlitNetwork(SharedState& shared, int unit_flits);
 
-  void submit(std::uint32_t id, Cycle now) override;
-  /// Handles an EventKind::source.
-  void resume(std::uint32_t source, Cycle now);
+  bool submit(std::uint32_t id, Cycle now) override;
+  void resume(std::uint32_t source, Cycle now) override;
 
   Routers& routers() { return routers_; }
   std::int64_t delivered_flits() const { return delivered_flits_; }
@@ -86,12 +85,12 @@ class FlitNetwork final : public Network, private Terminals {
   void sent(std::uint32_t source, Unit unit, Cycle start, Cycle now) override;
   Cycle receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit, Cycle start,
                 Cycle now) override;
-  void store_in_l1(TileId tile, int flits, Cycle start);
+  Cycle store_in_l1(TileId tile, int flits, Cycle start);
   Cycle receive_request(LaneId exit, std::uint32_t packet, Cycle start, Cycle now);
-  Cycle receive_data(std::uint32_t receiver, Unit unit, Cycle start, Cycle now);
+  Cycle receive_data(TileId tile, std::uint32_t receiver, Unit unit, Cycle start, Cycle now);
   void count_arrival(std::uint32_t id, Cycle time);
 
-  World& world_;
+  SharedState& shared_;
   int unit_flits_;
   Cycle niu_cycles_;
   double dram_read_ahead_cycles_;
@@ -105,7 +104,9 @@ class FlitNetwork final : public Network, private Terminals {
   std::vector<Niu> nius_;
   std::vector<Source> sources_;
   std::vector<double> channel_clocks_;
-  std::vector<double> l1_clocks_;  // By tile.
+  // By tile: when its L1 is next free, and when it would be if it only took data in.
+  std::vector<double> l1_clocks_;
+  std::vector<double> l1_intake_clocks_;
   std::vector<FlowPaths> paths_;
   std::vector<Reply> replies_;
   std::int64_t delivered_flits_ = 0;

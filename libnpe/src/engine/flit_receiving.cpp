@@ -6,39 +6,47 @@
 
 namespace npe::detail {
 
-// Arriving data is never refused, so it books the L1 only a few buffers ahead.
-void FlitNetwork::store_in_l1(TileId tile, int flits, Cycle start) {
+// Returns when the L1 begins to take the flits. Arriving data waits only for other arriving data,
+// and holds up what the tile sends by a few buffers at most.
+Cycle FlitNetwork::store_in_l1(TileId tile, int flits, Cycle start) {
   constexpr double kBuffersAhead = 8;
   double& clock = l1_clocks_[tile];
   clock = std::max(clock, static_cast<double>(start) - l1_slack_cycles_);
   if (clock < static_cast<double>(start) + (kBuffersAhead * l1_slack_cycles_)) {
     clock += flits * l1_cycles_per_flit_;
   }
+  double& intake = l1_intake_clocks_[tile];
+  const double begin = std::max(intake, static_cast<double>(start));
+  intake = begin + (flits * l1_cycles_per_flit_);
+  return std::max(start, static_cast<Cycle>(begin - (kBuffersAhead * l1_slack_cycles_)));
 }
 
 Cycle FlitNetwork::receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit, Cycle start,
                            Cycle now) {
   delivered_flits_ += unit.flits();
-  store_in_l1(tile_of(link), unit.data_flits(), start);
   const Packet& packet = packets_[unit.packet()];
-  if (packet.kind == PacketKind::data) return receive_data(receiver, unit, start, now);
-  if (!unit.tail()) return 0;
+  if (packet.kind == PacketKind::data)
+    return receive_data(tile_of(link), receiver, unit, start, now);
   if (packet.kind == PacketKind::request) return receive_request(exit, unit.packet(), start, now);
+  const Cycle stored =
+      packet.kind == PacketKind::ack ? start : store_in_l1(tile_of(link), unit.data_flits(), start);
+  const Cycle next_start = stored > start ? stored : 0;
+  if (!unit.tail()) return next_start;
 
-  const Cycle arrival = start + niu_cycles_ + unit.flits();
+  const Cycle arrival = stored + niu_cycles_ + unit.flits();
   if (packet.kind == PacketKind::response) {
-    Cycle& data_end = world_.transfers[packet.transfer].data_end;
+    Cycle& data_end = shared_.flights[packet.transfer].data_end;
     data_end = std::max(data_end, arrival);
   }
   count_arrival(packet.transfer, arrival);
   packets_.remove(unit.packet());
-  return 0;
+  return next_start;
 }
 
 Cycle FlitNetwork::receive_request(LaneId exit, std::uint32_t packet_id, Cycle start, Cycle now) {
   Packet& packet = packets_[packet_id];
-  const std::uint32_t flow_id = world_.transfers[packet.transfer].flow;
-  const Flow& flow = world_.flows[flow_id];
+  const std::uint32_t flow_id = shared_.flights[packet.transfer].flow;
+  const Flow& flow = shared_.flows[flow_id];
   const Reply reply = replies_[paths_[flow_id].first_reply];
   Niu& niu = nius_[reply.niu];
   const double taken = std::max(niu.request_clock, static_cast<double>(start));
@@ -49,7 +57,7 @@ Cycle FlitNetwork::receive_request(LaneId exit, std::uint32_t packet_id, Cycle s
   packet.available = static_cast<Cycle>(taken) + niu_cycles_ + 1 + flow.service_cycles;
   enqueue((reply.niu * kSourcesPerNiu) + kResponses, packet_id, now);
 
-  const Constants& constants = world_.constants;
+  const Constants& constants = shared_.constants;
   const bool at_l1 = flow.source_channel == kNone;
   if (++niu.pending_reads < (at_l1 ? constants.l1_pending_reads : constants.dram_pending_reads)) {
     return static_cast<Cycle>(niu.request_clock);
@@ -58,10 +66,12 @@ Cycle FlitNetwork::receive_request(LaneId exit, std::uint32_t packet_id, Cycle s
   return kNever;
 }
 
-Cycle FlitNetwork::receive_data(std::uint32_t receiver, Unit unit, Cycle start, Cycle now) {
+Cycle FlitNetwork::receive_data(TileId tile, std::uint32_t receiver, Unit unit, Cycle start,
+                                Cycle now) {
   const Packet packet = packets_[unit.packet()];
-  Transfer& transfer = world_.transfers[packet.transfer];
-  const Flow& flow = world_.flows[transfer.flow];
+  Flight& transfer = shared_.flights[packet.transfer];
+  const Flow& flow = shared_.flows[transfer.flow];
+  if (flow.sink_channel == kNone) start = store_in_l1(tile, unit.data_flits(), start);
   Cycle stored = start + niu_cycles_ + unit.flits();
   if (flow.sink_channel != kNone) {
     double& clock = channel_clocks_[flow.sink_channel];
@@ -74,10 +84,10 @@ Cycle FlitNetwork::receive_data(std::uint32_t receiver, Unit unit, Cycle start, 
 
   transfer.data_end = std::max(transfer.data_end, stored);
   if (packet.last && transfer.semaphore != kNone) {
-    world_.signal(transfer, flow.targets[receiver], stored);
+    shared_.signal(transfer, flow.targets[receiver], stored);
   }
   if (packet.last && transfer.leg != kNone) {
-    world_.queue.schedule(stored, EventKind::delivered, packet.transfer);
+    shared_.queue.schedule(stored, EventKind::delivered, packet.transfer);
   }
   if (--packets_[unit.packet()].receivers_left == 0) packets_.remove(unit.packet());
   if (transfer.posted) {
@@ -94,10 +104,10 @@ Cycle FlitNetwork::receive_data(std::uint32_t receiver, Unit unit, Cycle start, 
 }
 
 void FlitNetwork::count_arrival(std::uint32_t id, Cycle time) {
-  Transfer& transfer = world_.transfers[id];
+  Flight& transfer = shared_.flights[id];
   transfer.completed = std::max(transfer.completed, time);
   if (--transfer.arrivals_due == 0) {
-    world_.queue.schedule(transfer.completed, EventKind::completed, id);
+    shared_.queue.schedule(transfer.completed, EventKind::completed, id);
   }
 }
 

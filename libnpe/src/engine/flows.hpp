@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "device/routing.hpp"
-#include "npe/result.hpp"
 #include "program/program.hpp"
 
 namespace npe::detail {
@@ -37,6 +36,7 @@ struct Flow {
   Cycle reservation_cycles = 0;
 
   TileId source() const { return kind == TransferKind::read ? targets.front() : issuer; }
+  Cycle delivery_latency_cycles() const { return reservation_cycles + outbound_cycles; }
   Cycle data_flight_cycles() const {
     return kind == TransferKind::read ? reply_cycles : outbound_cycles;
   }
@@ -60,13 +60,14 @@ double source_cycles(const Flow& flow, const Packets& packets);
 /// Makes each flow on first use, so cost follows traffic and not the size of the system.
 class Flows {
  public:
-  Flows(const Program& program, const Device& device) : program_(program), device_(device) {}
+  explicit Flows(const Program& program) : program_(program), device_(program.device()) {}
 
   /// `target` is a tile, or a multicast's rectangle.
   std::uint32_t find(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
                      std::uint32_t target);
 
   const Flow& operator[](std::uint32_t id) const { return flows_[id]; }
+  std::vector<LinkId> take_data_links(std::uint32_t id) { return std::move(flows_[id].data_links); }
   std::uint32_t size() const { return static_cast<std::uint32_t>(flows_.size()); }
 
  private:

@@ -1,6 +1,7 @@
 #include "engine/ideal_network.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace npe::detail {
@@ -41,8 +42,8 @@ Timing time_read(const Flow& flow, const Packets& packets, double now, Clocks cl
   return timing;
 }
 
-Timing time_write(const Flow& flow, const Transfer& transfer, const Constants& constants,
-                  double now, Clocks clocks) {
+Timing time_write(const Flow& flow, const Flight& transfer, const Constants& constants, double now,
+                  Clocks clocks) {
   const Packets& packets = transfer.packets;
   const double reservation = real(flow.reservation_cycles);
   const bool reserves_each_packet = !transfer.linked && !transfer.tree_is_held;
@@ -72,7 +73,7 @@ Timing time_write(const Flow& flow, const Transfer& transfer, const Constants& c
   return timing;
 }
 
-Timing time_transfer(const Flow& flow, const Transfer& transfer, const Constants& constants,
+Timing time_transfer(const Flow& flow, const Flight& transfer, const Constants& constants,
                      Cycle now, Clocks clocks) {
   return flow.kind == TransferKind::read ? time_read(flow, transfer.packets, real(now), clocks)
                                          : time_write(flow, transfer, constants, real(now), clocks);
@@ -82,57 +83,95 @@ Cycle cycle(double time) { return static_cast<Cycle>(time); }
 
 }  // namespace
 
-Cycle idle_cycles(const Flow& flow, const Transfer& transfer, const Constants& constants) {
+Cycle idle_cycles(const Flow& flow, const Flight& transfer, const Constants& constants) {
   double sender = 0;
   double far_end = 0;
   double receiver = 0;
   return cycle(time_transfer(flow, transfer, constants, 0, {sender, far_end, receiver}).completed);
 }
 
-double& IdealNetwork::clock(const Transfer& transfer, Resource resource, std::uint32_t index) {
-  return clocks_[(std::uint64_t{transfer.processor} << 36U) |
+double& IdealNetwork::clock(const Flight& transfer, Resource resource, std::uint32_t index) {
+  return clocks_[(std::uint64_t{transfer.step.processor} << 36U) |
                  (static_cast<std::uint64_t>(resource) << 32U) | index];
 }
 
-const IdealNetwork::LastClocks& IdealNetwork::clocks_of(const Transfer& transfer) {
+const IdealNetwork::LastClocks& IdealNetwork::clocks_of(const Flight& transfer) {
   if (transfer.flow >= last_clocks_.size()) last_clocks_.resize(transfer.flow + 1);
   LastClocks& last = last_clocks_[transfer.flow];
-  if (last.processor == transfer.processor) return last;
-  const Flow& flow = world_.flows[transfer.flow];
+  if (last.processor == transfer.step.processor) return last;
+  const Flow& flow = shared_.flows[transfer.flow];
   const bool is_read = flow.kind == TransferKind::read;
   const LinkId own_port = link_id(flow.issuer, flow.noc, Port::in);
   const std::uint32_t channel = is_read ? flow.source_channel : flow.sink_channel;
-  last.processor = transfer.processor;
+  last.processor = transfer.step.processor;
   last.clocks = {
       &clock(transfer, Resource::commands, own_port),
       channel == kNone
           ? &clock(transfer, Resource::responses, link_id(flow.targets.front(), flow.noc, Port::in))
           : &clock(transfer, Resource::dram, channel),
       &clock(transfer, is_read ? Resource::incoming_data : Resource::incoming_acks, own_port)};
+  last.l1_clocks = {
+      &clock(transfer, Resource::l1, flow.issuer),
+      channel == kNone ? &clock(transfer, Resource::l1, flow.targets.front()) : nullptr};
   return last;
 }
 
-void IdealNetwork::submit(std::uint32_t id, Cycle now) {
-  Transfer& transfer = world_.transfers[id];
-  const Flow& flow = world_.flows[transfer.flow];
+bool IdealNetwork::submit(std::uint32_t id, Cycle now) {
+  Flight& transfer = shared_.flights[id];
+  const Flow& flow = shared_.flows[transfer.flow];
   const bool is_read = flow.kind == TransferKind::read;
   const auto [sender, far_end, receiver] = clocks_of(transfer).clocks;
   const Clocks clocks{*sender, *far_end, *receiver};
-  const Timing timing = time_transfer(flow, transfer, world_.constants, now, clocks);
+  const Timing timing = time_transfer(flow, transfer, shared_.constants, now, clocks);
 
   transfer.data_start = cycle(timing.data_start);
   transfer.data_end = cycle(timing.data_end);
-  EventQueue& queue = world_.queue;
-  queue.schedule(cycle(timing.accepted), EventKind::accepted, id);
-  if (!is_read) queue.schedule(cycle(timing.departed), EventKind::departed, id);
+  transfer.completed = cycle(timing.completed);
+  // A send reaches the network through its router, which passes no answer back.
+  const bool is_accepted = cycle(timing.accepted) <= now && transfer.leg == kNone;
+  if (!is_accepted) shared_.queue.schedule(cycle(timing.accepted), EventKind::accepted, id);
+
+  const Constants& constants = shared_.constants;
+  const int nocs = std::popcount(nocs_used_[transfer.step.processor] |= 1U << index_of(flow.noc));
+  const double most_l1_rate = 2 * nocs * constants.flit_bytes * constants.link_flits_per_cycle;
+  if (most_l1_rate > constants.l1_total_bytes_per_cycle) {
+    shared_.queue.schedule(cycle(is_read ? timing.data_end : timing.departed), EventKind::source,
+                           id);
+  } else {
+    finish(id, cycle(timing.departed), 0);
+  }
+  return is_accepted;
+}
+
+// L1s are booked now and not at the call, or reads that are issued far ahead would hold up writes.
+void IdealNetwork::resume(std::uint32_t id, Cycle now) {
+  const Flight& transfer = shared_.flights[id];
+  const Constants& constants = shared_.constants;
+  const double l1_cycles = real(transfer.packets.data_flits()) * constants.flit_bytes /
+                           constants.l1_total_bytes_per_cycle;
+  Cycle delay = 0;
+  for (double* l1 : clocks_of(transfer).l1_clocks) {
+    if (l1 == nullptr) continue;
+    *l1 = std::max(*l1, real(transfer.data_start)) + l1_cycles;
+    delay = std::max(delay, cycle(*l1) - now);
+  }
+  finish(id, now, delay);
+}
+
+void IdealNetwork::finish(std::uint32_t id, Cycle departed, Cycle delay) {
+  Flight& transfer = shared_.flights[id];
+  const Flow& flow = shared_.flows[transfer.flow];
+  transfer.data_end += delay;
+  EventQueue& queue = shared_.queue;
+  if (flow.kind != TransferKind::read) queue.schedule(departed + delay, EventKind::departed, id);
   if (transfer.leg != kNone) queue.schedule(transfer.data_end, EventKind::delivered, id);
   if (transfer.semaphore != kNone) {
     for (std::size_t i = 0; i < flow.targets.size(); ++i) {
       const Cycle arrival = transfer.data_end - flow.outbound_cycles + flow.target_cycles[i];
-      world_.signal(transfer, flow.targets[i], arrival);
+      shared_.signal(transfer, flow.targets[i], arrival);
     }
   }
-  queue.schedule(cycle(timing.completed), EventKind::completed, id);
+  queue.schedule(transfer.completed + delay, EventKind::completed, id);
 }
 
 }  // namespace npe::detail

@@ -4,34 +4,48 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/world.hpp"
+#include "engine/shared_state.hpp"
 
 namespace npe::detail {
 
 /// The time from issue to completion of a transfer that has the chip to itself.
-Cycle idle_cycles(const Flow& flow, const Transfer& transfer, const Constants& constants);
+Cycle idle_cycles(const Flow& flow, const Flight& transfer, const Constants& constants);
 
-/// The `none` model. Each processor has its own copy of every port and DRAM channel, so its
+/// The `none` model. Each processor has its own copy of every port, L1 and DRAM channel, so its
 /// transfers queue behind each other and never behind another processor's.
 class IdealNetwork final : public Network {
  public:
-  explicit IdealNetwork(World& world) : world_(world) {}
-  void submit(std::uint32_t id, Cycle now) override;
+  explicit IdealNetwork(SharedState& shared)
+      : shared_(shared), nocs_used_(shared.program.processors.size()) {}
+  bool submit(std::uint32_t id, Cycle now) override;
+  /// The data has passed its source, or would have if the L1s at its ends had no limit.
+  void resume(std::uint32_t id, Cycle now) override;
 
  private:
-  enum class Resource : std::uint8_t { commands, responses, dram, incoming_data, incoming_acks };
+  enum class Resource : std::uint8_t {
+    commands,
+    responses,
+    dram,
+    incoming_data,
+    incoming_acks,
+    l1
+  };
 
   /// When the transfer's processor next finds the resource free.
-  double& clock(const Transfer& transfer, Resource resource, std::uint32_t index);
+  double& clock(const Flight& transfer, Resource resource, std::uint32_t index);
 
-  // Looking three clocks up for every transfer took a fifth of this model's time.
+  // Looking the clocks up for every transfer would take a fifth of this model's time.
   struct LastClocks {
     std::uint32_t processor = kNone;
     std::array<double*, 3> clocks{};
+    std::array<double*, 2> l1_clocks{};  // Null at DRAM.
   };
-  const LastClocks& clocks_of(const Transfer& transfer);
+  const LastClocks& clocks_of(const Flight& transfer);
 
-  World& world_;
+  void finish(std::uint32_t id, Cycle departed, Cycle delay);
+
+  SharedState& shared_;
+  std::vector<std::uint8_t> nocs_used_;  // By processor, a bit for each NoC.
   std::vector<LastClocks> last_clocks_;  // By flow.
   std::unordered_map<std::uint64_t, double> clocks_;
 };

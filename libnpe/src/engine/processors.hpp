@@ -2,12 +2,14 @@
 
 #include <array>
 #include <cstdint>
+#include <queue>
 #include <string>
 #include <vector>
 
 #include "engine/engine.hpp"
 #include "engine/ethernet.hpp"
-#include "engine/world.hpp"
+#include "engine/shared_state.hpp"
+#include "program/step_cursor.hpp"
 
 namespace npe::detail {
 
@@ -15,55 +17,76 @@ namespace npe::detail {
 /// transfer needs still holds the one before.
 class Processors {
  public:
-  Processors(World& world, Network& network, Ethernet& ethernet, Outcome& outcome,
+  Processors(SharedState& shared, Network& network, Ethernet& ethernet, Outcome& outcome,
              const EngineOptions& options);
 
   void run(std::uint32_t id, Cycle now);
-  void on_semaphore(std::uint32_t semaphore, std::int64_t count, Cycle now);
+  void raise(std::uint32_t counter, std::int64_t count, const Release& by, Cycle now);
   /// For `accepted`, `departed` and `completed`.
-  void on_transfer(EventKind kind, const Transfer& transfer, Cycle now);
+  void on_transfer(EventKind kind, const Flight& flight, Cycle now);
 
   /// Throws a SimulationError that says who waits on what, unless all have finished.
   void check_finished() const;
 
  private:
-  // The command buffers, and the barrier counters, that tt-metal dedicates on each NoC.
-  enum Queue : std::uint8_t { kReads, kWrites, kAtomics, kQueues };
+  // How many transfers, counted from the first, are all done. They may finish in any order.
+  class DoneInOrder {
+   public:
+    std::int64_t count() const { return count_; }
+    void add(std::int64_t serial);
+
+   private:
+    std::int64_t count_ = 0;
+    std::priority_queue<std::int64_t, std::vector<std::int64_t>, std::greater<>> early_;
+  };
+
+  struct BufferState {
+    std::int64_t issued = 0;
+    std::int64_t accepted = 0;
+    DoneInOrder completed;
+  };
 
   struct NocState {
-    std::array<std::int64_t, kQueues> in_buffer{};
-    std::array<std::int64_t, kQueues> in_flight{};
-    std::int64_t not_departed = 0;
+    std::array<BufferState, 3> buffers;
+    DoneInOrder departed;  // Of the writes.
     bool holds_tree = false;
+
+    BufferState& operator[](CommandBuffer buffer) {
+      return buffers[static_cast<std::size_t>(buffer)];
+    }
   };
 
   struct State {
-    std::uint32_t step = 0;
+    StepCursor cursor;
     bool entered = false;  // The step's computing and call are over.
     bool blocked = false;
     Cycle blocked_since = 0;
-    Cycle just_blocked_cycles = 0;  // Since the last computing or call.
-    Cycle absorbable_cycles = 0;
-    Cycle behind_cycles = 0;  // See Program::keeps_pace.
+    Cycle exit_cycles = 0;  // Of the step before.
+    Release released_by;
     std::array<NocState, 2> nocs;
     std::vector<TimeSplit> open_zones;  // The processor's times when each began.
   };
 
-  static Queue queue_of(const Step& step);
-  Cycle enter(std::uint32_t id, const Step& step, Cycle now);
-  Cycle pause_cycles(std::uint32_t id, const Step& step);
-  bool can_go_on(std::uint32_t id, const Step& step);
+  // What a semaphore or queue step takes from, or adds to, a counter.
+  struct CounterUse {
+    std::uint32_t counter = 0;
+    std::int64_t count = 0;
+  };
+
+  CounterUse counter_use(std::uint32_t id, const Step& step) const;
+  Cycle enter(std::uint32_t id, Cycle now);
+  bool can_go_on(std::uint32_t id);
+  void leave(std::uint32_t id, Cycle now);
   void perform(std::uint32_t id, const Step& step, Cycle now);
-  void issue(std::uint32_t id, const Step& step, Cycle now);
-  void unblock_if_ready(std::uint32_t id, StepRef releaser, Cycle now);
+  void issue(std::uint32_t id, const Transfer& transfer, Cycle now);
+  void unblock_if_ready(std::uint32_t id, const Release& by, Cycle now);
   std::string describe_wait(std::uint32_t id) const;
 
-  World& world_;
+  SharedState& shared_;
   Network& network_;
   Ethernet& ethernet_;
   Outcome& outcome_;
-  bool keep_step_times_;
-  bool skips_pauses_;  // They stand for congestion.
+  const EngineOptions& options_;
   std::vector<State> states_;
 };
 

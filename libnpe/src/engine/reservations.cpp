@@ -10,9 +10,9 @@ Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_
   Sender& sender = senders_[sender_id];
   if (sender.held_flow == flow_id) return {true, 0};
   release(sender_id, time);
-  claims_.resize(world_.link_count());
+  claims_.resize(shared_.link_count());
 
-  const Flow& flow = world_.flows[flow_id];
+  const Flow& flow = shared_.flows[flow_id];
   int nearest_conflict = INT32_MAX;
   for (const Branch& branch : flow.tree) {
     const Claim& claim = claims_[branch.link];
@@ -25,7 +25,7 @@ Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_
     return {true, flow.reservation_cycles};
   }
 
-  const Constants& constants = world_.constants;
+  const Constants& constants = shared_.constants;
   const double refusal_cycles = nearest_conflict * (constants.hop_cycles + constants.credit_cycles);
   const double window = std::min(std::ldexp(constants.multicast_backoff_cycles, sender.refusals),
                                  constants.multicast_max_backoff_cycles);
@@ -39,8 +39,8 @@ void Reservations::release(std::uint32_t sender_id, Cycle time) {
   Sender& sender = senders_[sender_id];
   if (sender.held_flow == kNone) return;
   const Cycle hop_cycles =
-      whole_cycles(world_.constants.hop_cycles + world_.constants.credit_cycles);
-  for (const Branch& branch : world_.flows[sender.held_flow].tree) {
+      whole_cycles(shared_.constants.hop_cycles + shared_.constants.credit_cycles);
+  for (const Branch& branch : shared_.flows[sender.held_flow].tree) {
     claims_[branch.link].until = time + (branch.depth * hop_cycles);
   }
   sender.held_flow = kNone;

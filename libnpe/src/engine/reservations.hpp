@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/world.hpp"
+#include "engine/shared_state.hpp"
 
 namespace npe::detail {
 
@@ -14,7 +14,7 @@ namespace npe::detail {
 class Reservations {
  public:
   // NOLINTNEXTLINE(bugprone-random-generator-seed): results must repeat.
-  explicit Reservations(const World& world) : world_(world) {}
+  explicit Reservations(const SharedState& shared) : shared_(shared) {}
 
   struct Answer {
     bool granted = false;
@@ -37,7 +37,7 @@ class Reservations {
     Cycle until = 0;
   };
 
-  const World& world_;
+  const SharedState& shared_;
   std::vector<Claim> claims_;  // By link.
   std::unordered_map<std::uint32_t, Sender> senders_;
   std::minstd_rand random_;

@@ -22,24 +22,24 @@ std::uint32_t slot_after(std::uint32_t slot, std::uint32_t steps, std::uint32_t 
 
 }  // namespace
 
-Routers::Routers(World& world, Terminals& terminals)
-    : world_(world),
-      queue_(world.queue),
+Routers::Routers(SharedState& shared, Terminals& terminals)
+    : shared_(shared),
+      queue_(shared.queue),
       terminals_(terminals),
-      buffer_flits_(static_cast<std::int32_t>(world.constants.vc_buffer_flits)),
-      credit_cycles_(whole_cycles(world.constants.credit_cycles)),
-      flit_fraction_(whole_cycles((1 << kFractionBits) / world.constants.link_flits_per_cycle)),
+      buffer_flits_(static_cast<std::int32_t>(shared.constants.vc_buffer_flits)),
+      credit_cycles_(whole_cycles(shared.constants.credit_cycles)),
+      flit_fraction_(whole_cycles((1 << kFractionBits) / shared.constants.link_flits_per_cycle)),
       ring_slots_(std::bit_ceil(static_cast<std::uint32_t>(buffer_flits_))),
-      links_(world.link_count() + 1),
-      waiting_heads_(world.link_count()),
-      lane_of_vc_(std::size_t{world.link_count()} * 2 * kVcsPerSide, kNoLane),
+      links_(shared.link_count() + 1),
+      waiting_heads_(shared.link_count()),
+      lane_of_vc_(std::size_t{shared.link_count()} * 2 * kVcsPerSide, kNoLane),
       paths_{kNoLane} {
   add_lane(0, Role::buffer);  // kNoLane: always empty, so it never moves and always has room.
 }
 
 LaneId Routers::add_lane(LinkId link, Role role) {
   const auto id = static_cast<LaneId>(lanes_.size());
-  const Constants& constants = world_.constants;
+  const Constants& constants = shared_.constants;
   Lane& lane = lanes_.emplace_back();
   lane.link = link;
   lane.room = buffer_flits_;
@@ -79,7 +79,7 @@ std::uint32_t Routers::add_response_path(const std::vector<Hop>& hops) {
 }
 
 LaneId Routers::add_entry(std::uint32_t source) {
-  const LaneId id = add_lane(world_.link_count(), Role::entry);
+  const LaneId id = add_lane(shared_.link_count(), Role::entry);
   lanes_[id].terminal = source;
   return id;
 }

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/world.hpp"
+#include "engine/shared_state.hpp"
 
 // Wormhole switching with credits.
 //
@@ -64,7 +64,7 @@ class Terminals {
 
 class Routers {
  public:
-  Routers(World& world, Terminals& terminals);
+  Routers(SharedState& shared, Terminals& terminals);
 
   /// A path on a fixed request channel, or on whichever response channel is free at each hop.
   std::uint32_t add_request_path(const std::vector<Hop>& hops, std::uint8_t vc);
@@ -177,7 +177,7 @@ class Routers {
   void hand_over(LaneId id, Cycle time);
   void forward_in_tree(LaneId id, Cycle now);
 
-  const World& world_;
+  const SharedState& shared_;
   EventQueue& queue_;
   Terminals& terminals_;
   std::int32_t buffer_flits_;

@@ -8,18 +8,14 @@
 #include <set>
 
 #include "npe/error.hpp"
-#include "program/hand_overs.hpp"
+#include "program/step_cursor.hpp"
+#include "support/fields.hpp"
 #include "support/parallel.hpp"
+#include "support/thresholds.hpp"
 #include "whatif/change.hpp"
 
 namespace npe::detail {
 namespace {
-
-// Smaller gains are within the model's own error.
-constexpr double kLeastSpeedup = 1.04;
-constexpr std::size_t kMostAdvice = 3;
-constexpr std::int64_t kLargestMerge = 4;
-constexpr int kLeastReadsInFlight = 4;
 
 struct Candidate {
   std::string family;  // Only the best of a family is worth a line.
@@ -37,8 +33,8 @@ struct Traffic {
 
 class CandidateList {
  public:
-  CandidateList(const Program& program, const Device& device) : constants_(device.constants) {
-    for (const Processor& processor : program.processors) survey(processor);
+  explicit CandidateList(const Program& program) : constants_(program.device().constants) {
+    for (const Processor& processor : program.processors) survey(program, processor);
     for (const auto& [kind, traffic] : traffic_) {
       add_noc_choices(kind, traffic);
       add_merge(kind, traffic);
@@ -62,22 +58,19 @@ class CandidateList {
   const std::vector<Candidate>& list() const { return list_; }
 
  private:
-  static std::string_view type_name(StepKind kind) {
-    constexpr std::array<std::string_view, 3> kNames{"read", "write", "multicast"};
-    return kNames[static_cast<std::size_t>(kind)];
-  }
-
-  void survey(const Processor& processor) {
+  void survey(const Program& program, const Processor& processor) {
     bool has_read = false;
     bool after_barrier = false;
-    for (const Step& step : processor.steps) {
-      after_barrier |= has_read && step.kind == StepKind::wait_reads;
-      if (!is_transfer(step.kind) || step.kind == StepKind::send || step.atomic) continue;
-      Traffic& traffic = traffic_[step.kind];
+    for (StepCursor cursor(program, processor); cursor.next();) {
+      const auto* barrier = cursor.step().as<Barrier>();
+      after_barrier |= has_read && barrier && barrier->awaited == Awaited::reads;
+      const auto* transfer = cursor.step().as<Transfer>();
+      if (!transfer || transfer->kind == TransferKind::send || transfer->atomic) continue;
+      Traffic& traffic = traffic_[transfer->kind];
       ++traffic.count;
-      traffic.bytes += step.amount;
-      traffic.procs_on_noc[index_of(step.noc)].insert(processor.name);
-      if (step.kind != StepKind::read) continue;
+      traffic.bytes += transfer->bytes;
+      traffic.procs_on_noc[index_of(transfer->noc)].insert(processor.name);
+      if (!transfer->is_read()) continue;
       if (!has_read || after_barrier) ++read_bursts_;
       reads_in_a_loop_ |= std::exchange(after_barrier, false);
       has_read = true;
@@ -89,8 +82,8 @@ class CandidateList {
         .change;
   }
 
-  void add_noc_choices(StepKind kind, const Traffic& traffic) {
-    const std::string_view type = type_name(kind);
+  void add_noc_choices(TransferKind kind, const Traffic& traffic) {
+    const std::string_view type = name_of(kind);
     const std::string family = fmt::format("noc of {}", type);
     for (const Noc noc : {Noc::noc0, Noc::noc1}) {
       const std::set<std::string>& elsewhere = traffic.procs_on_noc[1 - index_of(noc)];
@@ -98,11 +91,11 @@ class CandidateList {
       const std::string text = fmt::format("use NoC{} for the {}s", index_of(noc), type);
       const std::string flags = fmt::format("--noc {} --type {}", index_of(noc), type);
       const auto add_choice = [&](const std::string& more_text,
-                                  const std::string& more_flags) -> Selection& {
+                                  const std::string& more_flags) -> Change& {
         Change& change = add(family, text + more_text, flags + more_flags);
         change.noc = noc;
-        change.only.kinds = {kind};
-        return change.only;
+        change.types = {kind};
+        return change;
       };
       add_choice("", "");
       if (elsewhere.contains("BRISC") && elsewhere.size() > 1)
@@ -112,77 +105,77 @@ class CandidateList {
     Change& change = add(family, fmt::format("swap the NoCs of the {}s", type),
                          fmt::format("--swap-noc --type {}", type));
     change.swap_noc = true;
-    change.only.kinds = {kind};
+    change.types = {kind};
   }
 
-  void add_merge(StepKind kind, const Traffic& traffic) {
+  void add_merge(TransferKind kind, const Traffic& traffic) {
     const std::int64_t bytes = std::max<std::int64_t>(1, traffic.bytes / traffic.count);
-    const std::int64_t factor =
-        std::min(kLargestMerge, static_cast<std::int64_t>(constants_.max_packet_bytes) / bytes);
+    const std::int64_t factor = std::min(
+        threshold::kAdvisedMerge, static_cast<std::int64_t>(constants_.max_packet_bytes) / bytes);
     if (factor < 2 || traffic.count < factor) return;
-    const std::string_view type = type_name(kind);
+    const std::string_view type = name_of(kind);
     Change& change = add(fmt::format("size of {}", type),
                          fmt::format("merge the {}s {} at a time, to about {} bytes each", type,
                                      factor, factor * bytes),
                          fmt::format("--merge {} --type {}", factor, type));
     change.merge = merge_factors_.emplace_back(static_cast<int>(factor));
-    change.only.kinds = {kind};
+    change.types = {kind};
   }
 
   void add_read_ahead() {
     if (!reads_in_a_loop_) return;
-    const int reads =
-        std::max<int>(kLeastReadsInFlight, 2 * traffic_.at(StepKind::read).count / read_bursts_);
+    const int reads = std::max<int>(threshold::kAdvisedReadsInFlight,
+                                    2 * traffic_.at(TransferKind::read).count / read_bursts_);
     add("depth", fmt::format("keep {} reads in flight instead of waiting for each batch", reads),
         fmt::format("--reads-in-flight {}", reads))
         .reads_in_flight = reads;
   }
 
   const Constants& constants_;
-  std::map<StepKind, Traffic> traffic_;
+  std::map<TransferKind, Traffic> traffic_;
   std::vector<int> merge_factors_;
   std::int64_t read_bursts_ = 0;
   bool reads_in_a_loop_ = false;
   std::vector<Candidate> list_;
 };
 
-std::optional<Advice> try_out(const Candidate& candidate, const Run& run, const Effort& effort) {
-  System system = run.system;
+std::optional<Advice> try_out(const Candidate& candidate, const Run& run, const Control& control) {
   Program program = run.program;
   try {
-    apply_change(candidate.change, system, program);
-    const Outcome outcome =
-        simulate(program, system.device,
-                 {.model = effort.model, .on_progress = [&](Cycle /*now*/) { effort.check(); }});
+    apply_change(candidate.change, program);
+    const Outcome outcome = simulate(program, {.model = run.outcome.model,
+                                               .count_traffic = false,
+                                               .on_progress = progress_of(program, control)});
     const double speedup =
         static_cast<double>(run.outcome.end) / static_cast<double>(std::max<Cycle>(1, outcome.end));
-    return Advice{candidate.text, candidate.flags, outcome.end, speedup,
-                  may_hide_waits(program, outcome)};
+    return Advice{candidate.text, candidate.flags, program.padded(outcome.end), speedup,
+                  may_hide_waits({program, outcome})};
   } catch (const Error&) {
-    return std::nullopt;  // The cores do not fit, or the changed program cannot finish.
+    return std::nullopt;  // The cores do not fit, or the changed program is past a limit.
   }
 }
 
 }  // namespace
 
-bool may_hide_waits(const Program& program, const Outcome& outcome) {
+bool may_hide_waits(const Run& run) {
+  const auto& [program, outcome] = run;
   const auto last = std::ranges::max_element(outcome.processors, {}, &ProcessorOutcome::end);
   if (last == outcome.processors.end()) return false;
   const Processor& processor = program.processors[last - outcome.processors.begin()];
   if (!processor.measured_end) return false;
   Cycle in_long_gaps = 0;
   for (const Step& step : processor.steps) {
-    if (step.kind != StepKind::pause && step.compute_cycles > kPromptCycles)
-      in_long_gaps += step.compute_cycles;
+    if (step.compute_cycles > threshold::kPromptCycles) in_long_gaps += step.compute_cycles;
   }
-  return program.open_loop() || 10 * in_long_gaps > outcome.end;
+  return program.open_loop() || static_cast<double>(in_long_gaps) >
+                                    threshold::kHiddenWaitShare * static_cast<double>(outcome.end);
 }
 
-void add_advice(const Run& run, const Effort& effort, Findings& findings) {
-  const std::vector<Candidate> candidates = CandidateList(run.program, run.device()).list();
+void add_advice(const Run& run, const Control& control, Findings& findings) {
+  const std::vector<Candidate> candidates = CandidateList(run.program).list();
   std::vector<std::optional<Advice>> results(candidates.size());
-  run_parallel(candidates.size(), effort.jobs, [&](std::size_t i, const std::stop_token& /*stop*/) {
-    results[i] = try_out(candidates[i], run, effort);
+  run_parallel(candidates.size(), control, [&](std::size_t i, const Control& own) {
+    results[i] = try_out(candidates[i], run, own);
   });
   std::map<std::string, Advice> best;
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -190,7 +183,8 @@ void add_advice(const Run& run, const Effort& effort, Findings& findings) {
     if (!result) continue;
     ++findings.changes_tried;
     Advice& rival = best[candidates[i].family];
-    if (result->speedup >= kLeastSpeedup && result->speedup > rival.speedup) rival = *result;
+    if (result->speedup >= threshold::kLeastSpeedup && result->speedup > rival.speedup)
+      rival = *result;
   }
   // In the candidates' order, so that the narrower of two equal changes comes first.
   for (const Candidate& candidate : candidates) {
@@ -201,7 +195,8 @@ void add_advice(const Run& run, const Effort& effort, Findings& findings) {
     if (advice.flags == candidate.flags && !repeats) findings.advice.push_back(advice);
   }
   std::ranges::stable_sort(findings.advice, std::greater(), &Advice::speedup);
-  if (findings.advice.size() > kMostAdvice) findings.advice.resize(kMostAdvice);
+  if (findings.advice.size() > threshold::kMostAdvice)
+    findings.advice.resize(threshold::kMostAdvice);
 }
 
 }  // namespace npe::detail

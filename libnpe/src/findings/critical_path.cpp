@@ -1,120 +1,117 @@
 #include "findings/critical_path.hpp"
 
 #include <algorithm>
-#include <boost/graph/compressed_sparse_row_graph.hpp>
-#include <boost/graph/dag_shortest_paths.hpp>
+#include <map>
+#include <optional>
+#include <ranges>
 
-// The graph has a vertex for the end of each step at which processors meet: one that blocked, one
-// that released another, and each processor's last. An edge is the least time between two of them.
+#include "findings/blame.hpp"
+#include "program/step_cursor.hpp"
+
 namespace npe::detail {
 namespace {
 
-struct Edge {
-  Cycle negated_cycles = 0;  // The shortest path is then the longest.
+// The path runs along one processor up to a step, and then follows what that step released.
+struct Stretch {
+  StepRef last;
+  std::uint32_t first_step = 0;
+  const Stall* released = nullptr;  // Null at the op's end.
 };
-using Graph = boost::compressed_sparse_row_graph<boost::directedS, boost::no_property, Edge>;
 
-class PathFinder {
+// The engine noted what ended each wait, so the path is found by going back from the end.
+std::vector<Stretch> find_stretches(const Outcome& outcome) {
+  const auto latest = std::ranges::max_element(outcome.processors, {}, &ProcessorOutcome::end);
+  Stretch stretch{{static_cast<std::uint32_t>(latest - outcome.processors.begin()), kNone}};
+  if (latest->end < outcome.end)
+    stretch = {outcome.last_transfer.by.step, 0, &outcome.last_transfer};
+  std::vector<Stretch> stretches;
+  while (true) {
+    const std::vector<Stall>& stalls = outcome.processors[stretch.last.processor].stalls;
+    const auto later = std::ranges::upper_bound(stalls, stretch.last.step, {}, &Stall::step);
+    stretches.push_back(stretch);
+    if (later == stalls.begin()) break;
+    const Stall& stall = *std::prev(later);
+    stretches.back().first_step = stall.step + 1;
+    stretch = {stall.by.step, 0, &stall};
+  }
+  std::ranges::reverse(stretches);
+  return stretches;
+}
+
+class PathWalker {
  public:
-  explicit PathFinder(const Run& run) : run_(run) {}
+  PathWalker(const Run& run, const std::function<void(const Charge&)>& visit)
+      : run_(run), visit_(visit), stretches_(find_stretches(run.outcome)), blame_(run, flows()) {}
 
-  std::vector<PathLeg> find() {
-    const auto& records = run_.outcome.transfers;
-    const auto last_transfer = std::ranges::max_element(records, {}, &TransferRecord::completed);
-    if (last_transfer != records.end())
-      steps_.push_back({last_transfer->processor, last_transfer->step});
-    add_meeting_points();
-    for (std::size_t vertex = 0; vertex < steps_.size(); ++vertex) add_edges_to(vertex);
-    if (last_transfer != records.end()) {
-      const StepRef step{last_transfer->processor, last_transfer->step};
-      add_edge(vertex_of(step), sink(), last_transfer->completed - end_of(step));
+  void walk() {
+    const std::uint32_t first = stretches_.front().last.processor;
+    charge({Cause::compute, first}, first, kNone, run_.program.processors[first].start);
+    for (const Stretch& stretch : stretches_) {
+      const std::uint32_t index = stretch.last.processor;
+      Place& place =
+          places_.try_emplace(index, Place{{run_.program, run_.program.processors[index]}, {}})
+              .first->second;
+      while ((place.steps_done <= stretch.last.step) && place.cursor.next()) {
+        const Step& step = place.cursor.step();
+        const Cycle exit_cycles = std::exchange(place.exit_cycles, step.exit_cycles());
+        place.zone = place.zones.pass(step);
+        if (place.steps_done++ < stretch.first_step) continue;
+        charge({Cause::compute, index}, index, place.zone, exit_cycles + step.compute_cycles);
+        charge({Cause::issue, index}, index, place.zone, step.call_cycles);
+      }
+      if (stretch.released) charge_release(*stretch.released, place);
     }
-
-    const Graph graph(boost::edges_are_unsorted_multi_pass, ends_.begin(), ends_.end(),
-                      edges_.begin(), sink() + 1);
-    std::vector<std::size_t> before(sink() + 1);
-    std::vector<Cycle> distances(sink() + 1);
-    boost::dag_shortest_paths(graph, source(),
-                              boost::weight_map(boost::get(&Edge::negated_cycles, graph))
-                                  .distance_map(distances.data())
-                                  .predecessor_map(before.data()));
-    return legs_along(before);
   }
 
  private:
-  std::size_t source() const { return steps_.size(); }
-  std::size_t sink() const { return steps_.size() + 1; }
-  std::size_t vertex_of(StepRef step) const {
-    return std::ranges::lower_bound(steps_, step) - steps_.begin();
-  }
-  const StepTimes& times_of(StepRef step) const {
-    return run_.outcome.processors[step.processor].step_times[step.step];
-  }
-  Cycle end_of(StepRef step) const { return times_of(step).left; }
-  Cycle called_at(StepRef step) const {
-    return times_of(step).entered +
-           run_.program.processors[step.processor].steps[step.step].call_cycles;
-  }
-  bool blocked(StepRef step) const { return end_of(step) > called_at(step); }
-  StepRef releaser_of(StepRef step) const {
-    return run_.outcome.processors[step.processor].releasers[step.step];
-  }
+  // How far the path has come along a processor. It only ever moves on.
+  struct Place {
+    StepCursor cursor;
+    ZoneStack zones;
+    std::uint32_t steps_done = 0;
+    std::uint32_t zone = kNone;
+    Cycle exit_cycles = 0;
+  };
 
-  void add_meeting_points() {
-    for (std::uint32_t processor = 0; processor < run_.program.processors.size(); ++processor) {
-      const auto count =
-          static_cast<std::uint32_t>(run_.program.processors[processor].steps.size());
-      for (StepRef step{processor, 0}; step.step < count; ++step.step) {
-        if (blocked(step)) steps_.insert(steps_.end(), {step, releaser_of(step)});
-      }
-      steps_.push_back({processor, count - 1});
+  std::vector<std::uint32_t> flows() const {
+    std::vector<std::uint32_t> flows;
+    for (const Stretch& stretch : stretches_) {
+      if (stretch.released && stretch.released->by.flow != kNone)
+        flows.push_back(stretch.released->by.flow);
     }
-    std::ranges::sort(steps_);
-    steps_.erase(std::ranges::unique(steps_).begin(), steps_.end());
+    return flows;
   }
 
-  void add_edge(std::size_t from, std::size_t to, Cycle cycles) {
-    ends_.emplace_back(from, to);
-    edges_.push_back({-cycles});
+  void charge(Culprit culprit, std::uint32_t processor, std::uint32_t zone, Cycle cycles) {
+    if (cycles > 0) visit_({culprit, processor, zone, now_, cycles});
+    now_ += cycles;
   }
 
-  void add_edges_to(std::size_t vertex) {
-    const StepRef step = steps_[vertex];
-    if (vertex > 0 && steps_[vertex - 1].processor == step.processor) {
-      add_edge(vertex - 1, vertex, called_at(step) - end_of(steps_[vertex - 1]));
-    } else {
-      add_edge(source(), vertex, called_at(step));
-    }
-    if (blocked(step))
-      add_edge(vertex_of(releaser_of(step)), vertex, end_of(step) - end_of(releaser_of(step)));
-    if (step.step + 1 == run_.program.processors[step.processor].steps.size())
-      add_edge(vertex, sink(), 0);
-  }
-
-  std::vector<PathLeg> legs_along(const std::vector<std::size_t>& before) const {
-    const StepRef last = steps_[before[sink()]];
-    std::vector<PathLeg> legs{{last, last, true, end_of(last), run_.outcome.end}};
-    for (std::size_t vertex = before[sink()]; vertex != source(); vertex = before[vertex]) {
-      const bool is_first = before[vertex] == source();
-      const StepRef from = is_first ? StepRef() : steps_[before[vertex]];
-      legs.push_back({from, steps_[vertex], blocked(steps_[vertex]), is_first ? 0 : end_of(from),
-                      end_of(steps_[vertex])});
-    }
-    std::erase_if(legs, [](const PathLeg& leg) { return leg.start == leg.end; });
-    std::ranges::reverse(legs);
-    return legs;
+  void charge_release(const Stall& stall, const Place& place) {
+    const std::uint32_t index = stall.by.step.processor;
+    const Cycle start = now_;
+    charge({Cause::latency, index}, index, place.zone,
+           std::min<Cycle>(stall.by.latency_cycles, stall.end - start));
+    if (now_ == stall.end) return;
+    const auto& transfer = std::get<Transfer>(place.cursor.step().effect);
+    charge(transfer.kind == TransferKind::send
+               ? blame_.busiest_crossing(transfer)
+               : blame_.busiest_on_way(stall.by.flow, start, stall.end),
+           index, place.zone, stall.end - now_);
   }
 
   const Run& run_;
-  std::vector<StepRef> steps_;  // By vertex.
-  std::vector<std::pair<std::size_t, std::size_t>> ends_;
-  std::vector<Edge> edges_;
+  const std::function<void(const Charge&)>& visit_;
+  std::vector<Stretch> stretches_;
+  Blame blame_;
+  std::map<std::uint32_t, Place> places_;
+  Cycle now_ = 0;
 };
 
 }  // namespace
 
-std::vector<PathLeg> find_critical_path(const Run& run) {
-  return run.program.processors.empty() ? std::vector<PathLeg>() : PathFinder(run).find();
+void for_each_charge(const Run& run, const std::function<void(const Charge&)>& visit) {
+  if (!run.program.processors.empty()) PathWalker(run, visit).walk();
 }
 
 }  // namespace npe::detail

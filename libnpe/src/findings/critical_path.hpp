@@ -1,24 +1,32 @@
 #pragma once
 
-#include <vector>
+#include <cstdint>
+#include <functional>
 
 #include "run/run.hpp"
 
 namespace npe::detail {
 
-/// A stretch of the critical path.
-struct PathLeg {
-  StepRef from;
-  StepRef to;
-  /// If so, `from` is a transfer or signal that `to` waited for. Else one processor ran from the
-  /// end of one step until it had made the call of the other.
-  bool is_release = false;
-  Cycle start = 0;
-  Cycle end = 0;
+enum class Cause : std::uint8_t { link, dram, endpoint, ethernet, issue, latency, compute };
+
+struct Culprit {
+  Cause cause = Cause::compute;
+  std::uint32_t place = 0;  ///< By cause: a link, a DRAM channel, an Ethernet tile or a processor.
+  auto operator<=>(const Culprit&) const = default;
 };
 
-/// The longest chain of dependencies, in order. Its legs join up from cycle 0 to the op's end.
-/// `from.processor` is kNone in the first. Needs step times and transfers.
-std::vector<PathLeg> find_critical_path(const Run& run);
+/// Cycles of the critical path, and what they went to.
+struct Charge {
+  Culprit culprit;
+  std::uint32_t processor = 0;  ///< Whose step or transfer it is,
+  std::uint32_t zone = kNone;   ///< and in which zone.
+  Cycle start = 0;
+  Cycle cycles = 0;
+};
+
+/// Follows the chain of steps, waits and transfers that the op's end depends on. The charges join
+/// up from cycle 0 to that end. A transfer's time of flight is latency, and the rest of it goes to
+/// the busiest thing on its way at that time.
+void for_each_charge(const Run& run, const std::function<void(const Charge&)>& visit);
 
 }  // namespace npe::detail

@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "device/routing.hpp"
+#include "program/step_cursor.hpp"
 #include "whatif/placement.hpp"
 #include "whatif/transfer_edits.hpp"
 
@@ -66,15 +67,15 @@ class Annealer {
   }
 
   std::vector<Change> changes() const {
-    std::map<std::tuple<std::string, StepKind, Noc>, Change> noc_changes;
+    std::map<std::tuple<std::string, TransferKind, Noc>, Change> noc_changes;
     for (std::size_t i = 0; i < nocs_.size(); ++i) {
       const auto& sender = traffic_.senders[i];
       if (nocs_[i] == sender.noc) continue;
       Change& change = noc_changes[{sender.proc, sender.kind, nocs_[i]}];
       change.noc = nocs_[i];
-      change.only.procs = {sender.proc};
-      change.only.kinds = {sender.kind};
-      change.only.cores.push_back(device_.coord(sender.tile));
+      change.procs = {sender.proc};
+      change.types = {sender.kind};
+      change.cores.push_back(device_.coord(sender.tile));
     }
     std::vector<Change> all;
     all.reserve(noc_changes.size() + 1);
@@ -131,7 +132,7 @@ class Annealer {
     TileId from = place_[sender.tile];
     TileId to =
         noc == sender.noc ? place_[entry.target] : target_on(noc, place_[entry.target], device_);
-    if (sender.kind == StepKind::read) std::swap(from, to);
+    if (sender.kind == TransferKind::read) std::swap(from, to);
     std::vector<Hop>& hops = routes_[(std::uint64_t{from} << 32U) | (2 * to) | index_of(noc)];
     if (hops.empty()) hops = route(device_, noc, from, to);
     for (const Hop& hop : hops) loads_[hop.link] += sign * entry.flits;
@@ -151,27 +152,27 @@ class Annealer {
 
 }  // namespace
 
-TrafficMatrix::TrafficMatrix(const Program& program, const Device& on) : device(on) {
-  std::map<std::tuple<std::string, TileId, StepKind>, std::size_t> sender_ids;
+TrafficMatrix::TrafficMatrix(const Program& program) : device(program.device()) {
+  std::map<std::tuple<std::string, TileId, TransferKind>, std::size_t> sender_ids;
   std::map<std::pair<std::size_t, TileId>, double> flits;
   std::set<TileId> fixed;
   for (const Processor& processor : program.processors) {
     const TileId tile = processor.tile % device.tile_count();
-    for (const Step& step : processor.steps) {
-      if (step.kind == StepKind::multicast) fixed.insert(tile);
-      if (!is_unicast(step.kind)) continue;
+    for_each_transfer(program, processor, [&](const Transfer& step) {
+      if (step.kind == TransferKind::multicast) fixed.insert(tile);
+      if (!step.is_unicast()) return;
       const auto [id, is_new] =
           sender_ids.try_emplace({processor.name, tile, step.kind}, senders.size());
       if (is_new) senders.push_back({processor.name, tile, step.kind, step.noc});
-      flits[{id->second, step.target % device.tile_count()}] +=
-          1 + std::ceil(static_cast<double>(step.amount) / device.constants.flit_bytes);
-    }
+      flits[{id->second, step.tile() % device.tile_count()}] +=
+          1 + std::ceil(static_cast<double>(step.bytes) / device.constants.flit_bytes);
+    });
   }
   for (const auto& [key, count] : flits) entries.push_back({key.first, key.second, count});
   for (const Rectangle& rectangle : program.rectangles) {
     for (const TileId receiver : rectangle.receivers) fixed.insert(receiver % device.tile_count());
   }
-  for (const Coord at : usable_workers(device, program)) {
+  for (const Coord at : usable_workers(program)) {
     if (!fixed.contains(device.tile_id(0, at))) free_tiles.push_back(device.tile_id(0, at));
   }
 }

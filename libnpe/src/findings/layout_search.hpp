@@ -13,7 +13,8 @@ struct TrafficMatrix {
   struct Sender {
     std::string proc;
     TileId tile = 0;
-    StepKind kind = StepKind::read;  ///< A processor's reads and writes choose their NoCs apart.
+    TransferKind kind =
+        TransferKind::read;  ///< A processor's reads and writes choose their NoCs apart.
     Noc noc = Noc::noc0;
   };
   struct Entry {
@@ -22,7 +23,7 @@ struct TrafficMatrix {
     double flits = 0;
   };
 
-  TrafficMatrix(const Program& program, const Device& on);
+  explicit TrafficMatrix(const Program& program);
 
   const Device& device;
   std::vector<Sender> senders;

@@ -11,39 +11,40 @@
 // and one simulation then judges it.
 namespace npe::detail {
 
-Optimum optimize(const Run& run, const SearchOptions& options, const Effort& effort) {
+Optimum search_layouts(const Run& run, const SearchOptions& options, const Control& control) {
+  if (options.tries < 1 || !(options.budget_seconds >= 0 && options.budget_seconds <= 1e6))
+    throw InputError("a search needs at least one try, and a budget from 0 to 1000000 seconds");
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::duration<double>(options.budget_seconds);
-  const TrafficMatrix traffic(run.program, run.device());
+  const TrafficMatrix traffic(run.program);
   Optimum optimum;
   std::tuple<Cycle, std::int64_t> best{run.outcome.end, -1};
   std::mutex mutex;
   const auto next_try = [&]() -> std::optional<std::int64_t> {
     const std::scoped_lock lock(mutex);
     const bool is_over =
-        optimum.tries >= options.most_tries || (optimum.tries > 0 && Clock::now() > deadline);
+        optimum.tries >= options.tries || (optimum.tries > 0 && Clock::now() > deadline);
     return is_over ? std::nullopt : std::optional(optimum.tries++);
   };
-  const auto work = [&](std::size_t /*thread*/, const std::stop_token& /*stop*/) {
+  const auto work = [&](std::size_t /*thread*/, const Control& own) {
     while (const auto index = next_try()) {
       // One try in four changes only NoCs, which is the smaller change to a kernel.
-      const bool moves = options.may_move && (*index % 4 != 0 || !options.may_change_noc);
-      std::vector<Change> changes = anneal_layout(traffic, {moves, options.may_change_noc},
-                                                  options.seed, *index, effort.check);
-      System system = run.system;
+      const bool moves = options.move && (*index % 4 != 0 || !options.change_noc);
+      std::vector<Change> changes = anneal_layout(traffic, {moves, options.change_noc},
+                                                  options.seed, *index, [&] { own.report(); });
       Program program = run.program;
-      for (const Change& change : changes) apply_change(change, system, program);
-      const Cycle cycles =
-          simulate(program, system.device,
-                   {.model = effort.model, .on_progress = [&](Cycle /*now*/) { effort.check(); }})
-              .end;
+      for (const Change& change : changes) apply_change(change, program);
+      const Cycle cycles = simulate(program, {.model = run.outcome.model,
+                                              .count_traffic = false,
+                                              .on_progress = progress_of(program, own)})
+                               .end;
       const std::scoped_lock lock(mutex);
       if (std::tuple(cycles, *index) >= best) continue;
       best = {cycles, *index};
       optimum.changes = std::move(changes);
     }
   };
-  run_parallel(thread_count(effort.jobs), effort.jobs, work);
+  run_parallel(thread_count(control.jobs), control, work);
   return optimum;
 }
 

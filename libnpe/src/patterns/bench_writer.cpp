@@ -21,16 +21,17 @@ std::vector<std::size_t> scattered_turns(std::size_t count) {
 }  // namespace
 
 BenchWriter::BenchWriter(const PatternSpec& pattern, const System& system, const KernelCosts& costs)
-    : spec(pattern), draft(system, false), costs_(costs) {}
+    : spec(pattern), assembler(system, false), costs_(costs) {}
 
 Core BenchWriter::full_grid() const {
-  return costs_.full_grid.column > 0 ? costs_.full_grid : draft.grid();
+  return costs_.full_grid.column > 0 ? costs_.full_grid : assembler.grid();
 }
 
 Core BenchWriter::grid() const { return spec.grid > 0 ? Core{spec.grid, spec.grid} : full_grid(); }
 
 std::vector<Core> BenchWriter::cores() const {
-  draft.physical(Core{grid().column - 1, grid().row - 1}, Noc::noc0);  // Throws if it is too large.
+  assembler.physical(Core{grid().column - 1, grid().row - 1},
+                     Noc::noc0);  // Throws if it is too large.
   std::vector<Core> cores;
   for (int column = 0; column < grid().column; ++column) {
     for (int row = 0; row < grid().row; ++row) cores.push_back({column, row});
@@ -48,7 +49,7 @@ double BenchWriter::cost(const std::string& name, double otherwise) {
 void BenchWriter::on_each(const std::vector<Core>& cores, const KernelPlan& plan,
                           const std::function<void(PacedKernel&, std::size_t)>& body) {
   const double issue_cycles =
-      cost(plan.costs + ".issue", draft.system().device.constants.issue_cycles);
+      cost(plan.costs + ".issue", assembler.system().device.constants.issue_cycles);
   const double peer_cycles = cost(plan.costs + ".peer", 0);
   const double timer_cycles = cost(plan.costs + ".timer", 0);
   const double spread = cores.size() > 1 ? cost(plan.start_spread, 0) : 0;
@@ -56,8 +57,8 @@ void BenchWriter::on_each(const std::vector<Core>& cores, const KernelPlan& plan
   const auto gaps = static_cast<double>(std::max<std::size_t>(1, cores.size() - 1));
   for (std::size_t i = 0; i < cores.size(); ++i) {
     const Cycle start = whole_cycles(spread * static_cast<double>(turns[i]) / gaps);
-    PacedKernel kernel(draft.kernel(cores[i], plan.proc, plan.chip).compute(start), issue_cycles,
-                       peer_cycles, plan.noc);
+    PacedKernel kernel(assembler.kernel(cores[i], plan.proc, plan.chip).compute(start),
+                       issue_cycles, peer_cycles, plan.noc);
     body(kernel, i);
     kernel.spend(timer_cycles);
     if (plan.timed) benchmark_.timed.push_back({kernel_count_, start, kernel.bytes()});
@@ -66,8 +67,7 @@ void BenchWriter::on_each(const std::vector<Core>& cores, const KernelPlan& plan
 }
 
 Benchmark BenchWriter::finish(bool combined) {
-  benchmark_.system = draft.system();
-  benchmark_.program = draft.finish();
+  benchmark_.program = assembler.finish();
   benchmark_.combined = combined;
   return std::move(benchmark_);
 }

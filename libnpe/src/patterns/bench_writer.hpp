@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "patterns/pattern.hpp"
-#include "program/draft.hpp"
+#include "program/assembler.hpp"
 
 namespace npe::detail {
 
@@ -71,7 +71,7 @@ class BenchWriter {
   Benchmark finish(bool combined);
 
   const PatternSpec& spec;
-  Draft draft;
+  Assembler assembler;
 
  private:
   double cost(const std::string& name, double otherwise);

@@ -84,7 +84,7 @@ Device with_chip_shape(Device device, const PatternSpec& spec) {
 }
 
 Benchmark build_collective(BenchWriter& bench) {
-  const ChipMesh& mesh = bench.draft.system().device.mesh;
+  const ChipMesh& mesh = bench.assembler.system().device.mesh;
   const auto phases = phases_of(bench.spec, mesh);
   for (int chip = 0; chip < mesh.rows * mesh.columns; ++chip) {
     for (const int direction : {1, -1}) {

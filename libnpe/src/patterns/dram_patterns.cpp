@@ -54,7 +54,7 @@ Benchmark build_dram_pattern(BenchWriter& bench) {
 Benchmark build_paged_pattern(BenchWriter& bench) {
   const PatternSpec& spec = bench.spec;
   const bool copies = spec.pattern == "dram-paged-copy";
-  bench.draft.add_queue("pages", std::min(spec.count, kQueuePages));
+  bench.assembler.add_queue("pages", std::min(spec.count, kQueuePages));
 
   for (const bool reads : {true, false}) {
     if (!copies && reads != (spec.pattern == "dram-paged-read")) continue;

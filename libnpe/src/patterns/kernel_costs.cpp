@@ -14,8 +14,10 @@ std::string builtin_kernel_costs(const std::string& arch) {
                               : std::string(found->text);
 }
 
-KernelCosts parse_kernel_costs(std::string_view text, const std::string& origin) {
-  const Json document = parse_json(text, origin);
+KernelCosts load_kernel_costs(const std::string& arch,
+                              const std::optional<std::filesystem::path>& file) {
+  const std::string origin = file ? file->filename().string() : arch;
+  const Json document = file ? read_json(*file) : parse_json(builtin_kernel_costs(arch), origin);
   const JsonNode root(document, origin);
   root.expect_format("npe-kernel-costs", 1);
   root.allow_only({"format", "version", "notes", "full_grid", "harvested_rows", "harvested_columns",

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -25,7 +27,9 @@ struct KernelCosts {
 /// The text of an architecture's built-in file; for other chips, one with no costs.
 std::string builtin_kernel_costs(const std::string& arch);
 
-KernelCosts parse_kernel_costs(std::string_view text, const std::string& origin);
+/// Without a file, the architecture's built-in ones.
+KernelCosts load_kernel_costs(const std::string& arch,
+                              const std::optional<std::filesystem::path>& file);
 
 /// The device with the harvesting of the card that was measured.
 Device as_measured(Device device, const KernelCosts& costs);

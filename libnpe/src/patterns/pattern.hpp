@@ -45,7 +45,6 @@ struct TimedKernel {
 };
 
 struct Benchmark {
-  System system;
   Program program;
   std::vector<TimedKernel> timed;
   /// Timed from the first start to the last end, rather than by the median kernel.

@@ -25,7 +25,7 @@ Benchmark build_synthetic_traffic(BenchWriter& bench) {
   std::mt19937 generator(spec.seed);
   const auto chance = [&] { return std::ldexp(static_cast<double>(generator()), -32); };
   const double flits = 1 + std::ceil(static_cast<double>(spec.bytes) /
-                                     bench.draft.system().device.constants.flit_bytes);
+                                     bench.assembler.system().device.constants.flit_bytes);
   const auto cores = bench.cores();
   const KernelPlan plan{.costs = "", .noc = spec.noc.value_or(Noc::noc0), .start_spread = ""};
   bench.on_each(cores, plan, [&](PacedKernel& kernel, std::size_t index) {

@@ -1,75 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "device/device.hpp"
-#include "npe/types.hpp"
+#include "device/system.hpp"
+#include "program/step.hpp"
 
 namespace npe::detail {
 
-constexpr std::uint32_t kNone = UINT32_MAX;
 constexpr Cycle kMaxCycles = 50'000'000'000;
 constexpr std::int64_t kMaxSteps = 20'000'000;
 constexpr std::int64_t kMaxTransferBytes = std::int64_t{1} << 40U;
-
-/// A transfer this small that raises a semaphore carries no data.
-constexpr std::int64_t kSignalBytes = 4;
-/// tt-metal's default virtual channel for unicasts.
-constexpr std::uint8_t kDefaultVc = 1;
-constexpr int kUnicastVcs = 4;
-
-enum class StepKind : std::uint8_t {
-  read,
-  write,
-  multicast,
-  send,  ///< To other chips.
-  wait_reads,
-  wait_writes,
-  wait_departures,
-  wait_atomics,
-  wait_semaphore,
-  signal,  ///< A semaphore of the processor's own core.
-  /// Its `compute_cycles` are the part of an inferred wait that the simulation did not explain.
-  /// They shrink in proportion if the wait before it blocks for less than `amount` cycles.
-  pause,
-  zone_begin,
-  zone_end,
-  finish,
-};
-
-constexpr bool is_transfer(StepKind kind) { return kind <= StepKind::send; }
-constexpr bool is_unicast(StepKind kind) { return kind <= StepKind::write; }
-constexpr bool is_wait(StepKind kind) {
-  return kind >= StepKind::wait_reads && kind <= StepKind::wait_semaphore;
-}
-
-/// The processor computes, spends `call_cycles` in the call, and then the step takes effect.
-struct Step {
-  Cycle compute_cycles = 0;
-  /// A transfer's bytes; a semaphore's count, which a wait consumes; or how many of the latest
-  /// transfers a barrier leaves in flight.
-  std::int64_t amount = 0;
-  /// A tile, or an index into Program::rectangles, Program::routes or Program::zones.
-  std::uint32_t target = 0;
-  /// The semaphore waited for, or raised on each tile that a transfer reaches.
-  std::uint32_t semaphore = kNone;
-  std::uint32_t packet_bytes = 0;  ///< 0: the largest that the device allows.
-  std::int32_t call_cycles = 0;
-  StepKind kind = StepKind::finish;
-  Noc noc = Noc::noc0;
-  std::uint8_t vc = kDefaultVc;
-  bool posted = false;    ///< No acknowledgement.
-  bool atomic = false;    ///< One flit, from a command buffer of its own.
-  bool linked = false;    ///< The multicast tree stays reserved for the next step.
-  bool on_queue = false;  ///< Its semaphore counts a circular buffer's slots.
-  /// The trace could not tell this step's wait from the computing after it, so whatever time the
-  /// step blocks is taken out of that computing.
-  bool wait_is_in_next_gap = false;
-};
 
 struct StepTimes {
   Cycle entered = 0;  ///< After the step's computing, before its call.
@@ -81,23 +26,13 @@ struct Processor {
   std::string name;
   Cycle start = 0;
   std::optional<Cycle> measured_end;
-  std::vector<Step> steps;  ///< The last is a `finish`.
-  /// When the trace shows each step. Empty unless something needs it.
+  std::vector<Step> steps;  ///< The last only computes. Read rolled ones with a StepCursor.
+  bool is_rolled = false;   ///< Its steps hold loops or page walks.
+  /// When the trace shows each step, to draw beside the simulation. May be empty.
   std::vector<StepTimes> recorded = {};  // NOLINT(readability-redundant-member-init)
 };
 
-/// The innermost zone around the computing and call of each step.
-inline std::vector<std::uint32_t> zones_by_step(const Processor& processor) {
-  std::vector<std::uint32_t> open{kNone};
-  std::vector<std::uint32_t> zones;
-  for (const Step& step : processor.steps) {
-    zones.push_back(open.back());
-    if (step.kind == StepKind::zone_begin) open.push_back(step.target);
-    if (step.kind == StepKind::zone_end) open.pop_back();
-  }
-  return zones;
-}
-
+/// Steps are numbered in the order in which they run, as if loops were unrolled.
 struct StepRef {
   std::uint32_t processor = kNone;
   std::uint32_t step = 0;
@@ -121,15 +56,33 @@ struct Leg {
   bool delivers = false;
 };
 
+/// Takes the next page of a DRAM buffer each time that its step runs.
+struct PageWalk {
+  std::uint32_t buffer = 0;  ///< Each processor has its own place in each buffer.
+  std::int64_t shard_pages = 1;
+  std::optional<std::int64_t> jump_to_page;
+};
+
+/// A circular buffer of one core.
+struct Queue {
+  std::string name;
+  std::int64_t slots = 0;
+  // Changes make a producer reserve earlier, or a consumer pop later, by this many slots, in calls
+  // of `batch_slots` each.
+  std::int64_t early_slots = 0;
+  std::int64_t late_slots = 0;
+  std::int64_t batch_slots = 1;
+
+  /// Holds as many of the larger batches as it held before, and never leaves less room.
+  std::int64_t capacity() const {
+    const std::int64_t batches = slots / batch_slots;
+    return slots + std::max(early_slots + late_slots, batches * std::max(early_slots, late_slots));
+  }
+};
+
 struct Zone {
   std::string name;
   std::optional<Cycle> measured_cycles;
-};
-
-struct InitialCount {
-  TileId tile = 0;
-  std::uint32_t semaphore = 0;
-  std::int64_t count = 0;
 };
 
 enum class Waits : std::uint8_t {
@@ -139,22 +92,55 @@ enum class Waits : std::uint8_t {
 };
 
 struct Program {
+  System system;
   std::vector<int> chips;  ///< The device id of each chip index, ascending.
   std::vector<Processor> processors;
   std::vector<Rectangle> rectangles;
   std::vector<std::vector<Leg>> routes;
+  std::vector<PageWalk> page_walks;
+  std::vector<Queue> queues;
   std::vector<Zone> zones;
-  std::vector<InitialCount> initial_counts;  ///< Other semaphores start at 0.
   std::vector<std::string> semaphore_names;  ///< For messages; may be shorter than the ids used.
+  Waits waits = Waits::barriers;
+
+  // What was measured, if anything. The engine reads none of it.
   std::optional<Cycle> measured_cycles;
   std::map<int, Cycle> first_timestamps;  ///< By device id, on the chip's own clock.
-  Waits waits = Waits::barriers;
-  bool profiled = false;  ///< Its calls include the profiler's cost.
-  bool changed = false;   ///< By a what-if, so the measured times are another program's.
-  /// Time that a processor falls behind its trace is made up in its later pauses.
-  bool keeps_pace = false;
+  /// The measured time over the simulated one, where inferred waits leave part of it unexplained.
+  double padding_factor = 1;
+  bool changed = false;  ///< By a what-if, so the measured times are another program's.
 
+  const Device& device() const { return system.device; }
   bool open_loop() const { return waits == Waits::recorded; }
+  int chip_of(TileId tile) const { return chips[device().chip_index(tile)]; }
+  Cycle padded(Cycle cycles) const {
+    return whole_cycles(static_cast<double>(cycles) * padding_factor);
+  }
+  const Rectangle& rectangle(const Transfer& multicast) const {
+    return rectangles[static_cast<std::size_t>(std::get<RectangleId>(multicast.target))];
+  }
+  const std::vector<Leg>& route(const Transfer& send) const {
+    return routes[static_cast<std::size_t>(std::get<RouteId>(send.target))];
+  }
 };
+
+/// Calls `visit` with a reference to every tile that the program names.
+template <class SomeProgram, class Visit>
+void for_each_tile(SomeProgram& program, const Visit& visit) {
+  for (auto& processor : program.processors) {
+    visit(processor.tile);
+    for (auto& step : processor.steps) {
+      auto* transfer = std::get_if<Transfer>(&step.effect);
+      if (auto* tile = transfer ? std::get_if<TileId>(&transfer->target) : nullptr) visit(*tile);
+    }
+  }
+  for (auto& rectangle : program.rectangles) std::ranges::for_each(rectangle.receivers, visit);
+  for (auto& legs : program.routes) {
+    for (auto& leg : legs) {
+      visit(leg.from);
+      visit(leg.to);
+    }
+  }
+}
 
 }  // namespace npe::detail

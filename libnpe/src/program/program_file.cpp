@@ -8,7 +8,7 @@
 #include <functional>
 #include <map>
 
-#include "program/draft.hpp"
+#include "program/assembler.hpp"
 
 namespace npe::detail {
 namespace {
@@ -16,10 +16,10 @@ namespace {
 constexpr int kFormatVersion = 1;
 constexpr std::int64_t kMaxCount = std::int64_t{1} << 40U;
 
-// A list of steps is parsed once, so that repeating it costs no parsing.
+// A list of steps, parsed and ready to be added to a kernel.
 struct Block {
   std::vector<std::function<void(Kernel&)>> actions;
-  double step_count = 0;
+  double step_count = 0;  // With every round of each loop.
 
   void run(Kernel& kernel) const {
     for (const auto& action : actions) action(kernel);
@@ -67,7 +67,8 @@ TransferOptions read_options(const JsonNode& step, std::vector<std::string_view>
 // Reads one kernel's steps.
 class KernelReader {
  public:
-  explicit KernelReader(const std::map<std::string, Buffer>& buffers) : buffers_(buffers) {}
+  KernelReader(Assembler& assembler, const std::map<std::string, Buffer>& buffers)
+      : assembler_(assembler), buffers_(buffers) {}
 
   Block read_block(const JsonNode& steps) {
     Block block;
@@ -103,8 +104,9 @@ class KernelReader {
     } else {
       const std::int64_t times = step.at("times").integer(0, kMaxSteps);
       block.step_count += static_cast<double>(times) * std::max(1.0, body.step_count);
-      block.actions.emplace_back([body, times](Kernel& kernel) {
-        kernel.repeat(times, [&](std::int64_t /*round*/) { body.run(kernel); });
+      block.actions.emplace_back([this, body, times](Kernel& kernel) {
+        const auto round = [&](auto... /*number*/) { body.run(kernel); };
+        sends_pages_ ? kernel.repeat(times, round) : kernel.loop(times, round);
       });
     }
   }
@@ -154,15 +156,33 @@ class KernelReader {
     if (op != "read") keys.insert(keys.end(), {"posted", "signal"});
     if (op == "send") keys.insert(keys.end(), {"chip", "link"});
     const TransferOptions options = read_options(step, keys);
-    const auto place = read_place(step);
     const auto buffer = step.find("buffer");
+    const auto place = read_place(step);
     const std::int64_t bytes = buffer && !step.find("bytes")
                                    ? find_buffer(*buffer).page_bytes
                                    : step.at("bytes").integer(1, kMaxTransferBytes);
-    if (op == "read") return [=](Kernel& kernel) { kernel.read(place(), bytes, options); };
-    if (op == "write") return [=](Kernel& kernel) { kernel.write(place(), bytes, options); };
-    const int chip = step.at("chip").small_integer(0, INT16_MAX);
-    return [=](Kernel& kernel) { kernel.send(chip, place(), bytes, options); };
+    const bool reads = op == "read";
+    const int chip = op == "send" ? step.at("chip").small_integer(0, INT16_MAX) : -1;
+    sends_pages_ |= chip >= 0 && buffer;
+    return [=, this](Kernel& kernel) {
+      const auto* walk = std::get_if<PageWalk>(&place);
+      if (walk && !sends_pages_) {
+        return assembler_.move_page(kernel, reads ? TransferKind::read : TransferKind::write, *walk,
+                                    bytes, options);
+      }
+      const Place now = walk ? next_page(*walk) : std::get<Place>(place);
+      if (chip >= 0) {
+        kernel.send(chip, now, bytes, options);
+      } else {
+        std::invoke(reads ? &Kernel::read : &Kernel::write, kernel, now, bytes, options);
+      }
+    };
+  }
+
+  Page next_page(const PageWalk& walk) {
+    std::int64_t& page = next_pages_[walk.buffer];
+    page = walk.jump_to_page.value_or(page);
+    return {{.shard_pages = walk.shard_pages}, page++};
   }
 
   const Buffer& find_buffer(const JsonNode& name) const {
@@ -171,7 +191,7 @@ class KernelReader {
     return found->second;
   }
 
-  std::function<Place()> read_place(const JsonNode& step) {
+  std::variant<Place, PageWalk> read_place(const JsonNode& step) {
     const auto core = step.find("core");
     const auto tile = step.find("tile");
     const auto bank = step.find("bank");
@@ -186,17 +206,19 @@ class KernelReader {
       Place place = Bank{bank ? bank->small_integer(0, INT16_MAX) : 0};
       if (core) place = read_core(*core);
       if (tile) place = tile->coord(INT16_MAX, INT16_MAX);
-      return [place] { return place; };
+      return place;
     }
-    const std::int64_t fixed_page = page ? page->integer(0, kMaxCount) : -1;
-    return [&next = next_pages_[buffer->text()], fixed_page, pages = find_buffer(*buffer)] {
-      if (fixed_page >= 0) next = fixed_page;
-      return Page{pages, next++};
-    };
+    const std::int64_t shard_pages = find_buffer(*buffer).shard_pages;
+    const auto index = std::distance(buffers_.begin(), buffers_.find(buffer->text()));
+    return PageWalk{static_cast<std::uint32_t>(index), shard_pages,
+                    page ? std::optional(page->integer(0, kMaxCount)) : std::nullopt};
   }
 
+  Assembler& assembler_;
   const std::map<std::string, Buffer>& buffers_;
-  std::map<std::string, std::int64_t> next_pages_;
+  // Each page on another chip has its own route, so such a kernel is written out in full.
+  bool sends_pages_ = false;
+  std::map<std::uint32_t, std::int64_t> next_pages_;
 };
 
 std::map<std::string, Buffer> read_buffers(const JsonNode& root) {
@@ -224,11 +246,11 @@ Program read_program(const JsonNode& root, const System& system, bool profiled) 
   root.allow_only(
       {"format", "version", "name", "device", "profiled", "buffers", "queues", "kernels"});
   const auto says_profiled = root.find("profiled");
-  Draft draft(system, profiled || (says_profiled && says_profiled->flag()));
+  Assembler assembler(system, profiled || (says_profiled && says_profiled->flag()));
   const auto buffers = read_buffers(root);
   if (const auto queues = root.find("queues")) {
     for (const auto& [name, slots] : queues->members()) {
-      draft.add_queue(name, slots.integer(1, kMaxCount));
+      assembler.add_queue(name, slots.integer(1, kMaxCount));
     }
   }
 
@@ -243,14 +265,14 @@ Program read_program(const JsonNode& root, const System& system, bool profiled) 
     const auto chip = node.find("chip");
     const std::string name = proc ? proc->text() : "NCRISC";
     const int chip_id = chip ? chip->small_integer(0, INT16_MAX) : 0;
-    kernels.emplace_back(at_place(node, [&] { return draft.kernel(core, name, chip_id); }),
-                         readers.emplace_back(buffers).read_block(node.at("steps")));
+    kernels.emplace_back(at_place(node, [&] { return assembler.kernel(core, name, chip_id); }),
+                         readers.emplace_back(assembler, buffers).read_block(node.at("steps")));
     step_count += kernels.back().second.step_count;
     if (step_count > kMaxSteps)
       node.fail(fmt::format("the program has more than {} steps", kMaxSteps));
   }
   for (auto& [kernel, block] : kernels) block.run(kernel);
-  return at_place(root, [&] { return draft.finish(); });
+  return at_place(root, [&] { return assembler.finish(); });
 }
 
 }  // namespace npe::detail

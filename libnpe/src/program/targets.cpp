@@ -14,8 +14,8 @@ std::uint32_t chip_index(const Program& program, int chip) {
                                     program.chips.begin());
 }
 
-std::uint32_t Targets::rectangle(TileId sender, Noc noc, Coord one, Coord other,
-                                 bool include_sender) {
+RectangleId Targets::rectangle(TileId sender, Noc noc, Coord one, Coord other,
+                               bool include_sender) {
   const Coord low{std::min(one.x, other.x), std::min(one.y, other.y)};
   const Coord high{std::max(one.x, other.x), std::max(one.y, other.y)};
   const std::tuple key{sender, noc, low, high, include_sender};
@@ -35,7 +35,7 @@ std::uint32_t Targets::rectangle(TileId sender, Noc noc, Coord one, Coord other,
                                  low.y, high.x, high.y, device_.name));
   }
   program_.rectangles.push_back(std::move(rectangle));
-  return rectangles_[key] = static_cast<std::uint32_t>(program_.rectangles.size() - 1);
+  return rectangles_[key] = static_cast<RectangleId>(program_.rectangles.size() - 1);
 }
 
 TileId Targets::ethernet_tile(EthernetPort port) const {
@@ -45,8 +45,8 @@ TileId Targets::ethernet_tile(EthernetPort port) const {
   return device_.tile_id(chip_index(program_, port.chip), device_.ethernet_channels[port.channel]);
 }
 
-std::uint32_t Targets::route(TileId sender, Noc noc, const FabricSend& send,
-                             const std::vector<Crossing>& crossings) {
+RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
+                       const std::vector<Crossing>& crossings) {
   if (const auto known = routes_.find({sender, noc, send}); known != routes_.end()) {
     return known->second;
   }
@@ -77,7 +77,7 @@ std::uint32_t Targets::route(TileId sender, Noc noc, const FabricSend& send,
     }
   }
   program_.routes.push_back(std::move(legs));
-  return routes_[{sender, noc, send}] = static_cast<std::uint32_t>(program_.routes.size() - 1);
+  return routes_[{sender, noc, send}] = static_cast<RouteId>(program_.routes.size() - 1);
 }
 
 }  // namespace npe::detail

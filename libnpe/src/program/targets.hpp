@@ -20,19 +20,19 @@ class Targets {
   Targets(const Device& device, Program& program) : device_(device), program_(program) {}
 
   /// The live workers between two opposite corners, given in either order.
-  std::uint32_t rectangle(TileId sender, Noc noc, Coord one, Coord other, bool include_sender);
+  RectangleId rectangle(TileId sender, Noc noc, Coord one, Coord other, bool include_sender);
 
   /// The program's chips must include all that `crossings` visit.
-  std::uint32_t route(TileId sender, Noc noc, const FabricSend& send,
-                      const std::vector<Crossing>& crossings);
+  RouteId route(TileId sender, Noc noc, const FabricSend& send,
+                const std::vector<Crossing>& crossings);
 
  private:
   TileId ethernet_tile(EthernetPort port) const;
 
   const Device& device_;
   Program& program_;
-  std::map<std::tuple<TileId, Noc, Coord, Coord, bool>, std::uint32_t> rectangles_;
-  std::map<std::tuple<TileId, Noc, FabricSend>, std::uint32_t> routes_;
+  std::map<std::tuple<TileId, Noc, Coord, Coord, bool>, RectangleId> rectangles_;
+  std::map<std::tuple<TileId, Noc, FabricSend>, RouteId> routes_;
 };
 
 }  // namespace npe::detail

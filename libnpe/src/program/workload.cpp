@@ -71,19 +71,19 @@ void add_transfer(const WorkloadTransfer& transfer, const Device& device, Target
     previous_start = transfer.start;
   }
   const auto largest_packet = static_cast<std::int64_t>(device.constants.max_packet_bytes);
-  Step step{
-      .compute_cycles = transfer.start - std::exchange(previous_start, transfer.start),
-      .amount = transfer.packet_bytes * transfer.packets,
+  Transfer write{
+      .bytes = transfer.packet_bytes * transfer.packets,
       .target = device.tile_id(chip, transfer.destination),
       .packet_bytes = static_cast<std::uint32_t>(std::min(transfer.packet_bytes, largest_packet)),
-      .kind = transfer.multicast_end ? StepKind::multicast : StepKind::write,
+      .kind = transfer.multicast_end ? TransferKind::multicast : TransferKind::write,
       .noc = transfer.noc,
       .posted = true};
   if (transfer.multicast_end) {
-    step.target = targets.rectangle(source, transfer.noc, transfer.destination,
-                                    *transfer.multicast_end, false);
+    write.target = targets.rectangle(source, transfer.noc, transfer.destination,
+                                     *transfer.multicast_end, false);
   }
-  processors.back().steps.push_back(step);
+  processors.back().steps.push_back(
+      {transfer.start - std::exchange(previous_start, transfer.start), write});
 }
 
 }  // namespace
@@ -101,8 +101,9 @@ Workload read_workload(const JsonNode& root, const std::string& origin) {
   return workload;
 }
 
-Program workload_program(const Workload& workload, const Device& device) {
+Program workload_program(const Workload& workload, const System& system) {
   Program program;
+  program.system = system;
   program.waits = Waits::recorded;
   program.measured_cycles = workload.golden_cycles;
   std::set<int> chips;
@@ -117,7 +118,7 @@ Program workload_program(const Workload& workload, const Device& device) {
     return std::tie(transfer.chip, transfer.source, transfer.noc, transfer.start);
   });
   // A workload names its tiles outright, so none of them counts as harvested.
-  Device whole = device;
+  Device whole = system.device;
   whole.harvested_rows.clear();
   whole.harvested_columns.clear();
   Targets targets(whole, program);
@@ -130,9 +131,9 @@ Program workload_program(const Workload& workload, const Device& device) {
     }
   }
   for (Processor& processor : program.processors) {
-    processor.steps.push_back(
-        {.kind = StepKind::wait_departures, .noc = processor.steps.front().noc});
-    processor.steps.push_back({.kind = StepKind::finish});
+    const Noc noc = processor.steps.front().as<Transfer>()->noc;
+    processor.steps.push_back({.effect = Barrier{.awaited = Awaited::departures, .noc = noc}});
+    processor.steps.emplace_back();
   }
   return program;
 }

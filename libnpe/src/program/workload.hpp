@@ -32,6 +32,6 @@ struct Workload {
 Workload read_workload(const JsonNode& root, const std::string& origin);
 
 /// Each source tile and NoC becomes a processor that posts its transfers. Throws InputError.
-Program workload_program(const Workload& workload, const Device& device);
+Program workload_program(const Workload& workload, const System& system);
 
 }  // namespace npe::detail

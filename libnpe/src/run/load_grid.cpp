@@ -12,8 +12,7 @@ LoadGrid::LoadGrid(const Run& run, int most_windows)
       channels_per_chip_(run.device().dram_channels.size()),
       banks_per_chip_(run.device().dram_banks().size()) {
   const Device& device = run.device();
-  const double port_in_channels =
-      device.constants.flit_bytes / device.constants.dram_peak_bytes_per_cycle;
+  const double port_in_channels = device.constants.flit_bytes / device.constants.dram_peak_rate();
   LoadOverTime load(run, window_cycles_);
   for (Cycle window = 0; window * window_cycles_ <= run.outcome.end; ++window) {
     load.move_to(window);

@@ -49,7 +49,7 @@ void LoadOverTime::move_to(std::int64_t window) {
 void LoadOverTime::add(const TransferRecord& record, double window_start) {
   const auto& path = run_.outcome.flow_links[record.flow];
   const Stay stay = stay_of(record);
-  const bool is_multicast = run_.step_of(record).kind == StepKind::multicast;
+  const bool is_multicast = run_.transfer_of(record).kind == TransferKind::multicast;
   const auto window = static_cast<double>(window_cycles_);
   // The data reaches each link a little later than the one before.
   const double lag = static_cast<double>(record.flight_cycles) / static_cast<double>(path.size());

@@ -107,7 +107,7 @@ std::vector<FlowLinks> flow_links(const Run& run) {
     flow.ports = std::ssize(path) - std::ssize(flow.between_routers);
     flow.chip = run.device().chip_index(tile_of(path.front()));
     flow.noc = index_of(noc_of(path.front()));
-    flow.is_multicast = run.step_of(record).kind == StepKind::multicast;
+    flow.is_multicast = run.transfer_of(record).kind == TransferKind::multicast;
   }
   return flows;
 }

@@ -10,12 +10,11 @@ namespace npe::detail {
 
 /// A program with the outcome of simulating it. Both must outlive this.
 struct Run {
-  const System& system;
   const Program& program;
   const Outcome& outcome;
 
-  const Device& device() const { return system.device; }
-  int chip_of(TileId tile) const { return program.chips[device().chip_index(tile)]; }
+  const Device& device() const { return program.device(); }
+  int chip_of(TileId tile) const { return program.chip_of(tile); }
   /// "chip 3 " if the op has several chips.
   std::string chip_prefix(std::uint32_t chip_index) const;
   std::string link_name(LinkId link) const;
@@ -23,20 +22,37 @@ struct Run {
   std::string channel_name(std::size_t channel) const;
   std::string processor_name(std::size_t processor) const;
   std::string ethernet_name(TileId from) const;
-  const Step& step_of(const TransferRecord& record) const {
-    return program.processors[record.processor].steps[record.step];
+  /// Needs an unrolled program.
+  const Transfer& transfer_of(const TransferRecord& record) const {
+    return std::get<Transfer>(
+        program.processors[record.step.processor].steps[record.step.step].effect);
   }
 };
 
-/// Fills in a result's times and statistics. `unimpeded` is the congestion-free outcome.
-void add_statistics(const Run& run, const Outcome& unimpeded, OpResult& result);
+/// When each chip would end if no processor delayed another. Where several can meet, this takes a
+/// run of Model::none.
+std::vector<ChipOutcome> congestion_free_ends(const Run& run, const Control& control);
 
-/// The records of each transfer: one, or one for each on-chip leg of a send. Transfers are in
-/// program order. Sorts `records`, which the spans point into.
-std::vector<std::span<const TransferRecord>> group_by_transfer(
-    std::vector<TransferRecord>& records);
+/// Fills in a result's times and statistics.
+void add_statistics(const Run& run, OpResult& result);
+/// Completes them, from congestion_free_ends().
+void add_congestion(const Run& run, const std::vector<ChipOutcome>& free_ends, OpResult& result);
 
-std::vector<TransferResult> list_transfers(const Run& run,
-                                           const std::vector<std::span<const TransferRecord>>& all);
+/// The records of each transfer, in program order: one, or one for each on-chip leg of a send.
+class RecordsByTransfer {
+ public:
+  explicit RecordsByTransfer(const Outcome& outcome);
+  RecordsByTransfer(const RecordsByTransfer&) = delete;
+  RecordsByTransfer& operator=(const RecordsByTransfer&) = delete;
+  ~RecordsByTransfer() = default;
+
+  std::vector<std::span<const TransferRecord>> transfers;
+  std::vector<std::uint32_t> transfer_of_record;  ///< By index into Outcome::transfers.
+
+ private:
+  std::vector<TransferRecord> sorted_;
+};
+
+std::vector<TransferResult> list_transfers(const Run& run);
 
 }  // namespace npe::detail

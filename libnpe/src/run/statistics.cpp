@@ -2,6 +2,7 @@
 #include <map>
 #include <numeric>
 
+#include "program/step_cursor.hpp"
 #include "run/run.hpp"
 
 namespace npe::detail {
@@ -12,8 +13,15 @@ double percent(Part part, Whole whole) {
   return whole > 0 ? 100 * static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
 
+// Without contention, or over a measured time that is too short, more is asked of a resource than
+// it has. That excess is demand, not use.
+template <class Part, class Whole>
+double percent_used(Part part, Whole whole) {
+  return std::min(100.0, percent(part, whole));
+}
+
 // The span of each chip's own run, which is what its utilisations are measured over.
-void add_chips(const Run& run, const Outcome& unimpeded, OpResult& result) {
+void add_chips(const Run& run, OpResult& result) {
   const Program& program = run.program;
   for (std::size_t index = 0; index < program.chips.size(); ++index) {
     std::optional<Cycle> start;
@@ -31,10 +39,9 @@ void add_chips(const Run& run, const Outcome& unimpeded, OpResult& result) {
     chip.start = measured_end ? start.value_or(0) : 0;
     if (measured_end) chip.measured_cycles = *measured_end - chip.start;
     if (program.chips.size() == 1) chip.measured_cycles = program.measured_cycles;
-    chip.active_cycles = run.outcome.chips[index].end - chip.start;
-    const Cycle end = run.outcome.chips[index].own_end;
-    chip.predicted_cycles = end - chip.start;
-    chip.congestion_free_cycles = std::min(end, unimpeded.chips[index].own_end) - chip.start;
+    chip.active_cycles = program.padded(run.outcome.chips[index].end) - chip.start;
+    chip.predicted_cycles = program.padded(run.outcome.chips[index].own_end) - chip.start;
+    chip.nocs[1].noc = Noc::noc1;
   }
 }
 
@@ -65,15 +72,17 @@ void add_links(const Run& run, OpResult& result) {
                     at,
                     noc_of(id),
                     std::string(port),
-                    percent(counters.flits, chip.active_cycles),
+                    percent_used(counters.flits, chip.active_cycles),
                     percent(counters.offered_flits, chip.active_cycles),
                     counters.contended_cycles};
-    add_usage(link, percent(counters.multicast_flits, chip.active_cycles), device, chip.nocs[noc]);
+    add_usage(link, percent_used(counters.multicast_flits, chip.active_cycles), device,
+              chip.nocs[noc]);
     (is_niu(id) ? result.nius : result.links).push_back(std::move(link));
   }
   for (auto* links : {&result.links, &result.nius}) {
     std::ranges::stable_sort(*links, std::greater(), &LinkResult::util_pct);
   }
+  result.nocs[1].noc = Noc::noc1;
   const auto chips = static_cast<double>(result.chips.size());
   for (const ChipResult& chip : result.chips) {
     for (std::size_t noc = 0; noc < chip.nocs.size(); ++noc) {
@@ -90,13 +99,13 @@ void add_links(const Run& run, OpResult& result) {
 
 void add_dram(const Run& run, OpResult& result) {
   const Device& device = run.device();
-  const double channel_peak = device.constants.dram_peak_bytes_per_cycle;
+  const double channel_peak = device.constants.dram_peak_rate();
   const std::vector<int> banks = device.dram_banks();
   const auto util = [&](std::int64_t bytes, std::size_t chips,
                         Cycle cycles) -> std::optional<double> {
     if (banks.empty() || cycles == 0) return std::nullopt;
-    return percent(bytes, channel_peak * static_cast<double>(banks.size() * chips) *
-                              static_cast<double>(cycles));
+    return percent_used(bytes, channel_peak * static_cast<double>(banks.size() * chips) *
+                                   static_cast<double>(cycles));
   };
   const auto span = [&](std::optional<Cycle> measured, Cycle predicted) {
     return run.program.changed ? predicted : measured.value_or(predicted);
@@ -111,7 +120,7 @@ void add_dram(const Run& run, OpResult& result) {
       chip.dram_bytes += bytes;
       result.dram_channels.push_back(
           {chip.device, channel, device.dram_channels[channel].controller, counters->read_bytes,
-           counters->written_bytes, percent(bytes, capacity),
+           counters->written_bytes, percent_used(bytes, capacity),
            percent(counters->offered_bytes, capacity)});
     }
     chip.dram_util_pct = util(chip.dram_bytes, 1, span(chip.measured_cycles, chip.active_cycles));
@@ -127,7 +136,7 @@ void add_ethernet(const Run& run, OpResult& result) {
     const Coord to = run.device().coord(counters.to);
     result.ethernet_links.push_back({run.ethernet_name(tile), run.chip_of(tile), from,
                                      run.chip_of(counters.to), to, counters.packets, counters.bytes,
-                                     percent(counters.busy_cycles, result.predicted_cycles),
+                                     percent_used(counters.busy_cycles, result.predicted_cycles),
                                      counters.contended_cycles});
   }
   std::ranges::stable_sort(result.ethernet_links, std::greater(), &EthernetResult::util_pct);
@@ -147,12 +156,11 @@ void add_processors(const Run& run, OpResult& result) {
                         0,
                         0,
                         outcome.time};
-    for (const Step& step : processor.steps) {
-      if (!is_transfer(step.kind)) continue;
+    for_each_transfer(run.program, processor, [&](const Transfer& transfer) {
       ++row.transfers;
-      row.bytes += step.amount;
-      ++sizes[step.amount];
-    }
+      row.bytes += transfer.bytes;
+      ++sizes[transfer.bytes];
+    });
     result.transfer_count += row.transfers;
     result.transfer_bytes += row.bytes;
     result.processors.push_back(std::move(row));
@@ -162,12 +170,12 @@ void add_processors(const Run& run, OpResult& result) {
 
 // The op's time is that of the processor that ends last: its waits were simulated, as was any
 // transfer that outlasts it, and the rest was given.
-void add_time_origin(OpResult& result) {
+void add_time_origin(const Run& run, OpResult& result) {
   const auto last =
       std::ranges::max_element(result.processors, {}, &ProcessorResult::predicted_end);
   if (last == result.processors.end()) return;
-  result.kept_cycles = last->predicted_end - last->time.waiting_cycles;
-  result.simulated_cycles = result.predicted_cycles - result.kept_cycles;
+  result.simulated_cycles = run.outcome.end - last->predicted_end + last->time.waiting_cycles;
+  result.kept_cycles = result.predicted_cycles - result.simulated_cycles;
 }
 
 void add_zones(const Run& run, OpResult& result) {
@@ -199,27 +207,36 @@ std::optional<DelaySummary> summarise(std::vector<Cycle> delays) {
 
 }  // namespace
 
-void add_statistics(const Run& run, const Outcome& unimpeded, OpResult& result) {
+void add_statistics(const Run& run, OpResult& result) {
   result.device = run.device().name;
   result.clock_ghz = run.device().constants.clock_ghz;
   result.grid_width = run.device().width;
   result.grid_height = run.device().height;
   result.measured_cycles = run.program.measured_cycles;
-  result.predicted_cycles = run.outcome.end;
-  // The closed form serves a processor's transfers strictly in order, which can cost a few cycles.
-  result.congestion_free_cycles = std::min(unimpeded.end, run.outcome.end);
-  if (result.model != Model::none) {
-    result.congestion_impact_pct =
-        percent(result.predicted_cycles - result.congestion_free_cycles, result.predicted_cycles);
-  }
-  add_chips(run, unimpeded, result);
+  result.model = run.outcome.model;
+  result.predicted_cycles = run.program.padded(run.outcome.end);
+  if (run.program.waits == Waits::inferred)
+    result.unexplained_pct = 100 * (1 - (1 / run.program.padding_factor));
+  add_chips(run, result);
   add_links(run, result);
   add_dram(run, result);
   add_ethernet(run, result);
   add_processors(run, result);
-  add_time_origin(result);
+  add_time_origin(run, result);
   add_zones(run, result);
   result.transfer_delay = summarise(run.outcome.delays);
+}
+
+void add_congestion(const Run& run, const std::vector<ChipOutcome>& free_ends, OpResult& result) {
+  Cycle& free_cycles = result.congestion_free_cycles;
+  for (std::size_t i = 0; i < free_ends.size(); ++i) {
+    ChipResult& chip = result.chips[i];
+    chip.congestion_free_cycles = run.program.padded(free_ends[i].own_end) - chip.start;
+    free_cycles = std::max(free_cycles, run.program.padded(free_ends[i].end));
+  }
+  if (result.model != Model::none)
+    result.congestion_impact_pct =
+        percent(result.predicted_cycles - free_cycles, result.predicted_cycles);
 }
 
 }  // namespace npe::detail

@@ -1,49 +1,49 @@
 #include <algorithm>
-#include <tuple>
+#include <numeric>
 
 #include "run/run.hpp"
 
 namespace npe::detail {
 
-std::vector<std::span<const TransferRecord>> group_by_transfer(
-    std::vector<TransferRecord>& records) {
-  std::ranges::sort(records, {}, [](const TransferRecord& record) {
-    return std::tie(record.processor, record.step, record.leg);
-  });
-  std::vector<std::span<const TransferRecord>> groups;
-  for (auto first = records.begin(); first != records.end();) {
-    const auto last = std::find_if(first, records.end(), [&](const TransferRecord& record) {
-      return record.processor != first->processor || record.step != first->step;
-    });
-    groups.emplace_back(first, last);
-    first = last;
+RecordsByTransfer::RecordsByTransfer(const Outcome& outcome)
+    : transfer_of_record(outcome.transfers.size()) {
+  const std::vector<TransferRecord>& records = outcome.transfers;
+  std::vector<std::uint32_t> order(records.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(
+      order, {}, [&](std::uint32_t i) { return std::pair(records[i].step, records[i].leg); });
+  sorted_.reserve(records.size());
+  for (const std::uint32_t i : order) {
+    const bool is_next_leg = !sorted_.empty() && sorted_.back().step == records[i].step;
+    sorted_.push_back(records[i]);
+    if (!is_next_leg) transfers.emplace_back(&sorted_.back(), 0);
+    transfers.back() = {transfers.back().data(), transfers.back().size() + 1};
+    transfer_of_record[i] = transfers.size() - 1;
   }
-  return groups;
 }
 
-std::vector<TransferResult> list_transfers(
-    const Run& run, const std::vector<std::span<const TransferRecord>>& all) {
+std::vector<TransferResult> list_transfers(const Run& run) {
+  const RecordsByTransfer records(run.outcome);
   const Device& device = run.device();
   std::vector<TransferResult> transfers;
-  transfers.reserve(all.size());
-  for (const auto& legs : all) {
+  transfers.reserve(records.transfers.size());
+  for (const auto& legs : records.transfers) {
     const TransferRecord& first = legs.front();
-    const Step& step = run.step_of(first);
+    const Transfer& step = run.transfer_of(first);
     const TileId source = tile_of(run.outcome.flow_links[first.flow].front());
     const TileId destination = tile_of(run.outcome.flow_links[legs.back().flow].back());
-    // The first four kinds of step are the four kinds of transfer, in the same order.
-    TransferResult transfer{static_cast<std::int32_t>(first.processor),
-                            static_cast<TransferKind>(step.kind),
+    TransferResult transfer{static_cast<std::int32_t>(first.step.processor),
+                            step.kind,
                             step.noc,
                             device.coord(source),
                             device.coord(destination),
                             run.chip_of(destination),
-                            step.amount,
+                            step.bytes,
                             first.issued,
                             first.completed,
                             0};
-    if (step.kind == StepKind::multicast) {
-      transfer.destination = run.program.rectangles[step.target].first;
+    if (step.kind == TransferKind::multicast) {
+      transfer.destination = run.program.rectangle(step).first;
     }
     for (const TransferRecord& leg : legs) {
       transfer.end = std::max(transfer.end, leg.data_end);

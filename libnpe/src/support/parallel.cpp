@@ -4,32 +4,47 @@
 #include <atomic>
 #include <chrono>
 #include <future>
+#include <stop_token>
 #include <thread>
 #include <vector>
 
 namespace npe::detail {
+namespace {
+
+// Unwinds a task whose result is no longer wanted.
+struct Stopped : std::exception {};
+
+}  // namespace
 
 int thread_count(int jobs) {
   if (jobs < 0) throw InputError("the number of jobs cannot be negative");
   return jobs > 0 ? jobs : std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
-void run_parallel(std::size_t count, int jobs, const Task& task,
-                  const std::function<void()>& poll) {
+void run_parallel(std::size_t count, const Control& control, const Task& task) {
   constexpr std::chrono::milliseconds kPollInterval(50);
-  const std::size_t threads = std::min<std::size_t>(count, thread_count(jobs));
+  const std::size_t threads = std::min<std::size_t>(count, thread_count(control.jobs));
+  if (threads == 1) {
+    for (std::size_t i = 0; i < count; ++i) {
+      const double share_done = static_cast<double>(i) / static_cast<double>(count);
+      task(i, {1, [&](double /*own_share*/) { control.report(share_done); }});
+    }
+    return;
+  }
   std::stop_source stop;
   std::atomic<std::size_t> next = 0;
+  std::atomic<std::size_t> done = 0;
+  const Control own{1, [&](double /*share_done*/) {
+                      if (stop.stop_requested()) throw Stopped();
+                    }};
   const auto work = [&] {
     try {
       for (auto index = next++; index < count && !stop.stop_requested(); index = next++) {
-        task(index, stop.get_token());
+        task(index, own);
+        ++done;
       }
-    } catch (const Stopped&) {
-      if (stop.request_stop()) throw;  // An enclosing run stopped, not this one.
     } catch (...) {
-      stop.request_stop();
-      throw;
+      if (stop.request_stop()) throw;  // Any later exception is only a consequence of the stop.
     }
   };
 
@@ -38,7 +53,7 @@ void run_parallel(std::size_t count, int jobs, const Task& task,
     while (workers.size() < threads) workers.push_back(std::async(std::launch::async, work));
     for (auto& worker : workers) {
       while (worker.wait_for(kPollInterval) == std::future_status::timeout) {
-        if (poll) poll();
+        control.report(static_cast<double>(done) / static_cast<double>(count));
       }
       worker.get();
     }

@@ -10,7 +10,6 @@
 
 #include "npe/error.hpp"
 #include "support/files.hpp"
-#include "support/parallel.hpp"
 
 // simdjson parses whole documents, so each block is cut after a record and closed with a ']'.
 // The cut is a guess, the last "}," in the block. If the piece parses, the guess was right: a cut
@@ -75,7 +74,7 @@ class RecordReader {
   RecordReader(const fs::path& file, const RecordVisitor& visit, FilePart part)
       : file_(file), visit_(visit), part_(part), stream_(open_input(file)) {}
 
-  void run(const std::stop_token& stop, std::size_t block_bytes) {
+  void run(const Control& control, std::size_t block_bytes) {
     std::error_code unknown_size;
     if (fs::file_size(file_, unknown_size) > kMaxFileBytes && !unknown_size)
       fail("the file is larger than 64 GiB");
@@ -88,7 +87,7 @@ class RecordReader {
     if (parser_.allocate(block_bytes, kMaxNesting) != simdjson::SUCCESS) throw std::bad_alloc();
 
     while (!closed_) {
-      check_stop(stop);
+      control.report();
       if (!read_more(std::max(block_bytes, text_.size()))) {
         fail_at(1, "the file ends in the middle; it was cut short or a bracket is not closed");
       }
@@ -191,9 +190,9 @@ class RecordReader {
 
 }  // namespace
 
-void for_each_record(const fs::path& file, const RecordVisitor& visit, const std::stop_token& stop,
+void for_each_record(const fs::path& file, const RecordVisitor& visit, const Control& control,
                      std::size_t block_bytes, FilePart part) {
-  RecordReader(file, visit, part).run(stop, block_bytes);
+  RecordReader(file, visit, part).run(control, block_bytes);
 }
 
 std::vector<FilePart> guess_parts(const fs::path& file, std::size_t count) {

@@ -6,8 +6,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <stop_token>
 #include <vector>
+
+#include "npe/types.hpp"
 
 namespace npe::detail {
 
@@ -28,7 +29,7 @@ std::vector<FilePart> guess_parts(const std::filesystem::path& file, std::size_t
 /// Visits each element of a file that is one JSON array, holding only a block of it in memory.
 /// Throws an InputError that names the record and the line at which the JSON breaks.
 void for_each_record(const std::filesystem::path& file, const RecordVisitor& visit,
-                     const std::stop_token& stop, std::size_t block_bytes = kDefaultBlockBytes,
+                     const Control& control, std::size_t block_bytes = kDefaultBlockBytes,
                      FilePart part = {});
 
 /// Whether the file starts like a JSON object, as workloads and programs do and traces do not.

@@ -268,12 +268,12 @@ class TraceReader {
 };
 
 // Returns false if a part holds anything to report: only reading from the start can number it.
-bool read_in_parts(const std::filesystem::path& file, int jobs, const std::stop_token& stop,
-                   TraceReader& whole) {
+bool read_in_parts(const std::filesystem::path& file, const Control& control, TraceReader& whole) {
   std::error_code unknown_size;
   const std::uintmax_t size = std::filesystem::file_size(file, unknown_size);
   const std::size_t count =
-      unknown_size ? 1 : std::min<std::uintmax_t>(jobs, size / kLeastPartBytes);
+      unknown_size ? 1
+                   : std::min<std::uintmax_t>(thread_count(control.jobs), size / kLeastPartBytes);
   if (count < 2) return false;
   const std::vector<FilePart> parts = guess_parts(file, count);
   std::vector<Trace> traces(parts.size());
@@ -283,9 +283,9 @@ bool read_in_parts(const std::filesystem::path& file, int jobs, const std::stop_
     readers.emplace_back(trace);
   }
   try {
-    run_parallel(parts.size(), jobs, [&](std::size_t i, const std::stop_token& /*stop*/) {
+    run_parallel(parts.size(), control, [&](std::size_t i, const Control& own) {
       const auto visit = [&](Value record, std::uint32_t index) { readers[i].add(record, index); };
-      for_each_record(file, visit, stop, kDefaultBlockBytes, parts[i]);
+      for_each_record(file, visit, own, kDefaultBlockBytes, parts[i]);
     });
   } catch (const InputError&) {
     return false;
@@ -300,7 +300,7 @@ bool read_in_parts(const std::filesystem::path& file, int jobs, const std::stop_
 }  // namespace
 
 void read_trace_file(const std::filesystem::path& file, std::optional<int> chip, Trace& trace,
-                     const std::stop_token& stop, int jobs) {
+                     const Control& control) {
   trace.files.push_back(file.filename().string());
   TraceReader reader(trace);
   const auto visit = [&](Value record, std::uint32_t index) {
@@ -310,7 +310,7 @@ void read_trace_file(const std::filesystem::path& file, std::optional<int> chip,
       throw InputError(fmt::format("{}: event {}: {}", trace.files.back(), index, error.what()));
     }
   };
-  if (!read_in_parts(file, jobs, stop, reader)) for_each_record(file, visit, stop);
+  if (!read_in_parts(file, control, reader)) for_each_record(file, visit, control);
   reader.finish(chip);
 }
 

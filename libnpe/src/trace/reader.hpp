@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <optional>
-#include <stop_token>
 
 #include "trace/trace.hpp"
 
@@ -11,6 +10,6 @@ namespace npe::detail {
 /// Adds one file's records, in any dialect, to a trace that is not yet normalised.
 /// `chip` is the one in the file's name, for records that name none.
 void read_trace_file(const std::filesystem::path& file, std::optional<int> chip, Trace& trace,
-                     const std::stop_token& stop = {}, int jobs = 1);
+                     const Control& control = {1});
 
 }  // namespace npe::detail

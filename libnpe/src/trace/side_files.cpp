@@ -64,7 +64,7 @@ std::vector<Coord> ethernet_tiles(const std::optional<Topology>& topology) {
 
 }  // namespace
 
-SystemChooser::SystemChooser(const fs::path& folder, const std::string& requested_device,
+SystemChooser::SystemChooser(const fs::path& folder, const Device* requested,
                              const fs::path& topology_file)
     : clocks_synced_(is_there(folder / "sync_device_info.csv")) {
   std::optional<SocDescriptor> soc;
@@ -82,8 +82,8 @@ SystemChooser::SystemChooser(const fs::path& folder, const std::string& requeste
   }
 
   const std::string type = topology_ ? topology_->cluster_type : "";
-  if (!requested_device.empty()) {
-    known_ = assemble(load_device(requested_device));
+  if (requested != nullptr) {
+    known_ = assemble(*requested);
   } else if (is_builtin_device(type)) {
     known_ = assemble(load_device(type));
   } else if (soc) {

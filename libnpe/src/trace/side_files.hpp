@@ -24,9 +24,8 @@ Topology read_topology(const std::filesystem::path& file);
 /// name, else the one that the op's coordinates fit. Safe to share between threads.
 class SystemChooser {
  public:
-  /// Throws DeviceError if the device is named but cannot be loaded. An empty `topology_file`
-  /// means the folder's own.
-  SystemChooser(const std::filesystem::path& folder, const std::string& requested_device,
+  /// `requested` may be null. An empty `topology_file` means the folder's own.
+  SystemChooser(const std::filesystem::path& folder, const Device* requested,
                 const std::filesystem::path& topology_file = {});
 
   bool clocks_synced() const { return clocks_synced_; }

@@ -13,31 +13,15 @@
 namespace npe::detail {
 namespace {
 
-// Calls `visit` with every tile that the program names.
-template <class SomeProgram, class Visit>
-void for_each_tile(SomeProgram& program, const Visit& visit) {
-  for (auto& processor : program.processors) {
-    visit(processor.tile);
-    for (auto& step : processor.steps) {
-      if (is_unicast(step.kind)) visit(step.target);
-    }
-  }
-  for (auto& rectangle : program.rectangles) std::ranges::for_each(rectangle.receivers, visit);
-  for (auto& count : program.initial_counts) visit(count.tile);
-  for (auto& legs : program.routes) {
-    for (auto& leg : legs) {
-      visit(leg.from);
-      visit(leg.to);
-    }
-  }
-}
-
 // A multicast keeps its receivers, and enters their new bounding box at the same corner.
-void refit_rectangles(const Device& device, Program& program) {
+void refit_rectangles(Program& program) {
+  const Device& device = program.device();
   for (const Processor& processor : program.processors) {
     for (const Step& step : processor.steps) {
-      if (step.kind != StepKind::multicast) continue;
-      Rectangle& area = program.rectangles[step.target];
+      const auto* multicast = step.as<Transfer>();
+      if (multicast == nullptr || multicast->kind != TransferKind::multicast) continue;
+      Rectangle& area =
+          program.rectangles[static_cast<std::size_t>(std::get<RectangleId>(multicast->target))];
       Coord low{device.width, device.height};
       Coord high;
       for (const TileId receiver : area.receivers) {
@@ -45,7 +29,7 @@ void refit_rectangles(const Device& device, Program& program) {
         low = {std::min(low.x, at.x), std::min(low.y, at.y)};
         high = {std::max(high.x, at.x), std::max(high.y, at.y)};
       }
-      const bool ascending = device.nocs[index_of(step.noc)].step > 0;
+      const bool ascending = device.nocs[index_of(multicast->noc)].step > 0;
       area.first = ascending ? low : high;
       area.last = ascending ? high : low;
     }
@@ -65,7 +49,8 @@ struct Grid {
   Coord physical(Coord core) const { return {columns[core.x], rows[core.y]}; }
 };
 
-std::set<Coord> used_workers(const Device& device, const Program& program) {
+std::set<Coord> used_workers(const Program& program) {
+  const Device& device = program.device();
   std::set<Coord> used;
   for_each_tile(program, [&](TileId tile) {
     if (device.kind(device.coord(tile)) == TileKind::worker) used.insert(device.coord(tile));
@@ -86,21 +71,25 @@ std::vector<int> lines_of(const std::vector<int>& live, const std::set<Coord>& u
   return {lines.begin(), lines.end()};
 }
 
-Grid grid_of(const Device& device, const Program& program) {
-  const std::set<Coord> used = used_workers(device, program);
+Grid grid_of(const Program& program) {
+  const Device& device = program.device();
+  const std::set<Coord> used = used_workers(program);
   return {lines_of(device.worker_columns(), used, &Coord::x),
           lines_of(device.worker_rows(), used, &Coord::y)};
 }
 
 // Gives each DRAM transfer the index of its new bank in place of a tile.
 void deal_out_banks(const Device& from, int banks, Processor& processor,
-                    std::vector<std::pair<Step*, int>>& dealt) {
+                    std::vector<std::pair<Transfer*, int>>& dealt) {
   const std::vector<int> old_banks = from.dram_banks();
-  for (const StepKind kind : {StepKind::read, StepKind::write}) {
+  for (const TransferKind kind : {TransferKind::read, TransferKind::write}) {
     int old_bank = 0;
     int bank = 0;
     for (Step& step : processor.steps) {
-      const int channel = step.kind == kind ? from.dram_channel_at(from.coord(step.target)) : -1;
+      auto* transfer = step.as<Transfer>();
+      const auto* tile =
+          transfer && transfer->kind == kind ? std::get_if<TileId>(&transfer->target) : nullptr;
+      const int channel = tile ? from.dram_channel_at(from.coord(*tile)) : -1;
       if (channel < 0) continue;
       const auto count = static_cast<int>(old_banks.size());
       const auto index =
@@ -108,15 +97,16 @@ void deal_out_banks(const Device& from, int banks, Processor& processor,
       // The same stride from page to page, over another number of banks.
       bank = (bank + ((index - old_bank + count) % count)) % banks;
       old_bank = index % count;
-      dealt.emplace_back(&step, bank);
+      dealt.emplace_back(transfer, bank);
     }
   }
 }
 
 }  // namespace
 
-std::vector<Coord> usable_workers(const Device& device, const Program& program) {
-  const Grid grid = grid_of(device, program);
+std::vector<Coord> usable_workers(const Program& program) {
+  const Device& device = program.device();
+  const Grid grid = grid_of(program);
   std::vector<Coord> workers;
   for (const int y : grid.rows) {
     for (const int x : grid.columns) {
@@ -126,8 +116,9 @@ std::vector<Coord> usable_workers(const Device& device, const Program& program) 
   return workers;
 }
 
-bool move_cores(const Moves& moves, const Device& device, Program& program) {
-  const std::vector<Coord> workers = usable_workers(device, program);
+bool move_cores(const Moves& moves, Program& program) {
+  const Device& device = program.device();
+  const std::vector<Coord> workers = usable_workers(program);
   std::vector<TileId> place(device.tile_count());  // Of each core, by where it began.
   std::iota(place.begin(), place.end(), 0);
   for (const auto& [from, to] : moves) {
@@ -147,14 +138,15 @@ bool move_cores(const Moves& moves, const Device& device, Program& program) {
     moved |= place[local] != local;
     tile += place[local] - local;
   });
-  refit_rectangles(device, program);
+  refit_rectangles(program);
   return moved;
 }
 
-Moves remap_moves(Remap remap, const Device& device, const Program& program) {
-  const Grid grid = grid_of(device, program);
+Moves remap_moves(Remap remap, const Program& program) {
+  const Device& device = program.device();
+  const Grid grid = grid_of(program);
   Moves moves;
-  for (const Coord at : used_workers(device, program)) {
+  for (const Coord at : used_workers(program)) {
     Coord core = grid.logical(at);
     if (remap == Remap::transpose) std::swap(core.x, core.y);
     if (remap == Remap::flip_x) core.x = static_cast<int>(grid.columns.size()) - 1 - core.x;
@@ -168,17 +160,19 @@ Moves remap_moves(Remap remap, const Device& device, const Program& program) {
   return moves;
 }
 
-void port_program(const Device& from, const Device& to, Program& program) {
+void port_program(const Device& to, Program& program) {
+  const Device from = program.device();
   if (!program.routes.empty())
     throw InputError("an op that sends between chips cannot run on another device");
-  const Grid old_grid = grid_of(from, program);
+  const Grid old_grid = grid_of(program);
   const Grid grid{to.worker_columns(), to.worker_rows()};
   const std::vector<int> banks = to.dram_banks();
-  std::vector<std::pair<Step*, int>> dealt;
+  std::vector<std::pair<Transfer*, int>> dealt;
   for (Processor& processor : program.processors) {
     deal_out_banks(from, std::max(1, static_cast<int>(banks.size())), processor, dealt);
   }
-  if (banks.empty() && !dealt.empty()) throw InputError(fmt::format("{} has no DRAM", to.name));
+  if (banks.empty() && !(dealt.empty() && program.page_walks.empty()))
+    throw InputError(fmt::format("{} has no DRAM", to.name));
 
   for_each_tile(program, [&](TileId& tile) {
     const Coord at = from.coord(tile);
@@ -191,11 +185,13 @@ void port_program(const Device& from, const Device& to, Program& program) {
     }
     tile = to.tile_id(from.chip_index(tile), grid.physical(core));
   });
-  for (const auto& [step, bank] : dealt) {
-    step->target = to.tile_id(to.chip_index(step->target),
-                              to.dram_channels[banks[bank]].bank_tiles[index_of(step->noc)]);
+  for (const auto& [transfer, bank] : dealt) {
+    transfer->target =
+        to.tile_id(to.chip_index(transfer->tile()),
+                   to.dram_channels[banks[bank]].bank_tiles[index_of(transfer->noc)]);
   }
-  refit_rectangles(to, program);
+  program.system = make_system(to);
+  refit_rectangles(program);
 }
 
 }  // namespace npe::detail

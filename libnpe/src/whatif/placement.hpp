@@ -11,15 +11,15 @@ namespace npe::detail {
 using Moves = std::vector<std::pair<Coord, Coord>>;
 
 /// The workers that a program may use: the live ones, and any line that it shows at work.
-std::vector<Coord> usable_workers(const Device& device, const Program& program);
+std::vector<Coord> usable_workers(const Program& program);
 
 /// On every chip. A core that is in the way takes the place that was left.
 /// Returns whether the program uses any core that moved.
-bool move_cores(const Moves& moves, const Device& device, Program& program);
+bool move_cores(const Moves& moves, Program& program);
 
-Moves remap_moves(Remap remap, const Device& device, const Program& program);
+Moves remap_moves(Remap remap, const Program& program);
 
 /// Keeps each core's logical position, and deals interleaved pages out over the new banks.
-void port_program(const Device& from, const Device& to, Program& program);
+void port_program(const Device& to, Program& program);
 
 }  // namespace npe::detail

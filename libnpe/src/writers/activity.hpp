@@ -10,7 +10,7 @@ namespace npe::detail {
 enum class Activity : std::uint8_t { issue, wait, compute };
 
 /// Calls `visit(step index, activity, start, end)` for each stretch of a processor's time, in
-/// order. `times` are the simulated or the recorded ones.
+/// order. The processor must be unrolled. `times` are the simulated or the recorded ones.
 template <class Visit>
 void for_each_activity(const Processor& processor, const std::vector<StepTimes>& times,
                        const Visit& visit) {
@@ -21,8 +21,8 @@ void for_each_activity(const Processor& processor, const std::vector<StepTimes>&
       if (end > now) visit(i, activity, now, end);
       now = std::max(now, end);
     };
-    until(times[i].entered, step.kind == StepKind::pause ? Activity::wait : Activity::compute);
-    if (!is_wait(step.kind)) until(times[i].entered + step.call_cycles, Activity::issue);
+    until(times[i].entered, Activity::compute);
+    if (!step.is_wait()) until(times[i].entered + step.call_cycles, Activity::issue);
     until(times[i].left, Activity::wait);
   }
 }

@@ -17,8 +17,7 @@ constexpr int kCounterWindows = 200;
 constexpr std::size_t kCountedLinks = 5;
 constexpr std::array<std::string_view, 6> kUsualProcs{"BRISC",   "NCRISC",  "TRISC_0",
                                                       "TRISC_1", "TRISC_2", "ERISC"};
-constexpr std::array<std::string_view, 5> kWaitNames{"read barrier", "write barrier", "flush",
-                                                     "atomic barrier", "semaphore"};
+constexpr std::array kBarrierNames{"read barrier", "write barrier", "atomic barrier", "flush"};
 // Perfetto needs numbers as arrow ids. Each op has those from its start time, shifted by this.
 constexpr int kArrowBits = 20;
 constexpr std::int64_t kThreadsPerTile = 64;
@@ -42,16 +41,15 @@ class ChromeWriter {
     }
   }
 
-  void write(const OpResult& result, const std::function<void()>& check) {
+  void write(const std::string& title, const Control& control) {
     for (const int chip : run_.program.chips) {
       const std::string track = fmt::format(R"("pid":{0},"tid":{0})", chip + 1);
       name_track("process", track, fmt::format("chip {}", chip));
       name_track("thread", track, "ops");
-      slice(track, "op", result.id ? fmt::format("{} #{}", result.name, *result.id) : result.name,
-            0, run_.outcome.end);
+      slice(track, "op", title, 0, run_.outcome.end);
     }
     for (std::uint32_t i = 0; i < tracks_.size(); ++i) {
-      check();
+      control.report();
       write_processor(i);
     }
     write_counters();
@@ -95,13 +93,14 @@ class ChromeWriter {
     std::vector<std::size_t> open;
     std::map<std::size_t, Cycle> zone_ends;
     for (std::size_t i = 0; i < times.size(); ++i) {
-      if (processor.steps[i].kind == StepKind::zone_begin) open.push_back(i);
-      if (processor.steps[i].kind != StepKind::zone_end) continue;
+      if (processor.steps[i].is<ZoneBegin>()) open.push_back(i);
+      if (!processor.steps[i].is<ZoneEnd>()) continue;
       zone_ends[open.back()] = times[i].entered;
       open.pop_back();
     }
     for (const auto& [begin, end] : zone_ends) {
-      slice(tracks_[index], "zone", run_.program.zones[processor.steps[begin].target].name,
+      slice(tracks_[index], "zone",
+            run_.program.zones[processor.steps[begin].as<ZoneBegin>()->zone].name,
             times[begin].entered, end);
     }
     for_each_activity(processor, times,
@@ -116,27 +115,30 @@ class ChromeWriter {
   }
 
   void write_call(StepRef at, Cycle start, Cycle end) {
-    const Step& step = step_at(at);
-    if (!is_transfer(step.kind))
-      return slice(tracks_[at.processor], "issue", "SEMAPHORE_SET", start, end);
-    std::string arguments = fmt::format(R"(,"bytes":{},"noc":{})", step.amount, index_of(step.noc));
-    if (is_unicast(step.kind)) {
-      const Coord peer = run_.device().coord(step.target);
+    const auto* transfer = step_at(at).as<Transfer>();
+    if (!transfer) return slice(tracks_[at.processor], "issue", "SEMAPHORE_SET", start, end);
+    std::string arguments =
+        fmt::format(R"(,"bytes":{},"noc":{})", transfer->bytes, index_of(transfer->noc));
+    if (transfer->is_unicast()) {
+      const Coord peer = run_.device().coord(transfer->tile());
       arguments += fmt::format(R"json(,"peer":"({},{})")json", peer.x, peer.y);
     }
-    slice(tracks_[at.processor], "issue", event_type_of(step), start, end, arguments);
+    slice(tracks_[at.processor], "issue", event_type_of(*transfer), start, end, arguments);
   }
 
   // The arrow runs from the call that a wait was for. It must start inside a slice.
   void write_wait(StepRef at, Cycle start, Cycle end) {
     const Step& step = step_at(at);
-    std::string_view name = step.kind == StepKind::pause ? "inferred wait" : "command buffer";
-    if (is_wait(step.kind))
-      name = kWaitNames[static_cast<int>(step.kind) - static_cast<int>(StepKind::wait_reads)];
-    slice(tracks_[at.processor], "wait", step.on_queue ? "circular buffer" : name, start, end);
+    std::string_view name = step.is<SemaphoreWait>() ? "semaphore" : "command buffer";
+    if (step.is<QueueStep>()) name = "circular buffer";
+    if (const auto* barrier = step.as<Barrier>())
+      name = kBarrierNames[static_cast<std::size_t>(barrier->awaited)];
+    slice(tracks_[at.processor], "wait", name, start, end);
 
-    StepRef source = run_.outcome.processors[at.processor].releasers[at.step];
-    if (source.processor == kNone) return;
+    const auto stall = std::ranges::equal_range(run_.outcome.processors[at.processor].stalls,
+                                                at.step, {}, &Stall::step);
+    if (stall.empty()) return;
+    StepRef source = stall.front().by.step;
     while (source.step > 0 && step_at(source).call_cycles == 0) --source.step;
     const std::int64_t from_ns =
         nanoseconds(run_.outcome.processors[source.processor].step_times[source.step].entered);
@@ -184,9 +186,9 @@ class ChromeWriter {
 
 }  // namespace
 
-void write_chrome_events(const std::filesystem::path& file, const Run& run, const OpResult& result,
-                         std::int64_t start_ns, const std::function<void()>& check) {
-  ChromeWriter(file, run, start_ns).write(result, check);
+void write_chrome_events(const std::filesystem::path& file, const Run& run,
+                         const std::string& title, std::int64_t start_ns, const Control& control) {
+  ChromeWriter(file, run, start_ns).write(title, control);
 }
 
 }  // namespace npe::detail

@@ -7,11 +7,14 @@
 #include <array>
 #include <map>
 
+#include "findings/critical_path.hpp"
+#include "run/load_grid.hpp"
 #include "writers/activity.hpp"
 
 namespace npe::detail {
 namespace {
 
+constexpr int kLoadWindows = 48;
 constexpr Cycle kMostColumns = 320;
 constexpr std::size_t kMostFlows = 4000;
 
@@ -52,7 +55,7 @@ std::string pipeline_row(const Processor& processor, const std::vector<StepTimes
   return row + '"';
 }
 
-std::string pipeline_json(const Run& run, const std::vector<Charge>& charges) {
+std::string pipeline_json(const Run& run) {
   const Cycle measured = run.program.changed ? 0 : run.program.measured_cycles.value_or(0);
   const Cycle column_cycles = (std::max(run.outcome.end, measured) / kMostColumns) + 1;
   std::vector<std::string> predicted;
@@ -64,12 +67,13 @@ std::string pipeline_json(const Run& run, const std::vector<Charge>& charges) {
     recorded.push_back(pipeline_row(processor, processor.recorded, column_cycles));
   }
   std::vector<std::string> path;  // The processor and the cause at the middle of each column.
-  for (const Charge& charge : charges) {
+  for_each_charge(run, [&](const Charge& charge) {
     while ((std::ssize(path) * column_cycles) + (column_cycles / 2) <
            charge.start + charge.cycles) {
-      path.push_back(fmt::format("[{},{}]", charge.step.processor, static_cast<int>(charge.cause)));
+      path.push_back(
+          fmt::format("[{},{}]", charge.processor, static_cast<int>(charge.culprit.cause)));
     }
-  }
+  });
   return fmt::format(R"({{"column_cycles":{},"predicted":{},"measured":{},"path":{}}})",
                      column_cycles, list(predicted), list(recorded), list(path));
 }
@@ -118,7 +122,7 @@ std::string flows_json(const Run& run, const std::vector<FlowTotals>& flows) {
     const auto& links = run.outcome.flow_links[flow.example->flow];
     rows.push_back(fmt::format(
         R"({{"kind":{},"processor":{},"from":{},"to":{},"count":{},"bytes":{},"delay":{},"start":{},"end":{},"links":{}}})",
-        static_cast<int>(run.step_of(*flow.example).kind), flow.example->processor,
+        static_cast<int>(run.transfer_of(*flow.example).kind), flow.example->step.processor,
         tile_json(run, tile_of(links.front())), tile_json(run, tile_of(links.back())), flow.count,
         flow.bytes, flow.delay_cycles / flow.count, flow.start, flow.end, list(links)));
   }
@@ -149,28 +153,31 @@ std::string device_json(const Run& run) {
   std::string tiles;
   for (const TileKind kind : device.tiles) tiles += ".TDEO"[static_cast<std::size_t>(kind)];
   std::vector<std::string> positions;
-  for (const auto& [chip, at] : run.system.fabric->positions())
+  for (const auto& [chip, at] : run.program.system.fabric->positions())
     positions.push_back(list(std::array{chip, at.x, at.y}));
+  const bool is_profiled = std::ranges::any_of(run.program.processors, [](const Processor& one) {
+    return std::ranges::any_of(
+        one.steps, [](const Step& step) { return step.profiled && step.is<Transfer>(); });
+  });
   // On a torus a read goes once round a row and once round a column.
   const double trip_cycles =
       (4 * constants.niu_cycles) + ((device.width + device.height) * constants.hop_cycles);
   return fmt::format(
       R"({{"tiles":"{}","chip_positions":{},"port_rate":{},"dram_rate":{},"dram_peak_rate":{},"banks":{},"issue_cycles":{},"dram_trip_cycles":{}}})",
       tiles, list(positions), constants.flit_bytes, constants.dram_bytes_per_cycle,
-      constants.dram_peak_bytes_per_cycle, device.dram_banks().size(),
-      run.program.profiled ? constants.traced_issue_cycles : constants.issue_cycles,
-      trip_cycles + constants.dram_read_cycles);
+      constants.dram_peak_rate(), device.dram_banks().size(),
+      CallCosts(constants, is_profiled).issue, trip_cycles + constants.dram_read_cycles);
 }
 
 }  // namespace
 
-std::string op_detail_json(const Run& run, const LoadGrid& load,
-                           const std::vector<Charge>& charges) {
+std::string op_detail_json(const Run& run) {
+  const LoadGrid load(run, kLoadWindows);
   const std::vector<FlowTotals> flows = flow_totals(run);
   return fmt::format(
       R"({{"device":{},"windows":{},"window_cycles":{},"links":{},"flow_count":{},"flows":{},"traffic":{},"pipeline":{}}})",
       device_json(run), load.windows(), load.window_cycles(), links_json(run, load), flows.size(),
-      flows_json(run, flows), traffic_json(run, flows), pipeline_json(run, charges));
+      flows_json(run, flows), traffic_json(run, flows), pipeline_json(run));
 }
 
 }  // namespace npe::detail

@@ -8,6 +8,7 @@
 #include "npe/error.hpp"
 #include "run/load_over_time.hpp"
 #include "run/offered_load.hpp"
+#include "support/fields.hpp"
 #include "writers/names.hpp"
 #include "writers/text_sink.hpp"
 #include "writers/timeline_zones.hpp"
@@ -26,22 +27,18 @@ struct Piece {
 
 class TimelineWriter {
  public:
-  TimelineWriter(const Run& run, const OpResult& result, const std::vector<Legs>& transfers,
-                 const TimelineOptions& options, Cycle step_cycles)
+  TimelineWriter(const Run& run, const TimelineOptions& options, Cycle step_cycles)
       : run_(run),
         device_(run.device()),
-        result_(result),
-        transfers_(transfers),
+        records_(run.outcome),
         options_(options),
         step_cycles_(step_cycles),
         link_text_(run.outcome.links.size()) {
-    for (std::uint32_t id = 0; id < transfers.size(); ++id) {
-      transfer_of_record_.insert(transfer_of_record_.end(), transfers[id].size(), id);
-    }
+    add_statistics(run, result_);
     for (const auto& links : run.outcome.flow_links) flow_text_.push_back(describe_flow(links));
   }
 
-  void write(TextSink& out, const Piece& piece, const std::function<void()>& check) {
+  void write(TextSink& out, const Piece& piece, const Control& control) {
     const Cycle first = piece.first_step * step_cycles_;
     const Cycle last = piece.end_step * step_cycles_;
     write_header(out, piece);
@@ -51,18 +48,18 @@ class TimelineWriter {
       out.put("]");
     }
     out.put(",\n\"noc_transfers\":[");
-    for (std::size_t id = 0; id < transfers_.size(); ++id) {
-      const Legs legs = transfers_[id];
+    for (std::size_t id = 0; id < records_.transfers.size(); ++id) {
+      const Legs legs = records_.transfers[id];
       const Cycle end = std::ranges::max(legs, {}, &TransferRecord::data_end).data_end;
       if (legs.front().data_start >= last || end <= first) continue;
-      check();
+      control.report();
       out.next_item();
       write_transfer(out, id, end);
     }
     out.put("],\n\"timestep_data\":[");
     LoadOverTime loads(run_, step_cycles_);
     for (std::int64_t step = piece.first_step; step < piece.end_step; ++step) {
-      check();
+      control.report();
       loads.move_to(step);
       out.next_item();
       write_step(out, step, loads);
@@ -155,7 +152,7 @@ class TimelineWriter {
   void write_chips(TextSink& out) const {
     constexpr int kChipsPerRow = 4;
     const auto& chips = run_.program.chips;
-    const auto& mesh = run_.system.fabric->positions();
+    const auto& mesh = run_.program.system.fabric->positions();
     std::vector<Coord> places;
     for (const int chip : chips) {
       if (mesh.contains(chip) && std::ranges::count(places, mesh.at(chip)) == 0)
@@ -208,23 +205,23 @@ class TimelineWriter {
   }
 
   void write_transfer(TextSink& out, std::size_t id, Cycle end) const {
-    const Legs legs = transfers_[id];
+    const Legs legs = records_.transfers[id];
     const TransferRecord& first = legs.front();
-    const Step& step = run_.step_of(first);
+    const Transfer& step = run_.transfer_of(first);
     out.print("\n{{\"id\":{},\"src\":{},\"dst\":[", id, flow_text_[first.flow].source);
     for (const TransferRecord& leg : legs) {
-      if (leg.leg != kNone && !run_.program.routes[step.target][leg.leg].delivers) continue;
+      if (leg.leg != kNone && !run_.program.route(step)[leg.leg].delivers) continue;
       out.next_item();
       out.put(flow_text_[leg.flow].destinations);
     }
     out.print(R"(],"total_bytes":{},"start_cycle":{},"end_cycle":{},"noc_event_type":"{}",)",
-              step.amount, first.data_start, end, event_type_of(step));
+              step.bytes, first.data_start, end, event_type_of(step));
     if (options_.legacy) {
       write_rate_and_noc(out, first);
       return out.print(R"(,"route":{}}})", flow_text_[first.flow].links);
     }
-    out.print(R"("fabric_event_type":{},"zones":{},"route":[)", step.kind == StepKind::send,
-              std::prev(zone_paths_[first.processor].upper_bound(first.step))->second);
+    out.print(R"("fabric_event_type":{},"zones":{},"route":[)", step.kind == TransferKind::send,
+              std::prev(zone_paths_[first.step.processor].upper_bound(first.step.step))->second);
     for (const TransferRecord& leg : legs) {
       const FlowText& flow = flow_text_[leg.flow];
       out.next_item();
@@ -254,7 +251,7 @@ class TimelineWriter {
   void write_step(TextSink& out, std::int64_t step, const LoadOverTime& loads) {
     active_.clear();
     for (const std::uint32_t record : loads.active_records())
-      active_.push_back(transfer_of_record_[record]);
+      active_.push_back(records_.transfer_of_record[record]);
     std::ranges::sort(active_);
     active_.erase(std::ranges::unique(active_).begin(), active_.end());
     out.print("\n{{\"start_cycle\":{},\"end_cycle\":{},\"active_transfers\":[{}],\"link_demand\":[",
@@ -288,13 +285,12 @@ class TimelineWriter {
 
   const Run& run_;
   const Device& device_;
-  const OpResult& result_;
-  const std::vector<Legs>& transfers_;
+  OpResult result_;
+  RecordsByTransfer records_;
   const TimelineOptions& options_;
   Cycle step_cycles_;
   std::vector<std::string> link_text_;
   std::vector<FlowText> flow_text_;
-  std::vector<std::uint32_t> transfer_of_record_;
   std::vector<std::uint32_t> active_;
   ZonePaths zone_paths_;
 };
@@ -308,25 +304,26 @@ std::filesystem::path piece_file(const std::filesystem::path& file, std::int64_t
 
 }  // namespace
 
-void write_timeline(const std::filesystem::path& file, const Run& run, const OpResult& result,
-                    const std::vector<Legs>& transfers, const TimelineOptions& options,
-                    const std::function<void()>& check) {
+void write_timeline(const std::filesystem::path& file, const Run& run,
+                    const TimelineOptions& options, const Control& control) {
   if (options.legacy && run.program.chips.size() > 1) {
     throw InputError("the legacy timeline format holds only one chip");
   }
+  if (options.step_cycles < 1 || options.most_steps < 1)
+    throw InputError("a timeline needs at least one step, of at least one cycle");
   Cycle step_cycles = options.step_cycles;
   while (run.outcome.end / step_cycles >= options.most_steps) step_cycles *= 2;
   const std::int64_t steps = (run.outcome.end / step_cycles) + 1;
 
-  TimelineWriter writer(run, result, transfers, options, step_cycles);
+  TimelineWriter writer(run, options, step_cycles);
   TextSink whole(file, options.compress);
-  writer.write(whole, {0, steps}, check);
+  writer.write(whole, {0, steps}, control);
 
   const std::int64_t size = options.split_steps;
   const std::int64_t count = size > 0 && steps > size ? (steps + size - 1) / size : 0;
   for (std::int64_t index = 0; index < count; ++index) {
     TextSink out(piece_file(file, index), options.compress);
-    writer.write(out, {index * size, std::min(steps, (index + 1) * size), index, count}, check);
+    writer.write(out, {index * size, std::min(steps, (index + 1) * size), index, count}, control);
   }
 }
 

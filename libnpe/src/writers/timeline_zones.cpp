@@ -17,16 +17,16 @@ void write_processor(TextSink& out, const Run& run, std::size_t index, Cycle fir
   for (std::uint32_t i = 0; i < steps.size(); ++i) {
     const Step& step = steps[i];
     const Cycle time = run.outcome.processors[index].step_times[i].entered;
-    if (step.kind == StepKind::zone_begin) {
+    if (const auto* begin = step.as<ZoneBegin>()) {
       const std::string id =
-          fmt::format("{}[{}]", run.program.zones[step.target].name, visits[step.target]++);
+          fmt::format("{}[{}]", run.program.zones[begin->zone].name, visits[begin->zone]++);
       open.push_back(
           {open.size() == 1 ? id : open.back().path + "/" + id, time >= first && time < last});
       if (open.back().shown) {
         out.next_item();
         out.print(R"({{"id":{},"start":{},"zones":[)", json_string(id), time);
       }
-    } else if (step.kind == StepKind::zone_end) {
+    } else if (step.is<ZoneEnd>()) {
       if (open.back().shown) out.print(R"(],"end":{}}})", time);
       open.pop_back();
     } else {

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "npe/error.hpp"
+#include "program/step_cursor.hpp"
 #include "writers/names.hpp"
 #include "writers/text_sink.hpp"
 
@@ -42,52 +44,51 @@ class ProcessorWriter {
 
  private:
   void write(const Step& step, StepTimes times) {
-    if (is_transfer(step.kind))
-      return call(times.entered, event_type_of(step), step, target_fields(step));
-    const Cycle exit = times.left + whole_cycles(run_.device().constants.barrier_exit_cycles);
-    switch (step.kind) {
-      case StepKind::wait_reads:
-        call(times.entered, "READ_BARRIER_START", step);
-        return call(exit, "READ_BARRIER_END", step);
-      case StepKind::wait_writes:
-        call(times.entered, "WRITE_BARRIER_START", step);
-        return call(exit, "WRITE_BARRIER_END", step);
-      case StepKind::wait_departures:
-        return call(times.entered, "WRITE_FLUSH", step);
-      case StepKind::wait_semaphore:
-        if (!step.on_queue) call(times.entered, "SEMAPHORE_WAIT", step);
-        return;
-      case StepKind::zone_begin:
-      case StepKind::zone_end:
-        return zone(times.entered, run_.program.zones[step.target].name,
-                    step.kind == StepKind::zone_begin ? "ZONE_START" : "ZONE_END");
-      default:
-        return;
+    if (const auto* transfer = step.as<Transfer>()) {
+      call(times.entered, event_type_of(*transfer), transfer->noc, transfer);
+    } else if (const auto* barrier = step.as<Barrier>()) {
+      write_barrier(*barrier, times);
+    } else if (step.is<SemaphoreWait>()) {
+      call(times.entered, "SEMAPHORE_WAIT", Noc::noc0);
+    } else if (const auto* begin = step.as<ZoneBegin>()) {
+      zone(times.entered, run_.program.zones[begin->zone].name, "ZONE_START");
+    } else if (const auto* end = step.as<ZoneEnd>()) {
+      zone(times.entered, run_.program.zones[end->zone].name, "ZONE_END");
     }
   }
 
-  std::string target_fields(const Step& step) const {
+  void write_barrier(const Barrier& barrier, StepTimes times) {
+    if (barrier.awaited == Awaited::atomics)
+      return call(times.entered, "ATOMIC_BARRIER", barrier.noc);
+    if (barrier.awaited == Awaited::departures)
+      return call(times.entered, "WRITE_FLUSH", barrier.noc);
+    const std::string kind = barrier.awaited == Awaited::reads ? "READ" : "WRITE";
+    call(times.entered, kind + "_BARRIER_START", barrier.noc);
+    call(times.left + barrier.exit_cycles, kind + "_BARRIER_END", barrier.noc);
+  }
+
+  std::string target_fields(const Transfer& step) const {
     const Device& device = run_.device();
-    if (step.kind == StepKind::multicast) {
-      const Rectangle& area = run_.program.rectangles[step.target];
+    if (step.kind == TransferKind::multicast) {
+      const Rectangle& area = run_.program.rectangle(step);
       return fmt::format(
           R"(,"mcast_start_x":{},"mcast_start_y":{},"mcast_end_x":{},"mcast_end_y":{})",
           area.first.x, area.first.y, area.last.x, area.last.y);
     }
-    if (step.kind != StepKind::send) {
-      return fmt::format(R"(,"dx":{},"dy":{})", device.coord(step.target).x,
-                         device.coord(step.target).y);
+    if (step.kind != TransferKind::send) {
+      return fmt::format(R"(,"dx":{},"dy":{})", device.coord(step.tile()).x,
+                         device.coord(step.tile()).y);
     }
-    const std::vector<Leg>& legs = run_.program.routes[step.target];
+    const std::vector<Leg>& legs = run_.program.route(step);
     const Coord to = device.coord(legs.back().to);
     return fmt::format(
         R"(,"fabric_send":{{"eth_chan":{},{}}},"dst":[{{"dx":{},"dy":{},"noc":"NOC_1","num_bytes":{}}}])",
-        channel_at(device, legs.front().to), hop_fields(legs), to.x, to.y, step.amount);
+        channel_at(device, legs.front().to), hop_fields(legs), to.x, to.y, step.bytes);
   }
 
   // The 2D fabric's counts, in which a turning chip is among the horizontal hops.
   std::string hop_fields(const std::vector<Leg>& legs) const {
-    const auto& positions = run_.system.fabric->positions();
+    const auto& positions = run_.program.system.fabric->positions();
     int vertical = 0;
     int east = 0;
     int west = 0;
@@ -106,14 +107,14 @@ class ProcessorWriter {
                        west);
   }
 
-  void call(Cycle time, std::string_view type, const Step& step, std::string_view target = "") {
-    const bool moves_data = is_transfer(step.kind);
+  void call(Cycle time, std::string_view type, Noc noc, const Transfer* transfer = nullptr) {
     out_.next_item();
     out_.print(
         "\n{{{},\"timestamp\":{},\"type\":\"{}\",\"noc\":\"NOC_{}\",\"vc\":{},\"num_bytes\":{}{}{}}"
         "}",
-        common_, kFirstTimestamp + time, type, index_of(step.noc), moves_data ? step.vc : -1,
-        moves_data ? step.amount : 0, step.posted ? ",\"posted\":true" : "", target);
+        common_, kFirstTimestamp + time, type, index_of(noc), transfer ? transfer->vc : -1,
+        transfer ? transfer->bytes : 0, transfer && transfer->posted ? ",\"posted\":true" : "",
+        transfer ? target_fields(*transfer) : "");
   }
 
   void zone(Cycle time, std::string_view name, std::string_view phase) {
@@ -177,14 +178,34 @@ void write_topology(const std::filesystem::path& file, const Device& device) {
   out.commit();
 }
 
+// The profiler has no record for on-chip data that also signals, so the signal becomes a call of
+// its own, as in a real kernel.
+void separate_signals(Processor& processor) {
+  for (Step step : std::exchange(processor.steps, {})) {
+    auto* transfer = step.as<Transfer>();
+    if (transfer && transfer->kind != TransferKind::send && transfer->signals() &&
+        !transfer->only_signals()) {
+      processor.steps.emplace_back(step).as<Transfer>()->semaphore = kNone;
+      step.compute_cycles = 0;
+      transfer->bytes = kSignalBytes;
+    }
+    processor.steps.push_back(step);
+  }
+}
+
 }  // namespace
 
-void write_trace(const std::filesystem::path& folder, const Run& run, const std::string& op_name,
-                 std::int64_t op_id) {
+void write_trace(const std::filesystem::path& folder, Program program, const std::string& op_name,
+                 std::int64_t op_id, const Control& control) {
   if (op_id < 1 || op_id > kMaxOpId)
     throw InputError(fmt::format("an op id is from 1 to {}", kMaxOpId));
   if (op_name.find('/') != std::string::npos)
     throw InputError("an op name in a file name cannot hold '/'");
+  unroll(program);
+  std::ranges::for_each(program.processors, separate_signals);
+  const Outcome outcome =
+      simulate(program, {.keep_details = true, .on_progress = progress_of(program, control)});
+  const Run run{program, outcome};
   make_folder(folder);
   std::map<int, std::vector<std::size_t>> processors_on;
   for (std::size_t i = 0; i < run.program.processors.size(); ++i) {

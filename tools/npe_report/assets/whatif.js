@@ -36,8 +36,9 @@ function whatifPanel(result, devices, outcome, tryOut) {
   return widePanel("whatif", "What if", "The op is simulated again, and all views below show the changed op.", form, outcome);
 }
 
-function gainText({ baseline_cycles: before, predicted_cycles: after, gain_is_lower_bound: isBound, warnings }) {
+function gainText({ baseline_cycles: before, predicted_cycles: after, speedup, baseline_clock_ghz: oldClock, clock_ghz: clock, gain_is_lower_bound: isBound, warnings }) {
   if (warnings.some((warning) => warning.code === "nothing-selected")) return "The selection matches none of the op's transfers.";
-  return `${number(before / Math.max(1, after), 2)}×: from ${number(before)} to ${number(after)} cycles.` +
+  const clocks = oldClock === clock ? "" : `, and from ${oldClock} to ${clock} GHz`;
+  return `${number(speedup, 2)}×: from ${number(before)} to ${number(after)} cycles${clocks}.` +
     (isBound ? " The change is a lower bound: recorded gaps were kept that may hold waits too." : "");
 }

@@ -1,0 +1,32 @@
+"""The steps between a trace, a program and a run."""
+
+from . import _core
+from ._change import Change, checked
+from ._core import FrozenProgram, Run
+from ._types import Model, PathLike, Progress
+
+
+def apply(program: FrozenProgram, *changes: Change) -> FrozenProgram:
+    """The program with the changes, in their order. Its `baseline` is the one before any change."""
+    for change in changes:
+        program = _core.apply(program, checked(change))
+    return program
+
+
+def simulate(
+    program: FrozenProgram,
+    device: PathLike | None = None,
+    *,
+    model: Model = "fast",
+    keep_details: bool = True,
+    on_progress: Progress | None = None,
+) -> Run:
+    """A program remembers its runs, so asking again costs nothing.
+
+    device: another one to run on, as with `Change(to_device=device)`.
+    keep_details: the time of each step and transfer, at about 100 bytes each. Without them,
+        listing the transfers or writing a timeline simulates again.
+    """
+    if device is not None:
+        program = apply(program, Change(to_device=device))
+    return _core.simulate(program, {"model": model, "keep_details": keep_details}, on_progress)

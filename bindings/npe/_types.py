@@ -1,0 +1,8 @@
+import os
+from collections.abc import Callable
+from typing import Literal
+
+PathLike = str | os.PathLike[str]  # An npe.Device is one too.
+Progress = Callable[[float], None]
+Model = Literal["fast", "detailed", "none"]
+Replay = Literal["closed", "recorded"]

@@ -1,0 +1,14 @@
+"""Files as libnpe finds, reads and writes them: whole or not at all, and with its own errors."""
+
+from ._files import input_files, is_saved_result, read_text, to_json, write_csv, write_file
+from ._ops_report import find_report
+
+__all__ = [
+    "find_report",
+    "input_files",
+    "is_saved_result",
+    "read_text",
+    "to_json",
+    "write_csv",
+    "write_file",
+]

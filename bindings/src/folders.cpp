@@ -1,0 +1,66 @@
+// Finding a folder's ops, and taking them through the pipeline on threads.
+
+#include "analysis/batch.hpp"
+#include "analysis/load.hpp"
+#include "module.hpp"
+
+namespace npe::bindings {
+namespace {
+
+using detail::OpFile;
+using detail::OpFiles;
+
+OpFiles narrowed(OpFiles op, const std::optional<std::string>& name, const std::set<int>& chips) {
+  op.name = name.value_or(op.name);
+  std::erase_if(op.files, [&](const OpFile& file) {
+    return !chips.empty() && !chips.contains(file.chip.value_or(0));
+  });
+  return op;
+}
+
+void for_each_op(const std::vector<OpFiles>& ops, py::handle work, const Control& control) {
+  detail::for_each_op(ops, control, [&](std::size_t index, const Control& own) {
+    const py::gil_scoped_acquire gil;
+    work(index, own.jobs, py::cpp_function([&](double share_done) { own.report(share_done); }));
+  });
+}
+
+detail::Loader make_loader(const Path& folder, py::handle device, py::handle saturated_bytes,
+                           const std::optional<Path>& topology) {
+  return {folder, read_options_of(device, saturated_bytes), topology.value_or("")};
+}
+
+}  // namespace
+
+void bind_folders(py::module_& module) {
+  py::class_<OpFile>(module, "OpFile")
+      .def_readonly("path", &OpFile::path)
+      .def_readonly("run_host_id", &OpFile::run_host_id)
+      .def_property_readonly(
+          "name", [](const OpFile& self) { return to_text(self.path.filename().string()); })
+      .def_property_readonly("chip", [](const OpFile& self) { return self.chip.value_or(0); });
+  py::class_<OpFiles>(module, "OpFiles")
+      .def_readonly("id", &OpFiles::id)
+      .def_readonly("metal_trace_id", &OpFiles::metal_trace_id)
+      .def_readonly("files", &OpFiles::files)
+      .def_property_readonly("name", [](const OpFiles& self) { return to_text(self.name); })
+      .def("narrowed", narrowed)
+      .def("error", [](const OpFiles& self, py::handle message) {
+        return detail::error_of(self, text_from(message));
+      });
+  module.def("find_ops", [](const Path& path, bool by_order) {
+    detail::RunFolder run =
+        detail::find_ops(path, by_order ? detail::Grouping::by_order : detail::Grouping::by_id);
+    return std::pair(std::move(run.folder), std::move(run.ops));
+  });
+  module.def("for_each_op", for_each_op, WithoutGil());
+  py::class_<detail::Loader>(module, "Loader")
+      .def(py::init(&make_loader))
+      .def("load", &detail::Loader::load, WithoutGil());
+  py::class_<detail::TimelineFolder>(module, "TimelineFolder")
+      .def(py::init<Path, const std::vector<OpFiles>&, const TimelineOptions&>())
+      .def("write", &detail::TimelineFolder::write, WithoutGil())
+      .def("write_manifest", &detail::TimelineFolder::write_manifest);
+}
+
+}  // namespace npe::bindings

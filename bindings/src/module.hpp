@@ -1,0 +1,60 @@
+#pragma once
+
+#include "convert.hpp"
+
+namespace npe::bindings {
+
+using namespace py::literals;
+using Path = std::filesystem::path;
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+/// Ctrl-C interrupts work under this control. `given` must outlive it, and is a progress function
+/// or None, perhaps in a pair after the number of jobs.
+Control control_of(py::handle given);
+
+ReadOptions read_options_of(py::handle device, py::handle saturated_bytes);
+
+/// Runs `work`, which must not touch Python, while other threads may.
+template <class Work>
+auto without_gil(const Work& work) {
+  const py::gil_scoped_release released;
+  return work();
+}
+
+void bind_values(py::module_& module);
+void bind_folders(py::module_& module);
+void bind_patterns(py::module_& module);
+void bind_tt_npe(py::module_& module);
+
+}  // namespace npe::bindings
+
+// With these, the library's functions are bound as they are.
+namespace pybind11::detail {
+
+template <class Value>
+struct converting_caster {
+  PYBIND11_TYPE_CASTER(Value, const_name("object"));
+
+  bool load(handle source, bool /*convert*/) {
+    if constexpr (std::same_as<Value, npe::Control>) {
+      value = npe::bindings::control_of(source);
+    } else {
+      value = npe::bindings::from_python<Value>(source);
+    }
+    return true;
+  }
+  static handle cast(const Value& source, return_value_policy /*policy*/, handle /*parent*/) {
+    return npe::bindings::to_python(source).release();
+  }
+};
+
+template <npe::detail::Described Value>
+struct type_caster<Value> : converting_caster<Value> {};
+template <>
+struct type_caster<npe::Model> : converting_caster<npe::Model> {};
+template <>
+struct type_caster<npe::Replay> : converting_caster<npe::Replay> {};
+template <>
+struct type_caster<npe::Control> : converting_caster<npe::Control> {};
+
+}  // namespace pybind11::detail

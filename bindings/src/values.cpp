@@ -1,0 +1,194 @@
+// Device, Trace, Program and Run, and the functions between them.
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/answers.hpp"
+#include "module.hpp"
+#include "patterns/kernel_costs.hpp"
+#include "program/program_file.hpp"
+#include "whatif/change.hpp"
+#include "writers/chrome_trace.hpp"
+#include "writers/op_detail.hpp"
+
+namespace npe::bindings {
+namespace {
+
+// In the order of TRANSFER_FIELDS in npe/_results.py.
+py::bytes pack(const std::vector<TransferResult>& transfers) {
+  std::vector<std::int64_t> table;
+  for (const TransferResult& row : transfers) {
+    table.insert(table.end(),
+                 {row.processor, static_cast<int>(row.kind), static_cast<int>(row.noc),
+                  row.source.x, row.source.y, row.destination.x, row.destination.y,
+                  row.destination_device, row.bytes, row.start, row.end, row.delay_cycles});
+  }
+  return {reinterpret_cast<const char*>(table.data()), table.size() * sizeof(std::int64_t)};
+}
+
+// These classes are public in `npe`, and say so in messages and pickles.
+template <class Value>
+py::class_<Value> public_class(py::module_& module, const char* name, const char* text) {
+  py::class_<Value> bound(module, name, text);
+  bound.attr("__module__") = "npe";
+  return bound;
+}
+
+void bind_device(py::module_& module) {
+  public_class<Device>(module, "Device",
+                       "Tiles, links, memories and chips: a built-in name or a config file.")
+      .def(py::init(&device_from), "name_or_file"_a)
+      .def_property_readonly("name", [](const Device& self) { return to_text(self.name()); })
+      .def_property_readonly("arch", [](const Device& self) { return to_text(self.arch()); })
+      .def_property_readonly("chips", &Device::chips)
+      .def_property_readonly("columns", &Device::columns, "The physical x of each logical column.")
+      .def_property_readonly("rows", &Device::rows, "The physical y of each logical row.")
+      .def_property_readonly("banks", &Device::banks)
+      .def_property_readonly("config", &Device::config, "As JSON, with what it inherits filled in.")
+      .def_property_readonly(
+          "kernel_costs",
+          [](const Device& self) { return detail::builtin_kernel_costs(self.arch()); },
+          "The built-in costs of the benchmarks' kernels, as JSON.")
+      .def("constant", &Device::constant, "name"_a)
+      .def("__fspath__", [](const Device& self) { return py::str(py::cast(Path(self.source()))); })
+      .def("__reduce__",
+           [](py::handle self) {
+             return py::make_tuple(py::type::of(self), py::make_tuple(self.attr("__fspath__")()));
+           })
+      .def("__repr__",
+           [](const Device& self) { return to_text(fmt::format("<Device {}>", self.name())); });
+  module.def("builtin_devices", devices);
+}
+
+void bind_trace(py::module_& module) {
+  const py::none none;
+  public_class<Trace>(module, "Trace", "One op's records on all its chips, normalised once.")
+      .def_property_readonly("name", [](const Trace& self) { return to_text(self.name()); })
+      .def_property_readonly("event_count", &Trace::event_count)
+      .def_property_readonly("warnings", &Trace::warnings)
+      .def("__repr__", [](const Trace& self) {
+        return to_text(fmt::format("<Trace {}: {} events>", self.name(), self.event_count()));
+      });
+  module.def(
+      "read_trace",
+      [](const Path& path, py::handle device, py::handle saturated_bytes, const Control& control) {
+        const ReadOptions options = read_options_of(device, saturated_bytes);
+        return without_gil([&] { return read_trace(path, options, control); });
+      },
+      "path"_a, py::kw_only(), "device"_a = none, "saturated_bytes"_a = none,
+      "on_progress"_a = none, "Reads a trace file, or a folder with one op's traces.");
+  module.def(
+      "reconstruct",
+      [](const Trace& trace, Replay replay, Model model, const Control& control) {
+        return reconstruct(trace, replay, {model}, control);
+      },
+      "trace"_a, py::kw_only(), "replay"_a = "closed", "model"_a = "fast", "on_progress"_a = none,
+      WithoutGil(),
+      "The program behind a trace. That takes a simulation, which the program keeps.");
+}
+
+void bind_program(py::module_& module) {
+  const py::none none;
+  public_class<Program>(
+      module, "FrozenProgram",
+      "What each processor computes, issues, waits for and signals. It remembers its runs.")
+      .def_property_readonly("name", [](const Program& self) { return to_text(self.name()); })
+      .def_property_readonly("baseline", &Program::baseline,
+                             "The program before any change, or None.")
+      .def("carried_reads", &Program::carried_reads, "Which write carries which read's data.")
+      .def("save_trace", save_trace, "folder"_a, "op_id"_a = 1, py::kw_only(),
+           "on_progress"_a = none, WithoutGil(),
+           "Simulates the program, and writes its synthetic trace.")
+      .def("__repr__", [](const Program& self) {
+        return to_text(fmt::format("<FrozenProgram {} on {}>", self.name(),
+                                   self.data().program.device().name));
+      });
+  module.def("read_program", [](py::handle document, const Device& device, py::handle name,
+                                bool profiled) {
+    const detail::Json tree = to_tree(document);
+    const detail::OpLabel label{text_from(name), {}, {}, {}};
+    return without_gil([&] {
+      return detail::make_program(
+          detail::read_program({tree, label.name}, detail::make_system(device.data()), profiled),
+          label);
+    });
+  });
+  module.def("check_change", detail::check);
+  module.def("apply", npe::apply, WithoutGil());
+  module.def("simulate", simulate, WithoutGil());
+}
+
+py::object run_statistics(const Run& run, bool keep_transfers, py::handle most_links,
+                          py::handle jobs, py::handle on_progress) {
+  const std::size_t most = most_links.is_none() ? SIZE_MAX : integer_from(most_links, 0, INT64_MAX);
+  const Control control = control_of(py::make_tuple(jobs, on_progress));
+  py::object result = to_python(without_gil([&] { return detail::result_of(run, most, control); }));
+  if (keep_transfers)
+    result.attr("_transfers") = pack(without_gil([&] { return transfers(run, control); }));
+  return result;
+}
+
+Findings run_findings(const Run& run, bool advise, py::handle jobs, py::handle on_progress) {
+  const Control control = control_of(py::make_tuple(jobs, on_progress));
+  return without_gil([&] { return findings(run, advise, control); });
+}
+
+void run_timeline(const Run& run, const Path& file, bool compress, const Control& control) {
+  write_timeline(run, file, {.compress = compress}, control);
+}
+
+std::string page_data(const Run& run, const Control& control) {
+  return detail::op_detail_json(detail::DetailedRun(run, control).view());
+}
+
+// Returns the op's length in nanoseconds, and its first chip.
+auto write_chrome_events(const Run& run, const Path& file, std::int64_t start_ns,
+                         const Control& control) {
+  const detail::LoadedOp& op = run.program().data();
+  const std::string title = op.label.name + (op.label.id ? fmt::format(" #{}", *op.label.id) : "");
+  detail::write_chrome_events(file, detail::DetailedRun(run, control).view(), title, start_ns,
+                              control);
+  const double clock_ghz = op.program.device().constants.clock_ghz;
+  return std::pair(static_cast<double>(run.predicted_cycles()) / clock_ghz,
+                   op.program.chips.front());
+}
+
+void bind_run(py::module_& module) {
+  const py::none none;
+  public_class<Run>(module, "Run", "The times and counters of one simulation.")
+      .def_property_readonly("program", [](const Run& self) { return self.program(); })
+      .def_property_readonly("predicted_cycles", &Run::predicted_cycles)
+      .def("statistics", run_statistics, py::kw_only(), "keep_transfers"_a = true,
+           "most_links"_a = none, "jobs"_a = none, "on_progress"_a = none,
+           "All of the op's figures, with its bottleneck and, after a change, its gain.")
+      .def("findings", run_findings, py::kw_only(), "advise"_a = true, "jobs"_a = none,
+           "on_progress"_a = none,
+           "The critical path and, with `advise`, the best of about ten changes, each simulated.")
+      .def("write_timeline", run_timeline, "file"_a, py::kw_only(), "compress"_a = false,
+           "on_progress"_a = none, WithoutGil(), "For ttnn-visualizer.")
+      .def("page_data", page_data, py::kw_only(), "on_progress"_a = none, WithoutGil(),
+           "What the report page draws, as JSON. Its keys belong to the page, and may change.")
+      .def("__repr__", [](const Run& self) {
+        return to_text(
+            fmt::format("<Run of {}: {} cycles>", self.program().name(), self.predicted_cycles()));
+      });
+  module.def(
+      "search",
+      [](const Run& run, const SearchOptions& options, const Control& control) {
+        const Optimum best = optimize(run, options, control);
+        return std::pair(best.changes, best.tries);
+      },
+      WithoutGil());
+  module.def("write_chrome_events", write_chrome_events, WithoutGil());
+  module.def("write_timeline", write_timeline, WithoutGil());
+}
+
+}  // namespace
+
+void bind_values(py::module_& module) {
+  bind_device(module);
+  bind_program(module);
+  bind_trace(module);
+  bind_run(module);
+}
+
+}  // namespace npe::bindings

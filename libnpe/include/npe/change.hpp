@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "npe/device.hpp"
+#include "npe/types.hpp"
+
+namespace npe {
+
+enum class Remap : std::uint8_t { transpose, flip_x, flip_y };
+
+// NOLINTBEGIN(readability-redundant-member-init): callers may then omit any field.
+
+/// A what-if. Its parts are applied in the order below, and docs/whatif.md describes each.
+/// Initialise it by name: `Change{.types = {TransferKind::read}, .merge = 4}`.
+struct Change {
+  // These select transfers. An empty list lets all through. Cores are physical tiles.
+  std::vector<Coord> cores = {};
+  std::vector<int> chips = {};
+  std::vector<std::string> procs = {};
+  std::vector<std::string> zones = {};
+  std::vector<TransferKind> types = {};
+  std::vector<int> banks = {};
+
+  // These change the selected transfers.
+  bool drop = false;
+  std::optional<double> scale_bytes = {};
+  std::optional<int> merge = {};
+  std::optional<int> split = {};
+  bool swap_noc = false;
+  std::optional<Noc> noc = {};
+  std::optional<int> reads_in_flight = {};
+  bool no_profiler = false;
+
+  // These change the whole op.
+  std::vector<std::pair<Coord, Coord>> moves = {};
+  std::optional<Remap> remap = {};
+  std::optional<Device> to_device = {};
+  std::map<std::string, double> constants = {};
+
+  NPE_FIELDS(cores, chips, procs, zones, types, banks, drop, scale_bytes, merge, split, swap_noc,
+             noc, reads_in_flight, no_profiler, moves, remap, to_device, constants)
+};
+
+// NOLINTEND(readability-redundant-member-init)
+
+}  // namespace npe

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "run/loaded_op.hpp"
+#include "support/json_node.hpp"
+#include "trace/folder.hpp"
+#include "trace/side_files.hpp"
+
+namespace npe::detail {
+
+/// What an npe::Trace holds.
+struct LoadedTrace {
+  Trace trace;
+  System system;
+  OpLabel label;
+};
+
+/// Reads the ops of one folder, whose side files it reads once. Safe to share between threads.
+class Loader {
+ public:
+  /// An empty `topology_file` means the folder's own.
+  Loader(const std::filesystem::path& folder, const ReadOptions& options,
+         const std::filesystem::path& topology_file = {})
+      : options_(options),
+        chooser_(folder, options.device ? &options.device->data() : nullptr, topology_file) {}
+
+  LoadedTrace read_trace(const OpFiles& files, const Control& control) const;
+  /// A trace, a workload or a program.
+  npe::Program load(const OpFiles& files, Replay replay, const RunOptions& options,
+                    const Control& control) const;
+  npe::Program load_workload(const JsonNode& root, const OpFiles& files) const;
+
+ private:
+  npe::Program load_program(const JsonNode& root, const OpFiles& files) const;
+
+  ReadOptions options_;
+  SystemChooser chooser_;
+};
+
+npe::Program reconstruct_op(LoadedTrace loaded, Replay replay, const RunOptions& options,
+                            const Control& control);
+
+}  // namespace npe::detail

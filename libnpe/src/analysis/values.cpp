@@ -1,0 +1,139 @@
+// Making a Device, a Trace, a Program and a Run. answers.cpp has what can be asked of a Run.
+
+#include <fmt/format.h>
+
+#include "analysis/load.hpp"
+#include "device/config.hpp"
+#include "program/assembler.hpp"
+#include "program/data_flow.hpp"
+#include "whatif/change.hpp"
+#include "writers/trace_writer.hpp"
+
+namespace npe {
+namespace {
+
+detail::RunFolder only_op_in(const std::filesystem::path& path) {
+  detail::RunFolder run = detail::find_ops(path);
+  if (run.ops.size() == 1) return run;
+  throw InputError(
+      fmt::format("{} holds {} ops; name one op's file", path.string(), run.ops.size()));
+}
+
+}  // namespace
+
+Device::Device(const std::string& name_or_file) {
+  std::string config;
+  data_ = std::make_shared<const detail::Device>(detail::load_device(name_or_file, &config));
+  config_ = std::make_shared<const std::string>(std::move(config));
+  source_ = detail::is_builtin_device(name_or_file)
+                ? name_or_file
+                : std::filesystem::absolute(name_or_file).string();
+}
+
+const std::string& Device::name() const { return data_->name; }
+const std::string& Device::arch() const { return data_->arch; }
+int Device::chips() const { return data_->chip_count(); }
+std::vector<int> Device::columns() const { return data_->worker_columns(); }
+std::vector<int> Device::rows() const { return data_->worker_rows(); }
+int Device::banks() const { return static_cast<int>(data_->dram_banks().size()); }
+double Device::constant(const std::string& name) const {
+  return data_->constants.*detail::constant_spec(name).member;
+}
+
+std::vector<std::string> devices() {
+  std::vector<std::string> names;
+  for (const detail::EmbeddedFile& file : detail::embedded_devices()) names.emplace_back(file.name);
+  return names;
+}
+
+const std::string& Trace::name() const { return data_->label.name; }
+std::vector<Warning> Trace::warnings() const { return data_->trace.warnings.list(); }
+std::int64_t Trace::event_count() const {
+  std::int64_t count = 0;
+  for (const detail::Stream& stream : data_->trace.streams) count += std::ssize(stream.events);
+  return count;
+}
+
+const std::string& Program::name() const { return data_->label.name; }
+std::optional<Program> Program::baseline() const { return data_->baseline; }
+std::vector<CarriedRead> Program::carried_reads() const {
+  return detail::find_carried_reads(data_->program);
+}
+
+Cycle Run::predicted_cycles() const { return program_.data().program.padded(data_->end); }
+
+Trace read_trace(const std::filesystem::path& path, const ReadOptions& options,
+                 const Control& control) {
+  const detail::RunFolder run = only_op_in(path);
+  return Trace(std::make_shared<const detail::LoadedTrace>(
+      detail::Loader(run.folder, options).read_trace(run.ops.front(), control)));
+}
+
+Program reconstruct(const Trace& trace, Replay replay, const RunOptions& options,
+                    const Control& control) {
+  return detail::reconstruct_op(trace.data(), replay, options, control);
+}
+
+Program load(const std::filesystem::path& path, const ReadOptions& options,
+             const Control& control) {
+  const detail::RunFolder run = only_op_in(path);
+  return detail::Loader(run.folder, options).load(run.ops.front(), Replay::closed, {}, control);
+}
+
+Program apply(const Program& program, const Change& change) {
+  const detail::LoadedOp& op = program.data();
+  detail::Program changed = op.program;
+  detail::Warnings warnings = op.warnings;
+  if (!detail::apply_change(change, changed)) {
+    warnings.add("nothing-selected", [] {
+      return "a change selects none of this op's transfers, or moves none of its cores; check its "
+             "cores, processors, zones, types and banks";
+    });
+  }
+  return detail::make_program(std::move(changed), op.label, std::move(warnings),
+                              op.baseline.value_or(program));
+}
+
+Run simulate(const Program& program, const RunOptions& options, const Control& control) {
+  return {program, program.data().outcome(options, control)};
+}
+
+void save_trace(const Program& program, const std::filesystem::path& folder, std::int64_t op_id,
+                const Control& control) {
+  detail::write_trace(folder, program.data().program, program.name(), op_id, control);
+}
+
+ProgramBuilder::ProgramBuilder(const std::string& device, bool profiled)
+    : ProgramBuilder(Device(device), profiled) {}
+
+ProgramBuilder::ProgramBuilder(const Device& device, bool profiled)
+    : assembler_(
+          std::make_shared<detail::Assembler>(detail::make_system(device.data()), profiled)) {}
+
+Core ProgramBuilder::grid() const { return assembler_->grid(); }
+
+void ProgramBuilder::add_queue(const std::string& name, std::int64_t slots) {
+  assembler_->add_queue(name, slots);
+}
+
+Kernel ProgramBuilder::kernel(Core core, const std::string& proc, int chip) {
+  return assembler_->kernel(core, proc, chip);
+}
+
+Program ProgramBuilder::build(const std::string& name) const {
+  return detail::make_program(assembler_->finish(), {name, {}, {}, {}});
+}
+
+OpResult ProgramBuilder::simulate(Model model) const {
+  const Run run = npe::simulate(build(), {model});
+  OpResult result = statistics(run);
+  result.transfers = transfers(run);
+  return result;
+}
+
+void ProgramBuilder::save_trace(const std::filesystem::path& folder, const std::string& op_name,
+                                std::int64_t op_id) const {
+  npe::save_trace(build(op_name), folder, op_id);
+}
+
+}  // namespace npe

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/engine.hpp"
+#include "engine/event_queue.hpp"
+#include "engine/flows.hpp"
+#include "engine/pool.hpp"
+
+namespace npe::detail {
+
+/// A transfer under way.
+struct Flight {
+  StepRef step;
+  std::uint32_t flow = 0;
+  std::uint32_t semaphore = kNone;  ///< Raised on each target when the last packet arrives.
+  std::uint32_t passage = kNone;    ///< For a leg of a send: the Ethernet crossing that it serves.
+  std::uint32_t leg = kNone;
+  std::int64_t bytes = 0;
+  Packets packets;
+  bool posted = false;
+  bool linked = false;
+  bool tree_is_held = false;  ///< It follows a linked multicast.
+  Noc noc = Noc::noc0;
+  CommandBuffer buffer = CommandBuffer::writes;
+  std::int64_t serial = 0;  ///< How many its command buffer took before it.
+
+  Cycle issued = 0;
+  Cycle data_start = kNever;
+  Cycle data_end = 0;
+
+  // The network's own progress.
+  std::int64_t packets_started = 0;
+  std::int64_t arrivals_due = 0;
+  Cycle completed = 0;
+
+  /// Later legs of a send are issued by routers, which no processor waits for.
+  bool is_processors_own() const { return leg == kNone || leg == 0; }
+};
+
+/// A core's copy of a semaphore, or the room or the data in a queue.
+struct Counter {
+  std::int64_t value = 0;
+  std::vector<std::uint32_t> waiters;
+};
+
+struct SignalUnderWay {
+  std::uint32_t counter = 0;
+  Release by;
+};
+
+/// What the parts of one simulation share.
+struct SharedState {
+  explicit SharedState(const Program& simulated)
+      : program(simulated),
+        device(simulated.device()),
+        constants(device.constants),
+        flows(simulated),
+        counters(2 * simulated.queues.size()) {
+    for (std::uint32_t i = 0; i < program.queues.size(); ++i)
+      counters[room_of(i)].value = program.queues[i].capacity();
+  }
+
+  std::uint32_t link_count() const {
+    return static_cast<std::uint32_t>(program.chips.size()) * device.tile_count() * kLinksPerTile;
+  }
+  std::size_t channel_count() const { return program.chips.size() * device.dram_channels.size(); }
+
+  // Indices into `counters`.
+  static std::uint32_t room_of(std::uint32_t queue) { return 2 * queue; }
+  static std::uint32_t data_of(std::uint32_t queue) { return (2 * queue) + 1; }
+  std::uint32_t semaphore_at(TileId tile, std::uint32_t semaphore) {
+    const auto [entry, is_new] = semaphore_ids.try_emplace(
+        (std::uint64_t{tile} << 32U) | semaphore, static_cast<std::uint32_t>(counters.size()));
+    if (is_new) counters.emplace_back();
+    return entry->second;
+  }
+
+  /// Raises a transfer's semaphore on a tile that it reaches at `time`.
+  void signal(const Flight& flight, TileId tile, Cycle time) {
+    const Release by{flight.step, flight.flow,
+                     static_cast<std::int32_t>(flows[flight.flow].delivery_latency_cycles())};
+    queue.schedule(time, EventKind::semaphore,
+                   signals.add({semaphore_at(tile, flight.semaphore), by}));
+  }
+
+  Release completion_of(const Flight& flight) const {
+    const Flow& flow = flows[flight.flow];
+    const Cycle reply_cycles = flight.posted ? 0 : flow.service_cycles + flow.reply_cycles + 1;
+    return {flight.step, flight.flow,
+            static_cast<std::int32_t>(flow.delivery_latency_cycles() + reply_cycles)};
+  }
+
+  const Program& program;
+  const Device& device;
+  const Constants& constants;
+  EventQueue queue;
+  Flows flows;
+  Pool<Flight> flights;
+  Pool<SignalUnderWay> signals;
+  std::vector<Counter> counters;
+  std::unordered_map<std::uint64_t, std::uint32_t> semaphore_ids;
+};
+
+/// Carries transfers. For each it fills in the data times, raises the semaphore, and schedules
+/// `accepted`, `departed` (not for reads), `delivered` (for fabric legs) and, last, `completed`.
+class Network {
+ public:
+  Network() = default;
+  Network(const Network&) = delete;
+  Network& operator=(const Network&) = delete;
+  virtual ~Network() = default;
+
+  /// True if it is accepted at once, and so no `accepted` will follow.
+  virtual bool submit(std::uint32_t flight, Cycle now) = 0;
+  /// Handles an EventKind::source that it scheduled.
+  virtual void resume(std::uint32_t id, Cycle now) = 0;
+};
+
+}  // namespace npe::detail

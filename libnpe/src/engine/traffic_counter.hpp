@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/engine.hpp"
+#include "engine/sharing.hpp"
+
+namespace npe::detail {
+
+/// Counts finished transfers per flow, and spreads the totals over links and DRAM channels once,
+/// at the end. Moving a unit therefore costs no counting.
+class TrafficCounter {
+ public:
+  TrafficCounter(SharedState& shared, Outcome& outcome, const EngineOptions& options)
+      : shared_(shared),
+        outcome_(outcome),
+        sharing_(shared),
+        count_traffic_(options.count_traffic) {}
+
+  void add(const Flight& transfer, Cycle completed);
+  void close();
+
+ private:
+  struct Totals {
+    std::int64_t bytes = 0;
+    std::int64_t flits = 0;
+    std::int64_t control_flits = 0;  // Requests, or acknowledgements from each target.
+    // Flits weighted by how much longer than on an idle chip they took: while in the network, and
+    // with the queue at their source too.
+    double offered_in_network = 0;
+    double offered_at_source = 0;
+  };
+
+  void add_to_windows(const Flight& flight, Cycle stream_cycles);
+  void spread(const Flow& flow, const Totals& totals);
+
+  SharedState& shared_;
+  Outcome& outcome_;
+  Sharing sharing_;
+  bool count_traffic_;
+  std::vector<Totals> totals_;
+};
+
+}  // namespace npe::detail

@@ -1,0 +1,148 @@
+#include "findings/verdict.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "program/step_cursor.hpp"
+#include "support/thresholds.hpp"
+
+namespace npe::detail {
+namespace {
+
+constexpr std::array kCauseNames{"link",  "dram",    "endpoint", "ethernet",
+                                 "issue", "latency", "compute"};
+
+using CyclesById = std::map<std::uint32_t, Cycle>;
+
+std::uint32_t largest(const CyclesById& cycles) {
+  return std::ranges::max_element(cycles, {}, &CyclesById::value_type::second)->first;
+}
+
+// A traced processor's gaps are mostly waits for its core's compute engine, if that has zones which
+// last about as long.
+std::uint32_t who_computes(const Run& run, std::uint32_t processor) {
+  const auto& processors = run.program.processors;
+  const auto computing = [&](std::uint32_t i) {
+    return static_cast<double>(run.outcome.processors[i].time.computing_cycles);
+  };
+  std::uint32_t chosen = processor;
+  double most_cycles = threshold::kComputeEngineShare * computing(processor);
+  for (std::uint32_t i = 0; processors[processor].measured_end && i < processors.size(); ++i) {
+    const bool is_engine =
+        processors[i].tile == processors[processor].tile && processors[i].name.starts_with("TRISC");
+    if (!is_engine || computing(i) <= most_cycles) continue;
+    most_cycles = computing(i);
+    chosen = i;
+  }
+  return chosen;
+}
+
+double bytes_of(const ChannelCounters& channel) {
+  return static_cast<double>(channel.read_bytes + channel.written_bytes);
+}
+
+// Interleaved pages load all channels alike, and which of them the path meets most is chance.
+std::string equal_channels_name(const Run& run, std::uint32_t blamed) {
+  const std::size_t per_chip = run.device().dram_channels.size();
+  const auto channels =
+      std::span(run.outcome.channels).subspan(blamed / per_chip * per_chip, per_chip);
+  const double least_bytes = threshold::kEqualChannelShare * bytes_of(run.outcome.channels[blamed]);
+  std::vector<std::size_t> equal;
+  for (std::size_t i = 0; i < per_chip; ++i) {
+    if (bytes_of(channels[i]) >= least_bytes) equal.push_back(i);
+  }
+  if (equal.size() == 1) return run.channel_name(blamed);
+  const std::string chip = run.chip_prefix(blamed / per_chip);
+  if (equal.size() > 2 && equal.back() - equal.front() + 1 == equal.size())
+    return fmt::format("{}DRAM channels {}-{}", chip, equal.front(), equal.back());
+  return fmt::format("{}DRAM channels {}", chip, fmt::join(equal, ", "));
+}
+
+std::string place_name(const Run& run, Culprit culprit) {
+  const auto [cause, place] = culprit;
+  if (cause == Cause::dram) return equal_channels_name(run, place);
+  if (cause == Cause::ethernet) return run.ethernet_name(place);
+  if (cause == Cause::compute) return run.processor_name(who_computes(run, place));
+  return cause <= Cause::endpoint ? run.link_name(place) : run.processor_name(place);
+}
+
+std::optional<double> util_pct_of(const Run& run, Culprit culprit) {
+  const auto [cause, place] = culprit;
+  if (cause > Cause::ethernet) return std::nullopt;
+  double busy_cycles = 0;
+  if (cause == Cause::dram) {
+    busy_cycles = bytes_of(run.outcome.channels[place]) / run.device().constants.dram_peak_rate();
+  } else {
+    busy_cycles = cause == Cause::ethernet ? run.outcome.ethernet.at(place).busy_cycles
+                                           : static_cast<double>(run.outcome.links[place].flits);
+  }
+  return std::min(100.0,
+                  100 * busy_cycles / static_cast<double>(run.program.padded(run.outcome.end)));
+}
+
+CyclesById computing_by_zone(const Program& program, const Processor& processor) {
+  CyclesById cycles;
+  ZoneStack zones;
+  for (StepCursor cursor(program, processor); cursor.next();)
+    cycles[zones.pass(cursor.step())] += cursor.step().compute_cycles;
+  return cycles;
+}
+
+}  // namespace
+
+Verdict find_verdict(const Run& run) {
+  std::array<CyclesById, kCauseNames.size()> by_cause;
+  for_each_charge(run, [&](const Charge& charge) {
+    by_cause[static_cast<std::size_t>(charge.culprit.cause)][charge.culprit.place] += charge.cycles;
+  });
+  Verdict verdict{{}, {"compute", "", std::nullopt}, {}};
+  Cycle so_far = 0;
+  Cycle most_cycles = 0;
+  for (std::size_t cause = 0; cause < by_cause.size(); ++cause) {
+    if (by_cause[cause].empty()) continue;
+    const Culprit culprit{static_cast<Cause>(cause), largest(by_cause[cause])};
+    // Padding has no cause of its own, so all shares grow alike.
+    const Cycle before = run.program.padded(so_far);
+    for (const auto& [place, cycles] : by_cause[cause]) so_far += cycles;
+    const PathShare& share = verdict.shares.emplace_back(PathShare{
+        kCauseNames[cause], place_name(run, culprit), run.program.padded(so_far) - before});
+    if (share.cycles <= most_cycles) continue;
+    most_cycles = share.cycles;
+    verdict.culprit = culprit;
+    verdict.bottleneck = {share.kind, share.where, util_pct_of(run, culprit)};
+  }
+  std::ranges::stable_sort(verdict.shares, std::greater(), &PathShare::cycles);
+  return verdict;
+}
+
+Findings describe_path(const Run& run) {
+  const Verdict verdict = find_verdict(run);
+  Findings findings;
+  findings.critical_path = verdict.shares;
+  if (verdict.shares.empty()) return findings;
+
+  const auto [cause, place] = verdict.culprit;
+  const auto total =
+      static_cast<double>(verdict.shares.front().cycles) / run.program.padding_factor;
+  double so_far = 0;
+  CyclesById by_zone;
+  for_each_charge(run, [&, cause = cause](const Charge& charge) {
+    if (charge.culprit.cause != cause) return;
+    if (so_far < (1 - threshold::kStragglerShare) * total)
+      findings.end = run.program.padded(charge.start + charge.cycles);
+    so_far += static_cast<double>(charge.cycles);
+    if (!findings.start && so_far > threshold::kStragglerShare * total)
+      findings.start = run.program.padded(charge.start);
+    if (charge.culprit == verdict.culprit) by_zone[charge.zone] += charge.cycles;
+  });
+  const std::uint32_t named = cause == Cause::compute ? who_computes(run, place) : place;
+  if (named != place) by_zone = computing_by_zone(run.program, run.program.processors[named]);
+  if (largest(by_zone) != kNone) findings.zone = run.program.zones[largest(by_zone)].name;
+  return findings;
+}
+
+}  // namespace npe::detail

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "device/system.hpp"
+#include "npe/program_builder.hpp"
+#include "program/targets.hpp"
+
+namespace npe::detail {
+
+/// Checks the calls of hand-written kernels, and puts them together into a program.
+class Assembler {
+ public:
+  Assembler(System system, bool profiled);
+  Assembler(const Assembler&) = delete;
+  Assembler& operator=(const Assembler&) = delete;
+  ~Assembler() = default;
+
+  const System& system() const { return program_.system; }
+  Core grid() const { return {static_cast<int>(columns_.size()), static_cast<int>(rows_.size())}; }
+  int bank_count() const { return static_cast<int>(banks_.size()); }
+  Coord physical(const Place& place, Noc noc) const;
+
+  void add_queue(const std::string& name, std::int64_t slots);
+  Kernel kernel(Core core, const std::string& proc, int chip = 0);
+
+  /// A read or write of the page that `walk` gives, which in a loop differs from round to round.
+  void move_page(const Kernel& kernel, TransferKind kind, const PageWalk& walk, std::int64_t bytes,
+                 const TransferOptions& options);
+
+  /// The program so far, on only the chips that it uses.
+  Program finish() const;
+
+ private:
+  friend class npe::Kernel;
+
+  // What the steps that a call adds depend on, besides its arguments.
+  struct Context {
+    std::array<bool, 2> has_read{};  // By NoC.
+    std::array<bool, 2> has_written{};
+    std::optional<Target> linked_target;  // Of a linked multicast, which the next must follow.
+    bool operator==(const Context&) const = default;
+  };
+
+  struct KernelState {
+    int chip = 0;
+    Core core;
+    Cycle compute_cycles = 0;  // For the next step.
+    Context context;
+  };
+
+  [[noreturn]] void fail(std::size_t kernel, std::string_view problem) const;
+  void check_rounds(std::size_t kernel, std::int64_t rounds) const;
+  Transfer transfer(std::size_t kernel, TransferKind kind, std::int64_t bytes,
+                    const TransferOptions& options);
+  TileId tile(std::size_t kernel, const Place& place, Noc noc) const;
+  void add(std::size_t kernel, const Effect& effect, Cycle call_cycles = 0);
+  void add_transfer(std::size_t kernel, const Transfer& transfer, const TransferOptions& options);
+  void add_barrier(std::size_t kernel, Awaited awaited);
+  void add_queue_step(std::size_t kernel, const std::string& name, std::int64_t slots,
+                      QueueCall call);
+  void add_loop(std::size_t kernel, std::int64_t rounds, const std::function<void()>& body);
+  std::uint32_t semaphore(const std::string& name);
+  std::uint32_t zone(const std::string& name);
+  RouteId route(std::size_t kernel, Noc noc, const FabricSend& send);
+
+  Program program_;
+  bool profiled_;
+  CallCosts costs_;
+  std::vector<int> columns_;
+  std::vector<int> rows_;
+  std::vector<int> banks_;
+  Targets targets_;
+  std::vector<KernelState> kernels_;
+  std::map<std::pair<TileId, std::string>, std::size_t> kernel_ids_;
+  std::map<std::string, std::int64_t> queue_slots_;
+  std::map<std::pair<TileId, std::string>, std::uint32_t> queue_ids_;
+  std::map<std::string, std::uint32_t> semaphore_ids_;
+  std::map<std::string, std::uint32_t> zone_ids_;
+  std::map<std::tuple<std::size_t, Noc, FabricSend>, RouteId> route_ids_;
+  std::int64_t step_count_ = 0;  // As they run, with every round of each loop.
+};
+
+}  // namespace npe::detail

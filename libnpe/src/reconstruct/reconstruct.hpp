@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/engine.hpp"
+#include "npe/pipeline.hpp"
+#include "trace/trace.hpp"
+
+// Everything that makes up for a trace's gaps. What leaves here is a program like any other.
+namespace npe::detail {
+
+struct Reconstruction {
+  Program program;
+  Outcome outcome;  ///< Reconstructing ends with a run of the program, which is worth keeping.
+};
+
+/// Uses up a normalised trace's events, and adds to its warnings.
+Reconstruction reconstruct(Trace& trace, const System& system, Replay replay,
+                           const RunOptions& options, const Control& control);
+
+}  // namespace npe::detail

@@ -1,0 +1,327 @@
+#include "reconstruct/replay_stream.hpp"
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <utility>
+
+#include "device/routing.hpp"
+#include "support/median.hpp"
+#include "support/thresholds.hpp"
+
+// The gap after each event becomes one of three things.
+//  - Kept: the processor computed, or waited for something that the trace does not show.
+//  - Simulated: a barrier, a matched semaphore, or a flush that must have waited. The gap is not
+//    read; a constant for leaving the wait takes its place.
+//  - Kept, less any simulated blocking: the gap after a transfer, or after a one-record wait that
+//    an idle chip would pass at once. Whether those blocked cannot be told from the trace.
+
+namespace npe::detail {
+namespace {
+
+// The transfers of one direction on one NoC.
+struct Traffic {
+  std::int64_t issued = 0;
+  std::int64_t waited = 0;               // How many of them a barrier has covered.
+  std::deque<std::int64_t> group_ends;   // Transaction groups not yet waited for, oldest first.
+  Cycle idle_departure = INT64_MIN / 2;  // When an idle chip would have moved the last flit.
+};
+
+class StreamReplayer {
+ public:
+  StreamReplayer(Trace& trace, std::uint32_t index, const SemaphorePlan& plan,
+                 const StreamOptions& options, Program& program)
+      : trace_(trace),
+        index_(index),
+        stream_(trace.streams[index]),
+        plan_(plan),
+        device_(program.device()),
+        constants_(device_.constants),
+        costs_(constants_, true),
+        options_(options),
+        program_(program),
+        steps_(program.processors[index].steps),
+        recorded_(program.processors[index].recorded) {}
+
+  std::vector<bool> run() {
+    const auto& events = stream_.events;
+    const auto last_transfer = std::ranges::find_if(
+        events.rbegin(), events.rend(), [](const Event& e) { return is_transfer(e.action); });
+    tail_begin_ = static_cast<std::size_t>(events.rend() - last_transfer);
+    const bool tail_has_wait = std::any_of(events.rbegin(), last_transfer, [](const Event& event) {
+      return is_wait(event.action) && event.action != Action::semaphore_wait;
+    });
+    steps_.reserve(events.size() + 1);
+    for (position_ = 0; position_ < events.size(); ++position_) {
+      replay(events[position_], end_of_wait(stream_, position_) - events[position_].time);
+      if (program_.open_loop() && position_ + 1 == tail_begin_ && !tail_has_wait)
+        await_everything();
+    }
+    position_ = events.size() - 1;
+    while (!open_zones_.empty()) close_zone(events.back().time);
+    add(OnlyCompute{});
+    return std::move(has_no_recorded_end_);
+  }
+
+ private:
+  void replay(const Event& event, Cycle gap) {
+    if (event.action > Action::zone_end) in_barrier_ = false;
+    if (is_transfer(event.action)) return transfer(event, gap);
+    // A recorded replay keeps every wait that comes before a transfer.
+    if (is_wait(event.action) && (!program_.open_loop() || position_ >= tail_begin_)) {
+      return wait(event, gap);
+    }
+    switch (event.action) {
+      case Action::zone_begin:
+        open_zones_.push_back(&event);
+        add(ZoneBegin{event.detail});
+        break;
+      case Action::zone_end:
+        while (close_zone(event.time) != event.detail) {
+        }
+        break;
+      case Action::new_read_group:
+        start_group(reads_);
+        break;
+      case Action::new_write_group:
+        start_group(writes_);
+        break;
+      case Action::semaphore_set_local:
+        if (plan_.sets_are_signals) gap -= add(SemaphoreSignal{index_}, call_part(gap)).call_cycles;
+        break;
+      default:
+        break;
+    }
+    if (!in_barrier_) keep(event, gap);
+  }
+
+  template <class Kind>
+  Step& add(const Kind& effect, std::int32_t call_cycles = 0) {
+    const Cycle time = stream_.events[position_].time;
+    if (options_.keep_recorded) recorded_.push_back({time, time + call_cycles});
+    has_no_recorded_end_.push_back(true);
+    return steps_.emplace_back(std::exchange(compute_cycles_, 0), effect, call_cycles, true);
+  }
+
+  // The steps from `first` on stand for the whole gap, which is not read.
+  void replace_gap(std::size_t first, Cycle gap) {
+    std::fill(has_no_recorded_end_.begin() + first, has_no_recorded_end_.end(), false);
+    if (options_.keep_recorded) recorded_.back().left = recorded_.back().entered + gap;
+  }
+
+  void keep(const Event& event, Cycle gap) {
+    compute_cycles_ += gap;
+    if (gap < threshold::kUnexplainedStallCycles || tail_begin_ == 0 || program_.open_loop())
+      return;
+    trace_.warnings.add("unexplained-stall", [&] {
+      return fmt::format(
+          "{}: {} then stands still for {} cycles, which nothing in the trace explains (perhaps "
+          "another chip's late launch, or long computing); that time is kept as recorded",
+          trace_.place(stream_, event), describe(stream_), gap);
+    });
+  }
+
+  // A call is stamped on entry and acts at its end. In a longer gap, the rest is computing.
+  std::int32_t call_part(Cycle gap) const {
+    if (program_.open_loop()) return 0;
+    const Cycle longest = whole_cycles(constants_.traced_max_issue_cycles);
+    if (gap <= longest) return static_cast<std::int32_t>(gap);
+    return static_cast<std::int32_t>(program_.waits == Waits::inferred ? usual_call_cycles_
+                                                                       : longest);
+  }
+
+  // Without barrier records, the gap after a loop's last call cannot show how long that took.
+  Cycle find_usual_call_cycles() const {
+    if (program_.waits != Waits::inferred) return 0;
+    std::vector<Cycle> calls;
+    for (std::size_t i = 0; i + 1 < stream_.events.size(); ++i) {
+      const Cycle gap = stream_.events[i + 1].time - stream_.events[i].time;
+      if (is_transfer(stream_.events[i].action) &&
+          gap <= whole_cycles(constants_.traced_max_issue_cycles)) {
+        calls.push_back(gap);
+      }
+    }
+    return calls.empty() ? whole_cycles(std::min(constants_.traced_issue_cycles,
+                                                 constants_.traced_max_issue_cycles))
+                         : median(calls);
+  }
+
+  static Transfer transfer_of(const Event& event) {
+    Transfer transfer{.bytes = event.bytes,
+                      .target = event.detail,
+                      .kind = is_read(event.action) ? TransferKind::read : TransferKind::write,
+                      .noc = event.noc,
+                      .posted = event.posted,
+                      .atomic = event.action == Action::semaphore_increment};
+    if (event.vc >= 0 && event.vc < kUnicastVcs) transfer.vc = event.vc;
+    if (is_fabric(event.action)) {
+      transfer.kind = TransferKind::send;
+      transfer.target = RouteId{event.detail};
+    } else if (event.action == Action::multicast || event.action == Action::semaphore_multicast) {
+      transfer.kind = TransferKind::multicast;
+      transfer.target = RectangleId{event.detail};
+    }
+    return transfer;
+  }
+
+  void transfer(const Event& event, Cycle gap) {
+    Transfer transfer = transfer_of(event);
+    if (raises_semaphore(event.action)) transfer.semaphore = index_;
+    const Step& step = add(transfer, call_part(gap));
+    auto& outgoing = transfer.atomic ? atomics_ : writes_;
+    Traffic& traffic = (transfer.is_read() ? reads_ : outgoing)[index_of(event.noc)];
+    ++traffic.issued;
+    traffic.idle_departure = std::max(traffic.idle_departure, event.time + step.call_cycles) +
+                             whole_cycles(event.bytes / constants_.flit_bytes);
+    keep(event, gap - step.call_cycles);
+  }
+
+  void wait(const Event& event, Cycle gap) {
+    const std::size_t noc = index_of(event.noc);
+    const std::size_t first_step = steps_.size();
+    bool simulated = false;
+    switch (event.action) {
+      case Action::semaphore_wait:
+        return semaphore_wait(event, gap);
+      case Action::read_barrier_start:
+        return barrier(event, gap, Awaited::reads, reads_);
+      case Action::write_barrier_start:
+        return barrier(event, gap, Awaited::writes, writes_);
+      case Action::read_group_barrier:
+        simulated = short_wait(event, Awaited::reads, reads_[noc], true);
+        break;
+      case Action::write_group_barrier:
+        simulated = short_wait(event, Awaited::writes, writes_[noc], true);
+        break;
+      case Action::flush:
+      case Action::group_flush:
+        simulated = short_wait(event, Awaited::departures, writes_[noc],
+                               event.action == Action::group_flush);
+        break;
+      case Action::atomic_barrier:
+        simulated = short_wait(event, Awaited::atomics, atomics_[noc], false);
+        break;
+      case Action::full_barrier:
+        simulated = short_wait(event, Awaited::reads, reads_[noc], false);
+        simulated |= short_wait(event, Awaited::writes, writes_[noc], false);
+        simulated |= short_wait(event, Awaited::atomics, atomics_[noc], false);
+        break;
+      default:  // A barrier's end.
+        break;
+    }
+    if (!simulated) return keep(event, gap);
+    replace_gap(first_step, gap);
+    steps_.back().as<Barrier>()->exit_cycles = costs_.barrier_entry + costs_.barrier_exit;
+  }
+
+  void barrier(const Event& event, Cycle gap, Awaited kind, std::array<Traffic, 2>& traffic) {
+    // With no transfer of its kind in the whole op, it waited for something untraced.
+    if (!(kind == Awaited::reads ? options_.op_reads : options_.op_writes)) return keep(event, gap);
+    add(Barrier{0, costs_.barrier_exit, kind, event.noc}, costs_.barrier_entry);
+    replace_gap(steps_.size() - 1, gap);
+    in_barrier_ = true;
+    Traffic& done = traffic[index_of(event.noc)];
+    done.group_ends.clear();
+    done.waited = done.issued;
+    done.idle_departure = event.time - round_trip_cycles();
+  }
+
+  Cycle round_trip_cycles() const {
+    return whole_cycles((device_.width + device_.height) * constants_.hop_cycles);
+  }
+
+  // Adds a wait that has one record. Returns whether even an idle chip would block in it.
+  bool short_wait(const Event& event, Awaited kind, Traffic& traffic, bool oldest_group_only) {
+    std::int64_t left_in_flight = 0;
+    if (oldest_group_only && !traffic.group_ends.empty()) {
+      left_in_flight = traffic.issued - traffic.group_ends.front();
+      traffic.group_ends.pop_front();
+    }
+    traffic.waited = traffic.issued - left_in_flight;
+    add(Barrier{left_in_flight, 0, kind, event.noc});
+    const Cycle reply_cycles = kind == Awaited::departures ? 0 : round_trip_cycles();
+    return traffic.idle_departure + reply_cycles >
+           event.time + whole_cycles(constants_.traced_barrier_cycles);
+  }
+
+  static void start_group(std::array<Traffic, 2>& both_nocs) {
+    for (Traffic& traffic : both_nocs) {
+      const std::int64_t last_end = traffic.group_ends.empty() ? 0 : traffic.group_ends.back();
+      if (traffic.issued > std::max(last_end, traffic.waited)) {
+        traffic.group_ends.push_back(traffic.issued);
+      }
+    }
+  }
+
+  void semaphore_wait(const Event& event, Cycle gap) {
+    const auto needs = plan_.needs.find(position_);
+    if (needs == plan_.needs.end() || program_.open_loop()) {
+      if (!program_.open_loop()) warn_unmatched(event);
+      compute_cycles_ += gap;
+      return;
+    }
+    const std::size_t first_step = steps_.size();
+    for (const SemaphoreNeed& need : needs->second) add(SemaphoreWait{need.count, need.sender});
+    steps_.back().as<SemaphoreWait>()->exit_cycles = costs_.semaphore_exit;
+    replace_gap(first_step, gap);
+  }
+
+  void warn_unmatched(const Event& event) {
+    trace_.warnings.add("semaphore-unmatched", [&] {
+      return trace_.place(stream_, event) +
+             ": no traced signal matches this semaphore wait, so it keeps its recorded length and "
+             "congestion impact may be understated";
+    });
+  }
+
+  // A kernel cannot end before its transfers do, so its last gap holds a wait for them.
+  void await_everything() {
+    const Cycle last_gap = std::exchange(compute_cycles_, 0);
+    for (const Noc noc : {Noc::noc0, Noc::noc1}) {
+      for (const Awaited kind : {Awaited::reads, Awaited::writes}) {
+        add(Barrier{.awaited = kind, .noc = noc});
+      }
+    }
+    compute_cycles_ = last_gap;
+  }
+
+  std::uint32_t close_zone(Cycle time) {
+    const Event& begin = *open_zones_.back();
+    open_zones_.pop_back();
+    auto& measured = program_.zones[begin.detail].measured_cycles;
+    measured = measured.value_or(0) + time - begin.time;
+    add(ZoneEnd{begin.detail});
+    return begin.detail;
+  }
+
+  Trace& trace_;
+  std::uint32_t index_;
+  const Stream& stream_;
+  const SemaphorePlan& plan_;
+  const Device& device_;
+  const Constants& constants_;
+  CallCosts costs_;
+  const StreamOptions& options_;
+  Program& program_;
+  std::vector<Step>& steps_;
+  std::vector<StepTimes>& recorded_;
+  std::vector<bool> has_no_recorded_end_;
+  Cycle usual_call_cycles_ = find_usual_call_cycles();
+  std::size_t position_ = 0;
+  std::size_t tail_begin_ = 0;  // The event after the last transfer.
+  Cycle compute_cycles_ = 0;    // For the next step.
+  bool in_barrier_ = false;
+  std::vector<const Event*> open_zones_;
+  std::array<Traffic, 2> reads_;
+  std::array<Traffic, 2> writes_;
+  std::array<Traffic, 2> atomics_;
+};
+
+}  // namespace
+
+std::vector<bool> replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
+                                const StreamOptions& options, Program& program) {
+  return StreamReplayer(trace, stream_index, plan, options, program).run();
+}
+
+}  // namespace npe::detail

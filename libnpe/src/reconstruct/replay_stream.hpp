@@ -1,0 +1,21 @@
+#pragma once
+
+#include "program/program.hpp"
+#include "reconstruct/semaphores.hpp"
+#include "trace/trace.hpp"
+
+namespace npe::detail {
+
+struct StreamOptions {
+  bool op_reads = false;  ///< Whether any processor has a traced read.
+  bool op_writes = false;
+  bool keep_recorded = false;  ///< Fill Processor::recorded.
+};
+
+/// Fills in the steps of the program's processor `stream_index`, and adds the stream's time in each
+/// zone to the program's zones. Each transfer event's `detail` must already be its step's target.
+/// Returns its row of TracedProgram::has_no_recorded_end.
+std::vector<bool> replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
+                                const StreamOptions& options, Program& program);
+
+}  // namespace npe::detail

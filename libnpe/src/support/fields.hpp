@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "npe/change.hpp"
+
+// Walks the structs that describe themselves with NPE_FIELDS.
+namespace npe::detail {
+
+template <class Value>
+concept Described = requires { Value::kFieldList; };
+
+template <class Value>
+concept Optional = requires(Value value) { value.has_value(); };
+
+/// A vector or an array, but no text and no map.
+template <class Value>
+concept List = requires(Value value) { value.data(); } && !requires(Value value) { value.c_str(); };
+
+/// The names of an enum's values in files and in Python. An enum without any is a number there.
+inline const std::vector<std::string_view>& names_of(Model /*any*/) {
+  static const std::vector<std::string_view> kNames{"fast", "detailed", "none"};
+  return kNames;
+}
+inline const std::vector<std::string_view>& names_of(Replay /*any*/) {
+  static const std::vector<std::string_view> kNames{"closed", "recorded"};
+  return kNames;
+}
+inline const std::vector<std::string_view>& names_of(TransferKind /*any*/) {
+  static const std::vector<std::string_view> kNames{"read", "write", "multicast", "send"};
+  return kNames;
+}
+inline const std::vector<std::string_view>& names_of(Remap /*any*/) {
+  static const std::vector<std::string_view> kNames{"transpose", "flip-x", "flip-y"};
+  return kNames;
+}
+
+template <class Value>
+concept NamedEnum = requires(Value value) { names_of(value); };
+
+template <NamedEnum Enum>
+std::string_view name_of(Enum value) {
+  return names_of(value)[static_cast<std::size_t>(value)];
+}
+
+std::vector<std::string> keys_in(std::string_view field_list);
+
+template <Described Struct>
+const std::vector<std::string>& keys_of() {
+  static const std::vector<std::string> kKeys = keys_in(Struct::kFieldList);
+  return kKeys;
+}
+
+/// Calls `visit(index into keys_of(), field)` for each field.
+template <class Struct, class Visit>
+void for_each_field(Struct& value, const Visit& visit) {
+  std::size_t index = 0;
+  std::apply([&](auto&... field) { (visit(index++, field), ...); }, value.fields());
+}
+
+}  // namespace npe::detail
