@@ -25,6 +25,7 @@ cmake -S "$root/examples/cpp" -B example --log-level=WARNING -DCMAKE_PREFIX_PATH
 cmake --build example >/dev/null
 example/bottlenecks run >found.txt
 grep '^program: .* bound by dram' found.txt
+grep '^half the bytes: 1.9' found.txt
 grep '^Matmul: ' found.txt
 
 if cmake -S "$root" -B lacking -DCMAKE_DISABLE_FIND_PACKAGE_simdjson=ON >lacking.txt 2>&1; then

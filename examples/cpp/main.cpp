@@ -1,4 +1,4 @@
-// Names the bottleneck of a small program, and of each op in the folders given as arguments.
+// Tries a change on a small program, and names the bottleneck of each op in the given folders.
 
 #include <exception>
 #include <iostream>
@@ -21,6 +21,9 @@ int main(int count, char** words) try {
   reader.repeat(64, [&](std::int64_t /*round*/) { reader.read(npe::Bank{0}, 8192); })
       .read_barrier();
   print(program.simulate());
+
+  const npe::Program halved = npe::apply(program.build(), {.scale_bytes = 0.5});
+  std::cout << "half the bytes: " << statistics(simulate(halved)).speedup.value_or(1) << "x\n";
 
   for (const char* path : std::span(words, count).subspan(1)) {
     for (const npe::OpResult& op : npe::analyze(path).ops) print(op);
