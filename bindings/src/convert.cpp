@@ -17,8 +17,8 @@ std::map<std::set<std::string>, py::handle>& dataclasses() {
 }  // namespace
 
 py::str to_text(std::string_view text) {
-  return py::reinterpret_steal<py::str>(
-      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  const char* bytes = text.data();
+  return py::reinterpret_steal<py::str>(PyUnicode_DecodeUTF8(bytes, std::ssize(text), "replace"));
 }
 
 void register_dataclass(const py::object& dataclass) {

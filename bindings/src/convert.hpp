@@ -59,7 +59,8 @@ py::object to_python(const Value& value) {
         PyObject_Vectorcall(kClass.ptr(), arguments.data(), 0, python_keys<Value>().ptr());
     if (made == nullptr) throw py::error_already_set();
     return py::reinterpret_steal<py::object>(made);
-  } else if constexpr (std::is_same_v<Value, Device> || std::is_arithmetic_v<Value>) {
+  } else if constexpr (std::is_same_v<Value, Device> || std::is_arithmetic_v<Value> ||
+                       requires { typename Value::mapped_type; }) {
     return py::cast(value);
   } else if constexpr (detail::List<Value>) {
     py::list items;
@@ -73,8 +74,6 @@ py::object to_python(const Value& value) {
     return py::int_(static_cast<int>(value));
   } else if constexpr (std::is_same_v<Value, std::string>) {
     return to_text(value);
-  } else if constexpr (requires { value.begin(); }) {
-    return py::cast(value);
   } else {
     const auto& [first, second] = value;  // A tile, or a pair of them.
     return py::make_tuple(to_python(first), to_python(second));

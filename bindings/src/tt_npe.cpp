@@ -42,7 +42,7 @@ py::list chip_loads(const Run& run, Cycle step_cycles, const Control& control) {
 }
 
 Program with_options(const Program& program, double schedule_factor, bool drops_local) {
-  if (!(schedule_factor >= 0 && schedule_factor <= 1e6))
+  if (std::isnan(schedule_factor) || schedule_factor < 0 || schedule_factor > 1e6)
     throw InputError("a schedule is scaled by 0 to 1000000");
   if (schedule_factor == 0 && !drops_local) return program;
   detail::Program changed = program.data().program;

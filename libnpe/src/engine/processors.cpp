@@ -176,6 +176,7 @@ void Processors::unblock_if_ready(std::uint32_t id, const Release& by, Cycle now
 void Processors::raise(std::uint32_t counter, std::int64_t count, const Release& by, Cycle now) {
   shared_.counters[counter].value += count;
   // A processor stays listed after its wait; asking it again for nothing is harmless.
+  // NOLINTNEXTLINE(modernize-loop-convert): asking may add a counter, and so move this list.
   for (std::size_t i = 0; i < shared_.counters[counter].waiters.size(); ++i) {
     const std::uint32_t id = shared_.counters[counter].waiters[i];
     if (states_[id].blocked) unblock_if_ready(id, by, now);

@@ -63,7 +63,7 @@ class CandidateList {
     bool after_barrier = false;
     for (StepCursor cursor(program, processor); cursor.next();) {
       const auto* barrier = cursor.step().as<Barrier>();
-      after_barrier |= has_read && barrier && barrier->awaited == Awaited::reads;
+      after_barrier |= has_read && barrier != nullptr && barrier->awaited == Awaited::reads;
       const auto* transfer = cursor.step().as<Transfer>();
       if (!transfer || transfer->kind == TransferKind::send || transfer->atomic) continue;
       Traffic& traffic = traffic_[transfer->kind];

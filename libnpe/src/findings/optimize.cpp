@@ -12,7 +12,8 @@
 namespace npe::detail {
 
 Optimum search_layouts(const Run& run, const SearchOptions& options, const Control& control) {
-  if (options.tries < 1 || !(options.budget_seconds >= 0 && options.budget_seconds <= 1e6))
+  const bool has_budget = options.budget_seconds >= 0 && options.budget_seconds <= 1e6;
+  if (options.tries < 1 || !has_budget)
     throw InputError("a search needs at least one try, and a budget from 0 to 1000000 seconds");
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::duration<double>(options.budget_seconds);

@@ -71,6 +71,7 @@ void find_gaps(const Program& program, const Outcome& probe, std::uint32_t index
   const Cycle shortest_cycles = CallCosts(program.device().constants, true).issue;
   ZoneStack open_zones;
   std::vector<std::uint32_t> zones;
+  zones.reserve(processor.steps.size());
   for (const Step& step : processor.steps) zones.push_back(open_zones.pass(step));
   std::map<SiteKey, int> visits;
   BurstWaits pending;  // As times, not yet as durations.

@@ -32,7 +32,7 @@ Loop loop_of(const Processor& processor, TransferKind kind) {
     const auto* transfer = step.as<Transfer>();
     const auto* barrier = step.as<Barrier>();
     const bool ends_burst =
-        barrier && barrier->buffer() ==
+        barrier != nullptr && barrier->buffer() ==
                        (kind == TransferKind::read ? CommandBuffer::reads : CommandBuffer::writes);
     if (transfer && transfer->kind == kind && !transfer->signals() &&
         !std::exchange(in_burst, true)) {

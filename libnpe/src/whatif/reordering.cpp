@@ -12,6 +12,11 @@ const Transfer* selected_transfer(const EditedStep& step) {
   return step.selected ? step.as<Transfer>() : nullptr;
 }
 
+// What a read fetches may be there only after another processor says so.
+bool stops_reads(const Step& step) {
+  return step.is<SemaphoreWait>() || step.is_call(QueueCall::wait_front);
+}
+
 // Transfers that can become one.
 struct Group {
   std::vector<std::size_t> members;
@@ -54,11 +59,6 @@ std::multimap<std::uint32_t, StepRef> find_drains(const Program& program) {
     drains.merge(unused);
   }
   return drains;
-}
-
-// What a read fetches may be there only after another processor says so.
-bool Reorderer::stops_reads(const Step& step) const {
-  return step.is<SemaphoreWait>() || step.is_call(QueueCall::wait_front);
 }
 
 // Another processor may take any of these as the news that the writes before it are under way.
@@ -133,7 +133,7 @@ void Reorderer::move_steps(Places places) {
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     latest = std::max(latest, places[i]);
     const auto* barrier = steps_[i].as<Barrier>();
-    const bool awaits_writes = barrier && barrier->buffer() == CommandBuffer::writes;
+    const bool awaits_writes = barrier != nullptr && barrier->buffer() == CommandBuffer::writes;
     if (awaits_writes || steps_[i].is_call(QueueCall::pop)) places[i] = latest;
   }
   grow_queues(places);

@@ -26,7 +26,6 @@ class Reorderer {
  private:
   using Places = std::vector<std::size_t>;  // By step: the step beside which it is to stand.
 
-  bool stops_reads(const Step& step) const;
   bool stops_writes(const Step& step) const;
   Places same_places() const;
   void move_steps(Places places);

@@ -47,7 +47,7 @@ void split(EditedSteps& steps, std::int64_t factor, const Program& program) {
   }
   for (EditedStep step : std::exchange(steps, {})) {
     auto* rest = step.as<Transfer>();
-    const bool splits = step.selected && rest && !rest->only_signals();
+    const bool splits = step.selected && rest != nullptr && !rest->only_signals();
     for (std::int64_t parts = splits ? std::min(factor, rest->bytes) : 1; parts > 1; --parts) {
       auto& part = std::get<Transfer>(steps.emplace_back(step).effect);
       part.bytes /= parts;

@@ -23,6 +23,12 @@ void write_text(std::string& out, std::string_view text) {
   }
 }
 
+// A whole number keeps its point, so that readers give every row the same type.
+std::string number_text(double value) {
+  if (!std::isfinite(value)) return "null";
+  return value == std::floor(value) ? fmt::format("{:.1f}", value) : fmt::format("{}", value);
+}
+
 template <class Value>
 void write_json(std::string& out, const Value& value) {
   if constexpr (Described<Value>) {
@@ -48,11 +54,7 @@ void write_json(std::string& out, const Value& value) {
   } else if constexpr (std::is_same_v<Value, bool>) {
     out += value ? "true" : "false";
   } else if constexpr (std::is_floating_point_v<Value>) {
-    // A whole number keeps its point, so that readers give every row the same type.
-    out += std::isfinite(value) ? fmt::format(value == std::floor(value) ? fmt::runtime("{:.1f}")
-                                                                         : fmt::runtime("{}"),
-                                              value)
-                                : "null";
+    out += number_text(value);
   } else if constexpr (std::is_enum_v<Value>) {
     write_json(out, static_cast<int>(value));
   } else {
