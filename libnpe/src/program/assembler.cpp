@@ -135,7 +135,7 @@ void Assembler::add(std::size_t kernel, const Effect& effect, Cycle call_cycles)
   if (++step_count_ > kMaxSteps) fail(kernel, fmt::format("more than {} steps", kMaxSteps));
   KernelState& state = kernels_[kernel];
   const Step step{std::exchange(state.compute_cycles, 0), effect,
-                  static_cast<std::int32_t>(call_cycles), profiled_};
+                  profiled_, static_cast<std::int32_t>(call_cycles)};
   const auto* transfer = step.as<Transfer>();
   if (transfer || step.waits_for_others()) {
     // Holding a tree while waiting for another processor could block that one for ever.

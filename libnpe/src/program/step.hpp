@@ -109,8 +109,8 @@ using Effect = std::variant<OnlyCompute, Transfer, Barrier, SemaphoreWait, Semap
 struct Step {
   Cycle compute_cycles = 0;
   [[no_unique_address]] Effect effect;  // The attribute lets the rest fill its padding.
-  std::int32_t call_cycles = 0;
   bool profiled = false;  ///< The call and the exit include the profiler's cost.
+  std::int32_t call_cycles = 0;
 
   template <class Kind>
   bool is() const {

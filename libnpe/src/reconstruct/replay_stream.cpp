@@ -100,7 +100,7 @@ class StreamReplayer {
     const Cycle time = stream_.events[position_].time;
     if (options_.keep_recorded) recorded_.push_back({time, time + call_cycles});
     has_no_recorded_end_.push_back(true);
-    return steps_.emplace_back(std::exchange(compute_cycles_, 0), effect, call_cycles, true);
+    return steps_.emplace_back(std::exchange(compute_cycles_, 0), effect, true, call_cycles);
   }
 
   // The steps from `first` on stand for the whole gap, which is not read.

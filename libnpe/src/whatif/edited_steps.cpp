@@ -116,7 +116,7 @@ std::vector<Step> count_barriers(const EditedSteps& steps) {
     }
     // Its transfers may now be on either NoC or on both, but it is still one call.
     append(counted, {step.compute_cycles, OnlyCompute{}});
-    Step call{0, OnlyCompute{}, step.call_cycles, step.profiled};
+    Step call{0, OnlyCompute{}, step.profiled, step.call_cycles};
     for (const Noc noc : {Noc::noc0, Noc::noc1}) {
       std::int64_t& done = awaited(old->awaited, noc);
       const std::int64_t need = needs[step.barrier][index_of(noc)];
