@@ -41,6 +41,7 @@ class Change:
     noc: int | None = _flag(None, "use this NoC", int, "0|1")
     reads_in_flight: int | None = _flag(None, "issue reads early, to keep N under way", int, "N")
     no_profiler: bool = _flag(False, "take the profiler's cost out of each call")
+    rotate_vcs: bool = _flag(False, "give neighbouring cores different virtual channels")
     moves: Sequence[tuple[TileXY, TileXY]] = ()
     remap: Literal["transpose", "flip-x", "flip-y"] | None = _flag(
         None, "transpose, flip-x or flip-y the grid of cores", str, "HOW"

@@ -36,6 +36,7 @@ struct Change {
   std::optional<Noc> noc = {};
   std::optional<int> reads_in_flight = {};
   bool no_profiler = false;
+  bool rotate_vcs = false;
 
   // These change the whole op.
   std::vector<std::pair<Coord, Coord>> moves = {};
@@ -44,7 +45,7 @@ struct Change {
   std::map<std::string, double> constants = {};
 
   NPE_FIELDS(cores, chips, procs, zones, types, banks, drop, scale_bytes, merge, split, swap_noc,
-             noc, reads_in_flight, no_profiler, moves, remap, to_device, constants)
+             noc, reads_in_flight, no_profiler, rotate_vcs, moves, remap, to_device, constants)
 };
 
 // NOLINTEND(readability-redundant-member-init)

@@ -87,6 +87,20 @@ void change_noc(EditedSteps& steps, std::optional<Noc> wanted, Program& program)
   }
 }
 
+// A core keeps to one channel, since only then do its writes and signals arrive in order. For that
+// reason too, its writes change all together or not at all.
+void rotate_vcs(EditedSteps& steps, Coord core) {
+  bool writes_change = false;
+  for_each_selected(steps, [&](EditedStep& /*step*/, Transfer& transfer) {
+    writes_change |= transfer.kind == TransferKind::write;
+  });
+  for (EditedStep& step : steps) {
+    auto* transfer = step.as<Transfer>();
+    if (transfer && transfer->is_unicast() && (transfer->is_read() ? step.selected : writes_change))
+      transfer->vc = (core.x + core.y) % kUnicastVcs;
+  }
+}
+
 void remove_profiler(EditedSteps& steps, const Constants& constants) {
   for (EditedStep& step : steps) {
     if (step.selected && std::exchange(step.profiled, false))
@@ -112,7 +126,7 @@ bool needs_each_round(const Change& change) {
          change.noc || change.reads_in_flight;
 }
 
-std::vector<Step> edit(const Change& change, EditedSteps steps,
+std::vector<Step> edit(const Change& change, const Processor& processor, EditedSteps steps,
                        const std::set<std::uint32_t>& drained_queues, Program& program) {
   Reorderer reorderer(program, drained_queues, steps);
   if (needs_each_round(change)) name_barriers(steps);
@@ -123,6 +137,7 @@ std::vector<Step> edit(const Change& change, EditedSteps steps,
   if (change.swap_noc || change.noc) change_noc(steps, change.noc, program);
   if (change.reads_in_flight > 1) reorderer.read_ahead(change.reads_in_flight.value_or(1));
   if (change.no_profiler) remove_profiler(steps, program.device().constants);
+  if (change.rotate_vcs) rotate_vcs(steps, program.device().coord(processor.tile));
   if (!needs_each_round(change)) return {steps.begin(), steps.end()};
   end_broken_links(steps);
   return count_barriers(steps);
@@ -165,7 +180,7 @@ bool edit_transfers(const Change& change, Program& program) {
     EditedSteps steps = select_steps(change, program, processor);
     if (steps.empty()) continue;
     for_each_selected(steps, [&](EditedStep& /*step*/, Transfer& /*transfer*/) { matched = true; });
-    processor.steps = edit(change, std::move(steps), drained_queues, program);
+    processor.steps = edit(change, processor, std::move(steps), drained_queues, program);
   }
   for (const auto& [queue, at] : find_drains(program)) {
     if (!drained_queues.contains(queue)) continue;
