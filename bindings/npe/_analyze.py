@@ -41,7 +41,7 @@ def analyze(
     device: a built-in name or a config file; by default from side files or coordinates.
     jobs: threads; by default one per core. Results do not depend on it.
     timeline_dir: where to write ttnn-visualizer timelines and their manifest.
-    saturated_bytes: the true size of transfers that the profiler capped at 8160 bytes.
+    saturated_bytes: the true size of transfers that the profiler capped.
     keep_transfers: fill `OpResult.transfers`, at about 100 bytes each.
     most_links: list only this many of each op's busiest links and NIUs.
     ops_csv: an `ops_perf_results` report to join; by default the one beside `.logs`, if any.
@@ -83,7 +83,8 @@ def analyze(
 def load(path: PathLike, **options: Any) -> _core.FrozenProgram:
     """One op from a trace, a workload or a program file, to change and simulate at will.
 
-    `options` are those of `analyze` that choose the op and the device.
+    `options` are those of `analyze` that choose the op and the device. `model` only says
+    which run to keep from reconstructing a trace; `simulate` takes its own.
     """
     ops = OpSet(path, **options)
     if len(ops) > 1:

@@ -41,15 +41,20 @@ class Change:
     noc: int | None = _flag(None, "use this NoC", int, "0|1")
     reads_in_flight: int | None = _flag(None, "issue reads early, to keep N under way", int, "N")
     no_profiler: bool = _flag(False, "take the profiler's cost out of each call")
+    stagger_banks: bool = _flag(False, "start each core's pages at another DRAM bank")
+    both_nocs: bool = _flag(False, "send the reads over NoC0 and NoC1 in turn")
     rotate_vcs: bool = _flag(False, "give neighbouring cores different virtual channels")
     moves: Sequence[tuple[TileXY, TileXY]] = ()
-    remap: Literal["transpose", "flip-x", "flip-y"] | None = _flag(
-        None, "transpose, flip-x or flip-y the grid of cores", str, "HOW"
+    remap: Literal["transpose", "flip-x", "flip-y", "beside-banks"] | None = _flag(
+        None, "transpose, flip-x or flip-y the cores, or put readers beside-banks", str, "HOW"
     )
     to_device: PathLike | None = _flag(  # noqa: RUF009
         None, "run the op on another device", str, "NAME|FILE"
     )
     constants: Mapping[str, float] = field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.to_dict()))
 
     def to_dict(self) -> dict[str, Any]:
         """The fields that are set, as JSON holds them."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from ._change import Change
 from ._results import Analysis, CarriedRead, Findings, OpError, OpResult, OpWarning
-from ._types import Model, PathLike, Progress, Replay
+from ._types import Dialect, Model, PathLike, Progress, Replay
 
 _Watch = Progress | None
 _Control = _Watch | tuple[int | None, _Watch]  # Perhaps with the number of jobs.
@@ -37,7 +37,9 @@ class FrozenProgram:
     name: str
     baseline: FrozenProgram | None
     def carried_reads(self) -> list[CarriedRead]: ...
-    def save_trace(self, folder: PathLike, op_id: int = 1) -> None: ...
+    def save_trace(
+        self, folder: PathLike, op_id: int = 1, *, dialect: Dialect = "complete"
+    ) -> None: ...
 
 class Run:
     program: FrozenProgram
@@ -79,6 +81,7 @@ class OpFiles:
     metal_trace_id: int | None
     files: list[OpFile]
     narrowed: Callable[[str | None, set[int]], OpFiles]
+    with_durations: Callable[[dict[str, tuple[float, float]]], OpFiles]
     error: Callable[[str], OpError]
 
 class Loader:

@@ -7,7 +7,8 @@ import math
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 from . import _core
@@ -74,15 +75,18 @@ class OpSet:
         saturated_bytes: int | None = None,
         keep: bool = True,
     ) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"expected a path, not a {type(path).__name__}")
+        ids, chips = _listed(ids), _listed(chips)
         self.path = path
         self._model, self._replay, self._jobs = model, replay, jobs
         _core.check_options(model, replay)
         folder, listing = _core.find_ops(path, False)
         self._join = ReportJoin(path, ops_csv, listing)
         named = [op.narrowed(self._join.name_of(op), set()) for op in listing]
-        globs = [names] if isinstance(names, str) else names
         self._ops = [
-            op.narrowed(None, set(chips)) for op in _select(named, globs, ids, chips, execution)
+            self._join.with_durations(op.narrowed(None, set(chips)))
+            for op in _select(named, _listed(names), ids, chips, execution)
         ]
         self._index_of_file = {op.files[0].name: index for index, op in enumerate(self._ops)}
         device = _core.Device(device) if device else None
@@ -158,7 +162,7 @@ class OpSet:
             self._join.required()
         count = len(self) if findings is True else min(int(findings), len(self))
         wanted: dict[str, Any] = {
-            "changes": [checked(change) for change in changes],
+            "changes": [checked(change) for change in _listed(changes)],
             "keep_transfers": keep_transfers,
             "most_links": most_links,
             "with_findings": count == len(self),
@@ -198,9 +202,9 @@ class OpSet:
 
     def _index(self, op: OpResult | int) -> int:
         index = self._index_of_file.get("".join(op.files[:1])) if isinstance(op, OpResult) else op
-        if index is None or not 0 <= index < len(self):
+        if not isinstance(index, Integral) or not 0 <= index < len(self):
             raise InputError(f"{op!r} is not among the {len(self)} ops of {self.path}")
-        return index
+        return int(index)
 
     def _load(
         self, index: int, keep_details: bool, jobs: int | None, on_progress: Progress | None
@@ -257,6 +261,11 @@ def _analyze_on_worker(
     ops = OpSet(**settings, jobs=1)
     work = functools.partial(ops._analyze_op, **wanted)
     return attempt(ops._ops[index], work, index, 1, on_progress)
+
+
+def _listed(items: object) -> list[Any]:
+    """One value stands for a list of it."""
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
 
 
 def _part_of(on_progress: Progress | None, start: float, length: float) -> Progress | None:

@@ -3,11 +3,21 @@
 from . import _core
 from ._change import Change, checked
 from ._core import FrozenProgram, Run
+from ._errors import InputError
 from ._types import Model, PathLike, Progress
+
+
+def _check(program: object) -> None:
+    if not isinstance(program, FrozenProgram):
+        raise InputError(
+            f"expected a FrozenProgram, not a {type(program).__name__}; it comes from "
+            "npe.load(path), npe.reconstruct(trace), Program.freeze() or Run.program"
+        )
 
 
 def apply(program: FrozenProgram, *changes: Change) -> FrozenProgram:
     """The program with the changes, in their order. Its `baseline` is the one before any change."""
+    _check(program)
     for change in changes:
         program = _core.apply(program, checked(change))
     return program
@@ -27,6 +37,7 @@ def simulate(
     keep_details: the time of each step and transfer, at about 100 bytes each. Without them,
         listing the transfers or writing a timeline simulates again.
     """
+    _check(program)
     if device is not None:
         program = apply(program, Change(to_device=device))
     return _core.simulate(program, {"model": model, "keep_details": keep_details}, on_progress)

@@ -16,7 +16,7 @@ from ._errors import InputError
 from ._files import to_json, write_file
 from ._pipeline import apply, simulate
 from ._results import OpResult
-from ._types import Model, PathLike
+from ._types import Dialect, Model, PathLike
 
 Core = tuple[int, int]
 Step = dict[str, Any]
@@ -223,6 +223,12 @@ class Program:
             device = os.path.relpath(device, Path(path).absolute().parent)
         write_file(path, to_json(self._document(device), indent=1) + "\n")
 
-    def save_trace(self, folder: PathLike, op_id: int = 1) -> None:
-        """Simulates the program under the profiler, and writes its synthetic trace."""
-        self._frozen(True).save_trace(folder, op_id)
+    def save_trace(
+        self, folder: PathLike, op_id: int = 1, *, dialect: Dialect = "complete"
+    ) -> None:
+        """Simulates the program under the profiler, and writes its synthetic trace.
+
+        dialect: "current" writes as today's profiler does: no waits or increments, capped sizes,
+            and a device log.
+        """
+        self._frozen(True).save_trace(folder, op_id, dialect=dialect)

@@ -1,5 +1,6 @@
 """Joins a run's ops to the rows of its ops report."""
 
+import contextlib
 from typing import Any
 
 from ._core import OpFiles
@@ -40,6 +41,19 @@ class ReportJoin:
     def name_of(self, op: OpFiles) -> str | None:
         rows = [self._rows[file.name][1] for file in op.files if file.name in self._rows]
         return (self.required().text(rows[-1], "OP CODE") or None) if rows else None
+
+    def with_durations(self, op: OpFiles) -> OpFiles:
+        """A trace has no records of compute threads, which may run long after its last."""
+        durations = {}
+        for name in (file.name for file in op.files if file.name in self._rows):
+            with contextlib.suppress(InputError):  # `with_times` warns of it.
+                kernel_ns, *threads_ns = (
+                    self.required().number(self._rows[name][1], f"DEVICE {who}KERNEL DURATION [ns]")
+                    or 0
+                    for who in ("", "TRISC0 ", "TRISC1 ", "TRISC2 ")
+                )
+                durations[name] = (kernel_ns, max(threads_ns))
+        return op.with_durations(durations) if durations else op
 
     def required(self) -> OpsReport:
         if self.report is None:

@@ -200,6 +200,7 @@ class Advice:
     predicted_cycles: int
     speedup: float
     is_lower_bound: bool
+    speedup_range: list[float] | None = None
 
 
 @dataclass
@@ -212,6 +213,7 @@ class Findings:
     critical_path: list[PathShare]
     advice: list[Advice]
     changes_tried: int
+    advice_withheld: str | None = None  # The code of the warning that is the reason.
 
 
 @dataclass
@@ -267,11 +269,16 @@ class OpResult:
     baseline_clock_ghz: float | None = None
     speedup: float | None = None  # After a what-if: the time before it over the time after.
     unexplained_pct: float | None = None
+    speedup_range: list[float] | None = None
 
     def __post_init__(self) -> None:
         # The first release saved no speed-up, and nothing of another clock.
         if self.speedup is None and self.baseline_cycles is not None and self.predicted_cycles:
             self.speedup = self.baseline_cycles / self.predicted_cycles
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     def __repr__(self) -> str:
         return (
@@ -369,6 +376,8 @@ class OpResult:
             "max_link_util_pct": max(noc.max_link_util_pct for noc in self.nocs),
             "bottleneck": self.bottleneck.kind,
             "bottleneck_where": self.bottleneck.where,
+            "speedup_low": self.speedup_range and self.speedup_range[0],
+            "speedup_high": self.speedup_range and self.speedup_range[1],
         }
 
 

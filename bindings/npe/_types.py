@@ -6,3 +6,4 @@ PathLike = str | os.PathLike[str]  # An npe.Device is one too.
 Progress = Callable[[float], None]
 Model = Literal["fast", "detailed", "none"]
 Replay = Literal["closed", "recorded"]
+Dialect = Literal["complete", "current"]

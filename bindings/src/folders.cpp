@@ -18,6 +18,15 @@ OpFiles narrowed(OpFiles op, const std::optional<std::string>& name, const std::
   return op;
 }
 
+// By file name: the duration of all kernels, and of the longest compute thread.
+OpFiles with_durations(OpFiles op, const std::map<std::string, std::pair<double, double>>& ns) {
+  for (OpFile& file : op.files) {
+    const auto known = ns.find(file.path.filename().string());
+    if (known != ns.end()) file.durations = {known->second.first, known->second.second};
+  }
+  return op;
+}
+
 void for_each_op(const std::vector<OpFiles>& ops, py::handle work, const Control& control) {
   detail::for_each_op(ops, control, [&](std::size_t index, const Control& own) {
     const py::gil_scoped_acquire gil;
@@ -45,6 +54,7 @@ void bind_folders(py::module_& module) {
       .def_readonly("files", &OpFiles::files)
       .def_property_readonly("name", [](const OpFiles& self) { return to_text(self.name); })
       .def("narrowed", narrowed)
+      .def("with_durations", with_durations)
       .def("error", [](const OpFiles& self, py::handle message) {
         return detail::error_of(self, text_from(message));
       });

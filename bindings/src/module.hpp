@@ -55,6 +55,8 @@ struct type_caster<npe::Model> : converting_caster<npe::Model> {};
 template <>
 struct type_caster<npe::Replay> : converting_caster<npe::Replay> {};
 template <>
+struct type_caster<npe::Dialect> : converting_caster<npe::Dialect> {};
+template <>
 struct type_caster<npe::Control> : converting_caster<npe::Control> {};
 
 }  // namespace pybind11::detail

@@ -30,6 +30,15 @@ template <class Value>
 py::class_<Value> public_class(py::module_& module, const char* name, const char* text) {
   py::class_<Value> bound(module, name, text);
   bound.attr("__module__") = "npe";
+  // They never change, so each is its own copy.
+  bound.def("__copy__", [](py::object self) { return self; });
+  bound.def("__deepcopy__", [](py::object self, py::handle /*memo*/) { return self; });
+  if constexpr (!std::same_as<Value, Device>) {
+    bound.def("__reduce__", [name](py::handle /*self*/) {
+      throw py::type_error(fmt::format(
+          "a {} cannot be pickled; load it in each process, or use threads, which share it", name));
+    });
+  }
   return bound;
 }
 
@@ -50,6 +59,11 @@ void bind_device(py::module_& module) {
           "The built-in costs of the benchmarks' kernels, as JSON.")
       .def("constant", &Device::constant, "name"_a)
       .def("__fspath__", [](const Device& self) { return py::str(py::cast(Path(self.source()))); })
+      .def("__hash__", [](const Device& self) { return std::hash<std::string>()(self.config()); })
+      .def(
+          "__eq__",
+          [](const Device& self, const Device& other) { return self.config() == other.config(); },
+          py::is_operator())
       .def("__reduce__",
            [](py::handle self) {
              return py::make_tuple(py::type::of(self), py::make_tuple(self.attr("__fspath__")()));
@@ -96,7 +110,7 @@ void bind_program(py::module_& module) {
                              "The program before any change, or None.")
       .def("carried_reads", &Program::carried_reads, "Which write carries which read's data.")
       .def("save_trace", save_trace, "folder"_a, "op_id"_a = 1, py::kw_only(),
-           "on_progress"_a = none, WithoutGil(),
+           "dialect"_a = "complete", "on_progress"_a = none, WithoutGil(),
            "Simulates the program, and writes its synthetic trace.")
       .def("__repr__", [](const Program& self) {
         return to_text(fmt::format("<FrozenProgram {} on {}>", self.name(),
@@ -162,7 +176,8 @@ void bind_run(py::module_& module) {
            "All of the op's figures, with its bottleneck and, after a change, its gain.")
       .def("findings", run_findings, py::kw_only(), "advise"_a = true, "jobs"_a = none,
            "on_progress"_a = none,
-           "The critical path and, with `advise`, the best of about ten changes, each simulated.")
+           "The critical path and, with `advise`, the best of about a dozen changes, each "
+           "simulated.")
       .def("write_timeline", run_timeline, "file"_a, py::kw_only(), "compress"_a = false,
            "on_progress"_a = none, WithoutGil(), "For ttnn-visualizer.")
       .def("page_data", page_data, py::kw_only(), "on_progress"_a = none, WithoutGil(),

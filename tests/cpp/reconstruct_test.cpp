@@ -82,8 +82,7 @@ TEST_CASE("ten what-ifs on a loaded op read its file once and simulate its basel
   const npe::Program op = load(scratch.folder());
   std::filesystem::remove_all(scratch.folder());
 
-  // Every simulation reports at least once.
-  int reports = 0;
+  int reports = 0;  // Every simulation reports at least once.
   const Control counting{1, [&](double /*share_done*/) { ++reports; }};
   const npe::Run baseline = npe::simulate(op, {}, counting);
   CHECK(reports == 0);

@@ -164,7 +164,7 @@ def test_a_real_matmuls_place_has_its_own_zone(data):
 def test_padding_is_stated_and_keeps_its_share_after_a_change(tmp_path):
     card = {"format": "npe-device", "version": 1, "extends": "N150"}
     (tmp_path / "slow.json").write_text(
-        json.dumps(card | {"constants": {"dram_bytes_per_cycle": 18}})
+        json.dumps(card | {"constants": {"dram_bytes_per_cycle": 21}})
     )
     program = dram_readers(grid(8, 4), 64, 8000, batch=2, device=tmp_path / "slow.json")
     op = only_op(folder := traced(program, tmp_path / "run", waits=False), device="N150")

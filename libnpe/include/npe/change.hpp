@@ -12,7 +12,7 @@
 
 namespace npe {
 
-enum class Remap : std::uint8_t { transpose, flip_x, flip_y };
+enum class Remap : std::uint8_t { transpose, flip_x, flip_y, beside_banks };
 
 // NOLINTBEGIN(readability-redundant-member-init): callers may then omit any field.
 
@@ -36,6 +36,8 @@ struct Change {
   std::optional<Noc> noc = {};
   std::optional<int> reads_in_flight = {};
   bool no_profiler = false;
+  bool stagger_banks = false;
+  bool both_nocs = false;
   bool rotate_vcs = false;
 
   // These change the whole op.
@@ -45,7 +47,8 @@ struct Change {
   std::map<std::string, double> constants = {};
 
   NPE_FIELDS(cores, chips, procs, zones, types, banks, drop, scale_bytes, merge, split, swap_noc,
-             noc, reads_in_flight, no_profiler, rotate_vcs, moves, remap, to_device, constants)
+             noc, reads_in_flight, no_profiler, stagger_banks, both_nocs, rotate_vcs, moves, remap,
+             to_device, constants)
 };
 
 // NOLINTEND(readability-redundant-member-init)

@@ -120,7 +120,7 @@ OpResult statistics(const Run& run, const Control& control = {});
 /// In program order.
 std::vector<TransferResult> transfers(const Run& run, const Control& control = {});
 
-/// The critical path and, with `advise`, the best of about ten changes, each simulated.
+/// The critical path and, with `advise`, the best of about a dozen changes, each simulated.
 Findings findings(const Run& run, bool advise = true, const Control& control = {});
 
 struct SearchOptions {
@@ -159,9 +159,14 @@ struct TimelineOptions {
 void write_timeline(const Run& run, const std::filesystem::path& file,
                     const TimelineOptions& options = {}, const Control& control = {});
 
+enum class Dialect : std::uint8_t {
+  complete,  ///< Every transfer with its true size, and every barrier and semaphore.
+  current,   ///< As today's profiler: no waits or increments, capped sizes, and a device log.
+};
+
 /// Simulates the program, and writes it as the profiler would: a synthetic trace per chip, and the
 /// side files.
 void save_trace(const Program& program, const std::filesystem::path& folder, std::int64_t op_id = 1,
-                const Control& control = {});
+                Dialect dialect = Dialect::complete, const Control& control = {});
 
 }  // namespace npe

@@ -162,9 +162,10 @@ struct Advice {
   std::string text;
   std::string flags;  ///< For `npe whatif`.
   Cycle predicted_cycles = 0;
-  double speedup = 1;
+  double speedup = 1;  ///< Without the profiler's cost, before and after.
   bool is_lower_bound = false;
-  NPE_FIELDS(text, flags, predicted_cycles, speedup, is_lower_bound)
+  std::optional<std::array<double, 2>> speedup_range;
+  NPE_FIELDS(text, flags, predicted_cycles, speedup, is_lower_bound, speedup_range)
 };
 
 struct Findings {
@@ -175,7 +176,9 @@ struct Findings {
   std::vector<PathShare> critical_path;
   std::vector<Advice> advice;
   std::int64_t changes_tried = 0;
-  NPE_FIELDS(start, end, zone, critical_path, advice, changes_tried)
+  /// The code of the warning because of which no change was tried.
+  std::optional<std::string> advice_withheld;
+  NPE_FIELDS(start, end, zone, critical_path, advice, changes_tried, advice_withheld)
 };
 
 /// An op's times in tt-metal's ops report: the longest among its chips.
@@ -227,13 +230,14 @@ struct OpResult {
   std::optional<double> baseline_clock_ghz;
   std::optional<double> speedup;  ///< After a what-if: the time before it over the time after.
   std::optional<double> unexplained_pct;
+  std::optional<std::array<double, 2>> speedup_range;
   NPE_FIELDS(name, id, metal_trace_id, device, clock_ghz, grid_width, grid_height, model, waits,
              measured_cycles, predicted_cycles, congestion_free_cycles, congestion_impact_pct,
              simulated_cycles, kept_cycles, dram_util_pct, bottleneck, transfer_count,
              transfer_bytes, transfer_sizes, transfer_delay, files, timeline_file, warnings, nocs,
              baseline_cycles, gain_is_lower_bound, findings, chips, lists_all_links, links, nius,
              dram_channels, ethernet_links, zones, processors, report, baseline_clock_ghz, speedup,
-             unexplained_pct)
+             unexplained_pct, speedup_range)
 };
 
 /// An op that could not be analysed.

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "findings/advice.hpp"
+#include "findings/gain.hpp"
 #include "findings/optimize.hpp"
 #include "findings/verdict.hpp"
 #include "program/step_cursor.hpp"
@@ -15,32 +16,61 @@
 namespace npe::detail {
 namespace {
 
-// Padding must not hide the miss, so this takes the simulation's own end.
-void warn_if_far_off(const Program& program, const Outcome& outcome, Warnings& warnings) {
-  const Cycle measured = program.measured_cycles.value_or(0);
-  const bool is_trace = !program.processors.empty() && program.processors.front().measured_end;
-  if (!is_trace || outcome.model == Model::none ||
-      static_cast<double>(std::abs(outcome.end - measured)) <=
-          threshold::kFarOffShare * static_cast<double>(measured))
-    return;
+Warnings warnings_of(const LoadedOp& op, Model model, const Control& control) {
+  Warnings warnings = op.warnings;
+  const Program& program = op.unchanged().program;
+  const auto outcome = op.unchanged().outcome({model, false}, control);
+  if (!is_far_off({program, *outcome})) return warnings;
   warnings.add("prediction-far-off", [&] {
     return fmt::format(
         "the simulation gives {} cycles but {} were measured; the trace probably lacks traffic or "
-        "hides waits on circular buffers, or the device is wrong. Treat this op's figures as rough",
-        outcome.end, measured);
+        "hides waits, or the device is wrong. Only the measured figures hold: the bottleneck is a "
+        "guess, and no advice is given",
+        outcome->end, program.measured_cycles.value_or(0));
   });
+  return warnings;
 }
 
 // In time and not in cycles, since a change may bring another clock.
-void add_gain(const Run& before, const Run& after, OpResult& result) {
+void add_gain(const LoadedOp& op, const Run& after, const Control& control, OpResult& result) {
+  const Model model = after.outcome.model;
+  const auto outcome = op.unchanged().outcome({model, false}, control);
+  const Run before{op.unchanged().program, *outcome};
   const double clock_ghz = before.device().constants.clock_ghz;
   const Cycle cycles = before.program.padded(before.outcome.end);
   result.baseline_cycles = cycles;
   result.baseline_clock_ghz = clock_ghz;
   result.gain_is_lower_bound = may_hide_waits(after);
   if (result.predicted_cycles == 0) return;
-  result.speedup = static_cast<double>(cycles) / static_cast<double>(result.predicted_cycles) *
-                   (result.clock_ghz / clock_ghz);
+  const double speedup = static_cast<double>(cycles) /
+                         static_cast<double>(result.predicted_cycles) *
+                         (result.clock_ghz / clock_ghz);
+  result.speedup = speedup;
+
+  std::array<Ends, 2> ends{};
+  ends[0].fill(before.outcome.end);
+  ends[1].fill(after.outcome.end);
+  run_parallel(is_certain(before) && is_certain(after) ? 0 : 4, control,
+               [&](std::size_t i, const Control& own) {
+                 const LoadedOp& side = i < 2 ? op.unchanged() : op;
+                 ends[i / 2][1 + (i % 2)] =
+                     side.end_of(static_cast<Reading>(1 + (i % 2)), model, own);
+               });
+  const Gain gain = gain_between(ends[0], ends[1], before);
+  result.speedup_range = {speedup * (gain.range[0] / gain.speedup),
+                          speedup * (gain.range[1] / gain.speedup)};
+}
+
+// Advice on an op that is not understood would be a guess.
+std::optional<std::string> reason_against_advice(const LoadedOp& op, Model model,
+                                                 const Control& control) {
+  const Warnings warnings = warnings_of(op, model, control);
+  for (const char* code : {"events-lost", "device-mismatch", "prediction-far-off"}) {
+    if (warnings.has(code)) return code;
+  }
+  if (op.program.waits == Waits::inferred && warnings.has("simulator-timestamps"))
+    return "simulator-timestamps";
+  return std::nullopt;
 }
 
 }  // namespace
@@ -66,7 +96,10 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
       free_ends = op.free_ends(run.outcome, own);
     } else {
       add_statistics(run, result);
-      result.bottleneck = find_verdict(run).bottleneck;
+      const Verdict verdict = find_verdict(run);
+      result.bottleneck = verdict.bottleneck;
+      if (op.program.waits == Waits::inferred && op.program.measured_cycles)
+        result.unexplained_pct = 100 * verdict.unexplained_share;
     }
   });
   add_congestion(run, free_ends, result);
@@ -74,12 +107,17 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
   round_figures(result);
   result.clock_ghz = run.device().constants.clock_ghz;
 
-  const npe::Run unchanged =
-      op.baseline ? npe::simulate(*op.baseline, {run.outcome.model, false}, control) : held;
-  if (op.baseline) add_gain(view_of(unchanged), run, result);
-  Warnings warnings = op.warnings;
-  warn_if_far_off(view_of(unchanged).program, unchanged.data(), warnings);
-  result.warnings = warnings.list();
+  if (op.baseline) add_gain(op, run, control, result);
+  result.warnings = warnings_of(op, run.outcome.model, control).list();
+  if (result.unexplained_pct >= 100 * threshold::kFittedShare) {
+    result.warnings.push_back(
+        {"baseline-fitted", fmt::format("{:.0f}% of the time is fitted to the measurement, not "
+                                        "predicted: it is padding, or gaps "
+                                        "that no transfer or queue explains and that are taken for "
+                                        "computing. That the times agree "
+                                        "shows nothing, and the device may be another than assumed",
+                                        result.unexplained_pct.value_or(0))});
+  }
   return result;
 }
 
@@ -97,7 +135,9 @@ std::vector<TransferResult> transfers(const Run& run, const Control& control) {
 
 Findings findings(const Run& run, bool advise, const Control& control) {
   Findings found = detail::describe_path(detail::view_of(run));
-  if (advise) detail::add_advice(detail::view_of(run), control, found);
+  const detail::LoadedOp& op = run.program().data();
+  if (advise) found.advice_withheld = detail::reason_against_advice(op, run.data().model, control);
+  if (advise && !found.advice_withheld) detail::add_advice(op, run.data().model, control, found);
   detail::round_figures(found);
   return found;
 }

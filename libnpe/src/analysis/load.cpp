@@ -13,6 +13,10 @@
 namespace npe::detail {
 namespace {
 
+constexpr std::string_view kTimelineProblem =
+    "this is a timeline for ttnn-visualizer, which is an output; give the noc_trace file that it "
+    "was made from";
+
 OpLabel label_of(const OpFiles& files, const std::string& name_if_none) {
   OpLabel label{files.name.empty() ? name_if_none : files.name, files.id, files.metal_trace_id, {}};
   for (const OpFile& file : files.files) label.files.push_back(file.path.filename().string());
@@ -24,11 +28,19 @@ OpLabel label_of(const OpFiles& files, const std::string& name_if_none) {
 LoadedTrace Loader::read_trace(const OpFiles& files, const Control& control) const {
   Trace trace;
   for (const OpFile& file : files.files) read_trace_file(file.path, file.chip, trace, control);
-  const System& system = chooser_.choose(trace);
-  normalise(trace, system.device, {chooser_.clocks_synced(), options_.saturated_bytes});
+  System system = chooser_.choose(trace);
+  const Sightings own = survey_->note(trace);
+  system.device = with_harvesting_of(own.tiles_of({}), std::move(system.device));
+  if (log_.clock_mhz() > 0) system.device.constants.set_clock(log_.clock_mhz().value_or(0) / 1000);
+  log_.complete_events(files, system.device, trace);
+  normalise(trace, system.device,
+            {chooser_.clocks_synced(), options_.saturated_bytes,
+             [&] { return own.has_large_sizes || survey_->whole_run().has_large_sizes; }});
+  log_.add_compute_spans(files, trace);
+  add_reported_spans(files, system.device.constants.clock_ghz, trace);
   trace.warnings.merge(files.warnings);
   OpLabel label = label_of(files, trace.op_name.empty() ? "UnknownOP" : trace.op_name);
-  return {std::move(trace), system, std::move(label)};
+  return {std::move(trace), std::move(system), std::move(label), survey_};
 }
 
 npe::Program Loader::load_workload(const JsonNode& root, const OpFiles& files) const {
@@ -59,11 +71,14 @@ npe::Program Loader::load_program(const JsonNode& root, const OpFiles& files) co
 npe::Program Loader::load(const OpFiles& files, Replay replay, const RunOptions& options,
                           const Control& control) const {
   const std::filesystem::path& first = files.files.front().path;
+  if (first.filename().string().ends_with(".npeviz.zst"))
+    throw InputError(fmt::format("{}: {}", first.filename().string(), kTimelineProblem));
   if (files.files.size() > 1 || !holds_json_object(first))
     return reconstruct_op(read_trace(files, control), replay, options, control);
   const Json document = read_json(first);
   const JsonNode root(document, first.filename().string());
   if (root.find("phases")) return load_workload(root, files);
+  if (root.find("noc_transfers") || root.find("timestep_data")) root.fail(kTimelineProblem);
   if (!root.find("format") && !root.find("kernels")) {
     root.fail(
         "not a trace (a JSON list), a workload (with 'phases') or a program (with 'kernels')");
@@ -74,6 +89,7 @@ npe::Program Loader::load(const OpFiles& files, Replay replay, const RunOptions&
 npe::Program reconstruct_op(LoadedTrace loaded, Replay replay, const RunOptions& options,
                             const Control& control) {
   auto [program, outcome] = reconstruct(loaded.trace, loaded.system, replay, options, control);
+  program.run_survey = loaded.run_survey;
   npe::Program op =
       make_program(std::move(program), std::move(loaded.label), std::move(loaded.trace.warnings));
   op.data().remember(std::move(outcome));

@@ -5,8 +5,10 @@
 
 #include "run/loaded_op.hpp"
 #include "support/json_node.hpp"
+#include "trace/device_log.hpp"
 #include "trace/folder.hpp"
 #include "trace/side_files.hpp"
+#include "trace/survey.hpp"
 
 namespace npe::detail {
 
@@ -15,6 +17,7 @@ struct LoadedTrace {
   Trace trace;
   System system;
   OpLabel label;
+  std::shared_ptr<RunSurvey> run_survey;
 };
 
 /// Reads the ops of one folder, whose side files it reads once. Safe to share between threads.
@@ -24,7 +27,9 @@ class Loader {
   Loader(const std::filesystem::path& folder, const ReadOptions& options,
          const std::filesystem::path& topology_file = {})
       : options_(options),
-        chooser_(folder, options.device ? &options.device->data() : nullptr, topology_file) {}
+        chooser_(folder, options.device ? &options.device->data() : nullptr, topology_file),
+        log_(folder / "profile_log_device.csv"),
+        survey_(std::make_shared<RunSurvey>(folder)) {}
 
   LoadedTrace read_trace(const OpFiles& files, const Control& control) const;
   /// A trace, a workload or a program.
@@ -37,6 +42,8 @@ class Loader {
 
   ReadOptions options_;
   SystemChooser chooser_;
+  DeviceLog log_;
+  std::shared_ptr<RunSurvey> survey_;
 };
 
 npe::Program reconstruct_op(LoadedTrace loaded, Replay replay, const RunOptions& options,

@@ -84,14 +84,11 @@ Program apply(const Program& program, const Change& change) {
   const detail::LoadedOp& op = program.data();
   detail::Program changed = op.program;
   detail::Warnings warnings = op.warnings;
-  if (!detail::apply_change(change, changed)) {
-    warnings.add("nothing-selected", [] {
-      return "a change selects none of this op's transfers, or moves none of its cores; check its "
-             "cores, processors, zones, types and banks";
-    });
-  }
+  warnings.merge(detail::apply_change(change, changed));
+  std::vector<Change> changes = op.changes;
+  changes.push_back(change);
   return detail::make_program(std::move(changed), op.label, std::move(warnings),
-                              op.baseline.value_or(program));
+                              op.baseline.value_or(program), std::move(changes));
 }
 
 Run simulate(const Program& program, const RunOptions& options, const Control& control) {
@@ -99,8 +96,8 @@ Run simulate(const Program& program, const RunOptions& options, const Control& c
 }
 
 void save_trace(const Program& program, const std::filesystem::path& folder, std::int64_t op_id,
-                const Control& control) {
-  detail::write_trace(folder, program.data().program, program.name(), op_id, control);
+                Dialect dialect, const Control& control) {
+  detail::write_trace(folder, program.data().program, program.name(), op_id, dialect, control);
 }
 
 ProgramBuilder::ProgramBuilder(const std::string& device, bool profiled)

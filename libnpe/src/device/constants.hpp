@@ -54,6 +54,14 @@ struct Constants {
   double barrier_exit_cycles = 0;
   double semaphore_wake_cycles = 0;
 
+  /// DRAM and Ethernet have clocks of their own, so they keep their bytes per second.
+  void set_clock(double ghz) {
+    for (double* rate :
+         {&dram_peak_bytes_per_cycle, &dram_bytes_per_cycle, &ethernet_bytes_per_cycle})
+      *rate *= clock_ghz / ghz;
+    clock_ghz = ghz;
+  }
+
   /// A channel's sustained rate may be set above its data sheet's, and is then its peak too.
   double dram_peak_rate() const {
     return std::max(dram_peak_bytes_per_cycle, dram_bytes_per_cycle);

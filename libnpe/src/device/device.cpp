@@ -45,4 +45,10 @@ std::vector<int> Device::dram_banks() const {
 std::vector<int> Device::worker_columns() const { return worker_positions(*this, &Coord::x); }
 std::vector<int> Device::worker_rows() const { return worker_positions(*this, &Coord::y); }
 
+Device Device::unharvested() const {
+  Device whole = *this;
+  whole.harvested_rows = whole.harvested_columns = whole.harvested_dram_channels = {};
+  return whole;
+}
+
 }  // namespace npe::detail

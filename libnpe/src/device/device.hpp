@@ -79,7 +79,10 @@ struct Device {
   /// The physical x of each logical column, and the physical y of each logical row.
   std::vector<int> worker_columns() const;
   std::vector<int> worker_rows() const;
+  Device unharvested() const;
 };
+
+constexpr Cycle kMaxCycles = 50'000'000'000;
 
 inline Cycle whole_cycles(double cycles) { return std::llround(cycles); }
 

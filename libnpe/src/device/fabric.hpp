@@ -49,12 +49,24 @@ struct FabricTarget {
   auto operator<=>(const FabricTarget&) const = default;
 };
 
+/// A crossing as a merged trace spells it out, by Ethernet tiles.
+struct TracedCrossing {
+  int parent = -1;
+  int from_chip = 0;
+  Coord from;
+  int to_chip = 0;
+  Coord to;
+  bool delivers = false;
+  auto operator<=>(const TracedCrossing&) const = default;
+};
+
 /// Where a packet between chips is sent.
 struct FabricSend {
   int channel = 0;  ///< The Ethernet channel by which it leaves; unused with a ChipReach.
   std::variant<LineReach, GridReach, ChipReach> reach;
   std::optional<Mux> mux;
-  std::vector<FabricTarget> targets;  ///< The same on every chip that receives.
+  std::vector<FabricTarget> targets;      ///< The same on every chip that receives.
+  std::vector<TracedCrossing> path = {};  // NOLINT(readability-redundant-member-init)
   auto operator<=>(const FabricSend&) const = default;
 };
 

@@ -11,6 +11,7 @@ namespace npe::detail {
 struct System {
   Device device;
   std::shared_ptr<const Fabric> fabric;  ///< Never null.
+  bool is_cabled_as_traced = false;      ///< The links are the run's own, not a config's.
 };
 
 /// A config's chips are numbered row by row, and their Ethernet channels dealt out in order.

@@ -131,6 +131,7 @@ class Simulation {
 Outcome simulate(const Program& program, const EngineOptions& options) {
   check_limits(program);
   SharedState shared(program);
+  shared.seed = options.seed;
   if (options.model == Model::none) {
     IdealNetwork network(shared);
     return Simulation(shared, network, options).run();

@@ -16,6 +16,7 @@ struct EngineOptions {
   Model model = Model::fast;
   bool keep_details = false;  ///< Fill Outcome::transfers and the step times.
   bool count_traffic = true;  ///< Otherwise only the times of processors and chips are kept.
+  std::uint32_t seed = 1;     ///< Of the multicasts' backoff.
   /// Called every so often with the current cycle. It may throw to stop the run.
   std::function<void(Cycle)> on_progress = nullptr;
   /// Called when a step has blocked for this long. The engine has not yet read the steps after it,

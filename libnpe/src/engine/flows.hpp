@@ -54,6 +54,10 @@ struct Packets {
 
 Packets cut_into_packets(std::int64_t bytes, std::int64_t packet_bytes, const Constants& constants);
 
+inline Packets packets_of(const Transfer& transfer, const Constants& constants) {
+  return cut_into_packets(transfer.atomic ? 0 : transfer.bytes, transfer.packet_bytes, constants);
+}
+
 /// How long the source's memory and port take to put the packets on an idle network.
 double source_cycles(const Flow& flow, const Packets& packets);
 
@@ -65,6 +69,17 @@ class Flows {
   /// `target` is a tile, or a multicast's rectangle.
   std::uint32_t find(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
                      std::uint32_t target);
+
+  /// A send begins as a write to the first stop of its route.
+  std::uint32_t first_of(const Transfer& transfer, TileId issuer) {
+    if (transfer.kind == TransferKind::send) {
+      return find(TransferKind::write, transfer.noc, transfer.vc, issuer,
+                  program_.route(transfer).front().to);
+    }
+    return find(
+        transfer.kind, transfer.noc, transfer.vc, issuer,
+        std::visit([](auto id) { return static_cast<std::uint32_t>(id); }, transfer.target));
+  }
 
   const Flow& operator[](std::uint32_t id) const { return flows_[id]; }
   std::vector<LinkId> take_data_links(std::uint32_t id) { return std::move(flows_[id].data_links); }

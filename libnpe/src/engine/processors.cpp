@@ -136,24 +136,19 @@ void Processors::issue(std::uint32_t id, const Transfer& transfer, Cycle now) {
   BufferState& buffer = noc[transfer.buffer()];
   if (transfer.posted) buffer.completed.add(buffer.issued);
 
-  // A send begins as a write to the first stop of its route.
   const bool is_send = transfer.kind == TransferKind::send;
   const bool is_multicast = transfer.kind == TransferKind::multicast;
-  const std::uint32_t target =
-      is_send ? shared_.program.route(transfer).front().to
-              : std::visit([](auto id) { return static_cast<std::uint32_t>(id); }, transfer.target);
   const std::uint32_t flight = shared_.flights.add(
       {.step = {id, states_[id].cursor.index()},
-       .flow = shared_.flows.find(is_send ? TransferKind::write : transfer.kind, transfer.noc,
-                                  transfer.vc, shared_.program.processors[id].tile, target),
+       .flow = shared_.flows.first_of(transfer, shared_.program.processors[id].tile),
        .semaphore = is_send ? kNone : transfer.semaphore,
        .leg = is_send ? 0 : kNone,
        .bytes = transfer.bytes,
-       .packets = cut_into_packets(transfer.atomic ? 0 : transfer.bytes, transfer.packet_bytes,
-                                   shared_.constants),
+       .packets = packets_of(transfer, shared_.constants),
        .posted = transfer.posted,
        .linked = transfer.linked,
        .tree_is_held = is_multicast && std::exchange(noc.holds_tree, transfer.linked),
+       .is_listed = !transfer.inferred,
        .noc = transfer.noc,
        .buffer = transfer.buffer(),
        .serial = buffer.issued++,

@@ -10,11 +10,10 @@
 namespace npe::detail {
 
 /// Multicast path reservation: a sender gets its whole tree or nothing, and after a refusal tries
-/// again with randomised exponential backoff. The generator has a fixed seed.
+/// again with randomised exponential backoff.
 class Reservations {
  public:
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): results must repeat.
-  explicit Reservations(const SharedState& shared) : shared_(shared) {}
+  explicit Reservations(const SharedState& shared) : shared_(shared), random_(shared.seed) {}
 
   struct Answer {
     bool granted = false;

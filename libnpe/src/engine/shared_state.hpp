@@ -23,6 +23,7 @@ struct Flight {
   bool posted = false;
   bool linked = false;
   bool tree_is_held = false;  ///< It follows a linked multicast.
+  bool is_listed = true;
   Noc noc = Noc::noc0;
   CommandBuffer buffer = CommandBuffer::writes;
   std::int64_t serial = 0;  ///< How many its command buffer took before it.
@@ -96,6 +97,7 @@ struct SharedState {
   const Program& program;
   const Device& device;
   const Constants& constants;
+  std::uint32_t seed = 1;
   EventQueue queue;
   Flows flows;
   Pool<Flight> flights;

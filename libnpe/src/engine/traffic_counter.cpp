@@ -41,6 +41,7 @@ void TrafficCounter::add(const Flight& transfer, Cycle completed) {
 
   add_to_windows(transfer, whole_cycles(std::max(stream, idle_stream)));
 
+  if (!transfer.is_listed) return;
   if (transfer.is_processors_own()) outcome_.delays.push_back(delay);
   if (outcome_.has_details) {
     outcome_.transfers.push_back({transfer.step, transfer.flow, transfer.leg, transfer.bytes,

@@ -1,15 +1,10 @@
 #include "findings/advice.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
-#include <map>
-#include <set>
 
+#include "findings/candidates.hpp"
+#include "findings/gain.hpp"
 #include "npe/error.hpp"
-#include "program/step_cursor.hpp"
-#include "support/fields.hpp"
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
 #include "whatif/change.hpp"
@@ -17,186 +12,122 @@
 namespace npe::detail {
 namespace {
 
-struct Candidate {
-  std::string family;  // Only the best of a family is worth a line.
-  std::string text;
-  std::string flags;
-  Change change;
-};
-
-// The transfers of one type.
-struct Traffic {
-  std::int64_t count = 0;
-  std::int64_t bytes = 0;
-  std::array<std::set<std::string>, 2> procs_on_noc;
-};
-
-class CandidateList {
+// Each call costs more under the profiler, which makes some changes look better than they are.
+class Adviser {
  public:
-  explicit CandidateList(const Program& program) : constants_(program.device().constants) {
-    for (const Processor& processor : program.processors) survey(program, processor);
-    for (const auto& [kind, traffic] : traffic_) {
-      add_noc_choices(kind, traffic);
-      add_merge(kind, traffic);
-    }
-    if (traffic_.size() > 1)
-      add("noc", "swap the NoCs of all transfers", "--swap-noc").swap_noc = true;
-    // A reader and a writer that are equally slow gain only together.
-    if (merge_factors_.size() > 1) {
-      const int factor = std::ranges::min(merge_factors_);
-      add("size", fmt::format("merge all transfers {} at a time", factor),
-          fmt::format("--merge {}", factor))
-          .merge = factor;
-    }
-    add_read_ahead();
-    if (program.processors.size() < 2 || traffic_.empty()) return;
-    add("place", "transpose the grid of cores", "--remap transpose").remap = Remap::transpose;
-    add("place", "mirror the cores left to right", "--remap flip-x").remap = Remap::flip_x;
-    add("place", "mirror the cores top to bottom", "--remap flip-y").remap = Remap::flip_y;
-  }
+  Adviser(const LoadedOp& op, Model model, const Control& control)
+      : op_(op),
+        model_(model),
+        control_(control),
+        unchanged_outcome_(op.unchanged().outcome({model, false}, control)),
+        unchanged_{op.unchanged().program, *unchanged_outcome_} {}
 
-  const std::vector<Candidate>& list() const { return list_; }
+  void advise(Findings& findings) {
+    std::vector<Trial> trials;
+    for (const Candidate& candidate : candidates_for(op_.program)) trials.push_back({candidate});
+    if (trials.empty()) return;
+    trials.emplace_back();  // No change.
+    run_parallel(trials.size(), control_, [&](std::size_t i, const Control& own) {
+      trials[i].ends[0] = end_of(trials[i], Reading::likely, own);
+    });
+    Trial before = std::move(trials.back());
+    trials.pop_back();
+    std::erase_if(trials, [](const Trial& trial) { return trial.ends[0] == kFailed; });
+    findings.changes_tried = std::ssize(trials);
+    keep_best(trials, before.ends[0]);
+    if (trials.empty()) return;
+    const bool computes = findings.critical_path.front().kind == "compute";
+    if (computes && op_.program.is_traced)
+      least_sure_speedup_ = threshold::kLeastSureSpeedupBesideComputing;
+
+    trials.push_back(std::move(before));
+    run_parallel(2 * trials.size(), control_, [&](std::size_t i, const Control& own) {
+      const std::size_t reading = 1 + (i % 2);
+      trials[i / 2].ends[reading] = end_of(trials[i / 2], static_cast<Reading>(reading), own);
+    });
+    std::vector<std::optional<Advice>> advice(trials.size() - 1);
+    run_parallel(advice.size(), control_, [&](std::size_t i, const Control& own) {
+      advice[i] = advice_of(trials[i], trials.back().ends, own);
+    });
+    for (std::optional<Advice>& one : advice) {
+      if (one) findings.advice.push_back(std::move(*one));
+    }
+  }
 
  private:
-  void survey(const Program& program, const Processor& processor) {
-    bool has_read = false;
-    bool after_barrier = false;
-    for (StepCursor cursor(program, processor); cursor.next();) {
-      const auto* barrier = cursor.step().as<Barrier>();
-      after_barrier |= has_read && barrier != nullptr && barrier->awaited == Awaited::reads;
-      const auto* transfer = cursor.step().as<Transfer>();
-      if (!transfer || transfer->kind == TransferKind::send || transfer->atomic) continue;
-      Traffic& traffic = traffic_[transfer->kind];
-      ++traffic.count;
-      traffic.bytes += transfer->bytes;
-      traffic.procs_on_noc[index_of(transfer->noc)].insert(processor.name);
-      if (!transfer->is_read()) continue;
-      if (!has_read || after_barrier) ++read_bursts_;
-      reads_in_a_loop_ |= std::exchange(after_barrier, false);
-      has_read = true;
+  static constexpr Cycle kFailed = INT64_MAX;
+
+  struct Trial {
+    Candidate candidate;
+    Ends ends{};
+  };
+
+  Cycle end_of(const Trial& trial, Reading reading, const Control& control) const {
+    std::vector<Change> changes = op_.changes;
+    changes.push_back({.no_profiler = true});
+    changes.push_back(trial.candidate.change);
+    try {
+      return end_of_reading(unchanged_.program, reading, changes, model_, control);
+    } catch (const Error&) {
+      return kFailed;  // The cores do not fit, or the changed program is past a limit.
     }
   }
 
-  Change& add(std::string family, std::string text, std::string flags) {
-    return list_.emplace_back(Candidate{std::move(family), std::move(text), std::move(flags), {}})
-        .change;
-  }
-
-  void add_noc_choices(TransferKind kind, const Traffic& traffic) {
-    const std::string_view type = name_of(kind);
-    const std::string family = fmt::format("noc of {}", type);
-    for (const Noc noc : {Noc::noc0, Noc::noc1}) {
-      const std::set<std::string>& elsewhere = traffic.procs_on_noc[1 - index_of(noc)];
-      if (elsewhere.empty()) continue;
-      const std::string text = fmt::format("use NoC{} for the {}s", index_of(noc), type);
-      const std::string flags = fmt::format("--noc {} --type {}", index_of(noc), type);
-      const auto add_choice = [&](const std::string& more_text,
-                                  const std::string& more_flags) -> Change& {
-        Change& change = add(family, text + more_text, flags + more_flags);
-        change.noc = noc;
-        change.types = {kind};
-        return change;
+  static void keep_best(std::vector<Trial>& trials, Cycle before) {
+    // A later change of a family is more work for the engineer, and must be clearly better.
+    std::vector<Trial> best;
+    for (Trial& trial : trials) {
+      const auto beats = [&](Cycle other, double factor) {
+        return static_cast<double>(other) >= factor * static_cast<double>(trial.ends[0]);
       };
-      add_choice("", "");
-      if (elsewhere.contains("BRISC") && elsewhere.size() > 1)
-        add_choice(" of BRISC", " --proc BRISC").procs = {"BRISC"};
+      const std::string& family = trial.candidate.family;
+      const bool repeats =
+          (family == "noc" || family == "size") &&
+          std::ranges::any_of(best, [&](const Trial& one) { return one.ends[0] == trial.ends[0]; });
+      if (!beats(before, threshold::kLeastSpeedup) || repeats) continue;
+      const auto rival = std::ranges::find_if(
+          best, [&](const Trial& one) { return one.candidate.family == family; });
+      if (rival == best.end()) {
+        best.push_back(std::move(trial));
+      } else if (beats(rival->ends[0], threshold::kLeastSureSpeedup)) {
+        *rival = std::move(trial);
+      }
     }
-    if (traffic.procs_on_noc[0].empty() || traffic.procs_on_noc[1].empty()) return;
-    Change& change = add(family, fmt::format("swap the NoCs of the {}s", type),
-                         fmt::format("--swap-noc --type {}", type));
-    change.swap_noc = true;
-    change.types = {kind};
+    std::ranges::stable_sort(best, {}, [](const Trial& trial) { return trial.ends[0]; });
+    best.resize(std::min(best.size(), threshold::kMostAdvice));
+    trials = std::move(best);
   }
 
-  void add_merge(TransferKind kind, const Traffic& traffic) {
-    const std::int64_t bytes = std::max<std::int64_t>(1, traffic.bytes / traffic.count);
-    const std::int64_t factor = std::min(
-        threshold::kAdvisedMerge, static_cast<std::int64_t>(constants_.max_packet_bytes) / bytes);
-    if (factor < 2 || traffic.count < factor) return;
-    const std::string_view type = name_of(kind);
-    Change& change = add(fmt::format("size of {}", type),
-                         fmt::format("merge the {}s {} at a time, to about {} bytes each", type,
-                                     factor, factor * bytes),
-                         fmt::format("--merge {} --type {}", factor, type));
-    change.merge = merge_factors_.emplace_back(static_cast<int>(factor));
-    change.types = {kind};
+  std::optional<Advice> advice_of(const Trial& trial, const Ends& before,
+                                  const Control& control) const {
+    const Gain gain = gain_between(before, trial.ends, unchanged_);
+    if (gain.range[0] < least_sure_speedup_) return std::nullopt;
+    // Its time is that of `npe whatif` with the same flags.
+    Program program = op_.program;
+    apply_change(trial.candidate.change, program);
+    const Outcome outcome = simulate(
+        program,
+        {.model = model_, .count_traffic = false, .on_progress = progress_of(program, control)});
+    return Advice{trial.candidate.text,
+                  trial.candidate.flags,
+                  program.padded(outcome.end),
+                  gain.speedup,
+                  may_hide_waits({program, outcome}),
+                  gain.range};
   }
 
-  void add_read_ahead() {
-    if (!reads_in_a_loop_) return;
-    const int reads = std::max<int>(threshold::kAdvisedReadsInFlight,
-                                    2 * traffic_.at(TransferKind::read).count / read_bursts_);
-    add("depth", fmt::format("keep {} reads in flight instead of waiting for each batch", reads),
-        fmt::format("--reads-in-flight {}", reads))
-        .reads_in_flight = reads;
-  }
-
-  const Constants& constants_;
-  std::map<TransferKind, Traffic> traffic_;
-  std::vector<int> merge_factors_;
-  std::int64_t read_bursts_ = 0;
-  bool reads_in_a_loop_ = false;
-  std::vector<Candidate> list_;
+  const LoadedOp& op_;
+  Model model_;
+  const Control& control_;
+  std::shared_ptr<const Outcome> unchanged_outcome_;
+  Run unchanged_;
+  double least_sure_speedup_ = threshold::kLeastSureSpeedup;
 };
-
-std::optional<Advice> try_out(const Candidate& candidate, const Run& run, const Control& control) {
-  Program program = run.program;
-  try {
-    apply_change(candidate.change, program);
-    const Outcome outcome = simulate(program, {.model = run.outcome.model,
-                                               .count_traffic = false,
-                                               .on_progress = progress_of(program, control)});
-    const double speedup =
-        static_cast<double>(run.outcome.end) / static_cast<double>(std::max<Cycle>(1, outcome.end));
-    return Advice{candidate.text, candidate.flags, program.padded(outcome.end), speedup,
-                  may_hide_waits({program, outcome})};
-  } catch (const Error&) {
-    return std::nullopt;  // The cores do not fit, or the changed program is past a limit.
-  }
-}
 
 }  // namespace
 
-bool may_hide_waits(const Run& run) {
-  const auto& [program, outcome] = run;
-  const auto last = std::ranges::max_element(outcome.processors, {}, &ProcessorOutcome::end);
-  if (last == outcome.processors.end()) return false;
-  const Processor& processor = program.processors[last - outcome.processors.begin()];
-  if (!processor.measured_end) return false;
-  Cycle in_long_gaps = 0;
-  for (const Step& step : processor.steps) {
-    if (step.compute_cycles > threshold::kPromptCycles) in_long_gaps += step.compute_cycles;
-  }
-  return program.open_loop() || static_cast<double>(in_long_gaps) >
-                                    threshold::kHiddenWaitShare * static_cast<double>(outcome.end);
-}
-
-void add_advice(const Run& run, const Control& control, Findings& findings) {
-  const std::vector<Candidate> candidates = CandidateList(run.program).list();
-  std::vector<std::optional<Advice>> results(candidates.size());
-  run_parallel(candidates.size(), control, [&](std::size_t i, const Control& own) {
-    results[i] = try_out(candidates[i], run, own);
-  });
-  std::map<std::string, Advice> best;
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const std::optional<Advice>& result = results[i];
-    if (!result) continue;
-    ++findings.changes_tried;
-    Advice& rival = best[candidates[i].family];
-    if (result->speedup >= threshold::kLeastSpeedup && result->speedup > rival.speedup)
-      rival = *result;
-  }
-  // In the candidates' order, so that the narrower of two equal changes comes first.
-  for (const Candidate& candidate : candidates) {
-    const Advice& advice = best[candidate.family];
-    const bool repeats =
-        (candidate.family == "noc" || candidate.family == "size") &&
-        std::ranges::count(findings.advice, advice.predicted_cycles, &Advice::predicted_cycles) > 0;
-    if (advice.flags == candidate.flags && !repeats) findings.advice.push_back(advice);
-  }
-  std::ranges::stable_sort(findings.advice, std::greater(), &Advice::speedup);
-  if (findings.advice.size() > threshold::kMostAdvice)
-    findings.advice.resize(threshold::kMostAdvice);
+void add_advice(const LoadedOp& op, Model model, const Control& control, Findings& findings) {
+  Adviser(op, model, control).advise(findings);
 }
 
 }  // namespace npe::detail

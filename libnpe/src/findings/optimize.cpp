@@ -6,6 +6,7 @@
 
 #include "findings/layout_search.hpp"
 #include "support/parallel.hpp"
+#include "whatif/placement.hpp"
 
 // Simulating is too slow to search with. So each try anneals a layout on the links' static loads,
 // and one simulation then judges it.
@@ -17,7 +18,9 @@ Optimum search_layouts(const Run& run, const SearchOptions& options, const Contr
     throw InputError("a search needs at least one try, and a budget from 0 to 1000000 seconds");
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::duration<double>(options.budget_seconds);
-  const TrafficMatrix traffic(run.program);
+  Program surveyed = run.program;
+  learn_harvesting(surveyed);
+  const TrafficMatrix traffic(surveyed);
   Optimum optimum;
   std::tuple<Cycle, std::int64_t> best{run.outcome.end, -1};
   std::mutex mutex;

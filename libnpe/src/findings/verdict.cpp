@@ -31,9 +31,9 @@ std::uint32_t who_computes(const Run& run, std::uint32_t processor) {
   };
   std::uint32_t chosen = processor;
   double most_cycles = threshold::kComputeEngineShare * computing(processor);
-  for (std::uint32_t i = 0; processors[processor].measured_end && i < processors.size(); ++i) {
-    const bool is_engine =
-        processors[i].tile == processors[processor].tile && processors[i].name.starts_with("TRISC");
+  for (std::uint32_t i = 0; run.program.is_traced && i < processors.size(); ++i) {
+    const bool is_engine = processors[i].tile == processors[processor].tile &&
+                           processors[i].name.starts_with("TRISC") && !processors[i].is_inferred;
     if (!is_engine || computing(i) <= most_cycles) continue;
     most_cycles = computing(i);
     chosen = i;
@@ -96,10 +96,17 @@ CyclesById computing_by_zone(const Program& program, const Processor& processor)
 
 Verdict find_verdict(const Run& run) {
   std::array<CyclesById, kCauseNames.size()> by_cause;
+  Cycle kept_cycles = 0;
   for_each_charge(run, [&](const Charge& charge) {
     by_cause[static_cast<std::size_t>(charge.culprit.cause)][charge.culprit.place] += charge.cycles;
+    if (charge.culprit.cause == Cause::compute && charge.cycles > threshold::kPromptCycles &&
+        !run.program.processors[charge.processor].name.starts_with("TRISC"))
+      kept_cycles += charge.cycles;
   });
   Verdict verdict{{}, {"compute", "", std::nullopt}, {}};
+  const auto end = static_cast<double>(std::max<Cycle>(1, run.outcome.end));
+  verdict.unexplained_share =
+      1 - ((1 - (static_cast<double>(kept_cycles) / end)) / run.program.padding_factor);
   Cycle so_far = 0;
   Cycle most_cycles = 0;
   for (std::size_t cause = 0; cause < by_cause.size(); ++cause) {

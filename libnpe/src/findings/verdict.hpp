@@ -9,6 +9,9 @@ struct Verdict {
   Culprit culprit;
   Bottleneck bottleneck;
   std::vector<PathShare> shares;  ///< The largest first. They sum to the predicted time.
+  /// Of that time: padding, and long recorded gaps that are taken for computing for want of a
+  /// cause.
+  double unexplained_share = 0;
 };
 
 Verdict find_verdict(const Run& run);

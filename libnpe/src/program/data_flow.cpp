@@ -59,6 +59,7 @@ class DataFlow {
     Follower& self = followers_[index];
     const Step& step = self.cursor.step();
     if (const auto* transfer = step.as<Transfer>()) {
+      if (transfer->inferred) return true;
       const std::int64_t id = self.next_transfer++;
       if (transfer->is_read()) self.reads[index_of(transfer->noc)].push_back(id);
       if (transfer->is_read() || transfer->only_signals()) return true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,9 +13,10 @@
 
 namespace npe::detail {
 
-constexpr Cycle kMaxCycles = 50'000'000'000;
 constexpr std::int64_t kMaxSteps = 20'000'000;
 constexpr std::int64_t kMaxTransferBytes = std::int64_t{1} << 40U;
+
+class RunSurvey;
 
 struct StepTimes {
   Cycle entered = 0;  ///< After the step's computing, before its call.
@@ -26,8 +28,9 @@ struct Processor {
   std::string name;
   Cycle start = 0;
   std::optional<Cycle> measured_end;
-  std::vector<Step> steps;  ///< The last only computes. Read rolled ones with a StepCursor.
-  bool is_rolled = false;   ///< Its steps hold loops or page walks.
+  std::vector<Step> steps;   ///< The last only computes. Read rolled ones with a StepCursor.
+  bool is_rolled = false;    ///< Its steps hold loops or page walks.
+  bool is_inferred = false;  ///< A compute engine, of which the trace has no records.
   /// When the trace shows each step, to draw beside the simulation. May be empty.
   std::vector<StepTimes> recorded = {};  // NOLINT(readability-redundant-member-init)
 };
@@ -37,6 +40,12 @@ struct StepRef {
   std::uint32_t processor = kNone;
   std::uint32_t step = 0;
   auto operator<=>(const StepRef&) const = default;
+};
+
+/// How much less, and how much more, a step's computing may be than a trace suggests.
+struct Doubt {
+  Cycle less_cycles = 0;
+  Cycle more_cycles = 0;
 };
 
 struct Rectangle {
@@ -102,8 +111,12 @@ struct Program {
   std::vector<Zone> zones;
   std::vector<std::string> semaphore_names;  ///< For messages; may be shorter than the ids used.
   Waits waits = Waits::barriers;
+  std::map<std::string, double> set_constants;  ///< By changes. They hold on any later device too.
 
   // What was measured, if anything. The engine reads none of it.
+  bool is_traced = false;
+  std::shared_ptr<RunSurvey> run_survey;  ///< Of the run that it was traced in; may be null.
+  std::vector<std::pair<StepRef, Doubt>> doubts;  ///< Until it is changed.
   std::optional<Cycle> measured_cycles;
   std::map<int, Cycle> first_timestamps;  ///< By device id, on the chip's own clock.
   /// The measured time over the simulated one, where inferred waits leave part of it unexplained.

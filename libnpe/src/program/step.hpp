@@ -35,9 +35,10 @@ struct Transfer {
   TransferKind kind = TransferKind::read;
   Noc noc = Noc::noc0;
   std::uint8_t vc = kDefaultVc;
-  bool posted = false;  ///< No acknowledgement.
-  bool atomic = false;  ///< A single flit.
-  bool linked = false;  ///< The multicast tree stays reserved for the next transfer.
+  bool posted = false;    ///< No acknowledgement.
+  bool atomic = false;    ///< A single flit.
+  bool linked = false;    ///< The multicast tree stays reserved for the next transfer.
+  bool inferred = false;  ///< No trace recorded it, so results do not list it.
 
   bool is_read() const { return kind == TransferKind::read; }
   bool is_unicast() const { return kind <= TransferKind::write; }
@@ -49,6 +50,10 @@ struct Transfer {
     return atomic ? CommandBuffer::atomics : CommandBuffer::writes;
   }
 };
+
+inline bool is_at_dram(const Transfer& transfer, const Device& device) {
+  return transfer.is_unicast() && device.kind(device.coord(transfer.tile())) == TileKind::dram;
+}
 
 /// Departures are writes that have left, acknowledged or not. The others must be complete.
 enum class Awaited : std::uint8_t { reads, writes, atomics, departures };
@@ -101,15 +106,17 @@ struct LoopBegin {
 };
 struct LoopEnd {};
 struct OnlyCompute {};
+/// The profiler empties its buffer, for the step's call cycles.
+struct ProfilerFlush {};
 
 using Effect = std::variant<OnlyCompute, Transfer, Barrier, SemaphoreWait, SemaphoreSignal,
-                            QueueStep, ZoneBegin, ZoneEnd, LoopBegin, LoopEnd>;
+                            QueueStep, ZoneBegin, ZoneEnd, LoopBegin, LoopEnd, ProfilerFlush>;
 
 /// The processor computes, spends `call_cycles` in the call, and then the step has its effect.
 struct Step {
   Cycle compute_cycles = 0;
   [[no_unique_address]] Effect effect;  // The attribute lets the rest fill its padding.
-  bool profiled = false;  ///< The call and the exit include the profiler's cost.
+  bool profiled = false;                ///< The call and the exit include the profiler's cost.
   std::int32_t call_cycles = 0;
 
   template <class Kind>

@@ -50,10 +50,12 @@ class StepCursor {
   std::map<std::uint32_t, std::int64_t> next_pages_;
 };
 
+/// Those that results list.
 template <class Visit>
 void for_each_transfer(const Program& program, const Processor& processor, const Visit& visit) {
   for (StepCursor cursor(program, processor); cursor.next();) {
-    if (const auto* transfer = cursor.step().as<Transfer>()) visit(*transfer);
+    const auto* transfer = cursor.step().as<Transfer>();
+    if (transfer && !transfer->inferred) visit(*transfer);
   }
 }
 

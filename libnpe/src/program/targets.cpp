@@ -18,15 +18,21 @@ RectangleId Targets::rectangle(TileId sender, Noc noc, Coord one, Coord other,
                                bool include_sender) {
   const Coord low{std::min(one.x, other.x), std::min(one.y, other.y)};
   const Coord high{std::max(one.x, other.x), std::max(one.y, other.y)};
+  return wrapping_rectangle(sender, noc, low, high, include_sender);
+}
+
+RectangleId Targets::wrapping_rectangle(TileId sender, Noc noc, Coord low, Coord high,
+                                        bool include_sender) {
   const std::tuple key{sender, noc, low, high, include_sender};
   if (const auto known = rectangles_.find(key); known != rectangles_.end()) return known->second;
 
   const bool ascending = device_.nocs[index_of(noc)].step > 0;
   Rectangle rectangle{ascending ? low : high, ascending ? high : low, {}};
-  for (int y = low.y; y <= high.y; ++y) {
-    for (int x = low.x; x <= high.x; ++x) {
-      if (!device_.is_live_worker({x, y})) continue;
-      rectangle.receivers.push_back(device_.tile_id(device_.chip_index(sender), {x, y}));
+  for (int y = low.y; y <= high.y + (high.y < low.y ? device_.height : 0); ++y) {
+    for (int x = low.x; x <= high.x + (high.x < low.x ? device_.width : 0); ++x) {
+      const Coord at{x % device_.width, y % device_.height};
+      if (device_.is_live_worker(at))
+        rectangle.receivers.push_back(device_.tile_id(device_.chip_index(sender), at));
     }
   }
   if (!include_sender && rectangle.receivers.size() > 1) std::erase(rectangle.receivers, sender);

@@ -21,6 +21,9 @@ class Targets {
 
   /// The live workers between two opposite corners, given in either order.
   RectangleId rectangle(TileId sender, Noc noc, Coord one, Coord other, bool include_sender);
+  /// Those from `low` upwards to `high`, round the torus where that lies before it.
+  RectangleId wrapping_rectangle(TileId sender, Noc noc, Coord low, Coord high,
+                                 bool include_sender);
 
   /// The program's chips must include all that `crossings` visit.
   RouteId route(TileId sender, Noc noc, const FabricSend& send,

@@ -1,8 +1,10 @@
 #include "reconstruct/arrivals.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
-#include "reconstruct/hand_overs.hpp"
+#include "reconstruct/followers.hpp"
 
 namespace npe::detail {
 namespace {
@@ -26,38 +28,50 @@ void pass_on(TracedProgram& traced, std::uint32_t first, std::uint32_t sender, s
   if (add_waits_for(traced, second, times, wait_on(semaphore))) signals.apply();
 }
 
-}  // namespace
+std::vector<TileId> tiles_reached_by(const Transfer& transfer, const Program& program) {
+  if (transfer.is_read()) return {};
+  if (transfer.is_unicast()) return {transfer.tile()};
+  if (transfer.kind == TransferKind::multicast) return program.rectangle(transfer).receivers;
+  std::vector<TileId> tiles;
+  for (const Leg& leg : program.route(transfer)) {
+    if (leg.delivers) tiles.push_back(leg.to);
+  }
+  return tiles;
+}
 
-Arrivals find_arrivals(const Program& program, const Outcome& probe) {
+// When each sender's writes reach the L1 of other cores: by tile and sender.
+auto find_arrivals(const Program& program, const Calls& calls) {
   const Device& device = program.device();
-  Arrivals arrivals;
-  for (const TransferRecord& record : probe.transfers) {
-    const auto [index, step] = record.step;
-    const Processor& sender = program.processors[index];
-    const auto& transfer = std::get<Transfer>(sender.steps[step].effect);
-    if (transfer.is_read()) continue;
-    if (transfer.kind == TransferKind::send && !program.route(transfer)[record.leg].delivers)
-      continue;
-    const Cycle lateness =
-        probe.processors[index].step_times[step].entered - sender.recorded[step].entered;
-    for (const LinkId link : probe.flow_links[record.flow]) {
-      const TileId tile = tile_of(link);
-      if (port_of(link) != Port::out || tile == sender.tile) continue;
-      if (device.kind(device.coord(tile)) != TileKind::worker) continue;
-      arrivals[{tile, index}].push_back(record.data_end - lateness);
+  std::set<std::uint32_t> in_handshakes;
+  for (const Processor& processor : program.processors) {
+    for (const Step& step : processor.steps) {
+      if (const auto* wait = step.as<SemaphoreWait>()) in_handshakes.insert(wait->semaphore);
+    }
+  }
+  std::map<std::pair<TileId, std::uint32_t>, std::vector<Cycle>> arrivals;
+  for (std::uint32_t sender = 0; sender < calls.size(); ++sender) {
+    if (in_handshakes.contains(sender)) continue;
+    for (const Call& call : calls[sender]) {
+      for (const TileId tile : tiles_reached_by(call.transfer, program)) {
+        if (tile != program.processors[sender].tile &&
+            device.kind(device.coord(tile)) == TileKind::worker)
+          arrivals[{tile, sender}].push_back(call.likely.arrived);
+      }
     }
   }
   for (auto& [key, times] : arrivals) std::ranges::sort(times);
   return arrivals;
 }
 
-void add_arrival_waits(TracedProgram& traced, const Arrivals& arrivals) {
+}  // namespace
+
+void add_arrival_waits(TracedProgram& traced, const Calls& calls) {
   std::vector<Processor>& processors = traced.program.processors;
   std::map<TileId, std::vector<std::uint32_t>> on_tile;
   for (std::uint32_t i = 0; i < processors.size(); ++i) on_tile[processors[i].tile].push_back(i);
   std::vector<bool> is_awaited(processors.size());
   std::uint32_t spare_semaphore = kNone;  // Counts down, as the senders' own count up.
-  for (const auto& [key, times] : arrivals) {
+  for (const auto& [key, times] : find_arrivals(traced.program, calls)) {
     const std::uint32_t sender = key.second;
     std::vector<std::uint32_t> candidates = on_tile[key.first];
     // The two ends of a handshake usually run on the same kind of processor.
@@ -76,7 +90,8 @@ void add_arrival_waits(TracedProgram& traced, const Arrivals& arrivals) {
   for (std::uint32_t sender = 0; sender < is_awaited.size(); ++sender) {
     for (Step& step : processors[sender].steps) {
       auto* transfer = step.as<Transfer>();
-      if (is_awaited[sender] && transfer && !transfer->is_read()) transfer->semaphore = sender;
+      if (is_awaited[sender] && transfer && !transfer->is_read() && !transfer->inferred)
+        transfer->semaphore = sender;
     }
   }
 }

@@ -1,12 +1,16 @@
 #pragma once
 
-#include "engine/engine.hpp"
+#include "reconstruct/calls.hpp"
 #include "reconstruct/insertions.hpp"
 
 namespace npe::detail {
 
-/// Adds the barriers that a trace's gaps point to. `probe` is a run of the program as it stands,
-/// with its transfers in program order.
-void add_barriers(TracedProgram& traced, const Outcome& probe);
+enum class GapUse : std::uint8_t {
+  keep,   ///< The gaps stay whole, behind the barriers. That needs no Call::likely.
+  split,  ///< The barriers take their share of the gaps.
+};
+
+/// Adds the barriers for which the gaps after bursts have room.
+void add_barriers(TracedProgram& traced, const Calls& calls, GapUse use);
 
 }  // namespace npe::detail

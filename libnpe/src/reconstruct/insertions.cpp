@@ -5,8 +5,12 @@
 
 namespace npe::detail {
 
+void Insertions::add(std::size_t before, const Step& step, StepTimes times) {
+  pending_.push_back({before, step, times, {}});
+}
+
 void Insertions::add(std::size_t before, const Effect& effect) {
-  pending_.push_back({before, {.effect = effect}, {gap_start(before), gap_start(before)}});
+  add(before, {.effect = effect}, {gap_start(before), gap_start(before)});
 }
 
 void Insertions::turn_into_waits(std::size_t step, Cycle cycles, const std::vector<Effect>& waits) {
@@ -19,6 +23,7 @@ void Insertions::add_after_computing(std::size_t step, const Effect& wait) {
   const Cycle cycles = std::exchange(processor_->steps[step].compute_cycles, 0);
   add(step, wait);
   pending_.back().step.compute_cycles = cycles;
+  pending_.back().estimate = std::exchange(evidence_->estimates[step], {});
 }
 
 void Insertions::apply() {
@@ -26,21 +31,33 @@ void Insertions::apply() {
   std::ranges::stable_sort(pending_, {}, &Insertion::before);
   const std::vector<Step> steps = std::exchange(processor_->steps, {});
   const std::vector<StepTimes> recorded = std::exchange(processor_->recorded, {});
-  const std::vector<bool> has_no_end = std::exchange(*has_no_recorded_end_, {});
+  const std::vector<bool> has_no_end = std::exchange(evidence_->has_no_recorded_end, {});
+  const std::vector<Estimate> estimates = std::exchange(evidence_->estimates, {});
   processor_->steps.reserve(steps.size() + pending_.size());
   processor_->recorded.reserve(steps.size() + pending_.size());
+  const auto append = [&](const Insertion& one, bool has_no_recorded_end) {
+    processor_->steps.push_back(one.step);
+    processor_->recorded.push_back(one.times);
+    evidence_->estimates.push_back(one.estimate);
+    evidence_->has_no_recorded_end.push_back(has_no_recorded_end);
+  };
   auto next = pending_.begin();
   for (std::size_t i = 0; i < steps.size(); ++i) {
     for (; next != pending_.end() && next->before == i; ++next) {
-      processor_->steps.push_back(next->step);
-      processor_->recorded.push_back(next->times);
-      has_no_recorded_end_->push_back(!next->step.is_wait());
+      if (i > 0 && next->step.is_wait() && next->step.compute_cycles == 0)
+        next->times.entered = std::min(next->times.entered, processor_->recorded.back().left);
+      append(*next, !next->step.is_wait());
     }
-    processor_->steps.push_back(steps[i]);
-    processor_->recorded.push_back(recorded[i]);
-    has_no_recorded_end_->push_back(has_no_end[i]);
+    append({i, steps[i], recorded[i], estimates[i]}, has_no_end[i]);
   }
   pending_.clear();
+}
+
+std::vector<Insertions> insertions_for(TracedProgram& traced) {
+  std::vector<Insertions> all;
+  all.reserve(traced.evidence.size());
+  for (std::uint32_t i = 0; i < traced.evidence.size(); ++i) all.emplace_back(traced, i);
+  return all;
 }
 
 }  // namespace npe::detail

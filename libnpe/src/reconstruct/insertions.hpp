@@ -1,32 +1,50 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <vector>
 
 #include "program/program.hpp"
+#include "trace/trace.hpp"
 
 namespace npe::detail {
+
+/// How sure the split of a gap is, into a wait and then a step's computing.
+struct Estimate {
+  Doubt doubt;
+  Cycle queueing_cycles = 0;  ///< The wait would have been shorter by this on an idle chip.
+};
+
+/// What is known of a traced processor beyond its steps.
+struct Evidence {
+  /// By step: the trace shows when it began but not when it ended, so any time that it blocked is
+  /// part of the computing after it.
+  std::vector<bool> has_no_recorded_end;
+  std::vector<Estimate> estimates;  ///< By step. As long as Processor::recorded.
+  bool uses_transaction_ids = false;
+};
 
 /// A program while it is being reconstructed.
 struct TracedProgram {
   Program program;
-  /// By processor and step: the trace shows when it began but not when it ended, so any time that
-  /// it blocked is part of the computing after it.
-  std::vector<std::vector<bool>> has_no_recorded_end;
+  std::vector<Evidence> evidence;  ///< By processor.
+  std::map<TileId, ComputeSpan> compute_spans;
+  bool may_have_pipelines = false;  ///< If so, Processor::recorded is filled.
 };
 
 /// Steps to add to a traced processor. Until apply(), its old steps keep their indices.
 class Insertions {
  public:
   Insertions(TracedProgram& traced, std::uint32_t processor)
-      : processor_(&traced.program.processors[processor]),
-        has_no_recorded_end_(&traced.has_no_recorded_end[processor]) {}
+      : processor_(&traced.program.processors[processor]), evidence_(&traced.evidence[processor]) {}
 
   /// When the trace shows the computing that is left in front of a step to begin.
   Cycle gap_start(std::size_t step) const {
     return processor_->recorded[step].entered - processor_->steps[step].compute_cycles;
   }
-  /// Adds a step that takes no time, before the computing of step `before`.
+  /// Adds a step before the computing of step `before`, after those added there so far.
+  void add(std::size_t before, const Step& step, StepTimes times);
+  /// Likewise, for one that takes no time.
   void add(std::size_t before, const Effect& effect);
   /// Turns the first `cycles` of a step's computing into `waits`.
   void turn_into_waits(std::size_t step, Cycle cycles, const std::vector<Effect>& waits);
@@ -39,11 +57,15 @@ class Insertions {
     std::size_t before = 0;
     Step step;
     StepTimes times;
+    Estimate estimate;
   };
 
   Processor* processor_;
-  std::vector<bool>* has_no_recorded_end_;
+  Evidence* evidence_;
   std::vector<Insertion> pending_;
 };
+
+/// One for each processor.
+std::vector<Insertions> insertions_for(TracedProgram& traced);
 
 }  // namespace npe::detail

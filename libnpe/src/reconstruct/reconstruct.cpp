@@ -4,8 +4,12 @@
 
 #include "reconstruct/arrivals.hpp"
 #include "reconstruct/barriers.hpp"
-#include "reconstruct/hand_overs.hpp"
+#include "reconstruct/bursts.hpp"
+#include "reconstruct/handshakes.hpp"
+#include "reconstruct/pipelines.hpp"
 #include "reconstruct/replay.hpp"
+#include "reconstruct/simulator_times.hpp"
+#include "support/thresholds.hpp"
 
 namespace npe::detail {
 namespace {
@@ -15,7 +19,7 @@ namespace {
 Outcome simulate_and_remove_blocking(TracedProgram& traced, EngineOptions options) {
   options.on_stall = [&](StepRef stalled, Cycle cycles) {
     std::vector<Step>& steps = traced.program.processors[stalled.processor].steps;
-    const std::vector<bool>& has_no_end = traced.has_no_recorded_end[stalled.processor];
+    const std::vector<bool>& has_no_end = traced.evidence[stalled.processor].has_no_recorded_end;
     for (std::size_t i = stalled.step; has_no_end[i] && i + 1 < steps.size(); ++i) {
       Step& next = steps[i + 1];
       if (next.compute_cycles == 0 && next.call_cycles == 0) continue;
@@ -26,16 +30,48 @@ Outcome simulate_and_remove_blocking(TracedProgram& traced, EngineOptions option
   return simulate(traced.program, options);
 }
 
-// Simulates the transfers at their recorded times, to learn when each would have completed.
+// Afterwards the program is much like one from a trace with barriers and semaphores.
 void infer_waits(TracedProgram& traced, const Control& control) {
-  Outcome probe = simulate_and_remove_blocking(
-      traced, {.keep_details = true, .on_progress = progress_of(traced.program, control)});
-  const Arrivals arrivals = find_arrivals(traced.program, probe);
-  std::ranges::sort(probe.transfers, {},
-                    [](const TransferRecord& record) { return std::tie(record.step, record.leg); });
-  add_barriers(traced, probe);
-  add_queue_waits(traced);
-  add_arrival_waits(traced, arrivals);
+  Calls calls = list_calls(traced.program);
+  const std::vector<Role> roles = find_bursts(traced, calls);
+  time_on_idle_chip(traced.program, calls);
+  TracedProgram probe = traced;
+  add_barriers(probe, calls, GapUse::keep);
+  time_by_simulation(std::move(probe.program), calls, control);
+  explain_slow_calls(roles, traced.program);
+  time_on_idle_chip(traced.program, calls);
+  add_barriers(traced, calls, GapUse::split);
+  add_handshakes(traced, calls);
+  add_arrival_waits(traced, calls);
+}
+
+void complete_recorded_waits(TracedProgram& traced, const Control& control) {
+  if (traced.program.rectangles.empty()) return;
+  Calls calls = list_calls(traced.program);
+  time_on_idle_chip(traced.program, calls);
+  time_by_simulation(traced.program, calls, control);
+  time_multicast_waits(traced, calls);
+}
+
+// On a core with several processors that move data, a long gap that nothing explains may be a wait
+// of one for another.
+void keep_doubts(TracedProgram& traced) {
+  Program& program = traced.program;
+  std::map<TileId, int> movers;
+  for (const Processor& processor : program.processors)
+    movers[processor.tile] += std::ranges::any_of(processor.steps, &Step::is<Transfer>) ? 1 : 0;
+  for (std::uint32_t index = 0; index < program.processors.size(); ++index) {
+    const Processor& processor = program.processors[index];
+    const bool may_wait = movers[processor.tile] > 1 && !processor.is_inferred;
+    const std::vector<Estimate>& estimates = traced.evidence[index].estimates;
+    for (std::uint32_t step = 0; step < estimates.size(); ++step) {
+      Doubt doubt = estimates[step].doubt;
+      const Cycle beyond = processor.steps[step].compute_cycles - threshold::kPromptCycles;
+      if (may_wait) doubt.less_cycles = std::max(doubt.less_cycles, beyond);
+      if (doubt.less_cycles + doubt.more_cycles > 0)
+        program.doubts.emplace_back(StepRef{index, step}, doubt);
+    }
+  }
 }
 
 }  // namespace
@@ -44,9 +80,14 @@ Reconstruction reconstruct(Trace& trace, const System& system, Replay replay,
                            const RunOptions& options, const Control& control) {
   TracedProgram traced = replay_trace(trace, system, replay, options.keep_details);
   Program& program = traced.program;
+  set_aside_simulator_times(trace, program);
   const bool infers = program.waits == Waits::inferred;
   if (infers) infer_waits(traced, control);
-  if (program.waits == Waits::barriers) add_queue_waits(traced);
+  if (traced.may_have_pipelines) {
+    if (!infers) complete_recorded_waits(traced, control);
+    add_pipelines(traced);
+    keep_doubts(traced);
+  }
 
   // The recorded gaps held contention, so inferred waits are measured against a run that has it.
   const Model model = infers && options.model == Model::none ? Model::fast : options.model;
@@ -60,7 +101,7 @@ Reconstruction reconstruct(Trace& trace, const System& system, Replay replay,
                           static_cast<double>(outcome.end));
   }
   for (Processor& processor : program.processors) {
-    if (!options.keep_details) processor.recorded = {};
+    if (!options.keep_details || !program.measured_cycles) processor.recorded = {};
   }
   return {std::move(program), std::move(outcome)};
 }

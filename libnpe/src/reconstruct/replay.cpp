@@ -8,27 +8,39 @@
 #include "reconstruct/causal_clocks.hpp"
 #include "reconstruct/replay_stream.hpp"
 #include "reconstruct/semaphores.hpp"
+#include "reconstruct/simulator_times.hpp"
 #include "support/thresholds.hpp"
 #include "trace/clocks.hpp"
 
 namespace npe::detail {
 namespace {
 
-// Harvesting differs from chip to chip, so a line that the trace shows at work is not harvested.
-Device with_observed_workers(Device device, const Trace& trace) {
-  const auto observe = [&](Coord at) {
-    std::erase(device.harvested_rows, at.y);
-    std::erase(device.harvested_columns, at.x);
+std::vector<Crossing> crossings_of(const std::vector<TracedCrossing>& path, const Device& device) {
+  const auto port_at = [&](int chip, Coord tile) {
+    const auto channel = std::ranges::find(device.ethernet_channels, tile);
+    if (channel == device.ethernet_channels.end())
+      throw InputError(fmt::format("the path has ({},{}), which is no Ethernet tile of {}", tile.x,
+                                   tile.y, device.name));
+    return EthernetPort{chip, static_cast<int>(channel - device.ethernet_channels.begin())};
   };
-  for (const Stream& stream : trace.streams) {
-    if (device.kind(stream.core) == TileKind::worker) observe(stream.core);
-    for (const Event& event : stream.events) {
-      if (event.action != Action::multicast) continue;
-      observe(event.remote.unpack());
-      observe(event.corner.unpack());
-    }
+  std::vector<Crossing> crossings;
+  crossings.reserve(path.size());
+  for (const TracedCrossing& one : path)
+    crossings.push_back(
+        {one.parent, port_at(one.from_chip, one.from), port_at(one.to_chip, one.to), one.delivers});
+  return crossings;
+}
+
+// As a reader does that waits for its compute engine.
+bool pauses_after_barriers(const Stream& stream) {
+  std::int64_t barriers = 0;
+  std::int64_t pauses = 0;
+  for (std::size_t i = 0; i + 1 < stream.events.size(); ++i) {
+    if (stream.events[i].action != Action::read_barrier_end) continue;
+    ++barriers;
+    pauses += stream.events[i + 1].time - stream.events[i].time > threshold::kPromptCycles ? 1 : 0;
   }
-  return device;
+  return pauses >= threshold::kEarlyRounds && pauses < barriers - 1 && 2 * pauses > barriers;
 }
 
 class Replayer {
@@ -36,9 +48,10 @@ class Replayer {
   Replayer(Trace& trace, const System& system)
       : trace_(trace),
         fabric_(*system.fabric),
-        device_(with_observed_workers(system.device, trace)),
+        device_(system.device),
         targets_(device_, program_) {
     program_.system = system;
+    program_.is_traced = true;
   }
 
   TracedProgram run(Replay replay, bool keep_recorded) {
@@ -46,6 +59,7 @@ class Replayer {
     for (const Stream& stream : trace_.streams) {
       tiles_.push_back(device_.tile_id(chip_index(program_, stream.chip), stream.core));
     }
+    find_omitted_signals(trace_);
     for_each_event([&](std::uint32_t stream, Event& event) { resolve_target(stream, event); });
 
     const auto channels = find_channels(trace_, tiles_, signals_);
@@ -56,21 +70,30 @@ class Replayer {
 
     program_.first_timestamps = trace_.first_timestamps;
     choose_waits(replay);
+    TracedProgram traced;
+    traced.may_have_pipelines =
+        program_.waits == Waits::inferred || (!program_.open_loop() && may_share_queues());
     const StreamOptions options{
         .op_reads = has(trace_, is_read),
         .op_writes = has(trace_, is_write),
-        .keep_recorded = keep_recorded || program_.waits == Waits::inferred || may_share_queues()};
+        .keep_recorded = keep_recorded || traced.may_have_pipelines || starts_at_reset(trace_)};
     for (const std::string& name : trace_.zone_names) program_.zones.push_back({name, 0});
-    std::vector<std::vector<bool>> has_no_recorded_end;
     for (std::uint32_t i = 0; i < trace_.streams.size(); ++i) {
       Stream& stream = trace_.streams[i];
       const Cycle end = stream.events.back().time;
       program_.measured_cycles = std::max(program_.measured_cycles.value_or(0), end);
       program_.processors.push_back({tiles_[i], stream.proc, stream.events.front().time, end, {}});
-      has_no_recorded_end.push_back(replay_stream(trace_, i, plans[i], options, program_));
+      traced.evidence.push_back(replay_stream(trace_, i, plans[i], options, program_));
       stream.events = std::vector<Event>();
     }
-    return {std::move(program_), std::move(has_no_recorded_end)};
+    for (const auto& [place, span] : trace_.compute_spans) {
+      if (!device_.contains(place.second)) continue;
+      traced.compute_spans[device_.tile_id(chip_index(program_, place.first), place.second)] = span;
+      if (!program_.open_loop())
+        program_.measured_cycles = std::max(program_.measured_cycles.value_or(0), span.end);
+    }
+    traced.program = std::move(program_);
+    return traced;
   }
 
  private:
@@ -97,8 +120,12 @@ class Replayer {
       const int chip = trace_.streams[stream].chip;
       auto& crossings = crossings_[{chip, event.detail}];
       if (!crossings.empty()) return;
-      crossings = fabric_.route(chip, trace_.fabric_sends[event.detail]);
-      for (const Crossing& crossing : crossings) chips.insert(crossing.to.chip);
+      const FabricSend& send = trace_.fabric_sends[event.detail];
+      crossings = send.path.empty() || program_.system.is_cabled_as_traced
+                      ? fabric_.route(chip, send)
+                      : crossings_of(send.path, device_);
+      for (const Crossing& crossing : crossings)
+        chips.insert({crossing.from.chip, crossing.to.chip});
     });
     program_.chips.assign(chips.begin(), chips.end());
   }
@@ -119,10 +146,8 @@ class Replayer {
       for (const Leg& leg : program_.routes[event.detail]) {
         if (leg.delivers) reaches(leg.to);
       }
-    } else if (event.action == Action::multicast || event.action == Action::semaphore_multicast) {
-      // The loopback flag is not recorded; most kernels leave themselves out.
-      event.detail = static_cast<std::uint32_t>(
-          targets_.rectangle(own, event.noc, event.remote.unpack(), event.corner.unpack(), false));
+    } else if (is_multicast(event.action)) {
+      event.detail = static_cast<std::uint32_t>(rectangle_of(event, own));
       for (const TileId tile : program_.rectangles[event.detail].receivers) reaches(tile);
     } else {
       event.detail = device_.tile_id(device_.chip_index(own), event.remote.unpack());
@@ -130,16 +155,33 @@ class Replayer {
     }
   }
 
+  // The loopback flag is not recorded; most kernels leave themselves out. On NoC0, a start past the
+  // end wraps round the torus. But profilers that record waits may also name the wrong NoC, so
+  // there the reading with fewer receivers is taken.
+  RectangleId rectangle_of(const Event& event, TileId own) {
+    const Coord start = event.remote.unpack();
+    const Coord end = event.corner.unpack();
+    const RectangleId plain = targets_.rectangle(own, event.noc, start, end, false);
+    if (event.noc != Noc::noc0 || !device_.torus) return plain;
+    const RectangleId wrapped = targets_.wrapping_rectangle(own, event.noc, start, end, false);
+    const auto size = [&](RectangleId id) {
+      return program_.rectangles[static_cast<std::size_t>(id)].receivers.size();
+    };
+    if (!has_waits_ || size(wrapped) < size(plain)) return wrapped;
+    return plain;
+  }
+
   void choose_waits(Replay replay) {
     if (replay == Replay::recorded) {
       program_.waits = Waits::recorded;
-    } else if (!has(trace_, is_wait)) {
+    } else if (!has_waits_) {
       program_.waits = Waits::inferred;
     }
   }
 
   // Whether some core has a reader beside a processor that may consume what it reads.
   bool may_share_queues() const {
+    if (!trace_.compute_spans.empty() || !program_.rectangles.empty()) return true;
     std::set<TileId> readers;
     std::set<TileId> consumers;
     for (std::size_t i = 0; i < tiles_.size(); ++i) {
@@ -148,19 +190,21 @@ class Replayer {
       if (reads) readers.insert(tiles_[i]);
       const bool lasts =
           stream.events.back().time - stream.events.front().time > threshold::kPromptCycles;
-      if (has(stream, is_write) || (!reads && lasts)) consumers.insert(tiles_[i]);
+      if (has(stream, is_write) || (reads ? pauses_after_barriers(stream) : lasts))
+        consumers.insert(tiles_[i]);
     }
     return std::ranges::any_of(readers, [&](TileId tile) { return consumers.contains(tile); });
   }
 
   Trace& trace_;
   const Fabric& fabric_;
-  Device device_;
+  const Device& device_;
   Program program_;
   Targets targets_;
   std::vector<TileId> tiles_;
   std::map<std::pair<int, std::uint32_t>, std::vector<Crossing>> crossings_;
   SignalsByTile signals_;
+  bool has_waits_ = has(trace_, is_wait);
 };
 
 }  // namespace

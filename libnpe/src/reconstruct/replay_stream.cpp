@@ -43,7 +43,7 @@ class StreamReplayer {
         steps_(program.processors[index].steps),
         recorded_(program.processors[index].recorded) {}
 
-  std::vector<bool> run() {
+  Evidence run() {
     const auto& events = stream_.events;
     const auto last_transfer = std::ranges::find_if(
         events.rbegin(), events.rend(), [](const Event& e) { return is_transfer(e.action); });
@@ -60,7 +60,7 @@ class StreamReplayer {
     position_ = events.size() - 1;
     while (!open_zones_.empty()) close_zone(events.back().time);
     add(OnlyCompute{});
-    return std::move(has_no_recorded_end_);
+    return {std::move(has_no_recorded_end_), std::vector<Estimate>(recorded_.size()), has_groups_};
   }
 
  private:
@@ -72,6 +72,9 @@ class StreamReplayer {
       return wait(event, gap);
     }
     switch (event.action) {
+      case Action::profiler_flush:
+        gap -= add(ProfilerFlush{}, static_cast<std::int32_t>(event.detail)).call_cycles;
+        break;
       case Action::zone_begin:
         open_zones_.push_back(&event);
         add(ZoneBegin{event.detail});
@@ -137,6 +140,7 @@ class StreamReplayer {
     for (std::size_t i = 0; i + 1 < stream_.events.size(); ++i) {
       const Cycle gap = stream_.events[i + 1].time - stream_.events[i].time;
       if (is_transfer(stream_.events[i].action) &&
+          stream_.events[i + 1].action != Action::zone_begin &&
           gap <= whole_cycles(constants_.traced_max_issue_cycles)) {
         calls.push_back(gap);
       }
@@ -157,16 +161,26 @@ class StreamReplayer {
     if (is_fabric(event.action)) {
       transfer.kind = TransferKind::send;
       transfer.target = RouteId{event.detail};
-    } else if (event.action == Action::multicast || event.action == Action::semaphore_multicast) {
+    } else if (is_multicast(event.action)) {
       transfer.kind = TransferKind::multicast;
       transfer.target = RectangleId{event.detail};
     }
     return transfer;
   }
 
+  // The flag is never recorded, but kernels link a multicast's data to the signal that follows it.
+  void link_data_to(const Transfer& next) {
+    const std::size_t before = std::exchange(
+        last_multicast_, next.kind == TransferKind::multicast ? steps_.size() : SIZE_MAX);
+    if (before == SIZE_MAX || !next.only_signals() || program_.open_loop()) return;
+    Transfer& data = *steps_[before].as<Transfer>();
+    data.linked = !data.signals() && data.target == next.target && data.noc == next.noc;
+  }
+
   void transfer(const Event& event, Cycle gap) {
     Transfer transfer = transfer_of(event);
     if (raises_semaphore(event.action)) transfer.semaphore = index_;
+    link_data_to(transfer);
     const Step& step = add(transfer, call_part(gap));
     auto& outgoing = transfer.atomic ? atomics_ : writes_;
     Traffic& traffic = (transfer.is_read() ? reads_ : outgoing)[index_of(event.noc)];
@@ -179,6 +193,7 @@ class StreamReplayer {
   void wait(const Event& event, Cycle gap) {
     const std::size_t noc = index_of(event.noc);
     const std::size_t first_step = steps_.size();
+    if (event.action != Action::flush) last_multicast_ = SIZE_MAX;
     bool simulated = false;
     switch (event.action) {
       case Action::semaphore_wait:
@@ -244,7 +259,8 @@ class StreamReplayer {
            event.time + whole_cycles(constants_.traced_barrier_cycles);
   }
 
-  static void start_group(std::array<Traffic, 2>& both_nocs) {
+  void start_group(std::array<Traffic, 2>& both_nocs) {
+    has_groups_ = true;
     for (Traffic& traffic : both_nocs) {
       const std::int64_t last_end = traffic.group_ends.empty() ? 0 : traffic.group_ends.back();
       if (traffic.issued > std::max(last_end, traffic.waited)) {
@@ -311,6 +327,8 @@ class StreamReplayer {
   std::size_t tail_begin_ = 0;  // The event after the last transfer.
   Cycle compute_cycles_ = 0;    // For the next step.
   bool in_barrier_ = false;
+  bool has_groups_ = false;
+  std::size_t last_multicast_ = SIZE_MAX;  // Its step, until another transfer or a wait follows.
   std::vector<const Event*> open_zones_;
   std::array<Traffic, 2> reads_;
   std::array<Traffic, 2> writes_;
@@ -319,8 +337,8 @@ class StreamReplayer {
 
 }  // namespace
 
-std::vector<bool> replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
-                                const StreamOptions& options, Program& program) {
+Evidence replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
+                       const StreamOptions& options, Program& program) {
   return StreamReplayer(trace, stream_index, plan, options, program).run();
 }
 

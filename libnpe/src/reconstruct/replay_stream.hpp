@@ -1,6 +1,6 @@
 #pragma once
 
-#include "program/program.hpp"
+#include "reconstruct/insertions.hpp"
 #include "reconstruct/semaphores.hpp"
 #include "trace/trace.hpp"
 
@@ -14,8 +14,7 @@ struct StreamOptions {
 
 /// Fills in the steps of the program's processor `stream_index`, and adds the stream's time in each
 /// zone to the program's zones. Each transfer event's `detail` must already be its step's target.
-/// Returns its row of TracedProgram::has_no_recorded_end.
-std::vector<bool> replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
-                                const StreamOptions& options, Program& program);
+Evidence replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
+                       const StreamOptions& options, Program& program);
 
 }  // namespace npe::detail

@@ -44,6 +44,23 @@ void add_core_channels(const Trace& trace, const std::vector<std::uint32_t>& cor
 
 }  // namespace
 
+void find_omitted_signals(Trace& trace) {
+  if (!has(trace, [](Action action) { return action == Action::semaphore_wait; }) ||
+      has(trace, [](Action action) { return action == Action::semaphore_multicast; }))
+    return;
+  for (Stream& stream : trace.streams) {
+    Event* data = nullptr;
+    for (Event& event : stream.events) {
+      if (!is_transfer(event.action) && event.action != Action::semaphore_wait) continue;
+      // More data, or a signal of another kind, may still follow.
+      if (data && event.action != Action::multicast && !raises_semaphore(event.action))
+        data->action = Action::multicast_and_signal;
+      data = event.action == Action::multicast ? &event : nullptr;
+    }
+    if (data) data->action = Action::multicast_and_signal;
+  }
+}
+
 std::vector<SignalChannel> find_channels(const Trace& trace, const std::vector<TileId>& tiles,
                                          const SignalsByTile& remote_signals) {
   std::map<TileId, std::vector<std::uint32_t>> streams_on;

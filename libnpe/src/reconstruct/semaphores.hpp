@@ -27,6 +27,10 @@ struct SignalChannel {
 /// The signal events of each sending stream, by the tile that they reach.
 using SignalsByTile = std::map<TileId, std::map<std::uint32_t, std::vector<std::uint32_t>>>;
 
+/// Older profilers omit the 4-byte multicast that is linked to the data, and ends the receivers'
+/// waits. This lets the data multicast stand for both.
+void find_omitted_signals(Trace& trace);
+
 /// Decides which of a core's processors each sender's signals are for. `tiles` holds the tile of
 /// each stream.
 std::vector<SignalChannel> find_channels(const Trace& trace, const std::vector<TileId>& tiles,

@@ -41,13 +41,23 @@ std::vector<ChipOutcome> LoadedOp::free_ends(const Outcome& real, const Control&
   return memory.free_ends;
 }
 
+Cycle LoadedOp::end_of(Reading reading, Model model, const Control& control) const {
+  ReadingMemory& memory =
+      by_model_and_reading_[static_cast<std::size_t>(model)][static_cast<std::size_t>(reading)];
+  const auto held = lock(memory.mutex, control);
+  if (!memory.end)
+    memory.end = end_of_reading(unchanged().program, reading, changes, model, control);
+  return *memory.end;
+}
+
 npe::Program make_program(Program program, OpLabel label, Warnings warnings,
-                          std::optional<npe::Program> baseline) {
+                          std::optional<npe::Program> baseline, std::vector<Change> changes) {
   auto op = std::make_shared<LoadedOp>();
   op->program = std::move(program);
   op->label = std::move(label);
   op->warnings = std::move(warnings);
   op->baseline = std::move(baseline);
+  op->changes = std::move(changes);
   return npe::Program(std::move(op));
 }
 

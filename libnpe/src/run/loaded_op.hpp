@@ -9,6 +9,7 @@
 
 #include "engine/engine.hpp"
 #include "npe/pipeline.hpp"
+#include "run/readings.hpp"
 #include "support/warnings.hpp"
 
 namespace npe::detail {
@@ -27,12 +28,15 @@ struct LoadedOp {
   OpLabel label;
   Warnings warnings;
   std::optional<npe::Program> baseline;
+  std::vector<Change> changes;  ///< Those that lead from the baseline to this.
 
+  const LoadedOp& unchanged() const { return baseline ? baseline->data() : *this; }
   /// Simulates only if no earlier run has what is asked for.
   std::shared_ptr<const Outcome> outcome(const RunOptions& options, const Control& control) const;
   void remember(Outcome outcome) const;
   /// Likewise worked out once; see congestion_free_ends().
   std::vector<ChipOutcome> free_ends(const Outcome& real, const Control& control) const;
+  Cycle end_of(Reading reading, Model model, const Control& control) const;
 
  private:
   struct Memory {
@@ -40,10 +44,16 @@ struct LoadedOp {
     std::shared_ptr<const Outcome> outcome;
     std::vector<ChipOutcome> free_ends;
   };
+  struct ReadingMemory {
+    std::timed_mutex mutex;
+    std::optional<Cycle> end;
+  };
   mutable std::array<Memory, 3> by_model_;
+  mutable std::array<std::array<ReadingMemory, 3>, 3> by_model_and_reading_;
 };
 
 npe::Program make_program(Program program, OpLabel label, Warnings warnings = {},
-                          std::optional<npe::Program> baseline = std::nullopt);
+                          std::optional<npe::Program> baseline = std::nullopt,
+                          std::vector<Change> changes = {});
 
 }  // namespace npe::detail

@@ -215,8 +215,6 @@ void add_statistics(const Run& run, OpResult& result) {
   result.measured_cycles = run.program.measured_cycles;
   result.model = run.outcome.model;
   result.predicted_cycles = run.program.padded(run.outcome.end);
-  if (run.program.waits == Waits::inferred)
-    result.unexplained_pct = 100 * (1 - (1 / run.program.padding_factor));
   add_chips(run, result);
   add_links(run, result);
   add_dram(run, result);

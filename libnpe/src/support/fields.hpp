@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "npe/change.hpp"
+#include "npe/pipeline.hpp"
 
 // Walks the structs that describe themselves with NPE_FIELDS.
 namespace npe::detail {
@@ -33,8 +33,13 @@ inline const std::vector<std::string_view>& names_of(TransferKind /*any*/) {
   static const std::vector<std::string_view> kNames{"read", "write", "multicast", "send"};
   return kNames;
 }
+inline const std::vector<std::string_view>& names_of(Dialect /*any*/) {
+  static const std::vector<std::string_view> kNames{"complete", "current"};
+  return kNames;
+}
 inline const std::vector<std::string_view>& names_of(Remap /*any*/) {
-  static const std::vector<std::string_view> kNames{"transpose", "flip-x", "flip-y"};
+  static const std::vector<std::string_view> kNames{"transpose", "flip-x", "flip-y",
+                                                    "beside-banks"};
   return kNames;
 }
 

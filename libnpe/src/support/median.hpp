@@ -1,12 +1,17 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <vector>
 
 #include "npe/types.hpp"
 
 namespace npe::detail {
+
+inline std::int64_t share_of(std::int64_t whole, double share) {
+  return std::llround(static_cast<double>(whole) * share);
+}
 
 /// The lower one if there are two. `values` must not be empty.
 inline Cycle median(std::vector<Cycle> values) {

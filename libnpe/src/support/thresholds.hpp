@@ -11,21 +11,42 @@ namespace npe::detail::threshold {
 
 // Inferring barriers.
 
-/// The model's waits are this uncertain, so a gap may be this much shorter than the wait in it.
-constexpr double kLeastShareOfWait = 0.7;
-/// Likewise, queueing on the chip may exceed the longest that the model found in like gaps.
+/// A card's latencies and rates differ from its config's by about this share.
+constexpr double kModelError = 0.06;
+/// Polling loops and the profiler blur a recorded time by up to about one call.
+constexpr Cycle kJitterCycles = 60;
+/// So a gap may be this much shorter than the modelled wait in it.
+constexpr double kLeastShareOfWait = 0.85;
+/// A rule about gaps still holds if this share of them breaks it.
+constexpr double kOutlierShare = 0.01;
+/// Queueing on the chip may exceed the longest that the model found in like gaps.
 constexpr double kMostDelayFactor = 1.25;
-/// Only a loop's first rounds decide whether it has a barrier. In later ones, a model that is a
-/// little too slow has built up a backlog that the chip never had.
-constexpr int kVotingRounds = 4;
-/// Gaps that vary this many times less than the waits in them would cannot hold those waits,
-constexpr Cycle kSteadierThanWaits = 4;
-/// provided that the waits vary by this share of a gap, which is more than the model's error.
-constexpr double kVisibleVariation = 0.05;
-/// Computing counts only above this many times the scatter of the model's errors,
+/// Only a loop's first rounds are free of the model's accumulated error.
+constexpr int kEarlyRounds = 4;
+/// One gap's chaos is taken as this many times the scatter of the model's errors,
 constexpr Cycle kComputingOverScatter = 2;
-/// or above this share of the queueing, which is where those errors come from.
+/// or as this share of the queueing, which is where those errors come from.
 constexpr double kComputingOverQueueing = 0.25;
+/// Slow calls were blocked if the simulation blocks them for this share of their extra time. It
+/// is small because blocking begins suddenly, as buffers fill.
+constexpr double kBlockedShare = 0.1;
+/// Kernels with transaction ids are at most triple-buffered.
+constexpr std::uint32_t kMostBurstsInFlight = 2;
+
+// Inferring pipelines.
+
+/// A multicast reaches its nearest receiver in no less than this share of its whole time.
+constexpr double kNearestReceiverShare = 0.5;
+/// A gap was a wait if at most this share of it follows the event that it waited for.
+constexpr double kWaitLagShare = 0.25;
+/// Many times are estimates, so a dependency may seem late in this share of its rounds.
+constexpr double kLateShare = 0.1;
+/// A less usual pipeline must explain this much more of the core's time to be preferred.
+constexpr double kWorthExplainingShare = 0.02;
+/// Nearly all of ttnn's circular buffers hold two blocks.
+constexpr std::int64_t kUsualDepth = 2;
+/// A reader's first wait comes when its queue is full. Later than this, it is no queue's doing.
+constexpr std::int64_t kDeepestUnseenQueue = 8;
 
 // Inferring waits for other processors.
 
@@ -35,12 +56,26 @@ constexpr Cycle kPromptCycles = 300;
 /// Lags that scatter by less than this share of their length are no coincidence.
 constexpr double kSteadyLagScatter = 0.1;
 
+// Trusting a trace.
+
+/// The profiler's 2 KiB hold this many 16-byte events, depending on the zones among them.
+constexpr int kLeastEventsInFullBuffer = 116;
+constexpr int kMostEventsInFullBuffer = 126;
+/// A gap after a full buffer is a hole if it is this much longer than any before it.
+constexpr double kHoleOverLongestGap = 1.5;
+/// No chip runs an op within a millisecond of its reset.
+constexpr Cycle kJustAfterResetCycles = 1'000'000;
+/// Besides the harvested ones, a full grid leaves out the line or two that dispatch uses.
+constexpr std::size_t kMostIdleLines = 2;
+
 // Trusting a result.
 
 /// A processor that stands still for this long was probably waiting for something unrecorded.
 constexpr Cycle kUnexplainedStallCycles = 1'000'000;
 /// No real capture is missed by this share of its time, so beyond it the trace hides something.
 constexpr double kFarOffShare = 0.2;
+/// With this share unexplained, an inferred baseline owes visibly to the measurement.
+constexpr double kFittedShare = 0.1;
 /// With this share of the time in long recorded gaps, hidden waits could change a gain visibly.
 constexpr double kHiddenWaitShare = 0.1;
 
@@ -57,10 +92,26 @@ constexpr double kComputeEngineShare = 0.75;
 /// The first and last share of a bottleneck's cycles are stragglers, and left out of its span.
 constexpr double kStragglerShare = 0.05;
 
+// Ranges.
+
+/// A link rate that is off by this share reorders congested traffic, and changes nothing else.
+constexpr double kChaosNudge = 0.002;
+/// A gain on a real card differs from the model's by about this share, as their constants differ,
+constexpr double kGainError = 0.04;
+/// once it is this large. Smaller ones compare like with like, and are off by less,
+constexpr double kClearGain = 1.25;
+/// but at least by this.
+constexpr double kLeastGainError = 0.01;
+
 // Advice.
 
 /// Smaller gains are within the model's own error.
 constexpr double kLeastSpeedup = 1.04;
+/// Even at the low end of its range, an advice must be worth the edit.
+constexpr double kLeastSureSpeedup = 1.02;
+/// An op that mostly computes gains only in its first and last rounds, whose chaos nothing
+/// averages.
+constexpr double kLeastSureSpeedupBesideComputing = 1.05;
 /// More than this is a list to study, not advice.
 constexpr std::size_t kMostAdvice = 3;
 /// Larger merges, and deeper reading ahead, rarely fit a real kernel's L1.

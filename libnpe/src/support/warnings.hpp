@@ -27,6 +27,10 @@ class Warnings {
     }
   }
 
+  bool has(std::string_view code) const {
+    return std::ranges::count(entries_, code, &Entry::code) > 0;
+  }
+
   void merge(const Warnings& other) {
     for (const Entry& entry : other.entries_) {
       add(entry.code, [&] { return entry.message; }, entry.count);

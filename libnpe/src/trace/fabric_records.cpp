@@ -25,6 +25,39 @@ int count_or(Object object, std::string_view key, int absent) {
   return find(object, key) ? count(object, key) : absent;
 }
 
+// Each segment is a stretch on one chip, and a packet crosses wherever the chip changes.
+std::vector<TracedCrossing> read_path(Value segments) {
+  struct Reached {
+    int chip = 0;
+    Coord tile;
+    int crossing = -1;
+  };
+  std::vector<Reached> ends;
+  std::vector<TracedCrossing> path;
+  for (const Value item : typed<simdjson::dom::array>("path", segments, "a list")) {
+    const auto segment = typed<Object>("path", item, "a list of objects");
+    const auto named = find(segment, "parent_id");
+    const auto last = std::ssize(ends) - 1;
+    const auto parent = named ? whole_number("parent_id", *named, -1, last) : last;
+    Reached end{count(segment, "device"),
+                {count_or(segment, "forward_x", count_or(segment, "segment_end_x", 0)),
+                 count_or(segment, "forward_y", count_or(segment, "segment_end_y", 0))},
+                parent < 0 ? -1 : ends[parent].crossing};
+    if (parent >= 0 && ends[parent].chip != end.chip) {
+      path.push_back({end.crossing,
+                      ends[parent].chip,
+                      ends[parent].tile,
+                      end.chip,
+                      {count(segment, "segment_start_x"), count(segment, "segment_start_y")}});
+      end.crossing = static_cast<int>(path.size()) - 1;
+    }
+    if (end.crossing >= 0 && find(segment, "local_writes")) path[end.crossing].delivers = true;
+    ends.push_back(end);
+  }
+  if (!path.empty()) path.back().delivers = true;
+  return path;
+}
+
 }  // namespace
 
 FabricSend read_fabric_send(Value routing, std::optional<Value> destinations) {
@@ -47,6 +80,7 @@ FabricSend read_fabric_send(Value routing, std::optional<Value> destinations) {
     send.mux =
         Mux{{count(relay, "x"), count(relay, "y")}, noc_named("noc", required(relay, "noc"))};
   }
+  if (const auto path = find(fields, "path")) send.path = read_path(*path);
   if (destinations) {
     for (const Value item : typed<simdjson::dom::array>("dst", *destinations, "a list")) {
       const auto target = typed<Object>("dst", item, "a list of objects");

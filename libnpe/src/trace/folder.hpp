@@ -10,10 +10,17 @@
 
 namespace npe::detail {
 
+/// From an ops report: how long all kernels ran, and the longest compute thread.
+struct ReportedDurations {
+  double kernel_ns = 0;
+  double compute_ns = 0;
+};
+
 struct OpFile {
   std::filesystem::path path;
   std::optional<int> chip;
   std::optional<std::int64_t> run_host_id;
+  std::optional<ReportedDurations> durations = std::nullopt;
 };
 
 /// The files of one op, as far as their names tell.

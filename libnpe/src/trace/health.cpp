@@ -1,6 +1,7 @@
 #include "trace/health.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "trace/event_types.hpp"
 #include "trace/normalise.hpp"
@@ -12,11 +13,23 @@ constexpr std::string_view kOverflowAdvice =
     "the profiler's buffer probably overflowed, so traffic is understated. Raise "
     "TT_METAL_PROFILER_PROGRAM_SUPPORT_COUNT and capture again";
 
+bool fill_a_rectangle(const std::set<Coord>& tiles, const Device& device) {
+  const auto [top, bottom] = std::ranges::minmax(tiles, {}, &Coord::y);
+  std::set<Coord> workers;
+  for (int x = tiles.begin()->x; x <= tiles.rbegin()->x; ++x) {
+    for (int y = top.y; y <= bottom.y; ++y) {
+      if (device.kind({x, y}) == TileKind::worker) workers.insert({x, y});
+    }
+  }
+  return workers == tiles;
+}
+
 class HealthCheck {
  public:
-  HealthCheck(Trace& trace, Stream& stream) : trace_(trace), stream_(stream) {}
+  HealthCheck(Trace& trace, Stream& stream, const Device& device)
+      : trace_(trace), stream_(stream), device_(device) {}
 
-  void check_sizes(std::uint32_t saturated_bytes) {
+  void check_sizes(const NormaliseOptions& options) {
     for (Event& event : stream_.events) {
       const bool moves_data = event.action == Action::read || event.action == Action::write ||
                               event.action == Action::multicast;
@@ -25,12 +38,9 @@ class HealthCheck {
              "a transfer is recorded with 0 bytes, as some profilers do for "
              "page accesses; it is simulated as one flit, so traffic is understated. Capture again "
              "with a newer tt-metal");
-      } else if (moves_data && event.bytes == kSaturatedBytes && saturated_bytes != 0) {
-        event.bytes = saturated_bytes;
-      } else if (moves_data && event.bytes == kSaturatedBytes) {
-        warn("size-saturated", event,
-             "the profiler records any transfer above 8128 bytes as 8160, "
-             "so traffic and time may be understated; give the true size with --saturated-bytes");
+      } else if (moves_data && (event.bytes == kSizeCap ||
+                                (event.bytes == kOldSizeCap && !options.has_large_sizes()))) {
+        treat_capped_size(event, options.saturated_bytes);
       }
     }
   }
@@ -104,6 +114,34 @@ class HealthCheck {
          "with a newer tt-metal");
   }
 
+  // Round after round, equal writes to the same neighbours.
+  void check_repeated_unicasts() {
+    std::vector<const Event*> writes;
+    for (const Event& event : stream_.events) {
+      if (event.action == Action::write) writes.push_back(&event);
+    }
+    std::set<Coord> targets;
+    while (targets.size() < writes.size() &&
+           targets.insert(writes[targets.size()]->remote.unpack()).second) {
+    }
+    if (targets.size() < 2 || writes.size() % targets.size() != 0 ||
+        writes.size() == targets.size())
+      return;
+    for (std::size_t i = 0; i < writes.size(); ++i) {
+      const Event& twin = *writes[i % targets.size()];
+      const bool follows_at_once = i % targets.size() == 0 || writes[i] == writes[i - 1] + 1;
+      if (!follows_at_once || writes[i]->remote != twin.remote ||
+          writes[i]->bytes != writes[0]->bytes)
+        return;
+    }
+    if (!fill_a_rectangle(targets, device_)) return;
+    warn("multicast-would-do", *writes.front(),
+         fmt::format("{} writes {} bytes to each of the same {} neighbouring cores, {} times. They "
+                     "are simulated as unicasts; if they carry the same data, a multicast would do",
+                     describe(stream_), writes[0]->bytes, targets.size(),
+                     writes.size() / targets.size()));
+  }
+
   void check_kernel_count() {
     const auto starts = std::ranges::count_if(stream_.events, [&](const Event& event) {
       return event.action == Action::zone_begin &&
@@ -127,6 +165,22 @@ class HealthCheck {
   // Barriers with nothing to wait for take up to 120 cycles in real captures.
   static constexpr Cycle kLongestIdleBarrierCycles = 200;
 
+  void treat_capped_size(Event& event, std::uint32_t true_bytes) {
+    if (true_bytes != 0) {
+      event.bytes = true_bytes;
+      return;
+    }
+    warn(
+        "size-saturated", event,
+        event.bytes == kSizeCap
+            ? "the profiler records any transfer above 131008 bytes as 131040, so traffic and time "
+              "may be understated; give the true size with --saturated-bytes"
+            : "older profilers record any transfer above 8128 bytes as 8160, and newer ones do "
+              "not. "
+              "No size in this run shows which it had, so the cap is unknown and traffic and time "
+              "may be understated; if so, give the true size with --saturated-bytes");
+  }
+
   void warn(std::string_view code, const Event& event, std::string_view message) {
     trace_.warnings.add(
         code, [&] { return fmt::format("{}: {}", trace_.place(stream_, event), message); });
@@ -138,22 +192,24 @@ class HealthCheck {
 
   Trace& trace_;
   Stream& stream_;
+  const Device& device_;
 };
 
 }  // namespace
 
-void check_health(Trace& trace, std::uint32_t saturated_bytes) {
+void check_health(Trace& trace, const Device& device, const NormaliseOptions& options) {
   const bool dialect_has_ends =
       has(trace, [](Action action) { return action == Action::zone_end; });
   for (Stream& stream : trace.streams) {
-    HealthCheck check(trace, stream);
+    HealthCheck check(trace, stream, device);
     check.check_processor_name();
-    check.check_sizes(saturated_bytes);
+    check.check_sizes(options);
     check.pair_zones(dialect_has_ends);
     check.pair_barriers(Action::read_barrier_start, Action::read_barrier_end, has(stream, is_read));
     check.pair_barriers(Action::write_barrier_start, Action::write_barrier_end,
                         has(stream, is_write));
     check.check_expanded_multicasts();
+    check.check_repeated_unicasts();
     check.check_kernel_count();
   }
 }

@@ -7,6 +7,7 @@
 #include "trace/clocks.hpp"
 #include "trace/early_fabric.hpp"
 #include "trace/endpoints.hpp"
+#include "trace/flushes.hpp"
 #include "trace/health.hpp"
 
 namespace npe::detail {
@@ -66,7 +67,9 @@ void normalise(Trace& trace, const Device& device, const NormaliseOptions& optio
   }
   set_aside_bad_clocks(trace);
   align_chips(trace, options.clocks_synced);
-  check_health(trace, options.saturated_bytes);
+  mark_flushes(trace);
+  check_for_lost_events(trace);
+  check_health(trace, device, options);
 }
 
 }  // namespace npe::detail

@@ -218,9 +218,8 @@ class TraceReader {
     }
     event.action = type->action;
     if (type->fixed_bytes != 0) event.bytes = type->fixed_bytes;
-    const bool to_many =
-        event.action == Action::multicast || event.action == Action::semaphore_multicast;
-    if (to_many && record.multicast_start.present()) event.remote = record.multicast_start;
+    if (is_multicast(event.action) && record.multicast_start.present())
+      event.remote = record.multicast_start;
 
     const bool moves_data = event.action >= Action::read && event.action <= Action::multicast;
     if (moves_data) require(record.has_bytes || type->fixed_bytes != 0, "'num_bytes'");

@@ -66,7 +66,8 @@ std::vector<Coord> ethernet_tiles(const std::optional<Topology>& topology) {
 
 SystemChooser::SystemChooser(const fs::path& folder, const Device* requested,
                              const fs::path& topology_file)
-    : clocks_synced_(is_there(folder / "sync_device_info.csv")) {
+    : clocks_synced_(is_there(folder / "sync_device_info.csv")),
+      is_requested_(requested != nullptr) {
   std::optional<SocDescriptor> soc;
   try {
     const fs::path file = topology_file.empty() ? folder / "topology.json" : topology_file;
@@ -110,7 +111,7 @@ System SystemChooser::assemble(Device device) const {
         std::max<std::size_t>(device.ethernet_channels.size(), channel + 1), tile);
     device.ethernet_channels[channel] = tile;
   }
-  return {std::move(device), topology_->fabric};
+  return {std::move(device), topology_->fabric, true};
 }
 
 const System& SystemChooser::choose(const std::vector<Coord>& issuers,
@@ -121,6 +122,15 @@ const System& SystemChooser::choose(const std::vector<Coord>& issuers,
                    {TileKind::worker, TileKind::dram, TileKind::ethernet, TileKind::other});
   };
   warnings.merge(warnings_);
+  if (known_ && is_requested_ && !fits(*known_)) {
+    warnings.add("device-mismatch", [&] {
+      return fmt::format(
+          "the op's kernels or memories lie on tiles that are no workers or memories of {0}, so it "
+          "ran on another chip and these figures mean little. --device names the chip that it ran "
+          "on; to predict it on {0}, use `npe whatif --to-device {0}`",
+          known_->device.name);
+    });
+  }
   if (known_) return *known_;
 
   auto choice = std::ranges::find_if(candidates_, fits);
@@ -151,7 +161,7 @@ const System& SystemChooser::choose(Trace& trace) const {
   std::vector<Coord> issuers;
   std::set<Coord> endpoints;
   for (const Stream& stream : trace.streams) {
-    if (known_) break;
+    if (known_ && !is_requested_) break;
     if (!stream.proc.starts_with("ERISC")) issuers.push_back(stream.core);
     for (const Event& event : stream.events) {
       const bool has_endpoint = event.action == Action::read || event.action == Action::write ||

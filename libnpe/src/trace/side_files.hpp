@@ -45,6 +45,7 @@ class SystemChooser {
   std::vector<System> candidates_;
   Warnings warnings_;
   bool clocks_synced_ = false;
+  bool is_requested_ = false;
 };
 
 }  // namespace npe::detail

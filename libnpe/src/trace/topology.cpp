@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <charconv>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "support/json_node.hpp"
 #include "trace/side_files.hpp"
@@ -71,14 +72,21 @@ void read_meshes(const JsonNode& root, Topology& topology) {
                           mode.ends_with("TORUS_XY") || mode.ends_with("NEIGHBOR_EXCHANGE");
   const auto ports = read_plane_ports(root);
 
+  std::set<Direction> directions_of_first;
+  for (const PlanePort& port : ports) {
+    if (port.chip == 0) directions_of_first.insert(port.direction);
+  }
+
   for (const JsonNode& mesh : root.items_at("mesh_shapes")) {
     const Coord shape = mesh.at("shape").coord(kMaxMeshSide + 1, kMaxMeshSide + 1);
-    MeshLayout layout{.rows = shape.x,
-                      .columns = shape.y,
-                      .chips = std::vector<int>(static_cast<std::size_t>(shape.x) * shape.y, -1),
-                      .wraps_rows = wraps_both || mode.ends_with("TORUS_X"),
-                      .wraps_columns = wraps_both || mode.ends_with("TORUS_Y"),
-                      .turns_at_corners = topology.cluster_type == "T3K"};
+    MeshLayout layout{
+        .rows = shape.x,
+        .columns = shape.y,
+        .chips = std::vector<int>(static_cast<std::size_t>(shape.x) * shape.y, -1),
+        .wraps_rows = wraps_both || mode.ends_with("TORUS_X"),
+        .wraps_columns = wraps_both || mode.ends_with("TORUS_Y"),
+        // tt-metal's test is that chip 0 has just two neighbours.
+        .turns_at_corners = topology.cluster_type == "T3K" || directions_of_first.size() == 2};
     for (const auto& [key, node] : nodes->members()) {
       const Coord mesh_and_chip = node.coord(kMaxId + 1, INT32_MAX);
       if (mesh_and_chip.x != id_at(mesh, "mesh_id")) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ namespace npe::detail {
 /// What a record does. The profiler has several names for some of these.
 enum class Action : std::uint8_t {
   nothing,
+  profiler_flush,  // Its `detail` is its cost in cycles.
   zone_begin,
   zone_end,
   read,
@@ -30,6 +32,7 @@ enum class Action : std::uint8_t {
   semaphore_increment,
   semaphore_set_remote,
   semaphore_multicast,
+  multicast_and_signal,  // Older profilers omit the signal that is linked to the data.
   semaphore_set_local,
   semaphore_wait,
   read_barrier_start,
@@ -52,16 +55,19 @@ constexpr bool is_wait(Action action) {
   return action >= Action::semaphore_wait && action <= Action::atomic_barrier;
 }
 constexpr bool is_fabric(Action action) { return action >= Action::fabric_write; }
+constexpr bool is_multicast(Action action) {
+  return action == Action::multicast || action == Action::semaphore_multicast ||
+         action == Action::multicast_and_signal;
+}
 constexpr bool is_read(Action action) { return action == Action::read; }
 /// Whether a write barrier waits for it.
 constexpr bool is_write(Action action) {
   return action == Action::write || action == Action::multicast || is_fabric(action) ||
-         action == Action::semaphore_set_remote || action == Action::semaphore_multicast;
+         (action >= Action::semaphore_set_remote && action <= Action::multicast_and_signal);
 }
 constexpr bool raises_semaphore(Action action) {
-  return action == Action::semaphore_increment || action == Action::semaphore_set_remote ||
-         action == Action::semaphore_multicast || action == Action::fabric_increment ||
-         action == Action::fabric_write_and_increment;
+  return (action >= Action::semaphore_increment && action <= Action::multicast_and_signal) ||
+         action == Action::fabric_increment || action == Action::fabric_write_and_increment;
 }
 constexpr bool is_transfer(Action action) {
   return action == Action::read || action == Action::semaphore_increment || is_write(action);
@@ -104,6 +110,13 @@ struct Stream {
   std::vector<Event> events;
 };
 
+/// When a core's compute threads ran, waits included.
+struct ComputeSpan {
+  Cycle start = 0;
+  Cycle end = 0;
+  std::optional<Cycle> busy_cycles;  ///< Without the waits, if the run summed those.
+};
+
 /// One op on all of its chips. After normalise(), cycle 0 is its first timestamp.
 struct Trace {
   std::vector<std::string> files;
@@ -113,7 +126,9 @@ struct Trace {
   std::vector<FabricSend> fabric_sends;
   /// If not, each chip counts from its own first timestamp.
   bool chips_share_clock = true;
-  std::map<int, Cycle> first_timestamps;  ///< By chip, on its own clock.
+  std::map<int, Cycle> first_timestamps;                       ///< By chip, on its own clock.
+  std::map<std::pair<int, Coord>, ComputeSpan> compute_spans;  ///< By chip and core.
+  bool is_from_simulator = false;                              ///< As its device log says.
   Warnings warnings;
 
   /// "file: event 12", to begin a message with.

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "npe/error.hpp"
+#include "whatif/banks.hpp"
 #include "whatif/placement.hpp"
 #include "whatif/transfer_edits.hpp"
 
@@ -40,24 +41,44 @@ void check(const Change& change) {
   }
 }
 
-bool apply_change(const Change& change, Program& program) {
+void warn_of_empty_selection(Warnings& warnings) {
+  if (warnings.has("nothing-selected")) return;
+  warnings.add("nothing-selected", [] {
+    return "a change selects none of this op's transfers, or moves none of its cores; check its "
+           "cores, processors, zones, types and banks";
+  });
+}
+
+Warnings apply_change(const Change& change, Program& program) {
   check(change);
   program.changed = true;
+  program.doubts.clear();
   for (Processor& processor : program.processors) processor.recorded = {};
-  bool matched = edit_transfers(change, program);
-  if (!change.moves.empty()) matched &= move_cores(change.moves, program);
-  if (change.remap) move_cores(remap_moves(*change.remap, program), program);
+  Warnings warnings;
+  edit_transfers(change, program, warnings);
+  const bool places = !change.moves.empty() || change.remap;
+  if (places || change.to_device) learn_harvesting(program);
+  if (!change.moves.empty() && !move_cores(change.moves, program))
+    warn_of_empty_selection(warnings);
+  if (change.remap) {
+    const Moves moves = change.remap == Remap::beside_banks ? moves_beside_banks(program)
+                                                            : remap_moves(*change.remap, program);
+    if (moves.empty()) warn_of_empty_selection(warnings);
+    move_cores(moves, program);
+  }
+  if (places) warn_of_unknown_tiles(program, warnings);
 
   const Constants before = program.device().constants;
   if (change.to_device) port_program(change.to_device->data(), program);
   Constants& after = program.system.device.constants;
-  for (const auto& [name, value] : change.constants) after.*constant_spec(name).member = value;
-  if (!change.to_device && change.constants.empty()) return matched;
+  for (const auto& [name, value] : change.constants) program.set_constants[name] = value;
+  for (const auto& [name, value] : program.set_constants) after.*constant_spec(name).member = value;
+  if (!change.to_device && change.constants.empty()) return warnings;
   for (Processor& processor : program.processors) {
     for (Step& step : processor.steps)
       change_call_costs({before, step.profiled}, {after, step.profiled}, step);
   }
-  return matched;
+  return warnings;
 }
 
 }  // namespace npe::detail

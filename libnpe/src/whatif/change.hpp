@@ -2,13 +2,16 @@
 
 #include "npe/change.hpp"
 #include "program/program.hpp"
+#include "support/warnings.hpp"
 
 namespace npe::detail {
 
 /// Throws InputError or DeviceError if the change makes no sense for any program.
 void check(const Change& change);
 
-/// Returns whether the change found anything to apply to. Throws InputError or DeviceError.
-bool apply_change(const Change& change, Program& program);
+/// Returns what a user should know about the result. Throws InputError or DeviceError.
+Warnings apply_change(const Change& change, Program& program);
+
+void warn_of_empty_selection(Warnings& warnings);
 
 }  // namespace npe::detail

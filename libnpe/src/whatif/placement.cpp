@@ -9,6 +9,7 @@
 
 #include "device/routing.hpp"
 #include "npe/error.hpp"
+#include "trace/survey.hpp"
 
 namespace npe::detail {
 namespace {
@@ -104,6 +105,34 @@ void deal_out_banks(const Device& from, int banks, Processor& processor,
 
 }  // namespace
 
+void learn_harvesting(Program& program) {
+  if (!program.run_survey) return;
+  Device& device = program.system.device;
+  device = with_harvesting_of(program.run_survey->whole_run().tiles_of(program.chips), device);
+}
+
+void warn_of_unknown_tiles(const Program& program, Warnings& warnings) {
+  if (!program.run_survey) return;
+  const Device& device = program.device();
+  std::set<Coord> seen = program.run_survey->whole_run().tiles_of(program.chips);
+  std::erase_if(
+      seen, [&](Coord at) { return !device.contains(at) || device.kind(at) != TileKind::worker; });
+  const auto is_unknown = [&](Coord at, int Coord::* axis, const std::vector<int>& harvested) {
+    return !harvested.empty() && std::ranges::count(seen, at.*axis, axis) == 0;
+  };
+  for (const Coord at : used_workers(program)) {
+    if (!is_unknown(at, &Coord::x, device.harvested_columns) &&
+        !is_unknown(at, &Coord::y, device.harvested_rows))
+      continue;
+    warnings.add("tile-not-known-live", [&] {
+      return fmt::format(
+          "the change uses tile ({},{}), whose line no op of the run uses. It may be the one that "
+          "is harvested on this chip, or the one that dispatch takes",
+          at.x, at.y);
+    });
+  }
+}
+
 std::vector<Coord> usable_workers(const Program& program) {
   const Device& device = program.device();
   const Grid grid = grid_of(program);
@@ -160,8 +189,14 @@ Moves remap_moves(Remap remap, const Program& program) {
   return moves;
 }
 
-void port_program(const Device& to, Program& program) {
+void port_program(Device to, Program& program) {
   const Device from = program.device();
+  // Another card of the same kind is no change, however it is harvested.
+  if (const auto survey = std::exchange(program.run_survey, nullptr);
+      survey && to.name == from.name) {
+    to = with_harvesting_of(survey->whole_run().tiles_of(program.chips), to);
+    program.run_survey = survey;
+  }
   if (!program.routes.empty())
     throw InputError("an op that sends between chips cannot run on another device");
   const Grid old_grid = grid_of(program);

@@ -10,6 +10,11 @@ namespace npe::detail {
 
 using Moves = std::vector<std::pair<Coord, Coord>>;
 
+/// For a traced program: takes the harvested lines and channels from its whole run.
+void learn_harvesting(Program& program);
+/// Warns if it uses a line that might be harvested, for all that the run shows.
+void warn_of_unknown_tiles(const Program& program, Warnings& warnings);
+
 /// The workers that a program may use: the live ones, and any line that it shows at work.
 std::vector<Coord> usable_workers(const Program& program);
 
@@ -20,6 +25,6 @@ bool move_cores(const Moves& moves, Program& program);
 Moves remap_moves(Remap remap, const Program& program);
 
 /// Keeps each core's logical position, and deals interleaved pages out over the new banks.
-void port_program(const Device& to, Program& program);
+void port_program(Device to, Program& program);
 
 }  // namespace npe::detail

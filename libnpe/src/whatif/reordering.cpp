@@ -12,9 +12,15 @@ const Transfer* selected_transfer(const EditedStep& step) {
   return step.selected ? step.as<Transfer>() : nullptr;
 }
 
-// What a read fetches may be there only after another processor says so.
-bool stops_reads(const Step& step) {
-  return step.is<SemaphoreWait>() || step.is_call(QueueCall::wait_front);
+// What a read fetches may be there only after another processor says so. But a wait in front
+// of a multicast is for room at the receivers.
+bool stops_reads(const EditedSteps& steps, std::size_t i) {
+  if (!steps[i].is<SemaphoreWait>()) return steps[i].is_call(QueueCall::wait_front);
+  const auto next = std::find_if(steps.begin() + i, steps.end(), [](const Step& step) {
+    return step.is<Transfer>() || step.is<QueueStep>();
+  });
+  const Transfer* transfer = next == steps.end() ? nullptr : next->as<Transfer>();
+  return !transfer || transfer->kind != TransferKind::multicast || transfer->only_signals();
 }
 
 // Transfers that can become one.
@@ -86,14 +92,12 @@ void Reorderer::merge(int factor) {
     }
   };
   for (std::size_t i = 0; i < steps_.size(); ++i) {
-    if (stops_reads(steps_[i])) close_groups(true);
+    if (stops_reads(steps_, i)) close_groups(true);
     if (stops_writes(steps_[i])) close_groups(false);
     const Transfer* transfer = selected_transfer(steps_[i]);
     if (transfer == nullptr || transfer->signals()) continue;
-    const bool at_dram =
-        transfer->is_unicast() && device.kind(device.coord(transfer->tile())) == TileKind::dram;
     Group& group = groups[{transfer->kind, transfer->noc, transfer->posted,
-                           at_dram ? Target(kNone) : transfer->target}];
+                           is_at_dram(*transfer, device) ? Target(kNone) : transfer->target}];
     group.members.push_back(i);
     group.targets.push_back(transfer->target);
     if (std::ssize(group.members) == factor) join(group, steps_, places);
@@ -109,7 +113,7 @@ void Reorderer::read_ahead(int reads_in_flight) {
   std::map<std::uint32_t, std::size_t> barrier_places;
   std::vector<std::size_t> reads;  // Since the last step that stops them.
   for (std::size_t i = 0; i < steps_.size(); ++i) {
-    if (stops_reads(steps_[i])) reads.clear();
+    if (stops_reads(steps_, i)) reads.clear();
     if (steps_[i].is<Barrier>()) barrier_places[steps_[i].barrier] = i;
     const Transfer* transfer = selected_transfer(steps_[i]);
     if (transfer == nullptr || !transfer->is_read()) continue;
@@ -137,6 +141,7 @@ void Reorderer::move_steps(Places places) {
     if (awaits_writes || steps_[i].is_call(QueueCall::pop)) places[i] = latest;
   }
   grow_queues(places);
+  has_moved_any_ |= places != same_places();
 
   // Sorted by place, then by whether it comes from later, is at home, or comes from earlier.
   std::vector<std::pair<std::pair<std::size_t, int>, EditedStep>> placed;

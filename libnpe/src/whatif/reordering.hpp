@@ -22,6 +22,7 @@ class Reorderer {
 
   void merge(int factor);
   void read_ahead(int reads_in_flight);
+  bool has_moved_any() const { return has_moved_any_; }
 
  private:
   using Places = std::vector<std::size_t>;  // By step: the step beside which it is to stand.
@@ -34,6 +35,7 @@ class Reorderer {
   Program& program_;
   const std::set<std::uint32_t>& drained_queues_;
   EditedSteps& steps_;
+  bool has_moved_any_ = false;
 };
 
 }  // namespace npe::detail

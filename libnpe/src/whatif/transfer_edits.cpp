@@ -9,6 +9,7 @@
 #include "device/routing.hpp"
 #include "npe/error.hpp"
 #include "program/step_cursor.hpp"
+#include "whatif/banks.hpp"
 #include "whatif/reordering.hpp"
 
 namespace npe::detail {
@@ -87,6 +88,16 @@ void change_noc(EditedSteps& steps, std::optional<Noc> wanted, Program& program)
   }
 }
 
+// Only reads, since writes on different NoCs could overtake each other.
+void use_both_nocs(EditedSteps& steps, const Device& device) {
+  std::size_t reads = 0;
+  for_each_selected(steps, [&](EditedStep& /*step*/, Transfer& transfer) {
+    if (!transfer.is_read()) return;
+    transfer.noc = reads++ % 2 == 0 ? Noc::noc0 : Noc::noc1;
+    transfer.target = target_on(transfer.noc, transfer.tile(), device);
+  });
+}
+
 // A core keeps to one channel, since only then do its writes and signals arrive in order. For that
 // reason too, its writes change all together or not at all.
 void rotate_vcs(EditedSteps& steps, Coord core) {
@@ -103,6 +114,7 @@ void rotate_vcs(EditedSteps& steps, Coord core) {
 
 void remove_profiler(EditedSteps& steps, const Constants& constants) {
   for (EditedStep& step : steps) {
+    if (step.selected && step.is<ProfilerFlush>()) step.remove_effect();
     if (step.selected && std::exchange(step.profiled, false))
       change_call_costs({constants, true}, {constants, false}, step);
   }
@@ -123,11 +135,13 @@ void end_broken_links(EditedSteps& steps) {
 // Other changes leave loops rolled.
 bool needs_each_round(const Change& change) {
   return !change.banks.empty() || change.drop || change.merge || change.split || change.swap_noc ||
-         change.noc || change.reads_in_flight;
+         change.noc || change.both_nocs || change.stagger_banks || change.reads_in_flight;
 }
 
-std::vector<Step> edit(const Change& change, const Processor& processor, EditedSteps steps,
-                       const std::set<std::uint32_t>& drained_queues, Program& program) {
+// Returns whether any transfer moved. `rank` counts the earlier processors of the same name.
+bool edit(const Change& change, Processor& processor, std::size_t rank, EditedSteps steps,
+          const std::set<std::uint32_t>& drained_queues, Program& program) {
+  const Device& device = program.device();
   Reorderer reorderer(program, drained_queues, steps);
   if (needs_each_round(change)) name_barriers(steps);
   if (change.drop) drop(steps);
@@ -136,11 +150,14 @@ std::vector<Step> edit(const Change& change, const Processor& processor, EditedS
   if (change.split > 1) split(steps, change.split.value_or(1), program);
   if (change.swap_noc || change.noc) change_noc(steps, change.noc, program);
   if (change.reads_in_flight > 1) reorderer.read_ahead(change.reads_in_flight.value_or(1));
-  if (change.no_profiler) remove_profiler(steps, program.device().constants);
-  if (change.rotate_vcs) rotate_vcs(steps, program.device().coord(processor.tile));
-  if (!needs_each_round(change)) return {steps.begin(), steps.end()};
-  end_broken_links(steps);
-  return count_barriers(steps);
+  if (change.no_profiler) remove_profiler(steps, device.constants);
+  if (change.stagger_banks) stagger_banks(steps, rank, device);
+  if (change.both_nocs) use_both_nocs(steps, device);
+  if (change.rotate_vcs) rotate_vcs(steps, device.coord(processor.tile));
+  if (needs_each_round(change)) end_broken_links(steps);
+  processor.steps = needs_each_round(change) ? count_barriers(steps)
+                                             : std::vector<Step>(steps.begin(), steps.end());
+  return reorderer.has_moved_any();
 }
 
 }  // namespace
@@ -169,25 +186,34 @@ void change_call_costs(const CallCosts& before, const CallCosts& after, Step& st
   }
 }
 
-bool edit_transfers(const Change& change, Program& program) {
+void edit_transfers(const Change& change, Program& program, Warnings& warnings) {
   if (needs_each_round(change)) unroll(program);
   const std::vector<Queue> old_queues = program.queues;
   std::set<std::uint32_t> drained_queues;
   for (const auto& [queue, step] : find_drains(program)) drained_queues.insert(queue);
 
   bool matched = false;
+  bool moved = false;
+  std::map<std::string, std::size_t> ranks;
   for (Processor& processor : program.processors) {
     EditedSteps steps = select_steps(change, program, processor);
     if (steps.empty()) continue;
     for_each_selected(steps, [&](EditedStep& /*step*/, Transfer& /*transfer*/) { matched = true; });
-    processor.steps = edit(change, processor, std::move(steps), drained_queues, program);
+    moved |=
+        edit(change, processor, ranks[processor.name]++, std::move(steps), drained_queues, program);
   }
   for (const auto& [queue, at] : find_drains(program)) {
     if (!drained_queues.contains(queue)) continue;
     program.processors[at.processor].steps[at.step].as<QueueStep>()->slots +=
         program.queues[queue].capacity() - old_queues[queue].capacity();
   }
-  return matched;
+  if (!matched) warn_of_empty_selection(warnings);
+  if (!matched || moved || (change.merge <= 1 && change.reads_in_flight <= 1)) return;
+  warnings.add("nothing-moved", [] {
+    return "no transfer could be merged or issued earlier: there is nothing to join it with or no "
+           "barrier to pass, or a wait for another processor lies between. So a speed-up of 1 does "
+           "not mean that restructuring the kernel would gain nothing";
+  });
 }
 
 }  // namespace npe::detail

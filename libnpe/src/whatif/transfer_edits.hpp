@@ -11,7 +11,7 @@ TileId target_on(Noc noc, TileId target, const Device& device);
 /// A step holds what its call cost under `before`, and perhaps more. This swaps that part.
 void change_call_costs(const CallCosts& before, const CallCosts& after, Step& step);
 
-/// Applies the parts of a change that act on selected transfers. Returns whether it selects any.
-bool edit_transfers(const Change& change, Program& program);
+/// Applies the parts of a change that act on selected transfers.
+void edit_transfers(const Change& change, Program& program, Warnings& warnings);
 
 }  // namespace npe::detail

@@ -2,17 +2,19 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "npe/error.hpp"
 #include "program/step_cursor.hpp"
+#include "trace/normalise.hpp"
+#include "writers/device_log_writer.hpp"
 #include "writers/names.hpp"
 #include "writers/text_sink.hpp"
 
 namespace npe::detail {
 namespace {
 
-constexpr Cycle kFirstTimestamp = 1'000'000;
 constexpr std::int64_t kMaxOpId = (1 << 21) - 1;
 
 int channel_at(const Device& device, TileId tile) {
@@ -20,13 +22,31 @@ int channel_at(const Device& device, TileId tile) {
   return static_cast<int>(std::ranges::find(channels, device.coord(tile)) - channels.begin());
 }
 
+// A barrier that leaves transfers under way needs transaction ids. These steps take a new one.
+std::set<std::size_t> find_group_starts(const Processor& processor) {
+  std::map<std::pair<CommandBuffer, Noc>, std::vector<std::size_t>> transfers;
+  std::set<std::size_t> starts;
+  for (std::size_t i = 0; i < processor.steps.size(); ++i) {
+    if (const auto* transfer = processor.steps[i].as<Transfer>())
+      transfers[{transfer->buffer(), transfer->noc}].push_back(i);
+    const auto* barrier = processor.steps[i].as<Barrier>();
+    if (barrier == nullptr || barrier->skips_latest == 0) continue;
+    const std::vector<std::size_t>& issued = transfers[{barrier->buffer(), barrier->noc}];
+    if (barrier->skips_latest <= std::ssize(issued))
+      starts.insert(*(issued.end() - barrier->skips_latest));
+  }
+  return starts;
+}
+
 class ProcessorWriter {
  public:
-  ProcessorWriter(TextSink& out, const Run& run, std::size_t index, std::string op_fields)
+  ProcessorWriter(TextSink& out, const Run& run, std::size_t index, Dialect dialect,
+                  std::string op_fields)
       : out_(out),
         run_(run),
         processor_(run.program.processors[index]),
         outcome_(run.outcome.processors[index]),
+        is_complete_(dialect == Dialect::complete),
         common_(std::move(op_fields)) {
     const Coord at = run.device().coord(processor_.tile);
     common_ +=
@@ -34,9 +54,21 @@ class ProcessorWriter {
   }
 
   void write() {
-    const bool has_kernel_zone = processor_.name == "BRISC" || processor_.name == "NCRISC";
+    // A program that came from a trace has the zone among its own.
+    const bool has_kernel_zone =
+        (processor_.name == "BRISC" || processor_.name == "NCRISC") &&
+        std::ranges::none_of(processor_.steps, [&](const Step& step) {
+          return step.is<ZoneBegin>() &&
+                 run_.program.zones[step.as<ZoneBegin>()->zone].name.ends_with("-KERNEL");
+        });
+    const std::set<std::size_t> group_starts = find_group_starts(processor_);
     if (has_kernel_zone) zone(processor_.start, processor_.name + "-KERNEL", "ZONE_START");
     for (std::size_t i = 0; i < processor_.steps.size(); ++i) {
+      if (group_starts.contains(i)) {
+        const Transfer& first = *processor_.steps[i].as<Transfer>();
+        call(outcome_.step_times[i].entered, first.is_read() ? "READ_SET_TRID" : "WRITE_SET_TRID",
+             first.noc);
+      }
       write(processor_.steps[i], outcome_.step_times[i]);
     }
     if (has_kernel_zone) zone(outcome_.end, processor_.name + "-KERNEL", "ZONE_END");
@@ -45,11 +77,15 @@ class ProcessorWriter {
  private:
   void write(const Step& step, StepTimes times) {
     if (const auto* transfer = step.as<Transfer>()) {
-      call(times.entered, event_type_of(*transfer), transfer->noc, transfer);
+      if (is_complete_ || !transfer->atomic)
+        call(times.entered, event_type_of(*transfer), transfer->noc, transfer);
     } else if (const auto* barrier = step.as<Barrier>()) {
-      write_barrier(*barrier, times);
+      if (is_complete_) write_barrier(*barrier, times);
     } else if (step.is<SemaphoreWait>()) {
-      call(times.entered, "SEMAPHORE_WAIT", Noc::noc0);
+      if (is_complete_) call(times.entered, "SEMAPHORE_WAIT", Noc::noc0);
+    } else if (step.is<ProfilerFlush>()) {
+      zone(times.entered, "PROFILER-NOC-QUICK-PUSH", "ZONE_START");
+      zone(times.left, "PROFILER-NOC-QUICK-PUSH", "ZONE_END");
     } else if (const auto* begin = step.as<ZoneBegin>()) {
       zone(times.entered, run_.program.zones[begin->zone].name, "ZONE_START");
     } else if (const auto* end = step.as<ZoneEnd>()) {
@@ -61,8 +97,11 @@ class ProcessorWriter {
     if (barrier.awaited == Awaited::atomics)
       return call(times.entered, "ATOMIC_BARRIER", barrier.noc);
     if (barrier.awaited == Awaited::departures)
-      return call(times.entered, "WRITE_FLUSH", barrier.noc);
+      return call(times.entered, barrier.skips_latest > 0 ? "WRITE_FLUSH_WITH_TRID" : "WRITE_FLUSH",
+                  barrier.noc);
     const std::string kind = barrier.awaited == Awaited::reads ? "READ" : "WRITE";
+    if (barrier.skips_latest > 0)
+      return call(times.entered, kind + "_BARRIER_WITH_TRID", barrier.noc);
     call(times.entered, kind + "_BARRIER_START", barrier.noc);
     call(times.left + barrier.exit_cycles, kind + "_BARRIER_END", barrier.noc);
   }
@@ -71,6 +110,8 @@ class ProcessorWriter {
     const Device& device = run_.device();
     if (step.kind == TransferKind::multicast) {
       const Rectangle& area = run_.program.rectangle(step);
+      if (!is_complete_ && step.only_signals())
+        return fmt::format(R"(,"dx":{},"dy":{})", area.first.x, area.first.y);
       return fmt::format(
           R"(,"mcast_start_x":{},"mcast_start_y":{},"mcast_end_x":{},"mcast_end_y":{})",
           area.first.x, area.first.y, area.last.x, area.last.y);
@@ -107,13 +148,21 @@ class ProcessorWriter {
                        west);
   }
 
+  std::int64_t recorded_bytes(const Transfer& transfer) const {
+    constexpr std::int64_t kChunkBytes = 32;
+    if (is_complete_) return transfer.bytes;
+    return std::min<std::int64_t>(kSizeCap,
+                                  (transfer.bytes + kChunkBytes - 1) / kChunkBytes * kChunkBytes);
+  }
+
   void call(Cycle time, std::string_view type, Noc noc, const Transfer* transfer = nullptr) {
     out_.next_item();
     out_.print(
         "\n{{{},\"timestamp\":{},\"type\":\"{}\",\"noc\":\"NOC_{}\",\"vc\":{},\"num_bytes\":{}{}{}}"
         "}",
         common_, kFirstTimestamp + time, type, index_of(noc), transfer ? transfer->vc : -1,
-        transfer ? transfer->bytes : 0, transfer && transfer->posted ? ",\"posted\":true" : "",
+        transfer ? recorded_bytes(*transfer) : 0,
+        is_complete_ && transfer && transfer->posted ? ",\"posted\":true" : "",
         transfer ? target_fields(*transfer) : "");
   }
 
@@ -127,6 +176,7 @@ class ProcessorWriter {
   const Run& run_;
   const Processor& processor_;
   const ProcessorOutcome& outcome_;
+  bool is_complete_;
   std::string common_;
 };
 
@@ -185,7 +235,9 @@ void separate_signals(Processor& processor) {
     auto* transfer = step.as<Transfer>();
     if (transfer && transfer->kind != TransferKind::send && transfer->signals() &&
         !transfer->only_signals()) {
-      processor.steps.emplace_back(step).as<Transfer>()->semaphore = kNone;
+      Transfer& data = *processor.steps.emplace_back(step).as<Transfer>();
+      data.semaphore = kNone;
+      data.linked = data.kind == TransferKind::multicast;
       step.compute_cycles = 0;
       transfer->bytes = kSignalBytes;
     }
@@ -196,7 +248,7 @@ void separate_signals(Processor& processor) {
 }  // namespace
 
 void write_trace(const std::filesystem::path& folder, Program program, const std::string& op_name,
-                 std::int64_t op_id, const Control& control) {
+                 std::int64_t op_id, Dialect dialect, const Control& control) {
   if (op_id < 1 || op_id > kMaxOpId)
     throw InputError(fmt::format("an op id is from 1 to {}", kMaxOpId));
   if (op_name.find('/') != std::string::npos)
@@ -218,11 +270,13 @@ void write_trace(const std::filesystem::path& folder, Program program, const std
     const std::string op_fields = fmt::format(R"("run_host_id":{},"op_name":{},"src_device_id":{})",
                                               run_host_id, json_string(op_name), chip);
     out.put("[");
-    for (const std::size_t index : processors) ProcessorWriter(out, run, index, op_fields).write();
+    for (const std::size_t index : processors)
+      ProcessorWriter(out, run, index, dialect, op_fields).write();
     out.put("\n]\n");
     out.commit();
   }
   write_topology(folder / "topology.json", run.device());
+  if (dialect == Dialect::current) add_to_device_log(folder / "profile_log_device.csv", run, op_id);
   // Its presence tells readers that the chips share a clock.
   write_file(folder / "sync_device_info.csv", "device id,device_frequency_ratio,device_shift\n");
 }

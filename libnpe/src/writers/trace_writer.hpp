@@ -4,14 +4,14 @@
 #include <filesystem>
 #include <string>
 
+#include "npe/pipeline.hpp"
 #include "run/run.hpp"
 
 namespace npe::detail {
 
-/// Simulates a program, and writes it as today's profiler would with barriers recorded: one trace
-/// per chip, and the side files. Like the profiler it leaves out queues; unlike it, it keeps sizes
-/// above 8160 bytes.
+/// Simulates a program, and writes one trace per chip, and the side files. Like the profiler it
+/// leaves out queues.
 void write_trace(const std::filesystem::path& folder, Program program, const std::string& op_name,
-                 std::int64_t op_id, const Control& control);
+                 std::int64_t op_id, Dialect dialect, const Control& control);
 
 }  // namespace npe::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "reconstruct/ports.hpp"
+
+// A core's work goes in *rounds*, cut wherever a block of any port ends. In each round the compute
+// engine takes one slot from every input's queue, computes, and puts one into every output's.
+namespace npe::detail {
+
+/// How one port's blocks meet its queue.
+struct PortFit {
+  std::vector<std::int64_t> through;  ///< By block: the rounds up to its end.
+  std::int64_t depth = 0;             ///< In slots.
+  std::vector<Cycle> waited_cycles;   ///< By block: how much of its spare computing was a wait.
+};
+
+struct PipelineFit {
+  std::vector<Cycle> compute_cycles;  ///< By round.
+  bool is_direct = false;  ///< There is no engine, and the output takes from the input's queue.
+  std::vector<PortFit> inputs;
+  std::vector<PortFit> outputs;
+  Cycle unexplained_cycles = 0;
+  Cycle first_lag_cycles = 0;   ///< How much later the first output came than even rounds give.
+  Cycle work_cycles = 0;        ///< Of those even rounds, in all.
+  Cycle least_work_cycles = 0;  ///< Among the shapes that explain as much.
+};
+
+/// The simplest pipeline that explains the core's gaps, if any does. `span` may be null.
+/// Work beyond `most_work_cycles` goes only to the rounds that show it.
+std::optional<PipelineFit> fit_pipeline(const CorePorts& core, const ComputeSpan* span,
+                                        Cycle most_work_cycles = kMaxCycles);
+
+}  // namespace npe::detail

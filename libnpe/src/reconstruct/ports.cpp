@@ -1,0 +1,186 @@
+#include "reconstruct/ports.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "support/thresholds.hpp"
+
+namespace npe::detail {
+namespace {
+
+using BytesBySemaphore = std::map<std::uint32_t, std::int64_t>;
+
+// For each semaphore that multicasts raise, the bytes that one of its signals stands for.
+BytesBySemaphore delivery_sizes(const Program& program) {
+  BytesBySemaphore sizes;
+  for (const Processor& processor : program.processors) {
+    std::int64_t bytes = 0;
+    for (const Step& step : processor.steps) {
+      const auto* transfer = step.as<Transfer>();
+      if (transfer == nullptr || transfer->kind != TransferKind::multicast) continue;
+      bytes += transfer->only_signals() ? 0 : transfer->bytes;
+      if (transfer->signals() && bytes > 0) sizes[transfer->semaphore] = std::exchange(bytes, 0);
+    }
+  }
+  return sizes;
+}
+
+class PortScanner {
+ public:
+  PortScanner(const TracedProgram& traced, std::uint32_t index, const BytesBySemaphore& deliveries)
+      : processor_(traced.program.processors[index]),
+        estimates_(traced.evidence[index].estimates),
+        deliveries_(deliveries),
+        longest_loop_cycles_(
+            whole_cycles(traced.program.device().constants.traced_max_issue_cycles)),
+        input_{index, {}, {}},
+        output_{index, {}, {}} {}
+
+  std::pair<DataPort, DataPort> scan() {
+    const std::vector<Step>& steps = processor_.steps;
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      const Step& step = steps[i];
+      if (step.compute_cycles > steps[gap_].compute_cycles) gap_ = i;
+      if (const auto* transfer = step.as<Transfer>()) on_transfer(*transfer, i);
+      if (const auto* barrier = step.as<Barrier>()) on_barrier(*barrier, i);
+      if (const auto* wait = step.as<SemaphoreWait>()) on_wait(*wait, i);
+      if (step.is<Transfer>() || step.is_wait() || step.is<SemaphoreSignal>()) gap_ = i + 1;
+    }
+    close(writes_, 0, last_write_, output_);
+    for (DataPort* port : {&input_, &output_}) set_gap_times(*port);
+    return {std::move(input_), std::move(output_)};
+  }
+
+ private:
+  // A transfer that no barrier has waited for yet.
+  struct Open {
+    std::size_t gap = 0;
+    std::int64_t bytes = 0;
+  };
+
+  void on_transfer(const Transfer& transfer, std::size_t i) {
+    const bool writes = transfer.kind == TransferKind::write && !transfer.only_signals();
+    if (!writes || processor_.steps[gap_].compute_cycles > threshold::kPromptCycles)
+      close(writes_, 0, last_write_, output_);
+    if (writes) {
+      if (writes_.empty() && output_.blocks.empty())
+        output_.first_waits_for_signal = has_other_wait_;
+      writes_.push_back({gap_, transfer.bytes});
+      last_write_ = i;
+    } else if (transfer.is_read()) {
+      reads_.push_back({gap_, transfer.bytes});
+      may_share_ = false;
+    } else if (transfer.kind == TransferKind::multicast) {
+      on_multicast(transfer, i);
+    } else if (transfer.atomic && !request_) {
+      request_ = gap_;
+    }
+  }
+
+  // A sender's own core gets the block once it has been shared.
+  void on_multicast(const Transfer& transfer, std::size_t i) {
+    if (!may_share_ && transfer.only_signals()) return;
+    if (!may_share_) input_.blocks.push_back({.gap = gap_, .bytes = transfer.bytes});
+    finish(input_.blocks.back(), i);
+    may_share_ = !transfer.signals();
+    has_other_wait_ = false;
+    request_.reset();
+  }
+
+  void on_barrier(const Barrier& barrier, std::size_t i) {
+    const auto* next = processor_.steps[i + 1].as<Barrier>();
+    if (next && next->awaited == barrier.awaited && next->noc != barrier.noc) return;
+    if (barrier.buffer() == CommandBuffer::writes) close(writes_, barrier.skips_latest, i, output_);
+    if (barrier.awaited != Awaited::reads || !close(reads_, barrier.skips_latest, i, input_))
+      return;
+    may_share_ = true;
+    request_.reset();
+  }
+
+  void on_wait(const SemaphoreWait& wait, std::size_t i) {
+    const auto size = deliveries_.find(wait.semaphore);
+    if (size == deliveries_.end()) {
+      has_other_wait_ = true;
+      return;
+    }
+    Block& block = input_.blocks.emplace_back(
+        Block{.gap = request_.value_or(gap_), .bytes = wait.count * size->second});
+    finish(block, i);
+    block.not_done_before = processor_.recorded[i].left;
+    input_.doubt = estimates_[i + 1].doubt;
+    has_other_wait_ = false;
+    may_share_ = false;
+    request_.reset();
+  }
+
+  bool close(std::deque<Open>& open, std::int64_t left_open, std::size_t last_step,
+             DataPort& port) {
+    if (std::ssize(open) <= left_open) return false;
+    Block& block = port.blocks.emplace_back(Block{.gap = open.front().gap});
+    for (; std::ssize(open) > left_open; open.pop_front()) block.bytes += open.front().bytes;
+    finish(block, last_step);
+    if (port.blocks.size() == 1) port.doubt = estimates_[block.end].doubt;
+    return true;
+  }
+
+  void finish(Block& block, std::size_t last_step) const {
+    const StepTimes times = processor_.recorded[last_step];
+    const Step& step = processor_.steps[last_step];
+    block.end = last_step + 1;
+    block.done = times.left + (step.is<SemaphoreWait>() ? step.exit_cycles() : 0);
+    block.earliest_done = block.done - estimates_[block.end].queueing_cycles;
+    block.not_done_before = times.entered;
+  }
+
+  // The loop's own cost is its shortest gap. If even that is long, the processor always waited, and
+  // the end of its kernel is the only sample.
+  void set_gap_times(DataPort& port) const {
+    const std::vector<Step>& steps = processor_.steps;
+    Cycle own_cycles = kMaxCycles;
+    for (std::size_t i = 1; i < port.blocks.size(); ++i)
+      own_cycles = std::min(own_cycles, steps[port.blocks[i].gap].compute_cycles);
+    if (own_cycles > longest_loop_cycles_ && !port.blocks.empty())
+      own_cycles = std::min(longest_loop_cycles_, steps[port.blocks.back().end].compute_cycles);
+    for (Block& block : port.blocks) {
+      const Cycle computing = steps[block.gap].compute_cycles;
+      block.began = processor_.recorded[block.gap].entered;
+      block.free = block.gap == 0 ? processor_.start : processor_.recorded[block.gap - 1].left;
+      block.asked = block.began - std::min(computing, own_cycles);
+      block.spare_cycles = computing - std::min(computing, own_cycles);
+    }
+  }
+
+  const Processor& processor_;
+  const std::vector<Estimate>& estimates_;
+  const BytesBySemaphore& deliveries_;
+  Cycle longest_loop_cycles_;
+  DataPort input_;
+  DataPort output_;
+  std::size_t gap_ = 0;  // The step with the longest computing since the last call or wait.
+  std::deque<Open> reads_;
+  std::deque<Open> writes_;
+  std::size_t last_write_ = 0;
+  std::optional<std::size_t> request_;  // The gap before the increment that asks for a block.
+  bool has_other_wait_ = false;         // Since the last multicast.
+  bool may_share_ = false;              // The next multicast carries the latest block.
+};
+
+}  // namespace
+
+std::map<TileId, CorePorts> find_ports(const TracedProgram& traced) {
+  const BytesBySemaphore deliveries = delivery_sizes(traced.program);
+  std::map<TileId, CorePorts> cores;
+  for (std::uint32_t i = 0; i < traced.program.processors.size(); ++i) {
+    const Processor& processor = traced.program.processors[i];
+    CorePorts& core = cores[processor.tile];
+    core.start = std::min(core.start, processor.start);
+    auto [input, output] = PortScanner(traced, i, deliveries).scan();
+    if (input.blocks.empty() && std::ranges::none_of(processor.steps, &Step::is<Transfer>))
+      core.bystanders.push_back(i);
+    if (!input.blocks.empty()) core.inputs.push_back(std::move(input));
+    if (!output.blocks.empty()) core.outputs.push_back(std::move(output));
+  }
+  return cores;
+}
+
+}  // namespace npe::detail

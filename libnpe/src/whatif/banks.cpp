@@ -1,0 +1,78 @@
+#include "whatif/banks.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "device/routing.hpp"
+#include "program/step_cursor.hpp"
+
+namespace npe::detail {
+namespace {
+
+void rotate_pages(const std::vector<Transfer*>& pages, std::size_t rank) {
+  std::vector<Target> targets;
+  targets.reserve(pages.size());
+  for (const Transfer* page : pages) targets.push_back(page->target);
+  const std::set<Target> banks(targets.begin(), targets.end());
+  const Target first = *std::next(banks.begin(), static_cast<std::ptrdiff_t>(rank % banks.size()));
+  std::ranges::rotate(targets, std::ranges::find(targets, first));
+  for (std::size_t i = 0; i < pages.size(); ++i) pages[i]->target = targets[i];
+}
+
+}  // namespace
+
+void stagger_banks(EditedSteps& steps, std::size_t rank, const Device& device) {
+  std::map<std::tuple<TransferKind, Noc, std::int64_t>, std::vector<Transfer*>> alike;
+  for (EditedStep& step : steps) {
+    auto* transfer = step.as<Transfer>();
+    if (step.selected && transfer && is_at_dram(*transfer, device))
+      alike[{transfer->kind, transfer->noc, transfer->bytes}].push_back(transfer);
+  }
+  for (const auto& [traits, pages] : alike) rotate_pages(pages, rank);
+}
+
+std::map<Coord, std::pair<TileId, Noc>> find_own_banks(const Program& program) {
+  const Device& device = program.device();
+  std::map<Coord, std::map<std::pair<TileId, Noc>, double>> bytes;
+  for (const Processor& processor : program.processors) {
+    auto& own = bytes[device.coord(processor.tile)];
+    for_each_transfer(program, processor, [&](const Transfer& transfer) {
+      if (transfer.is_read() && is_at_dram(transfer, device))
+        own[{transfer.tile() % device.tile_count(), transfer.noc}] +=
+            static_cast<double>(transfer.bytes);
+    });
+  }
+  std::map<Coord, std::pair<TileId, Noc>> own_banks;
+  for (const auto& [core, by_bank] : bytes) {
+    double all = 0;
+    for (const auto& [bank, count] : by_bank) all += count;
+    for (const auto& [bank, count] : by_bank) {
+      if (2 * count > all) own_banks[core] = bank;
+    }
+  }
+  return own_banks;
+}
+
+Moves moves_beside_banks(const Program& program) {
+  const Device& device = program.device();
+  std::vector<Coord> free = usable_workers(program);
+  std::set<LinkId> taken;
+  Moves moves;
+  for (const auto& [core, bank] : find_own_banks(program)) {
+    const auto way_to = [&, &from = bank](Coord at) {
+      return route(device, from.second, from.first, device.tile_id(0, at));
+    };
+    const auto best = std::ranges::min_element(free, {}, [&](Coord at) {
+      const std::vector<Hop> way = way_to(at);
+      const auto is_taken = [&](const Hop& hop) { return taken.contains(hop.link); };
+      return std::pair(std::ranges::count_if(way, is_taken), way.size());
+    });
+    if (best == free.end()) break;
+    for (const Hop& hop : way_to(*best)) taken.insert(hop.link);
+    moves.emplace_back(core, *best);
+    free.erase(best);
+  }
+  return moves;
+}
+
+}  // namespace npe::detail
