@@ -46,7 +46,7 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
         "--saturated-bytes",
         type=options.positive,
         metavar="N",
-        help="the true size of the transfers that the profiler capped at 8160 bytes",
+        help="the true size of the transfers that the profiler capped, at 8160 or 131040 bytes",
     )
     parser.add_argument(
         "--ops-csv",
@@ -95,6 +95,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
         help=f"list every link in the JSON, not each op's {LINKS_IN_JSON} busiest",
     )
     group.add_argument("--timeline", metavar="DIR", help="timelines for ttnn-visualizer")
+    group.add_argument("--save-trace", metavar="DIR", help="each simulated op as a synthetic trace")
     group.add_argument("--compress", action="store_true", help="write timelines as zstd")
     group.add_argument(
         "--filled-csv", metavar="FILE", help="a copy of the ops report with its NoC columns filled"
@@ -133,6 +134,7 @@ def findings_count(arguments: argparse.Namespace) -> int:
         or arguments.timeline
         or arguments.filled_csv
         or arguments.perfetto
+        or arguments.save_trace
     )
     return min(USUAL_FINDINGS, int(arguments.top)) if is_read_by_people or not wants_figures else 0
 
@@ -166,6 +168,13 @@ def _write_reports(
                 return ops.run(op, *changes)
 
             npe.write_perfetto(arguments.perfetto, starmap(run_of, enumerate(analysis.ops)))
+    if arguments.save_trace:
+        with progress("writing traces", len(analysis.ops)) as on_progress:
+            keeps_ids = len({op.id for op in analysis.ops if op.id}) == len(analysis.ops)
+            for number, op in enumerate(analysis.ops, 1):
+                program = npe.apply(ops.program(op), *changes)
+                program.save_trace(arguments.save_trace, (keeps_ids and op.id) or number)
+                on_progress(number)
     if arguments.html:
         from npe_report.page import standalone_page
 
@@ -177,7 +186,7 @@ def _write_reports(
 def run(arguments: argparse.Namespace, changes: Sequence[npe.Change] = ()) -> int:
     if arguments.baseline and not arguments.html:
         raise npe.InputError("--baseline is for the page of --html; `npe diff` prints a comparison")
-    is_asked_again = bool(arguments.html or arguments.perfetto)
+    is_asked_again = bool(arguments.html or arguments.perfetto or arguments.save_trace)
     ops = npe.OpSet(arguments.path, **input_options(arguments), keep=is_asked_again)
     baseline = open_run(arguments.baseline, jobs=arguments.jobs) if arguments.baseline else None
     with progress("analysing") as on_progress:

@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import npe
@@ -100,6 +100,18 @@ def given_values(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name in VALUES if (value := getattr(arguments, name)) is not None}
 
 
+def change_of(arguments: argparse.Namespace) -> npe.Change:
+    fields = fixed_fields(arguments) | given_values(arguments)
+    return npe.Change(**fields, constants=dict(arguments.set))
+
+
+def parse_flags(flags: Sequence[str]) -> npe.Change:
+    """The change that `npe whatif` makes of these."""
+    parser = argparse.ArgumentParser()
+    add_arguments(parser, swept=False)
+    return change_of(parser.parse_args(flags))
+
+
 def read_changes(path: str) -> list[npe.Change]:
     try:
         document = json.loads(read_text(path))
@@ -108,6 +120,7 @@ def read_changes(path: str) -> list[npe.Change]:
         listed = list(document["changes"])
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise npe.InputError(
-            f"{path}: not a list of changes, as `npe optimize --json` writes ({error})"
+            f"{path}: not a list of changes as `npe optimize --json` writes it, "
+            f'{{"schema_version": 1, "changes": [...]}} ({error})'
         ) from None
     return [npe.Change.from_dict(fields) for fields in listed] or [npe.Change()]

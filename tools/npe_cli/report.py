@@ -4,7 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 import npe
-from npe_report.sentences import advice_lines, bottleneck_sentence, op_label, path_sentence
+from npe_report.sentences import (
+    advice_lines,
+    bottleneck_sentence,
+    bound_by,
+    op_label,
+    path_sentence,
+    range_text,
+)
 
 from .terminal import Ratio, counted, note, print_table, say
 
@@ -35,6 +42,9 @@ def print_analysis(analysis: npe.Analysis, top: int) -> None:
     for op in analysis.longest(top):
         if op.findings or len(ops) == 1:
             _print_findings(op)
+    if any(op.measured_cycles and op.findings and op.findings.advice for op in ops):
+        say()
+        say("Gains are as a run without the profiler would see them.")
     if len(ops) == 1:
         _print_details(ops[0])
 
@@ -48,6 +58,7 @@ def _print_gains(ops: list[npe.OpResult], top: int) -> None:
             "After\ncycles",
             "\nSpeed-up",
             "",
+            "\nRange",
             "Cong.\n%",
             "DRAM\n%",
             "Then\nbound by",
@@ -62,9 +73,10 @@ def _print_gains(ops: list[npe.OpResult], top: int) -> None:
                 ),
                 *(
                     "+" if op.gain_is_lower_bound else "",
+                    range_text(op.speedup_range),
                     op.congestion_impact_pct,
                     op.dram_util_pct,
-                    op.bottleneck.kind,
+                    bound_by(op),
                 ),
             )
             for op in shown
@@ -109,7 +121,7 @@ def _print_ops(ops: list[npe.OpResult], top: int) -> None:
                 op.congestion_impact_pct,
                 op.dram_util_pct,
                 float(max(noc.max_link_util_pct for noc in op.nocs)),
-                op.bottleneck.kind,
+                bound_by(op),
             )
             for op in ops[:top]
         ],
@@ -130,7 +142,7 @@ def _print_details(op: npe.OpResult) -> None:
         f"{op.congestion_free_cycles:,} in all without congestion"
     )
     if op.unexplained_pct:
-        say(f"Padding: {op.unexplained_pct:.1f}% of that time is measured but not explained")
+        say(f"Fitted: {op.unexplained_pct:.1f}% of that time is measured but not explained")
     if op.report and op.report.kernel_ns is not None:
         say(f"Ops report: kernel duration {op.report.kernel_ns:,.0f} ns")
     if op.transfer_delay:

@@ -2,8 +2,6 @@
 
 import argparse
 
-import npe
-
 from . import analyze, changes
 from .terminal import note
 
@@ -26,11 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     listed = changes.read_changes(arguments.changes) if arguments.changes else []
-    change = npe.Change(
-        **changes.fixed_fields(arguments),
-        **changes.given_values(arguments),
-        constants=dict(arguments.set),
-    )
+    change = changes.change_of(arguments)
     if not listed and change.to_dict().keys() <= {"cores", "procs", "zones", "types", "banks"}:
         note("note: no change was given, so the ops stay as they are; see `npe whatif --help`")
     if change.to_dict() or not listed:
