@@ -24,6 +24,16 @@ def multicore(data):
     return data / "traces" / "wormhole-multicore"
 
 
+@pytest.fixture(scope="session")
+def faults(data):
+    return data.parent / "faults"
+
+
+@pytest.fixture(scope="session")
+def ttnn_ops(data):
+    return data.parent / "ttnn-ops"
+
+
 @pytest.fixture(autouse=True)
 def _private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))

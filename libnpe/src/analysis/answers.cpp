@@ -111,12 +111,11 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
   result.warnings = warnings_of(op, run.outcome.model, control).list();
   if (result.unexplained_pct >= 100 * threshold::kFittedShare) {
     result.warnings.push_back(
-        {"baseline-fitted", fmt::format("{:.0f}% of the time is fitted to the measurement, not "
-                                        "predicted: it is padding, or gaps "
-                                        "that no transfer or queue explains and that are taken for "
-                                        "computing. That the times agree "
-                                        "shows nothing, and the device may be another than assumed",
-                                        result.unexplained_pct.value_or(0))});
+        {"baseline-fitted",
+         fmt::format("{:.0f}% of the time is fitted to the measurement, not predicted: it is "
+                     "padding, or gaps that no transfer explains and that are taken for computing. "
+                     "So the times would agree even on the wrong device",
+                     result.unexplained_pct.value_or(0))});
   }
   return result;
 }

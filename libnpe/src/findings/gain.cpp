@@ -25,7 +25,7 @@ Cycle last_traced_end(const Run& run) {
 // The measured time over the simulated one, or 1 if nothing was traced.
 double miss_of(const Run& run) {
   const Cycle traced_end = last_traced_end(run);
-  if (traced_end == 0 || run.outcome.model == Model::none) return 1;
+  if (traced_end == 0 || !run.program.measured_cycles || run.outcome.model == Model::none) return 1;
   const Cycle measured = run.program.measured_cycles.value_or(0);
   return ratio(measured, std::clamp(measured, traced_end, run.outcome.end));
 }

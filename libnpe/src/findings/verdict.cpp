@@ -41,6 +41,12 @@ std::uint32_t who_computes(const Run& run, std::uint32_t processor) {
   return chosen;
 }
 
+// Computing that only a gap vouches for: no zone or log shows a compute engine at work.
+bool is_fitted(const Processor& processor, Cycle cycles) {
+  if (processor.is_inferred) return !processor.measured_end;
+  return cycles > threshold::kPromptCycles && !processor.name.starts_with("TRISC");
+}
+
 double bytes_of(const ChannelCounters& channel) {
   return static_cast<double>(channel.read_bytes + channel.written_bytes);
 }
@@ -99,8 +105,8 @@ Verdict find_verdict(const Run& run) {
   Cycle kept_cycles = 0;
   for_each_charge(run, [&](const Charge& charge) {
     by_cause[static_cast<std::size_t>(charge.culprit.cause)][charge.culprit.place] += charge.cycles;
-    if (charge.culprit.cause == Cause::compute && charge.cycles > threshold::kPromptCycles &&
-        !run.program.processors[charge.processor].name.starts_with("TRISC"))
+    if (charge.culprit.cause == Cause::compute &&
+        is_fitted(run.program.processors[charge.processor], charge.cycles))
       kept_cycles += charge.cycles;
   });
   Verdict verdict{{}, {"compute", "", std::nullopt}, {}};

@@ -193,11 +193,12 @@ class StreamReplayer {
   void wait(const Event& event, Cycle gap) {
     const std::size_t noc = index_of(event.noc);
     const std::size_t first_step = steps_.size();
-    if (event.action != Action::flush) last_multicast_ = SIZE_MAX;
+    const std::size_t multicast =
+        event.action == Action::flush ? SIZE_MAX : std::exchange(last_multicast_, SIZE_MAX);
     bool simulated = false;
     switch (event.action) {
       case Action::semaphore_wait:
-        return semaphore_wait(event, gap);
+        return semaphore_wait(event, gap, multicast);
       case Action::read_barrier_start:
         return barrier(event, gap, Awaited::reads, reads_);
       case Action::write_barrier_start:
@@ -269,8 +270,15 @@ class StreamReplayer {
     }
   }
 
-  void semaphore_wait(const Event& event, Cycle gap) {
+  // `multicast` is the step of one that came just before, or SIZE_MAX.
+  void semaphore_wait(const Event& event, Cycle gap, std::size_t multicast) {
     const auto needs = plan_.needs.find(position_);
+    if (needs == plan_.needs.end() && multicast != SIZE_MAX && covers_sender(multicast)) {
+      // Nobody else signals, so the sender waits for its own signal to loop back.
+      add(Barrier{0, costs_.semaphore_exit, Awaited::writes,
+                  steps_[multicast].as<Transfer>()->noc});
+      return replace_gap(steps_.size() - 1, gap);
+    }
     if (needs == plan_.needs.end() || program_.open_loop()) {
       if (!program_.open_loop()) warn_unmatched(event);
       compute_cycles_ += gap;
@@ -280,6 +288,15 @@ class StreamReplayer {
     for (const SemaphoreNeed& need : needs->second) add(SemaphoreWait{need.count, need.sender});
     steps_.back().as<SemaphoreWait>()->exit_cycles = costs_.semaphore_exit;
     replace_gap(first_step, gap);
+  }
+
+  bool covers_sender(std::size_t multicast) const {
+    const Rectangle& area = program_.rectangle(*steps_[multicast].as<Transfer>());
+    const auto is_within = [&](int Coord::* axis) {
+      const auto [low, high] = std::minmax(area.first.*axis, area.last.*axis);
+      return low <= stream_.core.*axis && stream_.core.*axis <= high;
+    };
+    return is_within(&Coord::x) && is_within(&Coord::y);
   }
 
   void warn_unmatched(const Event& event) {

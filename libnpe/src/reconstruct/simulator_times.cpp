@@ -40,8 +40,7 @@ void set_aside_simulator_times(Trace& trace, Program& program) {
   trace.warnings.add("simulator-timestamps", [&] {
     return fmt::format(
         "the timestamps are a simulator's, on which transfers take no time, so there is no "
-        "measured "
-        "time. The prediction takes its instruction counts for cycles{}",
+        "measured time. The prediction takes its instruction counts for cycles{}",
         program.waits == Waits::inferred
             ? ". Barriers within loops leave no gap there, so it is probably too short, and no "
               "advice is given"

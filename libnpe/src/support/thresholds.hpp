@@ -65,8 +65,8 @@ constexpr int kMostEventsInFullBuffer = 126;
 constexpr double kHoleOverLongestGap = 1.5;
 /// No chip runs an op within a millisecond of its reset.
 constexpr Cycle kJustAfterResetCycles = 1'000'000;
-/// Besides the harvested ones, a full grid leaves out the line or two that dispatch uses.
-constexpr std::size_t kMostIdleLines = 2;
+/// Fewer lines at work may be single cores that were placed by hand, and no grid.
+constexpr std::size_t kLeastLinesOfGrid = 4;
 
 // Trusting a result.
 

@@ -12,15 +12,15 @@ namespace {
 
 constexpr int kLargestSide = 128;
 
-// ttnn's grids start at the first live line and have no holes. So where most lines are at work, one
-// that they skip is harvested. Otherwise the config's guess stands, as far as it can.
+// ttnn's grids start at the first live line and have no holes. So where several lines are at work,
+// one that they skip is harvested. Otherwise the config's guess stands, as far as it can.
 std::vector<int> harvested_among(const std::vector<int>& all, const std::set<int>& seen,
                                  const std::vector<int>& guess) {
   std::vector<int> unseen;
   std::ranges::copy_if(all, std::back_inserter(unseen),
                        [&](int one) { return !seen.contains(one); });
   const auto is_skipped = [&](int one) { return !seen.empty() && one < *seen.rbegin(); };
-  const bool holes_tell = unseen.size() <= guess.size() + threshold::kMostIdleLines &&
+  const bool holes_tell = seen.size() >= threshold::kLeastLinesOfGrid &&
                           std::ranges::count_if(unseen, is_skipped) <= std::ssize(guess);
   std::ranges::sort(unseen, std::greater(), [&](int one) {
     return std::tuple(holes_tell && is_skipped(one), std::ranges::count(guess, one), one);

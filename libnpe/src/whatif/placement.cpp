@@ -153,10 +153,11 @@ bool move_cores(const Moves& moves, Program& program) {
   for (const auto& [from, to] : moves) {
     for (const Coord at : {from, to}) {
       if (std::ranges::count(workers, at) == 0) {
-        throw InputError(
-            fmt::format("cannot move a core from or to ({},{}), which is no worker of {}; "
-                        "tiles are physical, as in the results",
-                        at.x, at.y, device.name));
+        const bool is_dead = device.contains(at) && device.kind(at) == TileKind::worker;
+        throw InputError(fmt::format(
+            "cannot move a core from or to ({},{}), which is no worker of {}; {}", at.x, at.y,
+            device.name,
+            is_dead ? "its line seems to be harvested" : "tiles are physical, as in the results"));
       }
     }
     std::swap(place[device.tile_id(0, from)], *std::ranges::find(place, device.tile_id(0, to)));
