@@ -90,7 +90,7 @@ def main() -> None:
         for traced in times:
             errors = gain_errors(chip, traffic, times, traced)
             print(
-                f"{chip:12}{traffic:6}traced as a {traced[0]:9}on NoC{traced[1]}: the gains are off "
+                f"{chip:12}{traffic:6}traced as a {traced[0]:9}on NoC{traced[1]}: gains are off "
                 f"by {sum(errors) / len(errors):4.1f}% on average, {max(errors):4.1f}% at most"
             )
 

@@ -92,9 +92,9 @@ def traced(program, folder, waits=True):
     return folder
 
 
-def dram_readers(cores, count, size, noc=0, device="N150", batch=None, compute=0):
+def dram_readers(cores, count, size, noc=0, device="N150", batch=None, compute=0, **options):
     """Each core reads interleaved pages, and computes after each batch of them."""
-    program = npe.Program(device, name="Read")
+    program = npe.Program(device, name="Read", **options)
     for index, core in enumerate(cores):
         kernel = program.kernel(core)
         for page in range(count):

@@ -42,30 +42,16 @@ std::vector<Votes> count_votes(const Role& role) {
   return votes;
 }
 
-struct Period {
-  std::size_t calls = 0;
-  std::uint32_t bursts_in_flight = 0;
-};
-
-// With transaction ids a barrier waits for an earlier burst, so the first few have none.
-std::optional<Period> find_period(const std::vector<Votes>& votes, std::uint32_t most_in_flight) {
+std::optional<std::size_t> find_period(const std::vector<Votes>& votes) {
   for (std::size_t calls = 1; calls < votes.size(); ++calls) {
-    std::size_t end = calls;
-    std::uint32_t in_flight = 0;
-    for (; in_flight < most_in_flight && end < votes.size() && votes[end - 1].longs == 0 &&
-           votes[end - 1].shorts > 0;
-         end += calls) {
-      ++in_flight;
-    }
-    if (in_flight > 0 && end + calls >= votes.size()) continue;
     std::int64_t for_it = 0;
     std::int64_t against = 0;
-    for (; end < votes.size(); end += calls) {
+    for (std::size_t end = calls; end < votes.size(); end += calls) {
       for_it += votes[end - 1].longs;
       against += votes[end - 1].shorts + (calls > 1 ? votes[end].longs : 0);
     }
     if (static_cast<double>(against) <= threshold::kOutlierShare * static_cast<double>(for_it))
-      return Period{calls, in_flight};
+      return calls;
   }
   return std::nullopt;
 }
@@ -92,20 +78,40 @@ bool writes_as_data_comes(const Role& role, const Program& program, const Calls&
   return false;
 }
 
+// With transaction ids the trace marks the bursts. A barrier waits for an earlier one, so most gaps
+// are short, and the bursts before the first wait are those that stay in flight.
+bool fold_by_transaction_ids(const Role& role, const std::vector<std::uint32_t>& group_starts) {
+  const std::vector<Call*>& row = role.rows.front();
+  std::vector<std::size_t> ends;
+  for (std::size_t i = 0; i + 1 < row.size(); ++i) {
+    const auto next = std::ranges::upper_bound(group_starts, row[i]->step);
+    if (next != group_starts.end() && *next <= row[i]->next_step) ends.push_back(i);
+  }
+  const auto first_wait = std::ranges::find_if(ends, [&](std::size_t place) {
+    return std::ranges::all_of(role.rows, [&](const std::vector<Call*>& calls) {
+      const Call& call = *calls[place];
+      return call.gap_cycles > share_of(call.alone_cycles, threshold::kFirstOverlappedWaitShare);
+    });
+  });
+  if (first_wait == ends.end()) return false;
+  for (const std::size_t place : ends)
+    end_bursts_at(role, place, static_cast<std::uint32_t>(first_wait - ends.begin()));
+  return true;
+}
+
 void fold(Role& role, const TracedProgram& traced, const Calls& calls) {
+  role.has_rounds =
+      fold_by_transaction_ids(role, traced.evidence[role.processors.front()].group_starts);
+  if (role.has_rounds) return;
   const std::vector<Votes> votes = count_votes(role);
-  const bool has_ids = traced.evidence[role.processors.front()].uses_transaction_ids;
-  const auto period = find_period(votes, has_ids ? threshold::kMostBurstsInFlight : 0);
-  role.has_rounds = period && 2 * period->calls <= votes.size();
+  const std::size_t period = find_period(votes).value_or(votes.size());
+  role.has_rounds = 2 * period <= votes.size();
   if (!role.has_rounds && writes_as_data_comes(role, traced.program, calls)) {
     // Such a writer takes each page as it comes, and waits only until that has left.
     for (std::size_t i = 0; i < votes.size(); ++i) end_bursts_at(role, i);
     return;
   }
-  for (std::size_t end = period ? period->calls : votes.size(); end < votes.size();
-       end += period->calls) {
-    end_bursts_at(role, end - 1, period->bursts_in_flight);
-  }
+  for (std::size_t end = period; end < votes.size(); end += period) end_bursts_at(role, end - 1);
 }
 
 // The first call of a burst finds the command buffer free.

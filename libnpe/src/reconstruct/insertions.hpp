@@ -20,8 +20,8 @@ struct Evidence {
   /// By step: the trace shows when it began but not when it ended, so any time that it blocked is
   /// part of the computing after it.
   std::vector<bool> has_no_recorded_end;
-  std::vector<Estimate> estimates;  ///< By step. As long as Processor::recorded.
-  bool uses_transaction_ids = false;
+  std::vector<Estimate> estimates;          ///< By step. As long as Processor::recorded.
+  std::vector<std::uint32_t> group_starts;  ///< The steps before which a transaction id is set.
 };
 
 /// A program while it is being reconstructed.

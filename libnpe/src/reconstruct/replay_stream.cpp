@@ -60,7 +60,8 @@ class StreamReplayer {
     position_ = events.size() - 1;
     while (!open_zones_.empty()) close_zone(events.back().time);
     add(OnlyCompute{});
-    return {std::move(has_no_recorded_end_), std::vector<Estimate>(recorded_.size()), has_groups_};
+    return {std::move(has_no_recorded_end_), std::vector<Estimate>(recorded_.size()),
+            std::move(group_starts_)};
   }
 
  private:
@@ -261,7 +262,7 @@ class StreamReplayer {
   }
 
   void start_group(std::array<Traffic, 2>& both_nocs) {
-    has_groups_ = true;
+    group_starts_.push_back(static_cast<std::uint32_t>(has_no_recorded_end_.size()));
     for (Traffic& traffic : both_nocs) {
       const std::int64_t last_end = traffic.group_ends.empty() ? 0 : traffic.group_ends.back();
       if (traffic.issued > std::max(last_end, traffic.waited)) {
@@ -344,7 +345,7 @@ class StreamReplayer {
   std::size_t tail_begin_ = 0;  // The event after the last transfer.
   Cycle compute_cycles_ = 0;    // For the next step.
   bool in_barrier_ = false;
-  bool has_groups_ = false;
+  std::vector<std::uint32_t> group_starts_;
   std::size_t last_multicast_ = SIZE_MAX;  // Its step, until another transfer or a wait follows.
   std::vector<const Event*> open_zones_;
   std::array<Traffic, 2> reads_;

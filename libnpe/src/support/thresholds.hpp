@@ -30,8 +30,8 @@ constexpr double kComputingOverQueueing = 0.25;
 /// Slow calls were blocked if the simulation blocks them for this share of their extra time. It
 /// is small because blocking begins suddenly, as buffers fill.
 constexpr double kBlockedShare = 0.1;
-/// Kernels with transaction ids are at most triple-buffered.
-constexpr std::uint32_t kMostBurstsInFlight = 2;
+/// A kernel with transaction ids first waits for at least this share of a round trip.
+constexpr double kFirstOverlappedWaitShare = 0.5;
 
 // Inferring pipelines.
 
