@@ -7,12 +7,19 @@ namespace npe::detail {
 
 Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_t flow_id,
                                            Cycle time) {
-  Sender& sender = senders_[sender_id];
+  const Flow& flow = shared_.flows[flow_id];
+  const auto [entry, is_new] = senders_.try_emplace(sender_id);
+  Sender& sender = entry->second;
+  if (is_new) {
+    // Each NIU draws for itself, so neither the kernels' order nor distant traffic changes its
+    // luck.
+    std::seed_seq seeds{shared_.seed, link_id(flow.issuer, flow.noc, Port::in)};
+    sender.random.seed(seeds);
+  }
   if (sender.held_flow == flow_id) return {true, 0};
   release(sender_id, time);
   claims_.resize(shared_.link_count());
 
-  const Flow& flow = shared_.flows[flow_id];
   int nearest_conflict = INT32_MAX;
   for (const Branch& branch : flow.tree) {
     const Claim& claim = claims_[branch.link];
@@ -21,7 +28,8 @@ Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_
   }
   if (nearest_conflict == INT32_MAX) {
     for (const Branch& branch : flow.tree) claims_[branch.link] = {sender_id, kNever};
-    sender = {flow_id, 0};
+    sender.held_flow = flow_id;
+    sender.refusals = 0;
     return {true, flow.reservation_cycles};
   }
 
@@ -31,7 +39,7 @@ Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_
                                  constants.multicast_max_backoff_cycles);
   sender.refusals = std::min(sender.refusals + 1, 30);
   const double chance =
-      static_cast<double>(random_()) / static_cast<double>(std::minstd_rand::max());
+      static_cast<double>(sender.random()) / static_cast<double>(std::minstd_rand::max());
   return {false, 1 + whole_cycles(refusal_cycles + (window * chance))};
 }
 

@@ -13,7 +13,7 @@ namespace npe::detail {
 /// again with randomised exponential backoff.
 class Reservations {
  public:
-  explicit Reservations(const SharedState& shared) : shared_(shared), random_(shared.seed) {}
+  explicit Reservations(const SharedState& shared) : shared_(shared) {}
 
   struct Answer {
     bool granted = false;
@@ -29,6 +29,7 @@ class Reservations {
   struct Sender {
     std::uint32_t held_flow = kNone;
     int refusals = 0;
+    std::minstd_rand random;
   };
 
   struct Claim {
@@ -39,7 +40,6 @@ class Reservations {
   const SharedState& shared_;
   std::vector<Claim> claims_;  // By link.
   std::unordered_map<std::uint32_t, Sender> senders_;
-  std::minstd_rand random_;
 };
 
 }  // namespace npe::detail
