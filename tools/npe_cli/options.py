@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from npe import InputError
@@ -69,10 +70,13 @@ def refuse_to_overwrite_input(arguments: argparse.Namespace) -> None:
     outputs = [
         given[name] for name in OUTPUT_FLAGS if given.get(name) and os.path.isfile(given[name])
     ]
-    if not outputs:
+    trace_folder = given.get("save_trace")
+    if not outputs and not trace_folder:
         return
     paths = [given[name] for name in ("path", "a", "b") if os.path.exists(given.get(name) or "")]
     inputs = [file for path in paths for file in input_files(path)]
+    if trace_folder and Path(trace_folder).resolve() in {file.resolve().parent for file in inputs}:
+        raise InputError(f"{trace_folder} holds the input; name another folder for the traces")
     for output in outputs:
         is_input = any(os.path.samefile(file, output) for file in inputs)
         if is_input and not is_saved_result(output):
