@@ -70,7 +70,7 @@ TEST_CASE("a loop without barriers gets them, and a writer is tied to its reader
   const auto [program, outcome] = rebuilt({reads, writes});
   CHECK(program.waits == Waits::inferred);
   CHECK(count_of<Barrier>(program.processors[0]) == 8);
-  CHECK(count_of<QueueStep>(program.processors[1]) == 8);
+  CHECK(count_of<QueueStep>(program.processors[1]) == 2 * 8);
   CHECK(program.padded(outcome.end) == 8000);
 }
 

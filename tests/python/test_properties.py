@@ -73,6 +73,9 @@ KEEPING_BYTES = {
     "swap_noc": [True],
     "reads_in_flight": [2, 4, 9],
     "no_profiler": [True],
+    "stagger_banks": [True],
+    "both_nocs": [True],
+    "rotate_vcs": [True],
     "remap": ["flip-x", "flip-y"],
     "constants": [
         {"dram_bytes_per_cycle": 30},

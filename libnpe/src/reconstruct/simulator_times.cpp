@@ -9,18 +9,24 @@
 namespace npe::detail {
 namespace {
 
-// Kernels wait for their last reads and writes, which no chip lets them do this quickly.
-bool ends_impossibly_early(const Program& program) {
-  std::int64_t kernels = 0;
+// Kernels wait for their last transfer, and for what they read before they pass it on. No chip lets
+// them do so this quickly.
+bool waits_impossibly_little(const Program& program) {
+  std::int64_t waits = 0;
   std::int64_t early = 0;
   for (const std::vector<Call>& calls : list_calls(program)) {
-    if (calls.empty() || !calls.back().transfer.is_unicast() || calls.back().transfer.posted)
-      continue;
-    ++kernels;
-    const Cycle least_cycles = share_of(calls.back().alone_cycles, threshold::kLeastShareOfWait);
-    early += calls.back().gap_cycles < least_cycles ? 1 : 0;
+    for (std::size_t i = 0; i < calls.size(); ++i) {
+      const Transfer& transfer = calls[i].transfer;
+      const bool is_awaited = i + 1 == calls.size()
+                                  ? transfer.is_unicast() && !transfer.posted
+                                  : transfer.is_read() && !calls[i + 1].transfer.is_unicast();
+      if (!is_awaited || transfer.only_signals()) continue;
+      ++waits;
+      const Cycle least_cycles = share_of(calls[i].alone_cycles, threshold::kLeastShareOfWait);
+      early += calls[i].gap_cycles < least_cycles ? 1 : 0;
+    }
   }
-  return early > share_of(kernels, threshold::kLateShare);
+  return early > share_of(waits, threshold::kLateShare);
 }
 
 }  // namespace
@@ -32,7 +38,7 @@ bool starts_at_reset(const Trace& trace) {
 }
 
 void set_aside_simulator_times(Trace& trace, Program& program) {
-  if (!trace.is_from_simulator && !(starts_at_reset(trace) && ends_impossibly_early(program)))
+  if (!trace.is_from_simulator && !(starts_at_reset(trace) && waits_impossibly_little(program)))
     return;
   program.measured_cycles.reset();
   for (Processor& processor : program.processors) processor.measured_end.reset();
