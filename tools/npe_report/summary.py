@@ -6,7 +6,15 @@ from typing import Any
 
 import npe
 
-from .sentences import CAUSES, bottleneck_sentence, gain, op_label, path_sentence
+from .sentences import (
+    CAUSES,
+    bottleneck_sentence,
+    gain,
+    op_label,
+    path_sentence,
+    range_text,
+    why_unexplained,
+)
 
 LISTED = 3
 NEXT_STEPS = {
@@ -23,11 +31,13 @@ NEXT_STEPS = {
 def _overview(analysis: npe.Analysis, host_us: float | None, device_us: float) -> dict[str, Any]:
     by_kind: Counter[str] = Counter()
     for op in analysis.ops:
-        by_kind[op.bottleneck.kind] += round(1000 * op.time_us)
+        by_kind[op.bottleneck.kind] += 0 if why_unexplained(op) else round(1000 * op.time_us)
     kind, nanoseconds = by_kind.most_common(1)[0]
     device_verdict = (
         f"{nanoseconds / 10 / (device_us or 1):.0f}% of the device time "
         f"is in ops bound by {CAUSES[kind]}."
+        if nanoseconds
+        else "No op's bottleneck is known."
     )
     if host_us is None:
         host_pct = None
@@ -72,6 +82,16 @@ def _host(times_ns: Counter[str]) -> dict[str, Any]:
     return {"text": text, "consumers": consumers}
 
 
+def _look_next(op: npe.OpResult) -> str:
+    if reason := why_unexplained(op):
+        return f"Read its warnings first: {reason}."
+    if not op.findings or not op.findings.advice:
+        return NEXT_STEPS[op.bottleneck.kind]
+    best = op.findings.advice[0]
+    speedups = range_text(best.speedup_range)
+    return f"For {gain(best)}, {best.text} ({speedups}; npe whatif {best.flags})."
+
+
 def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
     time_us = op.time_us
     share_pct = 100 * time_us / (device_us or 1)
@@ -81,7 +101,6 @@ def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
         analysis.append(f"Congestion costs {op.congestion_impact_pct:.0f}% of its time.")
     if op.waits == "inferred":
         analysis.append("Its waits are inferred, as the trace has no barriers.")
-    best = op.findings.advice[0] if op.findings and op.findings.advice else None
     return {
         "name": op.name,
         "id": op.id,
@@ -99,9 +118,7 @@ def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
             }
             for zone in op.zones[:LISTED]
         ],
-        "look_next": f"For {gain(best)}, {best.text} (npe whatif {best.flags})."
-        if best
-        else NEXT_STEPS[op.bottleneck.kind],
+        "look_next": _look_next(op),
         "warnings": [warning.message for warning in op.warnings],
     }
 

@@ -9,13 +9,15 @@ function whatifPanel(result, devices, outcome, tryOut) {
       chooser("NoC", "noc", [["", "as it is"], ["swap", "the other"], ["0", "NoC0"], ["1", "NoC1"]]),
       field("Scale bytes", "scale_bytes", { type: "number", min: 0, step: "any", placeholder: 1 }),
       count("Merge", "merge"), count("Split", "split"), count("Reads in flight", "reads_in_flight"),
+      field("Both NoCs", "both_nocs", { type: "checkbox" }), field("Stagger banks", "stagger_banks", { type: "checkbox" }),
+      field("Rotate VCs", "rotate_vcs", { type: "checkbox" }),
       field("Drop", "drop", { type: "checkbox" }), field("Without the profiler", "no_profiler", { type: "checkbox" })),
     html("div", { class: "controls" },
       choice("Only type", "types", "any", TRANSFER_KINDS),
       choice("Only processor", "procs", "any", unique(result.processors.map((one) => one.proc))),
       choice("Only zone", "zones", "any", result.zones.map((zone) => zone.name))),
     html("div", { class: "controls" },
-      choice("Cores", "remap", "as they are", ["transpose", "flip-x", "flip-y"]),
+      choice("Cores", "remap", "as they are", ["transpose", "flip-x", "flip-y", "beside-banks"]),
       choice("Device", "to_device", result.device, devices),
       field("Constant", "constant", { placeholder: "dram_bytes_per_cycle=30", size: 26, pattern: " *\\w+ *= *[0-9]*\\.?[0-9]+ *" }),
       html("button", { class: "action", id: "simulate" }, "Simulate"),
@@ -36,9 +38,9 @@ function whatifPanel(result, devices, outcome, tryOut) {
   return widePanel("whatif", "What if", "The op is simulated again, and all views below show the changed op.", form, outcome);
 }
 
-function gainText({ baseline_cycles: before, predicted_cycles: after, speedup, baseline_clock_ghz: oldClock, clock_ghz: clock, gain_is_lower_bound: isBound, warnings }) {
+function gainText({ baseline_cycles: before, predicted_cycles: after, speedup, speedup_range: [low, high], baseline_clock_ghz: oldClock, clock_ghz: clock, gain_is_lower_bound: isBound, warnings }) {
   if (warnings.some((warning) => warning.code === "nothing-selected")) return "The selection matches none of the op's transfers.";
   const clocks = oldClock === clock ? "" : `, and from ${oldClock} to ${clock} GHz`;
-  return `${number(speedup, 2)}×: from ${number(before)} to ${number(after)} cycles${clocks}.` +
+  return `${number(speedup, 2)}× (${number(low, 2)} to ${number(high, 2)}): from ${number(before)} to ${number(after)} cycles${clocks}.` +
     (isBound ? " The change is a lower bound: recorded gaps were kept that may hold waits too." : "");
 }
