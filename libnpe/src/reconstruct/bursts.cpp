@@ -78,8 +78,8 @@ bool writes_as_data_comes(const Role& role, const Program& program, const Calls&
   return false;
 }
 
-// With transaction ids the trace marks the bursts. A barrier waits for an earlier one, so most gaps
-// are short, and the bursts before the first wait are those that stay in flight.
+// With transaction ids the trace marks the bursts. A barrier waits for an earlier one: the latest
+// that could always have completed by then.
 bool fold_by_transaction_ids(const Role& role, const std::vector<std::uint32_t>& group_starts) {
   const std::vector<Call*>& row = role.rows.front();
   std::vector<std::size_t> ends;
@@ -87,16 +87,22 @@ bool fold_by_transaction_ids(const Role& role, const std::vector<std::uint32_t>&
     const auto next = std::ranges::upper_bound(group_starts, row[i]->step);
     if (next != group_starts.end() && *next <= row[i]->next_step) ends.push_back(i);
   }
-  const auto first_wait = std::ranges::find_if(ends, [&](std::size_t place) {
-    return std::ranges::all_of(role.rows, [&](const std::vector<Call*>& calls) {
-      const Call& call = *calls[place];
-      return call.gap_cycles > share_of(call.alone_cycles, threshold::kFirstOverlappedWaitShare);
-    });
-  });
-  if (first_wait == ends.end()) return false;
-  for (const std::size_t place : ends)
-    end_bursts_at(role, place, static_cast<std::uint32_t>(first_wait - ends.begin()));
-  return true;
+  for (std::uint32_t in_flight = 0;
+       in_flight < std::min<std::size_t>(ends.size(), threshold::kMostBurstsInFlight);
+       ++in_flight) {
+    const auto has_room = [&](const std::vector<Call*>& calls) {
+      for (std::size_t i = in_flight; i < ends.size(); ++i) {
+        Call awaited = *calls[ends[i - in_flight]];
+        awaited.gap_cycles = calls[ends[i]]->entered + calls[ends[i]]->gap_cycles - awaited.entered;
+        if (!is_long(awaited, role.call_cycles)) return false;
+      }
+      return true;
+    };
+    if (!std::ranges::all_of(role.rows, has_room)) continue;
+    for (const std::size_t place : ends) end_bursts_at(role, place, in_flight);
+    return true;
+  }
+  return false;
 }
 
 void fold(Role& role, const TracedProgram& traced, const Calls& calls) {

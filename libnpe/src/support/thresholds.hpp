@@ -30,8 +30,8 @@ constexpr double kComputingOverQueueing = 0.25;
 /// Slow calls were blocked if the simulation blocks them for this share of their extra time. It
 /// is small because blocking begins suddenly, as buffers fill.
 constexpr double kBlockedShare = 0.1;
-/// A kernel with transaction ids first waits for at least this share of a round trip.
-constexpr double kFirstOverlappedWaitShare = 0.5;
+/// An NIU has only this many transaction ids.
+constexpr std::size_t kMostBurstsInFlight = 16;
 
 // Inferring pipelines.
 
