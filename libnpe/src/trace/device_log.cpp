@@ -139,6 +139,8 @@ void DeviceLog::read(const std::filesystem::path& file) {
     next_line();
     for (Row row(line); next_line();) {
       row.take(line);
+      if (!row.text(kPhase).starts_with("ZONE_") && !row.text(kPhase).starts_with("TS_"))
+        throw InputError("'type' is no kind of record, so the cells have shifted; a number may have thousands separators");
       const bool is_event = row.number<int>(kTimer) == kNocEventTimer;
       const std::string_view zone = row.text(kZone);
       const auto data = is_event ? row.number<std::uint64_t>(kData, UINT64_MAX) : 0;
