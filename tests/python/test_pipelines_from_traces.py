@@ -18,21 +18,25 @@ COLUMN = [(0, y) for y in range(8)]
 TRANSPOSE = Change(remap="transpose")
 
 
-def pipeline(cores, batch, page_cycles=0, rounds=12, depth=2):
+def pipeline(cores, batch, page_cycles=0, rounds=12, depth=2, inputs=1, flushes=False):
     """A copy, or with `page_cycles` an elementwise op."""
     program = npe.Program("N150", name="Op", profiled=True)
     source, target = program.buffer("in", 2048), program.buffer("out", 2048)
     read = program.queue("read", depth)
-    done = program.queue("done", 2) if page_cycles else read
+    done = program.queue("done", min(2, depth)) if page_cycles else read
     for core in cores:
         with program.kernel(core).repeat(rounds) as reader:
-            with reader.reserve(read).repeat(batch):
-                reader.read(source)
-            reader.read_barrier().push(read)
+            with reader.reserve(read).repeat(inputs):
+                with reader.repeat(batch):
+                    reader.read(source)
+                reader.read_barrier()
+            reader.push(read)
         with program.kernel(core, "BRISC").repeat(rounds) as writer:
             with writer.wait_front(done).repeat(batch):
                 writer.write(target)
-            writer.write_barrier().pop(done)
+            (writer.flush() if flushes else writer.write_barrier()).pop(done)
+        if flushes:
+            writer.write_barrier()
         if page_cycles:
             with program.kernel(core, "TRISC_1").repeat(rounds) as engine:
                 engine.wait_front(read).reserve(done).compute(batch * page_cycles)
@@ -60,6 +64,29 @@ def test_a_buffered_copy_gains_what_its_program_gains(tmp_path, batch, depth):
     assert found.speedup == pytest.approx(true, rel=0.07)
     assert found.speedup_range[0] <= true <= found.speedup_range[1]
     assert only_op(tmp_path).bottleneck.kind == "link"
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"batch": 4, "page_cycles": 12, "flushes": True},
+        {"batch": 1, "page_cycles": 1000, "depth": 1},
+        {"batch": 1, "page_cycles": 500, "inputs": 3},
+        {"batch": 1, "page_cycles": 1000, "inputs": 2, "depth": 1},
+    ],
+)
+def test_less_usual_kernels_gain_what_their_programs_gain(tmp_path, shape):
+    program, change = pipeline([(0, 0)], rounds=24, **shape), Change(reads_in_flight=8)
+    (found,) = npe.whatif(todays_trace(program, tmp_path, device_log=True), change).ops
+    assert found.speedup == pytest.approx(program.simulate(changes=[change]).speedup, rel=0.07)
+
+
+def test_a_reader_alone_leaves_its_computing_open(tmp_path):
+    program = npe.Program("N150", profiled=True)
+    with program.kernel((0, 0)).repeat(24) as reader:
+        reader.read(npe.Bank(0), 2048).read_barrier()
+    advice = only_op(todays_trace(program, tmp_path), findings=True).findings.advice
+    assert "if any computing on the data keeps up" in advice[0].text
 
 
 @pytest.mark.parametrize("device_log", [False, True])

@@ -94,7 +94,7 @@ def _print_gains(ops: list[npe.OpResult], top: int) -> None:
             f"to {other.clock_ghz:g} GHz."
         )
     if any(op.gain_is_lower_bound for op in shown):
-        say("+ The change is a lower bound: recorded gaps were kept that may hold waits too.")
+        say("+ Long gaps were kept as computing. Any waits hidden in them would change too.")
 
 
 def _print_findings(op: npe.OpResult) -> None:

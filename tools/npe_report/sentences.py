@@ -66,7 +66,7 @@ def path_sentence(findings: npe.Findings) -> str:
 
 
 def gain(advice: npe.Advice) -> str:
-    return f"{'at least ' * advice.is_lower_bound}{advice.speedup:.2f}x"
+    return f"{'about ' * advice.is_lower_bound}{advice.speedup:.2f}x"
 
 
 def advice_lines(findings: npe.Findings) -> list[str]:

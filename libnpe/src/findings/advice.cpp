@@ -12,6 +12,9 @@
 namespace npe::detail {
 namespace {
 
+constexpr const char* kIfComputeKeepsUp =
+    ", if any computing on the data keeps up, which only profile_log_device.csv would show";
+
 // Each call costs more under the profiler, which makes some changes look better than they are.
 class Adviser {
  public:
@@ -108,7 +111,8 @@ class Adviser {
     const Outcome outcome = simulate(
         program,
         {.model = model_, .count_traffic = false, .on_progress = progress_of(program, control)});
-    return Advice{trial.candidate.text,
+    const bool is_conditional = program.has_unseen_consumer && program.waits == Waits::inferred;
+    return Advice{trial.candidate.text + (is_conditional ? kIfComputeKeepsUp : ""),
                   trial.candidate.flags,
                   program.padded(outcome.end),
                   gain.speedup,

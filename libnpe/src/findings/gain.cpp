@@ -33,7 +33,7 @@ double miss_of(const Run& run) {
 }  // namespace
 
 bool is_certain(const Run& run) {
-  return run.program.doubts.empty() &&
+  return run.program.doubts.empty() && !run.program.may_only_flush &&
          std::ranges::none_of(run.outcome.processors, &ProcessorOutcome::is_contended);
 }
 

@@ -42,7 +42,8 @@ struct StepRef {
   auto operator<=>(const StepRef&) const = default;
 };
 
-/// How much less, and how much more, a step's computing may be than a trace suggests.
+/// How much less, and how much more, a step's computing may be than a trace suggests. Where the
+/// lighter reading moves work to a step, its `less_cycles` are negative.
 struct Doubt {
   Cycle less_cycles = 0;
   Cycle more_cycles = 0;
@@ -117,6 +118,8 @@ struct Program {
   bool is_traced = false;
   std::shared_ptr<RunSurvey> run_survey;  ///< Of the run that it was traced in; may be null.
   std::vector<std::pair<StepRef, Doubt>> doubts;  ///< Until it is changed.
+  bool may_only_flush = false;       ///< Its inferred write barriers may as well be flushes.
+  bool has_unseen_consumer = false;  ///< Nothing shows what takes the data that some core reads.
   std::optional<Cycle> measured_cycles;
   std::map<int, Cycle> first_timestamps;  ///< By device id, on the chip's own clock.
   /// The measured time over the simulated one, where inferred waits leave part of it unexplained.
@@ -136,6 +139,23 @@ struct Program {
     return routes[static_cast<std::size_t>(std::get<RouteId>(send.target))];
   }
 };
+
+/// Makes each processor's write barriers, but for its last, wait only until the writes have left.
+/// Returns whether there was any.
+inline bool turn_barriers_into_flushes(Program& program) {
+  bool found = false;
+  for (Processor& processor : program.processors) {
+    bool writes_later = false;
+    for (auto step = processor.steps.rbegin(); step != processor.steps.rend(); ++step) {
+      writes_later |= step->is<Transfer>() && step->as<Transfer>()->kind == TransferKind::write;
+      auto* barrier = step->as<Barrier>();
+      if (barrier == nullptr || barrier->awaited != Awaited::writes || !writes_later) continue;
+      barrier->awaited = Awaited::departures;
+      found = true;
+    }
+  }
+  return found;
+}
 
 /// Calls `visit` with a reference to every tile that the program names.
 template <class SomeProgram, class Visit>

@@ -105,7 +105,15 @@ class Shape {
     while (groups < rounds() && holds_engine_back(work, groups)) groups *= 2;
     PipelineFit best = with_engine(work, groups);
     if (!outputs_.empty() && !holds_engine_back(work, 1)) {
-      if (PipelineFit single = with_engine(work, 1); is_better(single, best)) best = single;
+      // Where the gaps cannot tell, a kernel that is short of L1 for its inputs is so throughout.
+      PipelineFit single = with_engine(work, 1);
+      if (has_single_buffer(best) ? !is_better(best, single) : is_better(single, best))
+        best = std::move(single);
+    }
+    if (span_ && std::ranges::none_of(best.inputs, ever_waited)) {
+      add_room_deadlines(threshold::kUsualDepth, deadlines);
+      const Cycle rest = work - most_work(deadlines);
+      if (rest > share_of(work, threshold::kWaitLagShare)) best.epilogue_cycles = rest;
     }
     if (span_ || inputs_.size() != 1 || outputs_.size() != 1) return best;
     const std::int64_t blocks =
@@ -127,14 +135,7 @@ class Shape {
     std::optional<PipelineFit> best;
     for (std::int64_t blocks = 2; blocks <= threshold::kDeepestUnseenQueue; ++blocks) {
       std::vector<Cycle> deadlines(rounds(), kMaxCycles);
-      std::int64_t waits = 0;
-      for (std::size_t port = 0; port < inputs_.size(); ++port) {
-        for (std::size_t i = blocks; i < inputs_[port].size(); ++i, ++waits) {
-          Cycle& deadline = deadlines[inputs_[port][i - blocks] - 1];
-          deadline = std::min(deadline, core_.inputs[port].blocks[i].asked);
-        }
-      }
-      if (waits < threshold::kEarlyRounds) break;
+      if (add_room_deadlines(blocks, deadlines) < threshold::kEarlyRounds) break;
       PipelineFit rival = with_engine(most_work(deadlines), 0);
       if (!best || is_better(rival, *best)) best = std::move(rival);
     }
@@ -146,6 +147,27 @@ class Shape {
 
  private:
   std::int64_t rounds() const { return std::ssize(widths_); }
+
+  static bool ever_waited(const PortFit& port) {
+    return std::ranges::max(port.waited_cycles) > threshold::kPromptCycles;
+  }
+  static bool has_single_buffer(const PipelineFit& fit) {
+    return std::ranges::any_of(fit.inputs, [](const PortFit& input) {
+      return input.through.size() > 1 && input.depth == largest_block(input.through);
+    });
+  }
+
+  // If queues hold so many blocks, a round is over when its room is taken again. Returns how often.
+  std::int64_t add_room_deadlines(std::int64_t blocks, std::vector<Cycle>& deadlines) const {
+    std::int64_t count = 0;
+    for (std::size_t port = 0; port < inputs_.size(); ++port) {
+      for (std::size_t i = blocks; i < inputs_[port].size(); ++i, ++count) {
+        Cycle& deadline = deadlines[inputs_[port][i - blocks] - 1];
+        deadline = std::min(deadline, core_.inputs[port].blocks[i].asked);
+      }
+    }
+    return count;
+  }
 
   // With the last round of each group of output blocks, and its first block.
   template <class Visit>
@@ -401,6 +423,41 @@ std::optional<PipelineFit> fit_pipeline(const CorePorts& core, const ComputeSpan
     }
   }
   return best;
+}
+
+void join_inputs_if_better(CorePorts& core, const ComputeSpan* span, PipelineFit& fit) {
+  if (core.inputs.size() != 1 || core.outputs.size() != 1) return;
+  const std::vector<Block>& blocks = core.inputs[0].blocks;
+  const std::size_t rounds = core.outputs[0].blocks.size();
+  const std::size_t inputs = blocks.size() / rounds;
+  if (blocks.size() % rounds != 0 || inputs < 2 || inputs > threshold::kMostInputs) return;
+  CorePorts joined = core;
+  joined.inputs[0].blocks.clear();
+  Cycle inner_cycles = 0;
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    if (i % inputs == 0) {
+      joined.inputs[0].blocks.push_back(blocks[i]);
+      continue;
+    }
+    Block& all = joined.inputs[0].blocks.back();
+    all.bytes += blocks[i].bytes;
+    all.end = blocks[i].end;
+    all.done = blocks[i].done;
+    all.earliest_done = blocks[i].earliest_done;
+    all.not_done_before = blocks[i].not_done_before;
+    inner_cycles += blocks[i].spare_cycles;
+  }
+  std::optional<PipelineFit> rival = fit_pipeline(joined, span);
+  if (!rival) return;
+  const Cycle margin =
+      threshold::kJitterCycles + share_of(blocks.back().done, threshold::kWorthExplainingShare);
+  const Cycle gain = fit.unexplained_cycles - rival->unexplained_cycles - inner_cycles;
+  if (gain > margin) {
+    core = std::move(joined);
+    fit = std::move(*rival);
+  } else if (gain > -margin) {
+    fit.least_work_cycles = std::min(fit.least_work_cycles, rival->work_cycles);
+  }
 }
 
 }  // namespace npe::detail

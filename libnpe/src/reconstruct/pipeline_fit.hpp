@@ -25,11 +25,17 @@ struct PipelineFit {
   Cycle first_lag_cycles = 0;   ///< How much later the first output came than even rounds give.
   Cycle work_cycles = 0;        ///< Of those even rounds, in all.
   Cycle least_work_cycles = 0;  ///< Among the shapes that explain as much.
+  /// Of the work, what may have come in one lump at the end, had the inputs' queues been shallow.
+  Cycle epilogue_cycles = 0;
 };
 
 /// The simplest pipeline that explains the core's gaps, if any does. `span` may be null.
 /// Work beyond `most_work_cycles` goes only to the rounds that show it.
 std::optional<PipelineFit> fit_pipeline(const CorePorts& core, const ComputeSpan* span,
                                         Cycle most_work_cycles = kMaxCycles);
+
+/// A reader that waits for each of an op's inputs in turn has several blocks for each round. If
+/// that explains more than `fit`, this joins them in `core` and fits again.
+void join_inputs_if_better(CorePorts& core, const ComputeSpan* span, PipelineFit& fit);
 
 }  // namespace npe::detail

@@ -98,15 +98,19 @@ class PipelineWriter {
     }
     doubt.less_cycles +=
         (fit_.work_cycles - fit_.least_work_cycles) / std::ssize(fit_.compute_cycles);
+    if (span && span->busy_cycles) doubt = {};
+    const Cycle rounds = std::ssize(fit_.compute_cycles);
+    doubt.less_cycles += fit_.epilogue_cycles / rounds;
     for (const Cycle cycles : fit_.compute_cycles) {
       call_all(true, QueueCall::wait_front);
       call_all(false, QueueCall::reserve);
       engine.steps.push_back({cycles, OnlyCompute{}});
       evidence.estimates.resize(engine.steps.size());
-      if (!span || !span->busy_cycles) evidence.estimates.back().doubt = doubt;
+      evidence.estimates.back().doubt = doubt;
       call_all(true, QueueCall::pop);
       call_all(false, QueueCall::push);
     }
+    evidence.estimates.back().doubt.less_cycles -= fit_.epilogue_cycles;
     engine.steps.emplace_back();
     evidence.has_no_recorded_end.resize(engine.steps.size());
     traced_.program.processors.push_back(std::move(engine));
@@ -226,6 +230,9 @@ void add_pipelines(TracedProgram& traced) {
     const ComputeSpan* span = known == traced.compute_spans.end() ? nullptr : &known->second;
     if (core.inputs.empty() && core.outputs.empty() && span == nullptr) continue;
     std::optional<PipelineFit> fit = fit_pipeline(core, span);
+    if (fit) join_inputs_if_better(core, span, *fit);
+    const bool only_reads = core.outputs.empty() && !core.inputs.empty();
+    traced.program.has_unseen_consumer |= only_reads && !fit;
     if (fit && (span || is_worth_adding(core, *fit)))
       fitted.push_back({tile, &core, span, std::move(*fit)});
   }

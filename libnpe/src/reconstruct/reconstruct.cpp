@@ -9,6 +9,7 @@
 #include "reconstruct/pipelines.hpp"
 #include "reconstruct/replay.hpp"
 #include "reconstruct/simulator_times.hpp"
+#include "support/median.hpp"
 #include "support/thresholds.hpp"
 
 namespace npe::detail {
@@ -68,9 +69,26 @@ void keep_doubts(TracedProgram& traced) {
       Doubt doubt = estimates[step].doubt;
       const Cycle beyond = processor.steps[step].compute_cycles - threshold::kPromptCycles;
       if (may_wait) doubt.less_cycles = std::max(doubt.less_cycles, beyond);
-      if (doubt.less_cycles + doubt.more_cycles > 0)
+      if (doubt.less_cycles != 0 || doubt.more_cycles > 0)
         program.doubts.emplace_back(StepRef{index, step}, doubt);
     }
+  }
+}
+
+// A writer that waits for its data has room for a barrier even if it only flushes. The measured
+// time decides between the two, if it can.
+void consider_flushes(Program& program, Outcome& outcome, const EngineOptions& options) {
+  Program flushing = program;
+  if (!program.measured_cycles || !turn_barriers_into_flushes(flushing)) return;
+  Outcome rival = simulate(flushing, options);
+  const Cycle measured = program.measured_cycles.value_or(0);
+  const Cycle gain = std::abs(outcome.end - measured) - std::abs(rival.end - measured);
+  const Cycle margin = share_of(measured, threshold::kWorthExplainingShare);
+  if (gain > margin && outcome.end > measured + share_of(measured, threshold::kModelError)) {
+    program = std::move(flushing);
+    outcome = std::move(rival);
+  } else {
+    program.may_only_flush = gain > -margin;
   }
 }
 
@@ -91,10 +109,11 @@ Reconstruction reconstruct(Trace& trace, const System& system, Replay replay,
 
   // The recorded gaps held contention, so inferred waits are measured against a run that has it.
   const Model model = infers && options.model == Model::none ? Model::fast : options.model;
-  Outcome outcome =
-      simulate_and_remove_blocking(traced, {.model = model,
-                                            .keep_details = options.keep_details,
-                                            .on_progress = progress_of(program, control)});
+  const EngineOptions engine{.model = model,
+                             .keep_details = options.keep_details,
+                             .on_progress = progress_of(program, control)};
+  Outcome outcome = simulate_and_remove_blocking(traced, engine);
+  if (infers) consider_flushes(program, outcome, engine);
   if (infers && outcome.end > 0) {
     program.padding_factor =
         std::max(1.0, static_cast<double>(program.measured_cycles.value_or(0)) /

@@ -15,6 +15,7 @@ Cycle end_of_reading(Program program, Reading reading, std::span<const Change> c
     if (reading == Reading::light) cycles -= std::min(cycles, doubt.less_cycles);
     if (reading == Reading::heavy) cycles += doubt.more_cycles;
   }
+  if (reading == Reading::light && program.may_only_flush) turn_barriers_into_flushes(program);
   for (const Change& change : changes) apply_change(change, program);
   if (reading != Reading::likely) {
     const double nudge =

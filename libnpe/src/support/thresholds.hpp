@@ -45,6 +45,8 @@ constexpr double kLateShare = 0.1;
 constexpr double kWorthExplainingShare = 0.02;
 /// Nearly all of ttnn's circular buffers hold two blocks.
 constexpr std::int64_t kUsualDepth = 2;
+/// ttnn's ternary ops have the most inputs of one size.
+constexpr std::size_t kMostInputs = 3;
 /// A reader's first wait comes when its queue is full. Later than this, it is no queue's doing.
 constexpr std::int64_t kDeepestUnseenQueue = 8;
 

@@ -42,5 +42,5 @@ function gainText({ baseline_cycles: before, predicted_cycles: after, speedup, s
   if (warnings.some((warning) => warning.code === "nothing-selected")) return "The selection matches none of the op's transfers.";
   const clocks = oldClock === clock ? "" : `, and from ${oldClock} to ${clock} GHz`;
   return `${number(speedup, 2)}× (${number(low, 2)} to ${number(high, 2)}): from ${number(before)} to ${number(after)} cycles${clocks}.` +
-    (isBound ? " The change is a lower bound: recorded gaps were kept that may hold waits too." : "");
+    (isBound ? " Long gaps were kept as computing. Any waits hidden in them would change too." : "");
 }
