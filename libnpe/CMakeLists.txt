@@ -8,6 +8,8 @@ add_library(npe::npe ALIAS npe)
 npe_embed(npe embedded_devices ${devices})
 file(GLOB kernel_costs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/kernels/*.json)
 npe_embed(npe embedded_kernel_costs ${kernel_costs})
+file(GLOB firmwares CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/fabric/*.json)
+npe_embed(npe embedded_firmwares ${firmwares})
 
 # One translation unit per stage builds several times faster, and inlines the engine's calls.
 set_target_properties(npe PROPERTIES UNITY_BUILD ${NPE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)

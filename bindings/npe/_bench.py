@@ -61,5 +61,5 @@ def bench(
     For example `bench("dram-all-from-all", bytes=[512, 2048], noc=[0, 1])`.
     """
     specs = [{"pattern": pattern} | point for point in grid_points(parameters)]
-    points = Testbed(describe(device), kernel_costs, False).run(specs, model, (jobs, on_progress))
+    points = Testbed(describe(device), kernel_costs).run(specs, model, (jobs, on_progress))
     return [BenchPoint(spec, *figures) for spec, figures in zip(specs, points, strict=True)]

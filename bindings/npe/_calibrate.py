@@ -1,18 +1,21 @@
 """Fits a device's constants, and the benchmark kernels' costs, to measurements."""
 
 import json
-import statistics
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from . import _core
+from ._analyze import analyze
 from ._devices import config_text, describe
 from ._errors import InputError
 from ._files import read_text
-from ._measurements import device_for, find_measurements, sample, split_by_size
+from ._measurements import device_for, find_measurements, sample, split_by_size, stands_for
+from ._neutral import neutral_constants, neutral_kernel_costs
 from ._silicon import SiliconRow
 from ._types import PathLike, Progress
 from ._validate import score_rows, traces_of
@@ -29,17 +32,50 @@ class Fit:
     changes: list[tuple[str, float, float]]  # Each device constant, before and after.
 
 
-def _value(entry: Any) -> float:
-    return float(entry["value"] if isinstance(entry, dict) else entry)
-
-
 def _with_values(config: dict[str, Any], values: dict[str, float], source: str) -> dict[str, Any]:
     constants = dict(config["constants"])
     for name, value in values.items():
-        entry = constants[name] if isinstance(constants[name], dict) else {}
+        entry = constants[name] if isinstance(constants.get(name), dict) else {}
         rounded = float(f"{value:.{SIGNIFICANT_DIGITS}g}")
         constants[name] = entry | {"value": rounded, "source": source}
     return config | {"constants": constants}
+
+
+def _costs_of(device: _core.Device, file: PathLike | None) -> dict[str, Any]:
+    return dict(json.loads(read_text(file) if file else device.kernel_costs))
+
+
+def _fit_of(
+    device: _core.Device,
+    costs_file: PathLike | None,
+    constants: dict[str, float],
+    costs: dict[str, float],
+    source: str,
+) -> Fit:
+    config = _with_values(json.loads(device.config), constants, source)
+    return Fit(
+        config_text(config),
+        config_text(_with_values(_costs_of(device, costs_file), costs, source)),
+        [(name, device.constant(name), config["constants"][name]["value"]) for name in constants],
+    )
+
+
+@contextmanager
+def _saved(fit: Fit) -> Iterator[tuple[_core.Device, Path]]:
+    with tempfile.TemporaryDirectory() as folder:
+        config, costs = Path(folder) / "fitted.json", Path(folder) / "costs.json"
+        config.write_text(fit.config_text)
+        costs.write_text(fit.kernel_costs_text)
+        yield describe(config), costs
+
+
+@dataclass(frozen=True)
+class _Cases:
+    rows: Sequence[SiliconRow]
+    traces: Sequence[Path] = ()
+
+
+_Errors = dict[str, list[tuple[float, float]]]  # By label: each case's, before and after.
 
 
 class Calibrator:
@@ -65,62 +101,89 @@ class Calibrator:
             row
             for folder, rows in measurements.silicon.items()
             if device_for(folder, device)
-            for row in split_by_size(rows, _core.Testbed(self._device, kernel_costs, True))[0]
+            for row in split_by_size(rows, _core.Testbed(self._device, kernel_costs))[0]
+        ]
+        self._rows += measurements.experiments.get(self._device.arch, [])
+        self._fabric_rows = [
+            row
+            for system, rows in measurements.fabric.items()
+            if stands_for(device, system)
+            for row in rows
         ]
         self._traces = [
             folder / op.files[0] for folder, op, _ in traces_of(measurements, device, [])
         ]
-        if not self._rows and not self._traces:
-            raise InputError(f"none of the measurements is of {describe(device).arch}")
+        if not (self._rows or self._fabric_rows or self._traces):
+            raise InputError(
+                f"none of the measurements is of {self._device.name}, a {self._device.arch}"
+            )
 
     def fit(self) -> Fit:
-        return self._fit(self._rows, self._traces)
+        cases = _Cases(self._rows + self._fabric_rows, self._traces)
+        return self._fit(cases, self._device, self._costs)
 
-    def _fit(self, rows: Sequence[SiliconRow], traces: Sequence[Path]) -> Fit:
-        rows = sample(rows, self._stride)
-        constants, costs = _core.calibrate(
-            *(self._device, self._costs, [row.spec for row in rows], [row.cycles for row in rows]),
-            *(traces, self._rounds, (self._jobs, self._on_progress)),
+    def _fit(self, cases: _Cases, device: _core.Device, costs: PathLike | None) -> Fit:
+        rows = sample(cases.rows, self._stride)
+        constants, new_costs = _core.calibrate(
+            *(device, costs, [row.spec for row in rows], [row.cycles for row in rows]),
+            *(cases.traces, self._rounds, (self._jobs, self._on_progress)),
         )
-        old_costs = read_text(self._costs) if self._costs else self._device.kernel_costs
-        source = f"npe calibrate, on {len(rows)} silicon rows and {len(traces)} traces"
-        before = json.loads(self._device.config)
-        after = _with_values(before, constants, source)
-        return Fit(
-            config_text(after),
-            config_text(_with_values(json.loads(old_costs), costs, source)),
-            [
-                (name, _value(before["constants"][name]), _value(after["constants"][name]))
-                for name in constants
-            ],
-        )
+        source = f"npe calibrate, on {len(rows)} silicon rows and {len(cases.traces)} traces"
+        return _fit_of(device, costs, constants, new_costs, source)
 
     def hold_out(self) -> list[tuple[str, int, float, float]]:
-        """Files alternate between two halves, in the order of their names. For each half, and for
-        both: its rows, and their median error before and after a fit to the other half alone."""
+        """Scores measurements with fits that never saw them, and that start from neutral values.
+
+        Tables and traced workloads alternate between two halves, in the order of their names. A
+        system's fabric tests are left out one at a time. For each group: its cases, and their
+        median error with the device as it is, and after the fit to the others.
+        """
         files = sorted({row.file for row in self._rows})
-        if len(files) < 2:
-            raise InputError("a holdout needs at least two silicon tables")
-        halves = [[row for row in self._rows if row.file in files[i::2]] for i in (0, 1)]
-        errors = []
-        with tempfile.TemporaryDirectory() as folder:
-            config, costs = Path(folder) / "fitted.json", Path(folder) / "costs.json"
-            for scored, seen in (halves, halves[::-1]):
-                fit = self._fit(seen, [])
-                config.write_text(fit.config_text)
-                costs.write_text(fit.kernel_costs_text)
-                before = self._errors(scored, self._device, self._costs)
-                errors.append((before, self._errors(scored, config, costs)))
-        errors.append((errors[0][0] + errors[1][0], errors[0][1] + errors[1][1]))
+        tests = sorted({row.test for row in self._fabric_rows})
+        if len(files) < 2 and len(tests) < 2:
+            raise InputError("a holdout needs at least two silicon tables, or two fabric tests")
+        errors: _Errors = {}
+        if len(files) > 1:
+            workloads = sorted({trace.name for trace in self._traces})
+            halves = [
+                _Cases(
+                    [row for row in self._rows if row.file in files[i::2]],
+                    [trace for trace in self._traces if trace.name in workloads[i::2]],
+                )
+                for i in (0, 1)
+            ]
+            errors["odd files"], odd_traces = self._unseen_errors(*halves)
+            errors["even files"], even_traces = self._unseen_errors(*halves[::-1])
+            errors["both"] = errors["odd files"] + errors["even files"]
+            errors["traces"] = odd_traces + even_traces
+        for test in tests if len(tests) > 1 else []:
+            scored = [row for row in self._fabric_rows if row.test == test]
+            seen = [row for row in self._fabric_rows if row.test != test]
+            errors[test] = self._unseen_errors(_Cases(scored), _Cases(seen))[0]
         return [
-            (label, len(before), statistics.median(before), statistics.median(after))
-            for label, (before, after) in zip(
-                ("odd files", "even files", "both"), errors, strict=True
-            )
+            (label, len(pairs), median(p[0] for p in pairs), median(p[1] for p in pairs))
+            for label, pairs in errors.items()
+            if pairs
         ]
 
+    def _unseen_errors(self, scored: _Cases, seen: _Cases) -> list[list[tuple[float, float]]]:
+        """Those of the rows, and those of the traces."""
+        constants = neutral_constants(self._device)
+        if seen.rows[0].test:  # The chip's own constants come from other measurements.
+            constants = {n: v for n, v in constants.items() if n.startswith(("fabric", "ethernet"))}
+        costs = neutral_kernel_costs(_costs_of(self._device, self._costs)["constants"])
+        with _saved(_fit_of(self._device, self._costs, constants, costs, "neutral")) as start:
+            fit = self._fit(seen, *start)
+        with _saved(fit) as fitted:
+            after = self._errors(scored, *fitted)
+        before = self._errors(scored, self._device, self._costs)
+        return [list(zip(*kind, strict=True)) for kind in zip(before, after, strict=True)]
+
     def _errors(
-        self, rows: Sequence[SiliconRow], device: PathLike, costs: PathLike | None
-    ) -> list[float]:
-        scores = score_rows(rows, device, costs, self._jobs)
-        return [abs(score.error_pct) for score in scores]
+        self, cases: _Cases, device: PathLike, costs: PathLike | None
+    ) -> tuple[list[float], list[float]]:
+        ops = [analyze(trace, device=device, keep_transfers=False).ops[0] for trace in cases.traces]
+        return (
+            [abs(score.error_pct) for score in score_rows(cases.rows, device, costs, self._jobs)],
+            [100 * abs(op.predicted_cycles / (op.measured_cycles or 1) - 1) for op in ops],
+        )

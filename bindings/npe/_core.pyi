@@ -101,7 +101,7 @@ class TimelineFolder:
     write_manifest: Callable[[], None]
 
 class Testbed:
-    def __init__(self, device: Device, costs: PathLike | None, as_measured: bool, /) -> None: ...
+    def __init__(self, device: Device, costs: PathLike | None, /) -> None: ...
     count_flits: Callable[[_Specs], list[int]]
     time: Callable[[_Specs, Model, _Control], list[float]]
     run: Callable[[_Specs, Model, _Control], list[tuple[float, float, float, OpResult]]]

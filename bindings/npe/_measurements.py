@@ -1,6 +1,7 @@
 """Finds the measurements in a data folder, and chooses which silicon rows to simulate."""
 
 import itertools
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 from ._core import Testbed
 from ._devices import describe
 from ._errors import InputError
+from ._experiments import read_experiments
+from ._fabric_tables import SYSTEM_OF_FILE, read_fabric_file
 from ._silicon import PATTERN_OF_FILE, SiliconRow, read_silicon_file
 from ._types import PathLike
 
@@ -22,6 +25,8 @@ class Measurements:
     silicon: dict[Path, list[SiliconRow]]  # By folder.
     trace_folders: list[Path]
     ignored: list[Path]
+    fabric: dict[str, list[SiliconRow]]  # By system.
+    experiments: dict[str, list[SiliconRow]]  # By chip.
 
 
 def find_measurements(root: PathLike) -> Measurements:
@@ -31,25 +36,35 @@ def find_measurements(root: PathLike) -> Measurements:
     if not top.is_dir():
         raise InputError(f"{top} is not a folder")
     silicon: dict[Path, list[SiliconRow]] = {}
+    fabric: dict[str, list[SiliconRow]] = {}
+    experiments: dict[str, list[SiliconRow]] = {}
+    for file in sorted(top.rglob("experiments.md")):
+        for chip, rows in read_experiments(file).items():
+            experiments.setdefault(chip, []).extend(rows)
+    table_folders = set()
     for file in sorted(top.rglob("*.csv")):
+        if file.stem in SYSTEM_OF_FILE:
+            fabric.setdefault(SYSTEM_OF_FILE[file.stem], []).extend(read_fabric_file(file))
+            table_folders.add(file.parent)
         if file.stem in PATTERN_OF_FILE:
             silicon.setdefault(file.parent, []).extend(read_silicon_file(file))
     ignored = [
         f
-        for folder in silicon
+        for folder in sorted(table_folders | silicon.keys())
         for f in sorted(folder.glob("*.csv"))
-        if f.stem not in PATTERN_OF_FILE
+        if f.stem not in PATTERN_OF_FILE and f.stem not in SYSTEM_OF_FILE
     ]
+    has_tables = bool(silicon or fabric or experiments)
     folders = {
         file.parent
         for file in top.rglob("*.json")
         if file.name.startswith("noc_trace")
         or "traces" in (top.resolve().name, *file.relative_to(top).parts)
-        or (file.parent == top and not silicon)
+        or (file.parent == top and not has_tables)
     }
-    if not silicon and not folders:
+    if not has_tables and not folders:
         raise InputError(f"{top} holds neither silicon tables nor traces; see docs/accuracy.md")
-    return Measurements(silicon, sorted(folders), ignored)
+    return Measurements(silicon, sorted(folders), ignored, fabric, experiments)
 
 
 def device_for(folder: Path, device: PathLike | None) -> PathLike | None:
@@ -62,6 +77,17 @@ def device_for(folder: Path, device: PathLike | None) -> PathLike | None:
     if device is None:
         return arch
     return device if arch not in ARCHITECTURES or describe(device).arch == arch else None
+
+
+def stands_for(device: PathLike, system: str) -> bool:
+    """Whether a device is of the measured system's chips and, if that has several, of its mesh."""
+
+    def kind(name: PathLike) -> tuple[str, list[int]]:
+        mesh = json.loads(describe(name).config).get("mesh", {})
+        sides = sorted(mesh.get(side, 1) for side in ("rows", "columns"))
+        return describe(name).arch, sides if describe(system).chips > 1 else []
+
+    return kind(device) == kind(system)
 
 
 def sample(rows: Sequence[SiliconRow], stride: int) -> list[SiliconRow]:

@@ -65,6 +65,11 @@ class DramChannel:
     written_bytes: int
     util_pct: float
     demand_pct: float
+    reading_pct: float | None = None
+    writing_pct: float | None = None
+    turning_pct: float | None = None
+    refreshing_pct: float | None = None
+    idle_pct: float | None = None
 
 
 @dataclass
@@ -82,6 +87,7 @@ class EthernetLink:
     bytes: int
     util_pct: float
     contended_cycles: int
+    router_util_pct: float | None = None
 
 
 @dataclass

@@ -39,13 +39,16 @@ class SiliconRow:
     line: int
     spec: dict[str, Any]
     cycles: float
+    test: str = ""  # Where a file holds several.
 
 
 def _letters(heading: str) -> str:
     return "".join(filter(str.isalnum, heading.casefold()))
 
 
-class _Cells:
+class Cells:
+    """A row's cells by their headings, in lower case."""
+
     def __init__(self, path: Path, line: int, header: list[str], cells: list[str]) -> None:
         self._place = f"{path}: line {line}"
         self._cells = {
@@ -60,7 +63,7 @@ class _Cells:
             raise InputError(f"{self._place}: there is no '{column}'")
         return self._cells[_letters(column)].lower()
 
-    def _reject(self, column: str, expected: str) -> InputError:
+    def reject(self, column: str, expected: str) -> InputError:
         return InputError(f"{self._place}: '{column}' is '{self.text(column)}', not {expected}")
 
     def number(self, column: str, lowest: int = 1) -> float:
@@ -69,17 +72,17 @@ class _Cells:
         except ValueError:
             value = math.nan
         if not lowest <= value < math.inf:
-            raise self._reject(column, f"a plain number of at least {lowest}")
+            raise self.reject(column, f"a plain number of at least {lowest}")
         return value
 
     def integer(self, column: str, lowest: int = 1) -> int:
         if not self.number(column, lowest).is_integer():
-            raise self._reject(column, "a whole number")
+            raise self.reject(column, "a whole number")
         return int(self.number(column, lowest))
 
     def choice(self, column: str, *choices: str) -> str:
         if self.text(column) not in choices:
-            raise self._reject(column, " or ".join(choices))
+            raise self.reject(column, " or ".join(choices))
         return self.text(column)
 
     def flag(self, column: str) -> bool:
@@ -92,7 +95,7 @@ def _square_side(cores: int) -> int:
     return side if side * side == cores else 0
 
 
-def _l1_fields(pattern: str, cells: _Cells, count: int) -> dict[str, Any]:
+def _l1_fields(pattern: str, cells: Cells, count: int) -> dict[str, Any]:
     peers = cells.integer("Number of subordinates", 0)
     mechanism = cells.choice("Mechanism", "unicast", "multicast", "multicast_linked")
     return {
@@ -105,7 +108,7 @@ def _l1_fields(pattern: str, cells: _Cells, count: int) -> dict[str, Any]:
     }
 
 
-def _spec(pattern: str, cells: _Cells) -> dict[str, Any]:
+def _spec(pattern: str, cells: Cells) -> dict[str, Any]:
     spec: dict[str, Any] = {
         "pattern": pattern,
         "bytes": cells.integer("Transaction Size (bytes)"),
@@ -130,7 +133,7 @@ def read_silicon_file(path: Path) -> list[SiliconRow]:
     header, lines = read_table(path, "Latency (cycles)")
     rows = []
     for line, values in lines:
-        cells = _Cells(path, line, header, values)
+        cells = Cells(path, line, header, values)
         spec = _spec(PATTERN_OF_FILE[path.stem], cells)
         rows.append(SiliconRow(path.stem, line, spec, cells.number("Latency (cycles)")))
     return rows

@@ -8,7 +8,14 @@ from pathlib import Path
 from ._analyze import analyze
 from ._core import Testbed
 from ._devices import describe
-from ._measurements import Measurements, device_for, find_measurements, sample, split_by_size
+from ._measurements import (
+    Measurements,
+    device_for,
+    find_measurements,
+    sample,
+    split_by_size,
+    stands_for,
+)
 from ._results import OpResult
 from ._silicon import SiliconRow
 from ._types import Model, PathLike, Progress
@@ -21,7 +28,7 @@ class Score:
     """One measurement, and its prediction."""
 
     chip: str
-    source: str  # "silicon" or "traces"
+    source: str  # "silicon", "traces", "experiments" or "fabric"
     family: str
     case: str
     measured_cycles: float
@@ -92,20 +99,20 @@ def score_rows(
     jobs: int | None,
     model: Model = "fast",
     on_progress: Progress | None = None,
+    source: str = "silicon",
 ) -> list[Score]:
     card = describe(device)
-    times = Testbed(card, kernel_costs, True).time(
-        [row.spec for row in rows], model, (jobs, on_progress)
-    )
+    times = Testbed(card, kernel_costs).time([row.spec for row in rows], model, (jobs, on_progress))
     return [
-        Score(card.arch, "silicon", row.file, _describe(row), row.cycles, cycles)
+        Score(card.arch, source, row.file, _describe(row), row.cycles, cycles)
         for row, cycles in zip(rows, times, strict=True)
     ]
 
 
 def _describe(row: SiliconRow) -> str:
     settings = " ".join(f"{key}={value}" for key, value in row.spec.items() if key != "pattern")
-    return f"line {row.line}: {settings}"
+    is_mixed = row.spec["pattern"].startswith(("fabric", "dram-batched"))
+    return f"line {row.line}: {row.spec['pattern'] + ' ' if is_mixed else ''}{settings}"
 
 
 def is_evidence(op: OpResult) -> bool:
@@ -172,9 +179,19 @@ def validate(
         card = device_for(folder, device)
         if card is None:
             continue
-        small, large = split_by_size(all_rows, Testbed(describe(card), kernel_costs, True))
+        small, large = split_by_size(all_rows, Testbed(describe(card), kernel_costs))
         chosen = {"quick": sample(small, QUICK_STRIDE), "small": small, "standard": small + large}[
             rows
         ]
         scores += score_rows(chosen, card, kernel_costs, jobs, model, on_progress)
+    for source, tables in {
+        "experiments": measurements.experiments,
+        "fabric": measurements.fabric,
+    }.items():
+        for system, all_rows in tables.items():
+            if device is None or stands_for(device, system):
+                chosen = sample(all_rows, QUICK_STRIDE) if rows == "quick" else all_rows
+                scores += score_rows(
+                    chosen, device or system, kernel_costs, jobs, model, on_progress, source
+                )
     return Validation(scores, summaries(scores), notes)

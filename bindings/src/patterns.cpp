@@ -26,15 +26,8 @@ struct Testbed {
   detail::KernelCosts costs;
 };
 
-Testbed make_testbed(const Device& device, const std::optional<Path>& kernel_costs,
-                     bool as_measured) {
-  Testbed bed{device.data(), detail::load_kernel_costs(device.arch(), kernel_costs)};
-  if (as_measured) {
-    bed.device = detail::as_measured(bed.device, bed.costs);
-  } else {
-    bed.costs.full_grid = {};
-  }
-  return bed;
+Testbed make_testbed(const Device& device, const std::optional<Path>& kernel_costs) {
+  return {device.data(), detail::load_kernel_costs(device.arch(), kernel_costs)};
 }
 
 template <class Measure>
@@ -58,16 +51,13 @@ std::vector<std::int64_t> count_flits(const Testbed& bed, py::handle specs) {
 std::vector<double> time_patterns(const Testbed& bed, py::handle specs, Model model,
                                   const Control& control) {
   return measure_each(specs, control, [&](const auto& spec, const Control& own) {
-    const detail::Benchmark benchmark = detail::build_benchmark(spec, bed.device, bed.costs);
-    const detail::EngineOptions options{.model = model,
-                                        .count_traffic = false,
-                                        .on_progress = detail::progress_of(benchmark.program, own)};
-    return detail::figures_of(benchmark, detail::simulate(benchmark.program, options)).cycles;
+    return detail::measured_cycles_of(spec, bed.device, bed.costs, model, own);
   });
 }
 
 // For each spec: its cycles, bytes per cycle, mean latency and result.
-auto run_patterns(const Testbed& bed, py::handle specs, Model model, const Control& control) {
+auto run_patterns(Testbed bed, py::handle specs, Model model, const Control& control) {
+  bed.costs.full_grid = {};  // That of the measured card.
   const auto measure = [&](const detail::PatternSpec& spec, const Control& own) {
     const detail::Benchmark benchmark = detail::build_benchmark(spec, bed.device, bed.costs);
     const Run run =

@@ -11,7 +11,8 @@ from .terminal import print_table, progress, say
 
 EXAMPLES = """
   npe calibrate my_measurements --device P150 --out my_card.json
-  npe calibrate data --device wormhole_b0 --holdout"""
+  npe calibrate data --device wormhole_b0 --holdout
+  npe calibrate data/fabric --device T3K --out my_t3k.json"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     goal.add_argument(
         "--holdout",
         action="store_true",
-        help="instead, fit on half of the files and score the other half, both ways round",
+        help="instead, fit from neutral values on part of the measurements, and score the rest",
     )
     parser.add_argument(
         "--kernel-costs-out",
@@ -52,9 +53,9 @@ def run(arguments: argparse.Namespace) -> int:
         halves = calibrator.hold_out() if arguments.holdout else []
         fit = None if arguments.holdout else calibrator.fit()
     if fit is None:
-        say("Median error in percent on the files that a fit did not see.")
+        say("Median error in percent on what a fit from neutral values did not see.")
         say()
-        print_table(["Scored", "Rows", "Fitted on all files", "Fitted on the other half"], halves)
+        print_table(["Scored", "Cases", "The device as it is", "Fitted on the rest"], halves)
         return 0
 
     costs_file = arguments.kernel_costs_out or Path(arguments.out).with_suffix(".kernels.json")

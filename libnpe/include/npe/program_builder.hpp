@@ -34,6 +34,7 @@ struct Bank {
 struct Buffer {
   std::int64_t page_bytes = 0;
   std::int64_t shard_pages = 1;
+  std::uint32_t address = 0;  ///< Of its first page, in each bank.
 };
 
 struct Page {

@@ -48,7 +48,14 @@ struct DramChannelResult {
   std::int64_t written_bytes = 0;
   double util_pct = 0;
   double demand_pct = 0;
-  NPE_FIELDS(device, channel, controller, read_bytes, written_bytes, util_pct, demand_pct)
+  /// How its time was spent. These add up to 100.
+  std::optional<double> reading_pct;
+  std::optional<double> writing_pct;
+  std::optional<double> turning_pct;
+  std::optional<double> refreshing_pct;
+  std::optional<double> idle_pct;
+  NPE_FIELDS(device, channel, controller, read_bytes, written_bytes, util_pct, demand_pct,
+             reading_pct, writing_pct, turning_pct, refreshing_pct, idle_pct)
 };
 
 /// One direction of a link between chips.
@@ -62,8 +69,9 @@ struct EthernetResult {
   std::int64_t bytes = 0;
   double util_pct = 0;
   Cycle contended_cycles = 0;
+  std::optional<double> router_util_pct;  ///< Of the busier router at its two ends.
   NPE_FIELDS(name, device, tile.x, tile.y, to_device, to_tile.x, to_tile.y, packets, bytes,
-             util_pct, contended_cycles)
+             util_pct, contended_cycles, router_util_pct)
 };
 
 struct TimeSplit {

@@ -37,7 +37,9 @@ std::vector<int> Device::columns() const { return data_->worker_columns(); }
 std::vector<int> Device::rows() const { return data_->worker_rows(); }
 int Device::banks() const { return static_cast<int>(data_->dram_banks().size()); }
 double Device::constant(const std::string& name) const {
-  return data_->constants.*detail::constant_spec(name).member;
+  const detail::ConstantSpec& spec = detail::constant_spec(name);
+  return data_->constants.*
+         (spec.successor.empty() ? spec : detail::constant_spec(spec.successor)).member;
 }
 
 std::vector<std::string> devices() {

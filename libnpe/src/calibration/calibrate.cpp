@@ -22,7 +22,7 @@ constexpr double kKnee = 0.02;
 constexpr double kTraceShareOfRows = 0.02;
 
 // What a measurement must involve to depend on a constant.
-enum Trait : std::uint8_t {
+enum Trait : std::uint16_t {
   kL1Read = 1,
   kL1Write = 2,
   kDramRead = 4,
@@ -30,7 +30,11 @@ enum Trait : std::uint8_t {
   kRivalMulticasts = 16,
   kMulticast = 32,
   kTraced = 64,
-  kLoopback = 128
+  kLoopback = 128,
+  kFabric = 256,
+  kRing = 512,
+  k2D = 1024,
+  kDramCopy = 2048
 };
 
 struct Fitted {
@@ -52,12 +56,22 @@ constexpr auto kFitted = std::to_array<Fitted>({
     {"dram_read_cycles", 4, false, kDramRead},
     {"dram_write_cycles", 4, false, kDramWrite},
     {"dram_pending_reads", 2, false, kDramRead},
-    {"dram_read_buffer_bytes", 256, false, kDramRead},
-    {"dram_write_buffer_bytes", 256, false, kDramWrite},
+    {"dram_queue_bytes", 0.15, true, kDramRead | kDramWrite},
+    {"dram_partial_write_ns", 5, false, kDramWrite},
+    {"dram_twtr_ns", 3, false, kDramCopy},
     {"multicast_setup_cycles", 1, false, kMulticast},
     {"multicast_backoff_cycles", 0.25, true, kRivalMulticasts},
     {"multicast_max_backoff_cycles", 0.25, true, kRivalMulticasts},
     {"traced_max_issue_cycles", 8, false, kTraced},
+    {"ethernet_latency_cycles", 20, false, kFabric},
+    {"fabric_worker_cycles", 6, false, kFabric},
+    {"fabric_send_cycles", 6, false, kFabric},
+    {"fabric_receive_cycles", 6, false, kFabric},
+    {"fabric_deliver_cycles", 6, false, kFabric},
+    {"fabric_forward_cycles", 6, false, kFabric},
+    {"fabric_credit_cycles", 6, false, kFabric},
+    {"fabric_ring_cycles", 6, false, kRing},
+    {"fabric_2d_cycles", 6, false, k2D},
 });
 
 unsigned unicast_traits(const Transfer& step, TileId own, const Device& device) {
@@ -68,6 +82,10 @@ unsigned unicast_traits(const Transfer& step, TileId own, const Device& device) 
 }
 
 unsigned traits_of(const Program& program, const Device& device) {
+  if (!program.routes.empty()) {
+    const FabricMode mode = program.system.fabric->mode();
+    return kFabric | (mode.is_ring ? kRing : 0) | (mode.dimensions == 2 ? k2D : 0);
+  }
   const unsigned multicast =
       kL1Write | kMulticast | (program.processors.size() > 1 ? kRivalMulticasts : 0);
   unsigned traits = program.measured_cycles ? kTraced : 0;
@@ -77,7 +95,8 @@ unsigned traits_of(const Program& program, const Device& device) {
       if (transfer.is_unicast()) traits |= unicast_traits(transfer, processor.tile, device);
     });
   }
-  return traits;
+  const bool copies = (traits & kDramRead) != 0 && (traits & kDramWrite) != 0;
+  return traits | (copies ? kDramCopy : 0);
 }
 
 // Measurements are numbered rows first, then traces.
@@ -125,7 +144,7 @@ class Calibrator {
     std::map<std::string, std::vector<std::size_t>> users_of_cost;
     for (const MeasuredRow& row : job_.rows) {
       const Benchmark benchmark =
-          build_benchmark(row.spec, as_measured(job_.device, job_.costs), job_.costs);
+          build_benchmark(row.spec, measured_device(row.spec, job_.device, job_.costs), job_.costs);
       for (const std::string& name : benchmark.costs_used)
         users_of_cost[name].push_back(traits.size());
       traits.push_back(traits_of(benchmark.program, job_.device));
@@ -172,16 +191,12 @@ class Calibrator {
       (i < device_parameters_ ? device.constants.*constant_spec(names_[i]).member
                               : costs.cycles[names_[i]]) = usable(i, values[i]);
     }
-    const Device card = as_measured(device, costs);
     std::vector<double> errors(indices.size());
     const auto task = [&](std::size_t i, const Control& own) {
-      const EngineOptions options{.count_traffic = false,
-                                  .on_progress = [&](Cycle /*now*/) { own.report(); }};
       if (indices[i] < job_.rows.size()) {
         const MeasuredRow& row = job_.rows[indices[i]];
-        const Benchmark benchmark = build_benchmark(row.spec, card, costs);
-        errors[i] = std::log(figures_of(benchmark, simulate(benchmark.program, options)).cycles /
-                             row.cycles);
+        errors[i] =
+            std::log(measured_cycles_of(row.spec, device, costs, Model::fast, own) / row.cycles);
       } else {
         const auto [program, outcome] = replay(indices[i], device, own);
         errors[i] = std::log(static_cast<double>(outcome.end + 1) /

@@ -17,6 +17,10 @@ double median(std::vector<double> values) {
 }  // namespace
 
 BenchFigures figures_of(const Benchmark& benchmark, const Outcome& outcome) {
+  if (benchmark.fabric_bytes > 0) {
+    const double cycles = static_cast<double>(outcome.end) / benchmark.trips;
+    return {cycles, static_cast<double>(benchmark.fabric_bytes) / cycles};
+  }
   std::vector<double> durations;
   std::vector<double> rates;
   Cycle first_start = INT64_MAX;
@@ -35,10 +39,42 @@ BenchFigures figures_of(const Benchmark& benchmark, const Outcome& outcome) {
   return {span, bytes / span};
 }
 
+Device measured_device(const PatternSpec& spec, const Device& device, const KernelCosts& costs) {
+  // The harvesting in the kernel costs is that of the card which ran the data-movement tests.
+  const bool is_other_card =
+      spec.pattern.starts_with("fabric-") || spec.pattern.starts_with("dram-batched-");
+  return is_other_card ? device : as_measured(device, costs);
+}
+
+double measured_cycles_of(PatternSpec spec, const Device& device, const KernelCosts& costs,
+                          Model model, const Control& control) {
+  const Device card = measured_device(spec, device, costs);
+  const auto cycles_of = [&](const Benchmark& benchmark) {
+    const EngineOptions options{.model = model,
+                                .count_traffic = false,
+                                .on_progress = [&](Cycle /*now*/) { control.report(); }};
+    return figures_of(benchmark, simulate(benchmark.program, options)).cycles;
+  };
+  const Benchmark whole = build_benchmark(spec, card, costs);
+  if (whole.link_flows == 0) return cycles_of(whole);
+
+  // Silicon sends so many packets that filling and draining do not count. The difference between
+  // two short runs leaves them out too. The shorter one has to fill the routers' slots.
+  constexpr std::int64_t kFillingPackets = 48;
+  constexpr std::int64_t kLongerBy = 3;
+  const std::int64_t count = (kFillingPackets + whole.link_flows - 1) / whole.link_flows;
+  spec.count = count;
+  const double shorter = cycles_of(build_benchmark(spec, card, costs));
+  spec.count += kLongerBy * count;
+  return (cycles_of(build_benchmark(spec, card, costs)) - shorter) /
+         static_cast<double>(kLongerBy * count * whole.link_flows);
+}
+
 std::int64_t flit_count(PatternSpec spec, const Device& device, const KernelCosts& costs) {
   const std::int64_t count = std::exchange(spec.count, 1);
   std::int64_t flits = 0;
-  const Program program = build_benchmark(spec, device, costs).program;
+  const Program program =
+      build_benchmark(spec, measured_device(spec, device, costs), costs).program;
   for (const Processor& processor : program.processors) {
     for_each_transfer(program, processor, [&](const Transfer& transfer) {
       flits += cut_into_packets(transfer.bytes, 0, device.constants).data_flits();

@@ -16,6 +16,14 @@ struct BenchFigures {
 
 BenchFigures figures_of(const Benchmark& benchmark, const Outcome& outcome);
 
+/// The device as it was when `spec` was measured.
+Device measured_device(const PatternSpec& spec, const Device& device, const KernelCosts& costs);
+
+/// The time that silicon's measurement of a pattern gives. For a fabric bandwidth test, that is
+/// the cycles per packet on the busiest link, once the flow is steady.
+double measured_cycles_of(PatternSpec spec, const Device& device, const KernelCosts& costs,
+                          Model model, const Control& control);
+
 /// The payload flits of a pattern, without building all of it. A multicast counts once.
 std::int64_t flit_count(PatternSpec spec, const Device& device, const KernelCosts& costs);
 

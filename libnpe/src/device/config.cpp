@@ -27,6 +27,34 @@ const EmbeddedFile* find_builtin(std::string_view name) {
   return found == files.end() ? nullptr : &*found;
 }
 
+// A firmware's costs go over what a config inherits, and under the constants that it gives itself.
+void add_firmware(const JsonNode& choice, Json& config) {
+  std::vector<std::string_view> names;
+  for (const EmbeddedFile& file : embedded_firmwares()) names.push_back(file.name);
+  const EmbeddedFile& file = embedded_firmwares()[choice.choice(names)];
+  const Json costs = parse_json(file.text, std::string(file.name)).at("constants");
+  Json& constants = config["constants"];
+  if (!constants.is_null() && !constants.is_object()) return;  // Refused later, with its place.
+  const std::size_t own_count = constants.size();
+  for (const auto& [name, cost] : costs.items()) constants.emplace(name, Json(cost));
+  if (constants.size() == own_count)
+    choice.fail("has no effect, since 'constants' gives all of its costs; remove those");
+  config.erase("fabric_firmware");
+}
+
+// A config from an earlier release lacks the later constants.
+void add_defaults(Json& config) {
+  const Json arch = config.value("arch", Json());
+  const EmbeddedFile* chip = arch.is_string() ? find_builtin(arch.get<std::string>()) : nullptr;
+  if (chip == nullptr || !config["constants"].is_object()) return;
+  Json defaults = parse_json(chip->text, std::string(chip->name));
+  if (const auto firmware = JsonNode(defaults, "").find("fabric_firmware"))
+    add_firmware(*firmware, defaults);
+  for (const auto& [name, value] : defaults["constants"].items()) {
+    if (constant_spec(name).has_default) config["constants"].emplace(name, Json(value));
+  }
+}
+
 // The config with everything that it inherits through `extends` filled in.
 Json resolve(const std::string& name, const fs::path& folder, int depth) {
   const EmbeddedFile* builtin = find_builtin(name);
@@ -42,12 +70,17 @@ Json resolve(const std::string& name, const fs::path& folder, int depth) {
   const JsonNode root(config, name);
   root.allow_only({"format", "version", "name", "extends", "notes", "arch", "mesh", "topology",
                    "floor_plan", "nocs", "dram_channels", "ethernet_channels", "harvested_rows",
-                   "harvested_columns", "harvested_dram_channels", "constants"});
+                   "harvested_columns", "harvested_dram_channels", "fabric_firmware", "constants"});
   root.expect_format("npe-device", kFormatVersion);
   if (!root.find("name")) config["name"] = file.stem().string();
 
+  if (const auto firmware = root.find("fabric_firmware")) add_firmware(*firmware, config);
+
   const auto parent = root.find("extends");
-  if (!parent) return config;
+  if (!parent) {
+    if (builtin == nullptr) add_defaults(config);
+    return config;
+  }
   if (depth == kMaxExtendsDepth) parent->fail("the configs extend each other in a circle");
   Json merged = resolve(parent->text(), file.parent_path(), depth + 1);
   merged.merge_patch(config);
@@ -128,7 +161,7 @@ void read_dram_channel(const JsonNode& node, Device& device) {
 }
 
 void read_mesh(const JsonNode& node, Device& device) {
-  node.allow_only({"rows", "columns", "links", "wraps"});
+  node.allow_only({"rows", "columns", "links", "wraps", "routing"});
   device.mesh.rows = node.at("rows").small_integer(1, kMaxMeshSide);
   device.mesh.columns = node.at("columns").small_integer(1, kMaxMeshSide);
   const int neighbours = ChipMesh::channels_per_link(device.mesh.rows) +
@@ -136,6 +169,8 @@ void read_mesh(const JsonNode& node, Device& device) {
   const auto channels = static_cast<int>(device.ethernet_channels.size());
   device.mesh.links = node.at("links").small_integer(0, channels / std::max(1, neighbours));
   if (const auto wraps = node.find("wraps")) device.mesh.wraps = wraps->flag();
+  if (const auto routing = node.find("routing"))
+    device.mesh.routing_dimensions = 1 + static_cast<int>(routing->choice({"1D", "2D"}));
 }
 
 std::vector<int> read_indices(const JsonNode& root, std::string_view key, std::ptrdiff_t count) {
@@ -146,14 +181,15 @@ std::vector<int> read_indices(const JsonNode& root, std::string_view key, std::p
   return {indices.begin(), indices.end()};
 }
 
-Constants read_constants(const JsonNode& table) {
+void read_constants(const JsonNode& table, Device& device) {
   std::vector<std::string_view> names;
   for (const ConstantSpec& spec : constant_specs()) names.push_back(spec.name);
   table.allow_only(names);
 
-  Constants constants;
+  Constants& constants = device.constants;
   for (const ConstantSpec& spec : constant_specs()) {
     if (spec.has_default && !table.find(spec.name)) continue;
+    if (!spec.successor.empty()) device.retired_constants.push_back(spec.name);
     JsonNode value = table.at(spec.name);
     if (value.is_object()) {
       value.allow_only({"value", "unit", "source"});
@@ -164,7 +200,6 @@ Constants read_constants(const JsonNode& table) {
                                                               static_cast<int>(spec.highest))
                                         : value.number(spec.lowest, spec.highest);
   }
-  return constants;
 }
 
 Device read_device(const JsonNode& root) {
@@ -190,7 +225,7 @@ Device read_device(const JsonNode& root) {
   device.harvested_columns = read_indices(root, "harvested_columns", device.width);
   device.harvested_dram_channels =
       read_indices(root, "harvested_dram_channels", std::ssize(device.dram_channels));
-  device.constants = read_constants(root.at("constants"));
+  read_constants(root.at("constants"), device);
   return device;
 }
 

@@ -17,6 +17,9 @@ struct EmbeddedFile {
 /// The device files of configs/, compiled into the library so that they travel with it.
 std::span<const EmbeddedFile> embedded_devices();
 
+/// Likewise the fabric firmwares' costs.
+std::span<const EmbeddedFile> embedded_firmwares();
+
 bool is_builtin_device(std::string_view name);
 
 /// Loads a built-in device, named in any letter case, or a config file. Throws DeviceError.

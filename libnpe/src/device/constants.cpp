@@ -27,12 +27,21 @@ constexpr ConstantSpec count(std::string_view name, Member member, std::string_v
   return {name, member, unit, lowest, highest, true};
 }
 
+constexpr ConstantSpec nanoseconds(std::string_view name, Member member, double lowest = 0) {
+  return {name, member, "ns", lowest, 1e6, false};
+}
+constexpr ConstantSpec retired(ConstantSpec spec, std::string_view successor) {
+  spec.successor = successor;
+  return spec;
+}
+
 // Only those of the first release must be in every config. Users' configs lack any later one.
 template <std::size_t kCount>
 constexpr std::array<ConstantSpec, kCount> first_release_required(
     std::array<ConstantSpec, kCount> specs) {
   constexpr std::size_t kInFirstRelease = 40;
-  for (std::size_t i = 0; i < kInFirstRelease; ++i) specs[i].has_default = false;
+  for (std::size_t i = 0; i < kInFirstRelease; ++i)
+    specs[i].has_default = !specs[i].successor.empty();
   return specs;
 }
 
@@ -60,8 +69,8 @@ constexpr auto kSpecs = first_release_required(std::array{
     cycles("dram_write_cycles", &Constants::dram_write_cycles),
     cycles("dram_request_cycles", &Constants::dram_request_cycles),
     count("dram_pending_reads", &Constants::dram_pending_reads, "requests", 1, 1e5),
-    bytes("dram_read_buffer_bytes", &Constants::dram_read_buffer_bytes),
-    bytes("dram_write_buffer_bytes", &Constants::dram_write_buffer_bytes),
+    retired(bytes("dram_read_buffer_bytes", &Constants::retired), "dram_queue_bytes"),
+    retired(bytes("dram_write_buffer_bytes", &Constants::retired), "dram_queue_bytes"),
     cycles("multicast_setup_cycles", &Constants::multicast_setup_cycles),
     cycles("multicast_backoff_cycles", &Constants::multicast_backoff_cycles),
     cycles("multicast_max_backoff_cycles", &Constants::multicast_max_backoff_cycles),
@@ -79,6 +88,27 @@ constexpr auto kSpecs = first_release_required(std::array{
     cycles("traced_barrier_cycles", &Constants::traced_barrier_cycles),
     cycles("barrier_exit_cycles", &Constants::barrier_exit_cycles),
     cycles("semaphore_wake_cycles", &Constants::semaphore_wake_cycles),
+    bytes("dram_queue_bytes", &Constants::dram_queue_bytes),
+    nanoseconds("dram_trtw_ns", &Constants::dram_trtw_ns),
+    nanoseconds("dram_twtr_ns", &Constants::dram_twtr_ns),
+    nanoseconds("dram_trefi_ns", &Constants::dram_trefi_ns, 100),
+    nanoseconds("dram_trfc_ns", &Constants::dram_trfc_ns),
+    nanoseconds("dram_trp_ns", &Constants::dram_trp_ns),
+    nanoseconds("dram_trcd_ns", &Constants::dram_trcd_ns),
+    nanoseconds("dram_partial_write_ns", &Constants::dram_partial_write_ns),
+    count("dram_banks_per_channel", &Constants::dram_banks_per_channel, "banks", 1, 1024),
+    count("dram_row_bytes", &Constants::dram_row_bytes, "bytes", 1, 1 << 20),
+    count("dram_line_bytes", &Constants::dram_line_bytes, "bytes", 0, 1 << 20),
+    count("fabric_router_processors", &Constants::fabric_router_processors, "processors", 1, 2),
+    bytes("fabric_buffer_bytes", &Constants::fabric_buffer_bytes),
+    cycles("fabric_worker_cycles", &Constants::fabric_worker_cycles),
+    cycles("fabric_send_cycles", &Constants::fabric_send_cycles),
+    cycles("fabric_receive_cycles", &Constants::fabric_receive_cycles),
+    cycles("fabric_deliver_cycles", &Constants::fabric_deliver_cycles),
+    cycles("fabric_forward_cycles", &Constants::fabric_forward_cycles),
+    cycles("fabric_ring_cycles", &Constants::fabric_ring_cycles),
+    cycles("fabric_2d_cycles", &Constants::fabric_2d_cycles),
+    cycles("fabric_credit_cycles", &Constants::fabric_credit_cycles),
 });
 
 }  // namespace
@@ -89,9 +119,18 @@ const ConstantSpec& constant_spec(std::string_view name) {
   std::vector<std::string_view> names;
   for (const ConstantSpec& spec : kSpecs) {
     if (spec.name == name) return spec;
-    names.push_back(spec.name);
+    if (spec.successor.empty()) names.push_back(spec.name);
   }
   throw DeviceError(fmt::format("unknown constant '{}'; {}", name, suggestion(name, names)));
+}
+
+void warn_of_constant(std::string_view name, Warnings& warnings) {
+  const std::string_view successor = constant_spec(name).successor;
+  if (successor.empty()) return;
+  warnings.add("constant-retired", [&] {
+    return fmt::format("the constant {} no longer has an effect; {} has taken its place", name,
+                       successor);
+  });
 }
 
 }  // namespace npe::detail

@@ -4,6 +4,8 @@
 #include <span>
 #include <string_view>
 
+#include "support/warnings.hpp"
+
 namespace npe::detail {
 
 /// A device's timing, all of it from its config. docs/devices.md explains each constant.
@@ -31,8 +33,17 @@ struct Constants {
   double dram_write_cycles = 0;
   double dram_request_cycles = 0;
   double dram_pending_reads = 0;
-  double dram_read_buffer_bytes = 0;
-  double dram_write_buffer_bytes = 0;
+  double dram_queue_bytes = 0;
+  double dram_trtw_ns = 0;
+  double dram_twtr_ns = 0;
+  double dram_trefi_ns = 1900;
+  double dram_trfc_ns = 0;
+  double dram_trp_ns = 0;
+  double dram_trcd_ns = 0;
+  double dram_banks_per_channel = 16;
+  double dram_row_bytes = 2048;
+  double dram_line_bytes = 0;
+  double dram_partial_write_ns = 0;
 
   double multicast_setup_cycles = 0;
   double multicast_backoff_cycles = 0;
@@ -46,6 +57,16 @@ struct Constants {
   double fabric_packet_bytes = 0;
   double fabric_header_bytes = 0;
   double fabric_buffer_packets = 0;
+  double fabric_router_processors = 1;
+  double fabric_buffer_bytes = 1e7;
+  double fabric_worker_cycles = 0;
+  double fabric_send_cycles = 0;
+  double fabric_receive_cycles = 0;
+  double fabric_deliver_cycles = 0;
+  double fabric_forward_cycles = 0;
+  double fabric_ring_cycles = 0;
+  double fabric_2d_cycles = 0;
+  double fabric_credit_cycles = 0;
 
   double issue_cycles = 0;
   double traced_issue_cycles = 0;
@@ -54,6 +75,8 @@ struct Constants {
   double barrier_exit_cycles = 0;
   double semaphore_wake_cycles = 0;
 
+  double retired = 0;  ///< Takes the values of constants that no longer have an effect.
+
   /// DRAM and Ethernet have clocks of their own, so they keep their bytes per second.
   void set_clock(double ghz) {
     for (double* rate :
@@ -61,6 +84,8 @@ struct Constants {
       *rate *= clock_ghz / ghz;
     clock_ghz = ghz;
   }
+
+  double dram_refresh_share() const { return std::min(0.5, dram_trfc_ns / dram_trefi_ns); }
 
   /// A channel's sustained rate may be set above its data sheet's, and is then its peak too.
   double dram_peak_rate() const {
@@ -75,13 +100,18 @@ struct ConstantSpec {
   double lowest;
   double highest;
   bool whole;
-  /// A config may leave it out, and then its initial value in Constants holds.
+  /// A config may leave it out. Then its architecture's value holds, or that in Constants.
   bool has_default = true;
+  /// If it is retired: the constant to use instead.
+  std::string_view successor = {};  // NOLINT(readability-redundant-member-init)
 };
 
 std::span<const ConstantSpec> constant_specs();
 
 /// Throws DeviceError, with a suggestion, for an unknown name.
 const ConstantSpec& constant_spec(std::string_view name);
+
+/// If it is retired.
+void warn_of_constant(std::string_view name, Warnings& warnings);
 
 }  // namespace npe::detail

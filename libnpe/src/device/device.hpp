@@ -35,6 +35,7 @@ struct ChipMesh {
   int columns = 1;
   int links = 0;  ///< Between neighbouring chips.
   bool wraps = false;
+  int routing_dimensions = 1;  ///< Of the routers' firmware.
 
   /// The Ethernet channels that a chip needs for one link to each neighbour along one axis.
   static int channels_per_link(int chips_in_line) { return std::min(2, chips_in_line - 1); }
@@ -56,6 +57,7 @@ struct Device {
   std::vector<int> harvested_columns;
   std::vector<int> harvested_dram_channels;
   Constants constants;
+  std::vector<std::string_view> retired_constants;  ///< Those that its config sets.
 
   int chip_count() const { return mesh.rows * mesh.columns; }
   bool contains(Coord at) const { return at.x >= 0 && at.x < width && at.y >= 0 && at.y < height; }

@@ -112,8 +112,8 @@ struct Fabric::Graph {
     for (int hop = 0; hop < hops; ++hop) {
       const auto next = onward(last, heading);
       if (!next) dead_end(last);
+      route.push_back({parent, next->from, next->to, delivers, next->heading != last.heading});
       last = *next;
-      route.push_back({parent, last.from, last.to, delivers});
       parent = static_cast<int>(route.size()) - 1;
     }
   }
@@ -164,6 +164,7 @@ struct Fabric::Graph {
           boost::visitor(boost::make_bfs_visitor(recorder)).color_map(colours.data()));
     }
     std::vector<Crossing> route;
+    std::optional<Direction> heading;
     for (int at = chip; route.empty() || at != reach.chip; at = route.back().to.chip) {
       auto closer =
           leaving(at, [&](const Wire& wire) { return distance[wire.to.chip] == distance[at] - 1; });
@@ -174,12 +175,25 @@ struct Fabric::Graph {
       std::erase_if(closer,
                     [next = closer[0].to.chip](const Wire& w) { return w.to.chip != next; });
       const Wire& wire = closer[reach.link % closer.size()];
-      route.push_back({static_cast<int>(route.size()) - 1, wire.from, wire.to, false});
+      route.push_back(
+          {static_cast<int>(route.size()) - 1, wire.from, wire.to, false, wire.heading != heading});
+      heading = wire.heading;
     }
     route.back().delivers = true;
     return route;
   }
 };
+
+RouterSlots router_slots(FabricMode mode, const Constants& constants) {
+  const int sender_channels = std::max(1, 2 * mode.dimensions);
+  const double room = constants.fabric_buffer_bytes /
+                      (constants.fabric_packet_bytes + constants.fabric_header_bytes);
+  const auto most = static_cast<int>(constants.fabric_buffer_packets);
+  RouterSlots slots{most, most};
+  while (slots.receiver > 1 && (sender_channels * slots.sender) + slots.receiver > room)
+    slots = {slots.receiver / 2, slots.sender};
+  return slots;
+}
 
 Fabric::Fabric() : graph_(std::make_unique<Graph>()) {}
 Fabric::Fabric(Fabric&&) noexcept = default;

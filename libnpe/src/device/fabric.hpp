@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "device/constants.hpp"
 #include "npe/types.hpp"
 
 namespace npe::detail {
@@ -60,6 +61,9 @@ struct TracedCrossing {
   auto operator<=>(const TracedCrossing&) const = default;
 };
 
+/// An atomic increment that follows a packet's data. Flushed, it waits until that is acknowledged.
+enum class Increment : std::uint8_t { none, flushed, unflushed };
+
 /// Where a packet between chips is sent.
 struct FabricSend {
   int channel = 0;  ///< The Ethernet channel by which it leaves; unused with a ChipReach.
@@ -67,6 +71,9 @@ struct FabricSend {
   std::optional<Mux> mux;
   std::vector<FabricTarget> targets;      ///< The same on every chip that receives.
   std::vector<TracedCrossing> path = {};  // NOLINT(readability-redundant-member-init)
+  Increment increment = Increment::none;
+  bool writes_only_header = false;  ///< To the first router, as bandwidth tests do.
+  bool ends_at_first_word = false;  ///< Which latency tests poll for.
   auto operator<=>(const FabricSend&) const = default;
 };
 
@@ -84,7 +91,22 @@ struct Crossing {
   EthernetPort from;
   EthernetPort to;
   bool delivers = false;
+  bool turns = false;  ///< From one dimension of a 2D fabric into the other.
 };
+
+/// What the routers' firmware was built for.
+struct FabricMode {
+  int dimensions = 1;  ///< 0: packets go only to neighbours.
+  bool is_ring = false;
+};
+
+struct RouterSlots {
+  int sender = 1;  ///< In each sender channel.
+  int receiver = 1;
+};
+
+/// The most that fit into a router's memory, halving the senders' and the receiver's in turn.
+RouterSlots router_slots(FabricMode mode, const Constants& constants);
 
 /// How a system's chips are arranged. Chips stand row by row.
 struct MeshLayout {
@@ -122,12 +144,16 @@ class Fabric {
   /// The crossings of a packet, parents first.
   std::vector<Crossing> route(int chip, const FabricSend& send) const;
 
+  FabricMode mode() const { return mode_; }
+  void set_mode(FabricMode mode) { mode_ = mode; }
+
   /// Column and row of each chip that is in a mesh.
   const std::map<int, Coord>& positions() const;
 
  private:
   struct Graph;
   std::unique_ptr<Graph> graph_;
+  FabricMode mode_;
 };
 
 }  // namespace npe::detail

@@ -26,13 +26,15 @@ std::vector<PlanePort> mesh_ports(const ChipMesh& mesh) {
   return ports;
 }
 
-System make_system(Device device) {
+System make_system(Device device, std::optional<FabricMode> mode) {
   const ChipMesh& mesh = device.mesh;
   MeshLayout layout{mesh.rows, mesh.columns, std::vector<int>(device.chip_count()),
                     mesh.wraps && mesh.columns > 2, mesh.wraps && mesh.rows > 2};
+  layout.turns_at_corners = mode && mode->is_ring && !mesh.wraps;
   std::iota(layout.chips.begin(), layout.chips.end(), 0);
   auto fabric = std::make_shared<Fabric>();
   fabric->add_mesh(layout, mesh_ports(mesh));
+  fabric->set_mode(mode.value_or(FabricMode{mesh.routing_dimensions, mesh.wraps}));
   return {std::move(device), std::move(fabric)};
 }
 

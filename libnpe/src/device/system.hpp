@@ -17,7 +17,8 @@ struct System {
 /// A config's chips are numbered row by row, and their Ethernet channels dealt out in order.
 std::vector<PlanePort> mesh_ports(const ChipMesh& mesh);
 
-/// The system that a config describes.
-System make_system(Device device);
+/// The system that a config describes. A ring `mode` on chips that do not wrap runs round their
+/// edge.
+System make_system(Device device, std::optional<FabricMode> mode = std::nullopt);
 
 }  // namespace npe::detail

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "engine/ethernet.hpp"
+#include "engine/fabric_routers.hpp"
 #include "engine/flit_network.hpp"
 #include "engine/ideal_network.hpp"
 #include "engine/processors.hpp"
@@ -55,8 +55,8 @@ class Simulation {
       : shared_(shared),
         network_(network),
         on_progress_(options.on_progress),
-        ethernet_(shared, network, outcome_, !kHasRouters),
-        processors_(shared, network, ethernet_, outcome_, options),
+        fabric_(shared, network, outcome_, !kHasRouters && !options.shares_fabric),
+        processors_(shared, network, fabric_, outcome_, options),
         traffic_(shared, outcome_, options) {
     outcome_.chips.resize(shared.program.chips.size());
     outcome_.model = options.model;
@@ -64,6 +64,26 @@ class Simulation {
   }
 
   Outcome run() {
+    run_events();
+    while (fabric_.break_deadlock(shared_.queue.now())) run_events();
+    processors_.check_finished();
+    traffic_.close();
+    if (outcome_.end > kMaxCycles) fail_past_cycle_limit();
+    if constexpr (kHasRouters) {
+      for (std::size_t i = 0; i < outcome_.channels.size(); ++i)
+        outcome_.channels[i].times = network_.dram(i).finish();
+      outcome_.delivered_flits = network_.delivered_flits();
+      for (LinkId link = 0; link < outcome_.links.size(); ++link) {
+        outcome_.links[link].contended_cycles = network_.routers().contended_cycles(link);
+      }
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  static constexpr bool kHasRouters = std::is_same_v<SomeNetwork, FlitNetwork>;
+
+  void run_events() {
     shared_.queue.run(
         [&](SimEvent event, Cycle now) {
           if constexpr (kHasRouters) {
@@ -75,20 +95,7 @@ class Simulation {
           if (on_progress_) on_progress_(now);
           if (now > kMaxCycles) fail_past_cycle_limit();
         });
-    processors_.check_finished();
-    traffic_.close();
-    if (outcome_.end > kMaxCycles) fail_past_cycle_limit();
-    if constexpr (kHasRouters) {
-      outcome_.delivered_flits = network_.delivered_flits();
-      for (LinkId link = 0; link < outcome_.links.size(); ++link) {
-        outcome_.links[link].contended_cycles = network_.routers().contended_cycles(link);
-      }
-    }
-    return std::move(outcome_);
   }
-
- private:
-  static constexpr bool kHasRouters = std::is_same_v<SomeNetwork, FlitNetwork>;
 
   void handle(SimEvent event, Cycle now) {
     const std::uint32_t id = event.id();
@@ -105,15 +112,14 @@ class Simulation {
       case EventKind::departed:
         return processors_.on_transfer(event.kind(), shared_.flights[id], now);
       case EventKind::delivered:
-        return ethernet_.on_delivered(id, now);
+        return fabric_.on_delivered(id, now);
       case EventKind::completed:
         processors_.on_transfer(event.kind(), shared_.flights[id], now);
+        fabric_.on_completed(shared_.flights[id], now);
         traffic_.add(shared_.flights[id], now);
         return shared_.flights.remove(id);
-      case EventKind::ethernet_arrival:
-        return ethernet_.on_arrival(id, now);
-      case EventKind::ethernet_credit:
-        return ethernet_.on_credit(id, now);
+      default:
+        return fabric_.handle(event, now);
     }
   }
 
@@ -121,7 +127,7 @@ class Simulation {
   SomeNetwork& network_;
   std::function<void(Cycle)> on_progress_;
   Outcome outcome_;
-  Ethernet ethernet_;
+  FabricRouters fabric_;
   Processors processors_;
   TrafficCounter traffic_;
 };

@@ -14,9 +14,10 @@ namespace npe::detail {
 
 struct EngineOptions {
   Model model = Model::fast;
-  bool keep_details = false;  ///< Fill Outcome::transfers and the step times.
-  bool count_traffic = true;  ///< Otherwise only the times of processors and chips are kept.
-  std::uint32_t seed = 1;     ///< Of the multicasts' backoff.
+  bool keep_details = false;   ///< Fill Outcome::transfers and the step times.
+  bool count_traffic = true;   ///< Otherwise only the times of processors and chips are kept.
+  bool shares_fabric = false;  ///< Even in the `none` model.
+  std::uint32_t seed = 1;      ///< Of the multicasts' backoff.
   /// Called every so often with the current cycle. It may throw to stop the run.
   std::function<void(Cycle)> on_progress = nullptr;
   /// Called when a step has blocked for this long. The engine has not yet read the steps after it,
@@ -32,18 +33,30 @@ struct LinkCounters {
   Cycle contended_cycles = 0;
 };
 
+/// What a DRAM channel's bus did. Waits for a row count as reading or writing.
+struct DramTimes {
+  double reading_cycles = 0;
+  double writing_cycles = 0;
+  double turning_cycles = 0;
+
+  double busy_cycles() const { return reading_cycles + writing_cycles + turning_cycles; }
+};
+
 struct ChannelCounters {
+  DramTimes times;
   std::int64_t read_bytes = 0;
   std::int64_t written_bytes = 0;
   double offered_bytes = 0;
 };
 
+/// Of an Ethernet tile's router, and the wire that leaves it.
 struct EthernetCounters {
   TileId to = 0;
   std::int64_t packets = 0;
   std::int64_t bytes = 0;
   double busy_cycles = 0;
   Cycle contended_cycles = 0;
+  std::array<Cycle, 2> router_cycles{};  ///< By processor. A second one only receives.
 };
 
 /// The transfer or signal that ended a wait.
@@ -112,13 +125,25 @@ struct Outcome {
   std::vector<ZoneOutcome> zones;
   std::vector<LinkCounters> links;              ///< By LinkId.
   std::vector<ChannelCounters> channels;        ///< Chip after chip.
-  std::map<TileId, EthernetCounters> ethernet;  ///< By the sending tile.
+  std::map<TileId, EthernetCounters> ethernet;  ///< By tile.
   std::vector<Cycle> delays;                    ///< Of the processors' own transfers.
   std::int64_t delivered_flits = 0;             ///< Counted as they leave the routers.
   std::vector<TransferRecord> transfers;        ///< In the order of their completion.
   std::vector<std::vector<LinkId>> flow_links;  ///< The links that each flow's data crosses.
   std::vector<FlitsByWindow> flow_flits;
   Cycle window_cycles = 1;
+
+  /// Of the busier processor that sends on the link from `tile`, or receives from it.
+  double router_cycles(TileId tile) const {
+    const EthernetCounters& sender = ethernet.at(tile);
+    const auto& far_cycles = ethernet.at(sender.to).router_cycles;
+    return static_cast<double>(
+        std::max(sender.router_cycles[0], far_cycles[far_cycles[1] > 0 ? 1 : 0]));
+  }
+  /// Of the link's wire or its routers, whichever is busier.
+  double link_cycles(TileId tile) const {
+    return std::max(ethernet.at(tile).busy_cycles, router_cycles(tile));
+  }
 };
 
 /// Deterministic. Throws SimulationError if the program can never finish or is past a limit.

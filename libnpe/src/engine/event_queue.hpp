@@ -24,8 +24,13 @@ enum class EventKind : std::uint8_t {
   departed,   ///< Its data has left the sender.
   delivered,  ///< A fabric leg has arrived.
   completed,
+  // The fabric's routers.
+  router_wakes,
+  router_sent,
   ethernet_arrival,
-  ethernet_credit,
+  router_received,
+  sender_credit,
+  receiver_credit,
 };
 
 /// What to do and to whom, in four bytes.
@@ -58,6 +63,9 @@ class EventQueue {
       add_later(time, {kind, id});
     }
   }
+
+  /// The cycle of the latest event.
+  Cycle now() const { return now_; }
 
   /// Calls `handle(event, now)` until no event is left, and `check(now)` every so often.
   template <class Handle, class Check>
@@ -117,11 +125,9 @@ class EventQueue {
   }
 
   bool advance() {
-    now_ = first_bucket_time();
-    if (now_ == kNever) {
-      if (later_.empty()) return false;
-      now_ = std::get<0>(later_.top());
-    }
+    const Cycle first = first_bucket_time();
+    if (first == kNever && later_.empty()) return false;
+    now_ = first == kNever ? std::get<0>(later_.top()) : first;
     for (; !later_.empty() && std::get<0>(later_.top()) - now_ < kHorizon; later_.pop()) {
       add_to_bucket(true, std::get<0>(later_.top()), std::get<2>(later_.top()));
     }

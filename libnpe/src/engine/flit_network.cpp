@@ -10,16 +10,12 @@ FlitNetwork::FlitNetwork(SharedState& shared, int unit_flits)
     : shared_(shared),
       unit_flits_(unit_flits),
       niu_cycles_(whole_cycles(shared.constants.niu_cycles)),
-      dram_read_ahead_cycles_(shared.constants.dram_read_buffer_bytes /
-                              shared.constants.dram_bytes_per_cycle),
-      dram_write_behind_cycles_(shared.constants.dram_write_buffer_bytes /
-                                shared.constants.dram_bytes_per_cycle),
       l1_cycles_per_flit_(shared.constants.flit_bytes / shared.constants.l1_total_bytes_per_cycle),
       l1_slack_cycles_(shared.constants.vc_buffer_flits),
       routers_(shared, *this),
       reservations_(shared),
       niu_of_tile_(shared.link_count() / kPortsPerRouter, kNone),
-      channel_clocks_(shared.channel_count()),
+      drams_(shared.channel_count(), DramController(shared.constants)),
       l1_clocks_(shared.link_count() / kLinksPerTile),
       l1_intake_clocks_(l1_clocks_.size()) {}
 
@@ -71,6 +67,7 @@ std::uint32_t FlitNetwork::next_packet(std::uint32_t id, Cycle now) {
        .data_flits = last ? transfer.packets.data_flits_in_last : transfer.packets.data_flits_each,
        .receivers_left = static_cast<std::int32_t>(flow.targets.size()),
        .kind = flow.kind == TransferKind::read ? PacketKind::request : PacketKind::data,
+       .first = transfer.packets_started == 1,
        .last = last,
        .available = now});
 }
@@ -116,6 +113,28 @@ void FlitNetwork::start_packet(std::uint32_t source_id, Cycle now) {
   offer_unit(source_id, true, earliest);
 }
 
+DramController::Address FlitNetwork::address_of(const Packet& packet, bool head) const {
+  if (!head || !packet.first) return {};
+  const Flight& transfer = shared_.flights[packet.transfer];
+  return {transfer.address, transfer.bytes};
+}
+
+// Returns when the unit may enter the network. The L1 works a unit ahead of the port.
+Cycle FlitNetwork::fetch_from_l1(std::uint32_t source_id, int data_flits, bool head,
+                                 Cycle earliest) {
+  const Source& source = sources_[source_id];
+  Niu& niu = nius_[source_id / kSourcesPerNiu];
+  const int flits = data_flits + (head ? 1 : 0);
+  niu.l1_clock = std::max({niu.l1_clock, static_cast<double>(packets_[source.first].available),
+                           static_cast<double>(earliest - unit_flits_ - 1)}) +
+                 (data_flits * source.cycles_per_flit) + (head ? 1 : 0);
+  earliest = std::max(earliest, static_cast<Cycle>(niu.l1_clock) - flits);
+  double& shared = l1_clocks_[niu.tile];
+  shared = std::max(shared, static_cast<double>(earliest) - l1_slack_cycles_) +
+           (data_flits * l1_cycles_per_flit_);
+  return std::max(earliest, static_cast<Cycle>(shared) - flits);
+}
+
 void FlitNetwork::offer_unit(std::uint32_t source_id, bool head, Cycle earliest) {
   Source& source = sources_[source_id];
   // The header's extra flit rides with the last unit, so full packets need no unit of one flit.
@@ -123,23 +142,15 @@ void FlitNetwork::offer_unit(std::uint32_t source_id, bool head, Cycle earliest)
   const int flits = tail ? source.flits_left : unit_flits_;
   source.flits_left -= flits;
 
-  if (source.cycles_per_flit > 0) {
-    const bool from_l1 = source.channel == kNone;
-    Niu& niu = nius_[source_id / kSourcesPerNiu];
-    double& clock = from_l1 ? niu.l1_clock : channel_clocks_[source.channel];
-    // While the port was busy, the memory could work ahead by as much as it can buffer.
-    const double ahead = (from_l1 ? 0 : dram_read_ahead_cycles_) + unit_flits_ + 1;
-    clock = std::max({clock, static_cast<double>(packets_[source.first].available),
-                      static_cast<double>(earliest) - ahead});
-    clock += head ? ((flits - 1) * source.cycles_per_flit) + (from_l1 ? 1 : 0)
-                  : flits * source.cycles_per_flit;
-    earliest = std::max(earliest, static_cast<Cycle>(clock) - flits);
-    if (from_l1) {
-      double& shared = l1_clocks_[niu.tile];
-      shared = std::max(shared, static_cast<double>(earliest) - l1_slack_cycles_) +
-               ((flits - (head ? 1 : 0)) * l1_cycles_per_flit_);
-      earliest = std::max(earliest, static_cast<Cycle>(shared) - flits);
-    }
+  const int data_flits = flits - (head ? 1 : 0);
+  if (source.cycles_per_flit > 0 && source.channel == kNone) {
+    earliest = fetch_from_l1(source_id, data_flits, head, earliest);
+  } else if (source.cycles_per_flit > 0) {
+    const Packet& packet = packets_[source.first];
+    const double fetched = drams_[source.channel].read(
+        data_flits * shared_.constants.flit_bytes, static_cast<double>(packet.available),
+        static_cast<double>(earliest - unit_flits_ - 1), address_of(packet, head));
+    earliest = std::max(earliest, static_cast<Cycle>(fetched) - flits);
   }
   const bool reply = source_id % kSourcesPerNiu != kCommands;
   routers_.offer(source.entry, {source.first, flits, head, tail, reply}, source.path, earliest);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "engine/dram_controller.hpp"
 #include "engine/reservations.hpp"
 #include "engine/routers.hpp"
 #include "engine/shared_state.hpp"
@@ -12,8 +13,8 @@
 // An NIU has three sources, each sending one packet at a time: its tile's commands, its responses
 // to reads, and its acknowledgements. Data leaves no faster than its memory delivers it. A target
 // holds only so many unanswered reads; the rest wait in the routers, and in the end block their
-// issuers. A DRAM channel has one clock for reads and writes, on all its tiles and both NoCs.
-// So has a tile's L1, where arriving data goes first and slows what the tile sends.
+// issuers. A tile's L1 has one clock for both NoCs, where arriving data goes first and slows what
+// the tile sends.
 
 namespace npe::detail {
 
@@ -25,6 +26,7 @@ class FlitNetwork final : public Network, private Terminals {
   void resume(std::uint32_t source, Cycle now) override;
 
   Routers& routers() { return routers_; }
+  DramController& dram(std::size_t channel) { return drams_[channel]; }
   std::int64_t delivered_flits() const { return delivered_flits_; }
 
  private:
@@ -38,6 +40,7 @@ class FlitNetwork final : public Network, private Terminals {
     std::int32_t data_flits = 0;
     std::int32_t receivers_left = 1;
     PacketKind kind = PacketKind::request;
+    bool first = false;
     bool last = false;
     Cycle available = 0;
   };
@@ -80,6 +83,8 @@ class FlitNetwork final : public Network, private Terminals {
   void enqueue(std::uint32_t source, std::uint32_t packet, Cycle now);
   void start_packet(std::uint32_t source, Cycle now);
   void offer_unit(std::uint32_t source, bool head, Cycle earliest);
+  Cycle fetch_from_l1(std::uint32_t source, int data_flits, bool head, Cycle earliest);
+  DramController::Address address_of(const Packet& packet, bool head) const;
   void finish_packet(std::uint32_t source, Cycle end, Cycle now);
 
   void sent(std::uint32_t source, Unit unit, Cycle start, Cycle now) override;
@@ -93,8 +98,6 @@ class FlitNetwork final : public Network, private Terminals {
   SharedState& shared_;
   int unit_flits_;
   Cycle niu_cycles_;
-  double dram_read_ahead_cycles_;
-  double dram_write_behind_cycles_;
   double l1_cycles_per_flit_;
   double l1_slack_cycles_;
   Routers routers_;
@@ -103,7 +106,7 @@ class FlitNetwork final : public Network, private Terminals {
   std::vector<std::uint32_t> niu_of_tile_;
   std::vector<Niu> nius_;
   std::vector<Source> sources_;
-  std::vector<double> channel_clocks_;
+  std::vector<DramController> drams_;
   // By tile: when its L1 is next free, and when it would be if it only took data in.
   std::vector<double> l1_clocks_;
   std::vector<double> l1_intake_clocks_;

@@ -59,7 +59,7 @@ Timing time_write(const Flow& flow, const Flight& transfer, const Constants& con
   if (flow.sink_channel != kNone) {
     clocks.far_end = std::max(clocks.far_end, timing.data_start + flight) +
                      (real(packets.data_flits()) * flow.sink_cycles_per_flit);
-    const double buffered = constants.dram_write_buffer_bytes / constants.dram_bytes_per_cycle;
+    const double buffered = constants.dram_queue_bytes / constants.dram_bytes_per_cycle;
     timing.data_end = std::max(timing.data_end, clocks.far_end - buffered);
   }
   timing.completed = timing.data_end;

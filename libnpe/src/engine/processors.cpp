@@ -10,13 +10,9 @@
 
 namespace npe::detail {
 
-Processors::Processors(SharedState& shared, Network& network, Ethernet& ethernet, Outcome& outcome,
-                       const EngineOptions& options)
-    : shared_(shared),
-      network_(network),
-      ethernet_(ethernet),
-      outcome_(outcome),
-      options_(options) {
+Processors::Processors(SharedState& shared, Network& network, FabricRouters& fabric,
+                       Outcome& outcome, const EngineOptions& options)
+    : shared_(shared), network_(network), fabric_(fabric), outcome_(outcome), options_(options) {
   outcome.processors.resize(shared.program.processors.size());
   outcome.zones.resize(shared.program.zones.size());
   states_.reserve(outcome.processors.size());
@@ -138,13 +134,16 @@ void Processors::issue(std::uint32_t id, const Transfer& transfer, Cycle now) {
 
   const bool is_send = transfer.kind == TransferKind::send;
   const bool is_multicast = transfer.kind == TransferKind::multicast;
+  Transfer own = transfer;
+  if (is_send) own.bytes = shared_.program.route(transfer).front().bytes_of(transfer);
   const std::uint32_t flight = shared_.flights.add(
       {.step = {id, states_[id].cursor.index()},
        .flow = shared_.flows.first_of(transfer, shared_.program.processors[id].tile),
        .semaphore = is_send ? kNone : transfer.semaphore,
        .leg = is_send ? 0 : kNone,
-       .bytes = transfer.bytes,
-       .packets = packets_of(transfer, shared_.constants),
+       .address = transfer.address,
+       .bytes = own.bytes,
+       .packets = packets_of(own, shared_.constants),
        .posted = transfer.posted,
        .linked = transfer.linked,
        .tree_is_held = is_multicast && std::exchange(noc.holds_tree, transfer.linked),
@@ -154,7 +153,7 @@ void Processors::issue(std::uint32_t id, const Transfer& transfer, Cycle now) {
        .serial = buffer.issued++,
        .issued = now});
   if (is_send) {
-    ethernet_.send(flight, transfer, now);
+    fabric_.send(flight, transfer, now);
   } else if (network_.submit(flight, now)) {
     ++buffer.accepted;
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/engine.hpp"
-#include "engine/ethernet.hpp"
+#include "engine/fabric_routers.hpp"
 #include "engine/shared_state.hpp"
 #include "program/step_cursor.hpp"
 
@@ -17,7 +17,7 @@ namespace npe::detail {
 /// transfer needs still holds the one before.
 class Processors {
  public:
-  Processors(SharedState& shared, Network& network, Ethernet& ethernet, Outcome& outcome,
+  Processors(SharedState& shared, Network& network, FabricRouters& fabric, Outcome& outcome,
              const EngineOptions& options);
 
   void run(std::uint32_t id, Cycle now);
@@ -84,7 +84,7 @@ class Processors {
 
   SharedState& shared_;
   Network& network_;
-  Ethernet& ethernet_;
+  FabricRouters& fabric_;
   Outcome& outcome_;
   const EngineOptions& options_;
   std::vector<State> states_;

@@ -16,8 +16,11 @@ struct Flight {
   StepRef step;
   std::uint32_t flow = 0;
   std::uint32_t semaphore = kNone;  ///< Raised on each target when the last packet arrives.
-  std::uint32_t passage = kNone;    ///< For a leg of a send: the Ethernet crossing that it serves.
+  // For a leg of a send: the use of a link that it leads to, and the one that it comes from.
+  std::uint32_t passage = kNone;
+  std::uint32_t brought_by = kNone;
   std::uint32_t leg = kNone;
+  std::uint32_t address = kNone;
   std::int64_t bytes = 0;
   Packets packets;
   bool posted = false;

@@ -112,6 +112,13 @@ void TrafficCounter::close() {
     spread(shared_.flows[id], totals_[id]);
     outcome_.flow_links.push_back(shared_.flows.take_data_links(id));
   }
+  // Controllers, where the model has them, know better.
+  const double cycles_per_byte =
+      (1 - shared_.constants.dram_refresh_share()) / shared_.constants.dram_bytes_per_cycle;
+  for (ChannelCounters& channel : outcome_.channels) {
+    channel.times = {static_cast<double>(channel.read_bytes) * cycles_per_byte,
+                     static_cast<double>(channel.written_bytes) * cycles_per_byte};
+  }
   const std::vector<bool> contended = sharing_.find_contended();
   for (std::size_t i = 0; i < contended.size(); ++i) {
     ProcessorOutcome& processor = outcome_.processors[i];

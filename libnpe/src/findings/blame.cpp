@@ -58,8 +58,11 @@ Culprit Blame::busiest_on_way(std::uint32_t flow, Cycle start, Cycle end) const 
     consider({is_niu(link) ? Cause::endpoint : Cause::link, link}, link_flits_[row_of_link_[link]],
              is_niu(link) ? threshold::kPortWeight : threshold::kLinkWeight);
     if (const std::uint32_t channel = channel_behind(link); channel != kNone) {
+      const DramTimes& times = run_.outcome.channels[channel].times;
+      const double turning_factor =
+          1 + (times.turning_cycles / std::max(1.0, times.reading_cycles + times.writing_cycles));
       consider({Cause::dram, channel}, channel_flits_[channel],
-               constants.flit_bytes / constants.dram_bytes_per_cycle);
+               turning_factor * constants.flit_bytes / constants.dram_bytes_per_cycle);
     }
   }
   return culprit;
@@ -67,7 +70,7 @@ Culprit Blame::busiest_on_way(std::uint32_t flow, Cycle start, Cycle end) const 
 
 Culprit Blame::busiest_crossing(const Transfer& send) const {
   const auto busy_cycles = [&](const Leg& leg) {
-    return leg.crossing == 0 ? -1 : run_.outcome.ethernet.at(leg.from).busy_cycles;
+    return leg.crossing == 0 ? -1 : run_.outcome.link_cycles(leg.from);
   };
   return {Cause::ethernet, std::ranges::max(run_.program.route(send), {}, busy_cycles).from};
 }

@@ -71,7 +71,11 @@ std::string equal_channels_name(const Run& run, std::uint32_t blamed) {
 std::string place_name(const Run& run, Culprit culprit) {
   const auto [cause, place] = culprit;
   if (cause == Cause::dram) return equal_channels_name(run, place);
-  if (cause == Cause::ethernet) return run.ethernet_name(place);
+  if (cause == Cause::ethernet) {
+    const bool by_packets =
+        run.outcome.router_cycles(place) > run.outcome.ethernet.at(place).busy_cycles;
+    return (by_packets ? "the routers of " : "") + run.ethernet_name(place);
+  }
   if (cause == Cause::compute) return run.processor_name(who_computes(run, place));
   return cause <= Cause::endpoint ? run.link_name(place) : run.processor_name(place);
 }
@@ -83,7 +87,7 @@ std::optional<double> util_pct_of(const Run& run, Culprit culprit) {
   if (cause == Cause::dram) {
     busy_cycles = bytes_of(run.outcome.channels[place]) / run.device().constants.dram_peak_rate();
   } else {
-    busy_cycles = cause == Cause::ethernet ? run.outcome.ethernet.at(place).busy_cycles
+    busy_cycles = cause == Cause::ethernet ? run.outcome.link_cycles(place)
                                            : static_cast<double>(run.outcome.links[place].flits);
   }
   return std::min(100.0,

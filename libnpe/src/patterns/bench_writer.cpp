@@ -1,6 +1,9 @@
 #include "patterns/bench_writer.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <random>
 
@@ -19,6 +22,30 @@ std::vector<std::size_t> scattered_turns(std::size_t count) {
 }
 
 }  // namespace
+
+ChipMesh mesh_for(const Device& device, const PatternSpec& spec) {
+  constexpr int kDefaultChips = 8;
+  if (spec.chips == 0 && device.chip_count() > 1)
+    return {device.mesh.rows, device.mesh.columns, spec.links};
+  const int chips = spec.chips > 0 ? spec.chips : kDefaultChips;
+  auto rows = static_cast<int>(std::sqrt(chips));
+  while (chips % rows != 0) --rows;
+  return {rows, chips / rows, spec.links};
+}
+
+void check_links(const Device& device, const ChipMesh& mesh) {
+  if (device.chip_count() > 1 && mesh.links > std::max(1, device.mesh.links)) {
+    throw InputError(fmt::format("{} has {} links between neighbouring chips, not {}", device.name,
+                                 device.mesh.links, mesh.links));
+  }
+  const int channels = mesh.links * (ChipMesh::channels_per_link(mesh.rows) +
+                                     ChipMesh::channels_per_link(mesh.columns));
+  if (channels > std::ssize(device.ethernet_channels)) {
+    throw InputError(
+        fmt::format("the pattern needs {} Ethernet channels on each chip, and {} has {}", channels,
+                    device.name, device.ethernet_channels.size()));
+  }
+}
 
 BenchWriter::BenchWriter(const PatternSpec& pattern, const System& system, const KernelCosts& costs)
     : spec(pattern), assembler(system, false), costs_(costs) {}

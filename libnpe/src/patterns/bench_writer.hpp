@@ -16,11 +16,13 @@ class PacedKernel {
       : kernel_(kernel), issue_cycles_(issue_cycles), peer_cycles_(peer_cycles), noc_(noc) {}
 
   Kernel* operator->() { return &kernel_; }
+  Kernel& operator*() { return kernel_; }
   void spend(double cycles) { kernel_.compute(take(cycles)); }
   void turn_to_next_peer() { spend(peer_cycles_); }
+  void count(std::int64_t bytes) { bytes_ += bytes; }
   /// The options of the next call, which moves `bytes`.
   TransferOptions call(std::int64_t bytes) {
-    bytes_ += bytes;
+    count(bytes);
     return {.noc = noc_, .issue_cycles = take(issue_cycles_)};
   }
   void move(bool reads, const Place& place, std::int64_t bytes) {
@@ -68,14 +70,15 @@ class BenchWriter {
   void on_each(const std::vector<Core>& cores, const KernelPlan& plan,
                const std::function<void(PacedKernel&, std::size_t)>& body);
 
+  /// An entry of the kernel costs, which calibration then knows this benchmark to depend on.
+  double cost(const std::string& name, double otherwise);
+
   Benchmark finish(bool combined);
 
   const PatternSpec& spec;
   Assembler assembler;
 
  private:
-  double cost(const std::string& name, double otherwise);
-
   const KernelCosts& costs_;
   Benchmark benchmark_;
   std::size_t kernel_count_ = 0;
@@ -85,9 +88,17 @@ Benchmark build_l1_pattern(BenchWriter& bench);
 Benchmark build_multicast_scheme(BenchWriter& bench);
 Benchmark build_dram_pattern(BenchWriter& bench);
 Benchmark build_paged_pattern(BenchWriter& bench);
+Benchmark build_batched_pattern(BenchWriter& bench);
 Benchmark build_synthetic_traffic(BenchWriter& bench);
 Benchmark build_collective(BenchWriter& bench);
-/// The device with its chips arranged as a collective's spec asks.
-Device with_chip_shape(Device device, const PatternSpec& spec);
+Benchmark build_fabric_test(BenchWriter& bench);
+
+/// The device with its chips arranged as the spec asks.
+System collective_system(Device device, const PatternSpec& spec);
+System fabric_test_system(Device device, const PatternSpec& spec);
+/// The device's own mesh, or the squarest one of the spec's chips.
+ChipMesh mesh_for(const Device& device, const PatternSpec& spec);
+/// Throws InputError unless the device has the links and Ethernet channels for `mesh`.
+void check_links(const Device& device, const ChipMesh& mesh);
 
 }  // namespace npe::detail

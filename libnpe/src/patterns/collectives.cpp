@@ -1,18 +1,20 @@
 #include <fmt/format.h>
 
-#include <cmath>
+#include <algorithm>
 
 #include "patterns/bench_writer.hpp"
 
-// Collectives as pipelines between neighbouring chips: one worker per chip passes on each chunk as
-// soon as it has it. Adding chunks up takes no time. A ring sends one way round; a line sends both
-// ways, from two processors; a mesh runs lines along its rows and then its columns.
+// Collectives as pipelines between neighbouring chips. Each link and direction has its workers,
+// which share the chunks of a shard, and pass each on once they are told that it has arrived.
+// Adding chunks up takes no time. A mesh runs lines along its rows and then its columns.
 
 namespace npe::detail {
 namespace {
 
-constexpr Core kWorker{0, 0};
-constexpr int kDefaultChips = 8;
+// A signal stalls the router that delivers it, so ttnn sends one for a group of chunks. A shard
+// has several groups, or a chip would wait for all of it before passing any on.
+constexpr std::int64_t kMostChunksPerSignal = 32;
+constexpr std::int64_t kSignalsPerShard = 4;
 
 struct Phase {
   bool gathers = true;
@@ -27,6 +29,19 @@ struct Duty {
   std::int64_t received = 0;
 };
 
+// One worker's place in the collective. Its peers on the other chips have the same.
+struct Lane {
+  int direction = 1;
+  int link = 0;
+  int index = 0;  // Among those that share a shard,
+  int count = 1;  // of which there are this many.
+  Core core;
+  Noc noc = Noc::noc0;
+  std::optional<Core> mux;
+};
+
+ChipShape shape_of(const PatternSpec& spec) { return spec.shape.value_or(ChipShape::ring); }
+
 Duty duty_of(const Phase& phase, int position, int length, bool ring) {
   if (ring) return {length - 1, 1, length - 1};
   const int ahead = length - 1 - position;
@@ -35,72 +50,109 @@ Duty duty_of(const Phase& phase, int position, int length, bool ring) {
 }
 
 std::vector<Phase> phases_of(const PatternSpec& spec, const ChipMesh& mesh) {
+  const bool uses_both = !spec.axis && mesh.rows > 1;
   std::vector<Phase> phases;
   for (const bool gathers : {false, true}) {
     if (spec.pattern == (gathers ? "reduce-scatter" : "all-gather")) continue;
-    const Phase rows{gathers, true, spec.count};
     const Phase columns{gathers, false, spec.count * mesh.columns};
-    if (mesh.rows > 1 && !gathers) phases.push_back(columns);
-    phases.push_back(rows);
-    if (mesh.rows > 1 && gathers) phases.push_back(columns);
+    if (uses_both && !gathers) phases.push_back(columns);
+    phases.push_back({gathers, spec.axis != 0, spec.count});
+    if (uses_both && gathers) phases.push_back(columns);
   }
   return phases;
 }
 
-void write_phase(PacedKernel& kernel, const PatternSpec& spec, const ChipMesh& mesh, int chip,
-                 const Phase& phase, int direction, const std::string& semaphore) {
+// A core's two processors serve the two directions. Several workers reach a link through a mux.
+std::vector<Lane> lanes_of(const BenchWriter& bench) {
+  const PatternSpec& spec = bench.spec;
+  const int per_direction = spec.links * spec.workers;
+  const bool halves = shape_of(spec) == ChipShape::two_way_ring;
+  const int columns = bench.assembler.grid().column;
+  const auto core = [&](int index) { return Core{index % columns, index / columns}; };
+  std::vector<Lane> lanes;
+  for (int back = 0; back < (shape_of(spec) == ChipShape::ring ? 1 : 2); ++back) {
+    for (int worker = 0; worker < per_direction; ++worker) {
+      const int link = worker % spec.links;
+      lanes.push_back({1 - (2 * back),
+                       link,
+                       halves ? (2 * worker) + back : worker,
+                       per_direction * (halves ? 2 : 1),
+                       core(worker),
+                       static_cast<Noc>(back),
+                       {}});
+      if (spec.workers > 1) lanes.back().mux = core(per_direction + (2 * link) + back);
+    }
+  }
+  return lanes;
+}
+
+void write_phase(BenchWriter& bench, PacedKernel& kernel, int chip, const Lane& lane,
+                 const Phase& phase, const std::string& semaphore) {
+  Assembler& assembler = bench.assembler;
+  const ChipMesh& mesh = assembler.system().device.mesh;
   const int length = phase.along_row ? mesh.columns : mesh.rows;
   const int stride = phase.along_row ? 1 : mesh.columns;
   const int position = chip / stride % length;
-  const int next = chip + ((((position + direction + length) % length) - position) * stride);
+  const int next = chip + ((((position + lane.direction + length) % length) - position) * stride);
   const Duty duty =
-      duty_of(phase, direction > 0 ? position : length - 1 - position, length, mesh.wraps);
-  std::int64_t awaited = duty.received * phase.chunks_per_shard;
-  for (std::int64_t chunk = 0; chunk < duty.sent * phase.chunks_per_shard; ++chunk) {
-    if (chunk >= duty.own * phase.chunks_per_shard) {
+      duty_of(phase, lane.direction > 0 ? position : length - 1 - position, length, mesh.wraps);
+  FabricSend send{0, ChipReach{next, lane.link}, {}, {{assembler.physical(lane.core, lane.noc)}}};
+  if (lane.mux) send.mux = Mux{assembler.physical(*lane.mux, lane.noc), lane.noc};
+
+  const std::int64_t chunks = (phase.chunks_per_shard + lane.count - 1 - lane.index) / lane.count;
+  const std::int64_t group =
+      std::clamp<std::int64_t>(chunks / kSignalsPerShard, 1, kMostChunksPerSignal);
+  std::int64_t awaited = duty.received * ((chunks + group - 1) / group);
+  for (std::int64_t i = 0; i < duty.sent * chunks; ++i) {
+    const std::int64_t chunk = i % chunks;
+    if (i >= duty.own * chunks && chunk % group == 0) {
       kernel->wait(semaphore);
       --awaited;
     }
-    TransferOptions options = kernel.call(spec.bytes);
-    options.signal = semaphore;
-    kernel->send(next, kWorker, spec.bytes, options);
+    const bool signals = (chunk + 1) % group == 0 || chunk + 1 == chunks;
+    TransferOptions options{.noc = lane.noc};
+    if (signals) options.signal = semaphore;
+    kernel.count(bench.spec.bytes);
+    assembler.send_data(*kernel, send, bench.spec.bytes, options);
   }
   if (awaited > 0) kernel->wait(semaphore, awaited);
 }
 
 }  // namespace
 
-Device with_chip_shape(Device device, const PatternSpec& spec) {
-  const int own_count = device.chip_count() > 1 ? device.chip_count() : kDefaultChips;
-  const int chips = spec.chips > 0 ? spec.chips : own_count;
-  int rows = spec.shape == ChipShape::mesh ? static_cast<int>(std::sqrt(chips)) : 1;
-  while (chips % rows != 0) --rows;
-  if (device.ethernet_channels.size() < 4) {
-    throw InputError(
-        fmt::format("collectives need 4 Ethernet channels, which {} lacks", device.name));
-  }
-  device.mesh = {rows, chips / rows, 1, spec.shape == ChipShape::ring};
-  return device;
+System collective_system(Device device, const PatternSpec& spec) {
+  const ChipShape shape = shape_of(spec);
+  if (shape > ChipShape::two_way_ring)
+    throw InputError("a collective's shape is line, ring, two-way-ring or mesh");
+  if (spec.axis && shape == ChipShape::mesh)
+    throw InputError("a collective along one axis is a line, ring or two-way-ring, not a mesh");
+  ChipMesh mesh = mesh_for(device, spec);
+  if (!spec.axis && shape != ChipShape::mesh) mesh = {1, mesh.rows * mesh.columns, spec.links};
+  if (mesh.rows > mesh.columns && !spec.axis) std::swap(mesh.rows, mesh.columns);
+  if (spec.axis == 0 && mesh.rows == 1)
+    throw InputError("the chips stand in one row, so axis 0 has nothing to join; use axis 1");
+  mesh.wraps = shape == ChipShape::ring || shape == ChipShape::two_way_ring;
+  check_links(device, mesh);
+  device.mesh = mesh;
+  return make_system(std::move(device));
 }
 
 Benchmark build_collective(BenchWriter& bench) {
   const ChipMesh& mesh = bench.assembler.system().device.mesh;
   const auto phases = phases_of(bench.spec, mesh);
+  const auto lanes = lanes_of(bench);
   for (int chip = 0; chip < mesh.rows * mesh.columns; ++chip) {
-    for (const int direction : {1, -1}) {
-      if (mesh.wraps && direction < 0) continue;
-      const KernelPlan plan{.costs = "",
-                            .noc = direction > 0 ? Noc::noc0 : Noc::noc1,
-                            .proc = direction > 0 ? "NCRISC" : "BRISC",
-                            .chip = chip};
-      bench.on_each({kWorker}, plan, [&](PacedKernel& kernel, std::size_t) {
+    for (const Lane& lane : lanes) {
+      const KernelPlan plan{
+          .costs = "", .proc = lane.direction > 0 ? "NCRISC" : "BRISC", .chip = chip};
+      bench.on_each({lane.core}, plan, [&](PacedKernel& kernel, std::size_t) {
         for (std::size_t i = 0; i < phases.size(); ++i) {
           if (i > 0 && !mesh.wraps) {  // A phase needs what arrived from both directions.
-            kernel->signal(fmt::format("done {}", direction), kWorker, {.noc = plan.noc});
-            kernel->wait(fmt::format("done {}", -direction));
+            kernel->signal(fmt::format("done {}", lane.direction), lane.core, {.noc = lane.noc});
+            kernel->wait(fmt::format("done {}", -lane.direction));
           }
-          write_phase(kernel, bench.spec, mesh, chip, phases[i], direction,
-                      fmt::format("chunks {} {}", i, direction));
+          write_phase(bench, kernel, chip, lane, phases[i],
+                      fmt::format("chunks {} {}", i, lane.direction));
         }
         kernel->write_barrier();
       });

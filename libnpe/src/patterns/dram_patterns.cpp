@@ -41,10 +41,13 @@ Benchmark build_dram_pattern(BenchWriter& bench) {
                                              reads ? "read" : "write"),
                         .noc = spec.noc.value_or(reads ? Noc::noc0 : Noc::noc1),
                         .start_spread = start_barrier(bench)};
+  const int banks = std::max(1, bench.assembler.bank_count());
   bench.on_each(cores, plan, [&](PacedKernel& kernel, std::size_t index) {
     const int first_page = (cores[index].row * bench.grid().column) + cores[index].column;
     for (std::int64_t i = 0; i < spec.count; ++i) {
-      kernel.move(reads, Page{{spec.bytes}, interleaved ? first_page + i : 0}, spec.bytes);
+      // These kernels use the same address in every bank.
+      kernel.move(reads, Page{{spec.bytes}, interleaved ? (first_page + i) % banks : 0},
+                  spec.bytes);
     }
     kernel->read_barrier().write_barrier();
   });

@@ -9,9 +9,38 @@
 
 namespace npe::detail {
 
+namespace {
+
+void read_fabric_fields(const JsonNode& node, PatternSpec& spec) {
+  if (const auto value = node.find("shape")) {
+    spec.shape = static_cast<ChipShape>(
+        value->choice({"line", "ring", "mesh", "two-way-ring", "torus", "neighbours"}));
+  }
+  if (const auto value = node.find("chips")) spec.chips = value->small_integer(2, 1024);
+  if (const auto value = node.find("axis")) spec.axis = value->small_integer(0, 1);
+  if (const auto value = node.find("links")) spec.links = value->small_integer(1, 16);
+  if (const auto value = node.find("workers")) spec.workers = value->small_integer(1, 8);
+  if (const auto value = node.find("delivery"))
+    spec.delivery = static_cast<Delivery>(value->choice({"write", "scatter", "fused"}));
+  if (const auto value = node.find("senders"))
+    spec.senders = static_cast<Senders>(value->choice({"chip", "dimension", "direction"}));
+  if (const auto value = node.find("slot_bytes")) spec.slot_bytes = value->integer(1, 1 << 20);
+}
+
+System system_for(Benchmark (*builder)(BenchWriter&), const PatternSpec& spec, Device device) {
+  if (builder == build_fabric_test) return fabric_test_system(std::move(device), spec);
+  if (builder == build_collective) return collective_system(std::move(device), spec);
+  device.mesh = {};
+  return make_system(std::move(device));
+}
+
+}  // namespace
+
 PatternSpec read_pattern_spec(const JsonNode& node) {
-  node.allow_only({"pattern", "bytes", "count", "grid", "noc", "mechanism", "loopback", "stateful",
-                   "same_axis", "timed", "scheme", "load", "seed", "shape", "chips"});
+  node.allow_only({"pattern",  "bytes",    "count",      "grid",  "noc",    "mechanism",
+                   "loopback", "stateful", "same_axis",  "timed", "scheme", "load",
+                   "seed",     "shape",    "chips",      "axis",  "links",  "workers",
+                   "delivery", "senders",  "slot_bytes", "place", "batch",  "passes"});
   PatternSpec spec;
   spec.pattern = node.at("pattern").text();
   if (const auto value = node.find("bytes")) spec.bytes = value->integer(1, 1 << 30);
@@ -30,10 +59,11 @@ PatternSpec read_pattern_spec(const JsonNode& node) {
   if (const auto value = node.find("scheme")) spec.scheme = value->small_integer(1, 10);
   if (const auto value = node.find("load")) spec.load = value->number(1e-4, 1);
   if (const auto value = node.find("seed")) spec.seed = value->small_integer(0, INT32_MAX);
-  if (const auto value = node.find("shape")) {
-    spec.shape = static_cast<ChipShape>(value->choice({"line", "ring", "mesh"}));
-  }
-  if (const auto value = node.find("chips")) spec.chips = value->small_integer(2, 1024);
+  if (const auto value = node.find("place"))
+    spec.place = static_cast<Placement>(value->choice({"grid", "column", "row", "diagonal"}));
+  if (const auto value = node.find("batch")) spec.batch = value->integer(1, kMaxSteps);
+  if (const auto value = node.find("passes")) spec.passes = value->integer(1, kMaxSteps);
+  read_fabric_fields(node, spec);
   return spec;
 }
 
@@ -59,6 +89,10 @@ Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const K
       {"dram-paged-read", build_paged_pattern},
       {"dram-paged-write", build_paged_pattern},
       {"dram-paged-copy", build_paged_pattern},
+      {"dram-batched-read", build_batched_pattern},
+      {"dram-batched-write", build_batched_pattern},
+      {"dram-batched-copy", build_batched_pattern},
+      {"dram-batched-relu", build_batched_pattern},
       {"uniform", build_synthetic_traffic},
       {"transpose", build_synthetic_traffic},
       {"bit-complement", build_synthetic_traffic},
@@ -67,6 +101,17 @@ Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const K
       {"all-gather", build_collective},
       {"reduce-scatter", build_collective},
       {"all-reduce", build_collective},
+      {"fabric-neighbour-exchange", build_fabric_test},
+      {"fabric-line-multicast", build_fabric_test},
+      {"fabric-one-way-line-multicast", build_fabric_test},
+      {"fabric-one-sender-line-unicast", build_fabric_test},
+      {"fabric-one-sender-line-multicast", build_fabric_test},
+      {"fabric-full-ring-multicast", build_fabric_test},
+      {"fabric-full-ring-unicast", build_fabric_test},
+      {"fabric-half-ring-multicast", build_fabric_test},
+      {"fabric-mesh-multicast", build_fabric_test},
+      {"fabric-one-sender-mesh-unicast", build_fabric_test},
+      {"fabric-latency", build_fabric_test},
   };
   const auto builder = kBuilders.find(spec.pattern);
   if (builder == kBuilders.end()) {
@@ -76,10 +121,7 @@ Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const K
     throw InputError(
         fmt::format("unknown pattern '{}'; {}", spec.pattern, suggestion(spec.pattern, names)));
   }
-  Device chips = device;
-  chips.mesh = {};
-  if (builder->second == build_collective) chips = with_chip_shape(device, spec);
-  BenchWriter bench(spec, make_system(std::move(chips)), costs);
+  BenchWriter bench(spec, system_for(builder->second, spec, device), costs);
   return builder->second(bench);
 }
 

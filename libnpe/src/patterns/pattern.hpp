@@ -16,7 +16,12 @@
 namespace npe::detail {
 
 enum class Mechanism : std::uint8_t { unicast, multicast, multicast_linked };
-enum class ChipShape : std::uint8_t { line, ring, mesh };
+enum class ChipShape : std::uint8_t { line, ring, mesh, two_way_ring, torus, neighbours };
+enum class Placement : std::uint8_t { grid, column, row, diagonal };
+/// What a fabric packet has its last router do.
+enum class Delivery : std::uint8_t { write, scatter, fused };
+/// What each sender core of a fabric test serves, on one link.
+enum class Senders : std::uint8_t { chip, dimension, direction };
 
 struct PatternSpec {
   std::string pattern;
@@ -32,8 +37,17 @@ struct PatternSpec {
   int scheme = 7;
   double load = 0.1;  ///< Flits that each core offers per cycle.
   std::uint32_t seed = 1;
-  ChipShape shape = ChipShape::ring;
-  int chips = 0;  ///< 0: the device's own number, or 8 for a single chip.
+  Placement place = Placement::grid;
+  std::int64_t batch = 16;  ///< Pages per barrier.
+  std::int64_t passes = 1;
+  std::optional<ChipShape> shape;
+  int chips = 0;            ///< 0: the device's own number, or 8 for a single chip.
+  std::optional<int> axis;  ///< Of the device's own mesh: 0 along its columns, 1 along its rows.
+  int links = 1;
+  int workers = 1;  ///< For each link and direction.
+  Delivery delivery = Delivery::write;
+  std::optional<Senders> senders;
+  std::int64_t slot_bytes = 0;  ///< 0: the device's, or the packet's size if that is larger.
 };
 
 PatternSpec read_pattern_spec(const JsonNode& node);
@@ -50,6 +64,11 @@ struct Benchmark {
   /// Timed from the first start to the last end, rather than by the median kernel.
   bool combined = false;
   std::set<std::string> costs_used;
+  /// Of a fabric bandwidth test: the flows over the busiest link, in one direction.
+  int link_flows = 0;
+  /// Of a fabric test: the bytes that count, and the trips that they make one after the other.
+  std::int64_t fabric_bytes = 0;
+  int trips = 1;
 };
 
 /// Throws InputError for an unknown pattern, or one that does not fit the device.

@@ -103,8 +103,13 @@ void Assembler::check_rounds(std::size_t kernel, std::int64_t rounds) const {
     fail(kernel, fmt::format("a repeat runs 0 to {} times", kMaxSteps));
 }
 
-TileId Assembler::tile(std::size_t kernel, const Place& place, Noc noc) const {
-  return program_.device().tile_id(kernels_[kernel].chip, physical(place, noc));
+void Assembler::aim(std::size_t kernel, const Place& place, Transfer& transfer) const {
+  transfer.target = program_.device().tile_id(kernels_[kernel].chip, physical(place, transfer.noc));
+  if (const auto* page = std::get_if<Page>(&place)) {
+    const auto& [page_bytes, shard_pages, address] = page->buffer;
+    transfer.address = page_address(address, std::max(page_bytes, transfer.bytes), shard_pages,
+                                    page->index, bank_count());
+  }
 }
 
 Transfer Assembler::transfer(std::size_t kernel, TransferKind kind, std::int64_t bytes,
@@ -134,8 +139,8 @@ Transfer Assembler::transfer(std::size_t kernel, TransferKind kind, std::int64_t
 void Assembler::add(std::size_t kernel, const Effect& effect, Cycle call_cycles) {
   if (++step_count_ > kMaxSteps) fail(kernel, fmt::format("more than {} steps", kMaxSteps));
   KernelState& state = kernels_[kernel];
-  const Step step{std::exchange(state.compute_cycles, 0), effect,
-                  profiled_, static_cast<std::int32_t>(call_cycles)};
+  const Step step{std::exchange(state.compute_cycles, 0), effect, profiled_,
+                  static_cast<std::int32_t>(call_cycles)};
   const auto* transfer = step.as<Transfer>();
   if (transfer || step.waits_for_others()) {
     // Holding a tree while waiting for another processor could block that one for ever.
@@ -165,6 +170,30 @@ void Assembler::move_page(const Kernel& kernel, TransferKind kind, const PageWal
   program_.page_walks.push_back(walk);
   program_.processors[kernel.index_].is_rolled = true;
   add_transfer(kernel.index_, page, options);
+}
+
+void Assembler::send_packet(const Kernel& kernel, const FabricSend& send, std::int64_t bytes,
+                            const TransferOptions& options) {
+  Transfer packet = transfer(kernel.index_, TransferKind::send, bytes, options);
+  packet.target = route(kernel.index_, packet.noc, send);
+  TransferOptions paced = options;
+  const Cycle worker_cycles = whole_cycles(program_.device().constants.fabric_worker_cycles);
+  paced.issue_cycles = options.issue_cycles.value_or(std::max<Cycle>(costs_.issue, worker_cycles));
+  add_transfer(kernel.index_, packet, paced);
+}
+
+void Assembler::send_data(const Kernel& kernel, FabricSend send, std::int64_t bytes,
+                          const TransferOptions& options) {
+  const auto packet_bytes =
+      static_cast<std::int64_t>(program_.device().constants.fabric_packet_bytes);
+  if (bytes / packet_bytes > kMaxSteps)
+    fail(kernel.index_, fmt::format("the send's packets are more than {} steps", kMaxSteps));
+  TransferOptions unsignalled = options;
+  unsignalled.signal.clear();
+  for (; bytes > packet_bytes; bytes -= packet_bytes)
+    send_packet(kernel, send, packet_bytes, unsignalled);
+  if (!options.signal.empty() && bytes > kSignalBytes) send.increment = Increment::flushed;
+  send_packet(kernel, send, bytes, options);
 }
 
 void Assembler::add_barrier(std::size_t kernel, Awaited awaited) {

@@ -31,6 +31,14 @@ class Assembler {
   void move_page(const Kernel& kernel, TransferKind kind, const PageWalk& walk, std::int64_t bytes,
                  const TransferOptions& options);
 
+  /// One packet to other chips, as a pattern that knows the fabric would send it.
+  void send_packet(const Kernel& kernel, const FabricSend& send, std::int64_t bytes,
+                   const TransferOptions& options);
+
+  /// Cuts the data into fabric packets, of which the last carries the signal.
+  void send_data(const Kernel& kernel, FabricSend send, std::int64_t bytes,
+                 const TransferOptions& options);
+
   /// The program so far, on only the chips that it uses.
   Program finish() const;
 
@@ -56,7 +64,7 @@ class Assembler {
   void check_rounds(std::size_t kernel, std::int64_t rounds) const;
   Transfer transfer(std::size_t kernel, TransferKind kind, std::int64_t bytes,
                     const TransferOptions& options);
-  TileId tile(std::size_t kernel, const Place& place, Noc noc) const;
+  void aim(std::size_t kernel, const Place& place, Transfer& transfer) const;
   void add(std::size_t kernel, const Effect& effect, Cycle call_cycles = 0);
   void add_transfer(std::size_t kernel, const Transfer& transfer, const TransferOptions& options);
   void add_barrier(std::size_t kernel, Awaited awaited);

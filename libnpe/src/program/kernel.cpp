@@ -12,14 +12,14 @@ using detail::Transfer;
 
 Kernel& Kernel::read(const Place& from, std::int64_t bytes, const TransferOptions& options) {
   Transfer transfer = assembler_->transfer(index_, TransferKind::read, bytes, options);
-  transfer.target = assembler_->tile(index_, from, transfer.noc);
+  assembler_->aim(index_, from, transfer);
   assembler_->add_transfer(index_, transfer, options);
   return *this;
 }
 
 Kernel& Kernel::write(const Place& to, std::int64_t bytes, const TransferOptions& options) {
   Transfer transfer = assembler_->transfer(index_, TransferKind::write, bytes, options);
-  transfer.target = assembler_->tile(index_, to, transfer.noc);
+  assembler_->aim(index_, to, transfer);
   assembler_->add_transfer(index_, transfer, options);
   return *this;
 }
@@ -37,26 +37,13 @@ Kernel& Kernel::multicast(Core first, Core last, std::int64_t bytes,
 
 Kernel& Kernel::send(int chip, const Place& to, std::int64_t bytes,
                      const TransferOptions& options) {
-  Transfer transfer = assembler_->transfer(index_, TransferKind::send, bytes, options);
+  assembler_->transfer(index_, TransferKind::send, bytes, options);  // Checks them.
   if (chip < 0 || options.link < 0 || chip == assembler_->kernels_[index_].chip) {
     assembler_->fail(index_, "a send goes to another chip, on a link numbered from 0");
   }
   const Coord target = assembler_->physical(to, detail::kRouterNoc);
-  transfer.target = assembler_->route(
-      index_, transfer.noc, {0, detail::ChipReach{chip, options.link}, std::nullopt, {{target}}});
-  // The kernel cuts the data into fabric packets, and the last one carries the signal.
-  const auto packet_bytes =
-      static_cast<std::int64_t>(assembler_->system().device.constants.fabric_packet_bytes);
-  if (bytes / packet_bytes > detail::kMaxSteps) {
-    assembler_->fail(index_,
-                     fmt::format("the send's packets are more than {} steps", detail::kMaxSteps));
-  }
-  const std::uint32_t semaphore = transfer.semaphore;
-  for (std::int64_t left = bytes; left > 0; left -= packet_bytes) {
-    transfer.bytes = std::min(left, packet_bytes);
-    transfer.semaphore = left <= packet_bytes ? semaphore : detail::kNone;
-    assembler_->add_transfer(index_, transfer, options);
-  }
+  assembler_->send_data(*this, {0, detail::ChipReach{chip, options.link}, std::nullopt, {{target}}},
+                        bytes, options);
   return *this;
 }
 
@@ -80,7 +67,7 @@ Kernel& Kernel::signal(const std::string& semaphore, Core core, const TransferOp
   increment.signal = semaphore;
   Transfer transfer =
       assembler_->transfer(index_, TransferKind::write, sizeof(std::uint32_t), increment);
-  transfer.target = assembler_->tile(index_, core, transfer.noc);
+  assembler_->aim(index_, core, transfer);
   transfer.atomic = true;
   assembler_->add_transfer(index_, transfer, options);
   return *this;

@@ -64,6 +64,10 @@ struct Leg {
   std::int64_t bytes = -1;  ///< Negative: the whole payload.
   int crossing = 0;         ///< For an Ethernet leg, 1 plus the links already crossed; else 0.
   bool delivers = false;
+  bool goes_straight_on = false;  ///< It forwards the packet within one line or ring.
+  Increment increment = Increment::none;
+
+  std::int64_t bytes_of(const Transfer& send) const { return bytes < 0 ? send.bytes : bytes; }
 };
 
 /// Takes the next page of a DRAM buffer each time that its step runs.
@@ -71,6 +75,7 @@ struct PageWalk {
   std::uint32_t buffer = 0;  ///< Each processor has its own place in each buffer.
   std::int64_t shard_pages = 1;
   std::optional<std::int64_t> jump_to_page;
+  std::uint32_t first_byte = 0;
 };
 
 /// A circular buffer of one core.

@@ -15,6 +15,8 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 constexpr std::int64_t kMaxCount = std::int64_t{1} << 40U;
+// A file gives no sizes, so its buffers are laid out far apart.
+constexpr std::size_t kBufferSpacingBytes = 37U << 20U;
 
 // A list of steps, parsed and ready to be added to a kernel.
 struct Block {
@@ -182,7 +184,7 @@ class KernelReader {
   Page next_page(const PageWalk& walk) {
     std::int64_t& page = next_pages_[walk.buffer];
     page = walk.jump_to_page.value_or(page);
-    return {{.shard_pages = walk.shard_pages}, page++};
+    return {{.shard_pages = walk.shard_pages, .address = walk.first_byte}, page++};
   }
 
   const Buffer& find_buffer(const JsonNode& name) const {
@@ -208,10 +210,11 @@ class KernelReader {
       if (tile) place = tile->coord(INT16_MAX, INT16_MAX);
       return place;
     }
-    const std::int64_t shard_pages = find_buffer(*buffer).shard_pages;
+    const Buffer& pages = find_buffer(*buffer);
     const auto index = std::distance(buffers_.begin(), buffers_.find(buffer->text()));
-    return PageWalk{static_cast<std::uint32_t>(index), shard_pages,
-                    page ? std::optional(page->integer(0, kMaxCount)) : std::nullopt};
+    return PageWalk{static_cast<std::uint32_t>(index), pages.shard_pages,
+                    page ? std::optional(page->integer(0, kMaxCount)) : std::nullopt,
+                    pages.address};
   }
 
   Assembler& assembler_;
@@ -226,8 +229,9 @@ std::map<std::string, Buffer> read_buffers(const JsonNode& root) {
   if (const auto table = root.find("buffers")) {
     for (const auto& [name, buffer] : table->members()) {
       buffer.allow_only({"page_bytes", "shard_pages"});
+      const auto address = static_cast<std::uint32_t>(buffers.size() * kBufferSpacingBytes);
       buffers[name] = {buffer.at("page_bytes").integer(1, kMaxTransferBytes),
-                       count_or_one(buffer, "shard_pages")};
+                       count_or_one(buffer, "shard_pages"), address};
     }
   }
   return buffers;

@@ -32,13 +32,14 @@ struct Transfer {
   Target target;
   std::uint32_t semaphore = kNone;  ///< Raised on each tile that the data reaches.
   std::uint32_t packet_bytes = 0;   ///< 0: the largest that the device allows.
+  std::uint32_t address = kNone;    ///< Within a DRAM channel, where it is known.
   TransferKind kind = TransferKind::read;
   Noc noc = Noc::noc0;
   std::uint8_t vc = kDefaultVc;
-  bool posted = false;    ///< No acknowledgement.
-  bool atomic = false;    ///< A single flit.
-  bool linked = false;    ///< The multicast tree stays reserved for the next transfer.
-  bool inferred = false;  ///< No trace recorded it, so results do not list it.
+  bool posted : 1 = false;    ///< No acknowledgement.
+  bool atomic : 1 = false;    ///< A single flit.
+  bool linked : 1 = false;    ///< The multicast tree stays reserved for the next transfer.
+  bool inferred : 1 = false;  ///< No trace recorded it, so results do not list it.
 
   bool is_read() const { return kind == TransferKind::read; }
   bool is_unicast() const { return kind <= TransferKind::write; }
@@ -50,6 +51,14 @@ struct Transfer {
     return atomic ? CommandBuffer::atomics : CommandBuffer::writes;
   }
 };
+
+/// Where a page lies in its channel. Addresses wrap round, since only their differences matter.
+inline std::uint32_t page_address(std::uint32_t first_byte, std::int64_t page_bytes,
+                                  std::int64_t shard_pages, std::int64_t page, std::int64_t banks) {
+  const auto place =
+      static_cast<std::uint64_t>((page / shard_pages / banks * shard_pages) + (page % shard_pages));
+  return static_cast<std::uint32_t>(first_byte + (place * static_cast<std::uint64_t>(page_bytes)));
+}
 
 inline bool is_at_dram(const Transfer& transfer, const Device& device) {
   return transfer.is_unicast() && device.kind(device.coord(transfer.tile())) == TileKind::dram;

@@ -23,19 +23,21 @@ void StepCursor::resolve() {
   }
   auto* transfer = step_.as<Transfer>();
   if (const auto* walk = transfer ? std::get_if<PageWalkId>(&transfer->target) : nullptr) {
-    transfer->target =
-        next_page_tile(program_->page_walks[static_cast<std::size_t>(*walk)], transfer->noc);
+    take_next_page(program_->page_walks[static_cast<std::size_t>(*walk)], *transfer);
   }
 }
 
-TileId StepCursor::next_page_tile(const PageWalk& walk, Noc noc) {
+void StepCursor::take_next_page(const PageWalk& walk, Transfer& transfer) {
   const Device& device = program_->device();
   if (banks_.empty()) banks_ = device.dram_banks();
   std::int64_t& page = next_pages_[walk.buffer];
   page = walk.jump_to_page.value_or(page);
+  transfer.address =
+      page_address(walk.first_byte, transfer.bytes, walk.shard_pages, page, std::ssize(banks_));
   const int channel = banks_[page++ / walk.shard_pages % std::ssize(banks_)];
-  return device.tile_id(device.chip_index(processor_->tile),
-                        device.dram_channels[channel].bank_tiles[index_of(noc)]);
+  transfer.target =
+      device.tile_id(device.chip_index(processor_->tile),
+                     device.dram_channels[channel].bank_tiles[index_of(transfer.noc)]);
 }
 
 bool is_rolled(const Program& program) {

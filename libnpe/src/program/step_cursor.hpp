@@ -38,7 +38,7 @@ class StepCursor {
   };
 
   void resolve();
-  TileId next_page_tile(const PageWalk& walk, Noc noc);
+  void take_next_page(const PageWalk& walk, Transfer& transfer);
 
   const Program* program_;
   const Processor* processor_;

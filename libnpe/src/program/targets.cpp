@@ -71,6 +71,7 @@ RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
     const Noc first_noc = send.mux ? send.mux->noc : noc;
     const int at_router =
         add(before, ethernet_tile(crossing.from), is_first ? first_noc : kRouterNoc);
+    legs[at_router].goes_straight_on = !is_first && !crossing.turns;
     const int arrival = add(at_router, ethernet_tile(crossing.to), kRouterNoc);
     legs[arrival].crossing = is_first ? 1 : legs[before].crossing + 1;
     arrivals.push_back(arrival);
@@ -79,9 +80,13 @@ RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
       const TileId tile = device_.tile_id(chip_index(program_, crossing.to.chip), target.tile);
       Leg& delivery = legs[add(arrival, tile, kRouterNoc)];
       delivery.bytes = send.targets.size() > 1 ? target.bytes : kWholePayload;
+      if (send.ends_at_first_word) delivery.bytes = sizeof(std::uint32_t);
       delivery.delivers = true;
     }
+    if (!send.targets.empty()) legs.back().increment = send.increment;
   }
+  if (send.writes_only_header)
+    legs.front().bytes = static_cast<std::int64_t>(device_.constants.fabric_header_bytes);
   program_.routes.push_back(std::move(legs));
   return routes_[{sender, noc, send}] = static_cast<RouteId>(program_.routes.size() - 1);
 }

@@ -52,6 +52,10 @@ Cycle LoadedOp::end_of(Reading reading, Model model, const Control& control) con
 
 npe::Program make_program(Program program, OpLabel label, Warnings warnings,
                           std::optional<npe::Program> baseline, std::vector<Change> changes) {
+  if (!warnings.has("constant-retired")) {
+    for (const std::string_view name : program.device().retired_constants)
+      warn_of_constant(name, warnings);
+  }
   auto op = std::make_shared<LoadedOp>();
   op->program = std::move(program);
   op->label = std::move(label);

@@ -97,6 +97,19 @@ void add_links(const Run& run, OpResult& result) {
   }
 }
 
+// Without contention, or with writes that end in the queue, a bus may be given more than its time.
+void split_time(const DramTimes& times, Cycle cycles, double refresh_share,
+                DramChannelResult& channel) {
+  const double span =
+      std::max(static_cast<double>(cycles), times.busy_cycles() / (1 - refresh_share));
+  channel.reading_pct = percent(times.reading_cycles, span);
+  channel.writing_pct = percent(times.writing_cycles, span);
+  channel.turning_pct = percent(times.turning_cycles, span);
+  channel.refreshing_pct = 100 * refresh_share;
+  channel.idle_pct =
+      std::max(0.0, (100 * (1 - refresh_share)) - percent(times.busy_cycles(), span));
+}
+
 void add_dram(const Run& run, OpResult& result) {
   const Device& device = run.device();
   const double channel_peak = device.constants.dram_peak_rate();
@@ -118,10 +131,15 @@ void add_dram(const Run& run, OpResult& result) {
       const std::int64_t bytes = counters->read_bytes + counters->written_bytes;
       if (bytes == 0 && std::ranges::count(banks, channel) == 0) continue;
       chip.dram_bytes += bytes;
-      result.dram_channels.push_back(
-          {chip.device, channel, device.dram_channels[channel].controller, counters->read_bytes,
-           counters->written_bytes, percent_used(bytes, capacity),
-           percent(counters->offered_bytes, capacity)});
+      DramChannelResult& row = result.dram_channels.emplace_back();
+      row.device = chip.device;
+      row.channel = channel;
+      row.controller = device.dram_channels[channel].controller;
+      row.read_bytes = counters->read_bytes;
+      row.written_bytes = counters->written_bytes;
+      row.util_pct = percent_used(bytes, capacity);
+      row.demand_pct = percent(counters->offered_bytes, capacity);
+      split_time(counters->times, chip.active_cycles, device.constants.dram_refresh_share(), row);
     }
     chip.dram_util_pct = util(chip.dram_bytes, 1, span(chip.measured_cycles, chip.active_cycles));
     all_bytes += chip.dram_bytes;
@@ -132,12 +150,14 @@ void add_dram(const Run& run, OpResult& result) {
 
 void add_ethernet(const Run& run, OpResult& result) {
   for (const auto& [tile, counters] : run.outcome.ethernet) {
+    if (counters.packets == 0) continue;
     const Coord from = run.device().coord(tile);
     const Coord to = run.device().coord(counters.to);
-    result.ethernet_links.push_back({run.ethernet_name(tile), run.chip_of(tile), from,
-                                     run.chip_of(counters.to), to, counters.packets, counters.bytes,
-                                     percent_used(counters.busy_cycles, result.predicted_cycles),
-                                     counters.contended_cycles});
+    result.ethernet_links.push_back(
+        {run.ethernet_name(tile), run.chip_of(tile), from, run.chip_of(counters.to), to,
+         counters.packets, counters.bytes,
+         percent_used(counters.busy_cycles, result.predicted_cycles), counters.contended_cycles,
+         percent_used(run.outcome.router_cycles(tile), result.predicted_cycles)});
   }
   std::ranges::stable_sort(result.ethernet_links, std::greater(), &EthernetResult::util_pct);
 }

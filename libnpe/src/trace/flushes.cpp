@@ -84,7 +84,8 @@ void check_for_lost_events(Trace& trace) {
       return fmt::format(
           "{}: the records of {} then have a hole of {} cycles, {}% of its kernel. The profiler "
           "cannot empty its buffer after a linked multicast, so the reads and multicasts of that "
-          "time are missing: traffic and congestion are understated, and no advice is given. "
+          "time are probably missing: traffic and congestion are understated, and no advice is "
+          "given. "
           "Capture the op with fewer blocks along its inner dimension to see them all",
           trace.place(stream, *last), describe(stream), hole,
           100 * hole / (stream.events.back().time - stream.events.front().time));

@@ -235,6 +235,8 @@ class TraceReader {
   void describe_fabric_send(Record& record) {
     if (!record.fabric_send) throw InputError("the record has no 'fabric_send'");
     FabricSend send = read_fabric_send(*record.fabric_send, record.destinations);
+    if (record.event.action == Action::fabric_write_and_increment)
+      send.increment = Increment::flushed;
     if (send.targets.empty()) {
       require(record.event.remote.present(), "'dst'");
       send.targets.push_back({record.event.remote.unpack(), kWholePayload});

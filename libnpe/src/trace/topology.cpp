@@ -70,6 +70,9 @@ void read_meshes(const JsonNode& root, Topology& topology) {
   const std::string mode = config ? config->text() : "";
   const bool wraps_both = mode.ends_with("RING") || mode.ends_with("TORUS") ||
                           mode.ends_with("TORUS_XY") || mode.ends_with("NEIGHBOR_EXCHANGE");
+  const auto has = [&](std::string_view part) { return mode.find(part) != std::string::npos; };
+  const int dimensions = has("2D") ? 2 : 1;
+  topology.fabric->set_mode({has("NEIGHBOR") ? 0 : dimensions, has("RING") || has("TORUS")});
   const auto ports = read_plane_ports(root);
 
   std::set<Direction> directions_of_first;

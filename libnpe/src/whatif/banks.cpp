@@ -10,13 +10,16 @@ namespace npe::detail {
 namespace {
 
 void rotate_pages(const std::vector<Transfer*>& pages, std::size_t rank) {
-  std::vector<Target> targets;
-  targets.reserve(pages.size());
-  for (const Transfer* page : pages) targets.push_back(page->target);
-  const std::set<Target> banks(targets.begin(), targets.end());
+  std::vector<Transfer> before;
+  std::set<Target> banks;
+  before.reserve(pages.size());
+  for (const Transfer* page : pages) banks.insert(before.emplace_back(*page).target);
   const Target first = *std::next(banks.begin(), static_cast<std::ptrdiff_t>(rank % banks.size()));
-  std::ranges::rotate(targets, std::ranges::find(targets, first));
-  for (std::size_t i = 0; i < pages.size(); ++i) pages[i]->target = targets[i];
+  std::ranges::rotate(before, std::ranges::find(before, first, &Transfer::target));
+  for (std::size_t i = 0; i < pages.size(); ++i) {
+    pages[i]->target = before[i].target;
+    pages[i]->address = before[i].address;
+  }
 }
 
 }  // namespace

@@ -71,7 +71,10 @@ Warnings apply_change(const Change& change, Program& program) {
   const Constants before = program.device().constants;
   if (change.to_device) port_program(change.to_device->data(), program);
   Constants& after = program.system.device.constants;
-  for (const auto& [name, value] : change.constants) program.set_constants[name] = value;
+  for (const auto& [name, value] : change.constants) {
+    program.set_constants[name] = value;
+    warn_of_constant(name, warnings);
+  }
   for (const auto& [name, value] : program.set_constants) after.*constant_spec(name).member = value;
   if (!change.to_device && change.constants.empty()) return warnings;
   for (Processor& processor : program.processors) {

@@ -39,6 +39,8 @@ void scale(EditedSteps& steps, double factor) {
           fmt::format("scaling makes a transfer larger than {} bytes", kMaxTransferBytes));
     }
     transfer.bytes = std::max<std::int64_t>(1, std::llround(bytes));
+    if (transfer.address != kNone)
+      transfer.address = static_cast<std::uint32_t>(std::llround(transfer.address * factor));
   });
 }
 
@@ -54,6 +56,7 @@ void split(EditedSteps& steps, std::int64_t factor, const Program& program) {
       part.bytes /= parts;
       part.semaphore = kNone;
       rest->bytes -= part.bytes;
+      if (rest->address != kNone) rest->address += static_cast<std::uint32_t>(part.bytes);
       step.compute_cycles = 0;
     }
     steps.push_back(step);
