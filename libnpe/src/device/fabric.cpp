@@ -230,8 +230,11 @@ void Fabric::add_forwarding(EthernetPort arrival, int channel) {
 }
 
 std::vector<Crossing> Fabric::route(int chip, const FabricSend& send) const {
-  return std::visit([&](auto reach) { return graph_->route(chip, send.channel, reach); },
+  auto crossings = std::visit([&](auto reach) { return graph_->route(chip, send.channel, reach); },
                     send.reach);
+  for (Crossing& crossing : crossings)
+    crossing.plane = graph_->by_channel(crossing.from.chip, crossing.from.channel).plane;
+  return crossings;
 }
 
 const std::map<int, Coord>& Fabric::positions() const { return graph_->positions; }

@@ -195,8 +195,7 @@ void FabricRouters::write(std::uint32_t passage_id, std::uint32_t index, bool on
       leg.delivers ? kNone
                    : add_passage(passage, index, channel_for(passage, index, receiver_of(passage)));
   network_.submit(shared_.flights.add({.step = passage.step,
-                                       .flow = shared_.flows.find(TransferKind::write, leg.noc,
-                                                                  kDefaultVc, leg.from, leg.to),
+                                       .flow = shared_.flows.find(TransferKind::write, leg.noc, leg_of(passage, passage.leg).router_vc, leg.from, leg.to),
                                        .semaphore = signals ? passage.call.semaphore : kNone,
                                        .passage = onward,
                                        .brought_by = passage_id,

@@ -66,6 +66,7 @@ struct Leg {
   bool delivers = false;
   bool goes_straight_on = false;  ///< It forwards the packet within one line or ring.
   Increment increment = Increment::none;
+  std::uint8_t router_vc = kDefaultVc;  ///< Of the writes of the router that it ends at.
 
   std::int64_t bytes_of(const Transfer& send) const { return bytes < 0 ? send.bytes : bytes; }
 };

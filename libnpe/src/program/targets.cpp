@@ -74,6 +74,8 @@ RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
     legs[at_router].goes_straight_on = !is_first && !crossing.turns;
     const int arrival = add(at_router, ethernet_tile(crossing.to), kRouterNoc);
     legs[arrival].crossing = is_first ? 1 : legs[before].crossing + 1;
+    // Routers keep off the workers' channel, and parallel links alternate between two others.
+    legs[arrival].router_vc = static_cast<std::uint8_t>(2 + (crossing.plane % 2));
     arrivals.push_back(arrival);
     if (!crossing.delivers) continue;
     for (const FabricTarget& target : send.targets) {
