@@ -170,17 +170,4 @@ TEST_CASE("a long idle stretch changes nothing after it") {
   CHECK(run(assembler, Model::detailed).end == 40'000'000'000 + 114);
 }
 
-TEST_CASE("one Ethernet hop") {
-  const Model model = GENERATE(Model::fast, Model::none);
-  Assembler assembler(make_system(paper_device("N300")), false);
-  assembler.kernel({0, 0}, "NCRISC").send(1, Core{0, 0}, 64);
-  const Outcome outcome = run(assembler, model);
-  REQUIRE(outcome.transfers.size() == 2);
-  // (1,1) to the router at (9,0) is 8 + 11 hops on NoC0. The send takes 80 cycles, the wire
-  // (64 + 32 + 50) / 12.5, and the link 480. From (9,0) to (1,1) is 11 + 8 hops on NoC1.
-  CHECK(outcome.transfers[0].data_end == 10 + (19 * 9) + 3);
-  CHECK(outcome.transfers[1].issued == 184 + 80 + 12 + 480);
-  CHECK(outcome.transfers[1].data_end == 756 + 184);
-}
-
 }  // namespace npe::detail

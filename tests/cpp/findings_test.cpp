@@ -1,7 +1,7 @@
 #include "catch.hpp"
-#include "findings/advice.hpp"
 #include "findings/verdict.hpp"
 #include "fixtures.hpp"
+#include "run/loaded_op.hpp"
 
 namespace npe::detail {
 namespace {
@@ -57,9 +57,7 @@ TEST_CASE("a reader that waits for each small read is told to overlap them") {
   Assembler assembler(make_system(paper_device()), false);
   Kernel kernel = assembler.kernel({0, 0}, "NCRISC");
   kernel.loop(40, [&] { kernel.read(Core{1, 1}, 32).read_barrier(); });
-  const Program program = assembler.finish();
-  Findings findings;
-  add_advice({program, simulate(program, {})}, {1}, findings);
+  const Findings findings = npe::findings(npe::simulate(make_program(assembler.finish(), {})));
   const auto advice = std::ranges::find(findings.advice, "--reads-in-flight 4", &Advice::flags);
   REQUIRE(advice != findings.advice.end());
   CHECK(advice->speedup == Approx(4).epsilon(0.01));  // Calls are free on this device.

@@ -24,6 +24,7 @@ inline Device paper_device(const std::string& name = "wormhole_b0") {
   constants.dram_bytes_per_cycle = 16;
   constants.dram_read_cycles = constants.dram_write_cycles = 100;
   constants.dram_queue_bytes = constants.dram_trfc_ns = 0;
+  constants.dram_trtw_ns = constants.dram_twtr_ns = 0;
   constants.multicast_setup_cycles = 6;
   constants.issue_cycles = constants.barrier_exit_cycles = 0;
   return device;

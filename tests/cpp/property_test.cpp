@@ -95,7 +95,9 @@ TEST_CASE("a transfer alone takes the same time in every model, within a unit") 
   const unsigned seed = GENERATE(range(1U, 60U));
   CAPTURE(seed);
   std::mt19937 random(seed);
-  Assembler assembler(make_system(load_device(seed % 2 == 0 ? "wormhole_b0" : "blackhole")), false);
+  Device device = load_device(seed % 2 == 0 ? "wormhole_b0" : "blackhole");
+  device.constants.dram_trfc_ns = 0;  // The closed form spreads refresh evenly over time.
+  Assembler assembler(make_system(device), false);
   const auto index = static_cast<int>(random() % 8);
   const Place place = seed % 3 == 0 ? Place(Bank{index}) : Core{index, 3};
   const auto bytes = static_cast<std::int64_t>(1 + (random() % 20'000));

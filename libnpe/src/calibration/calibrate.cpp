@@ -83,7 +83,7 @@ unsigned unicast_traits(const Transfer& step, TileId own, const Device& device) 
 
 unsigned traits_of(const Program& program, const Device& device) {
   if (!program.routes.empty()) {
-    const FabricMode mode = program.system.fabric->mode();
+    const FabricMode mode = program.fabric_mode();
     return kFabric | (mode.is_ring ? kRing : 0) | (mode.dimensions == 2 ? k2D : 0);
   }
   const unsigned multicast =

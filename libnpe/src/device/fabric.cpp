@@ -175,8 +175,8 @@ struct Fabric::Graph {
       std::erase_if(closer,
                     [next = closer[0].to.chip](const Wire& w) { return w.to.chip != next; });
       const Wire& wire = closer[reach.link % closer.size()];
-      route.push_back(
-          {static_cast<int>(route.size()) - 1, wire.from, wire.to, false, wire.heading != heading});
+      const bool turns = !route.empty() && wire.heading != heading;
+      route.push_back({static_cast<int>(route.size()) - 1, wire.from, wire.to, false, turns});
       heading = wire.heading;
     }
     route.back().delivers = true;

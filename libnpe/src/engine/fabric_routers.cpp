@@ -18,7 +18,7 @@ FabricRouters::FabricRouters(SharedState& shared, Network& network, Outcome& out
       network_(network),
       outcome_(outcome),
       isolated_(isolated),
-      mode_(shared.program.system.fabric->mode()),
+      mode_(shared.program.fabric_mode()),
       slots_(router_slots(mode_, shared.constants)),
       receiving_processor_(constants_.fabric_router_processors > 1 ? 1 : 0),
       receive_cycles_(constants_.fabric_receive_cycles +
@@ -194,17 +194,20 @@ void FabricRouters::write(std::uint32_t passage_id, std::uint32_t index, bool on
   const std::uint32_t onward =
       leg.delivers ? kNone
                    : add_passage(passage, index, channel_for(passage, index, receiver_of(passage)));
-  network_.submit(shared_.flights.add({.step = passage.step,
-                                       .flow = shared_.flows.find(TransferKind::write, leg.noc, leg_of(passage, passage.leg).router_vc, leg.from, leg.to),
-                                       .semaphore = signals ? passage.call.semaphore : kNone,
-                                       .passage = onward,
-                                       .brought_by = passage_id,
-                                       .leg = index,
-                                       .bytes = bytes,
-                                       .packets = cut_into_packets(bytes, 0, constants_),
-                                       .is_listed = !only_increments,
-                                       .issued = now}),
-                  now);
+  network_.submit(
+      shared_.flights.add(
+          {.step = passage.step,
+           .flow = shared_.flows.find(TransferKind::write, leg.noc,
+                                      leg_of(passage, passage.leg).router_vc, leg.from, leg.to),
+           .semaphore = signals ? passage.call.semaphore : kNone,
+           .passage = onward,
+           .brought_by = passage_id,
+           .leg = index,
+           .bytes = bytes,
+           .packets = cut_into_packets(bytes, 0, constants_),
+           .is_listed = !only_increments,
+           .issued = now}),
+      now);
 }
 
 // Before a flushed increment, the router stands still until its writes are acknowledged.

@@ -113,6 +113,7 @@ struct Program {
   std::vector<Processor> processors;
   std::vector<Rectangle> rectangles;
   std::vector<std::vector<Leg>> routes;
+  bool has_2d_routes = false;  ///< Only the 2D firmware can follow one of them.
   std::vector<PageWalk> page_walks;
   std::vector<Queue> queues;
   std::vector<Zone> zones;
@@ -133,6 +134,10 @@ struct Program {
   bool changed = false;  ///< By a what-if, so the measured times are another program's.
 
   const Device& device() const { return system.device; }
+  FabricMode fabric_mode() const {
+    const FabricMode mode = system.fabric->mode();
+    return {has_2d_routes ? 2 : mode.dimensions, mode.is_ring};
+  }
   bool open_loop() const { return waits == Waits::recorded; }
   int chip_of(TileId tile) const { return chips[device().chip_index(tile)]; }
   Cycle padded(Cycle cycles) const {

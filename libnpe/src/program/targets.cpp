@@ -87,6 +87,8 @@ RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
     }
     if (!send.targets.empty()) legs.back().increment = send.increment;
   }
+  program_.has_2d_routes |= std::holds_alternative<GridReach>(send.reach) ||
+                            std::ranges::any_of(crossings, &Crossing::turns);
   if (send.writes_only_header)
     legs.front().bytes = static_cast<std::int64_t>(device_.constants.fabric_header_bytes);
   program_.routes.push_back(std::move(legs));

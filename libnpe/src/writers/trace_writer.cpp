@@ -127,8 +127,12 @@ class ProcessorWriter {
         channel_at(device, legs.front().to), hop_fields(legs), to.x, to.y, step.bytes);
   }
 
-  // The 2D fabric's counts, in which a turning chip is among the horizontal hops.
+  // In the 2D fabric's counts, a turning chip is among the horizontal hops.
   std::string hop_fields(const std::vector<Leg>& legs) const {
+    if (run_.program.fabric_mode().dimensions < 2) {
+      return fmt::format(R"("start_distance":{},"range":1)",
+                         std::ranges::max(legs, {}, &Leg::crossing).crossing);
+    }
     const auto& positions = run_.program.system.fabric->positions();
     int vertical = 0;
     int east = 0;
@@ -202,16 +206,24 @@ void write_routing_planes(TextSink& out, const Device& device) {
   }
 }
 
-void write_topology(const std::filesystem::path& file, const Device& device) {
-  const ChipMesh& mesh = device.mesh;
+std::string fabric_config_of(const Program& program) {
+  const ChipMesh& mesh = program.device().mesh;
   const bool wraps_x = mesh.wraps && mesh.columns > 2;
   const bool wraps_y = mesh.wraps && mesh.rows > 2;
+  if (mesh.links == 0) return "DISABLED";
+  if (program.fabric_mode().dimensions < 2)
+    return wraps_x || wraps_y ? "FABRIC_1D_RING" : "FABRIC_1D";
+  return fmt::format("FABRIC_2D{}{}{}", wraps_x || wraps_y ? "_TORUS_" : "", wraps_x ? "X" : "",
+                     wraps_y ? "Y" : "");
+}
+
+void write_topology(const std::filesystem::path& file, const Program& program) {
+  const Device& device = program.device();
+  const ChipMesh& mesh = device.mesh;
   TextSink out(file, false);
   out.print(R"({{"cluster_type":{},"mesh_shapes":[{{"mesh_id":0,"shape":[{},{}]}}],)",
             json_string(device.name), mesh.rows, mesh.columns);
-  out.print(R"("fabric_config":"{}{}{}{}","device_id_to_fabric_node_id":{{)",
-            mesh.links > 0 ? "FABRIC_2D" : "DISABLED", wraps_x || wraps_y ? "_TORUS_" : "",
-            wraps_x ? "X" : "", wraps_y ? "Y" : "");
+  out.print(R"("fabric_config":"{}","device_id_to_fabric_node_id":{{)", fabric_config_of(program));
   for (int chip = 0; chip < device.chip_count(); ++chip) {
     out.next_item();
     out.print(R"("{0}":[0,{0}])", chip);
@@ -275,7 +287,7 @@ void write_trace(const std::filesystem::path& folder, Program program, const std
     out.put("\n]\n");
     out.commit();
   }
-  write_topology(folder / "topology.json", run.device());
+  write_topology(folder / "topology.json", run.program);
   if (dialect == Dialect::current) add_to_device_log(folder / "profile_log_device.csv", run, op_id);
   // Its presence tells readers that the chips share a clock.
   write_file(folder / "sync_device_info.csv", "device id,device_frequency_ratio,device_shift\n");
