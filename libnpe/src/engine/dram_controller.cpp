@@ -8,6 +8,7 @@ namespace npe::detail {
 
 DramController::DramController(const Constants& constants)
     : cycles_per_byte_((1 - constants.dram_refresh_share()) / constants.dram_bytes_per_cycle),
+      intake_cycles_per_byte_(1 / constants.dram_peak_rate()),
       queue_cycles_(constants.dram_queue_bytes * cycles_per_byte_),
       read_to_write_cycles_(constants.dram_trtw_ns * constants.clock_ghz),
       write_to_read_cycles_(constants.dram_twtr_ns * constants.clock_ghz),
@@ -97,8 +98,9 @@ double DramController::write(double bytes, double arrival, const Address& addres
   }
   queued_cycles_ += bytes * cycles_per_byte_;
   const bool is_reading = !is_writing_ && free_ > arrival;
-  if (is_reading && queued_cycles_ < queue_cycles_) return arrival;
-  return std::max(arrival, book(true, arrival, std::exchange(queued_cycles_, 0)) - queue_cycles_);
+  taken_ = std::max(taken_, arrival) + (bytes * intake_cycles_per_byte_);
+  if (is_reading && queued_cycles_ < queue_cycles_) return taken_;
+  return std::max(taken_, book(true, arrival, std::exchange(queued_cycles_, 0)) - queue_cycles_);
 }
 
 DramTimes DramController::finish() {

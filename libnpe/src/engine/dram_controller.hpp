@@ -26,7 +26,7 @@ class DramController {
   /// Returns when the last byte has crossed the bus. The controller has known of the read since
   /// `requested`, and works ahead of `wanted` by as much as its queue holds.
   double read(double bytes, double requested, double wanted, const Address& address);
-  /// Returns when the queue has taken the last byte.
+  /// Returns when the queue has taken the last byte. It fills no faster than the pins' rate.
   double write(double bytes, double arrival, const Address& address);
 
   /// Empties the queue.
@@ -45,6 +45,7 @@ class DramController {
   double merge_wait_cycles(const Address& address, double start);
 
   double cycles_per_byte_;
+  double intake_cycles_per_byte_;
   double queue_cycles_;
   double read_to_write_cycles_;
   double write_to_read_cycles_;
@@ -56,6 +57,7 @@ class DramController {
   std::int64_t line_bytes_;
 
   double free_ = 0;  // Of the bus.
+  double taken_ = 0;
   double next_refresh_;
   bool is_writing_ = false;
   bool is_unused_ = true;

@@ -60,7 +60,10 @@ Timing time_write(const Flow& flow, const Flight& transfer, const Constants& con
     clocks.far_end = std::max(clocks.far_end, timing.data_start + flight) +
                      (real(packets.data_flits()) * flow.sink_cycles_per_flit);
     const double buffered = constants.dram_queue_bytes / constants.dram_bytes_per_cycle;
-    timing.data_end = std::max(timing.data_end, clocks.far_end - buffered);
+    const double taken =
+        timing.data_start + flight +
+        (real(packets.data_flits()) * constants.flit_bytes / constants.dram_peak_rate());
+    timing.data_end = std::max({timing.data_end, taken, clocks.far_end - buffered});
   }
   timing.completed = timing.data_end;
   if (transfer.posted) return timing;
