@@ -40,7 +40,7 @@ def barrier(start, end, kind="READ", **fields):
 def reader(core=(1, 1), source=(0, 1), size=2048, **where):
     """A kernel that reads once and waits for it."""
     where["core"] = core
-    body = [call(50, "READ", source, size, **where), *barrier(150, 560, **where)]
+    body = [call(50, "READ", source, size, **where), *barrier(150, 500, **where)]
     return [*zone("NCRISC-KERNEL", 0, 600, **where), *body]
 
 

@@ -12,7 +12,7 @@ PATTERNS = re.findall(
 
 @pytest.mark.parametrize("device", ["N150", "P100"])
 def test_every_pattern_in_the_help_moves_data(device):
-    assert len(PATTERNS) == 28
+    assert len(PATTERNS) == 43
     for pattern in PATTERNS:
         (point,) = npe.bench(pattern, device=device, bytes=256, count=2, grid=3)
         assert point.result.transfer_bytes >= 512, pattern
@@ -56,3 +56,17 @@ def test_the_command_writes_a_table_csv_and_plot(cli, tmp_path):
     assert f"{float(rows[2]['bytes_per_cycle']):.1f}" in done.stdout
     assert "<svg" in (tmp_path / "b.svg").read_text()
     assert "did you mean 'uniform'" in cli("bench", "unifrom", status=2).stderr
+
+
+@pytest.mark.parametrize("traffic", ["read", "write", "copy"])
+def test_a_channels_time_is_all_accounted_for(traffic):
+    (point,) = npe.bench(f"dram-batched-{traffic}", bytes=2048, count=96, place="diagonal")
+    for channel in point.result.dram_channels:
+        busy = (channel.reading_pct, channel.writing_pct, channel.turning_pct)
+        assert [share > 0 for share in busy] == [
+            traffic != "write",
+            traffic != "read",
+            traffic == "copy",
+        ]
+        assert channel.refreshing_pct == pytest.approx(100 * 147 / 1900, abs=0.5)
+        assert sum(busy) + channel.refreshing_pct + channel.idle_pct == pytest.approx(100, abs=0.1)

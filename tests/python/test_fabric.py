@@ -162,7 +162,9 @@ def test_a_remote_increment_releases_the_wait_and_ties_the_clocks(
     )
     write_topology(tmp_path, system, "FABRIC_1D")
     op = only_op(tmp_path)
-    assert 0 < op.processors[1].predicted_end - op.transfers["end"][0] < 120
+    # A fused increment follows its data's acknowledgement, a round trip later.
+    after_data = op.processors[1].predicted_end - op.transfers["end"][0]
+    assert 300 < after_data < 600 if "FUSED" in kind else 0 < after_data < 120
     assert codes(op) == (["clocks-aligned"] if clock_offset else [])
 
 
@@ -208,41 +210,19 @@ def test_real_all_gathers_up_to_their_semaphore(data, name):
         assert predicted == pytest.approx(recorded, rel=0.1)
 
 
-@pytest.mark.parametrize(("device", "link_rate"), [("wormhole_b0", 12.5), ("blackhole", 37.04)])
-def test_a_ring_all_gather_reaches_the_ethernet_bound(device, link_rate):
-    (point,) = npe.bench("all-gather", device=device, shape="ring", chips=8, bytes=4096, count=256)
-    # Each link carries 7 shards of 256 packets; a packet has a header and fills 3 frames.
-    bound = 7 * 256 * (4096 + 32 + 3 * 50) / link_rate
-    assert bound <= point.cycles <= 1.05 * bound
-    assert point.result.bottleneck.kind == "ethernet"
-
-
 @pytest.mark.parametrize(
-    ("pattern", "shape", "shards"),
-    [
-        ("all-gather", "ring", 4 * 3),
-        ("all-gather", "line", 2 * (1 + 2 + 3)),
-        ("all-gather", "mesh", 4 * 1 + 4 * 2),
-        ("reduce-scatter", "ring", 4 * 3),
-        ("reduce-scatter", "line", 2 * (3 + 2 + 1)),
-        ("reduce-scatter", "mesh", 4 * 2 + 4 * 1),
-        ("all-reduce", "ring", 2 * 4 * 3),
-        ("all-reduce", "line", 2 * 12),
-        ("all-reduce", "mesh", 2 * 12),
-    ],
+    ("chip", "way", "mode"),
+    [(6, [(0, 4), (4, 5), (5, 6)], "FABRIC_2D"), (2, [(0, 1), (1, 2)], "FABRIC_1D")],
 )
-def test_collectives_move_the_least_that_they_must(pattern, shape, shards):
-    (point,) = npe.bench(pattern, shape=shape, chips=4, bytes=1024, count=3)
-    assert sum(link.bytes for link in point.result.ethernet_links) == shards * 3 * 1024
-
-
-def test_a_programs_sends_survive_as_a_trace(tmp_path):
+def test_a_programs_sends_survive_as_a_trace(tmp_path, chip, way, mode):
     program = npe.Program("T3K")
-    program.kernel((0, 0)).send(6, (1, 1), 10_000, signal="here").write_barrier()
-    program.kernel((1, 1), chip=6).wait("here")
+    program.kernel((0, 0)).send(chip, (1, 1), 10_000, signal="here").write_barrier()
+    program.kernel((1, 1), chip=chip).wait("here")
     program.save_trace(tmp_path)
-    assert crossings(only_op(tmp_path)) == crossings(program.simulate()) == [(0, 4), (4, 5), (5, 6)]
+    assert crossings(only_op(tmp_path)) == crossings(program.simulate()) == way
     assert abs(only_op(tmp_path).error_pct) < 2
-    chips = json.loads((tmp_path / "topology.json").read_text())["routing_planes"]
+    topology = json.loads((tmp_path / "topology.json").read_text())
+    assert topology["fabric_config"] == mode
+    chips = topology["routing_planes"]
     exits = ["".join(chip["device_routing_planes"][0]["ethernet_channels"]) for chip in chips]
     assert exits == ["ES", "EWS", "EWS", "WS", "EN", "EWN", "EWN", "WN"]

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import npe
-from helpers import only_op
+from helpers import codes, only_op, reader, save
 
 STORED = Path(__file__).parent / "stored"
 
@@ -32,3 +32,11 @@ def test_a_program_runs_with_changes_on_a_device_with_kernel_costs(cli):
         "loopback", device=device, kernel_costs=STORED / "kernel-costs-1.json", count=1, bytes=32
     )
     assert point.cycles > 1000
+
+
+def test_retired_constants_load_and_say_that_they_do_nothing(tmp_path):
+    trace = save(tmp_path, reader())
+    assert "constant-retired" in codes(only_op(trace, device=STORED / "device-1.json"))
+    (op,) = npe.whatif(trace, npe.Change(constants={"dram_write_buffer_bytes": 64})).ops
+    assert op.speedup == 1
+    assert "constant-retired" in codes(op)

@@ -18,7 +18,8 @@ namespace {
 
 // Errors above 2% count by their size and not its square, since single runs have outliers.
 constexpr double kKnee = 0.02;
-// Traces are few, but they are what the product is for: each weighs as much as 2% of the rows.
+// Traces and whole ops are few, but they are what the product is for: each weighs as much as 2% of
+// the rows.
 constexpr double kTraceShareOfRows = 0.02;
 
 // What a measurement must involve to depend on a constant.
@@ -112,9 +113,12 @@ class Calibrator {
 
   Calibration run() {
     choose_parameters();
-    std::vector<double> weights(job_.rows.size(), 1);
-    weights.resize(weights.size() + traces_.size(),
-                   std::max(1.0, kTraceShareOfRows * static_cast<double>(job_.rows.size())));
+    std::vector<double> weights(
+        job_.rows.size() + traces_.size(),
+        std::max(1.0, kTraceShareOfRows * static_cast<double>(job_.rows.size())));
+    for (std::size_t i = 0; i < job_.rows.size(); ++i) {
+      if (!job_.rows[i].spec.pattern.starts_with("dram-batched-")) weights[i] = 1;
+    }
     const auto values = fit_least_squares(
         parameters_, weights, kKnee,
         [&](const auto& trial, const auto& indices) { return residuals(trial, indices); },
