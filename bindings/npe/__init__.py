@@ -1,4 +1,4 @@
-"""libnpe: why a Tenstorrent op is slow, from its NoC trace. Only the names here are public."""
+"""libnpe: how long a Tenstorrent op takes, and why. Only the names here are public."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -31,6 +31,7 @@ from ._results import (
     Processor,
     ReportTimes,
     SizeCount,
+    UnmodelledOp,
     Zone,
     load_results,
 )
@@ -46,6 +47,7 @@ _LATER = {
     "_validate": ("Score", "ScoreSummary", "Validation", "validate"),
 }
 if TYPE_CHECKING:
+    from . import ops
     from ._bench import BenchPoint, bench
     from ._calibrate import Calibrator, Fit
     from ._diff import OpDiff, diff
@@ -56,6 +58,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
+        if name == "ops":
+            return importlib.import_module(".ops", __name__)
         for module, names in _LATER.items():
             if name in names:
                 return getattr(importlib.import_module(f".{module}", __name__), name)
@@ -110,6 +114,7 @@ __all__ = [
     "SizeCount",
     "Tile",
     "Trace",
+    "UnmodelledOp",
     "Validation",
     "Zone",
     "analyze",
@@ -121,6 +126,7 @@ __all__ = [
     "files",
     "load",
     "load_results",
+    "ops",
     "optimize",
     "read_trace",
     "reconstruct",

@@ -1,6 +1,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._change import Change
@@ -8,6 +8,9 @@ from ._errors import InputError
 from ._op_set import OpSet
 from ._results import Analysis, OpError, OpResult
 from ._types import Model, PathLike, Progress, Replay
+
+if TYPE_CHECKING:
+    from ._tuning import Tuned
 
 
 def analyze(
@@ -31,9 +34,10 @@ def analyze(
     findings: bool | int = False,
     changes: Sequence[Change] = (),
     scheduler: str | None = None,
+    kernel_costs: PathLike | None = None,
     on_progress: Progress | None = None,
 ) -> Analysis:
-    """Analyses a trace, a workload or program file, a folder of them, or one that holds `.logs`.
+    """Analyses a trace, an op, workload or program file, a folder of them, a run or an ops report.
 
     An op that fails is listed in `errors`. An `npe.Error` is raised only when the path or the
     options rule out every op. The GIL is released while simulating.
@@ -51,6 +55,7 @@ def analyze(
     findings: add the critical path and advice to every op, or to this many of the longest.
     changes: simulate the ops with these changes; see `whatif`.
     scheduler: the address of a Dask cluster whose workers see the same files.
+    kernel_costs: for op models, a file that `npe calibrate` wrote.
     on_progress: called several times a second with the share done, from 0 to 1.
     """
     ops = OpSet(
@@ -65,6 +70,7 @@ def analyze(
         replay=replay,
         jobs=jobs,
         saturated_bytes=saturated_bytes,
+        kernel_costs=kernel_costs,
         keep=False,
     )
     return ops.analyze(
@@ -109,6 +115,7 @@ class Optimum:
     tries: int
     result: OpResult
     errors: list[OpError]  # Other ops of the run that could not be read.
+    ranking: "list[Tuned] | None" = None  # For a ttnn op: its best configs and layouts.
 
 
 def optimize(
@@ -119,6 +126,7 @@ def optimize(
     tries: int = 200,
     move: bool = True,
     change_noc: bool = True,
+    change_layouts: bool = True,
     changes: Sequence[Change] = (),
     most_links: int | None = None,
     scheduler: str | None = None,
@@ -129,6 +137,7 @@ def optimize(
 
     It stops after `tries` or `budget_seconds`. The same seed and number of tries give the same
     result. It starts from the op with `changes`, which then lead the result's.
+    For a ttnn op it ranks program configs and, with `change_layouts`, memory layouts instead.
     `options` are those of `analyze` that choose the ops and the device.
     """
     ops = OpSet(path, **options)
@@ -136,8 +145,24 @@ def optimize(
         keep_transfers=False, most_links=0, scheduler=scheduler, on_progress=on_progress
     )
     if not first.ops:
-        raise InputError(first.errors[0].message)
+        raise InputError(
+            first.errors[0].message if first.errors else f"no op of {path} has a model"
+        )
     (longest,) = first.longest(1)
+    if longest.l1_bytes is not None:
+        from ._tuning import MOST_TRIES, tune
+
+        tried = min(tries, MOST_TRIES)
+        ranking = tune(
+            ops.changed(longest, *changes),
+            change_layouts=change_layouts,
+            tries=tried,
+            jobs=options.get("jobs"),
+            on_progress=on_progress,
+        )
+        winner = ranking[0]
+        found = [winner.change] if winner.change.to_dict() else []
+        return Optimum([*changes, *found], tried, winner.result, first.errors, ranking)
     search = {"seed": seed, "budget_seconds": budget_seconds, "tries": tries}
     search |= {"move": move, "change_noc": change_noc}
     control = (options.get("jobs"), on_progress)

@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -14,11 +14,19 @@ from ._analyze import analyze
 from ._devices import config_text, describe
 from ._errors import InputError
 from ._files import read_text
-from ._measurements import device_for, find_measurements, sample, split_by_size, stands_for
+from ._measurements import (
+    ARCHITECTURES,
+    device_for,
+    find_measurements,
+    sample,
+    split_by_size,
+    stands_for,
+)
 from ._neutral import neutral_constants, neutral_kernel_costs
+from ._op_tables import MATMUL_TEST, for_core
 from ._silicon import SiliconRow
 from ._types import PathLike, Progress
-from ._validate import score_rows, traces_of
+from ._validate import score_ops, score_rows, traces_of
 
 SIGNIFICANT_DIGITS = 4
 
@@ -113,17 +121,32 @@ class Calibrator:
         self._traces = [
             folder / op.files[0] for folder, op, _ in traces_of(measurements, device, [])
         ]
-        if not (self._rows or self._fabric_rows or self._traces):
+        self._op_rows = measurements.ops.get(self._device.arch, [])
+        if not (self._rows or self._fabric_rows or self._traces or self._op_rows):
             raise InputError(
                 f"none of the measurements is of {self._device.name}, a {self._device.arch}"
             )
 
     def fit(self) -> Fit:
         cases = _Cases(self._rows + self._fabric_rows, self._traces)
-        return self._fit(cases, self._device, self._costs)
+        fit = self._fit(cases, self._device, self._costs)
+        with _saved(fit) as fitted:
+            costs = self._fit_ops(self._op_rows, *fitted).kernel_costs_text
+        return replace(fit, kernel_costs_text=costs)
+
+    def _fit_ops(
+        self, all_rows: list[SiliconRow], device: _core.Device, costs: PathLike | None
+    ) -> Fit:
+        """The costs of ttnn's kernels, on a device whose constants are settled."""
+        rows = sample(all_rows, self._stride)
+        control = (self._jobs, self._on_progress)
+        fitted = _core.fit_op_costs(for_core(rows), device, costs, self._rounds, control)
+        return _fit_of(device, costs, {}, fitted, f"npe calibrate, on {len(rows)} ttnn ops")
 
     def _fit(self, cases: _Cases, device: _core.Device, costs: PathLike | None) -> Fit:
         rows = sample(cases.rows, self._stride)
+        if not rows and not cases.traces:
+            return _fit_of(device, costs, {}, {}, "")
         constants, new_costs = _core.calibrate(
             *(device, costs, [row.spec for row in rows], [row.cycles for row in rows]),
             *(cases.traces, self._rounds, (self._jobs, self._on_progress)),
@@ -135,14 +158,17 @@ class Calibrator:
         """Scores measurements with fits that never saw them, and that start from neutral values.
 
         Tables and traced workloads alternate between two halves, in the order of their names. A
-        system's fabric tests are left out one at a time. For each group: its cases, and their
-        median error with the device as it is, and after the fit to the others.
+        system's fabric tests, and ops reports, are left out one at a time. For each group: its
+        cases, and their median error with the device as it is, and after the fit to the others.
         """
         files = sorted({row.file for row in self._rows})
         tests = sorted({row.test for row in self._fabric_rows})
-        if len(files) < 2 and len(tests) < 2:
-            raise InputError("a holdout needs at least two silicon tables, or two fabric tests")
-        errors: _Errors = {}
+        reports = sorted({row.file for row in self._op_rows if row.test != MATMUL_TEST})
+        if len(files) < 2 and len(tests) < 2 and not reports:
+            raise InputError(
+                "a holdout needs two silicon tables, two fabric tests or an ops report"
+            )
+        errors: _Errors = {report: self._unseen_report_errors(report) for report in reports}
         if len(files) > 1:
             workloads = sorted({trace.name for trace in self._traces})
             halves = [
@@ -165,6 +191,19 @@ class Calibrator:
             for label, pairs in errors.items()
             if pairs
         ]
+
+    def _unseen_report_errors(self, report: str) -> list[tuple[float, float]]:
+        """The fit starts from the other architecture's costs, which never saw this chip's ops."""
+        other = next(name for name in ARCHITECTURES if name != self._device.arch)
+        entries = json.loads(describe(other).kernel_costs)["constants"]
+        costs = {name: entry["value"] for name, entry in entries.items() if name.startswith("op.")}
+        scored = [row for row in self._op_rows if row.file == report]
+        with _saved(_fit_of(self._device, self._costs, {}, costs, "neutral")) as start:
+            fit = self._fit_ops([row for row in self._op_rows if row.file != report], *start)
+        with _saved(fit) as fitted:
+            after = score_ops(scored, *fitted, self._jobs)
+        before = score_ops(scored, self._device, self._costs, self._jobs)
+        return [(abs(a.error_pct), abs(b.error_pct)) for a, b in zip(before, after, strict=True)]
 
     def _unseen_errors(self, scored: _Cases, seen: _Cases) -> list[list[tuple[float, float]]]:
         """Those of the rows, and those of the traces."""

@@ -1,19 +1,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from . import _core
 from ._errors import InputError
+from ._ttnn_terms import last_word
 from ._types import PathLike
 
 TileXY = tuple[int, int]
-LISTS_OF_TEXT = ("procs", "zones", "types")
+LISTS_OF_TEXT = ("procs", "zones", "types", "tensors")
+CALL_FIELDS = ("dtype", "memory", "core_grid", "fidelity", "config_kind", "config")
 
 
-def _flag(default: Any, text: str, kind: type = bool, placeholder: str = "") -> Any:
+def columns_x_rows(text: str) -> tuple[int, int]:
+    columns, rows = text.lower().split("x")
+    return int(columns), int(rows)
+
+
+def _flag(default: Any, text: str, kind: Callable[..., Any] = bool, placeholder: str = "") -> Any:
     """A field from which the command makes a flag."""
     return field(default=default, metadata={"help": text, "type": kind, "metavar": placeholder})
 
@@ -24,6 +31,7 @@ class Change:
 
     The first six fields select transfers, and an empty one selects all. Cores are physical `(x, y)`
     tiles, as in results. `moves`, `remap`, `to_device` and `constants` apply to the whole op.
+    The fields from `tensors` on change a ttnn call, before all others; docs/ops.md has them.
     """
 
     cores: Sequence[TileXY] = ()
@@ -52,6 +60,28 @@ class Change:
         None, "run the op on another device", str, "NAME|FILE"
     )
     constants: Mapping[str, float] = field(default_factory=dict)
+
+    tensors: Sequence[str | int] = ()
+    dtype: str | None = _flag(None, "the tensors' data type, such as bfloat8_b", str, "TYPE")
+    memory: str | None = _flag(
+        None, "keep them in dram or l1, or shard them by height, width or block", str, "WHERE"
+    )
+    core_grid: tuple[int, int] | None = _flag(
+        None, "the cores that ttnn may use", columns_x_rows, "XxY"
+    )
+    fidelity: str | None = _flag(None, "LoFi, HiFi2, HiFi3 or HiFi4", str, "NAME")
+    config_kind: str | None = _flag(
+        None, "a matmul's: 2d, 1d, reuse, dram_sharded, minimal or auto", str, "KIND"
+    )
+    config: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        names = [self.tensors] if isinstance(self.tensors, str | int) else self.tensors
+        if names:
+            object.__setattr__(self, "tensors", [str(name) for name in names])
+        for name in ("dtype", "fidelity"):  # They may be ttnn's own.
+            if not isinstance(getattr(self, name), str | None):
+                object.__setattr__(self, name, last_word(getattr(self, name)))
 
     def __hash__(self) -> int:
         return hash(frozenset(self.to_dict()))

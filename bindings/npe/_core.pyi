@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ._change import Change
-from ._results import Analysis, CarriedRead, Findings, OpError, OpResult, OpWarning
+from ._results import Analysis, CarriedRead, Findings, OpError, OpResult, OpWarning, UnmodelledOp
 from ._types import Dialect, Model, PathLike, Progress, Replay
 
 _Watch = Progress | None
@@ -35,6 +35,7 @@ class Trace:
 
 class FrozenProgram:
     name: str
+    device: str
     baseline: FrozenProgram | None
     def carried_reads(self) -> list[CarriedRead]: ...
     def save_trace(
@@ -80,6 +81,7 @@ class OpFiles:
     id: int | None
     metal_trace_id: int | None
     files: list[OpFile]
+    def __init__(self, name: str, id: int | None, place: PathLike, chip: int, /) -> None: ...
     narrowed: Callable[[str | None, set[int]], OpFiles]
     with_durations: Callable[[dict[str, tuple[float, float]]], OpFiles]
     error: Callable[[str], OpError]
@@ -91,8 +93,10 @@ class Loader:
         device: PathLike | None,
         saturated_bytes: int | None,
         topology: PathLike | None,
+        kernel_costs: PathLike | None = None,
         /,
     ) -> None: ...
+    load_report_row: Callable[[object, OpFiles], FrozenProgram]
     load: Callable[[OpFiles, Replay, _Options, _Control], FrozenProgram]
 
 class TimelineFolder:
@@ -108,7 +112,9 @@ class Testbed:
 
 register_dataclass: Callable[[type], None]
 read_results: Callable[[object], Analysis]
-result_document: Callable[[Sequence[OpResult], Sequence[OpError]], str]
+result_document: Callable[
+    [Sequence[OpResult], Sequence[OpError], Sequence[UnmodelledOp] | None], str
+]
 builtin_devices: Callable[[], list[str]]
 read_program: Callable[[object, Device, str, bool], FrozenProgram]
 check_change: Callable[[Change], None]
@@ -125,3 +131,14 @@ with_tt_npe_options: Callable[[FrozenProgram, float, bool], FrozenProgram]
 fabric_paths: Callable[[PathLike, PathLike | None], dict[int, list[dict[str, Any]]]]
 load_workload: Callable[[Loader, object], FrozenProgram]
 write_timeline: Callable[[Run, PathLike, _Options, _Control], None]
+
+_OpRows = Sequence[tuple[object, float, bool]]  # A document, its cycles, and if they end with math.
+
+ttnn_functions: Callable[[], list[str]]
+lower: Callable[[object, PathLike | None, PathLike | None], FrozenProgram]
+check_op: Callable[[object, PathLike | None], str]
+op_json: Callable[[FrozenProgram], str | None]
+tune: Callable[[FrozenProgram, _Options, _Control], list[tuple[Change, Run]]]
+tensor_pages: Callable[[object, Device, int, int], tuple[int, int, list[int | tuple[int, int]]]]
+time_ops: Callable[[_OpRows, PathLike | None, PathLike | None, Model, _Control], list[float]]
+fit_op_costs: Callable[[_OpRows, PathLike | None, PathLike | None, int, _Control], dict[str, float]]

@@ -107,7 +107,10 @@ def to_json(value: object, indent: int | None = None) -> str:
 
 def input_files(path: PathLike) -> list[Path]:
     """The files of the ops under a path, and their topology."""
-    folder, ops = find_ops(path, False)
+    try:
+        folder, ops = find_ops(path, False)
+    except InputError:  # It may still hold an ops report.
+        return list(Path(path).rglob("ops_perf_results*.csv"))
     files = [*(file.path for op in ops for file in op.files), folder / "topology.json"]
     return [file for file in files if file.exists()]
 

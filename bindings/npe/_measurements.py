@@ -1,5 +1,6 @@
 """Finds the measurements in a data folder, and chooses which silicon rows to simulate."""
 
+import functools
 import itertools
 import json
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from ._devices import describe
 from ._errors import InputError
 from ._experiments import read_experiments
 from ._fabric_tables import SYSTEM_OF_FILE, read_fabric_file
+from ._op_tables import CARD_OF_FILE, read_matmul_file, read_report_rows
 from ._silicon import PATTERN_OF_FILE, SiliconRow, read_silicon_file
 from ._types import PathLike
 
@@ -27,6 +29,19 @@ class Measurements:
     ignored: list[Path]
     fabric: dict[str, list[SiliconRow]]  # By system.
     experiments: dict[str, list[SiliconRow]]  # By chip.
+    ops: dict[str, list[SiliconRow]]  # Likewise.
+
+
+@functools.cache
+def _arch_of(card: str) -> str:
+    return describe(card).arch
+
+
+def _op_rows(file: Path, top: Path) -> list[SiliconRow]:
+    if file.stem in CARD_OF_FILE:
+        return read_matmul_file(file)
+    is_report = "ops-reports" in (top.resolve().name, *file.relative_to(top).parts)
+    return read_report_rows(file) if is_report or file.name.startswith("ops_perf_results") else []
 
 
 def find_measurements(root: PathLike) -> Measurements:
@@ -41,6 +56,7 @@ def find_measurements(root: PathLike) -> Measurements:
     for file in sorted(top.rglob("experiments.md")):
         for chip, rows in read_experiments(file).items():
             experiments.setdefault(chip, []).extend(rows)
+    ops: dict[str, list[SiliconRow]] = {}
     table_folders = set()
     for file in sorted(top.rglob("*.csv")):
         if file.stem in SYSTEM_OF_FILE:
@@ -48,13 +64,15 @@ def find_measurements(root: PathLike) -> Measurements:
             table_folders.add(file.parent)
         if file.stem in PATTERN_OF_FILE:
             silicon.setdefault(file.parent, []).extend(read_silicon_file(file))
+        for row in _op_rows(file, top):
+            ops.setdefault(_arch_of(row.spec["device"]), []).append(row)
     ignored = [
         f
         for folder in sorted(table_folders | silicon.keys())
         for f in sorted(folder.glob("*.csv"))
         if f.stem not in PATTERN_OF_FILE and f.stem not in SYSTEM_OF_FILE
     ]
-    has_tables = bool(silicon or fabric or experiments)
+    has_tables = bool(silicon or fabric or experiments or ops)
     folders = {
         file.parent
         for file in top.rglob("*.json")
@@ -64,7 +82,7 @@ def find_measurements(root: PathLike) -> Measurements:
     }
     if not has_tables and not folders:
         raise InputError(f"{top} holds neither silicon tables nor traces; see docs/accuracy.md")
-    return Measurements(silicon, sorted(folders), ignored, fabric, experiments)
+    return Measurements(silicon, sorted(folders), ignored, fabric, experiments, ops)
 
 
 def device_for(folder: Path, device: PathLike | None) -> PathLike | None:

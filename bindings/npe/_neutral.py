@@ -33,4 +33,8 @@ def neutral_constants(device: Device) -> dict[str, float]:
 
 
 def neutral_kernel_costs(names: Iterable[str]) -> dict[str, float]:
-    return {name: _KERNEL_COSTS.get(name.rpartition(".")[2], 0) for name in names}
+    return {
+        name: _KERNEL_COSTS.get(name.rpartition(".")[2], 0)
+        for name in names
+        if not name.startswith("op.")
+    }

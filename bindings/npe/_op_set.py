@@ -13,13 +13,15 @@ from typing import Any, Generic, TypeVar
 
 from . import _core
 from ._batch import attempt, map_ops
-from ._change import Change, checked
+from ._change import CALL_FIELDS, Change, checked
 from ._core import FrozenProgram, Run
 from ._errors import InputError
 from ._noc_columns import TIMESTEP_CYCLES
+from ._ops_report import OpsReport, report_to_model
 from ._overlap import warn_of_overlaps
 from ._pipeline import apply, simulate
 from ._report_join import ReportJoin
+from ._report_ops import ReportedOp, ReportOps
 from ._results import Analysis, OpError, OpResult
 from ._types import Model, PathLike, Progress, Replay
 
@@ -53,7 +55,7 @@ class _Longest(Generic[Item]):
 
 
 class OpSet:
-    """The selected ops of a trace, a folder or a profiler run. Takes the options of `analyze`.
+    """The selected ops of a file, a folder, a report or a run. Takes the options of `analyze`.
 
     With `keep`, the longest ops stay loaded with their baselines, up to about 300 MB, so that
     further analyses and what-ifs neither read nor simulate them again.
@@ -73,6 +75,7 @@ class OpSet:
         replay: Replay = "closed",
         jobs: int | None = None,
         saturated_bytes: int | None = None,
+        kernel_costs: PathLike | None = None,
         keep: bool = True,
     ) -> None:
         if not isinstance(path, str | os.PathLike):
@@ -81,23 +84,39 @@ class OpSet:
         self.path = path
         self._model, self._replay, self._jobs = model, replay, jobs
         _core.check_options(model, replay)
-        folder, listing = _core.find_ops(path, False)
-        self._join = ReportJoin(path, ops_csv, listing)
+        self._device = device = _core.Device(device) if device else None
+        self._of_report: ReportOps | None = None
+        self._reported: dict[str, ReportedOp] = {}  # By the name of its file and line.
+        if report := report_to_model(path):
+            self._of_report = ReportOps(OpsReport(report), device)
+            device, folder = self._of_report.device, report.parent
+            listing = [self._of_report.files_of(op) for op in self._of_report.ops]
+            self._reported = {
+                f.files[0].name: op for f, op in zip(listing, self._of_report.ops, strict=True)
+            }
+        else:
+            folder, listing = _core.find_ops(path, False)
+        self._join = ReportJoin(path, ops_csv, listing, self._of_report and self._of_report.report)
         named = [op.narrowed(self._join.name_of(op), set()) for op in listing]
         self._ops = [
             self._join.with_durations(op.narrowed(None, set(chips)))
             for op in _select(named, _listed(names), ids, chips, execution)
         ]
+        self._unmodelled = [
+            op for op in map(self._reported_op, self._ops) if op and not op.document
+        ]
+        self._ops = [f for f in self._ops if not (op := self._reported_op(f)) or op.document]
         self._index_of_file = {op.files[0].name: index for index, op in enumerate(self._ops)}
-        device = _core.Device(device) if device else None
-        self._loader = _core.Loader(folder, device, saturated_bytes, None)
+        self._loader = _core.Loader(folder, device, saturated_bytes, None, kernel_costs)
+        self._kernel_costs = kernel_costs
         self._kept = _Longest[FrozenProgram](MOST_KEPT_TRANSFERS) if keep else None
         self._for_workers = {
             "path": os.path.abspath(path),
             "ops_csv": ops_csv and os.path.abspath(ops_csv),
-            **{"device": device, "names": names, "ids": ids, "chips": chips},
+            **{"device": self._device, "names": names, "ids": ids, "chips": chips},
             **{"execution": execution, "model": model, "replay": replay},
             **{"saturated_bytes": saturated_bytes, "keep": False},
+            "kernel_costs": kernel_costs and os.path.abspath(kernel_costs),
         }
 
     def __len__(self) -> int:
@@ -118,7 +137,11 @@ class OpSet:
 
     def run(self, op: OpResult | int = 0, *changes: Change) -> Run:
         """One op's simulation, with the changes."""
-        return simulate(apply(self.program(op), *changes), model=self._model)
+        return simulate(self.changed(op, *changes), model=self._model)
+
+    def changed(self, op: OpResult | int = 0, *changes: Change) -> FrozenProgram:
+        """One op with the changes. For those of tensors, a traced op gives way to its model."""
+        return apply(self._model_for(self._index(op), changes) or self.program(op), *changes)
 
     def map(
         self,
@@ -131,7 +154,10 @@ class OpSet:
         indices = [self._index(op) for op in ops]
 
         def work(turn: int, jobs: int, progress: Progress) -> Item:
-            program = apply(self._load(indices[turn], True, jobs, progress), *changes)
+            index = indices[turn]
+            program = apply(
+                self._model_for(index, changes) or self._load(index, True, jobs, progress), *changes
+            )
             return function(ops[turn], simulate(program, model=self._model, on_progress=progress))
 
         results = map_ops([self._ops[index] for index in indices], work, self._jobs, on_progress)
@@ -187,8 +213,9 @@ class OpSet:
 
         analysed = [one for one in done if not isinstance(one, OpError)]
         analysis = Analysis(
-            [self._join.with_times(op) for op, _ in analysed],
+            [self._with_times(op) for op, _ in analysed],
             [one for one in done if isinstance(one, OpError)],
+            self._of_report and [self._of_report.unmodelled(op) for op in self._unmodelled],
         )
         warn_of_overlaps(analysis.ops)
         if longest:
@@ -199,6 +226,29 @@ class OpSet:
         if filled_csv is not None:
             self._join.write_filled_copy(analysed, filled_csv)
         return analysis
+
+    def _reported_op(self, files: _core.OpFiles) -> ReportedOp | None:
+        return self._reported.get(files.files[0].name)
+
+    def _with_times(self, op: OpResult) -> OpResult:
+        if self._of_report is not None:
+            self._of_report.add_measurements(self._reported[op.files[0]], op)
+            return op
+        return self._join.with_times(op)
+
+    def _model_for(self, index: int, changes: Sequence[Change]) -> FrozenProgram | None:
+        """A trace shows no tensors, so changing them takes the model of the op's report row."""
+        row = self._join.row_of(self._ops[index])
+        if row is None or not any(
+            name in change.to_dict() for change in changes for name in CALL_FIELDS
+        ):
+            return None
+        device = self._device or self._load(index, False, 1, None).device
+        op = next(op for op in _ops_of(self._join.required(), device).ops if row in op.rows)
+        if op.document is None:
+            raise InputError(f"its tensors cannot be changed, since {op.reason}")
+        loader = _core.Loader("", device, None, None, self._kernel_costs)
+        return loader.load_report_row(op.document, self._ops[index])
 
     def _index(self, op: OpResult | int) -> int:
         index = self._index_of_file.get("".join(op.files[:1])) if isinstance(op, OpResult) else op
@@ -211,6 +261,8 @@ class OpSet:
     ) -> FrozenProgram:
         kept = self._kept and self._kept.items.get(index)
         options = {"model": self._model, "keep_details": keep_details}
+        if reported := self._reported_op(self._ops[index]):
+            return kept or self._loader.load_report_row(reported.document, self._ops[index])
         return kept or self._loader.load(
             self._ops[index], self._replay, options, (jobs, on_progress)
         )
@@ -230,7 +282,8 @@ class OpSet:
         longest: _Longest[Run] | None = None,
     ) -> tuple[OpResult, list[dict[str, Any]]]:
         details = keep_transfers or with_loads or timelines is not None
-        program = self._load(
+        model = self._model_for(index, changes)
+        program = model or self._load(
             index, bool(self._kept) or (details and not changes), jobs, on_progress
         )
         run = simulate(
@@ -242,7 +295,7 @@ class OpSet:
         op = run.statistics(
             keep_transfers=keep_transfers, most_links=most_links, jobs=jobs, on_progress=on_progress
         )
-        if self._kept:
+        if self._kept and not model:
             self._kept.offer(index, program, op.time_us, op.transfer_count + TRANSFERS_PER_OP)
         if longest:
             longest.offer(index, run, op.time_us)
@@ -253,6 +306,9 @@ class OpSet:
         if timelines:
             op.timeline_file = timelines.write(index, run, on_progress)
         return op, _core.chip_loads(run, TIMESTEP_CYCLES, on_progress) if with_loads else []
+
+
+_ops_of = functools.lru_cache(maxsize=1)(ReportOps)
 
 
 def _analyze_on_worker(

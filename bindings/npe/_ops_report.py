@@ -13,6 +13,7 @@ from ._types import PathLike
 CALL_COUNT = "GLOBAL CALL COUNT"
 # The columns that are read hold whole numbers, so such a comma is no decimal one.
 GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,\s]\d{3})+")
+CALL_COLUMN = re.compile(r"(IN|OUT)PUT_\d|OP CODE|ATTRIBUTES|MATH FIDELITY|CORE COUNT")
 LOW_32_BITS = 0xFFFF_FFFF
 
 # A program's run_host_id, its chip, and its Metal trace id if it was replayed.
@@ -24,14 +25,30 @@ class OpsReport:
         self.path = path
         self._header, self._rows = read_table(path, CALL_COUNT)
         self._columns = {name.casefold(): i for i, name in enumerate(self._header)}
+        self._call_columns = [name for name in self._header if CALL_COLUMN.match(name.upper())]
         self.row_of: dict[RunKey, int] = {}
         for index in range(len(self._rows)):
-            key = self._key(index)
+            key = self.key_of(index)
             if key is not None:
                 self.row_of.setdefault(key, index)
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    def has(self, column: str) -> bool:
+        return column.casefold() in self._columns
+
+    def line_of(self, index: int) -> int:
+        return self._rows[index][0]
+
+    def tensor_names(self, side: str) -> list[str]:
+        """Such as INPUT_0, in the order of their numbers."""
+        found = (re.fullmatch(rf"{side}_(\d+)_LAYOUT", name.upper()) for name in self._header)
+        return [f"{side}_{number}" for number in sorted(int(one[1]) for one in found if one)]
+
+    def call_cells(self, index: int) -> tuple[str, ...]:
+        """Those that say what was called, and so are equal in equal rows."""
+        return tuple(self.text(index, name) for name in self._call_columns)
 
     def text(self, index: int, column: str) -> str:
         cells = self._rows[index][1]
@@ -65,7 +82,7 @@ class OpsReport:
             raise InputError(self._problem(index, column, "a whole number with all its digits"))
         return None if value is None else int(value)
 
-    def _key(self, index: int) -> RunKey | None:
+    def key_of(self, index: int) -> RunKey | None:
         call_count = self._id(index, CALL_COUNT)
         chip = self._id(index, "DEVICE ID")
         if call_count is None or (chip is None and "device id" in self._columns):
@@ -110,3 +127,12 @@ def find_report(path: PathLike) -> Path | None:
     pattern = "ops_perf_results*.csv"
     reports = [*root.glob(pattern), *root.glob(f"reports/**/{pattern}")]
     return max(reports, key=lambda report: (report.stat().st_mtime, report.name), default=None)
+
+
+def report_to_model(path: PathLike) -> Path | None:
+    """The report that `path` is, or that a folder holds in place of traces."""
+    given = Path(path)
+    if not given.is_dir():
+        return given if given.suffix.lower() == ".csv" else None
+    has_ops = any(given.glob("*.json")) or any(given.glob(".logs/noc_trace*.json"))
+    return None if has_ops else find_report(given)

@@ -17,6 +17,7 @@ from ._files import to_json, write_file
 from ._pipeline import apply, simulate
 from ._results import OpResult
 from ._types import Dialect, Model, PathLike
+from .ops import Tensor
 
 Core = tuple[int, int]
 Step = dict[str, Any]
@@ -46,6 +47,20 @@ class Buffer:
 
     def page(self, index: int) -> Buffer:
         return Buffer(self.name, index)
+
+
+class PlacedTensor:
+    """A tensor's `pages`, each of `page_bytes`, where ttnn would put them."""
+
+    def __init__(self, tensor: Tensor, device: _core.Device) -> None:
+        self._document, self._device = tensor._document(), device
+        self.pages, self.page_bytes, _ = _core.tensor_pages(self._document, device, 0, 0)
+
+    def page(self, index: int) -> Core | Bank:
+        if not 0 <= index < self.pages:
+            raise InputError(f"the tensor has pages 0 to {self.pages - 1}, not {index}")
+        (place,) = _core.tensor_pages(self._document, self._device, index, 1)[2]
+        return Bank(place) if isinstance(place, int) else place
 
 
 Place = Core | Tile | Bank | Buffer
@@ -172,6 +187,10 @@ class Program:
             raise InputError(f"the buffer '{name}' is declared twice")
         self._buffers[name] = {"page_bytes": page_bytes, "shard_pages": shard_pages}
         return Buffer(name)
+
+    def tensor(self, tensor: Tensor) -> PlacedTensor:
+        """For `kernel.read(placed.page(i), placed.page_bytes)`."""
+        return PlacedTensor(tensor, self._device)
 
     def queue(self, name: str, slots: int) -> str:
         """Declares a bounded queue (a circular buffer) that every core has."""

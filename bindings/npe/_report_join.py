@@ -16,11 +16,20 @@ def _warn(op: OpResult, code: str, message: str) -> None:
 
 
 class ReportJoin:
-    def __init__(self, run: PathLike, named: PathLike | None, listing: list[OpFiles]) -> None:
-        self.report: OpsReport | None = None
+    def __init__(
+        self,
+        run: PathLike,
+        named: PathLike | None,
+        listing: list[OpFiles],
+        own: OpsReport | None = None,
+    ) -> None:
+        """`own` is the report that the ops themselves come from. Then there is nothing to join."""
+        self.report = own
         self._run = run
         self._problem: str | None = None
         self._rows: dict[str, tuple[int, int]] = {}  # The chip and the row of each trace file.
+        if own is not None:
+            return
         path = named or find_report(run)
         try:
             self.report = OpsReport(path) if path else None
@@ -41,6 +50,11 @@ class ReportJoin:
     def name_of(self, op: OpFiles) -> str | None:
         rows = [self._rows[file.name][1] for file in op.files if file.name in self._rows]
         return (self.required().text(rows[-1], "OP CODE") or None) if rows else None
+
+    def row_of(self, op: OpFiles) -> int | None:
+        return next(
+            (self._rows[file.name][1] for file in op.files if file.name in self._rows), None
+        )
 
     def with_durations(self, op: OpFiles) -> OpFiles:
         """A trace has no records of compute threads, which may run long after its last."""

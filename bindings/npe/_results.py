@@ -181,6 +181,20 @@ class OpError:
 
 
 @dataclass
+class UnmodelledOp:
+    """Equal rows of an ops report, for which there is no model."""
+
+    name: str
+    report_rows: list[int]
+    reason: str
+    kernel_ns: float | None  # The median of theirs.
+
+    @property
+    def total_us(self) -> float:
+        return len(self.report_rows) * (self.kernel_ns or 0) / 1000
+
+
+@dataclass
 class ReportTimes:
     """An op's times in tt-metal's ops report: the longest among its chips."""
 
@@ -276,6 +290,9 @@ class OpResult:
     speedup: float | None = None  # After a what-if: the time before it over the time after.
     unexplained_pct: float | None = None
     speedup_range: list[float] | None = None
+    l1_bytes: int | None = None  # Only a ttnn op's model has this.
+    tflops: float | None = None
+    report_rows: list[int] | None = None
 
     def __post_init__(self) -> None:
         # The first release saved no speed-up, and nothing of another clock.
@@ -303,6 +320,16 @@ class OpResult:
     def time_us(self) -> float:
         """`cycles` as a time."""
         return self.cycles / self.clock_ghz / 1000
+
+    @property
+    def calls(self) -> int:
+        """How many equal rows of a report it stands for."""
+        return len(self.report_rows or [0])
+
+    @property
+    def total_us(self) -> float:
+        """`time_us` of all its calls."""
+        return self.calls * self.time_us
 
     @property
     def predicted_us(self) -> float:
@@ -384,6 +411,12 @@ class OpResult:
             "bottleneck_where": self.bottleneck.where,
             "speedup_low": self.speedup_range and self.speedup_range[0],
             "speedup_high": self.speedup_range and self.speedup_range[1],
+            **(
+                {"l1_bytes": self.l1_bytes, "tflops": self.tflops}
+                if self.l1_bytes is not None
+                else {}
+            ),
+            **({"calls": self.calls} if self.report_rows else {}),
         }
 
 
@@ -393,6 +426,7 @@ class Analysis:
 
     ops: list[OpResult]
     errors: list[OpError]
+    unmodelled: list[UnmodelledOp] | None = None  # Only for an ops report.
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat row for each op, as `pandas.DataFrame` takes them."""
@@ -400,7 +434,7 @@ class Analysis:
 
     def longest(self, count: int | None = None) -> list[OpResult]:
         """The ops that take most time, the longest first."""
-        return sorted(self.ops, key=lambda op: -op.time_us)[:count]
+        return sorted(self.ops, key=lambda op: -op.total_us)[:count]
 
     def _repr_html_(self) -> str:
         columns = [
@@ -410,11 +444,12 @@ class Analysis:
         ]
         table = _html_table(([row[name] for name in columns] for row in self.rows()), columns)
         failures = [(error.file, error.message) for error in self.errors]
+        failures += [(op.name, op.reason) for op in self.unmodelled or [] if op.total_us]
         return table + (_html_table(failures, ["not analysed", "why"]) if failures else "")
 
     def to_json(self) -> str:
         """The document that `npe analyze --json` writes."""
-        return _core.result_document(self.ops, self.errors)
+        return _core.result_document(self.ops, self.errors, self.unmodelled)
 
     def save(self, path: PathLike) -> None:
         write_file(path, self.to_json())

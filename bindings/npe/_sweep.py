@@ -23,6 +23,7 @@ from ._types import PathLike, Progress
 
 Point = dict[str, Any]
 Row = dict[str, Any]
+CONFIG_AXES = ("grid_", "in0_", "per_core_", "out_", "mcast_", "transpose_", "fuse_")
 
 
 def sweep(
@@ -37,7 +38,7 @@ def sweep(
 ) -> list[Row]:
     """Runs a what-if at every combination of the axes, and returns a row of totals for each.
 
-    An axis is named after a field of `Change` or a device constant, as in
+    An axis is named after a field of `Change`, a key of its `config` or a device constant, as in
     `{"scale_bytes": [1, 2], "hop_cycles": [5, 9]}`. `base` gives the other fields, such as a
     selection. `options` are those of `analyze` that choose the ops and the device.
     If a sweep is interrupted, the same call goes on where it stopped.
@@ -79,8 +80,12 @@ class _WhatifRows:
     def __call__(self, point: Point, on_progress: Progress) -> Row:
         fields = {name: point[name] for name in point.keys() & Change.__dataclass_fields__.keys()}
         constants = self._base.get("constants", {}) | fields.get("constants", {})
-        constants |= {name: value for name, value in point.items() if name not in fields}
-        changes = [Change.from_dict(self._base | fields | {"constants": constants})]
+        config = self._base.get("config", {}) | fields.get("config", {})
+        for name in point.keys() - fields.keys():
+            (config if name.startswith(CONFIG_AXES) else constants)[name] = point[name]
+        changes = [
+            Change.from_dict(self._base | fields | {"constants": constants, "config": config})
+        ]
         wanted: dict[str, Any] = {"keep_transfers": False, "most_links": 0}
         with self._loading:  # The first point loads the ops, and the others wait for that.
             ops = self._ops or OpSet(self._path, jobs=1, **self._options)
@@ -91,13 +96,19 @@ class _WhatifRows:
 
 def _totals(analysis: Analysis) -> Row:
     ops = analysis.ops
-    before_us = sum(op.baseline_us or 0 for op in ops)
-    after_us = sum(op.predicted_us for op in ops)
+    kept_us = sum(op.total_us for op in analysis.unmodelled or [])
+    before_us = kept_us + sum(op.calls * (op.baseline_us or 0) for op in ops)
+    after_us = kept_us + sum(op.calls * op.predicted_us for op in ops)
+    kept_cycles = round(1000 * kept_us * ops[0].clock_ghz) if ops else 0
     return {
         "ops": len(ops),
-        "baseline_cycles": sum(op.baseline_cycles or 0 for op in ops) if ops else None,
-        "predicted_cycles": sum(op.predicted_cycles for op in ops) if ops else None,
-        "speedup": before_us / after_us if before_us and after_us else None,
+        "baseline_cycles": kept_cycles + sum(op.calls * (op.baseline_cycles or 0) for op in ops)
+        if ops
+        else None,
+        "predicted_cycles": kept_cycles + sum(op.calls * op.predicted_cycles for op in ops)
+        if ops
+        else None,
+        "speedup": before_us / after_us if ops and before_us and after_us else None,
         "bottleneck": next((op.bottleneck.kind for op in analysis.longest(1)), None),
         "error": "; ".join(error.message for error in analysis.errors) or None,
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ._analyze import analyze
-from ._core import Testbed
+from ._core import Testbed, time_ops
 from ._devices import describe
 from ._measurements import (
     Measurements,
@@ -16,6 +16,7 @@ from ._measurements import (
     split_by_size,
     stands_for,
 )
+from ._op_tables import MATMUL_TEST, for_core
 from ._results import OpResult
 from ._silicon import SiliconRow
 from ._types import Model, PathLike, Progress
@@ -28,7 +29,7 @@ class Score:
     """One measurement, and its prediction."""
 
     chip: str
-    source: str  # "silicon", "traces", "experiments" or "fabric"
+    source: str  # "silicon", "traces", "experiments", "fabric", "matmul" or "reports"
     family: str
     case: str
     measured_cycles: float
@@ -74,11 +75,11 @@ def summarise(family: str, scores: Sequence[Score]) -> ScoreSummary:
 
 
 def summaries(scores: Iterable[Score]) -> list[ScoreSummary]:
-    """One for each chip and family, and one named "all" for each chip's silicon rows."""
+    """One for each chip and family, and one named "all" for its silicon rows and reports."""
     groups: dict[tuple[str, str, bool, str], list[Score]] = {}
     for score in scores:
         groups.setdefault((score.source, score.chip, False, score.family), []).append(score)
-        if score.source == "silicon":
+        if score.source in ("silicon", "reports"):
             groups.setdefault((score.source, score.chip, True, "all"), []).append(score)
     return [summarise(key[-1], group) for key, group in sorted(groups.items())]
 
@@ -105,6 +106,29 @@ def score_rows(
     times = Testbed(card, kernel_costs).time([row.spec for row in rows], model, (jobs, on_progress))
     return [
         Score(card.arch, source, row.file, _describe(row), row.cycles, cycles)
+        for row, cycles in zip(rows, times, strict=True)
+    ]
+
+
+def score_ops(
+    rows: list[SiliconRow],
+    device: PathLike | None,
+    kernel_costs: PathLike | None,
+    jobs: int | None,
+    model: Model = "fast",
+    on_progress: Progress | None = None,
+) -> list[Score]:
+    """On `device`, or else each on its own card."""
+    times = time_ops(for_core(rows), device, kernel_costs, model, (jobs, on_progress))
+    return [
+        Score(
+            describe(row.spec["device"]).arch,
+            "matmul" if row.test == MATMUL_TEST else "reports",
+            row.file,
+            f"line {row.line}: {row.spec['op']} of {[t['shape'] for t in row.spec['inputs']]}",
+            row.cycles,
+            cycles,
+        )
         for row, cycles in zip(rows, times, strict=True)
     ]
 
@@ -194,4 +218,8 @@ def validate(
                 scores += score_rows(
                     chosen, device or system, kernel_costs, jobs, model, on_progress, source
                 )
+    for chip, all_rows in measurements.ops.items():
+        if device is None or describe(device).arch == chip:
+            chosen = sample(all_rows, QUICK_STRIDE) if rows == "quick" else all_rows
+            scores += score_ops(chosen, device, kernel_costs, jobs, model, on_progress)
     return Validation(scores, summaries(scores), notes)

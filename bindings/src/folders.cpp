@@ -1,5 +1,7 @@
 // Finding a folder's ops, and taking them through the pipeline on threads.
 
+#include <nlohmann/json.hpp>
+
 #include "analysis/batch.hpp"
 #include "analysis/load.hpp"
 #include "module.hpp"
@@ -35,8 +37,17 @@ void for_each_op(const std::vector<OpFiles>& ops, py::handle work, const Control
 }
 
 detail::Loader make_loader(const Path& folder, py::handle device, py::handle saturated_bytes,
-                           const std::optional<Path>& topology) {
-  return {folder, read_options_of(device, saturated_bytes), topology.value_or("")};
+                           const std::optional<Path>& topology,
+                           const std::optional<Path>& kernel_costs) {
+  ReadOptions options = read_options_of(device, saturated_bytes);
+  options.kernel_costs = kernel_costs;
+  return {folder, options, topology.value_or("")};
+}
+
+npe::Program load_report_row(const detail::Loader& loader, py::handle document,
+                             const OpFiles& files) {
+  const detail::Json tree = to_tree(document);
+  return without_gil([&] { return loader.load_call(tree, files, true); });
 }
 
 }  // namespace
@@ -49,6 +60,10 @@ void bind_folders(py::module_& module) {
           "name", [](const OpFile& self) { return to_text(self.path.filename().string()); })
       .def_property_readonly("chip", [](const OpFile& self) { return self.chip.value_or(0); });
   py::class_<OpFiles>(module, "OpFiles")
+      .def(py::init(
+          [](py::handle name, std::optional<std::int64_t> id, const Path& place, int chip) {
+            return OpFiles{text_from(name), id, {}, {{place, chip, id}}, {}};
+          }))
       .def_readonly("id", &OpFiles::id)
       .def_readonly("metal_trace_id", &OpFiles::metal_trace_id)
       .def_readonly("files", &OpFiles::files)
@@ -65,7 +80,9 @@ void bind_folders(py::module_& module) {
   });
   module.def("for_each_op", for_each_op, WithoutGil());
   py::class_<detail::Loader>(module, "Loader")
-      .def(py::init(&make_loader))
+      .def(py::init(&make_loader), "folder"_a, "device"_a, "saturated_bytes"_a, "topology"_a,
+           "kernel_costs"_a = py::none())
+      .def("load_report_row", load_report_row)
       .def("load", &detail::Loader::load, WithoutGil());
   py::class_<detail::TimelineFolder>(module, "TimelineFolder")
       .def(py::init<Path, const std::vector<OpFiles>&, const TimelineOptions&>())

@@ -30,10 +30,11 @@ void bind_results(py::module_& module) {
   module.attr("SCHEMA_VERSION") = detail::kResultSchemaVersion;
   module.def("register_dataclass", register_dataclass);
   module.def("read_results", [](const Analysis& analysis) { return analysis; });
-  module.def("result_document", [](py::handle ops, const std::vector<OpError>& errors) {
+  module.def("result_document", [](py::handle ops, const std::vector<OpError>& errors,
+                                   const std::optional<std::vector<UnmodelledOp>>& unmodelled) {
     std::vector<std::string> lines;
     for (const py::handle op : ops) lines.push_back(detail::json_line(from_python<OpResult>(op)));
-    return detail::result_document(lines, errors);
+    return detail::result_document(lines, errors, unmodelled);
   });
 }
 
@@ -66,6 +67,7 @@ PYBIND11_MODULE(_core, module) {
   bind_results(module);
   bind_values(module);
   bind_folders(module);
+  bind_ops(module);
   bind_patterns(module);
   bind_tt_npe(module);
 }

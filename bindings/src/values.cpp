@@ -4,7 +4,7 @@
 
 #include "analysis/answers.hpp"
 #include "module.hpp"
-#include "patterns/kernel_costs.hpp"
+#include "program/kernel_costs.hpp"
 #include "program/program_file.hpp"
 #include "whatif/change.hpp"
 #include "writers/chrome_trace.hpp"
@@ -108,6 +108,9 @@ void bind_program(py::module_& module) {
       .def_property_readonly("name", [](const Program& self) { return to_text(self.name()); })
       .def_property_readonly("baseline", &Program::baseline,
                              "The program before any change, or None.")
+      .def_property_readonly(
+          "device", [](const Program& self) { return to_text(self.data().program.device().name); },
+          "Its name.")
       .def("carried_reads", &Program::carried_reads, "Which write carries which read's data.")
       .def("save_trace", save_trace, "folder"_a, "op_id"_a = 1, py::kw_only(),
            "dialect"_a = "complete", "on_progress"_a = none, WithoutGil(),

@@ -14,6 +14,7 @@ from .terminal import progress
 
 EXAMPLES = """
   npe analyze generated/profiler                  a folder that holds .logs
+  npe analyze ops_perf_results.csv                each op's model beside its measurement
   npe analyze noc_trace_dev0_Matmul_ID2048.json   one op, in detail
   npe analyze run --op 'matmul*' --execution 2    each matmul's second execution
   npe analyze run --html report.html              a page to explore and to mail
@@ -30,7 +31,7 @@ def add_path(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path",
         metavar="PATH",
-        help="a trace, workload or program, a folder of them, or a folder that holds .logs",
+        help="an op file, an ops report, a trace, a workload or a program; or a folder of them",
     )
 
 
@@ -52,6 +53,9 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
         "--ops-csv",
         metavar="FILE",
         help="an ops_perf_results report to join (default: the one beside .logs)",
+    )
+    parser.add_argument(
+        "--kernel-costs", metavar="FILE", help="for op models, from `npe calibrate`"
     )
     group = parser.add_argument_group("which ops")
     many: dict[str, Any] = {"action": "extend", "default": []}
@@ -111,6 +115,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def input_options(arguments: argparse.Namespace) -> dict[str, Any]:
     same = ("model", "replay", "device", "jobs", "saturated_bytes", "ops_csv", "execution")
     return {name: getattr(arguments, name) for name in same} | {
+        "kernel_costs": arguments.kernel_costs,
         "names": arguments.op,
         "ids": arguments.id,
         "chips": arguments.chip,
@@ -172,7 +177,7 @@ def _write_reports(
         with progress("writing traces", len(analysis.ops)) as on_progress:
             keeps_ids = len({op.id for op in analysis.ops if op.id}) == len(analysis.ops)
             for number, op in enumerate(analysis.ops, 1):
-                program = npe.apply(ops.program(op), *changes)
+                program = ops.changed(op, *changes)
                 program.save_trace(arguments.save_trace, (keeps_ids and op.id) or number)
                 on_progress(number)
     if arguments.html:

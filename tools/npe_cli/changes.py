@@ -70,7 +70,14 @@ def add_arguments(parser: argparse.ArgumentParser, *, swept: bool) -> None:
         help="change a device constant (see `npe devices NAME`)",
         **many,
     )
-    group = parser.add_argument_group("which transfers change (default: all)")
+    group.add_argument(
+        "--config",
+        type=setting(options.list_of(float) if swept else float),
+        metavar="KEY=VALUE" + ",..." * swept,
+        help="change a matmul's program config, such as in0_block_w=4",
+        **many,
+    )
+    group = parser.add_argument_group("which transfers or tensors change (default: all)")
     many["action"] = "extend"
     group.add_argument(
         "--core", type=cores, metavar="X,Y[:X,Y]", help="a tile or a rectangle", **many
@@ -84,6 +91,9 @@ def add_arguments(parser: argparse.ArgumentParser, *, swept: bool) -> None:
         help="read, write, multicast or send",
         **many,
     )
+    group.add_argument(
+        "--tensor", type=options.list_of(str), metavar="N|out,...", help="of a ttnn op", **many
+    )
     group.add_argument("--bank", type=options.list_of(int), metavar="N,...", help="of DRAM", **many)
 
 
@@ -91,7 +101,7 @@ def fixed_fields(arguments: argparse.Namespace) -> dict[str, Any]:
     """The fields of a change that are never swept."""
     plurals = {
         f"{name}s": getattr(arguments, name)
-        for name in ("core", "proc", "zone", "type", "bank", "move")
+        for name in ("core", "proc", "zone", "type", "bank", "move", "tensor")
     }
     return plurals | {name: getattr(arguments, name) for name in SWITCHES}
 
@@ -102,7 +112,7 @@ def given_values(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def change_of(arguments: argparse.Namespace) -> npe.Change:
     fields = fixed_fields(arguments) | given_values(arguments)
-    return npe.Change(**fields, constants=dict(arguments.set))
+    return npe.Change(**fields, constants=dict(arguments.set), config=dict(arguments.config))
 
 
 def parse_flags(flags: Sequence[str]) -> npe.Change:

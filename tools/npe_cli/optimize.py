@@ -1,7 +1,8 @@
-"""Search the NoC of each processor and the place of each core, for a run's longest op."""
+"""Tune a ttnn op's configs, or search a traced op's NoCs and places. Takes the longest op."""
 
 import argparse
 import time
+from typing import Any
 
 import npe
 from npe.files import to_json
@@ -10,9 +11,10 @@ from npe_report.sentences import op_label
 from . import analyze, options
 from .changes import CHANGES_VERSION
 from .report import print_problems
-from .terminal import print_table, progress, say
+from .terminal import Ratio, print_table, progress, say
 
 EXAMPLES = """
+  npe optimize matmul.json --keep-layouts
   npe optimize run --op Matmul --budget 30
   npe optimize trace.json --keep-places --json best.json
   npe whatif trace.json --changes best.json --html best.html"""
@@ -30,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     freedom = parser.add_mutually_exclusive_group()
     freedom.add_argument("--keep-places", action="store_true", help="search only the NoCs")
     freedom.add_argument("--keep-nocs", action="store_true", help="search only the places")
+    parser.add_argument("--keep-layouts", action="store_true", help="tune only the program config")
     analyze.add_input_options(parser)
     options.add_json(parser)
 
@@ -44,6 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
             tries=arguments.tries,
             move=not arguments.keep_places,
             change_noc=not arguments.keep_nocs,
+            change_layouts=not arguments.keep_layouts,
             on_progress=lambda _: on_progress(
                 (time.monotonic() - started) / max(arguments.budget, 1)
             ),
@@ -62,11 +66,57 @@ def run(arguments: argparse.Namespace) -> int:
             "tries": best.tries,
             "changes": [change.to_dict() for change in best.changes],
         }
+        if best.ranking:
+            document["code"] = best.ranking[0].code
+            document["ranking"] = [
+                one.row() | {"change": one.change.to_dict()} for one in best.ranking
+            ]
         options.write_json(arguments.json, to_json(document) + "\n")
-    if arguments.json != "-":
+    if arguments.json != "-" and best.ranking:
+        _print_ranking(best.ranking)
+    elif arguments.json != "-":
         _print_optimum(best, arguments.seed)
     print_problems(npe.Analysis([op], best.errors))
     return int(bool(best.errors))
+
+
+def _print_ranking(ranking: "list[npe.ops.Tuned]") -> None:
+    def config_text(row: dict[str, Any]) -> str:
+        if "kind" not in row:
+            return "-"
+        sizes = ([row["per_core_m"], row["per_core_n"]], row["out_block"], row["out_subblock"])
+        flags = [name for name in ("mcast_in0", "transpose_mcast") if row[name]]
+        return " ".join(
+            [row["kind"], f"{row['in0_block_w']}", *(f"{h}x{w}" for h, w in sizes), *flags]
+        )
+
+    best = ranking[0]
+    say(f"{op_label(best.result)} on {best.result.device} takes {best.result.baseline_us:,.1f} us")
+    say()
+    print_table(
+        [
+            "Time\nus",
+            "\nSpeed-up",
+            "\nTFLOPS",
+            "L1\nbytes",
+            "First\ninput",
+            "\nOutput",
+            "Kind, in0_block_w,\nper core, block, subblock",
+        ],
+        [
+            (
+                *(row["predicted_us"], Ratio(row["speedup"]), row["tflops"], row["l1_bytes"]),
+                *(row["input_memory"], row["output_memory"], config_text(row)),
+            )
+            for row in (one.row() for one in ranking)
+        ],
+    )
+    if best.change.memory:
+        say(
+            "Other layouts gain only if the ops around this one can share them; see --keep-layouts."
+        )
+    say()
+    print(best.code, end="")
 
 
 def _print_optimum(best: npe.Optimum, seed: int) -> None:

@@ -19,6 +19,7 @@ DETAIL_ROWS = 5
 WAITS_TEXT = {
     "barriers": "waits simulated",
     "inferred": "waits inferred, as the trace has no barriers",
+    "modelled": "predicted from ttnn's kernels",
     "recorded": "transfers start at their recorded times",
 }
 
@@ -26,31 +27,41 @@ WAITS_TEXT = {
 def print_analysis(analysis: npe.Analysis, top: int) -> None:
     ops = analysis.ops
     if not ops:
+        _print_unmodelled(analysis)
         return
     devices = ", ".join(dict.fromkeys(op.device for op in ops))
-    waits = Counter(op.waits for op in ops)
+    waits = Counter(op.waits if op.l1_bytes is None else "modelled" for op in ops)
     treatment = "; ".join(
         WAITS_TEXT[kind] + (f" in {count}" if len(waits) > 1 else "")
         for kind, count in waits.items()
     )
     say(f"{counted(len(ops), 'op')} on {devices}; {ops[0].model} model; {treatment}")
     say()
-    if ops[0].baseline_cycles is None:
-        _print_ops(analysis.longest(), top)
+    unmodelled_us = sum(op.total_us for op in analysis.unmodelled or [])
+    if ops[0].baseline_cycles is not None:
+        _print_gains(ops, top, unmodelled_us)
+    elif ops[0].report_rows:
+        _print_reported_ops(analysis.longest(), top, unmodelled_us)
     else:
-        _print_gains(ops, top)
+        _print_ops(analysis.longest(), top)
+    _print_unmodelled(analysis)
     for op in analysis.longest(top):
         if op.findings or len(ops) == 1:
             _print_findings(op)
-    if any(op.measured_cycles and op.findings and op.findings.advice for op in ops):
+    if any(
+        op.measured_cycles and op.l1_bytes is None and op.findings and op.findings.advice
+        for op in ops
+    ):
         say()
         say("Gains are as a run without the profiler would see them.")
     if len(ops) == 1:
         _print_details(ops[0])
 
 
-def _print_gains(ops: list[npe.OpResult], top: int) -> None:
-    shown = sorted(ops, key=lambda op: -abs((op.baseline_us or 0) - op.predicted_us))[:top]
+def _print_gains(ops: list[npe.OpResult], top: int, unmodelled_us: float) -> None:
+    shown = sorted(ops, key=lambda op: -op.calls * abs((op.baseline_us or 0) - op.predicted_us))[
+        :top
+    ]
     print_table(
         [
             "\nOp",
@@ -85,7 +96,8 @@ def _print_gains(ops: list[npe.OpResult], top: int) -> None:
     if len(ops) > top:
         say(f"and {counted(len(ops) - top, 'op')} that changed less (see --top)")
     if len(ops) > 1:
-        before, after = sum(op.baseline_us or 0 for op in ops), sum(op.predicted_us for op in ops)
+        before = unmodelled_us + sum(op.calls * (op.baseline_us or 0) for op in ops)
+        after = unmodelled_us + sum(op.calls * op.predicted_us for op in ops)
         gain = before / after if after else 1
         say(f"All ops: {before:,.1f} to {after:,.1f} us, a speed-up of {gain:.2f}x")
     if other := next((op for op in ops if op.baseline_clock_ghz != op.clock_ghz), None):
@@ -101,7 +113,7 @@ def _print_findings(op: npe.OpResult) -> None:
     say()
     say(f"{op_label(op)}: {bottleneck_sentence(op)}")
     if op.findings:
-        for line in (path_sentence(op.findings), *advice_lines(op.findings)):
+        for line in (path_sentence(op.findings), *advice_lines(op.findings, op)):
             say(line, indent=2)
 
 
@@ -134,8 +146,55 @@ def _print_ops(ops: list[npe.OpResult], top: int) -> None:
     )
 
 
+def _print_reported_ops(ops: list[npe.OpResult], top: int, unmodelled_us: float) -> None:
+    total_us = unmodelled_us + sum(op.total_us for op in ops) or 1
+    print_table(
+        ["\nOp", "\nCalls", "Share\n%", "Measured\nus", "Predicted\nus", "DRAM\n%", "\nBound by"],
+        [
+            (
+                *(op_label(op), op.calls, 100 * op.total_us / total_us),
+                *(
+                    op.measured_cycles and op.time_us,
+                    op.predicted_us,
+                    op.dram_util_pct,
+                    bound_by(op),
+                ),
+            )
+            for op in ops[:top]
+        ],
+    )
+    if len(ops) > top:
+        rest = 100 * sum(op.total_us for op in ops[top:]) / total_us
+        say(f"and {counted(len(ops) - top, 'shorter op')}, {rest:.1f}% of the time (see --top)")
+    say(
+        f"All rows: {total_us:,.1f} us, of which {100 * unmodelled_us / total_us:.1f}% has no model"
+    )
+    slow = [op for op in ops if any(warning.code == "slower-than-model" for warning in op.warnings)]
+    _section(
+        ["Far slower than its model", "Measured us", "Predicted us"],
+        [(op_label(op), op.time_us, op.predicted_us) for op in slow[:DETAIL_ROWS]],
+    )
+
+
+def _print_unmodelled(analysis: npe.Analysis) -> None:
+    groups: dict[tuple[str, str], list[npe.UnmodelledOp]] = {}
+    for op in analysis.unmodelled or []:
+        groups.setdefault((op.name, op.reason), []).append(op)
+    rows = [
+        (name, sum(len(op.report_rows) for op in ops), sum(op.total_us for op in ops), reason)
+        for (name, reason), ops in groups.items()
+    ]
+    rows.sort(key=lambda row: -row[2])
+    _section(["Not modelled", "Rows", "Total us", "Why"], rows[:DETAIL_ROWS])
+    if len(rows) > DETAIL_ROWS:
+        say(f"and {len(rows) - DETAIL_ROWS} more (see --json)")
+
+
 def _print_details(op: npe.OpResult) -> None:
     say()
+    if op.l1_bytes is not None:
+        rate = f", {op.tflops:,.1f} TFLOPS" if op.tflops else ""
+        say(f"Predicted: {op.predicted_us:,.1f} us{rate}; {op.l1_bytes:,} bytes of each core's L1")
     say(
         f"Time: {counted(op.simulated_cycles, 'cycle')} simulated and {op.kept_cycles:,} "
         f"kept as given; "

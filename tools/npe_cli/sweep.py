@@ -13,6 +13,7 @@ from .terminal import Ratio, note, print_table, progress
 EXAMPLES = """
   npe sweep run --op Matmul --scale-bytes 0.5,1,2 --noc 0,1 --csv grid.csv
   npe sweep run --set dram_bytes_per_cycle=18,22,26 --set hop_cycles=5,9
+  npe sweep matmul.json --dtype bfloat16,bfloat8_b --config in0_block_w=2,4,8
   npe sweep dram-all-from-all --bench bytes=512,2048,8192 --bench noc=0,1
   npe sweep run --merge 1,2,4 --scheduler tcp://head:8786
 
@@ -53,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     base = npe.Change(**changes.fixed_fields(arguments))
-    axes = changes.given_values(arguments) | dict(arguments.set)
+    axes = changes.given_values(arguments) | dict(arguments.set) | dict(arguments.config)
     if arguments.bench and (axes or base.to_dict()):
         raise npe.InputError(
             "sweep either a pattern's parameters with --bench, or changes to a run"

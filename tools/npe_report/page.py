@@ -42,7 +42,7 @@ def run_data(ops: npe.OpSet, analysis: npe.Analysis) -> dict[str, Any]:
             op.row()
             | {
                 "label": op_label(op),
-                "time_us": op.time_us,
+                "time_us": op.total_us,
                 "chips": [chip.device for chip in op.chips],
                 "warnings": op.warnings,
                 "system": {
@@ -71,7 +71,7 @@ def op_data(run: npe.Run, listed: npe.OpResult, findings: npe.Findings | None) -
         "result": op,
         "detail": json.loads(run.page_data()),
         "bottleneck": bottleneck_sentence(op),
-        "advice": findings and advice_lines(findings),
+        "advice": findings and advice_lines(findings, op),
     }
 
 

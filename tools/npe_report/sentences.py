@@ -19,6 +19,7 @@ UNEXPLAINED = {
     "events-lost": "the profiler lost part of its traffic",
     "device-mismatch": "it ran on another device",
     "prediction-far-off": "the simulation is far from the measured time",
+    "slower-than-model": "it ran far slower than its model",
 }
 NO_ADVICE = UNEXPLAINED | {"simulator-timestamps": "a simulator's trace hides its barriers"}
 
@@ -69,7 +70,7 @@ def gain(advice: npe.Advice) -> str:
     return f"{'about ' * advice.is_lower_bound}{advice.speedup:.2f}x"
 
 
-def advice_lines(findings: npe.Findings) -> list[str]:
+def advice_lines(findings: npe.Findings, op: npe.OpResult | None = None) -> list[str]:
     if findings.advice_withheld:
         return [f"No advice is given, as {NO_ADVICE[findings.advice_withheld]}."]
     lines = [
@@ -83,6 +84,12 @@ def advice_lines(findings: npe.Findings) -> list[str]:
             f"Nothing helps: of the changes simulated ({findings.changes_tried}), "
             "none is sure to gain."
         )
-    if findings.changes_tried and findings.critical_path[0].kind == "link":
+    if op and op.l1_bytes is not None:
+        lines.append(
+            "`npe optimize` ranks its "
+            + "program configs and " * bool(op.tflops)
+            + "memory layouts."
+        )
+    elif findings.changes_tried and findings.critical_path[0].kind == "link":
         lines.append("`npe optimize` searches further, core by core, over tiles and NoCs.")
     return lines or ["No change to its transfers was found to try."]

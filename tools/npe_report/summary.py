@@ -31,7 +31,7 @@ NEXT_STEPS = {
 def _overview(analysis: npe.Analysis, host_us: float | None, device_us: float) -> dict[str, Any]:
     by_kind: Counter[str] = Counter()
     for op in analysis.ops:
-        by_kind[op.bottleneck.kind] += 0 if why_unexplained(op) else round(1000 * op.time_us)
+        by_kind[op.bottleneck.kind] += 0 if why_unexplained(op) else round(1000 * op.total_us)
     kind, nanoseconds = by_kind.most_common(1)[0]
     device_verdict = (
         f"{nanoseconds / 10 / (device_us or 1):.0f}% of the device time "
@@ -94,7 +94,7 @@ def _look_next(op: npe.OpResult) -> str:
 
 def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
     time_us = op.time_us
-    share_pct = 100 * time_us / (device_us or 1)
+    share_pct = 100 * op.total_us / (device_us or 1)
     dram_gb_per_s = sum(chip.dram_bytes for chip in op.chips) / (time_us or 1) / 1000
     analysis = [bottleneck_sentence(op), *([path_sentence(op.findings)] if op.findings else [])]
     if op.congestion_impact_pct is not None:
@@ -124,7 +124,7 @@ def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
 
 
 def summary_text(analysis: npe.Analysis, host_ns: Counter[str]) -> str:
-    device_us = sum(op.time_us for op in analysis.ops)
+    device_us = sum(op.total_us for op in [*analysis.ops, *(analysis.unmodelled or [])])
     longest = [_device_op(op, device_us) for op in analysis.longest(LISTED)]
     document = {
         "schema_version": 1,

@@ -46,9 +46,18 @@ struct Change {
   std::optional<Device> to_device = {};
   std::map<std::string, double> constants = {};
 
+  // These change a ttnn call, before any of the above. They need an op file or a report's row.
+  std::vector<std::string> tensors = {};  ///< "0", "1" and so on, or "out". Empty: all that can.
+  std::optional<std::string> dtype = {};
+  std::optional<std::string> memory = {};  ///< "dram", "l1", "height", "width" or "block".
+  std::optional<Coord> core_grid = {};     ///< Columns and rows.
+  std::optional<std::string> fidelity = {};
+  std::optional<std::string> config_kind = {};
+  std::map<std::string, double> config = {};
+
   NPE_FIELDS(cores, chips, procs, zones, types, banks, drop, scale_bytes, merge, split, swap_noc,
              noc, reads_in_flight, no_profiler, stagger_banks, both_nocs, rotate_vcs, moves, remap,
-             to_device, constants)
+             to_device, constants, tensors, dtype, memory, core_grid, fidelity, config_kind, config)
 };
 
 // NOLINTEND(readability-redundant-member-init)

@@ -15,6 +15,7 @@
 // The pipeline of values:
 //
 //   read_trace -> Trace -> reconstruct -> Program -> apply(Change) -> Program -> simulate -> Run
+//                    Op -> lower -------^
 //
 // Each value is immutable, cheap to copy and safe to share between threads. A program remembers
 // its runs, so nothing is read or simulated twice. data() is for the library's own use.
@@ -23,6 +24,7 @@ namespace npe {
 namespace detail {
 struct LoadedTrace;
 struct LoadedOp;
+struct OpCall;
 struct Outcome;
 }  // namespace detail
 
@@ -41,6 +43,21 @@ class Trace {
   std::shared_ptr<const detail::LoadedTrace> data_;
 };
 
+/// A ttnn call: tensors, memory configs and a program config. docs/ops.md gives the format.
+class Op {
+ public:
+  explicit Op(std::shared_ptr<const detail::OpCall> data) : data_(std::move(data)) {}
+  /// From the text of an op file. `device` outranks the one that it names.
+  explicit Op(const std::string& json, const std::optional<Device>& device = std::nullopt);
+
+  /// As an op file, with all that ttnn would choose written out.
+  std::string json() const;
+  const detail::OpCall& data() const { return *data_; }
+
+ private:
+  std::shared_ptr<const detail::OpCall> data_;
+};
+
 /// A write, multicast or send, and the latest read of its core that it has to wait for. Both are
 /// indices into OpResult::transfers.
 struct CarriedRead {
@@ -57,6 +74,8 @@ class Program {
   const std::string& name() const;
   /// The program before any change, if this one comes from apply().
   std::optional<Program> baseline() const;
+  /// The ttnn call that it models, if any, with the changes.
+  std::optional<Op> op() const;
   /// Which write carries which read's data, as barriers and queues order them.
   std::vector<CarriedRead> carried_reads() const;
   const detail::LoadedOp& data() const { return *data_; }
@@ -85,6 +104,8 @@ struct ReadOptions {
   std::optional<Device> device = std::nullopt;
   /// The true size of transfers that the profiler capped at 8160 bytes; 0 if unknown.
   std::uint32_t saturated_bytes = 0;
+  /// For op models, as `npe calibrate` writes them. By default the built-in ones.
+  std::optional<std::filesystem::path> kernel_costs = std::nullopt;
 };
 
 struct RunOptions {
@@ -103,7 +124,10 @@ Trace read_trace(const std::filesystem::path& path, const ReadOptions& options =
 Program reconstruct(const Trace& trace, Replay replay = Replay::closed,
                     const RunOptions& options = {}, const Control& control = {});
 
-/// One op from a trace, a workload or a program file.
+/// What ttnn's kernels would do. Throws InputError if the op has no model, or does not fit in L1.
+Program lower(const Op& op);
+
+/// One op from a trace, a workload, a program file or an op file.
 Program load(const std::filesystem::path& path, const ReadOptions& options = {},
              const Control& control = {});
 
@@ -140,6 +164,17 @@ struct Optimum {
 /// Searches each processor's NoC and each core's place. The same seed and number of tries give the
 /// same result.
 Optimum optimize(const Run& run, const SearchOptions& options = {}, const Control& control = {});
+
+struct TuneOptions {
+  bool change_layouts = true;  ///< Also try the first input and the output in L1, and sharded.
+  std::int64_t tries = 24;
+  NPE_FIELDS(change_layouts, tries)
+};
+
+/// Changes to a ttnn op's program config and memory layouts, the fastest first. Those that cannot
+/// beat the best by a bound are left out. An empty change stands for the op as it is.
+std::vector<std::pair<Change, Run>> tune(const Program& program, const TuneOptions& options = {},
+                                         const Control& control = {});
 
 struct TimelineOptions {
   bool compress = false;

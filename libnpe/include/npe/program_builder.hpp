@@ -22,6 +22,7 @@ class Assembler;
 struct Core {
   int column = 0;
   int row = 0;
+  bool operator==(const Core&) const = default;
 };
 
 /// A DRAM bank, reached through the tile that kernels use on the transfer's NoC.

@@ -239,13 +239,16 @@ struct OpResult {
   std::optional<double> speedup;  ///< After a what-if: the time before it over the time after.
   std::optional<double> unexplained_pct;
   std::optional<std::array<double, 2>> speedup_range;
+  std::optional<std::int64_t> l1_bytes;  ///< Of a ttnn op: its buffers and tensors, on one core.
+  std::optional<double> tflops;          ///< Of a matmul.
+  std::optional<std::vector<std::int64_t>> report_rows;
   NPE_FIELDS(name, id, metal_trace_id, device, clock_ghz, grid_width, grid_height, model, waits,
              measured_cycles, predicted_cycles, congestion_free_cycles, congestion_impact_pct,
              simulated_cycles, kept_cycles, dram_util_pct, bottleneck, transfer_count,
              transfer_bytes, transfer_sizes, transfer_delay, files, timeline_file, warnings, nocs,
              baseline_cycles, gain_is_lower_bound, findings, chips, lists_all_links, links, nius,
              dram_channels, ethernet_links, zones, processors, report, baseline_clock_ghz, speedup,
-             unexplained_pct, speedup_range)
+             unexplained_pct, speedup_range, l1_bytes, tflops, report_rows)
 };
 
 /// An op that could not be analysed.
@@ -255,10 +258,20 @@ struct OpError {
   NPE_FIELDS(file, message)
 };
 
+/// Equal rows of an ops report, for which there is no model.
+struct UnmodelledOp {
+  std::string name;
+  std::vector<std::int64_t> report_rows;
+  std::string reason;
+  std::optional<double> kernel_ns;  ///< The median of theirs.
+  NPE_FIELDS(name, report_rows, reason, kernel_ns)
+};
+
 struct Analysis {
   std::vector<OpResult> ops;
   std::vector<OpError> errors;
-  NPE_FIELDS(ops, errors)
+  std::optional<std::vector<UnmodelledOp>> unmodelled = std::nullopt;  ///< Only for a report.
+  NPE_FIELDS(ops, errors, unmodelled)
 };
 
 /// The document that `npe analyze --json` prints. It lists each op's `most_links` busiest links and

@@ -7,6 +7,7 @@
 #include "findings/gain.hpp"
 #include "findings/optimize.hpp"
 #include "findings/verdict.hpp"
+#include "ops/op_call.hpp"
 #include "program/step_cursor.hpp"
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
@@ -57,8 +58,22 @@ void add_gain(const LoadedOp& op, const Run& after, const Control& control, OpRe
                      side.end_of(static_cast<Reading>(1 + (i % 2)), model, own);
                });
   const Gain gain = gain_between(ends[0], ends[1], before);
-  result.speedup_range = {speedup * (gain.range[0] / gain.speedup),
-                          speedup * (gain.range[1] / gain.speedup)};
+  const bool has_other_kernels =
+      op.call && std::ranges::any_of(op.changes, [](const Change& change) {
+        return changes_call(change) || change.to_device;
+      });
+  const double margin =
+      has_other_kernels ? std::exp(threshold::kOpGainErrorShare * std::abs(std::log(speedup))) : 1;
+  result.speedup_range = {speedup * (gain.range[0] / gain.speedup) / margin,
+                          speedup * (gain.range[1] / gain.speedup) * margin};
+}
+
+std::optional<double> tflops_of(const Op& op, const OpResult& result) {
+  if (op.family != Family::matmul) return std::nullopt;
+  const auto outputs =
+      static_cast<double>(op.output.batches() * op.output.side(1) * op.output.side(0));
+  const double nanoseconds = static_cast<double>(result.predicted_cycles) / result.clock_ghz;
+  return 2 * outputs * static_cast<double>(op.inputs[0].side(0)) / nanoseconds / 1000;
 }
 
 // Advice on an op that is not understood would be a guess.
@@ -76,7 +91,9 @@ std::optional<std::string> reason_against_advice(const LoadedOp& op, Model model
 }  // namespace
 
 DetailedRun::DetailedRun(const npe::Run& run, const Control& control)
-    : op_(run.program()), outcome_(op_.data().outcome({run.data().model, true}, control)) {
+    : op_(run.program().data().samples.empty() ? run.program()
+                                               : run.program().data().samples.front().second),
+      outcome_(op_.data().outcome({run.data().model, true}, control)) {
   if (is_rolled(op_.data().program)) unroll(unrolled_.emplace(op_.data().program));
 }
 
@@ -104,6 +121,10 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
   });
   add_congestion(run, free_ends, result);
   keep_busiest_links(result, most_links);
+  if (op.call) {
+    result.l1_bytes = op.l1_bytes;
+    result.tflops = tflops_of(op.call->op, result);
+  }
   round_figures(result);
   result.clock_ghz = run.device().constants.clock_ghz;
 
@@ -136,13 +157,18 @@ Findings findings(const Run& run, bool advise, const Control& control) {
   Findings found = detail::describe_path(detail::view_of(run));
   const detail::LoadedOp& op = run.program().data();
   if (advise) found.advice_withheld = detail::reason_against_advice(op, run.data().model, control);
-  if (advise && !found.advice_withheld) detail::add_advice(op, run.data().model, control, found);
+  if (advise && op.call) detail::add_op_advice(run, control, found);
+  if (advise && !op.call && !found.advice_withheld)
+    detail::add_advice(op, run.data().model, control, found);
   detail::round_figures(found);
   return found;
 }
 
 Optimum optimize(const Run& run, const SearchOptions& options, const Control& control) {
-  return detail::search_layouts(detail::view_of(run), options, control);
+  const auto& samples = run.program().data().samples;
+  const Run searched =
+      samples.empty() ? run : simulate(samples.front().second, {run.data().model, false}, control);
+  return detail::search_layouts(detail::view_of(searched), options, control);
 }
 
 void write_timeline(const Run& run, const std::filesystem::path& file,

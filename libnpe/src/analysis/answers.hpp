@@ -8,9 +8,13 @@
 
 namespace npe::detail {
 
-inline Run view_of(const npe::Run& run) { return {run.program().data().program, run.data()}; }
+inline Run view_of(const npe::Run& run) {
+  const LoadedOp& op = run.program().data();
+  return {op.program, run.data(), op.sample_runs(run.data().model, {})};
+}
 
 /// A run with the times of its steps and transfers, over a program whose loops are written out.
+/// Of a long ttnn op, it is the longest sample's.
 class DetailedRun {
  public:
   DetailedRun(const npe::Run& run, const Control& control);
@@ -21,6 +25,9 @@ class DetailedRun {
   std::shared_ptr<const Outcome> outcome_;
   std::optional<Program> unrolled_;
 };
+
+/// Simulates changes to a ttnn op's tensors, and adds those that are sure to gain.
+void add_op_advice(const npe::Run& run, const Control& control, Findings& findings);
 
 /// As npe::statistics, with only the busiest links and NIUs.
 OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& control);

@@ -3,9 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include "device/config.hpp"
+#include "ops/op_call.hpp"
 #include "program/program_file.hpp"
 #include "program/workload.hpp"
 #include "reconstruct/reconstruct.hpp"
+#include "support/text.hpp"
 #include "trace/json_records.hpp"
 #include "trace/normalise.hpp"
 #include "trace/reader.hpp"
@@ -68,20 +70,36 @@ npe::Program Loader::load_program(const JsonNode& root, const OpFiles& files) co
   return make_program(read_program(root, system), label_of(files, ""), std::move(warnings));
 }
 
+npe::Program Loader::load_call(const Json& document, const OpFiles& files, bool has_run) const {
+  const std::filesystem::path& file = files.files.front().path;
+  OpCall call(document, file.filename().string(), options_.device, options_.kernel_costs,
+              file.parent_path());
+  call.has_run = has_run;
+  OpLabel label = label_of(files, "");
+  if (label.name == "op") label.name = call.op.function;
+  return make_program(call, std::move(label));
+}
+
 npe::Program Loader::load(const OpFiles& files, Replay replay, const RunOptions& options,
                           const Control& control) const {
   const std::filesystem::path& first = files.files.front().path;
   if (first.filename().string().ends_with(".npeviz.zst"))
     throw InputError(fmt::format("{}: {}", first.filename().string(), kTimelineProblem));
+  if (equal_ignoring_case(first.extension().string(), ".csv"))
+    throw InputError(fmt::format("{}: ops reports are read by `npe` and the Python package",
+                                 first.filename().string()));
   if (files.files.size() > 1 || !holds_json_object(first))
     return reconstruct_op(read_trace(files, control), replay, options, control);
   const Json document = read_json(first);
   const JsonNode root(document, first.filename().string());
+  if (root.find("op") || document.value("format", Json()) == "npe-op")
+    return load_call(document, files, false);
   if (root.find("phases")) return load_workload(root, files);
   if (root.find("noc_transfers") || root.find("timestep_data")) root.fail(kTimelineProblem);
   if (!root.find("format") && !root.find("kernels")) {
     root.fail(
-        "not a trace (a JSON list), a workload (with 'phases') or a program (with 'kernels')");
+        "not a trace (a JSON list), a workload (with 'phases'), a program (with 'kernels') or an "
+        "op (with 'op')");
   }
   return load_program(root, files);
 }

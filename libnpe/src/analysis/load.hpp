@@ -32,10 +32,13 @@ class Loader {
         survey_(std::make_shared<RunSurvey>(folder)) {}
 
   LoadedTrace read_trace(const OpFiles& files, const Control& control) const;
-  /// A trace, a workload or a program.
+  /// A trace, a workload, a program or an op file.
   npe::Program load(const OpFiles& files, Replay replay, const RunOptions& options,
                     const Control& control) const;
   npe::Program load_workload(const JsonNode& root, const OpFiles& files) const;
+
+  /// The op of a report's row.
+  npe::Program load_call(const Json& document, const OpFiles& files, bool has_run) const;
 
  private:
   npe::Program load_program(const JsonNode& root, const OpFiles& files) const;

@@ -4,6 +4,7 @@
 
 #include "analysis/load.hpp"
 #include "device/config.hpp"
+#include "ops/op_call.hpp"
 #include "program/assembler.hpp"
 #include "program/data_flow.hpp"
 #include "whatif/change.hpp"
@@ -56,6 +57,21 @@ std::int64_t Trace::event_count() const {
   return count;
 }
 
+Op::Op(const std::string& json, const std::optional<Device>& device)
+    : Op(std::make_shared<const detail::OpCall>(detail::parse_json(json, "the op"), "the op",
+                                                device)) {}
+
+std::string Op::json() const {
+  return detail::resolved_document(data_->document, data_->op).dump();
+}
+
+Program lower(const Op& op) {
+  return detail::make_program(op.data(), {op.data().op.function, {}, {}, {}});
+}
+
+std::optional<Op> Program::op() const {
+  return data_->call ? std::optional(Op(data_->call)) : std::nullopt;
+}
 const std::string& Program::name() const { return data_->label.name; }
 std::optional<Program> Program::baseline() const { return data_->baseline; }
 std::vector<CarriedRead> Program::carried_reads() const {
@@ -84,11 +100,21 @@ Program load(const std::filesystem::path& path, const ReadOptions& options,
 
 Program apply(const Program& program, const Change& change) {
   const detail::LoadedOp& op = program.data();
+  std::vector<Change> changes = op.changes;
+  changes.push_back(change);
+  detail::check(change);
+  if (op.call) {
+    return detail::make_program(detail::changed_call(*op.call, change), op.label,
+                                op.baseline.value_or(program), std::move(changes));
+  }
+  if (detail::changes_call(change)) {
+    throw InputError(
+        "tensors, grids, fidelities and configs belong to a ttnn call, which is not known here; "
+        "give an op file or an ops report, or a run whose report has a model for this op");
+  }
   detail::Program changed = op.program;
   detail::Warnings warnings = op.warnings;
   warnings.merge(detail::apply_change(change, changed));
-  std::vector<Change> changes = op.changes;
-  changes.push_back(change);
   return detail::make_program(std::move(changed), op.label, std::move(warnings),
                               op.baseline.value_or(program), std::move(changes));
 }
@@ -99,6 +125,12 @@ Run simulate(const Program& program, const RunOptions& options, const Control& c
 
 void save_trace(const Program& program, const std::filesystem::path& folder, std::int64_t op_id,
                 Dialect dialect, const Control& control) {
+  if (const detail::LoadedOp& op = program.data(); !op.samples.empty()) {
+    detail::OpCall whole = *op.call;
+    whole.op.extrapolates = false;
+    return save_trace(detail::make_program(whole, op.label, op.baseline, op.changes), folder, op_id,
+                      dialect, control);
+  }
   detail::write_trace(folder, program.data().program, program.name(), op_id, dialect, control);
 }
 

@@ -68,6 +68,8 @@ struct Constants {
   double fabric_2d_cycles = 0;
   double fabric_credit_cycles = 0;
 
+  double l1_op_bytes = 1e7;
+
   double issue_cycles = 0;
   double traced_issue_cycles = 0;
   double traced_max_issue_cycles = 0;

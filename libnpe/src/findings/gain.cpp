@@ -62,7 +62,8 @@ bool is_far_off(const Run& run) {
 }
 
 bool may_hide_waits(const Run& run) {
-  const auto& [program, outcome] = run;
+  const Program& program = run.program;
+  const Outcome& outcome = run.outcome;
   const auto last = std::ranges::max_element(outcome.processors, {}, &ProcessorOutcome::end);
   if (last == outcome.processors.end() || !program.is_traced) return false;
   const Processor& own = program.processors[last - outcome.processors.begin()];

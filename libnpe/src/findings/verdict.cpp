@@ -102,17 +102,43 @@ CyclesById computing_by_zone(const Program& program, const Processor& processor)
   return cycles;
 }
 
+// Each sample has its own path, so extrapolating leaves some places with less than nothing.
+void share_out(Cycle end, std::span<CyclesById> by_cause) {
+  std::vector<Cycle> totals;
+  double sum = 0;
+  for (const CyclesById& places : by_cause) {
+    Cycle& total = totals.emplace_back();
+    for (const auto& [place, cycles] : places) total += cycles;
+    sum += static_cast<double>(std::max<Cycle>(0, total));
+  }
+  double share = 0;
+  for (std::size_t cause = 0; cause < by_cause.size(); ++cause) {
+    const Cycle before = whole_cycles(share * static_cast<double>(end));
+    if (totals[cause] <= 0) {
+      by_cause[cause].clear();
+      continue;
+    }
+    share += static_cast<double>(totals[cause]) / sum;
+    by_cause[cause] = {
+        {largest(by_cause[cause]), whole_cycles(share * static_cast<double>(end)) - before}};
+  }
+}
+
 }  // namespace
 
 Verdict find_verdict(const Run& run) {
   std::array<CyclesById, kCauseNames.size()> by_cause;
   Cycle kept_cycles = 0;
-  for_each_charge(run, [&](const Charge& charge) {
-    by_cause[static_cast<std::size_t>(charge.culprit.cause)][charge.culprit.place] += charge.cycles;
-    if (charge.culprit.cause == Cause::compute &&
-        is_fitted(run.program.processors[charge.processor], charge.cycles))
-      kept_cycles += charge.cycles;
+  run.for_each_sample([&](double weight, const Run& sample) {
+    for_each_charge(sample, [&](const Charge& charge) {
+      by_cause[static_cast<std::size_t>(charge.culprit.cause)][charge.culprit.place] +=
+          whole_cycles(weight * static_cast<double>(charge.cycles));
+      if (charge.culprit.cause == Cause::compute &&
+          is_fitted(run.program.processors[charge.processor], charge.cycles))
+        kept_cycles += charge.cycles;
+    });
   });
+  if (!run.samples.empty()) share_out(run.outcome.end, by_cause);
   Verdict verdict{{}, {"compute", "", std::nullopt}, {}};
   const auto end = static_cast<double>(std::max<Cycle>(1, run.outcome.end));
   verdict.unexplained_share =
@@ -140,7 +166,7 @@ Findings describe_path(const Run& run) {
   const Verdict verdict = find_verdict(run);
   Findings findings;
   findings.critical_path = verdict.shares;
-  if (verdict.shares.empty()) return findings;
+  if (verdict.shares.empty() || !run.samples.empty()) return findings;
 
   const auto [cause, place] = verdict.culprit;
   const auto total =

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "device/system.hpp"
-#include "patterns/kernel_costs.hpp"
+#include "program/kernel_costs.hpp"
 #include "program/program.hpp"
 #include "support/json_node.hpp"
 

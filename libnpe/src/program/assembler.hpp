@@ -39,6 +39,11 @@ class Assembler {
   void send_data(const Kernel& kernel, FabricSend send, std::int64_t bytes,
                  const TransferOptions& options);
 
+  /// Waits for the reads on one NoC, but for the latest few, as transaction ids allow.
+  void wait_for_earlier_reads(const Kernel& kernel, Noc noc, std::int64_t skips_latest) {
+    add(kernel.index_, Barrier{skips_latest, costs_.barrier_exit, Awaited::reads, noc});
+  }
+
   /// The program so far, on only the chips that it uses.
   Program finish() const;
 

@@ -3,7 +3,9 @@
 #include <chrono>
 #include <utility>
 
-#include "run/run.hpp"
+#include "ops/lower.hpp"
+#include "ops/op_call.hpp"
+#include "whatif/change.hpp"
 
 namespace npe::detail {
 namespace {
@@ -15,43 +17,9 @@ std::unique_lock<std::timed_mutex> lock(std::timed_mutex& mutex, const Control& 
   return held;
 }
 
-}  // namespace
-
-std::shared_ptr<const Outcome> LoadedOp::outcome(const RunOptions& options,
-                                                 const Control& control) const {
-  Memory& memory = by_model_[static_cast<std::size_t>(options.model)];
-  const auto held = lock(memory.mutex, control);
-  if (!memory.outcome || (options.keep_details && !memory.outcome->has_details)) {
-    remember(simulate(program, {.model = options.model,
-                                .keep_details = options.keep_details,
-                                .on_progress = progress_of(program, control)}));
-  }
-  return memory.outcome;
-}
-
-void LoadedOp::remember(Outcome outcome) const {
-  Memory& memory = by_model_[static_cast<std::size_t>(outcome.model)];
-  memory.outcome = std::make_shared<const Outcome>(std::move(outcome));
-}
-
-std::vector<ChipOutcome> LoadedOp::free_ends(const Outcome& real, const Control& control) const {
-  Memory& memory = by_model_[static_cast<std::size_t>(real.model)];
-  const auto held = lock(memory.mutex, control);
-  if (memory.free_ends.empty()) memory.free_ends = congestion_free_ends({program, real}, control);
-  return memory.free_ends;
-}
-
-Cycle LoadedOp::end_of(Reading reading, Model model, const Control& control) const {
-  ReadingMemory& memory =
-      by_model_and_reading_[static_cast<std::size_t>(model)][static_cast<std::size_t>(reading)];
-  const auto held = lock(memory.mutex, control);
-  if (!memory.end)
-    memory.end = end_of_reading(unchanged().program, reading, changes, model, control);
-  return *memory.end;
-}
-
-npe::Program make_program(Program program, OpLabel label, Warnings warnings,
-                          std::optional<npe::Program> baseline, std::vector<Change> changes) {
+std::shared_ptr<LoadedOp> new_op(Program program, OpLabel label, Warnings warnings,
+                                 std::optional<npe::Program> baseline,
+                                 std::vector<Change> changes) {
   if (!warnings.has("constant-retired")) {
     for (const std::string_view name : program.device().retired_constants)
       warn_of_constant(name, warnings);
@@ -62,7 +30,102 @@ npe::Program make_program(Program program, OpLabel label, Warnings warnings,
   op->warnings = std::move(warnings);
   op->baseline = std::move(baseline);
   op->changes = std::move(changes);
-  return npe::Program(std::move(op));
+  return op;
+}
+
+}  // namespace
+
+std::shared_ptr<const Outcome> LoadedOp::outcome(const RunOptions& options,
+                                                 const Control& control) const {
+  Memory& memory = by_model_[static_cast<std::size_t>(options.model)];
+  const auto held = lock(memory.mutex, control);
+  if (!memory.outcome && !samples.empty())
+    remember(extrapolate(sample_runs(options.model, control)));
+  if (!memory.outcome || (options.keep_details && !memory.outcome->has_details)) {
+    remember(simulate(program, {.model = options.model,
+                                .keep_details = options.keep_details,
+                                .on_progress = progress_of(program, control)}));
+  }
+  return memory.outcome;
+}
+
+std::vector<SampleRun> LoadedOp::sample_runs(Model model, const Control& control) const {
+  std::vector<SampleRun> runs;
+  runs.reserve(samples.size());
+  for (const auto& [weight, sample] : samples)
+    runs.push_back(
+        {weight, &sample.data().program, sample.data().outcome({model, false}, control)});
+  return runs;
+}
+
+void LoadedOp::remember(Outcome outcome) const {
+  Memory& memory = by_model_[static_cast<std::size_t>(outcome.model)];
+  memory.outcome = std::make_shared<const Outcome>(std::move(outcome));
+}
+
+std::vector<ChipOutcome> LoadedOp::free_ends(const Outcome& real, const Control& control) const {
+  if (!samples.empty()) {
+    std::vector<SampleRun> runs = sample_runs(real.model, control);
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+      auto ends = std::make_shared<Outcome>();
+      ends->chips = samples[i].second.data().free_ends(*runs[i].outcome, control);
+      runs[i].outcome = std::move(ends);
+    }
+    std::vector<ChipOutcome> ends = extrapolate(runs).chips;
+    for (std::size_t i = 0; i < ends.size(); ++i)
+      ends[i] = {std::min({ends[i].end, real.chips[i].end, real.end}),
+                 std::min(ends[i].own_end, real.chips[i].own_end)};
+    return ends;
+  }
+  Memory& memory = by_model_[static_cast<std::size_t>(real.model)];
+  const auto held = lock(memory.mutex, control);
+  if (memory.free_ends.empty()) memory.free_ends = congestion_free_ends({program, real}, control);
+  return memory.free_ends;
+}
+
+Cycle LoadedOp::end_of(Reading reading, Model model, const Control& control) const {
+  double cycles = 0;
+  for (const auto& [weight, sample] : samples)
+    cycles += weight * static_cast<double>(sample.data().end_of(reading, model, control));
+  if (!samples.empty()) return whole_cycles(cycles);
+  ReadingMemory& memory =
+      by_model_and_reading_[static_cast<std::size_t>(model)][static_cast<std::size_t>(reading)];
+  const auto held = lock(memory.mutex, control);
+  if (!memory.end) {
+    memory.end = call ? end_of_reading(program, reading, {}, model, control)
+                      : end_of_reading(unchanged().program, reading, changes, model, control);
+  }
+  return *memory.end;
+}
+
+npe::Program make_program(Program program, OpLabel label, Warnings warnings,
+                          std::optional<npe::Program> baseline, std::vector<Change> changes) {
+  return npe::Program(new_op(std::move(program), std::move(label), std::move(warnings),
+                             std::move(baseline), std::move(changes)));
+}
+
+npe::Program make_program(const OpCall& call, OpLabel label, std::optional<npe::Program> baseline,
+                          std::vector<Change> changes) {
+  LoweredOp lowered = lower(call.op, call.costs);
+  if (!call.has_run) check_l1_budget(call.op, lowered);
+  for (Change change : changes) {
+    change.to_device.reset();  // The call has it.
+    for (Sample& sample : lowered.samples) {
+      const Warnings warnings = apply_change(change, sample.program);
+      if (&sample == lowered.samples.data()) lowered.warnings.merge(warnings);
+    }
+  }
+  const bool is_whole = lowered.samples.size() == 1;
+  Program& first = lowered.samples.front().program;
+  const auto op = new_op(is_whole ? std::move(first) : Program(first), std::move(label),
+                         lowered.warnings, std::move(baseline), std::move(changes));
+  op->call = std::make_shared<const OpCall>(call);
+  op->l1_bytes = lowered.buffer_bytes + lowered.tensor_bytes;
+  for (Sample& sample : lowered.samples) {
+    if (!is_whole)
+      op->samples.emplace_back(sample.weight, make_program(std::move(sample.program), op->label));
+  }
+  return npe::Program(op);
 }
 
 }  // namespace npe::detail

@@ -10,6 +10,7 @@
 #include "engine/engine.hpp"
 #include "npe/pipeline.hpp"
 #include "run/readings.hpp"
+#include "run/run.hpp"
 #include "support/warnings.hpp"
 
 namespace npe::detail {
@@ -29,10 +30,16 @@ struct LoadedOp {
   Warnings warnings;
   std::optional<npe::Program> baseline;
   std::vector<Change> changes;  ///< Those that lead from the baseline to this.
+  /// The ttnn call that it models, after those changes, and what that takes of a core's L1.
+  std::shared_ptr<const OpCall> call;
+  std::int64_t l1_bytes = 0;
+  /// Of a long op, each with its weight. `program` is then the first's.
+  std::vector<std::pair<double, npe::Program>> samples;
 
   const LoadedOp& unchanged() const { return baseline ? baseline->data() : *this; }
   /// Simulates only if no earlier run has what is asked for.
   std::shared_ptr<const Outcome> outcome(const RunOptions& options, const Control& control) const;
+  std::vector<SampleRun> sample_runs(Model model, const Control& control) const;
   void remember(Outcome outcome) const;
   /// Likewise worked out once; see congestion_free_ends().
   std::vector<ChipOutcome> free_ends(const Outcome& real, const Control& control) const;
@@ -53,6 +60,11 @@ struct LoadedOp {
 };
 
 npe::Program make_program(Program program, OpLabel label, Warnings warnings = {},
+                          std::optional<npe::Program> baseline = std::nullopt,
+                          std::vector<Change> changes = {});
+
+/// `changes` lead from the baseline's call to this one. Those of transfers are applied here.
+npe::Program make_program(const OpCall& call, OpLabel label,
                           std::optional<npe::Program> baseline = std::nullopt,
                           std::vector<Change> changes = {});
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -8,10 +9,30 @@
 
 namespace npe::detail {
 
+/// Part of a long op's rounds, and its weight in the figures of the whole.
+struct SampleRun {
+  double weight = 1;
+  const Program* program = nullptr;
+  std::shared_ptr<const Outcome> outcome;
+};
+
+/// The weighted sum of the samples' times and counters, without the details of any one run.
+Outcome extrapolate(const std::vector<SampleRun>& samples);
+
 /// A program with the outcome of simulating it. Both must outlive this.
 struct Run {
   const Program& program;
   const Outcome& outcome;
+  /// If there are any, the outcome is extrapolated from them, and the program is the first's.
+  std::vector<SampleRun> samples = {};  // NOLINT(readability-redundant-member-init)
+
+  /// With the weight and the run of each sample, or else with 1 and this run.
+  template <class Visit>
+  void for_each_sample(const Visit& visit) const {
+    if (samples.empty()) visit(1.0, *this);
+    for (const SampleRun& sample : samples)
+      visit(sample.weight, Run{*sample.program, *sample.outcome});
+  }
 
   const Device& device() const { return program.device(); }
   int chip_of(TileId tile) const { return program.chip_of(tile); }

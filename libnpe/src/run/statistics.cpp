@@ -163,7 +163,7 @@ void add_ethernet(const Run& run, OpResult& result) {
 }
 
 void add_processors(const Run& run, OpResult& result) {
-  std::map<std::int64_t, std::int64_t> sizes;
+  std::map<std::int64_t, double> sizes;
   for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
     const Processor& processor = run.program.processors[i];
     const ProcessorOutcome& outcome = run.outcome.processors[i];
@@ -176,16 +176,25 @@ void add_processors(const Run& run, OpResult& result) {
                         0,
                         0,
                         outcome.time};
-    for_each_transfer(run.program, processor, [&](const Transfer& transfer) {
-      ++row.transfers;
-      row.bytes += transfer.bytes;
-      ++sizes[transfer.bytes];
+    double transfers = 0;
+    double bytes = 0;
+    run.for_each_sample([&](double weight, const Run& sample) {
+      for_each_transfer(sample.program, sample.program.processors[i],
+                        [&](const Transfer& transfer) {
+                          transfers += weight;
+                          bytes += weight * static_cast<double>(transfer.bytes);
+                          sizes[transfer.bytes] += weight;
+                        });
     });
+    row.transfers = std::max(0LL, std::llround(transfers));
+    row.bytes = std::max(0LL, std::llround(bytes));
     result.transfer_count += row.transfers;
     result.transfer_bytes += row.bytes;
     result.processors.push_back(std::move(row));
   }
-  for (const auto& [bytes, count] : sizes) result.transfer_sizes.push_back({bytes, count});
+  for (const auto& [bytes, count] : sizes) {
+    if (count > 0) result.transfer_sizes.push_back({bytes, std::llround(count)});
+  }
 }
 
 // The op's time is that of the processor that ends last: its waits were simulated, as was any
@@ -199,7 +208,7 @@ void add_time_origin(const Run& run, OpResult& result) {
 }
 
 void add_zones(const Run& run, OpResult& result) {
-  for (std::size_t i = 0; i < run.program.zones.size(); ++i) {
+  for (std::size_t i = 0; i < run.outcome.zones.size(); ++i) {
     const auto& [count, time] = run.outcome.zones[i];
     if (count == 0) continue;
     result.zones.push_back({run.program.zones[i].name, count, run.program.zones[i].measured_cycles,

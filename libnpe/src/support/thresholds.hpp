@@ -120,4 +120,15 @@ constexpr std::size_t kMostAdvice = 3;
 constexpr std::int64_t kAdvisedMerge = 4;
 constexpr int kAdvisedReadsInFlight = 4;
 
+// Op models.
+
+/// An op is simulated whole up to twice this many transfers of a tile, and beyond that in samples
+/// of this many in all. That takes a few tenths of a second, and gives the time within 2%.
+constexpr double kOpWork = 50'000;
+/// A fit simulates each op dozens of times.
+constexpr double kOpWorkInFits = 8'000;
+/// Before and after a change of its tensors, an op runs other kernels, each modelled to about a
+/// tenth. So this share of the gain, in its logarithm, is uncertain.
+constexpr double kOpGainErrorShare = 0.2;
+
 }  // namespace npe::detail::threshold

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "npe/error.hpp"
+#include "ops/op_call.hpp"
 #include "whatif/banks.hpp"
 #include "whatif/placement.hpp"
 #include "whatif/transfer_edits.hpp"
@@ -32,6 +33,7 @@ void check(const Change& change) {
   check_range("merge", change.merge, 1, kLargestFactor);
   check_range("split", change.split, 1, kLargestFactor);
   check_range("reads_in_flight", change.reads_in_flight, 1, kLargestFactor);
+  check_call_change(change);
   if (change.noc && change.swap_noc) throw InputError("either swap the NoC or name one, not both");
   for (const int chip : change.chips) check_range("chips", std::optional(chip), 0, INT32_MAX);
   for (const int bank : change.banks) check_range("banks", std::optional(bank), 0, INT32_MAX);

@@ -80,12 +80,14 @@ std::string json_line(const OpResult& op) {
 
 // One op to a line.
 std::string result_document(const std::vector<std::string>& lines,
-                            const std::vector<OpError>& errors) {
+                            const std::vector<OpError>& errors,
+                            const std::optional<std::vector<UnmodelledOp>>& unmodelled) {
   std::string text = fmt::format(R"({{"schema_version":{},"ops":[)", kResultSchemaVersion);
   for (const std::string& line : lines)
     text.append(&line == lines.data() ? "\n" : ",\n").append(line);
   text += "\n],\"errors\":";
   write_json(text, errors);
+  if (unmodelled) write_json(text += ",\"unmodelled\":", *unmodelled);
   return text += "}\n";
 }
 
@@ -98,5 +100,5 @@ std::string npe::to_json(const Analysis& analysis, std::size_t most_links, int j
     detail::keep_busiest_links(op, most_links);
     lines[i] = detail::json_line(op);
   });
-  return detail::result_document(lines, analysis.errors);
+  return detail::result_document(lines, analysis.errors, analysis.unmodelled);
 }

@@ -1,4 +1,4 @@
-#include "patterns/kernel_costs.hpp"
+#include "program/kernel_costs.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -39,6 +39,10 @@ KernelCosts load_kernel_costs(const std::string& arch,
   }
   for (const auto& [name, entry] : root.at("constants").members()) {
     costs.cycles[name] = (entry.is_object() ? entry.at("value") : entry).number(0, 1e6);
+  }
+  if (!file) return costs;
+  for (const auto& cost : load_kernel_costs(arch, std::nullopt).cycles) {
+    if (cost.first.starts_with("op.")) costs.cycles.insert(cost);
   }
   return costs;
 }

@@ -14,8 +14,8 @@ namespace npe::detail {
 
 std::span<const EmbeddedFile> embedded_kernel_costs();
 
-/// What the silicon benchmarks' kernels cost in software, and the card that they ran on. These
-/// belong to those programs and not to the device, and depend on neither size nor count.
+/// What kernels cost in software: ttnn's, and the silicon benchmarks' with the card that they ran
+/// on. These belong to those programs and not to the device, and depend on neither size nor count.
 struct KernelCosts {
   std::map<std::string, double> cycles;  ///< Such as "l1-write.issue".
   Core full_grid;                        ///< 0 by 0: all the device's workers.
@@ -27,7 +27,7 @@ struct KernelCosts {
 /// The text of an architecture's built-in file; for other chips, one with no costs.
 std::string builtin_kernel_costs(const std::string& arch);
 
-/// Without a file, the architecture's built-in ones.
+/// Without a file, the architecture's built-in ones. So too for the ops' costs that a file lacks.
 KernelCosts load_kernel_costs(const std::string& arch,
                               const std::optional<std::filesystem::path>& file);
 

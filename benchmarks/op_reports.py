@@ -1,0 +1,59 @@
+"""Op models against the measured times in ops reports, beside tt-metal's own `PM IDEAL`."""
+
+import argparse
+import csv
+import re
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+import npe
+from npe._ops_report import OpsReport
+from npe._report_ops import SHORTEST_JUDGED_NS, clocked_arch
+
+FAMILIES = {
+    "matmul": "matmul",
+    "eltwise": "unary|binary|typecast",
+    "layout": "transpose|permute|tilize|^slice(dev|$)|^concat|move|copy",
+    "sharding": "sharded|reshard",
+    "norm": "layernorm|softmax",
+    "collective": "allgather|reducescatter",
+}
+
+
+def family_of(name: str) -> str | None:
+    return next((key for key, names in FAMILIES.items() if re.search(names, name.lower())), None)
+
+
+def summary(errors: list[float]) -> str:
+    ranked = sorted(errors)
+    return f"{len(ranked):4} ops, median {median(ranked):5.1f}%, p90 {ranked[(9 * len(ranked) - 1) // 10]:5.1f}%"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reports", type=Path)
+    ours, theirs = defaultdict(list), defaultdict(list)
+    for file in sorted(parser.parse_args().reports.rglob("*.csv")):
+        device = "P150" if clocked_arch(OpsReport(file)) == "blackhole" else "N150"
+        analysis = npe.analyze(file, device=device, keep_transfers=False)
+        rows = list(csv.DictReader(file.open()))
+        errors = []
+        for op in analysis.ops:
+            if op.time_us * 1000 > SHORTEST_JUDGED_NS:
+                errors.append(abs(op.error_pct))
+                ideal_ns = float(rows[op.report_rows[0]]["PM IDEAL [ns]"] or 0)
+                for family in (family_of(op.name), "all"):
+                    ours[family].append(errors[-1])
+                    theirs[family].append(100 * abs(ideal_ns / op.report.kernel_ns - 1))
+        modelled_us = sum(op.total_us for op in analysis.ops)
+        share = modelled_us / (modelled_us + sum(op.total_us for op in analysis.unmodelled))
+        covered = sum(op.calls for op in analysis.ops)
+        missed = sum(len(op.report_rows) for op in analysis.unmodelled if family_of(op.name))
+        print(f"{file.stem:40}{summary(errors)}; {covered} of {covered + missed} rows, {share:.0%} of time")
+    for family in [*FAMILIES, "all"]:
+        print(f"{family:12}{summary(ours[family])}; PM IDEAL's median {median(theirs[family]):.0f}%")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+// Better ways to make a ttnn call: the few that advice tries, and the tuner's many.
+
+#include <fmt/format.h>
+
+#include "analysis/answers.hpp"
+#include "ops/tuning.hpp"
+#include "support/parallel.hpp"
+#include "support/thresholds.hpp"
+
+namespace npe::detail {
+namespace {
+
+struct Suggestion {
+  Change change;
+  std::string text;
+  std::string flags;
+};
+
+std::vector<Suggestion> suggestions_for(const Op& op) {
+  const bool is_matmul = op.family == Family::matmul;
+  const std::string which = is_matmul ? "the first input and the output" : "the tensors";
+  std::vector<Suggestion> list;
+  if (!op.inputs[0].memory.is_l1 || !op.output.memory.is_l1) {
+    list.push_back({{.memory = "l1"}, fmt::format("keep {} in L1", which), "--memory l1"});
+    if (is_matmul) list.back().change.tensors = {"0", "out"};
+    if (is_matmul) list.back().flags += " --tensor 0,out";
+  }
+  const bool may_shard = op.family <= Family::typecast && !op.inputs[0].is_sharded();
+  for (const std::string layout : {"height", "block"}) {
+    if (may_shard) {
+      list.push_back({{.memory = layout},
+                      fmt::format("shard {} by {}, if the ops around it can", which, layout),
+                      "--memory " + layout});
+    }
+  }
+  const auto is_wide = [](const Tensor& input) { return input.type == DataType::bfloat16; };
+  if (op.family != Family::typecast && std::ranges::any_of(op.inputs, is_wide))
+    list.push_back(
+        {{.dtype = "bfloat8_b"}, "use bfloat8_b, if the precision allows", "--dtype bfloat8_b"});
+  if (is_matmul && op.fidelity > Fidelity::lofi) {
+    const std::string lower = op.fidelity == Fidelity::hifi2 ? "LoFi" : "HiFi2";
+    list.push_back({{.fidelity = lower},
+                    fmt::format("use {}, if the precision allows", lower),
+                    "--fidelity " + lower});
+  }
+  return list;
+}
+
+std::optional<npe::Run> try_change(const npe::Program& program, const Change& change, Model model,
+                                   const Control& control) {
+  try {
+    return npe::simulate(npe::apply(program, change), {model, false}, control);
+  } catch (const InputError&) {
+    return std::nullopt;  // It does not fit in L1, or ttnn would not take it.
+  }
+}
+
+}  // namespace
+
+void add_op_advice(const npe::Run& run, const Control& control, Findings& findings) {
+  const LoadedOp& op = run.program().data();
+  const auto suggestions = suggestions_for(op.call->op);
+  const auto cycles = static_cast<double>(run.predicted_cycles());
+  std::vector<std::optional<npe::Run>> runs(suggestions.size());
+  run_parallel(runs.size(), control, [&](std::size_t i, const Control& own) {
+    runs[i] = try_change(run.program(), suggestions[i].change, run.data().model, own);
+  });
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    const std::optional<npe::Run>& after = runs[i];
+    if (!after) continue;
+    ++findings.changes_tried;
+    const double speedup = cycles / static_cast<double>(after->predicted_cycles());
+    const double margin =
+        std::pow(speedup, threshold::kOpGainErrorShare) * (1 + threshold::kLeastGainError);
+    if (speedup < threshold::kLeastSpeedup || speedup / margin < threshold::kLeastSureSpeedup)
+      continue;
+    findings.advice.push_back({suggestions[i].text, suggestions[i].flags, after->predicted_cycles(),
+                               speedup, false, std::array{speedup / margin, speedup * margin}});
+  }
+  std::ranges::stable_sort(findings.advice, std::greater(), &Advice::speedup);
+  findings.advice.resize(std::min(findings.advice.size(), threshold::kMostAdvice));
+}
+
+}  // namespace npe::detail
+
+// Other layouts get a third of the tries, so that the best config for the op's own is found too.
+std::vector<std::pair<npe::Change, npe::Run>> npe::tune(const Program& program,
+                                                        const TuneOptions& options,
+                                                        const Control& control) {
+  constexpr std::size_t kAtOnce = 4;  // Fixed, so that the result does not depend on the threads.
+  if (!program.data().call)
+    throw InputError("only a ttnn op can be tuned; give its op file or report");
+  const auto candidates = detail::tuning_candidates(*program.data().call, options.change_layouts);
+  std::vector<std::pair<Change, Run>> ranked{
+      {Change{}, simulate(npe::apply(program, {}), {.keep_details = false}, control)}};
+  Cycle best_cycles = ranked.front().second.predicted_cycles();
+  for (const bool keeps_layouts : {true, false}) {
+    const std::int64_t for_others = options.change_layouts ? (options.tries + 2) / 3 : 0;
+    std::int64_t tries = keeps_layouts ? options.tries - for_others : for_others;
+    for (auto next = candidates.begin(); next != candidates.end() && tries > 0;) {
+      std::vector<Change> batch;
+      for (; next != candidates.end() && batch.size() < kAtOnce && tries > 0; ++next) {
+        if (next->change.memory.has_value() == keeps_layouts ||
+            next->bound_cycles >= static_cast<double>(best_cycles))
+          continue;
+        batch.push_back(next->change);
+        --tries;
+      }
+      std::vector<std::optional<Run>> runs(batch.size());
+      detail::run_parallel(batch.size(), control, [&](std::size_t i, const Control& own) {
+        runs[i] = detail::try_change(program, batch[i], Model::fast, own);
+      });
+      for (std::size_t i = 0; i < batch.size(); ++i) {
+        const std::optional<Run>& run = runs[i];
+        if (run)
+          best_cycles =
+              std::min(best_cycles, ranked.emplace_back(batch[i], *run).second.predicted_cycles());
+      }
+    }
+  }
+  std::ranges::stable_sort(ranked, {},
+                           [](const auto& one) { return one.second.predicted_cycles(); });
+  return ranked;
+}

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "npe/types.hpp"
+#include "ops/op_call.hpp"
+
+namespace npe::detail {
+
+struct MeasuredOp {
+  OpCall call;
+  double cycles = 0;
+  bool ends_with_math = false;  ///< Its timer stopped when the last compute engine did.
+};
+
+/// What the op's timer would show. `work` is as for lower().
+double timed_cycles_of(const MeasuredOp& measured, const KernelCosts& costs, Model model,
+                       double work, const Control& control);
+
+/// Fits the `op.` costs that the ops depend on, from those of the first. The progress of `control`
+/// is the number of simulations done so far.
+std::map<std::string, double> fit_op_costs(const std::vector<MeasuredOp>& ops, int rounds,
+                                           const Control& control);
+
+}  // namespace npe::detail

@@ -1,0 +1,89 @@
+#include <type_traits>
+
+#include "run/run.hpp"
+
+namespace npe::detail {
+namespace {
+
+class WeightedSums {
+ public:
+  explicit WeightedSums(const std::vector<SampleRun>& samples) : samples_(samples) {}
+
+  // Sets the given members of `part(whole)`. Weights may be negative, but no sum is.
+  template <class Part, class... Members>
+  void set(Outcome& whole, const Part& part, Members... members) const {
+    (set_one(part(whole).*members, part, members), ...);
+  }
+
+ private:
+  template <class Number, class Part, class Member>
+  void set_one(Number& total, const Part& part, Member member) const {
+    double sum = 0;
+    for (const SampleRun& sample : samples_)
+      sum += sample.weight * static_cast<double>(part(*sample.outcome).*member);
+    total = static_cast<Number>(std::max(0.0, std::is_integral_v<Number> ? std::round(sum) : sum));
+  }
+
+  const std::vector<SampleRun>& samples_;
+};
+
+}  // namespace
+
+Outcome extrapolate(const std::vector<SampleRun>& samples) {
+  const Outcome& first = *samples.front().outcome;
+  const WeightedSums sums(samples);
+  Outcome whole;
+  whole.model = first.model;
+  whole.has_details = true;  // No other run could add any.
+  whole.delays = first.delays;
+  sums.set(whole, [](auto& one) -> auto& { return one; }, &Outcome::end);
+
+  whole.chips = first.chips;
+  for (std::size_t i = 0; i < whole.chips.size(); ++i) {
+    sums.set(
+        whole, [i](auto& one) -> auto& { return one.chips[i]; }, &ChipOutcome::end,
+        &ChipOutcome::own_end);
+  }
+  whole.processors.resize(first.processors.size());
+  for (std::size_t i = 0; i < whole.processors.size(); ++i) {
+    ProcessorOutcome& processor = whole.processors[i];
+    processor.is_contended = first.processors[i].is_contended;
+    sums.set(whole, [i](auto& one) -> auto& { return one.processors[i]; }, &ProcessorOutcome::end);
+    sums.set(
+        whole, [i](auto& one) -> auto& { return one.processors[i].time; },
+        &TimeSplit::issuing_cycles, &TimeSplit::computing_cycles);
+    const Cycle busy_cycles = processor.time.issuing_cycles + processor.time.computing_cycles;
+    processor.end = std::clamp(processor.end, std::min(busy_cycles, whole.end), whole.end);
+    processor.time.waiting_cycles = std::max<Cycle>(0, processor.end - busy_cycles);
+  }
+  whole.links.resize(first.links.size());
+  for (std::size_t i = 0; i < whole.links.size(); ++i) {
+    sums.set(
+        whole, [i](auto& one) -> auto& { return one.links[i]; }, &LinkCounters::flits,
+        &LinkCounters::multicast_flits, &LinkCounters::offered_flits,
+        &LinkCounters::contended_cycles);
+  }
+  whole.channels.resize(first.channels.size());
+  for (std::size_t i = 0; i < whole.channels.size(); ++i) {
+    sums.set(
+        whole, [i](auto& one) -> auto& { return one.channels[i]; }, &ChannelCounters::read_bytes,
+        &ChannelCounters::written_bytes, &ChannelCounters::offered_bytes);
+    sums.set(
+        whole, [i](auto& one) -> auto& { return one.channels[i].times; },
+        &DramTimes::reading_cycles, &DramTimes::writing_cycles, &DramTimes::turning_cycles);
+  }
+  // Only collectives use the links, and all their rounds are alike.
+  whole.ethernet = first.ethernet;
+  for (auto& [tile, counters] : whole.ethernet) {
+    const std::int64_t sampled = counters.packets;
+    sums.set(
+        whole, [at = tile](auto& one) -> auto& { return one.ethernet.at(at); },
+        &EthernetCounters::packets, &EthernetCounters::bytes, &EthernetCounters::busy_cycles,
+        &EthernetCounters::contended_cycles);
+    for (Cycle& cycles : counters.router_cycles)
+      cycles = sampled > 0 ? cycles * counters.packets / sampled : cycles * whole.end / first.end;
+  }
+  return whole;
+}
+
+}  // namespace npe::detail
