@@ -27,7 +27,8 @@ def family_of(name: str) -> str | None:
 
 def summary(errors: list[float]) -> str:
     ranked = sorted(errors)
-    return f"{len(ranked):4} ops, median {median(ranked):5.1f}%, p90 {ranked[(9 * len(ranked) - 1) // 10]:5.1f}%"
+    p90 = ranked[(9 * len(ranked) - 1) // 10]
+    return f"{len(ranked):4} ops, median {median(ranked):5.1f}%, p90 {p90:5.1f}%"
 
 
 def main() -> None:
@@ -50,9 +51,12 @@ def main() -> None:
         share = modelled_us / (modelled_us + sum(op.total_us for op in analysis.unmodelled))
         covered = sum(op.calls for op in analysis.ops)
         missed = sum(len(op.report_rows) for op in analysis.unmodelled if family_of(op.name))
-        print(f"{file.stem:40}{summary(errors)}; {covered} of {covered + missed} rows, {share:.0%} of time")
+        coverage = f"{covered} of {covered + missed} rows, {share:.0%} of the time"
+        print(f"{file.stem:40}{summary(errors)}; {coverage}")
     for family in [*FAMILIES, "all"]:
-        print(f"{family:12}{summary(ours[family])}; PM IDEAL's median {median(theirs[family]):.0f}%")
+        print(
+            f"{family:12}{summary(ours[family])}; PM IDEAL's median {median(theirs[family]):.0f}%"
+        )
 
 
 if __name__ == "__main__":

@@ -21,10 +21,13 @@ def real_traffic(folder: Path) -> Traffic:
     traffic: Traffic = Counter()
     for row in csv.DictReader((folder / "commands.csv").open()):
         core = int(row["core_x"]), int(row["core_y"])
-        ends = {(int(row[f"{end}x"]), int(row[f"{end}y"])) for end in ("", "end_") if row[f"{end}x"]}
+        ends = {
+            (int(row[f"{end}x"]), int(row[f"{end}y"])) for end in ("", "end_") if row[f"{end}x"]
+        }
         fills_zeros = row["kind"] == "read" and ends == {core} and row["bytes"] == "512"
         if not fills_zeros:
-            traffic[core, row["proc"], row["kind"], int(row["noc"]), *sorted(ends)] += int(row["bytes"])
+            key = (core, row["proc"], row["kind"], int(row["noc"]), *sorted(ends))
+            traffic[key] += int(row["bytes"])
     return traffic
 
 
@@ -41,7 +44,8 @@ def modelled_traffic(folder: Path) -> Traffic:
         ends = {(record[x], record[y]) for x, y in names if x in record}
         kind = KINDS.get(record["type"], "multicast")
         core, noc = (record["sx"], record["sy"]), int(record["noc"][-1])
-        traffic[core, record["proc"], kind, noc, *sorted(ends)] += record["num_bytes"]
+        key = (core, record["proc"], kind, noc, *sorted(ends))
+        traffic[key] += record["num_bytes"]
     return traffic
 
 
@@ -59,7 +63,8 @@ def main() -> None:
     parser.add_argument("ops", type=Path)
     for file in sorted(parser.parse_args().ops.glob("*/op.json")):
         found = differences(file.parent)
-        print(f"{file.parent.name:30}{f'{len(found)} differ, such as {found[0]}' if found else 'equal'}")
+        outcome = f"{len(found)} differ, such as {found[0]}" if found else "equal"
+        print(f"{file.parent.name:30}{outcome}")
 
 
 if __name__ == "__main__":

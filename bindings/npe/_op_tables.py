@@ -6,7 +6,7 @@ from ._devices import describe
 from ._errors import InputError
 from ._files import read_table
 from ._ops_report import OpsReport
-from ._report_ops import KERNEL_NS, SHORTEST_JUDGED_NS, ReportOps, clocked_arch
+from ._report_ops import SHORTEST_JUDGED_NS, ReportOps, clocked_arch
 from ._silicon import Cells, SiliconRow
 from ._ttnn_terms import Document
 
@@ -74,7 +74,7 @@ def read_report_rows(path: Path) -> list[SiliconRow]:
             op.name,
         )
         for op in ops.ops
-        if op.document and (nanoseconds := ops.median_of(op, KERNEL_NS) or 0) > SHORTEST_JUDGED_NS
+        if op.document and (nanoseconds := ops.trusted_ns(op) or 0) > SHORTEST_JUDGED_NS
     ]
 
 

@@ -30,6 +30,7 @@ _FUNCTION_OF_CODE = {
         *("permute", "slice", "concat", "tilize", "untilize", "reshard", "softmax"),
     )
 }
+NO_MODEL = "there is no model of this op"
 _TRANSPOSED = {"wh": [2, 3], "hc": [1, 2], "cn": [0, 1]}
 
 
@@ -61,11 +62,16 @@ class ReportedCall:
 
     def __init__(self, report: OpsReport, row: int, grid: Grid, banks: int) -> None:
         self._report, self._row, self._grid, self._banks = report, row, grid, banks
+        code = report.text(row, "OP CODE").rpartition("::")[2].lower()
+        self._function = _FUNCTION_OF_CODE.get(re.sub(r"(device)?op(eration)?$", "", code), "")
         self._attributes = dict(re.findall(r"'([^']*)': '([^']*)'", report.text(row, "ATTRIBUTES")))
-        self._inputs = read_tensors(report, row, "INPUT")
-        outputs = read_tensors(report, row, "OUTPUT")
-        if not self._inputs or not outputs:
-            raise InputError("the row lists no tensors")
+        try:  # Even an op without a model may show the shards of the next one's input.
+            self._inputs = read_tensors(report, row, "INPUT")
+            outputs = read_tensors(report, row, "OUTPUT")
+            if not self._inputs or not outputs:
+                raise InputError("the row lists no tensors")
+        except InputError as error:
+            raise InputError(str(error) if self._function else NO_MODEL) from None
         self.output = outputs[-1]
         self.output.take_shards(memory_in(self._attribute(r"(output_)?mem(ory)?_config")))
         self._cores = max(1, round(report.number(row, "CORE COUNT") or grid[0] * grid[1]))
@@ -79,10 +85,9 @@ class ReportedCall:
 
     def document(self, made: Callable[[ReportedTensor], Document | None], arch: str) -> Document:
         """`made` gives the memory in which an earlier op last left a tensor of that size."""
-        code = self._report.text(self._row, "OP CODE").rpartition("::")[2]
-        function = _FUNCTION_OF_CODE.get(re.sub(r"(device)?op(eration)?$", "", code.lower()))
-        if function is None:
-            raise InputError("there is no model of this op")
+        function = self._function
+        if not function:
+            raise InputError(NO_MODEL)
         keys = {"op": function} | self._compute_keys() | self._own_keys(function)
         for tensor in self._inputs:
             if function == "matmul" and "config" in keys:
@@ -128,7 +133,7 @@ class ReportedCall:
         flags = {"fp32_dest_acc": "fp32_dest_acc_en", "packer_l1_acc": "packer_l1_acc"}
         keys |= {key: bool(field(name)) for key, name in flags.items() if field(name) is not None}
         is_fast = re.search(r"GELU[;,] ?param=.1", " ".join(self._attributes.values()))
-        is_softmax = "softmax" in self._report.text(self._row, "OP CODE").lower()
+        is_softmax = self._function == "softmax"
         return keys | {"approximate": bool(is_fast or (is_softmax and field("math_approx_mode")))}
 
     def _own_keys(self, function: str) -> Document:
@@ -257,9 +262,14 @@ class ReportedCall:
         compute, movers = self._kernels("COMPUTE"), self._kernels("DATA MOVEMENT")
         # Reports gained this column at about the time that these kernels lost their barriers.
         is_old = not self._report.has("PROGRAM HASH")
-        is_old_sharding = function == "interleaved_to_sharded" and arch == "blackhole"
+        waits_for_each_page = {
+            "tilize_with_val_padding": is_old,
+            "interleaved_to_sharded": is_old and arch == "blackhole",
+            "sharded_to_interleaved": "nd_shard_spec" not in self._attribute(".*config"),
+        }
         uses = {
-            "barrier-per-row": is_old and (function.startswith("tilize") or is_old_sharding),
+            "barrier-per-write": is_old,
+            "barrier-per-page": waits_for_each_page.get(function),
             "filled-broadcast": "eltwise_binary" in compute,
             "untilize-by-rows": function == "untilize" and any("reader_unary" in k for k in movers),
             "slow-untilize": "use_pack_untilize" in self._attributes

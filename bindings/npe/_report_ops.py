@@ -6,7 +6,7 @@ import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
 from . import _core
 from ._devices import describe
@@ -140,32 +140,52 @@ class ReportOps:
         place = f"{Path(self.report.path)}:{self.report.line_of(op.rows[0])}"
         return _core.OpFiles(op.name, call_count, place, chip)
 
-    def median_of(self, op: ReportedOp, column: str) -> float | None:
-        values = [self.report.number(row, column) for row in op.rows]
-        known = [value for value in values if value is not None]
-        return median(known) if known else None
+    def _values(self, op: ReportedOp, column: str) -> list[float]:
+        return [value for row in op.rows if (value := self.report.number(row, column)) is not None]
+
+    def trusted_ns(self, op: ReportedOp) -> float | None:
+        """The median time of the rows that take about as long as the first.
+
+        The profiler repeats a cached program's first shapes for later calls with other ones.
+        """
+        times = self._values(op, KERNEL_NS)
+        alike = [ns for ns in times if times[0] / FAR_RATIO <= ns <= times[0] * FAR_RATIO]
+        return median(alike) if alike else None
 
     def unmodelled(self, op: ReportedOp) -> UnmodelledOp:
-        return UnmodelledOp(op.name, op.rows, op.reason, self.median_of(op, KERNEL_NS))
+        times = self._values(op, KERNEL_NS)
+        return UnmodelledOp(op.name, op.rows, op.reason, fmean(times) if times else None)
 
     def add_measurements(self, op: ReportedOp, result: OpResult) -> None:
-        kernel_ns = self.median_of(op, KERNEL_NS)
+        times, host_times = (self._values(op, name) for name in (KERNEL_NS, "HOST DURATION [ns]"))
+        kernel_ns = self.trusted_ns(op)
+        all_rows_ns = fmean(times) * len(op.rows) if times else None
         result.report_rows = op.rows
-        result.report = ReportTimes(kernel_ns, self.median_of(op, "HOST DURATION [ns]"))
+        result.report = ReportTimes(
+            kernel_ns, median(host_times) if host_times else None, all_rows_ns
+        )
         result.warnings += self._warnings
         if not kernel_ns:
             return
         result.measured_cycles = round(kernel_ns * (result.baseline_clock_ghz or result.clock_ghz))
-        ratio = kernel_ns / 1000 / (result.baseline_us or result.predicted_us)
-        is_judged = kernel_ns > SHORTEST_JUDGED_NS and not any(
+        if max(times) < SHORTEST_JUDGED_NS or any(
             w.code == "device-mismatch" for w in self._warnings
-        )
-        if is_judged and ratio > FAR_RATIO:
+        ):
+            return
+        ratio = kernel_ns / 1000 / (result.baseline_us or result.predicted_us)
+        if max(times) > FAR_RATIO**2 * min(times):
+            message = (
+                f"its equal rows took {min(times):,.0f} to {max(times):,.0f} ns. The profiler "
+                "repeats a cached program's first shapes, so the model stands only for rows like "
+                "the first"
+            )
+            result.warnings.append(OpWarning("rows-differ", message))
+        if ratio > FAR_RATIO:
             message = (
                 f"it took {ratio:.1f} times as long as its model; something that the model lacks "
                 "holds it up, such as a wait for another chip or a slower kernel. Trace this op"
             )
             result.warnings.append(OpWarning("slower-than-model", message))
-        if is_judged and ratio < 1 / FAR_RATIO:
-            message = f"it took {ratio:.2f} of its model's time, so its kernels are others"
+        if ratio < 1 / FAR_RATIO:
+            message = f"it took {ratio:.2f} of its model's time, so it must run other kernels"
             result.warnings.append(OpWarning("prediction-far-off", message))

@@ -187,7 +187,7 @@ class UnmodelledOp:
     name: str
     report_rows: list[int]
     reason: str
-    kernel_ns: float | None  # The median of theirs.
+    kernel_ns: float | None  # The mean of theirs.
 
     @property
     def total_us(self) -> float:
@@ -200,6 +200,7 @@ class ReportTimes:
 
     kernel_ns: float | None
     host_ns: float | None
+    all_rows_ns: float | None = None  # The kernel time of all equal rows.
 
 
 @dataclass
@@ -329,6 +330,8 @@ class OpResult:
     @property
     def total_us(self) -> float:
         """`time_us` of all its calls."""
+        if self.report and self.report.all_rows_ns and self.baseline_cycles is None:
+            return self.report.all_rows_ns / 1000
         return self.calls * self.time_us
 
     @property

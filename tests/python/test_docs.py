@@ -28,6 +28,15 @@ def test_command_examples(cli, tmp_path, page):
         assert cli(*line.split()[1:]).stdout
 
 
+def test_op_examples(command, cli, tmp_path):
+    readme = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    assert "ttnn." in command("python", "-c", "\n".join(readme + blocks("ops.md", "python"))).stdout
+    for line in "".join(blocks("ops.md", "sh")).splitlines():
+        assert cli(*line.split()[1:]).stdout
+    (tmp_path / "op.json").write_text(blocks("ops.md", "json")[0])
+    assert only_op(tmp_path / "op.json").chips[0].dram_bytes == 256 * 1088
+
+
 def test_file_examples(tmp_path):
     (tmp_path / "program.json").write_text(blocks("programs.md", "json")[0])
     (tmp_path / "toy.json").write_text(blocks("devices.md", "json")[0])

@@ -40,3 +40,13 @@ def test_retired_constants_load_and_say_that_they_do_nothing(tmp_path):
     (op,) = npe.whatif(trace, npe.Change(constants={"dram_write_buffer_bytes": 64})).ops
     assert op.speedup == 1
     assert "constant-retired" in codes(op)
+
+
+def test_an_op_file_opens_whole():
+    stored = json.loads((STORED / "op-1.json").read_text())
+    found = npe.ops.Op(stored).to_dict()
+    assert {key: found[key] for key in stored.keys() - {"inputs", "output"}} == {
+        key: stored[key] for key in stored.keys() - {"inputs", "output"}
+    }
+    assert found["inputs"][:2] == stored["inputs"][:2]
+    assert only_op(STORED / "op-1.json").chips[0].dram_bytes == 16 * 8 * 1088 + 8 * 2048

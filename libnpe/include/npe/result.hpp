@@ -193,7 +193,8 @@ struct Findings {
 struct ReportTimes {
   std::optional<double> kernel_ns;
   std::optional<double> host_ns;
-  NPE_FIELDS(kernel_ns, host_ns)
+  std::optional<double> all_rows_ns = std::nullopt;  ///< The kernel time of all equal rows.
+  NPE_FIELDS(kernel_ns, host_ns, all_rows_ns)
 };
 
 struct OpResult {
@@ -263,7 +264,7 @@ struct UnmodelledOp {
   std::string name;
   std::vector<std::int64_t> report_rows;
   std::string reason;
-  std::optional<double> kernel_ns;  ///< The median of theirs.
+  std::optional<double> kernel_ns;  ///< The mean of theirs.
   NPE_FIELDS(name, report_rows, reason, kernel_ns)
 };
 

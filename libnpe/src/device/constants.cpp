@@ -109,6 +109,7 @@ constexpr auto kSpecs = first_release_required(std::array{
     cycles("fabric_ring_cycles", &Constants::fabric_ring_cycles),
     cycles("fabric_2d_cycles", &Constants::fabric_2d_cycles),
     cycles("fabric_credit_cycles", &Constants::fabric_credit_cycles),
+    cycles("fabric_mux_cycles", &Constants::fabric_mux_cycles),
     bytes("l1_op_bytes", &Constants::l1_op_bytes),
 });
 

@@ -67,6 +67,7 @@ struct Constants {
   double fabric_ring_cycles = 0;
   double fabric_2d_cycles = 0;
   double fabric_credit_cycles = 0;
+  double fabric_mux_cycles = 0;
 
   double l1_op_bytes = 1e7;
 

@@ -175,7 +175,7 @@ bool FabricRouters::try_receiving(std::uint32_t id, Cycle now) {
   for_each_onward_leg(passage, [&](std::uint32_t index, const Leg& leg) {
     if (!leg.delivers) --channels_[channel_for(passage, index, id)].free_slots;
   });
-  if (router.peer == kNone) cycles = constants_.fabric_worker_cycles;
+  if (router.peer == kNone) cycles = constants_.fabric_mux_cycles;
   router.is_busy[receiving_processor_] = true;
   router.receiving_since = now;
   shared_.queue.schedule(now + whole_cycles(cycles), EventKind::router_received,

@@ -101,7 +101,11 @@ void write_elementwise(OpWriter& writer) {
   };
   const auto write = [&](Mover& kernel, const Share& /*share*/, std::int64_t page) {
     kernel.write(output, page);
-    op.family == Family::binary ? kernel->write_barrier() : kernel->flush();
+    if (op.family == Family::binary) {
+      kernel->write_barrier();
+    } else {
+      kernel.release_writes();
+    }
   };
   if (reads) pipeline.read = read;
   if (writes) pipeline.write = write;

@@ -143,6 +143,10 @@ class MatmulKernels {
       const bool is_kept = patch.batch > 0 && a.batches() == 1 && across_ * down_ == 1 &&
                            config_.kind == MatmulKind::one_d;
       if (!is_kept) move_tiles(kernel, true, a, plan_.size.m, patch);
+      // The columns that pad the inner dimension's last tile must be zeros.
+      const std::int64_t padding = patch.size.height * kTileSide * (a.width() - a.side(0));
+      if (padding > 0 && patch.left + patch.size.width >= plan_.size.k)
+        kernel.spend(static_cast<double>(padding) * writer_.cost("fill.word"));
       return true;
     }
     if (a.shard_page_rows() == 1 || a.shard_page_columns() == patch.size.width) return false;

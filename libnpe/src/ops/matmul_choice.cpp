@@ -79,27 +79,37 @@ class ConfigChooser {
     const Core grid = a_.memory.grid;
     if (op_.inputs[1].batches() > 1) {
       const Block block{shard.height, each_.n};
-      return {MatmulKind::reuse, grid, step, block, block, largest_subblock(block, op_, true)};
+      return {MatmulKind::reuse, grid, step, block, block, subblock_for_shards(block)};
     }
     if (a_.memory.sharding == Sharding::block) {
       const std::int64_t columns = a_.memory.by_columns ? grid.row : grid.column;
       const Block block{shard.height, divide_up(each_.n, columns)};
-      return blocked({MatmulKind::two_d, grid, step, block, {}, {}, false, a_.memory.by_columns});
+      MatmulConfig config =
+          blocked({MatmulKind::two_d, grid, step, block, {}, {}, false, a_.memory.by_columns});
+      if (!has_core_grid) config.out_subblock = subblock_for_shards(config.out_block);
+      return config;
     }
     const bool is_wide = a_.memory.sharding == Sharding::width;
     const Block block{shard.height, divide_up(each_.n, is_wide ? a_.shard_columns() : 1)};
-    return blocked({MatmulKind::one_d,
-                    grid,
-                    has_core_grid ? std::gcd(step, spread_step()) : step,
-                    block,
-                    {},
-                    {},
-                    is_wide});
+    MatmulConfig config = blocked({MatmulKind::one_d,
+                                   grid,
+                                   has_core_grid ? std::gcd(step, spread_step()) : step,
+                                   block,
+                                   {},
+                                   {},
+                                   is_wide});
+    if (!has_core_grid) config.out_subblock = subblock_for_shards(config.out_block);
+    return config;
   }
 
  private:
   static bool is_narrow(const MatmulSize& size) {
     return std::max(size.m, size.n) / std::min(size.m, size.n) > kNarrowRatio;
+  }
+  // For a sharded output, ttnn tries only a whole row.
+  Block subblock_for_shards(Block block) const {
+    if (!op_.output.is_sharded()) return largest_subblock(block, op_, false);
+    return {1, block.width <= op_.register_tiles() ? block.width : 1};
   }
   std::int64_t spread_step() const {
     return divisors_of(each_.k, divide_up(each_.k, area(grid_))).front();

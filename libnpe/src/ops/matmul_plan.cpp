@@ -161,14 +161,15 @@ MatmulPlan plan_matmul(const Op& op, const MatmulConfig& config) {
 }
 
 // For each step of the inner dimension, the engine holds a tile of one operand while the other's
-// stream past. The packer stores one subblock while the next is worked out.
+// stream past, each through its own unpacker. The packer stores one subblock while the next is
+// worked out.
 SubblockCycles::SubblockCycles(const Op& op, const MatmulConfig& config, OpCosts& cost) {
   const auto [height, width] = config.out_subblock;
   const auto tiles = static_cast<double>(height * width);
   const bool holds_in0 = width >= height;
-  const double unpacking = (tiles * cost.unpack(op.inputs[holds_in0 ? 1 : 0].type)) +
-                           (static_cast<double>(std::min(height, width)) *
-                            cost.unpack(op.inputs[holds_in0 ? 0 : 1].type));
+  const double unpacking = std::max(tiles * cost.unpack(op.inputs[holds_in0 ? 1 : 0].type),
+                                    static_cast<double>(std::min(height, width)) *
+                                        cost.unpack(op.inputs[holds_in0 ? 0 : 1].type));
   const double multiplying = tiles * cost("matmul.pass") * (1 + static_cast<int>(op.fidelity));
   const double summing = static_cast<double>(config.in0_block_w) *
                          (std::max(unpacking, multiplying) + cost("matmul.step"));

@@ -89,7 +89,7 @@ class NormWriter {
     OpCosts& cost = writer_.cost;
     const bool is_softmax = op_.family == Family::softmax;
     const DataType kept = op_.fp32_dest_acc ? DataType::float32 : DataType::bfloat16;
-    const double pass = cost.pass(kept, kept) + cost("norm.tile");
+    const double pass = cost.pass(kept, kept);
     const double block_cycles = cost("norm.block");
     // Between the first and the last: subtracting, squaring and summing, and one for each operand.
     const auto middle =

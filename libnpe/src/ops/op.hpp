@@ -40,7 +40,8 @@ enum class VectorWork : std::uint8_t { simple, transcendental, compound };
 
 /// Where earlier releases' kernels differ. docs/ops.md describes each.
 enum class OlderKernel : std::uint8_t {
-  barrier_per_row,
+  barrier_per_write,
+  barrier_per_page,
   filled_broadcast,
   untilize_by_rows,
   slow_untilize

@@ -146,8 +146,9 @@ Shape read_arguments(const JsonNode& root, Op& op) {
   if (op.family == Family::permute) op.order = read_order(root.at("dims"), op);
   if (op.family >= Family::all_gather) op.cluster = read_cluster(root, op.device);
   for (const JsonNode& item : root.items_at("older_kernels")) {
-    op.older_kernels.insert(read_choice<OlderKernel>(
-        item, {"barrier-per-row", "filled-broadcast", "untilize-by-rows", "slow-untilize"}));
+    op.older_kernels.insert(
+        read_choice<OlderKernel>(item, {"barrier-per-write", "barrier-per-page", "filled-broadcast",
+                                        "untilize-by-rows", "slow-untilize"}));
   }
   op.extrapolates = flag_at(root, "extrapolate", true);
   if (op.family != Family::slice) return {};

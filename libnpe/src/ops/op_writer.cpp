@@ -41,7 +41,9 @@ double OpCosts::by_type(const std::string& prefix, DataType type) {
 // An approximation looks its result up in a small table.
 double OpCosts::vector(VectorWork work) {
   constexpr std::array kNames{"vector.simple", "vector.transcendental", "vector.compound"};
-  return (*this)(kNames[op_.approximates ? 0 : static_cast<std::size_t>(work)]);
+  return (*this)(op_.approximates && work != VectorWork::simple
+                     ? "vector.approximate"
+                     : kNames[static_cast<std::size_t>(work)]);
 }
 
 double OpCosts::vector_work() {
@@ -81,6 +83,10 @@ void Mover::move_row(bool reads, const PlacedTensor& tensor, std::int64_t row, s
 
 TransferOptions Mover::direct_call(std::int64_t bytes) {
   return call(bytes, cost(direct_cycles_, "direct_call"));
+}
+
+void Mover::release_writes() {
+  writer_.op.uses(OlderKernel::barrier_per_write) ? (*this)->write_barrier() : (*this)->flush();
 }
 
 void Mover::push(const std::string& queue) {

@@ -69,6 +69,8 @@ class Mover : public PacedKernel {
   void read_from(const Place& place, std::int64_t bytes) {
     (*this)->read(place, bytes, direct_call(bytes));
   }
+  /// Waits until its writes' data may be overwritten.
+  void release_writes();
   /// Hand a queue's slot on: full to its consumer, and empty to its producer.
   void push(const std::string& queue);
   void pop(const std::string& queue);

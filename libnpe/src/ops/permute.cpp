@@ -35,7 +35,7 @@ void permute_whole_pages(OpWriter& writer, bool transposes_tiles) {
   };
   pipeline.write = [&](Mover& kernel, const Share& /*share*/, std::int64_t page) {
     kernel.write(output, page);
-    kernel->flush();
+    kernel.release_writes();
   };
   writer.add_pipeline(split_evenly(output.pages(), op.grid, CoreOrder::by_columns), pipeline);
 }

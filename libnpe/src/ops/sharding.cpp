@@ -113,7 +113,7 @@ void write_to_sharded(OpWriter& writer) {
       input.is_tiled ? std::max<std::int64_t>(1, kBytesUnderWay / move.cores() / input.page_bytes())
                      : INT64_MAX;
   // Such a kernel reads each row to a scratch place, and from there to its own.
-  const bool realigns = !input.is_tiled && writer.op.uses(OlderKernel::barrier_per_row);
+  const bool realigns = !input.is_tiled && writer.op.uses(OlderKernel::barrier_per_page);
   Pipeline pipeline;
   pipeline.read = move.stage(true, [&](Mover& reader, Core core, std::int64_t done) {
     if (realigns || done % batch == 0) reader->read_barrier();
@@ -127,8 +127,10 @@ void write_to_sharded(OpWriter& writer) {
 void write_to_interleaved(OpWriter& writer) {
   const ShardMove move(writer, writer.inputs[0], writer.output);
   Pipeline pipeline;
-  pipeline.write =
-      move.stage(false, [](Mover& /*kernel*/, Core /*core*/, std::int64_t /*done*/) {});
+  pipeline.write = move.stage(false, [&](Mover& kernel, Core /*core*/, std::int64_t /*done*/) {
+    if (writer.output.is_tiled && writer.op.uses(OlderKernel::barrier_per_page))
+      kernel->write_barrier();
+  });
   move.finish(pipeline);
 }
 

@@ -88,7 +88,7 @@ void write_slice_or_concat(OpWriter& writer) {
   };
   pipeline.write = [&](Mover& kernel, const Share& /*share*/, std::int64_t unit) {
     for (std::int64_t page = unit * batch; page < end_of(unit); ++page) kernel.write(output, page);
-    kernel->flush();
+    kernel.release_writes();
   };
   writer.add_pipeline(
       split_evenly(divide_up(output.pages(), batch), writer.op.grid, CoreOrder::by_columns),

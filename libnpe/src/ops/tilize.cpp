@@ -28,6 +28,7 @@ class Strips {
   Pipeline pipeline(double tile_cycles, double strip_cycles) const {
     const std::int64_t bytes = width_ * std::max(tiles_.page_bytes(), tile_bytes(rows_.type));
     const bool is_roomy =
+        writer_.op.function == "untilize" &&
         4 * static_cast<double>(bytes) < writer_.op.device.constants.l1_op_bytes / 2;
     return {{},    (static_cast<double>(width_) * tile_cycles) + strip_cycles,
             {},    bytes,
@@ -49,8 +50,10 @@ class Strips {
     const std::int64_t padded = std::min(width_ * kTileSide, tiles_.width() - column);
     const std::int64_t elements = std::clamp<std::int64_t>(rows_.width() - column, 0, padded);
     const std::int64_t count = std::clamp<std::int64_t>(rows_.side(1) - top, 0, kTileSide);
+    const double row_cycles = reads ? 0 : writer_.cost("untilize.row");
     for (std::int64_t row = top; row < top + count; ++row) {
       kernel.move_row(reads, rows_, (batch * rows_.side(1)) + row, column, elements);
+      if (!reads) kernel.spend(row_cycles);
       if (waits_for_each) reads ? kernel->read_barrier() : kernel->write_barrier();
     }
     return ((kTileSide * padded) - (count * elements)) * rows_.element_bytes();
@@ -105,7 +108,7 @@ void write_tilize(OpWriter& writer) {
   const Strips strips(writer, writer.output, input);
   Pipeline pipeline = strips.pipeline(writer.cost("tilize.tile"), writer.cost("tilize.strip"));
   const bool waits_for_each =
-      writer.op.function != "tilize" && writer.op.uses(OlderKernel::barrier_per_row);
+      writer.op.function != "tilize" && writer.op.uses(OlderKernel::barrier_per_page);
   if (!input.is_in_shards_of_l1()) {
     pipeline.read = [&](Mover& reader, const Share& /*share*/, std::int64_t strip) {
       const std::int64_t padding_bytes = strips.move_rows(reader, true, strip, waits_for_each);
@@ -118,7 +121,8 @@ void write_tilize(OpWriter& writer) {
     pipeline.write = [&](Mover& kernel, const Share& /*share*/, std::int64_t strip) {
       strips.for_each_tile(strip, [&](std::int64_t page) {
         kernel.write(writer.output, page);
-        writer.op.uses(OlderKernel::barrier_per_row) ? kernel->write_barrier() : kernel->flush();
+        kernel.release_writes();
+        kernel.spend(writer.cost("queue"));
       });
     };
   }
@@ -130,7 +134,9 @@ void write_untilize(OpWriter& writer) {
   const PlacedTensor& input = writer.inputs[0];
   const Strips strips(writer, input, writer.output);
   Pipeline pipeline = strips.pipeline(
-      writer.cost(op.uses(OlderKernel::slow_untilize) ? "untilize.slow_tile" : "untilize.tile"),
+      op.uses(OlderKernel::slow_untilize)
+          ? writer.cost("untilize.slow_tile")
+          : std::max(writer.cost.unpack(input.type), writer.cost.pack(writer.output.type)),
       writer.cost("untilize.strip"));
   const bool unpads = op.function != "untilize";
   if (!input.is_in_shards_of_l1()) {
