@@ -34,22 +34,22 @@ def tune_published(folder: Path, ttnn_python: str | None) -> None:
 
 
 def long_ops(**keys: object) -> dict[str, ops.Op]:
-    found = {}
+    found: dict[str, ops.Op] = {}
     for device in ("N150", "P150"):
         keys["device"] = device
-        wide, rows = [8192, 8192], ops.Tensor([65536, 1024], layout="row_major")
+        wide, rows = [16384, 12288], ops.Tensor([262144, 1024], layout="row_major")
         narrow = ops.Tensor([6144, 6144], "bfloat8_b")
         found |= {
-            f"{device} matmul 4096": ops.matmul([4096, 4096], [4096, 4096], **keys),
+            f"{device} matmul, deep": ops.matmul([4096, 12288], [12288, 4096], **keys),
             f"{device} matmul 6144, bfloat8_b": ops.matmul(narrow, narrow, **keys),
-            f"{device} matmul, batched": ops.matmul([64, 1024, 128], [64, 128, 1024], **keys),
-            f"{device} matmul, decode": ops.matmul([32, 8192], [8192, 16384], **keys),
+            f"{device} matmul, batched": ops.matmul([256, 1024, 128], [256, 128, 1024], **keys),
+            f"{device} matmul, decode": ops.matmul([32, 16384], [16384, 32768], **keys),
             f"{device} add": ops.add(wide, wide, **keys),
             f"{device} gelu": ops.gelu(wide, **keys),
             f"{device} transpose": ops.transpose(wide, 0, 1, **keys),
             f"{device} tilize": ops.tilize(rows, **keys),
             f"{device} untilize": ops.untilize(rows.shape, **keys),
-            f"{device} layer norm": ops.layer_norm([65536, 1024], **keys),
+            f"{device} layer norm": ops.layer_norm(rows.shape, **keys),
         }
     return found
 
@@ -65,6 +65,7 @@ def compare_extrapolation() -> None:
     whole = long_ops(extrapolate=False)
     for name, op in long_ops().items():
         runs = [npe.simulate(one.freeze(), keep_details=False) for one in (op, whole.pop(name))]
+        assert "extrapolated" in {warning.code for warning in op.freeze().warnings}, name
         print(f"{name:30}{100 * (runs[0].predicted_cycles / runs[1].predicted_cycles - 1):+.2f}%")
     (short, seconds), (full, all_seconds) = (timed_cube(8192, wanted) for wanted in (True, False))
     print(f"8192^3: {100 * (short / full - 1):+.2f}%, {all_seconds / seconds:.0f} times as fast")

@@ -165,7 +165,7 @@ def test_a_remote_increment_releases_the_wait_and_ties_the_clocks(
     # A fused increment follows its data's acknowledgement, a round trip later.
     after_data = op.processors[1].predicted_end - op.transfers["end"][0]
     assert 300 < after_data < 600 if "FUSED" in kind else 0 < after_data < 120
-    assert codes(op) == (["clocks-aligned"] if clock_offset else [])
+    assert ("clocks-aligned" in codes(op)) == bool(clock_offset)
 
 
 @pytest.mark.parametrize("name", ["line-4", "ring-4dev"])

@@ -130,7 +130,7 @@ def test_published_matmuls(cli, data):
 def test_calibration_finds_a_slower_kernel(cli, tmp_path):
     """Synthetic measurements of a ReLU that takes 900 cycles a tile lead back to that cost."""
     costs = json.loads(npe.Device("N150").kernel_costs)
-    costs["constants"]["op.vector.simple"]["value"] = 900
+    costs["constants"]["op.launch"]["value"] = 4000
     (tmp_path / "slow.json").write_text(json.dumps(costs))
     rows = [
         row(

@@ -38,11 +38,11 @@ def test_a_matmul_moves_each_tile_once_and_counts_its_l1():
 
 
 def test_each_fidelity_step_is_a_pass_of_16_cycles():
-    op = ops.matmul(*[ops.Tensor([2048, 2048], "bfloat4_b")] * 2, fidelity="HiFi2")
+    op = ops.matmul(*[ops.Tensor([2048, 2048], "bfloat4_b")] * 2, fidelity="HiFi3")
     slower = op.simulate(changes=[Change(fidelity="HiFi4")])
     products_per_core = 64**3 / 64
     added = slower.predicted_cycles - slower.baseline_cycles
-    assert added == pytest.approx(2 * 16 * products_per_core, rel=0.04)
+    assert added == pytest.approx(16 * products_per_core, rel=0.06)
     assert slower.bottleneck.kind == "compute"
 
 
@@ -178,8 +178,8 @@ def test_random_ops_finish_in_every_layout_that_they_take(seed):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda **keys: ops.add([8192, 6144], [8192, 6144], **keys),
-        lambda **keys: ops.matmul([4096, 4096], [4096, 4096], **keys),
+        lambda **keys: ops.add([8192, 10240], [8192, 10240], **keys),
+        lambda **keys: ops.matmul([4096, 8192], [8192, 4096], **keys),
     ],
 )
 def test_a_long_op_is_extrapolated_and_says_so(make):

@@ -14,7 +14,7 @@ inline Run view_of(const npe::Run& run) {
 }
 
 /// A run with the times of its steps and transfers, over a program whose loops are written out.
-/// Of a long ttnn op, it is the longest sample's.
+/// Of a long ttnn op, it is the first sample's.
 class DetailedRun {
  public:
   DetailedRun(const npe::Run& run, const Control& control);

@@ -7,6 +7,7 @@
 
 #include "findings/blame.hpp"
 #include "program/step_cursor.hpp"
+#include "support/thresholds.hpp"
 
 namespace npe::detail {
 namespace {
@@ -38,6 +39,17 @@ std::vector<Stretch> find_stretches(const Outcome& outcome) {
   return stretches;
 }
 
+TileId find_saturated_link(const Outcome& outcome) {
+  TileId busiest = kNone;
+  double most_cycles = threshold::kSaturatedLinkShare * static_cast<double>(outcome.end);
+  for (const auto& [tile, counters] : outcome.ethernet) {
+    if (outcome.link_cycles(tile) <= most_cycles) continue;
+    most_cycles = outcome.link_cycles(tile);
+    busiest = tile;
+  }
+  return busiest;
+}
+
 class PathWalker {
  public:
   PathWalker(const Run& run, const std::function<void(const Charge&)>& visit)
@@ -57,7 +69,7 @@ class PathWalker {
         place.zone = place.zones.pass(step);
         if (place.steps_done++ < stretch.first_step) continue;
         charge({Cause::compute, index}, index, place.zone, exit_cycles + step.compute_cycles);
-        charge({Cause::issue, index}, index, place.zone, step.call_cycles);
+        charge(culprit_of_call(step, index), index, place.zone, step.call_cycles);
       }
       if (stretch.released) charge_release(*stretch.released, place);
     }
@@ -82,6 +94,13 @@ class PathWalker {
     return flows;
   }
 
+  Culprit culprit_of_call(const Step& step, std::uint32_t processor) const {
+    const auto* transfer = step.as<Transfer>();
+    const bool sends = transfer != nullptr && transfer->kind == TransferKind::send;
+    return sends && saturated_link_ != kNone ? Culprit{Cause::ethernet, saturated_link_}
+                                             : Culprit{Cause::issue, processor};
+  }
+
   void charge(Culprit culprit, std::uint32_t processor, std::uint32_t zone, Cycle cycles) {
     if (cycles > 0) visit_({culprit, processor, zone, now_, cycles});
     now_ += cycles;
@@ -104,6 +123,7 @@ class PathWalker {
   const std::function<void(const Charge&)>& visit_;
   std::vector<Stretch> stretches_;
   Blame blame_;
+  TileId saturated_link_ = find_saturated_link(run_.outcome);
   std::map<std::uint32_t, Place> places_;
   Cycle now_ = 0;
 };

@@ -57,6 +57,7 @@ double work_of(const Program& program) {
 struct SamplePlan {
   double weight = 1;
   Rounds limit;
+  bool keeps_output = true;
 };
 
 // In a steady state, time is linear in the outer rounds, and a round's is linear in the inner ones.
@@ -64,23 +65,26 @@ struct SamplePlan {
 std::vector<SamplePlan> plan_samples(Rounds all, double affordable) {
   const auto [outer, inner] = all;
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
-  constexpr double kFewestRounds = 12;  // With fewer, two samples would save little.
+  constexpr double kFewestRounds = 16;  // With fewer, the chaos of congestion would show.
   affordable = std::max(affordable, kFewestRounds);
   if (real(outer) * real(inner) <= 2 * affordable) return {{}};
 
   if (3 * real(inner) <= affordable) {
     const auto budget = static_cast<std::int64_t>(affordable / real(inner));
-    const std::int64_t shorter = std::max<std::int64_t>(1, budget / 4);
+    const std::int64_t shorter = std::max<std::int64_t>(1, budget / 8);
     const std::int64_t longer = budget - shorter;
     const double beyond = real(outer - shorter) / real(longer - shorter);
     return {{beyond, {longer, inner}}, {1 - beyond, {shorter, inner}}};
   }
+  // The inner loop is timed without the output, whose burst of writes varies from run to run.
   const bool cuts_outer = outer > 1;
-  const auto shorter = static_cast<std::int64_t>(affordable / (cuts_outer ? 6 : 4));
-  const std::int64_t longer = std::min(inner, 3 * shorter);
+  const auto shorter = static_cast<std::int64_t>(affordable / 8);
+  const std::int64_t longer = std::min(inner, (cuts_outer ? 4 : 7) * shorter);
   const double beyond = real(outer) * real(inner - shorter) / real(longer - shorter);
-  std::vector<SamplePlan> plans{{beyond, {1, longer}}, {2 - real(outer) - beyond, {1, shorter}}};
-  if (cuts_outer) plans.push_back({real(outer - 1), {2, shorter}});
+  std::vector<SamplePlan> plans{{2 - real(outer), {1, shorter}},
+                                {beyond, {1, longer}, false},
+                                {-beyond, {1, shorter}, false}};
+  if (cuts_outer) plans.insert(plans.begin(), {real(outer - 1), {2, shorter}});
   return plans;
 }
 
@@ -103,8 +107,9 @@ LoweredOp lower(const Op& op, const KernelCosts& costs, double work) {
   const auto plans = op.extrapolates ? plan_samples(all, work / std::max(1.0, round_work))
                                      : std::vector<SamplePlan>(1);
   double sampled_rounds = 0;
-  for (const auto& [weight, limit] : plans) {
+  for (const auto& [weight, limit, keeps_output] : plans) {
     OpWriter writer(op, costs, limit);
+    writer.keeps_output = keeps_output;
     write_model(writer);
     lowered.samples.push_back({weight, writer.assembler.finish()});
     lowered.costs_used.merge(writer.cost.used);
@@ -114,7 +119,7 @@ LoweredOp lower(const Op& op, const KernelCosts& costs, double work) {
     lowered.warnings.add("extrapolated", [&] {
       return fmt::format(
           "{} of the {} rounds of its loops were simulated, and the rest follow from their steady "
-          "state. Timelines and lists of transfers show only the longest sample",
+          "state. Timelines and lists of transfers show only one sample",
           sampled_rounds, all.outer * all.inner);
     });
   }

@@ -85,7 +85,7 @@ class MatmulKernels {
         across_(divide_up(plan_.part.width, plan_.block.width)),
         down_(divide_up(plan_.part.height, plan_.block.height)),
         reads_banks_(config_.kind == MatmulKind::dram_sharded),
-        writes_(reads_banks_ || !writer.output.is_in_shards_of_l1()) {}
+        writes_(writer.keeps_output && (reads_banks_ || !writer.output.is_in_shards_of_l1())) {}
 
   void write() {
     writer_.add_queue("in0", 2, 0);

@@ -154,6 +154,7 @@ class OpWriter {
   std::vector<PlacedTensor> inputs;
   PlacedTensor output;
 
+  bool keeps_output = true;  ///< False in a sample that only times the inner loop.
   Rounds all_rounds{1, 1};
   std::int64_t buffer_bytes = 0;  ///< Of the queues, in each core's L1.
   std::string unmeasured_part;    ///< What the model has that no measurement vouches for.

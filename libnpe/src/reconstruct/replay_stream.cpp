@@ -182,7 +182,12 @@ class StreamReplayer {
     Transfer transfer = transfer_of(event);
     if (raises_semaphore(event.action)) transfer.semaphore = index_;
     link_data_to(transfer);
-    const Step& step = add(transfer, call_part(gap));
+    // A send also builds its packet's header, and so takes longer than any other call.
+    const Cycle send_cycles = transfer.kind == TransferKind::send && !program_.open_loop()
+                                  ? std::min(gap, whole_cycles(constants_.fabric_worker_cycles))
+                                  : 0;
+    const Step& step =
+        add(transfer, std::max(call_part(gap), static_cast<std::int32_t>(send_cycles)));
     auto& outgoing = transfer.atomic ? atomics_ : writes_;
     Traffic& traffic = (transfer.is_read() ? reads_ : outgoing)[index_of(event.noc)];
     ++traffic.issued;

@@ -35,7 +35,10 @@ bool equal_ignoring_case(std::string_view left, std::string_view right) {
 }
 
 std::string suggestion(std::string_view word, const std::vector<std::string_view>& known) {
-  const auto distance = [&](std::string_view other) { return edit_distance(word, other); };
+  // A name that the word begins is nearer than any that needs two edits.
+  const auto distance = [&](std::string_view other) {
+    return word.size() > 2 && other.starts_with(word) ? 1 : edit_distance(word, other);
+  };
   const auto nearest = std::ranges::min_element(known, {}, distance);
   if (nearest != known.end() && distance(*nearest) <= (nearest->size() + 2) / 3) {
     return fmt::format("did you mean '{}'?", *nearest);

@@ -89,6 +89,8 @@ constexpr double kLinkWeight = 0.9;
 constexpr double kPortWeight = 0.95;
 /// DRAM channels with this share of the blamed one's bytes are as much to blame.
 constexpr double kEqualChannelShare = 0.9;
+/// An Ethernet link that is this busy sets the pace of sends, however long their calls take.
+constexpr double kSaturatedLinkShare = 0.95;
 /// A TRISC whose zones last this share of a processor's gaps is what that processor waits for.
 constexpr double kComputeEngineShare = 0.75;
 /// The first and last share of a bottleneck's cycles are stragglers, and left out of its span.
@@ -123,8 +125,8 @@ constexpr int kAdvisedReadsInFlight = 4;
 // Op models.
 
 /// An op is simulated whole up to twice this many transfers of a tile, and beyond that in samples
-/// of this many in all. That takes a few tenths of a second, and gives the time within 2%.
-constexpr double kOpWork = 50'000;
+/// of this many in all. That takes about half a second.
+constexpr double kOpWork = 100'000;
 /// A fit simulates each op dozens of times.
 constexpr double kOpWorkInFits = 8'000;
 /// Before and after a change of its tensors, an op runs other kernels, each modelled to about a
