@@ -41,16 +41,18 @@ def main() -> None:
         rows = list(csv.DictReader(file.open()))
         errors = []
         for op in analysis.ops:
-            if op.time_us * 1000 > SHORTEST_JUDGED_NS:
-                errors.append(abs(op.error_pct))
+            measured_ns = (op.report and op.report.kernel_ns) or 0
+            if measured_ns > SHORTEST_JUDGED_NS and op.report_rows:
+                errors.append(100 * abs(1000 * op.predicted_us / measured_ns - 1))
                 ideal_ns = float(rows[op.report_rows[0]]["PM IDEAL [ns]"] or 0)
                 for family in (family_of(op.name), "all"):
                     ours[family].append(errors[-1])
-                    theirs[family].append(100 * abs(ideal_ns / op.report.kernel_ns - 1))
+                    theirs[family].append(100 * abs(ideal_ns / measured_ns - 1))
+        unmodelled = analysis.unmodelled or []
         modelled_us = sum(op.total_us for op in analysis.ops)
-        share = modelled_us / (modelled_us + sum(op.total_us for op in analysis.unmodelled))
+        share = modelled_us / (modelled_us + sum(op.total_us for op in unmodelled))
         covered = sum(op.calls for op in analysis.ops)
-        missed = sum(len(op.report_rows) for op in analysis.unmodelled if family_of(op.name))
+        missed = sum(len(op.report_rows) for op in unmodelled if family_of(op.name))
         coverage = f"{covered} of {covered + missed} rows, {share:.0%} of the time"
         print(f"{file.stem:40}{summary(errors)}; {coverage}")
     for family in [*FAMILIES, "all"]:

@@ -65,7 +65,9 @@ def compare_extrapolation() -> None:
     whole = long_ops(extrapolate=False)
     for name, op in long_ops().items():
         runs = [npe.simulate(one.freeze(), keep_details=False) for one in (op, whole.pop(name))]
-        assert "extrapolated" in {warning.code for warning in op.freeze().warnings}, name
+        assert "extrapolated" in {
+            warning.code for warning in op.simulate(findings=False).warnings
+        }, name
         print(f"{name:30}{100 * (runs[0].predicted_cycles / runs[1].predicted_cycles - 1):+.2f}%")
     (short, seconds), (full, all_seconds) = (timed_cube(8192, wanted) for wanted in (True, False))
     print(f"8192^3: {100 * (short / full - 1):+.2f}%, {all_seconds / seconds:.0f} times as fast")

@@ -96,7 +96,8 @@ class OpSet:
             }
         else:
             folder, listing = _core.find_ops(path, False)
-        self._join = ReportJoin(path, ops_csv, listing, self._of_report and self._of_report.report)
+        loaded = self._of_report.report if self._of_report else None
+        self._join = ReportJoin(path, ops_csv, listing, loaded)
         named = [op.narrowed(self._join.name_of(op), set()) for op in listing]
         self._ops = [
             self._join.with_durations(op.narrowed(None, set(chips)))
@@ -215,7 +216,9 @@ class OpSet:
         analysis = Analysis(
             [self._with_times(op) for op, _ in analysed],
             [one for one in done if isinstance(one, OpError)],
-            self._of_report and [self._of_report.unmodelled(op) for op in self._unmodelled],
+            [self._of_report.unmodelled(op) for op in self._unmodelled]
+            if self._of_report
+            else None,
         )
         warn_of_overlaps(analysis.ops)
         if longest:

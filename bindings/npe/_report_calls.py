@@ -88,7 +88,7 @@ class ReportedCall:
         function = self._function
         if not function:
             raise InputError(NO_MODEL)
-        keys = {"op": function} | self._compute_keys() | self._own_keys(function)
+        keys: Document = {"op": function} | self._compute_keys() | self._own_keys(function)
         for tensor in self._inputs:
             if function == "matmul" and "config" in keys:
                 self._shard_for_config(tensor, keys["config"], made(tensor))
@@ -104,7 +104,7 @@ class ReportedCall:
             self.output.take_shards(self._inputs[0].memory)
         if function != "matmul":
             self.output.spread(self._cores, self._grid)
-        output = {"dtype": self.output.dtype, "memory": self.output.memory}
+        output: Document = {"dtype": self.output.dtype, "memory": self.output.memory}
         if function.endswith("padding"):
             output["shape"] = self.output.shape
         return keys | {

@@ -124,7 +124,8 @@ def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
 
 
 def summary_text(analysis: npe.Analysis, host_ns: Counter[str]) -> str:
-    device_us = sum(op.total_us for op in [*analysis.ops, *(analysis.unmodelled or [])])
+    device_us = sum(op.total_us for op in analysis.ops)
+    device_us += sum(op.total_us for op in analysis.unmodelled or [])
     longest = [_device_op(op, device_us) for op in analysis.longest(LISTED)]
     document = {
         "schema_version": 1,
