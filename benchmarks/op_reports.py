@@ -42,8 +42,8 @@ def main() -> None:
         errors = []
         for op in analysis.ops:
             measured_ns = (op.report and op.report.kernel_ns) or 0
-            if measured_ns > SHORTEST_JUDGED_NS and op.report_rows:
-                errors.append(100 * abs(1000 * op.predicted_us / measured_ns - 1))
+            if measured_ns > SHORTEST_JUDGED_NS and op.report_rows and op.error_pct is not None:
+                errors.append(abs(op.error_pct))
                 ideal_ns = float(rows[op.report_rows[0]]["PM IDEAL [ns]"] or 0)
                 for family in (family_of(op.name), "all"):
                     ours[family].append(errors[-1])

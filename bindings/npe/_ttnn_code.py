@@ -58,7 +58,8 @@ def ttnn_code(op: Document) -> str:
     }
     values["memory_config"] = _memory_code(op["output"]["memory"])
     if "config" in op:
-        values["program_config"] = _config_code(op)
+        keyword = "config" if op["config"]["kind"] == "minimal" else "program_config"
+        values[keyword] = _config_code(op)
         # A program config alone would lower ttnn's default fidelity.
         values["compute_kernel_config"] = _call(
             "WormholeComputeKernelConfig",

@@ -39,7 +39,7 @@ TEST_CASE("turning the DRAM bus round") {
     constants.dram_queue_bytes = 3200;
     DramController dram(constants);
     CHECK(dram.read(1600, 0, 0, kStream) == 100);
-    CHECK(dram.write(1600, 0, kStream) == 1600 / 20);  // Queued, so the next read overtakes it.
+    CHECK(dram.write(1600, 0, kStream) == 1600 / 20.0);  // Queued, so the next read overtakes it.
     CHECK(dram.read(1600, 0, 0, kStream) == 200);
     dram.write(1600, 0, kStream);
     CHECK(dram.read(1600, 0, 0, kStream) == 200 + 10 + 200 + 30 + 100);

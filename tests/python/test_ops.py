@@ -95,6 +95,18 @@ def test_a_collective_sends_the_least_that_it_must(function, topology, slices):
     [
         (lambda: ops.matmul([64, 96], [64, 64]), "do not multiply: 96 columns meet 64 rows"),
         (lambda: ops.add([64, 96], [64, 64]), "differ in dimension -1"),
+        (lambda: ops.matmul(ops.Tensor([64, 64], "int32"), [64, 64]), "inputs must be floats"),
+        (lambda: ops.layer_norm([64, 128], weight=[1, 77]), "weight or bias differ in width"),
+        (
+            lambda: ops.matmul([512, 64], [64, 512], config=CONFIG, memory={"layout": "height"}),
+            "must be sharded by 'block'",
+        ),
+        (
+            lambda: ops.tilize(
+                ops.Tensor([32, 768], layout="row_major", memory={"layout": "width"})
+            ),
+            "tiles whose rows lie on other cores",
+        ),
         (
             lambda: ops.relu(
                 ops.Tensor(
@@ -201,3 +213,33 @@ def test_a_program_can_use_a_tensors_pages():
     assert program.tensor(ops.Tensor([32, 512])).page(13) == npe.Bank(1)
     sharded = program.tensor(ops.Tensor([64, 128], memory={"layout": "block", "grid": [2, 2]}))
     assert sharded.page(6) == (1, 1)
+
+
+def test_hardware_that_the_device_lacks_is_named():
+    square = [320, 256], [256, 256]
+    assert codes(ops.matmul(*square, device="N300", core_grid=[8, 7]).simulate()) == []
+    assert codes(ops.matmul(*square, device="N300", core_grid=[8, 10]).simulate()) == [
+        "larger-device"
+    ]
+    for links, named in ((2, False), (4, True)):
+        op = ops.all_gather([256, 256], dim=1, device="T3K", links=links)
+        assert ("larger-device" in codes(op.simulate())) == named
+
+
+def test_a_minimal_matmul_is_tuned_too():
+    ranked = ops.Op(
+        {
+            "format": "npe-op",
+            "version": 1,
+            "op": "minimal_matmul",
+            "inputs": [{"shape": [32, 768]}, {"shape": [768, 768]}],
+        }
+    ).tune(change_layouts=False, tries=4)
+    assert len(ranked) > 1
+    assert "\nconfig = ttnn.MinimalMatmulConfig(" in ranked[0].code
+
+
+def test_advice_names_a_better_config():
+    op = ops.matmul([12, 32, 64], [12, 64, 32], device="P150")
+    advice = op.simulate(findings=True).findings.advice
+    assert any("--config-kind reuse" in one.flags for one in advice)

@@ -129,7 +129,7 @@ def _print_points(points: list[npe.BenchPoint]) -> None:
         [
             *(f"\n{name}" for name in varied),
             "\nCycles",
-            "Bytes/\ncycle",
+            "Bytes/cycle\nof a link" if first["pattern"].startswith("fabric-") else "Bytes/\ncycle",
             "Latency\ncycles",
             "Cong.\n%",
             "\nBound by",

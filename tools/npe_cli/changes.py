@@ -41,6 +41,7 @@ def setting(value_type: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]
         key, value = text.split("=")
         return key.strip(), value_type(value)
 
+    key_and_value.__name__ = "KEY=VALUE"  # As argparse names it in an error.
     return key_and_value
 
 

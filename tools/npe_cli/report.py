@@ -39,7 +39,7 @@ def print_analysis(analysis: npe.Analysis, top: int) -> None:
     say()
     unmodelled_us = sum(op.total_us for op in analysis.unmodelled or [])
     if ops[0].baseline_cycles is not None:
-        _print_gains(ops, top, unmodelled_us)
+        _print_gains(ops, top, unmodelled_us, len(analysis.errors))
     elif ops[0].report_rows:
         _print_reported_ops(analysis.longest(), top, unmodelled_us)
     else:
@@ -58,7 +58,7 @@ def print_analysis(analysis: npe.Analysis, top: int) -> None:
         _print_details(ops[0])
 
 
-def _print_gains(ops: list[npe.OpResult], top: int, unmodelled_us: float) -> None:
+def _print_gains(ops: list[npe.OpResult], top: int, unmodelled_us: float, failed: int) -> None:
     shown = sorted(ops, key=lambda op: -op.calls * abs((op.baseline_us or 0) - op.predicted_us))[
         :top
     ]
@@ -99,7 +99,8 @@ def _print_gains(ops: list[npe.OpResult], top: int, unmodelled_us: float) -> Non
         before = unmodelled_us + sum(op.calls * (op.baseline_us or 0) for op in ops)
         after = unmodelled_us + sum(op.calls * op.predicted_us for op in ops)
         gain = before / after if after else 1
-        say(f"All ops: {before:,.1f} to {after:,.1f} us, a speed-up of {gain:.2f}x")
+        which = f"Without the {counted(failed, 'op')} that failed" if failed else "All ops"
+        say(f"{which}: {before:,.1f} to {after:,.1f} us, a speed-up of {gain:.2f}x")
     if other := next((op for op in ops if op.baseline_clock_ghz != op.clock_ghz), None):
         say(
             f"Speed-ups compare times: the clock goes from {other.baseline_clock_ghz:g} "
@@ -169,6 +170,8 @@ def _print_reported_ops(ops: list[npe.OpResult], top: int, unmodelled_us: float)
     say(
         f"All rows: {total_us:,.1f} us, of which {100 * unmodelled_us / total_us:.1f}% has no model"
     )
+    if any(bound_by(op).endswith("?") for op in ops[:top]):
+        say("? The model is too far from the measured time for a verdict.")
     slow = [op for op in ops if any(warning.code == "slower-than-model" for warning in op.warnings)]
     _section(
         ["Far slower than its model", "Measured us", "Predicted us"],
@@ -197,7 +200,7 @@ def _print_details(op: npe.OpResult) -> None:
         say(f"Predicted: {op.predicted_us:,.1f} us{rate}; {op.l1_bytes:,} bytes of each core's L1")
     say(
         f"Time: {counted(op.simulated_cycles, 'cycle')} simulated and {op.kept_cycles:,} "
-        f"kept as given; "
+        f"{'kept as given' if op.l1_bytes is None else 'of modelled computing'}; "
         f"{op.congestion_free_cycles:,} in all without congestion"
     )
     if op.unexplained_pct:

@@ -16,10 +16,23 @@ struct Suggestion {
   std::string flags;
 };
 
-std::vector<Suggestion> suggestions_for(const Op& op) {
+// The tuner's first guess. It asks nothing of the ops around this one.
+void suggest_config(const OpCall& call, std::vector<Suggestion>& list) {
+  const auto candidates = tuning_candidates(call, false);
+  if (candidates.empty()) return;
+  const Change& change = candidates.front().change;
+  std::string flags = "--config-kind " + change.config_kind.value_or("auto");
+  for (const auto& [key, value] : change.config)
+    flags += fmt::format(" --config {}={}", key, value);
+  list.push_back({change, "use another program config, which `npe optimize` prints", flags});
+}
+
+std::vector<Suggestion> suggestions_for(const OpCall& call) {
+  const Op& op = call.op;
   const bool is_matmul = op.family == Family::matmul;
   const std::string which = is_matmul ? "the first input and the output" : "the tensors";
   std::vector<Suggestion> list;
+  suggest_config(call, list);
   if (!op.inputs[0].memory.is_l1 || !op.output.memory.is_l1) {
     list.push_back({{.memory = "l1"}, fmt::format("keep {} in L1", which), "--memory l1"});
     if (is_matmul) list.back().change.tensors = {"0", "out"};
@@ -59,7 +72,7 @@ std::optional<npe::Run> try_change(const npe::Program& program, const Change& ch
 
 void add_op_advice(const npe::Run& run, const Control& control, Findings& findings) {
   const LoadedOp& op = run.program().data();
-  const auto suggestions = suggestions_for(op.call->op);
+  const auto suggestions = suggestions_for(*op.call);
   const auto cycles = static_cast<double>(run.predicted_cycles());
   std::vector<std::optional<npe::Run>> runs(suggestions.size());
   run_parallel(runs.size(), control, [&](std::size_t i, const Control& own) {

@@ -88,10 +88,10 @@ class FabricRouters {
   void cross(std::uint32_t passage, Cycle now);
   void arrive(std::uint32_t passage, Cycle now);
   void pass_on(std::uint32_t passage, Cycle now);
-  void write(std::uint32_t passage, std::uint32_t leg, bool only_increments, Cycle now);
+  void write(std::uint32_t passage_id, std::uint32_t index, bool only_increments, Cycle now);
   void stop_receiving(std::uint32_t id, Cycle now);
   void return_senders_slot(std::uint32_t channel, Cycle when);
-  void return_slot(std::uint32_t channel, Cycle now);
+  void return_slot(std::uint32_t id, Cycle now);
 
   SharedState& shared_;
   const Constants& constants_;

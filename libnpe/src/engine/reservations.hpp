@@ -26,7 +26,7 @@ class Reservations {
   void release(std::uint32_t sender, Cycle time);
 
  private:
-  struct Sender {
+  struct Sender {  // NOLINT(bugprone-random-generator-seed): runs must repeat.
     std::uint32_t held_flow = kNone;
     int refusals = 0;
     std::minstd_rand random;

@@ -43,7 +43,7 @@ TileId find_saturated_link(const Outcome& outcome) {
   TileId busiest = kNone;
   double most_cycles = threshold::kSaturatedLinkShare * static_cast<double>(outcome.end);
   for (const auto& [tile, counters] : outcome.ethernet) {
-    if (outcome.link_cycles(tile) <= most_cycles) continue;
+    if (counters.packets == 0 || outcome.link_cycles(tile) <= most_cycles) continue;
     most_cycles = outcome.link_cycles(tile);
     busiest = tile;
   }

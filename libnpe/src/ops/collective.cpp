@@ -61,20 +61,20 @@ class CollectiveWorker {
     if (!gathers_) engine.emplace(writer_.engine(core_, chip_));
     for (int slice = 0; slice < handled; ++slice) {
       const bool awaits = slice >= own;
-      received -= awaits ? 1 : 0;
       for (std::int64_t packet = 0; packet < packets_; ++packet) {
         read(reader, slice, packet, awaits);
         if (engine) add(*engine, awaits);
         send(sender, slice, packet, slice < sent);
       }
     }
+    received -= std::max(0, handled - own);
     const std::int64_t signals = received * divide_up(packets_, kMostPacketsPerSignal);
     if (signals > 0) reader->wait(semaphore(), signals);
     sender->write_barrier();
   }
 
  private:
-  std::string semaphore() const { return is_forward_ ? "forward" : "backward"; }
+  const char* semaphore() const { return is_forward_ ? "forward" : "backward"; }
   std::int64_t page_of(const Tensor& tensor, int slice, std::int64_t packet, std::int64_t i) const {
     return ((slice * slice_pages_) + first_page_ + (packet * tiles_per_packet_) + i) %
            tensor.pages();

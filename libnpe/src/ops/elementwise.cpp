@@ -27,10 +27,15 @@ double elementwise_tile_cycles(OpWriter& writer) {
   return cycles;
 }
 
-// Its tile serves a whole row of the output's, or a whole batch.
-void read_broadcast_column(OpWriter& writer, Mover& reader, const PlacedTensor& input,
-                           std::int64_t source, bool is_first, std::int64_t page) {
+void read_operand(OpWriter& writer, Mover& reader, const PlacedTensor& input, bool is_first,
+                  std::int64_t page) {
   const Tensor& output = writer.output;
+  const std::int64_t source = input.shape == output.shape
+                                  ? page
+                                  : broadcast_page(input.page_shape(), output.page_shape(), page);
+  if (!input.is_tiled || input.side(0) >= output.side(0)) return reader.read(input, source);
+  // A broadcast column's tile serves a whole row of the output's, or a whole batch.
+
   const bool is_scalar = input.side(1) == 1;
   const std::int64_t served = is_scalar ? output.pages() / output.batches() : output.page_columns();
   if (!is_first && page % served != 0) return;
@@ -38,6 +43,13 @@ void read_broadcast_column(OpWriter& writer, Mover& reader, const PlacedTensor& 
   reader->read_barrier();
   if (writer.op.uses(OlderKernel::filled_broadcast))
     reader.spend(writer.cost("fill.broadcast") / (is_scalar ? 2 : 1));
+}
+
+Shares split_pages(const Op& op, const Tensor& leader) {
+  if (leader.is_in_shards_of_l1()) return split_by_shards(leader);
+  const bool is_newer = op.family == Family::unary || op.family == Family::binary;
+  return split_evenly(op.output.pages(), op.grid,
+                      is_newer ? CoreOrder::by_rows : CoreOrder::by_columns);
 }
 
 void write_move_within_shards(OpWriter& writer) {
@@ -71,11 +83,7 @@ void write_elementwise(OpWriter& writer) {
     pipeline.in_bytes += input.page_bytes();
   }
 
-  const bool is_newer = op.family == Family::unary || op.family == Family::binary;
-  Shares shares = leader.is_in_shards_of_l1()
-                      ? split_by_shards(leader)
-                      : split_evenly(output.pages(), op.grid,
-                                     is_newer ? CoreOrder::by_rows : CoreOrder::by_columns);
+  Shares shares = split_pages(op, leader);
   // The engine takes any 1024 elements as a tile, but a row that is moved on its own fills one.
   const std::int64_t page_elements = output.page_height() * output.page_width();
   if (reads || writes) {
@@ -85,27 +93,16 @@ void write_elementwise(OpWriter& writer) {
       share.count = divide_up(share.count * page_elements, kTileSide * kTileSide);
   }
 
-  const Shape pages = output.page_shape();
   const auto read = [&](Mover& reader, const Share& share, std::int64_t page) {
     for (const PlacedTensor& input : writer.inputs) {
-      if (is_in_place(input)) continue;
-      const std::int64_t source =
-          input.shape == output.shape ? page : broadcast_page(input.page_shape(), pages, page);
-      if (input.is_tiled && input.side(0) < output.side(0)) {
-        read_broadcast_column(writer, reader, input, source, page == share.first, page);
-      } else {
-        reader.read(input, source);
-      }
+      if (!is_in_place(input)) read_operand(writer, reader, input, page == share.first, page);
     }
     reader->read_barrier();
   };
   const auto write = [&](Mover& kernel, const Share& /*share*/, std::int64_t page) {
     kernel.write(output, page);
-    if (op.family == Family::binary) {
-      kernel->write_barrier();
-    } else {
-      kernel.release_writes();
-    }
+    if (op.family != Family::binary) return kernel.release_writes();
+    kernel->write_barrier();
   };
   if (reads) pipeline.read = read;
   if (writes) pipeline.write = write;

@@ -130,6 +130,14 @@ Shape output_shape_of(const Op& op, const Shape& slice_end) {
     case Family::permute:
       for (std::size_t i = 0; i < shape.size(); ++i) shape[i] = op.inputs[0].shape[op.order[i]];
       return shape;
+    case Family::norm:
+      for (const Tensor& other : op.inputs) {
+        // A weight may be folded into rows of 32.
+        if (other.side(0) != shape.back() &&
+            other.batches() * other.side(1) * other.side(0) != shape.back())
+          refuse_shapes(op.inputs[0], other, "of the input and its weight or bias differ in width");
+      }
+      return shape;
     case Family::all_gather:
       shape[op.dim] *= op.cluster.devices;
       return shape;

@@ -7,6 +7,9 @@
 namespace npe::detail {
 namespace {
 
+// An op that has no steady state gets this many times the usual work.
+constexpr double kUnsettledWork = 3;
+
 void write_model(OpWriter& writer) {
   switch (writer.op.family) {
     case Family::matmul:
@@ -65,8 +68,8 @@ struct SamplePlan {
 std::vector<SamplePlan> plan_samples(Rounds all, double affordable) {
   const auto [outer, inner] = all;
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
-  constexpr double kFewestRounds = 16;  // With fewer, the chaos of congestion would show.
-  affordable = std::max(affordable, kFewestRounds);
+  // With fewer rounds, the chaos of congestion would show.
+  affordable = std::max(affordable, outer > 1 ? 16.0 : 24.0);
   if (real(outer) * real(inner) <= 2 * affordable) return {{}};
 
   if (3 * real(inner) <= affordable) {
@@ -104,8 +107,8 @@ LoweredOp lower(const Op& op, const KernelCosts& costs, double work) {
   const double round_work = work_of(probe.assembler.finish()) / (all.inner > 1 ? 2 : 1);
   LoweredOp lowered{{}, probe.buffer_bytes, l1_tensor_bytes(op), {}, {}};
 
-  const auto plans = op.extrapolates ? plan_samples(all, work / std::max(1.0, round_work))
-                                     : std::vector<SamplePlan>(1);
+  const double affordable = (probe.settles ? 1 : kUnsettledWork) * work / std::max(1.0, round_work);
+  const auto plans = op.extrapolates ? plan_samples(all, affordable) : std::vector<SamplePlan>(1);
   double sampled_rounds = 0;
   for (const auto& [weight, limit, keeps_output] : plans) {
     OpWriter writer(op, costs, limit);
@@ -119,8 +122,11 @@ LoweredOp lower(const Op& op, const KernelCosts& costs, double work) {
     lowered.warnings.add("extrapolated", [&] {
       return fmt::format(
           "{} of the {} rounds of its loops were simulated, and the rest follow from their steady "
-          "state. Timelines and lists of transfers show only one sample",
-          sampled_rounds, all.outer * all.inner);
+          "state. Timelines and lists of transfers show only one sample{}",
+          sampled_rounds, all.outer * all.inner,
+          probe.settles
+              ? ""
+              : ". Its cores crowd on a few banks at first, so it may be up to a quarter faster");
     });
   }
   const std::string unmeasured = op.has_unmeasured_function

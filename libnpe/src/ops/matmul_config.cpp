@@ -23,11 +23,16 @@ void check_coverage(const MatmulSize& size, const MatmulConfig& config) {
     is_covered = (config.transpose_mcast ? rows : columns) <= config.grid.column &&
                  (config.transpose_mcast ? columns : rows) <= config.grid.row;
   }
-  require_config(is_covered,
-                 fmt::format("blocks of per_core_m x per_core_n = {} x {} on {} x {} cores do not "
-                             "cover the output's {} x {} tiles",
-                             config.per_core.height, config.per_core.width, config.grid.column,
-                             config.grid.row, size.m, size.n));
+  require_config(
+      is_covered,
+      fmt::format(
+          "blocks of per_core_m x per_core_n = {} x {} on {} x {} cores do not "
+          "cover the output's {} x {} tiles{}",
+          config.per_core.height, config.per_core.width, config.grid.column, config.grid.row,
+          size.m, size.n,
+          config.kind == MatmulKind::two_d
+              ? ""
+              : "; a 1d block spans the whole height with mcast_in0, and the whole width without"));
 }
 
 void check_sharded_in0(const Tensor& a, const MatmulConfig& config) {

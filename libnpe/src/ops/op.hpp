@@ -100,6 +100,7 @@ struct Op {
   Cluster cluster;
   std::set<OlderKernel> older_kernels;
   bool extrapolates = true;
+  std::string beyond_device;  ///< What the op needs and its device lacks.
 
   /// How many tiles the engine's registers hold at once.
   std::int64_t register_tiles() const { return fp32_dest_acc ? 4 : 8; }

@@ -91,7 +91,9 @@ Json changed_config(const Change& change, const MatmulConfig& before) {
 void change_program_config(const Change& change, const OpCall& call, Json& document) {
   const bool sets_config = change.config_kind || !change.config.empty();
   if (call.op.family != Family::matmul) {
-    if (sets_config) throw InputError(fmt::format("{} has no program config", call.op.function));
+    // Among a report's ops, a config is meant for the matmuls.
+    if (sets_config && !call.has_run)
+      throw InputError(fmt::format("{} has no program config", call.op.function));
     if (change.core_grid) document["compute_grid"] = {change.core_grid->x, change.core_grid->y};
     return;
   }

@@ -86,11 +86,14 @@ void read_memory(const JsonNode& node, Core grid, Tensor& tensor) {
   memory.shard_width = size.width;
 }
 
-const Function& read_function(const JsonNode& node) {
+// An activation is a unary function, or a binary one with a scalar.
+const Function& read_function(const JsonNode& node, bool is_activation = false) {
   std::vector<std::string_view> names;
-  names.reserve(ttnn_functions().size());
-  for (const Function& function : ttnn_functions()) names.push_back(function.name);
-  return ttnn_functions()[node.choice(names)];
+  for (const Function& function : ttnn_functions()) {
+    if (!is_activation || function.family == Family::unary || function.family == Family::binary)
+      names.push_back(function.name);
+  }
+  return *std::ranges::find(ttnn_functions(), names[node.choice(names)], &Function::name);
 }
 
 std::size_t read_dim(const JsonNode& node, const Tensor& tensor) {
@@ -145,6 +148,11 @@ Shape read_arguments(const JsonNode& root, Op& op) {
   op.dim = dim ? read_dim(*dim, op.inputs[0]) : op.inputs[0].shape.size() - 1;
   if (op.family == Family::permute) op.order = read_order(root.at("dims"), op);
   if (op.family >= Family::all_gather) op.cluster = read_cluster(root, op.device);
+  const int chips = op.device.chip_count();
+  if (chips > 1 && (op.cluster.devices > chips || op.cluster.links > op.device.mesh.links)) {
+    op.beyond_device =
+        fmt::format("{} chips with {} links between them", op.cluster.devices, op.cluster.links);
+  }
   for (const JsonNode& item : root.items_at("older_kernels")) {
     op.older_kernels.insert(
         read_choice<OlderKernel>(item, {"barrier-per-write", "barrier-per-page", "filled-broadcast",
@@ -203,9 +211,7 @@ void read_compute(const JsonNode& root, const Function& function, Op& op) {
   };
   if (function.vector_work) add(function, *function.vector_work);
   for (const JsonNode& item : root.items_at("activations")) {
-    const Function& next = read_function(item);
-    if (next.family != Family::unary && next.family != Family::binary)
-      item.fail("an activation is a unary function, or a binary one with a scalar");
+    const Function& next = read_function(item, true);
     add(next, next.vector_work.value_or(VectorWork::simple));
   }
 }
@@ -232,12 +238,19 @@ MatmulConfig read_config(const JsonNode& node, const Op& op) {
   config.out_subblock = subblock ? read_pair(*subblock, kMostTiles)
                                  : largest_subblock(config.out_block, op, op.output.is_sharded());
   check_at(node, [&] { complete_matmul_config(op, config); });
+  const MatmulSize size(op, config.fuse_batch);
+  const Sharding sharding = op.output.memory.sharding;
+  if (config.kind == MatmulKind::two_d &&
+      ((sharding == Sharding::height && size.n > config.per_core.width) ||
+       (sharding == Sharding::width && size.m > config.per_core.height)))
+    node.fail("a 2d config leaves its output in blocks, so that must be sharded by 'block'");
   return config;
 }
 
 void read_matmul(const JsonNode& root, Op& op) {
   for (const Tensor& input : op.inputs) {
     if (!input.is_tiled) root.at("inputs").fail("a matmul's inputs must be in the tile layout");
+    if (input.type >= DataType::int32) root.at("inputs").fail("a matmul's inputs must be floats");
   }
   const auto config = root.find("config");
   const auto core_grid =
@@ -252,11 +265,13 @@ void fit_grid(const JsonNode& root, Core needed, Op& op) {
     return needed.column <= std::ssize(op.device.worker_columns()) &&
            needed.row <= std::ssize(op.device.worker_rows());
   };
-  if (!fits()) op.device.harvested_rows = op.device.harvested_columns = {};
   if (fits()) return;
-  root.fail(fmt::format("the op needs {} x {} cores, and {} has {} x {}", needed.column, needed.row,
-                        op.device.name, op.device.worker_columns().size(),
-                        op.device.worker_rows().size()));
+  op.beyond_device = fmt::format("{} x {} cores", needed.column, needed.row);
+  op.device.harvested_rows = op.device.harvested_columns = {};
+  if (fits()) return;
+  root.fail(fmt::format("the op needs {} x {} cores, and even an unharvested {} has {} x {}",
+                        needed.column, needed.row, op.device.name,
+                        op.device.worker_columns().size(), op.device.worker_rows().size()));
 }
 
 Json memory_document(const Memory& memory) {
@@ -324,9 +339,10 @@ Op read_op(const JsonNode& root, Device device) {
   for (const JsonNode& input : root.at("inputs").items())
     op.inputs.push_back(read_tensor(input, shard_grid));
   if (op.inputs.size() < function.least_inputs || op.inputs.size() > function.most_inputs) {
-    root.at("inputs").fail(fmt::format("{} takes {} to {} tensors, not {}", op.function,
-                                       function.least_inputs, function.most_inputs,
-                                       op.inputs.size()));
+    const bool lacks = op.inputs.size() < function.least_inputs;
+    root.at("inputs").fail(
+        fmt::format("{} takes at {} {}, not {}", op.function, lacks ? "least" : "most",
+                    lacks ? function.least_inputs : function.most_inputs, op.inputs.size()));
   }
   read_output(root, read_arguments(root, op), shard_grid, op);
   read_compute(root, function, op);

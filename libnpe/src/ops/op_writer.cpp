@@ -178,40 +178,57 @@ PacedKernel OpWriter::engine(Core core, int chip) {
   return kernel;
 }
 
-void OpWriter::add_pipeline(const Shares& shares, const Pipeline& pipeline) {
-  const bool computes = pipeline.compute_cycles > 0;
-  const bool feeds = pipeline.read && (computes || pipeline.write);
-  const bool drains = pipeline.write && (computes || pipeline.read);
-  const std::string drained = computes ? "out" : "in";
-  if (feeds) add_queue("in", pipeline.depth, pipeline.in_bytes);
-  if (drains && computes) add_queue("out", pipeline.depth, pipeline.out_bytes);
-  const std::int64_t most = largest_count(shares);
-  for (const Share& share : shares) {
-    const std::int64_t rounds = outer_rounds(share.count, most);
-    const auto run = [&](auto kernel, const auto& round) {
-      for (std::int64_t i = 0; i < rounds; ++i) round(kernel, share.unit(i));
-      return kernel;
-    };
-    const auto read = [&](Mover& kernel, std::int64_t unit) {
+namespace {
+
+// Which queues join the stages that a pipeline has.
+struct Stages {
+  const Pipeline& pipeline;
+  bool computes = pipeline.compute_cycles > 0;
+  bool feeds = pipeline.read && (computes || pipeline.write);
+  bool drains = pipeline.write && (computes || pipeline.read);
+
+  void read(Mover kernel, const Share& share, std::int64_t rounds) const {
+    for (std::int64_t i = 0; i < rounds; ++i) {
       if (feeds) kernel->reserve("in");
-      pipeline.read(kernel, share, unit);
+      pipeline.read(kernel, share, share.unit(i));
       if (feeds) kernel.push("in");
-    };
-    const auto compute = [&](PacedKernel& kernel, std::int64_t /*unit*/) {
+    }
+  }
+
+  void compute(PacedKernel kernel, std::int64_t rounds) const {
+    for (std::int64_t i = 0; i < rounds; ++i) {
       if (feeds) kernel->wait_front("in");
       if (drains) kernel->reserve("out");
       kernel.spend(pipeline.compute_cycles);
       if (feeds) kernel->pop("in");
       if (drains) kernel->push("out");
-    };
-    const auto write = [&](Mover& kernel, std::int64_t unit) {
+    }
+  }
+
+  void write(Mover kernel, const Share& share, std::int64_t rounds) const {
+    const std::string drained = computes ? "out" : "in";
+    for (std::int64_t i = 0; i < rounds; ++i) {
       if (drains) kernel->wait_front(drained);
-      pipeline.write(kernel, share, unit);
+      pipeline.write(kernel, share, share.unit(i));
       if (drains) kernel.pop(drained);
-    };
-    if (pipeline.read) run(reader(share.core, computes), read);
-    if (computes) run(engine(share.core), compute);
-    if (pipeline.write) run(writer(share.core, computes), write)->write_barrier();
+    }
+    kernel->write_barrier();
+  }
+};
+
+}  // namespace
+
+void OpWriter::add_pipeline(const Shares& shares, const Pipeline& pipeline) {
+  const Stages stages{pipeline};
+  const bool computes = stages.computes;
+  if (stages.feeds) add_queue("in", pipeline.depth, pipeline.in_bytes);
+  if (stages.drains && computes) add_queue("out", pipeline.depth, pipeline.out_bytes);
+  const std::int64_t most = largest_count(shares);
+  for (const Share& share : shares) {
+    const std::int64_t rounds = outer_rounds(share.count, most);
+    if (pipeline.read) stages.read(reader(share.core, computes), share, rounds);
+    if (computes) stages.compute(engine(share.core), rounds);
+    if (pipeline.write) stages.write(writer(share.core, computes), share, rounds);
   }
 }
 

@@ -156,6 +156,7 @@ class OpWriter {
 
   bool keeps_output = true;  ///< False in a sample that only times the inner loop.
   Rounds all_rounds{1, 1};
+  bool settles = true;            ///< Whether its first rounds are like the rest.
   std::int64_t buffer_bytes = 0;  ///< Of the queues, in each core's L1.
   std::string unmeasured_part;    ///< What the model has that no measurement vouches for.
 

@@ -1,5 +1,7 @@
 // Transposes and permutations that keep the last dimension, or swap it with the one before.
 
+#include <numeric>
+
 #include "ops/op_writer.hpp"
 
 namespace npe::detail {
@@ -29,6 +31,9 @@ void permute_whole_pages(OpWriter& writer, bool transposes_tiles) {
   std::vector<std::size_t> inverse(op.order.size());
   for (std::size_t dim = 0; dim < inverse.size(); ++dim) inverse[op.order[dim]] = dim;
   const Shape pages = output.page_shape();
+  // Cores that stride over the same few banks start in step, and only slowly drift apart.
+  const std::int64_t stride = permuted_index(pages, inverse, 1);
+  writer.settles = std::gcd(stride, std::ssize(op.device.dram_channels)) == 1;
   pipeline.read = [&](Mover& reader, const Share& /*share*/, std::int64_t page) {
     reader.read(input, permuted_index(pages, inverse, page));
     reader->read_barrier();

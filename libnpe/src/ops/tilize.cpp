@@ -65,6 +65,12 @@ class Strips {
   std::int64_t across() const { return divide_up(tiles_.page_columns(), width_); }
 
   void follow_shards(const Tensor& leader) {
+    const bool cuts_tiles = rows_.is_in_shards_of_l1() && rows_.shard_columns() > 1 &&
+                            rows_.memory.shard_width % kTileSide != 0;
+    const bool changes_cores = rows_.is_in_shards_of_l1() && tiles_.is_in_shards_of_l1() &&
+                               (rows_.shard_rows() != tiles_.shard_rows() ||
+                                rows_.shard_columns() != tiles_.shard_columns());
+    if (cuts_tiles || changes_cores) writer_.refuse("for tiles whose rows lie on other cores");
     width_ = divide_up(leader.memory.shard_width, kTileSide);
     const std::int64_t height = divide_up(tiles_.page_rows(), leader.shard_rows());
     for (std::int64_t row = 0; row * height < tiles_.page_rows(); ++row) {

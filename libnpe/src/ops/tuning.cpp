@@ -7,6 +7,7 @@ namespace npe::detail {
 namespace {
 
 constexpr std::int64_t kLongestStep = 32;
+constexpr std::int64_t kLongestMinimalBlock = 8;
 constexpr std::size_t kBlocksPerStep = 4;
 // For the order of the candidates only: a read's round trip, and a handshake with its multicast.
 constexpr double kReadLatencyCycles = 500;
@@ -21,7 +22,7 @@ class ConfigLister {
                std::vector<TuningCandidate>& found)
       : op_(call.op), cost_(op_, call.costs), memory_(std::move(memory)), found_(found) {
     if (!memory_) return;
-    const auto names = sharding_names();
+    const auto& names = sharding_names();
     const auto sharding = std::ranges::find(names, *memory_) - names.begin();
     op_.inputs[0].memory = op_.output.memory = {
         true,
@@ -33,8 +34,13 @@ class ConfigLister {
   void list() {
     const MatmulSize size(op_, true);
     const Core grid = op_.grid;
-    if (op_.function == "minimal_matmul")
-      return add_blocks({MatmulKind::minimal, grid, 1, {8, 8}, {}, {}});
+    if (op_.function == "minimal_matmul") {
+      // Its blocks need not divide a core's part, but none gains by being larger than that.
+      const Block part = op_.config.per_core;
+      const Block most{std::min(part.height, kLongestMinimalBlock),
+                       std::min(part.width, kLongestMinimalBlock)};
+      return add_blocks({MatmulKind::minimal, op_.config.grid, 1, most, {}, {}});
+    }
     if (op_.config.kind == MatmulKind::dram_sharded) return add_blocks(op_.config);
     for (const bool transposes : {false, true}) {
       for (const std::int64_t m : heights(size.m, transposes ? grid.column : grid.row)) {

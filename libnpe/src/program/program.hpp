@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -157,9 +158,9 @@ inline bool turn_barriers_into_flushes(Program& program) {
   bool found = false;
   for (Processor& processor : program.processors) {
     bool writes_later = false;
-    for (auto step = processor.steps.rbegin(); step != processor.steps.rend(); ++step) {
-      writes_later |= step->is<Transfer>() && step->as<Transfer>()->kind == TransferKind::write;
-      auto* barrier = step->as<Barrier>();
+    for (Step& step : std::views::reverse(processor.steps)) {
+      writes_later |= step.is<Transfer>() && step.as<Transfer>()->kind == TransferKind::write;
+      auto* barrier = step.as<Barrier>();
       if (barrier == nullptr || barrier->awaited != Awaited::writes || !writes_later) continue;
       barrier->awaited = Awaited::departures;
       found = true;

@@ -51,6 +51,15 @@ TileId Targets::ethernet_tile(EthernetPort port) const {
   return device_.tile_id(chip_index(program_, port.chip), device_.ethernet_channels[port.channel]);
 }
 
+namespace {
+
+std::int64_t delivered_bytes(const FabricSend& send, const FabricTarget& target) {
+  if (send.ends_at_first_word) return sizeof(std::uint32_t);
+  return send.targets.size() > 1 ? target.bytes : kWholePayload;
+}
+
+}  // namespace
+
 RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
                        const std::vector<Crossing>& crossings) {
   if (const auto known = routes_.find({sender, noc, send}); known != routes_.end()) {
@@ -63,12 +72,12 @@ RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
   };
   const int at_mux =
       send.mux ? add(-1, device_.tile_id(device_.chip_index(sender), send.mux->core), noc) : -1;
+  const Noc first_noc = send.mux ? send.mux->noc : noc;
 
   std::vector<int> arrivals;  // The Ethernet leg of each crossing.
   for (const Crossing& crossing : crossings) {
     const bool is_first = crossing.parent < 0;
     const int before = is_first ? at_mux : arrivals[crossing.parent];
-    const Noc first_noc = send.mux ? send.mux->noc : noc;
     const int at_router =
         add(before, ethernet_tile(crossing.from), is_first ? first_noc : kRouterNoc);
     legs[at_router].goes_straight_on = !is_first && !crossing.turns;
@@ -81,8 +90,7 @@ RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
     for (const FabricTarget& target : send.targets) {
       const TileId tile = device_.tile_id(chip_index(program_, crossing.to.chip), target.tile);
       Leg& delivery = legs[add(arrival, tile, kRouterNoc)];
-      delivery.bytes = send.targets.size() > 1 ? target.bytes : kWholePayload;
-      if (send.ends_at_first_word) delivery.bytes = sizeof(std::uint32_t);
+      delivery.bytes = delivered_bytes(send, target);
       delivery.delivers = true;
     }
     if (!send.targets.empty()) legs.back().increment = send.increment;

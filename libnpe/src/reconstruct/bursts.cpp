@@ -146,7 +146,8 @@ std::vector<Role> find_roles(const Program& program, Calls& calls) {
     for (std::size_t i = 0; i < calls[index].size(); ++i) {
       Call& call = calls[index][i];
       const Transfer* next = i + 1 < calls[index].size() ? &calls[index][i + 1].transfer : nullptr;
-      call.ends_burst = !next || next->kind != call.transfer.kind || call.transfer.signals();
+      call.ends_burst =
+          next == nullptr || next->kind != call.transfer.kind || call.transfer.signals();
       call.is_before_its_signal =
           !call.ends_burst && next->only_signals() && next->target == call.transfer.target;
       rows[call.transfer.kind].push_back(&call);

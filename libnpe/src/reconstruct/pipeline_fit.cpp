@@ -87,8 +87,8 @@ class Shape {
                share_of(all_cycles_, threshold::kWorthExplainingShare) <
            so_far;
   }
-  bool is_better(const PipelineFit& rival, const PipelineFit& best) const {
-    return explains_more(rival.unexplained_cycles, best.unexplained_cycles);
+  bool is_better(const PipelineFit& one, const PipelineFit& other) const {
+    return explains_more(one.unexplained_cycles, other.unexplained_cycles);
   }
 
   // Where the outputs, or the compute threads' spans, show how long the engine takes.
@@ -392,6 +392,7 @@ std::optional<PipelineFit> fit_pipeline(const CorePorts& core, const ComputeSpan
     return span ? shape.fit(most_work_cycles) : shape.fit_unseen_engine();
   }
   std::vector<Shares> arrived;
+  arrived.reserve(core.outputs.size());
   for (const DataPort& port : core.outputs) arrived.push_back(arrived_before(port, core, inputs));
   std::optional<PipelineFit> best;
   const std::size_t count = core.outputs.front().blocks.size();

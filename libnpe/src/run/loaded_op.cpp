@@ -1,5 +1,7 @@
 #include "run/loaded_op.hpp"
 
+#include <fmt/format.h>
+
 #include <chrono>
 #include <utility>
 
@@ -108,6 +110,13 @@ npe::Program make_program(const OpCall& call, OpLabel label, std::optional<npe::
                           std::vector<Change> changes) {
   LoweredOp lowered = lower(call.op, call.costs);
   if (!call.has_run) check_l1_budget(call.op, lowered);
+  if (!call.has_run && !call.op.beyond_device.empty()) {
+    lowered.warnings.add("larger-device", [&] {
+      return fmt::format(
+          "the op needs {}, which {} lacks; the time is that of a device which has them",
+          call.op.beyond_device, call.op.device.name);
+    });
+  }
   for (Change change : changes) {
     change.to_device.reset();  // The call has it.
     for (Sample& sample : lowered.samples) {

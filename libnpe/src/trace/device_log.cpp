@@ -140,7 +140,9 @@ void DeviceLog::read(const std::filesystem::path& file) {
     for (Row row(line); next_line();) {
       row.take(line);
       if (!row.text(kPhase).starts_with("ZONE_") && !row.text(kPhase).starts_with("TS_"))
-        throw InputError("'type' is no kind of record, so the cells have shifted; a number may have thousands separators");
+        throw InputError(
+            "'type' is no kind of record, so the cells have shifted; a number may have thousands "
+            "separators");
       const bool is_event = row.number<int>(kTimer) == kNocEventTimer;
       const std::string_view zone = row.text(kZone);
       const auto data = is_event ? row.number<std::uint64_t>(kData, UINT64_MAX) : 0;
@@ -237,9 +239,11 @@ void add_reported_spans(const OpFiles& op, double clock_ghz, Trace& trace) {
   };
   for (const auto& [chip, span] : chip_spans(trace)) {
     const auto file = std::ranges::find(op.files, chip, &OpFile::chip);
-    if (file == op.files.end() || !file->durations) continue;
-    const Cycle compute_cycles = cycles_of(file->durations->compute_ns);
-    const Cycle end = span.first + std::max(compute_cycles, cycles_of(file->durations->kernel_ns));
+    if (file == op.files.end()) continue;
+    const auto& durations = file->durations;
+    if (!durations) continue;
+    const Cycle compute_cycles = cycles_of(durations->compute_ns);
+    const Cycle end = span.first + std::max(compute_cycles, cycles_of(durations->kernel_ns));
     if (end <= span.last + threshold::kPromptCycles || compute_cycles <= span.last - span.first)
       continue;
     // The report does not say on which core, so it is the one whose data moves longest.

@@ -20,7 +20,8 @@ bool stops_reads(const EditedSteps& steps, std::size_t i) {
     return step.is<Transfer>() || step.is<QueueStep>();
   });
   const Transfer* transfer = next == steps.end() ? nullptr : next->as<Transfer>();
-  return !transfer || transfer->kind != TransferKind::multicast || transfer->only_signals();
+  return transfer == nullptr || transfer->kind != TransferKind::multicast ||
+         transfer->only_signals();
 }
 
 // Transfers that can become one.
