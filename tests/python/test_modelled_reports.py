@@ -130,7 +130,7 @@ def test_published_matmuls(cli, data):
 def test_calibration_finds_a_slower_kernel(cli, tmp_path):
     """Synthetic measurements of a ReLU that takes 900 cycles a tile lead back to that cost."""
     costs = json.loads(npe.Device("N150").kernel_costs)
-    costs["constants"]["op.launch"]["value"] = 4000
+    costs["constants"]["op.launch"]["value"] = 1200
     (tmp_path / "slow.json").write_text(json.dumps(costs))
     rows = [
         row(
@@ -140,7 +140,7 @@ def test_calibration_finds_a_slower_kernel(cli, tmp_path):
             .simulate()
             .predicted_cycles,
         )
-        for width in (256, 1024, 2048)
+        for width in (64, 96, 128, 192, 256)
     ]
     file = write_report(tmp_path / "measured", rows)
     cli("calibrate", "measured", "--device", "N150", "--out", "fit.json")

@@ -38,7 +38,8 @@ def test_a_matmul_moves_each_tile_once_and_counts_its_l1():
 
 
 def test_each_fidelity_step_is_a_pass_of_16_cycles():
-    op = ops.matmul(*[ops.Tensor([2048, 2048], "bfloat4_b")] * 2, fidelity="HiFi3")
+    config = CONFIG | {"grid": [8, 8], "per_core_m": 8, "per_core_n": 8}
+    op = ops.matmul(*[ops.Tensor([2048, 2048], "bfloat4_b")] * 2, fidelity="HiFi3", config=config)
     slower = op.simulate(changes=[Change(fidelity="HiFi4")])
     products_per_core = 64**3 / 64
     added = slower.predicted_cycles - slower.baseline_cycles
@@ -103,7 +104,8 @@ def test_a_collective_sends_the_least_that_it_must(function, topology, slices):
         ),
         (
             lambda: ops.tilize(
-                ops.Tensor([32, 768], layout="row_major", memory={"layout": "width"})
+                ops.Tensor([32, 768], layout="row_major", memory={"layout": "width"}),
+                memory={"layout": "width"},
             ),
             "tiles whose rows lie on other cores",
         ),
@@ -191,7 +193,7 @@ def test_random_ops_finish_in_every_layout_that_they_take(seed):
     "make",
     [
         lambda **keys: ops.add([8192, 10240], [8192, 10240], **keys),
-        lambda **keys: ops.matmul([4096, 8192], [8192, 4096], **keys),
+        lambda **keys: ops.matmul([4096, 8192], [8192, 4096], device="P150", **keys),
     ],
 )
 def test_a_long_op_is_extrapolated_and_says_so(make):

@@ -69,7 +69,8 @@ std::vector<SamplePlan> plan_samples(Rounds all, double affordable) {
   const auto [outer, inner] = all;
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
   // With fewer rounds, the chaos of congestion would show.
-  affordable = std::max(affordable, outer > 1 ? 16.0 : 24.0);
+  constexpr double kFewestRounds = 24;
+  affordable = std::max(affordable, kFewestRounds);
   if (real(outer) * real(inner) <= 2 * affordable) return {{}};
 
   if (3 * real(inner) <= affordable) {
