@@ -89,6 +89,8 @@ class ReportedCall:
         if not function:
             raise InputError(NO_MODEL)
         keys: Document = {"op": function} | self._compute_keys() | self._own_keys(function)
+        if not keys["op"]:
+            raise InputError("the row does not name its function")
         for tensor in self._inputs:
             if function == "matmul" and "config" in keys:
                 self._shard_for_config(tensor, keys["config"], made(tensor))
@@ -161,9 +163,7 @@ class ReportedCall:
 
     def _unary(self) -> Document:
         chain = self._compute_keys()["activations"]
-        if not chain:
-            raise InputError("the row does not name its function")
-        return {"op": chain[0], "activations": chain[1:]}
+        return {"op": chain[0] if chain else "", "activations": chain[1:]}
 
     def _binary(self) -> Document:
         del self._inputs[2:]  # A third is where it goes.

@@ -34,11 +34,15 @@ class ReportedOp:
     reason: str = ""
 
 
+def _op_rows(report: OpsReport) -> list[int]:
+    """Leaves out the totals and notes that people add, which have no OP TYPE."""
+    rows = range(len(report))
+    return [row for row in rows if report.text(row, "OP TYPE")] or list(rows)
+
+
 def _core_count(report: OpsReport) -> int:
     columns = ("AVAILABLE WORKER CORE COUNT", "CORE COUNT")
-    return round(
-        max(report.number(row, name) or 1 for row in range(len(report)) for name in columns)
-    )
+    return round(max(report.number(row, name) or 1 for row in _op_rows(report) for name in columns))
 
 
 def _compute_grid(report: OpsReport) -> Grid | None:
@@ -94,7 +98,7 @@ class ReportOps:
         self._made: dict[tuple[object, ...], Document] = {}
         by_call: dict[tuple[str, ...], ReportedOp] = {}
         self._outputs: dict[tuple[str, ...], ReportedTensor] = {}
-        for row in range(len(report)):
+        for row in _op_rows(report):
             call = report.call_cells(row)
             if call not in by_call:
                 by_call[call] = self._read(row, call)
@@ -104,9 +108,9 @@ class ReportOps:
         self.ops = list(by_call.values())
 
     def _own_device(self, grid: Grid | None) -> str:
-        named = {
-            self.report.text(row, "DEVICE ARCH").lower() for row in range(len(self.report))
-        } - {""}
+        named = {self.report.text(row, "DEVICE ARCH").lower() for row in _op_rows(self.report)} - {
+            ""
+        }
         if named - {"blackhole", "wormhole_b0"}:
             raise InputError(f"{self.report.path} is of a {max(named)}; name a device for it")
         if "blackhole" in named or (grid and grid[0] > WORMHOLE_COLUMNS):

@@ -66,6 +66,15 @@ def test_rows_with_a_cached_programs_shapes_are_called_out(tmp_path):
     )
 
 
+def test_a_row_of_totals_is_no_op(tmp_path):
+    rows = [row(1), row(2, width=512)]
+    total = {"OP CODE": "Total", "CORE COUNT": 128, "DEVICE KERNEL DURATION [ns]": 40_000}
+    clean = npe.analyze(write_report(tmp_path / "clean", rows))
+    summed = npe.analyze(write_report(tmp_path / "summed", [*rows, total]))
+    assert summed.unmodelled == []
+    assert [op.predicted_cycles for op in summed.ops] == [op.predicted_cycles for op in clean.ops]
+
+
 def test_a_damaged_row_is_never_guessed(tmp_path):
     rows = [row(1, INPUT_0_X="1e+"), row(2, INPUT_0_DATATYPE="FP8"), row(3, ATTRIBUTES="")]
     write_report(tmp_path / "run", rows)
