@@ -230,8 +230,8 @@ void Fabric::add_forwarding(EthernetPort arrival, int channel) {
 }
 
 std::vector<Crossing> Fabric::route(int chip, const FabricSend& send) const {
-  auto crossings = std::visit([&](auto reach) { return graph_->route(chip, send.channel, reach); },
-                    send.reach);
+  auto crossings =
+      std::visit([&](auto reach) { return graph_->route(chip, send.channel, reach); }, send.reach);
   for (Crossing& crossing : crossings)
     crossing.plane = graph_->by_channel(crossing.from.chip, crossing.from.channel).plane;
   return crossings;

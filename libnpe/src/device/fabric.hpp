@@ -92,7 +92,7 @@ struct Crossing {
   EthernetPort to;
   bool delivers = false;
   bool turns = false;  ///< From one dimension of a 2D fabric into the other.
-  int plane = 0;  ///< Which of the parallel links.
+  int plane = 0;       ///< Which of the parallel links.
 };
 
 /// What the routers' firmware was built for.
