@@ -38,15 +38,16 @@ def long_ops(**keys: object) -> dict[str, ops.Op]:
     for device in ("N150", "P150"):
         keys["device"] = device
         wide, rows = [16384, 12288], ops.Tensor([262144, 1024], layout="row_major")
-        narrow = ops.Tensor([6144, 6144], "bfloat8_b")
+        narrow = ops.Tensor([8192, 8192], "bfloat8_b")
         found |= {
             f"{device} matmul, deep": ops.matmul([4096, 12288], [12288, 4096], **keys),
-            f"{device} matmul 6144, bfloat8_b": ops.matmul(narrow, narrow, **keys),
+            f"{device} matmul 8192, bfloat8_b": ops.matmul(narrow, narrow, **keys),
+            f"{device} matmul, flat": ops.matmul([2048, 16384], [16384, 4096], **keys),
             f"{device} matmul, batched": ops.matmul([256, 1024, 128], [256, 128, 1024], **keys),
             f"{device} matmul, decode": ops.matmul([32, 16384], [16384, 32768], **keys),
             f"{device} add": ops.add(wide, wide, **keys),
             f"{device} gelu": ops.gelu(wide, **keys),
-            f"{device} transpose": ops.transpose(wide, 0, 1, **keys),
+            f"{device} transpose": ops.transpose([32768, 16384], 0, 1, **keys),
             f"{device} tilize": ops.tilize(rows, **keys),
             f"{device} untilize": ops.untilize(rows.shape, **keys),
             f"{device} layer norm": ops.layer_norm(rows.shape, **keys),
