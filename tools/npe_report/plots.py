@@ -78,7 +78,7 @@ def _kind_of(score: Score) -> str:
     if score.source == "traces":
         return "real traces"
     if score.source != "silicon":
-        return "fabric" if score.source == "fabric" else "DRAM"
+        return {"fabric": "fabric", "experiments": "DRAM"}.get(score.source, "ttnn ops")
     if "multicast" in (score.family + score.case).lower():
         return "multicast"
     return "DRAM" if "DRAM" in score.family or "Interleaved" in score.family else "L1 unicast"
@@ -90,7 +90,9 @@ def accuracy_figure(scores: Sequence[Score]) -> Figure:
     grid = figure.subplots(2, len(chips), squeeze=False, sharex=True, height_ratios=(5, 3))
     for chip, direct, relative in zip(chips, *grid, strict=True):
         for kind, colour in zip(
-            ("L1 unicast", "multicast", "DRAM", "real traces", "fabric"), COLOURS, strict=False
+            ("L1 unicast", "multicast", "DRAM", "real traces", "fabric", "ttnn ops"),
+            COLOURS,
+            strict=False,
         ):
             shown = [s for s in scores if s.chip == chip and _kind_of(s) == kind]
             measured = [s.measured_cycles for s in shown]
