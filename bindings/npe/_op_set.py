@@ -9,7 +9,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from numbers import Integral
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from . import _core
 from ._batch import attempt, map_ops
@@ -21,9 +21,11 @@ from ._ops_report import OpsReport, report_to_model
 from ._overlap import warn_of_overlaps
 from ._pipeline import apply, simulate
 from ._report_join import ReportJoin
-from ._report_ops import ReportedOp, ReportOps
 from ._results import Analysis, OpError, OpResult
 from ._types import Model, PathLike, Progress, Replay
+
+if TYPE_CHECKING:
+    from ._report_ops import ReportedOp, ReportOps
 
 Item = TypeVar("Item")
 
@@ -88,7 +90,7 @@ class OpSet:
         self._of_report: ReportOps | None = None
         self._reported: dict[str, ReportedOp] = {}  # By the name of its file and line.
         if report := report_to_model(path):
-            self._of_report = ReportOps(OpsReport(report), device)
+            self._of_report = _read_ops(OpsReport(report), device)
             device, folder = self._of_report.device, report.parent
             listing = [self._of_report.files_of(op) for op in self._of_report.ops]
             self._reported = {
@@ -230,7 +232,7 @@ class OpSet:
             self._join.write_filled_copy(analysed, filled_csv)
         return analysis
 
-    def _reported_op(self, files: _core.OpFiles) -> ReportedOp | None:
+    def _reported_op(self, files: _core.OpFiles) -> "ReportedOp | None":
         return self._reported.get(files.files[0].name)
 
     def _with_times(self, op: OpResult) -> OpResult:
@@ -311,7 +313,13 @@ class OpSet:
         return op, _core.chip_loads(run, TIMESTEP_CYCLES, on_progress) if with_loads else []
 
 
-_ops_of = functools.lru_cache(maxsize=1)(ReportOps)
+def _read_ops(report: OpsReport, device: PathLike | None) -> "ReportOps":
+    from ._report_ops import ReportOps  # Slow to import, and traces do without it.
+
+    return ReportOps(report, device)
+
+
+_ops_of = functools.lru_cache(maxsize=1)(_read_ops)
 
 
 def _analyze_on_worker(
