@@ -118,6 +118,12 @@ def _print_findings(op: npe.OpResult) -> None:
             say(line, indent=2)
 
 
+def _print_rest(times: list[float], total: float) -> None:
+    if times:
+        share = 100 * sum(times) / total
+        say(f"and {counted(len(times), 'shorter op')}, {share:.1f}% of the time (see --top)")
+
+
 def _print_ops(ops: list[npe.OpResult], top: int) -> None:
     total = sum(op.cycles for op in ops) or 1
     print_table(
@@ -139,9 +145,7 @@ def _print_ops(ops: list[npe.OpResult], top: int) -> None:
             for op in ops[:top]
         ],
     )
-    if len(ops) > top:
-        rest = 100 * sum(op.cycles for op in ops[top:]) / total
-        say(f"and {counted(len(ops) - top, 'shorter op')}, {rest:.1f}% of the time (see --top)")
+    _print_rest([op.cycles for op in ops[top:]], total)
     say(
         "Cong.: time lost to other processors' traffic. DRAM: of peak. Link: the busiest one's use."
     )
@@ -164,9 +168,7 @@ def _print_reported_ops(ops: list[npe.OpResult], top: int, unmodelled_us: float)
             for op in ops[:top]
         ],
     )
-    if len(ops) > top:
-        rest = 100 * sum(op.total_us for op in ops[top:]) / total_us
-        say(f"and {counted(len(ops) - top, 'shorter op')}, {rest:.1f}% of the time (see --top)")
+    _print_rest([op.total_us for op in ops[top:]], total_us)
     say(
         f"All rows: {total_us:,.1f} us, of which {100 * unmodelled_us / total_us:.1f}% has no model"
     )
