@@ -10,6 +10,7 @@ from pathlib import Path
 
 import npe
 from npe import Change
+from npe._experiments import read_experiments
 
 PLACES = {
     "column": [(0, i) for i in range(8)],
@@ -17,24 +18,19 @@ PLACES = {
     "diagonal": [(i, i) for i in range(8)],
 }
 PAGES, PAGE_BYTES, BATCH, PASSES = 256, 2048, 16, 8
-CHIPS = ("wormhole_b0", "blackhole")
 
 Setting = tuple[str, int]  # A place and a NoC.
 
 
-def read_times(file: Path) -> dict[tuple[str, str], dict[Setting, int]]:
-    """Nanoseconds, by chip and traffic."""
-    times: dict[tuple[str, str], dict[Setting, int]] = {}
-    traffic = ""
-    for line in file.read_text().splitlines():
-        cells = [cell.strip() for cell in line.split("|")[1:-1]]
-        if len(cells) != 6 or cells[1] not in PLACES:
-            continue
-        traffic = cells[0].lower() or traffic
-        for column, cell in enumerate(cells[2:]):
-            if cell:
-                row = times.setdefault((CHIPS[column // 2], traffic), {})
-                row[cells[1], column % 2] = int(cell.replace(",", ""))
+def read_times(file: Path) -> dict[tuple[str, str], dict[Setting, float]]:
+    """Cycles, by chip and traffic."""
+    times: dict[tuple[str, str], dict[Setting, float]] = {}
+    for chip, rows in read_experiments(file).items():
+        for row in rows:
+            if "place" in row.spec:
+                traffic = row.spec["pattern"].removeprefix("dram-batched-")
+                setting = row.spec["place"], row.spec["noc"]
+                times.setdefault((chip, traffic), {})[setting] = row.cycles
     return times
 
 
@@ -71,7 +67,9 @@ def change_between(chip: str, before: Setting, after: Setting) -> Change:
     return Change(moves=list(zip(*tiles, strict=True)), swap_noc=before[1] != after[1])
 
 
-def gain_errors(chip: str, traffic: str, times: dict[Setting, int], traced: Setting) -> list[float]:
+def gain_errors(
+    chip: str, traffic: str, times: dict[Setting, float], traced: Setting
+) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
         workload(chip, traffic, *traced).save_trace(folder, dialect="current")
         untraced = npe.apply(npe.load(folder, device=chip), Change(no_profiler=True))

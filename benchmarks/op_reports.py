@@ -1,7 +1,6 @@
 """Op models against the measured times in ops reports, beside tt-metal's own `PM IDEAL`."""
 
 import argparse
-import csv
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -36,15 +35,15 @@ def main() -> None:
     parser.add_argument("reports", type=Path)
     ours, theirs = defaultdict(list), defaultdict(list)
     for file in sorted(parser.parse_args().reports.rglob("*.csv")):
-        device = "P150" if clocked_arch(OpsReport(file)) == "blackhole" else "N150"
+        report = OpsReport(file)
+        device = "P150" if clocked_arch(report) == "blackhole" else "N150"
         analysis = npe.analyze(file, device=device, keep_transfers=False)
-        rows = list(csv.DictReader(file.open()))
         errors = []
         for op in analysis.ops:
             measured_ns = (op.report and op.report.kernel_ns) or 0
             if measured_ns > SHORTEST_JUDGED_NS and op.report_rows and op.error_pct is not None:
                 errors.append(abs(op.error_pct))
-                ideal_ns = float(rows[op.report_rows[0]]["PM IDEAL [ns]"] or 0)
+                ideal_ns = report.number(op.report_rows[0], "PM IDEAL [ns]") or 0
                 for family in (family_of(op.name), "all"):
                     ours[family].append(errors[-1])
                     theirs[family].append(100 * abs(ideal_ns / measured_ns - 1))
