@@ -135,7 +135,7 @@ class ReportOps:
             output.memory = json.loads(_core.check_op(document, self.device))["output"]["memory"]
             op.document = document
         except InputError as error:
-            op.reason = str(error).removeprefix("the op: ").partition("; one of")[0]
+            op.reason = str(error).removeprefix("the op: ")
         return op
 
     def files_of(self, op: ReportedOp) -> _core.OpFiles:
