@@ -184,7 +184,8 @@ def _write_reports(
         from npe_report.page import standalone_page
 
         with progress("drawing") as on_progress:
-            page = standalone_page(ops, changes, analysis, baseline, on_progress)
+            named = baseline and (arguments.baseline, baseline)
+            page = standalone_page(ops, changes, analysis, named, on_progress)
         write_file(arguments.html, page)
 
 

@@ -101,9 +101,13 @@ def standalone_page(
     ops: npe.OpSet,
     changes: Sequence[npe.Change],
     analysis: npe.Analysis,
-    baseline: npe.Analysis | None,
+    baseline: tuple[str, npe.Analysis] | None,
     on_progress: Callable[[float], None],
+    *,
+    plan: Any = None,
+    command: Sequence[str] = (),
 ) -> str:
+    """`baseline` has its path beside it. `command` holds the flags that the run was read with."""
     longest = analysis.longest(MOST_DETAILED_OPS)
     index_of = {op.files[0]: index for index, op in enumerate(analysis.ops)}
     details: dict[int, str] = {}
@@ -116,7 +120,7 @@ def standalone_page(
         if room_bytes < 0 and details:
             break
         details[index_of[op.files[0]]] = packed
-    run = run_data(ops, analysis) | {"comparison": baseline and comparison(baseline, analysis)}
+    run = run_data(ops, analysis) | {"comparison": baseline and comparison(baseline[1], analysis)}
     return page(
         {"run": _packed(run), "ops": details}, npe.Analysis(longest, analysis.errors)._repr_html_()
     )
