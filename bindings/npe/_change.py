@@ -1,28 +1,20 @@
+# ruff: noqa: RUF009 (`flag` makes a dataclass field)
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from . import _core
+from . import _core, _flags
 from ._errors import InputError
+from ._flags import flag
 from ._ttnn_terms import last_word
 from ._types import PathLike
 
 TileXY = tuple[int, int]
 LISTS_OF_TEXT = ("procs", "zones", "types", "tensors")
 CALL_FIELDS = ("dtype", "memory", "core_grid", "fidelity", "config_kind", "config")
-
-
-def columns_x_rows(text: str) -> tuple[int, int]:
-    columns, rows = text.lower().split("x")
-    return int(columns), int(rows)
-
-
-def _flag(default: Any, text: str, kind: Callable[..., Any] = bool, placeholder: str = "") -> Any:
-    """A field from which the command makes a flag."""
-    return field(default=default, metadata={"help": text, "type": kind, "metavar": placeholder})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,46 +26,71 @@ class Change:
     The fields from `tensors` on change a ttnn call, before all others; docs/ops.md has them.
     """
 
-    cores: Sequence[TileXY] = ()
-    chips: Sequence[int] = ()
-    procs: Sequence[str] = ()
-    zones: Sequence[str] = ()
-    types: Sequence[Literal["read", "write", "multicast", "send"]] = ()
-    banks: Sequence[int] = ()
+    cores: Sequence[TileXY] = flag(
+        "a tile or a rectangle", _flags.cores, "X,Y[:X,Y]", write=_flags.tile_text, name="core"
+    )
+    chips: Sequence[int] = flag("of an op on several", _flags.numbers, "N,...", name="on-chip")
+    procs: Sequence[str] = flag("such as NCRISC", _flags.names, "NAME,...", name="proc")
+    zones: Sequence[str] = flag("of the profiler", _flags.zone, "NAME", name="zone")
+    types: Sequence[Literal["read", "write", "multicast", "send"]] = flag(
+        "read, write, multicast or send", _flags.names, "TYPE,...", name="type"
+    )
+    banks: Sequence[int] = flag("of DRAM", _flags.numbers, "N,...", name="bank")
 
-    drop: bool = _flag(False, "leave the transfers out")
-    scale_bytes: float | None = _flag(None, "multiply each transfer's size", float, "F")
-    merge: int | None = _flag(None, "join N transfers into one", int, "N")
-    split: int | None = _flag(None, "cut each transfer into N", int, "N")
-    swap_noc: bool = _flag(False, "use the other NoC; DRAM tiles follow")
-    noc: int | None = _flag(None, "use this NoC", int, "0|1")
-    reads_in_flight: int | None = _flag(None, "issue reads early, to keep N under way", int, "N")
-    no_profiler: bool = _flag(False, "take the profiler's cost out of each call")
-    stagger_banks: bool = _flag(False, "start each core's pages at another DRAM bank")
-    both_nocs: bool = _flag(False, "send the reads over NoC0 and NoC1 in turn")
-    rotate_vcs: bool = _flag(False, "give neighbouring cores different virtual channels")
-    moves: Sequence[tuple[TileXY, TileXY]] = ()
-    remap: Literal["transpose", "flip-x", "flip-y", "beside-banks"] | None = _flag(
-        None, "transpose, flip-x or flip-y the cores, or put readers beside-banks", str, "HOW"
+    drop: bool = flag("leave the transfers out")
+    scale_bytes: float | None = flag("multiply each transfer's size", float, "F")
+    merge: int | None = flag("join N transfers into one", int, "N")
+    split: int | None = flag("cut each transfer into N", int, "N")
+    swap_noc: bool = flag("use the other NoC; DRAM tiles follow")
+    noc: int | None = flag("use this NoC", int, "0|1")
+    reads_in_flight: int | None = flag("issue reads early, to keep N under way", int, "N")
+    no_profiler: bool = flag("take the profiler's cost out of each call")
+    stagger_banks: bool = flag("start each core's pages at another DRAM bank")
+    both_nocs: bool = flag("send the reads over NoC0 and NoC1 in turn")
+    rotate_vcs: bool = flag("give neighbouring cores different virtual channels")
+    moves: Sequence[tuple[TileXY, TileXY]] = flag(
+        "put a core on another tile",
+        _flags.move,
+        "X,Y:X,Y",
+        write=lambda move: ":".join(map(_flags.tile_text, move)),
+        name="move",
     )
-    to_device: PathLike | None = _flag(  # noqa: RUF009
-        None, "run the op on another device", str, "NAME|FILE"
+    remap: Literal["transpose", "flip-x", "flip-y", "beside-banks"] | None = flag(
+        "transpose, flip-x or flip-y the cores, or put readers beside-banks", str, "HOW"
     )
-    constants: Mapping[str, float] = field(default_factory=dict)
+    to_device: PathLike | None = flag("run the op on another device", str, "NAME|FILE")
+    constants: Mapping[str, float] = flag(
+        "change a device constant (see `npe devices NAME`)",
+        _flags.key_and_value,
+        "KEY=VALUE",
+        write=_flags.setting_text,
+        name="set",
+        default_factory=dict,
+    )
 
-    tensors: Sequence[str | int] = ()
-    dtype: str | None = _flag(None, "the tensors' data type, such as bfloat8_b", str, "TYPE")
-    memory: str | None = _flag(
-        None, "keep them in dram or l1, or shard them by height, width or block", str, "WHERE"
+    tensors: Sequence[str | int] = flag("of a ttnn op", _flags.names, "N|out,...", name="tensor")
+    dtype: str | None = flag("the tensors' data type, such as bfloat8_b", str, "TYPE")
+    memory: str | None = flag(
+        "keep them in dram or l1, or shard them by height, width or block", str, "WHERE"
     )
-    core_grid: tuple[int, int] | None = _flag(
-        None, "the cores that ttnn may use", columns_x_rows, "XxY"
+    core_grid: tuple[int, int] | None = flag(
+        "the cores that ttnn may use",
+        _flags.columns_x_rows,
+        "XxY",
+        write=lambda grid: "x".join(map(str, grid)),
     )
-    fidelity: str | None = _flag(None, "LoFi, HiFi2, HiFi3 or HiFi4", str, "NAME")
-    config_kind: str | None = _flag(
-        None, "a matmul's: 2d, 1d, reuse, dram_sharded, minimal or auto", str, "KIND"
+    fidelity: str | None = flag("LoFi, HiFi2, HiFi3 or HiFi4", str, "NAME")
+    config_kind: str | None = flag(
+        "a matmul's: 2d, 1d, reuse, dram_sharded, minimal or auto", str, "KIND"
     )
-    config: Mapping[str, float] = field(default_factory=dict)
+    config: Mapping[str, float] = flag(
+        "change a matmul's program config, such as in0_block_w=4",
+        _flags.key_and_value,
+        "KEY=VALUE",
+        write=_flags.setting_text,
+        name="config",
+        default_factory=dict,
+    )
 
     def __post_init__(self) -> None:
         names = [self.tensors] if isinstance(self.tensors, str | int) else self.tensors
@@ -102,6 +119,11 @@ class Change:
             fields["to_device"] = os.fspath(self.to_device)
         return fields
 
+    @property
+    def flags(self) -> str:
+        """As `npe whatif` takes it, quoted for a shell."""
+        return _flags.to_flags(self.__dataclass_fields__, self.to_dict())
+
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Change:
         if not isinstance(fields, Mapping):
@@ -114,6 +136,11 @@ class Change:
             hint = f"did you mean '{close[0]}'?" if close else f"known: {', '.join(known)}"
             raise InputError(f"a change has no '{name}'; {hint}")
         return cls(**fields)
+
+
+def change_of_flags(flags: str) -> Change:
+    fields = _flags.from_flags(Change.__dataclass_fields__, flags)
+    return Change(**fields | {name: dict(fields.get(name, ())) for name in ("constants", "config")})
 
 
 def checked(change: Change) -> Change:

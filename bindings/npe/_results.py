@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from . import _core
+from ._change import Change, change_of_flags
 from ._errors import InputError
 from ._files import read_text, write_file
 from ._types import PathLike
@@ -222,6 +223,10 @@ class Advice:
     speedup: float
     is_lower_bound: bool
     speedup_range: list[float] | None = None
+
+    @property
+    def change(self) -> Change:
+        return change_of_flags(self.flags)
 
 
 @dataclass

@@ -12,28 +12,10 @@ from npe.files import read_text
 from . import options
 
 CHANGES_VERSION = 1
-FLAGS = {field.name: field.metadata for field in dataclasses.fields(npe.Change) if field.metadata}
-SWITCHES = [name for name, flag in FLAGS.items() if flag["type"] is bool]
-VALUES = [name for name in FLAGS if name not in SWITCHES]
-
-
-def tile(text: str) -> tuple[int, int]:
-    x, y = text.strip("() ").split(",")
-    return int(x), int(y)
-
-
-def cores(text: str) -> list[tuple[int, int]]:
-    first, _, last = text.partition(":")
-    (x0, y0), (x1, y1) = tile(first), tile(last or first)
-    if max(x0, y0, x1, y1) > 127 or min(x0, y0, x1, y1) < 0:
-        raise ValueError
-    columns, rows = range(min(x0, x1), max(x0, x1) + 1), range(min(y0, y1), max(y0, y1) + 1)
-    return [(x, y) for x in columns for y in rows]
-
-
-def move(text: str) -> tuple[tuple[int, int], tuple[int, int]]:
-    source, target = text.split(":")
-    return tile(source), tile(target)
+FIELDS = {field.name: field.metadata for field in dataclasses.fields(npe.Change)}
+SELECTORS = ("cores", "chips", "procs", "zones", "types", "banks", "tensors")
+SETTINGS = ("constants", "config")
+VALUES = [name for name, flag in FIELDS.items() if flag["type"] and not flag["name"]]
 
 
 def setting(value_type: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]]:
@@ -47,80 +29,72 @@ def setting(value_type: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]
 
 def add_arguments(parser: argparse.ArgumentParser, *, swept: bool) -> None:
     """With `swept`, each value may be a list."""
-    group = parser.add_argument_group(
+    changes = parser.add_argument_group(
         "changes" + " (every combination of the lists is run)" * swept
     )
-    for name, flag in FLAGS.items():
-        value: dict[str, Any] = {
-            "type": options.list_of(flag["type"]) if swept else flag["type"],
-            "metavar": flag["metavar"] + ",..." * swept,
-        }
-        group.add_argument(
-            f"--{name.replace('_', '-')}",
+    selection = parser.add_argument_group("which transfers or tensors change (default: all)")
+    for name, flag in FIELDS.items():
+        keywords: dict[str, Any] = {"type": flag["type"], "metavar": flag["metavar"]}
+        if swept and name in VALUES:
+            keywords = {
+                "type": options.list_of(flag["type"]),
+                "metavar": flag["metavar"] + ",...",
+                "action": "extend",
+            }
+        elif swept and name in SETTINGS:
+            keywords = {
+                "type": setting(options.list_of(float)),
+                "metavar": "KEY=VALUE,...",
+                "action": "append",
+            }
+        elif flag["name"]:
+            keywords["action"] = "extend"
+        elif not flag["type"]:
+            keywords = {"action": "store_true", "default": None}
+        (selection if name in SELECTORS else changes).add_argument(
+            f"--{flag['name'] or name.replace('_', '-')}",
+            dest=f"change_{name}",
             help=flag["help"],
-            **{"action": "store_true"} if name in SWITCHES else value,
+            **keywords,
         )
-    many: dict[str, Any] = {"action": "append", "default": []}
-    group.add_argument(
-        "--move", type=move, metavar="X,Y:X,Y", help="put a core on another tile", **many
-    )
-    group.add_argument(
-        "--set",
-        type=setting(options.list_of(float) if swept else float),
-        metavar="KEY=VALUE" + ",..." * swept,
-        help="change a device constant (see `npe devices NAME`)",
-        **many,
-    )
-    group.add_argument(
-        "--config",
-        type=setting(options.list_of(float) if swept else float),
-        metavar="KEY=VALUE" + ",..." * swept,
-        help="change a matmul's program config, such as in0_block_w=4",
-        **many,
-    )
-    group = parser.add_argument_group("which transfers or tensors change (default: all)")
-    many["action"] = "extend"
-    group.add_argument(
-        "--core", type=cores, metavar="X,Y[:X,Y]", help="a tile or a rectangle", **many
-    )
-    group.add_argument("--proc", type=options.list_of(str), metavar="NAME,...", **many)
-    group.add_argument("--zone", action="append", default=[], metavar="NAME")
-    group.add_argument(
-        "--type",
-        type=options.list_of(str),
-        metavar="TYPE,...",
-        help="read, write, multicast or send",
-        **many,
-    )
-    group.add_argument(
-        "--tensor", type=options.list_of(str), metavar="N|out,...", help="of a ttnn op", **many
-    )
-    group.add_argument("--bank", type=options.list_of(int), metavar="N,...", help="of DRAM", **many)
+    if not swept:
+        changes.add_argument(
+            "--then",
+            action=_Then,
+            nargs=0,
+            default=[],
+            help="the flags after this are another change",
+        )
 
 
-def fixed_fields(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The fields of a change that are never swept."""
-    plurals = {
-        f"{name}s": getattr(arguments, name)
-        for name in ("core", "proc", "zone", "type", "bank", "move", "tensor")
-    }
-    return plurals | {name: getattr(arguments, name) for name in SWITCHES}
+class _Then(argparse.Action):
+    def __call__(self, _parser: object, arguments: argparse.Namespace, *_: Any, **__: Any) -> None:
+        arguments.then = [*arguments.then, change_of(arguments)]
+        vars(arguments).update({f"change_{name}": None for name in FIELDS})
 
 
-def given_values(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name in VALUES if (value := getattr(arguments, name)) is not None}
+def given_fields(arguments: argparse.Namespace) -> dict[str, Any]:
+    values = {name: getattr(arguments, f"change_{name}") for name in FIELDS}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def change_of(arguments: argparse.Namespace) -> npe.Change:
-    fields = fixed_fields(arguments) | given_values(arguments)
-    return npe.Change(**fields, constants=dict(arguments.set), config=dict(arguments.config))
+    fields = given_fields(arguments)
+    for name in SETTINGS:
+        settings = fields.get(name, [])
+        fields[name] = dict(settings)
+        for key, value in settings:
+            if fields[name][key] != value:
+                raise npe.InputError(f"{key} is given two values; `npe sweep` tries several")
+    return npe.Change(**fields)
 
 
-def parse_flags(flags: Sequence[str]) -> npe.Change:
-    """The change that `npe whatif` makes of these."""
-    parser = argparse.ArgumentParser()
-    add_arguments(parser, swept=False)
-    return change_of(parser.parse_args(flags))
+def axes_of(settings: Sequence[tuple[str, list[Any]]]) -> dict[str, list[Any]]:
+    """A key that is given twice takes the values of both."""
+    axes: dict[str, list[Any]] = {}
+    for key, values in settings:
+        axes.setdefault(key, []).extend(values)
+    return axes
 
 
 def read_changes(path: str) -> list[npe.Change]:

@@ -51,8 +51,8 @@ def build_parser(asked: str) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
-    arguments = build_parser("".join(words[:1])).parse_args(words)
     try:
+        arguments = build_parser("".join(words[:1])).parse_args(words)
         refuse_to_overwrite_input(arguments)
         status: int = arguments.run(arguments)
         sys.stdout.flush()

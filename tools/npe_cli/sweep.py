@@ -53,8 +53,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    base = npe.Change(**changes.fixed_fields(arguments))
-    axes = changes.given_values(arguments) | dict(arguments.set) | dict(arguments.config)
+    fields = changes.given_fields(arguments)
+    axes = {name: fields.pop(name) for name in changes.VALUES if name in fields}
+    axes |= changes.axes_of([one for name in changes.SETTINGS for one in fields.pop(name, [])])
+    base = npe.Change(**fields)
     if arguments.bench and (axes or base.to_dict()):
         raise npe.InputError(
             "sweep either a pattern's parameters with --bench, or changes to a run"
@@ -66,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
     with progress("sweeping") as on_progress:
         common: dict[str, Any] = {"scheduler": arguments.scheduler, "on_progress": on_progress}
         if arguments.bench:
-            axes = dict(arguments.bench)
+            axes = changes.axes_of(arguments.bench)
             engine = {name: getattr(arguments, name) for name in ("device", "model", "jobs")}
             rows = npe.sweep_bench(arguments.path, axes, **engine, **common)
         else:
@@ -74,7 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
                 arguments.path, axes, base=base, **analyze.input_options(arguments), **common
             )
     if arguments.json:
-        options.write_json(arguments.json, to_json({"schema_version": 1, "points": rows}) + "\n")
+        options.write_text(arguments.json, to_json({"schema_version": 1, "points": rows}) + "\n")
     if arguments.csv:
         write_csv(arguments.csv, rows)
     if arguments.json != "-":

@@ -10,6 +10,7 @@ EXAMPLES = """
   npe whatif run --op 'matmul*' --scale-bytes 0.5 --type read    half as wide a data format
   npe whatif run --noc 0 --proc NCRISC --core 1,1:4,9            the left half of the readers
   npe whatif run --reads-in-flight 8 --no-profiler
+  npe whatif run --noc 0 --type read --then --merge 4 --type write
   npe whatif run --set dram_bytes_per_cycle=30
   npe whatif ops_perf_results.csv --op 'matmul*' --dtype bfloat8_b --tensor 1
   npe whatif run --to-device P150"""
@@ -26,14 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     listed = changes.read_changes(arguments.changes) if arguments.changes else []
     change = changes.change_of(arguments)
-    if not listed and change.to_dict().keys() <= {
-        "cores",
-        "procs",
-        "zones",
-        "types",
-        "banks",
-        "tensors",
-    }:
+    listed += arguments.then
+    if not listed and change.to_dict().keys() <= set(changes.SELECTORS):
         note("note: no change was given, so the ops stay as they are; see `npe whatif --help`")
     if change.to_dict() or not listed:
         listed.append(change)
