@@ -37,6 +37,7 @@ class FrozenProgram:
     name: str
     device: str
     baseline: FrozenProgram | None
+    op: dict[str, Any] | None
     def carried_reads(self) -> list[CarriedRead]: ...
     def save_trace(
         self, folder: PathLike, op_id: int = 1, *, dialect: Dialect = "complete"
@@ -57,7 +58,9 @@ class Run:
         self, *, advise: bool = True, jobs: int | None = None, on_progress: _Watch = None
     ) -> Findings: ...
     def write_timeline(self, file: PathLike, *, compress: bool = False) -> None: ...
-    def page_data(self) -> str: ...
+    def page_data(
+        self, *, pipeline: tuple[list[int], int, int, int] | None = None, on_progress: _Watch = None
+    ) -> str: ...
 
 def read_trace(
     path: PathLike,
@@ -137,7 +140,6 @@ _OpRows = Sequence[tuple[object, float, bool]]  # A document, its cycles, and if
 ttnn_functions: Callable[[], list[str]]
 lower: Callable[[object, PathLike | None, PathLike | None], FrozenProgram]
 check_op: Callable[[object, PathLike | None], str]
-op_json: Callable[[FrozenProgram], str | None]
 tune: Callable[[FrozenProgram, _Options, _Control], list[tuple[Change, Run]]]
 tensor_pages: Callable[[object, Device, int, int], tuple[int, int, list[int | tuple[int, int]]]]
 time_ops: Callable[[_OpRows, PathLike | None, PathLike | None, Model, _Control], list[float]]

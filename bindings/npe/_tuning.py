@@ -1,6 +1,5 @@
 """Ranks a ttnn op's program configs and memory layouts."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,7 +55,7 @@ def tune(
     return [
         Tuned(
             Change.from_dict(change.to_dict()),
-            json.loads(_core.op_json(run.program) or "{}"),
+            run.program.op or {},
             run.statistics(keep_transfers=False, jobs=jobs),
         )
         for rank, (change, run) in enumerate(ranked)

@@ -6,7 +6,6 @@ plain values, or ttnn's own tensors, shapes, types and configs. docs/ops.md is t
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -177,7 +176,7 @@ class Op:
 
     def to_dict(self) -> dict[str, Any]:
         """As an op file, with all that ttnn would choose written out."""
-        return dict(json.loads(_core.op_json(self._program) or "{}"))
+        return self._program.op or {}
 
     def save(self, path: PathLike) -> None:
         write_file(path, to_json(self.to_dict(), indent=1) + "\n")

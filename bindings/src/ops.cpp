@@ -70,17 +70,13 @@ void bind_ops(py::module_& module) {
     return names;
   });
   module.def("lower", [](py::handle document, py::handle device, const std::optional<Path>& costs) {
-    const detail::OpCall call = call_of(document, device, costs);
-    return without_gil([&] { return detail::make_program(call, {call.op.function, {}, {}, {}}); });
+    const auto call = std::make_shared<const detail::OpCall>(call_of(document, device, costs));
+    return without_gil([&] { return lower(Op(call)); });
   });
   module.def("check_op", [](py::handle document, py::handle device) {
     const detail::OpCall call = call_of(document, device, std::nullopt);
     detail::check_model(call.op, call.costs);
     return Op(std::make_shared<const detail::OpCall>(call)).json();
-  });
-  module.def("op_json", [](const Program& program) {
-    const std::optional<Op> op = program.op();
-    return op ? py::object(to_text(op->json())) : py::none();
   });
   module.def("tune", tune, WithoutGil());
   module.def("tensor_pages", tensor_pages);

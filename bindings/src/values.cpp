@@ -9,6 +9,7 @@
 #include "whatif/change.hpp"
 #include "writers/chrome_trace.hpp"
 #include "writers/op_detail.hpp"
+#include "writers/op_pipeline.hpp"
 
 namespace npe::bindings {
 namespace {
@@ -100,6 +101,11 @@ void bind_trace(py::module_& module) {
       "The program behind a trace. That takes a simulation, which the program keeps.");
 }
 
+py::object op_of(const Program& program) {
+  const std::optional<Op> op = program.op();
+  return op ? py::module_::import("json").attr("loads")(to_text(op->json())) : py::none();
+}
+
 void bind_program(py::module_& module) {
   const py::none none;
   public_class<Program>(
@@ -111,6 +117,7 @@ void bind_program(py::module_& module) {
       .def_property_readonly(
           "device", [](const Program& self) { return to_text(self.data().program.device().name); },
           "Its name.")
+      .def_property_readonly("op", op_of, "The ttnn call that it models, as an op file, or None.")
       .def("carried_reads", &Program::carried_reads, "Which write carries which read's data.")
       .def("save_trace", save_trace, "folder"_a, "op_id"_a = 1, py::kw_only(),
            "dialect"_a = "complete", "on_progress"_a = none, WithoutGil(),
@@ -153,8 +160,15 @@ void run_timeline(const Run& run, const Path& file, bool compress, const Control
   write_timeline(run, file, {.compress = compress}, control);
 }
 
-std::string page_data(const Run& run, const Control& control) {
-  return detail::op_detail_json(detail::DetailedRun(run, control).view());
+// The processors, the first and last cycle, and the columns.
+using PipelineParts = std::tuple<std::vector<std::uint32_t>, std::int64_t, std::int64_t, int>;
+
+std::string page_data(const Run& run, const std::optional<PipelineParts>& pipeline,
+                      const Control& control) {
+  const detail::DetailedRun detailed(run, control);
+  if (!pipeline) return detail::op_detail_json(detailed.view());
+  const auto& [processors, first, last, columns] = *pipeline;
+  return detail::pipeline_json(detailed.view(), {processors, first, last, columns});
 }
 
 // Returns the op's length in nanoseconds, and its first chip.
@@ -183,8 +197,10 @@ void bind_run(py::module_& module) {
            "simulated.")
       .def("write_timeline", run_timeline, "file"_a, py::kw_only(), "compress"_a = false,
            "on_progress"_a = none, WithoutGil(), "For ttnn-visualizer.")
-      .def("page_data", page_data, py::kw_only(), "on_progress"_a = none, WithoutGil(),
-           "What the report page draws, as JSON. Its keys belong to the page, and may change.")
+      .def("page_data", page_data, py::kw_only(), "pipeline"_a = none, "on_progress"_a = none,
+           WithoutGil(),
+           "What the report page draws, as JSON, or one view of its pipeline. The arguments and "
+           "keys belong to the page, and may change.")
       .def("__repr__", [](const Run& self) {
         return to_text(
             fmt::format("<Run of {}: {} cycles>", self.program().name(), self.predicted_cycles()));
