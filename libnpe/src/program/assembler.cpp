@@ -12,6 +12,19 @@
 namespace npe::detail {
 namespace {
 
+// A processor may have a name of the user's own, but a slip for BRISC would put it on another NoC.
+std::string processor_name(const std::string& given) {
+  const std::vector<std::string_view> known{"BRISC", "NCRISC", "TRISC", "ERISC"};
+  const std::size_t letters = std::min(given.find_first_of("_0123456789"), given.size());
+  for (const std::string_view name : known) {
+    if (equal_ignoring_case(given.substr(0, letters), name))
+      return std::string(name) + given.substr(letters);
+  }
+  if (const auto meant = likely_meant(given.substr(0, letters), known))
+    throw InputError(fmt::format("there is no processor '{}'; did you mean '{}'?", given, *meant));
+  return given;
+}
+
 void drop_unused_chips(Program& program) {
   const Device& device = program.device();
   if (program.chips.size() == 1) return;
@@ -78,16 +91,17 @@ void Assembler::add_queue(const std::string& name, std::int64_t slots) {
 }
 
 Kernel Assembler::kernel(Core core, const std::string& proc, int chip) {
+  const std::string name = processor_name(proc);
   const Device& device = program_.device();
   if (chip < 0 || chip >= device.chip_count()) {
     throw InputError(
         fmt::format("there is no chip {}: {} has {}", chip, device.name, device.chip_count()));
   }
   const TileId tile = device.tile_id(chip, physical(core, Noc::noc0));
-  const auto [entry, is_new] = kernel_ids_.try_emplace({tile, proc}, kernels_.size());
+  const auto [entry, is_new] = kernel_ids_.try_emplace({tile, name}, kernels_.size());
   if (is_new) {
     kernels_.push_back({.chip = chip, .core = core, .context = {}});
-    program_.processors.push_back({tile, proc, 0, std::nullopt, {}});
+    program_.processors.push_back({tile, name, 0, std::nullopt, {}});
   }
   return {*this, entry->second};
 }

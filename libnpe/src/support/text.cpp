@@ -34,15 +34,20 @@ bool equal_ignoring_case(std::string_view left, std::string_view right) {
   return std::ranges::equal(left, right, same_letter);
 }
 
-std::string suggestion(std::string_view word, const std::vector<std::string_view>& known) {
+std::optional<std::string_view> likely_meant(std::string_view word,
+                                             const std::vector<std::string_view>& known) {
   // A name that the word begins is nearer than any that needs two edits.
   const auto distance = [&](std::string_view other) {
     return word.size() > 2 && other.starts_with(word) ? 1 : edit_distance(word, other);
   };
   const auto nearest = std::ranges::min_element(known, {}, distance);
-  if (nearest != known.end() && distance(*nearest) <= (nearest->size() + 2) / 3) {
-    return fmt::format("did you mean '{}'?", *nearest);
-  }
+  if (nearest == known.end() || distance(*nearest) > (nearest->size() + 2) / 3) return std::nullopt;
+  return *nearest;
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string_view>& known) {
+  if (const auto meant = likely_meant(word, known))
+    return fmt::format("did you mean '{}'?", *meant);
   return fmt::format("expected one of: {}", fmt::join(known, ", "));
 }
 
