@@ -1,6 +1,7 @@
 """Analyses a folder of traces, as tt-metal's profiler asks tt-npe to."""
 
 import argparse
+import contextlib
 import json
 import os
 import time
@@ -27,6 +28,14 @@ def _listed_chips(folder: Path) -> list[int]:
         return [int(chip) for chip in topology["device_id_to_fabric_node_id"]]
     except (OSError, ValueError, LookupError, TypeError):
         return []
+
+
+def _remove_timelines(folder: Path) -> None:
+    """tt-metal copies the whole folder into its report, so an earlier run's must not stay."""
+    for pattern in ("*.npeviz", "*.npeviz.zst", "manifest.json"):
+        for file in folder.glob(pattern):
+            with contextlib.suppress(OSError):  # Writing there then says what is wrong.
+                file.unlink()
 
 
 Analysed = tuple[npe.OpResult, list[dict[str, Any]]]  # With each chip's loads.
@@ -110,6 +119,8 @@ def analyze_noc_traces_in_dir(
     # Old tt-metal names a default chip whatever it ran on, so the run's own topology comes first.
     device = None if _listed_chips(folder) or not device_name else device_for(device_name)
     started = time.perf_counter()
+    if timelines:
+        _remove_timelines(timelines)
     try:
         listing = [op for op in _core.find_ops(folder, bool(group_as_metal_traces))[1] if op.id]
         if not listing:
