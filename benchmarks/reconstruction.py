@@ -1,7 +1,6 @@
 """Scores the gains found from traces against those of the programs that made the traces."""
 
 import argparse
-import shlex
 import statistics
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -10,7 +9,6 @@ from pathlib import Path
 
 import npe
 from corpus import make_case
-from npe_cli.changes import parse_flags
 
 CLEAR_GAIN = 1.2
 WORTHLESS_GAIN = 1.02
@@ -50,7 +48,7 @@ class Score:
 
 
 def gain_of(flags: str, true: npe.FrozenProgram, found: npe.OpResult | npe.Advice) -> Gain:
-    changed = npe.apply(true, parse_flags(shlex.split(flags)))
+    changed = npe.apply(true, npe.Change.from_flags(flags))
     speedup = npe.simulate(true).predicted_cycles / npe.simulate(changed).predicted_cycles
     assert found.speedup
     assert found.speedup_range
@@ -63,7 +61,7 @@ def score(seed: int) -> Score:
         true, found = case.program.freeze(), npe.load(Path(folder) / "trace", device=case.device)
     gains = []
     for flags in CHANGES:
-        change = parse_flags(shlex.split(flags))
+        change = npe.Change.from_flags(flags)
         op = npe.simulate(npe.apply(found, change)).statistics(keep_transfers=False, jobs=1)
         gains.append(gain_of(flags, true, op))
     untraced = npe.apply(true, npe.Change(no_profiler=True))

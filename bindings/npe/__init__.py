@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import files
-from ._analyze import Optimum, analyze, load, optimize, whatif
+from ._analyze import Optimum, analyze, load, optimize, plan, whatif
 from ._change import Change
 from ._core import Device, FrozenProgram, Run, Trace, read_trace, reconstruct
 from ._devices import config_text, devices
@@ -40,7 +40,8 @@ from ._results import (
 _LATER = {
     "_bench": ("BenchPoint", "bench"),
     "_calibrate": ("Calibrator", "Fit"),
-    "_diff": ("OpDiff", "diff"),
+    "_diff": ("Comparison", "OpDiff", "diff"),
+    "_plan": ("Plan", "PlannedOp"),
     "_perfetto": ("write_perfetto",),
     "_program": ("Bank", "Buffer", "Kernel", "Program", "Tile"),
     "_sweep": ("sweep", "sweep_bench"),
@@ -50,8 +51,9 @@ if TYPE_CHECKING:
     from . import ops
     from ._bench import BenchPoint, bench
     from ._calibrate import Calibrator, Fit
-    from ._diff import OpDiff, diff
+    from ._diff import Comparison, OpDiff, diff
     from ._perfetto import write_perfetto
+    from ._plan import Plan, PlannedOp
     from ._program import Bank, Buffer, Kernel, Program, Tile
     from ._sweep import sweep, sweep_bench
     from ._validate import Score, ScoreSummary, Validation, validate
@@ -83,6 +85,7 @@ __all__ = [
     "CarriedRead",
     "Change",
     "Chip",
+    "Comparison",
     "DelaySummary",
     "Device",
     "DeviceError",
@@ -104,6 +107,8 @@ __all__ = [
     "Optimum",
     "OutputError",
     "PathShare",
+    "Plan",
+    "PlannedOp",
     "Processor",
     "Program",
     "ReportTimes",
@@ -128,6 +133,7 @@ __all__ = [
     "load_results",
     "ops",
     "optimize",
+    "plan",
     "read_trace",
     "reconstruct",
     "simulate",

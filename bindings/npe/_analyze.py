@@ -1,4 +1,4 @@
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from ._results import Analysis, OpError, OpResult
 from ._types import Model, PathLike, Progress, Replay
 
 if TYPE_CHECKING:
+    from ._plan import Plan
     from ._tuning import Tuned
 
 
@@ -32,7 +33,7 @@ def analyze(
     chips: Collection[int] = (),
     execution: int | None = None,
     findings: bool | int = False,
-    changes: Sequence[Change] = (),
+    changes: "Sequence[Change] | Plan" = (),
     scheduler: str | None = None,
     kernel_costs: PathLike | None = None,
     on_progress: Progress | None = None,
@@ -98,13 +99,41 @@ def load(path: PathLike, **options: Any) -> _core.FrozenProgram:
     return ops.program()
 
 
-def whatif(path: PathLike, *changes: Change | Sequence[Change], **options: Any) -> Analysis:
+def whatif(
+    path: PathLike, *changes: "Change | Sequence[Change] | Plan", **options: Any
+) -> Analysis:
     """Simulates each op with the changes, in their order. Takes the options of `analyze`.
 
     `predicted_cycles` is then the time after the changes, and `baseline_cycles` the time before.
+    A plan gives each op its own changes.
     """
-    listed = [one for part in changes for one in ([part] if isinstance(part, Change) else part)]
+    from ._plan import Plan
+
+    if len(changes) == 1 and isinstance(changes[0], Plan):
+        return analyze(path, changes=changes[0], **options)
+    listed: list[Any] = [
+        one for part in changes for one in (part if isinstance(part, Iterable) else [part])
+    ]
     return analyze(path, changes=listed or [Change()], **options)
+
+
+def plan(
+    path: PathLike,
+    *,
+    most_ops: int | None = None,
+    lower_precision: bool = False,
+    on_progress: Progress | None = None,
+    **options: Any,
+) -> "Plan":
+    """The ops by the time that can be won, each with its best set of changes.
+
+    most_ops: search only this many of the longest groups of equal ops.
+    lower_precision: a matmul may also get bfloat8_b weights and HiFi2, which change its values.
+    `options` are those of `analyze` that choose the ops and the device.
+    """
+    return OpSet(path, **options).plan(
+        most_ops=most_ops, lower_precision=lower_precision, on_progress=on_progress
+    )
 
 
 @dataclass(frozen=True)

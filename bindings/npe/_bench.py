@@ -8,6 +8,7 @@ from typing import Any
 from ._core import Testbed
 from ._devices import describe
 from ._errors import InputError
+from ._html import html_records
 from ._results import OpResult
 from ._types import Model, PathLike, Progress
 
@@ -32,6 +33,13 @@ class BenchPoint:
             "bottleneck": self.result.bottleneck.kind,
             "bottleneck_where": self.result.bottleneck.where,
         }
+
+
+class BenchPoints(list[BenchPoint]):
+    """A list, which a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        return html_records([point.row() for point in self])
 
 
 def grid_points(parameters: Mapping[str, object]) -> list[dict[str, Any]]:
@@ -62,4 +70,6 @@ def bench(
     """
     specs = [{"pattern": pattern} | point for point in grid_points(parameters)]
     points = Testbed(describe(device), kernel_costs).run(specs, model, (jobs, on_progress))
-    return [BenchPoint(spec, *figures) for spec, figures in zip(specs, points, strict=True)]
+    return BenchPoints(
+        BenchPoint(spec, *figures) for spec, figures in zip(specs, points, strict=True)
+    )

@@ -125,6 +125,14 @@ class Change:
         return _flags.to_flags(self.__dataclass_fields__, self.to_dict())
 
     @classmethod
+    def from_flags(cls, flags: str) -> Change:
+        """The reverse of `flags`."""
+        fields = _flags.from_flags(cls.__dataclass_fields__, flags)
+        for name in ("constants", "config"):
+            fields[name] = dict(fields.get(name, ()))
+        return cls(**fields)
+
+    @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Change:
         if not isinstance(fields, Mapping):
             raise InputError('a change must be an object, such as {"swap_noc": true}')
@@ -136,11 +144,6 @@ class Change:
             hint = f"did you mean '{close[0]}'?" if close else f"known: {', '.join(known)}"
             raise InputError(f"a change has no '{name}'; {hint}")
         return cls(**fields)
-
-
-def change_of_flags(flags: str) -> Change:
-    fields = _flags.from_flags(Change.__dataclass_fields__, flags)
-    return Change(**fields | {name: dict(fields.get(name, ())) for name in ("constants", "config")})
 
 
 def checked(change: Change) -> Change:

@@ -90,6 +90,7 @@ class OpFiles:
     error: Callable[[str], OpError]
 
 class Loader:
+    arch: str
     def __init__(
         self,
         folder: PathLike,

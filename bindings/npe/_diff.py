@@ -1,21 +1,40 @@
 """Two runs, op by op."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from ._alignment import Marks, align
 from ._errors import InputError
-from ._results import Analysis, OpResult
+from ._html import html_records
+from ._results import Analysis, OpError, OpResult, UnmodelledOp
+
+Entry = OpResult | UnmodelledOp | OpError
+TRACE_NAME = re.compile(r"noc_trace_dev\d+(?:_(.*))?_ID(\d+)(?:_traceID(\d+))?\.json", re.I | re.S)
 
 
 @dataclass(frozen=True)
 class OpDiff:
-    """One op in two runs. A side is None if only the other run has the op."""
+    """One op in two runs. A side is None if that run lacks the op, or has no result for it."""
 
     name: str
     execution: int
     a: OpResult | None
     b: OpResult | None
+    _entries: tuple[Entry | None, Entry | None] | None = field(default=None, repr=False)
+
+    @property
+    def _sides(self) -> tuple[Entry | None, Entry | None]:
+        return self._entries or (self.a, self.b)
+
+    @property
+    def status(self) -> str:
+        """paired, added in B, removed from it, or damaged in either run."""
+        a, b = self._sides
+        if isinstance(a, OpError) or isinstance(b, OpError):
+            return "damaged"
+        return "added" if a is None else "removed" if b is None else "paired"
 
     @property
     def basis(self) -> str:
@@ -26,38 +45,132 @@ class OpDiff:
         )
         return "measured" if measured else "predicted"
 
+    def _time_us(self, entry: Entry | None) -> float | None:
+        if isinstance(entry, OpResult) and self.basis == "predicted":
+            return entry.calls * entry.predicted_us
+        return entry.total_us if isinstance(entry, OpResult | UnmodelledOp) else None
+
     def row(self) -> dict[str, Any]:
+        """Its times in us are of all the equal rows of a report, and its cycles of one."""
         row: dict[str, Any] = {"name": self.name, "execution": self.execution, "basis": self.basis}
-        for side, op in (("a", self.a), ("b", self.b)):
-            cycles: Any = getattr(op, f"{self.basis}_cycles", None)
+        for side, op, entry in zip("ab", (self.a, self.b), self._sides, strict=True):
+            rows = getattr(entry, "report_rows", None)
             row |= {
-                f"{side}_cycles": cycles,
-                f"{side}_us": op and cycles / op.clock_ghz / 1000,
+                f"{side}_cycles": getattr(op, f"{self.basis}_cycles", None),
+                f"{side}_us": self._time_us(entry),
                 f"{side}_bottleneck": op and op.bottleneck.kind,
                 f"{side}_congestion_impact_pct": op and op.congestion_impact_pct,
                 f"{side}_dram_util_pct": op and op.dram_util_pct,
+                f"{side}_id": op and op.id,
+                f"{side}_file": _file_of(entry),
+                f"{side}_calls": len(rows or [0]) if entry else 0,
             }
-        # In time and not in cycles, since the two devices' clocks may differ.
-        return row | {"speedup": row["a_us"] / row["b_us"] if row["a_us"] and row["b_us"] else None}
+        a_us, b_us = row["a_us"], row["b_us"]
+        problems = [
+            f"in {side}, {entry.message}"
+            for side, entry in zip("AB", self._sides, strict=True)
+            if isinstance(entry, OpError)
+        ]
+        return row | {
+            # In time and not in cycles, since the two devices' clocks may differ.
+            "speedup": a_us / b_us if a_us and b_us else None,
+            "difference_us": None if problems else (b_us or 0) - (a_us or 0),
+            "status": self.status,
+            "problem": "; ".join(problems) or None,
+        }
 
 
-def _by_execution(analysis: Analysis) -> dict[tuple[str, int], OpResult]:
-    executions: Counter[str] = Counter()
-    ops = {}
-    for op in analysis.ops:
-        executions[op.name] += 1
-        ops[op.name, executions[op.name]] = op
-    return ops
+class Comparison(list[OpDiff]):
+    """A list of every op of two runs, in their order."""
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [pair.row() for pair in self]
+
+    @property
+    def total(self) -> dict[str, Any]:
+        """The time of each whole run, and how many ops have each status.
+
+        `slowdown_pct` leaves a damaged op out of both runs, so that it cannot pass for a gain.
+        """
+        rows = self.rows()
+        a_us, b_us = (sum(row[key] or 0 for row in rows) for key in ("a_us", "b_us"))
+        known = [row for row in rows if not row["problem"]]
+        known_us, lost_us = (
+            sum(row[key] or 0 for row in known) for key in ("a_us", "difference_us")
+        )
+        counts = Counter(row["status"] for row in rows)
+        return {
+            "a_us": a_us,
+            "b_us": b_us,
+            "speedup": a_us / b_us if a_us and b_us else None,
+            "slowdown_pct": 100 * lost_us / known_us if known_us else None,
+            **{status: counts[status] for status in ("paired", "added", "removed", "damaged")},
+        }
+
+    def _repr_html_(self) -> str:
+        rows = sorted(
+            self.rows(), key=lambda row: (not row["problem"], -abs(row["difference_us"] or 0))
+        )
+        columns = "name execution status a_us b_us difference_us speedup problem"
+        return html_records([self.total]) + html_records(rows, columns.split())
 
 
-def diff(a: Analysis, b: Analysis) -> list[OpDiff]:
-    """Pairs the n-th ops of each name, since ids change from run to run. Two single ops pair up
-    whatever their names."""
+def _file_of(entry: Entry | None) -> str | None:
+    if isinstance(entry, OpResult):
+        return next(iter(entry.files), None)
+    return entry.file if isinstance(entry, OpError) else None
+
+
+def _place_of(entry: Entry) -> tuple[int, int, str]:
+    """Sorts as the ops ran, which for a damaged one only its file's name tells."""
+    file = _file_of(entry) or ""
+    if trace := TRACE_NAME.fullmatch(file):
+        return int(trace[3] or -1), int(trace[2]), file
+    return -1, 0, file
+
+
+def _in_order(analysis: Analysis) -> list[Entry]:
+    if analysis.unmodelled is not None:
+        rows: list[OpResult | UnmodelledOp] = [*analysis.ops, *analysis.unmodelled]
+        return [*sorted(rows, key=lambda op: op.report_rows or []), *analysis.errors]
+    entries: list[Entry] = [*analysis.ops, *analysis.errors]
+    return sorted(entries, key=_place_of) if analysis.errors else entries
+
+
+def _marks_of(entry: Entry) -> Marks:
+    if isinstance(entry, UnmodelledOp):
+        recording = entry.kernel_ns and (entry.kernel_ns, len(entry.report_rows))
+        return Marks(entry.name, recording=recording, time_us=entry.total_us)
+    if isinstance(entry, OpError):
+        trace = TRACE_NAME.fullmatch(entry.file)
+        return Marks(trace and trace[1], trace and _place_of(entry)[1])
+    sizes = tuple((size.bytes, size.count) for size in entry.transfer_sizes)
+    work = tuple((one.transfers, one.bytes) for one in entry.processors if one.transfers)
+    traffic = hash((sizes, work))
+    ends = tuple((one.start, one.measured_end) for one in entry.processors)
+    recording = entry.measured_cycles and hash((traffic, entry.measured_cycles, ends))
+    return Marks(entry.name, _place_of(entry)[1] or entry.id, traffic, recording, entry.time_us)
+
+
+def diff(a: Analysis, b: Analysis) -> Comparison:
+    """Aligns the ops by their order, names and traffic, since ids change from run to run.
+
+    Two single ops pair up whatever their names.
+    """
     if not isinstance(a, Analysis) or not isinstance(b, Analysis):
         raise InputError("diff compares what npe.analyze or npe.load_results returns")
-    if len(a.ops) == len(b.ops) == 1:
-        return [
-            OpDiff(" / ".join(dict.fromkeys([a.ops[0].name, b.ops[0].name])), 1, a.ops[0], b.ops[0])
-        ]
-    left, right = _by_execution(a), _by_execution(b)
-    return [OpDiff(*key, left.get(key), right.get(key)) for key in left | right]
+    left, right = _in_order(a), _in_order(b)
+    if len(left) == len(right) == len(a.ops) == len(b.ops) == 1:
+        name = " / ".join(dict.fromkeys([a.ops[0].name, b.ops[0].name]))
+        return Comparison([OpDiff(name, 1, a.ops[0], b.ops[0])])
+    marks = [[_marks_of(entry) for entry in side] for side in (left, right)]
+    executions: Counter[str] = Counter()
+    comparison = Comparison()
+    for i, j in align(*marks):
+        sides = None if i is None else left[i], None if j is None else right[j]
+        names = [side[k].name for side, k in zip(marks, (i, j), strict=True) if k is not None]
+        name = next(filter(None, [*names, *map(_file_of, sides)]), "")
+        executions[name] += 1
+        op_a, op_b = (side if isinstance(side, OpResult) else None for side in sides)
+        comparison.append(OpDiff(name, executions[name], op_a, op_b, sides))
+    return comparison

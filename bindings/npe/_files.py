@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ._core import find_ops
 from ._errors import InputError, OutputError
 from ._types import PathLike
 
@@ -103,16 +102,6 @@ def to_json(value: object, indent: int | None = None) -> str:
         return json.dumps(value, default=_plain, indent=indent, allow_nan=False)
     except ValueError:
         raise InputError("a value is not a finite number") from None
-
-
-def input_files(path: PathLike) -> list[Path]:
-    """The files of the ops under a path, and their topology."""
-    try:
-        folder, ops = find_ops(path, False)
-    except InputError:  # It may still hold an ops report.
-        return list(Path(path).rglob("ops_perf_results*.csv"))
-    files = [*(file.path for op in ops for file in op.files), folder / "topology.json"]
-    return [file for file in files if file.exists()]
 
 
 def is_saved_result(path: PathLike) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import Field, field
 from typing import Any
 
+from ._errors import InputError
+
 Tile = tuple[int, int]
 LARGEST_COORDINATE = 127
 
@@ -93,11 +95,16 @@ def to_flags(fields: Mapping[str, Field[Any]], values: Mapping[str, Any]) -> str
 
 
 def from_flags(fields: Mapping[str, Field[Any]], text: str) -> dict[str, Any]:
-    """Only for flags that libnpe wrote itself; the command checks what users type."""
     by_flag = {flag_of(one): one for one in fields.values()}
     values: dict[str, Any] = {}
-    words = iter(shlex.split(text))
-    for one in (by_flag[word] for word in words):
-        value = one.metadata["type"](next(words)) if one.metadata["type"] else True
-        values[one.name] = values.get(one.name, []) + value if one.metadata["name"] else value
+    try:
+        words = iter(shlex.split(text))
+        for word in words:
+            name, about = by_flag[word].name, by_flag[word].metadata
+            value = about["type"](next(words)) if about["type"] else True
+            values[name] = values.get(name, []) + value if about["name"] else value
+    except (KeyError, ValueError, StopIteration):
+        raise InputError(
+            f"'{text}' are not the flags of a change; see `npe whatif --help`"
+        ) from None
     return values

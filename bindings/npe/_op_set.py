@@ -1,59 +1,39 @@
 """The ops under a path, each read once however many questions are asked of it."""
 
-import fnmatch
 import functools
-import heapq
 import math
 import os
-import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from . import _core
 from ._batch import attempt, map_ops
 from ._change import CALL_FIELDS, Change, checked
 from ._core import FrozenProgram, Run
 from ._errors import InputError
+from ._longest import Longest
 from ._noc_columns import TIMESTEP_CYCLES
-from ._ops_report import OpsReport, report_to_model
+from ._ops_report import GAP_NS, KERNEL_NS, OpsReport, report_to_model
 from ._overlap import warn_of_overlaps
 from ._pipeline import apply, simulate
 from ._report_join import ReportJoin
-from ._results import Analysis, OpError, OpResult
-from ._types import Model, PathLike, Progress, Replay
+from ._results import Analysis, OpError, OpResult, OpWarning
+from ._run_times import RunTimes
+from ._selection import listed, none_selected, select
+from ._types import Model, PathLike, Progress, Replay, part_of
 
 if TYPE_CHECKING:
+    from ._plan import Plan
     from ._report_ops import ReportedOp, ReportOps
 
 Item = TypeVar("Item")
+ChangesByFile = dict[str | None, list[Change]]  # None stands for every other op.
 
 # Kept ops take about 200 bytes a transfer, and each has counters worth this many more.
 MOST_KEPT_TRANSFERS = 1_500_000
 TRANSFERS_PER_OP = 500
-
-
-class _Longest(Generic[Item]):
-    """Holds the items of the longest ops that fit into `room`, and always one. For any thread."""
-
-    def __init__(self, room: int) -> None:
-        self.items: dict[int, Item] = {}
-        self._room = room
-        self._heap: list[tuple[float, int, int]] = []
-        self._lock = threading.Lock()
-
-    def offer(self, index: int, item: Item, time_us: float, size: int = 1) -> None:
-        with self._lock:
-            if index in self.items:
-                return
-            self.items[index] = item
-            self._room -= size
-            heapq.heappush(self._heap, (time_us, -index, size))
-            while self._room < 0 and len(self._heap) > 1:
-                _, negated_index, freed = heapq.heappop(self._heap)
-                del self.items[-negated_index]
-                self._room += freed
 
 
 class OpSet:
@@ -82,7 +62,7 @@ class OpSet:
     ) -> None:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"expected a path, not a {type(path).__name__}")
-        ids, chips = _listed(ids), _listed(chips)
+        ids, chips = listed(ids), listed(chips)
         self.path = path
         self._model, self._replay, self._jobs = model, replay, jobs
         _core.check_options(model, replay)
@@ -99,21 +79,32 @@ class OpSet:
         else:
             folder, listing = _core.find_ops(path, False)
         loaded = self._of_report.report if self._of_report else None
-        self._join = ReportJoin(path, ops_csv, listing, loaded)
+        self._loader = _core.Loader(folder, device, saturated_bytes, None, kernel_costs)
+        self._join = ReportJoin(path, ops_csv, listing, self._loader.arch, loaded)
+        self._times = RunTimes(self._join, {file: op.rows for file, op in self._reported.items()})
         named = [op.narrowed(self._join.name_of(op), set()) for op in listing]
+
+        def on_chips(ops: list[_core.OpFiles]) -> list[_core.OpFiles]:
+            return [own for op in ops if (own := op.narrowed(None, set(chips))).files]
+
         self._ops = [
-            self._join.with_durations(op.narrowed(None, set(chips)))
-            for op in _select(named, _listed(names), ids, chips, execution)
+            *map(self._join.with_durations, on_chips(select(named, listed(names), ids, execution)))
         ]
+        if not self._ops:
+            raise none_selected(named)
+        self._is_filtered = bool(names or ids or chips or execution)
+        self._unnamed = sum(not op.name for op in named) if execution else 0
+        # The run that a selection by name or id is part of.
+        self._whole = on_chips(select(named, (), (), execution)) if names or ids else self._ops
+        self._selected = self._ops
         self._unmodelled = [
             op for op in map(self._reported_op, self._ops) if op and not op.document
         ]
         self._ops = [f for f in self._ops if not (op := self._reported_op(f)) or op.document]
         self._index_of_file = {op.files[0].name: index for index, op in enumerate(self._ops)}
-        self._loader = _core.Loader(folder, device, saturated_bytes, None, kernel_costs)
         self._kernel_costs = kernel_costs
-        self._kept = _Longest[FrozenProgram](MOST_KEPT_TRANSFERS) if keep else None
-        self._for_workers = {
+        self._kept = Longest[FrozenProgram](MOST_KEPT_TRANSFERS) if keep else None
+        self._for_workers: dict[str, Any] = {
             "path": os.path.abspath(path),
             "ops_csv": ops_csv and os.path.abspath(ops_csv),
             **{"device": self._device, "names": names, "ids": ids, "chips": chips},
@@ -128,6 +119,15 @@ class OpSet:
     def host_times_ns(self) -> Counter[str]:
         """By op name, from the whole ops report. Empty without one."""
         return Counter() if self._join.report is None else self._join.report.host_times_ns()
+
+    def device_time_ns(self) -> float | None:
+        """The busiest chip's, from the whole ops report. None without one."""
+        report = self._join.report
+        by_chip = report.rows_by_chip().values() if report else ()
+        return (
+            max((self._join.required().sum_ns(KERNEL_NS, rows) or 0 for rows in by_chip), default=0)
+            or None
+        )
 
     def program(self, op: OpResult | int = 0, on_progress: Progress | None = None) -> FrozenProgram:
         """One op, by its position or by its result."""
@@ -154,24 +154,89 @@ class OpSet:
         on_progress: Progress | None = None,
     ) -> list[Item]:
         """Calls `function` with each op and its run, on threads. The first error is raised."""
+
+        def work(turn: int, program: FrozenProgram, _jobs: int, progress: Progress) -> Item:
+            changed = apply(self._model_for(self._index(ops[turn]), changes) or program, *changes)
+            return function(ops[turn], simulate(changed, model=self._model, on_progress=progress))
+
+        return self._each_program(work, ops, on_progress, keep_details=True)
+
+    def _each_program(
+        self,
+        work: Callable[[int, FrozenProgram, int, Progress], Item],
+        ops: Sequence[OpResult],
+        on_progress: Progress | None,
+        keep_details: bool = False,
+    ) -> list[Item]:
         indices = [self._index(op) for op in ops]
 
-        def work(turn: int, jobs: int, progress: Progress) -> Item:
-            index = indices[turn]
-            program = apply(
-                self._model_for(index, changes) or self._load(index, True, jobs, progress), *changes
+        def loaded_work(turn: int, jobs: int, progress: Progress) -> Item:
+            return work(
+                turn, self._load(indices[turn], keep_details, jobs, progress), jobs, progress
             )
-            return function(ops[turn], simulate(program, model=self._model, on_progress=progress))
 
-        results = map_ops([self._ops[index] for index in indices], work, self._jobs, on_progress)
+        results = map_ops([self._ops[i] for i in indices], loaded_work, self._jobs, on_progress)
         for result in results:
             if isinstance(result, OpError):
                 raise InputError(result.message)
         return [result for result in results if not isinstance(result, OpError)]
 
+    def plan(
+        self,
+        analysis: Analysis | None = None,
+        *,
+        most_ops: int | None = None,
+        lower_precision: bool = False,
+        on_progress: Progress | None = None,
+    ) -> "Plan":
+        """As `npe.plan`. `analysis` is that of these ops without changes, if it is at hand."""
+        from ._planner import Planner, in_whole_run
+
+        if analysis is None:
+            first_part = part_of(on_progress, 0, 0.1)
+            analysis = self.analyze(keep_transfers=False, most_links=0, on_progress=first_part)
+        if any(op.baseline_cycles is not None for op in analysis.ops):
+            raise InputError("a plan starts from an analysis without changes")
+        own = self._of_report.report if self._of_report else None
+        planner = Planner(self._each_program, self._model, self._kernel_costs, own, lower_precision)
+        plan = planner.plan(analysis, most_ops, part_of(on_progress, 0.1, 0.9))
+        untraced = [] if self._is_filtered else self._times.other_rows(self._selected)
+        rows = self._times.rows_of(self._selected)
+        untraced_ns = self._times.time_ns(KERNEL_NS, untraced) or 0
+        gaps_ns = self._times.time_ns(GAP_NS, rows + untraced)
+        return in_whole_run(plan, untraced_ns, gaps_ns, self._times.chips_summed(rows))
+
+    def other_time_ns(self, on_progress: Progress | None = None) -> float:
+        """The device time of the run's ops that `names` or `ids` leave out, or that have no trace.
+
+        It is the report's, where there is one. Otherwise those ops are analysed now.
+        """
+        selected = {op.files[0].name for op in self._selected}
+        others = [op for op in self._whole if op.files[0].name not in selected]
+        is_part = self._for_workers["execution"] or self._for_workers["chips"]
+        rows = [] if is_part else self._times.other_rows(self._whole)
+        files = set()
+        for op in others:
+            if self._times.time_ns(KERNEL_NS, own := self._times.rows_of([op])):
+                rows += own
+            else:
+                files.add(op.files[0].name)
+        time_ns = self._times.time_ns(KERNEL_NS, rows) or 0
+        if files:
+            rest = OpSet(**dict(self._for_workers, names=(), ids=(), jobs=self._jobs))
+            rest._keep_only(files)
+            analysis = rest.analyze(keep_transfers=False, most_links=0, on_progress=on_progress)
+            time_ns += 1000 * analysis.totals_us()[0]
+        return time_ns
+
+    def _keep_only(self, files: Collection[str]) -> None:
+        self._ops = [op for op in self._ops if op.files[0].name in files]
+        self._unmodelled = []
+        self._index_of_file = {op.files[0].name: index for index, op in enumerate(self._ops)}
+
     def analyze(
         self,
-        changes: Sequence[Change] = (),
+        changes: "Sequence[Change] | Plan" = (),
         *,
         findings: bool | int = False,
         keep_transfers: bool = True,
@@ -191,14 +256,14 @@ class OpSet:
             self._join.required()
         count = len(self) if findings is True else min(int(findings), len(self))
         wanted: dict[str, Any] = {
-            "changes": [checked(change) for change in _listed(changes)],
+            "changes": self._changes_by_file(changes),
             "keep_transfers": keep_transfers,
             "most_links": most_links,
             "with_findings": count == len(self),
             "with_loads": filled_csv is not None,
         }
-        longest = _Longest[Run](count) if 0 < count < len(self) else None
-        first_half = _part_of(on_progress, 0, 0.5) if longest else on_progress
+        longest = Longest[Run](count) if 0 < count < len(self) else None
+        first_half = part_of(on_progress, 0, 0.5) if longest else on_progress
         if scheduler is None:
             folder = None
             if timeline_dir is not None:
@@ -223,14 +288,35 @@ class OpSet:
             else None,
         )
         warn_of_overlaps(analysis.ops)
+        if self._unnamed > 1 and analysis.ops:
+            message = (
+                f"{self._unnamed} ops have no name, so --execution takes them for runs of one op "
+                "and keeps only one. `npe capture` records names"
+            )
+            analysis.ops[0].warnings.append(OpWarning("ops-unnamed", message))
         if longest:
             for turn, op in enumerate(analysis.longest(count)):
-                run = longest.items.get(self._index(op)) or self.run(op, *changes)
-                progress = _part_of(on_progress, 0.5 + turn / count / 2, 1 / count / 2)
+                run = longest.items.get(self._index(op)) or self.run(
+                    op, *_own(wanted["changes"], op.files[0])
+                )
+                progress = part_of(on_progress, 0.5 + turn / count / 2, 1 / count / 2)
                 op.findings = run.findings(jobs=self._jobs, on_progress=progress)
         if filled_csv is not None:
             self._join.write_filled_copy(analysed, filled_csv)
         return analysis
+
+    def _changes_by_file(self, changes: "Sequence[Change] | Plan") -> ChangesByFile:
+        if not hasattr(changes, "planned_ns"):
+            return {None: [checked(change) for change in listed(changes)]}
+        plan = cast("Plan", changes)
+        by_file: ChangesByFile = {
+            file: [*map(checked, op.changes)] for op in plan.ops for file in op.files
+        }
+        if by_file and by_file.keys().isdisjoint(op.files[0].name for op in self._whole):
+            raise InputError(
+                f"the plan is of another run: {self.path} has no {next(iter(by_file))}"
+            )
+        return {None: [Change(no_profiler=plan.is_traced)], **by_file}
 
     def _reported_op(self, files: _core.OpFiles) -> "ReportedOp | None":
         return self._reported.get(files.files[0].name)
@@ -278,21 +364,22 @@ class OpSet:
         jobs: int,
         on_progress: Progress,
         *,
-        changes: Sequence[Change],
+        changes: ChangesByFile,
         keep_transfers: bool,
         most_links: int | None,
         with_findings: bool,
         with_loads: bool,
         timelines: _core.TimelineFolder | None = None,
-        longest: _Longest[Run] | None = None,
+        longest: Longest[Run] | None = None,
     ) -> tuple[OpResult, list[dict[str, Any]]]:
         details = keep_transfers or with_loads or timelines is not None
-        model = self._model_for(index, changes)
+        own = _own(changes, self._ops[index].files[0].name)
+        model = self._model_for(index, own)
         program = model or self._load(
-            index, bool(self._kept) or (details and not changes), jobs, on_progress
+            index, bool(self._kept) or (details and not own), jobs, on_progress
         )
         run = simulate(
-            apply(program, *changes),
+            apply(program, *own),
             model=self._model,
             keep_details=details,
             on_progress=on_progress,
@@ -330,36 +417,5 @@ def _analyze_on_worker(
     return attempt(ops._ops[index], work, index, 1, on_progress)
 
 
-def _listed(items: object) -> list[Any]:
-    """One value stands for a list of it."""
-    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
-
-
-def _part_of(on_progress: Progress | None, start: float, length: float) -> Progress | None:
-    return on_progress and (lambda done: on_progress(start + length * done))
-
-
-def _select(
-    listing: list[_core.OpFiles],
-    names: Collection[str],
-    ids: Collection[int],
-    chips: Collection[int],
-    execution: int | None,
-) -> list[_core.OpFiles]:
-    executions: Counter[str] = Counter()
-    selection = []
-    for op in listing:
-        executions[op.name] += 1
-        if (
-            (not names or any(fnmatch.fnmatchcase(op.name.lower(), glob.lower()) for glob in names))
-            and (not ids or op.id in ids)
-            and (not chips or any(file.chip in chips for file in op.files))
-            and execution in (None, executions[op.name])
-        ):
-            selection.append(op)
-    if not selection:
-        examples = ", ".join(f"{op.name} (id {op.id})" for op in listing[:4])
-        raise InputError(
-            f"none of the {len(listing)} ops passes the filters; the first are {examples}"
-        )
-    return selection
+def _own(changes: ChangesByFile, file: str) -> list[Change]:
+    return changes.get(file, changes[None])

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ._errors import InputError
@@ -14,6 +14,12 @@ CALL_COUNT = "GLOBAL CALL COUNT"
 # The columns that are read hold whole numbers, so such a comma is no decimal one.
 GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,\s]\d{3})+")
 CALL_COLUMN = re.compile(r"(IN|OUT)PUT_\d|OP CODE|ATTRIBUTES|MATH FIDELITY|CORE COUNT")
+# With a point between its thousands, a whole number reads as a fraction.
+POINTED_DIGITS = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
+KERNEL_NS = "DEVICE KERNEL DURATION [ns]"
+HOST_NS = "HOST DURATION [ns]"
+GAP_NS = "OP TO OP LATENCY [ns]"
+DEVICE_REPORT = "cpp_device_perf_report.csv"
 LOW_32_BITS = 0xFFFF_FFFF
 
 # A program's run_host_id, its chip, and its Metal trace id if it was replayed.
@@ -28,6 +34,10 @@ class OpsReport:
         self._call_columns = [name for name in self._header if CALL_COLUMN.match(name.upper())]
         self.row_of: dict[RunKey, int] = {}
         for index in range(len(self._rows)):
+            for column in (CALL_COUNT, KERNEL_NS, HOST_NS, GAP_NS):
+                if POINTED_DIGITS.fullmatch(self.text(index, column)):
+                    expected = "a whole number: its point may separate thousands"
+                    raise InputError(self._problem(index, column, expected))
             key = self.key_of(index)
             if key is not None:
                 self.row_of.setdefault(key, index)
@@ -92,13 +102,29 @@ class OpsReport:
         trace_id = None if trace is None or replay is None else trace << 32 | replay
         return call_count & LOW_32_BITS, chip or 0, trace_id
 
+    def name_of(self, index: int) -> str:
+        return self.text(index, "OP CODE") or self.text(index, "OP NAME")
+
+    def rows_by_chip(self) -> dict[int, list[int]]:
+        """Those that ran on a device."""
+        rows: dict[int, list[int]] = {}
+        for index in range(len(self)):
+            if key := self.key_of(index):
+                rows.setdefault(key[1], []).append(index)
+        return rows
+
+    def sum_ns(self, column: str, rows: Iterable[int]) -> float | None:
+        """None if no row has a value."""
+        values = [value for row in rows if (value := self.number(row, column)) is not None]
+        return sum(values) if values else None
+
     def host_times_ns(self) -> Counter[str]:
         """By op name. An op on several chips has a row for each, with the same host time."""
         times: Counter[str] = Counter()
         calls = set()
         for row in range(len(self)):
             name, start = self.text(row, "OP CODE"), self.text(row, "HOST START TS")
-            duration_ns = self.number(row, "HOST DURATION [ns]")
+            duration_ns = self.number(row, HOST_NS)
             if duration_ns is not None and (name, start or row) not in calls:
                 calls.add((name, start or row))
                 times[name] += round(duration_ns)
@@ -120,12 +146,16 @@ class OpsReport:
 
 
 def find_report(path: PathLike) -> Path | None:
-    """The newest report in a profiler output folder, given that folder, its `.logs`, or a trace."""
+    """The newest report in a profiler output folder, given that folder, its `.logs`, or a trace.
+
+    Without an `ops_perf_results` report, it is the device report that lies beside the traces.
+    """
     start = Path(path).absolute()
     folder = start if start.is_dir() else start.parent
     root = folder.parent if folder.name == ".logs" else folder
     pattern = "ops_perf_results*.csv"
     reports = [*root.glob(pattern), *root.glob(f"reports/**/{pattern}")]
+    reports = reports or [*folder.glob(DEVICE_REPORT), *root.glob(f".logs/{DEVICE_REPORT}")]
     return max(reports, key=lambda report: (report.stat().st_mtime, report.name), default=None)
 
 

@@ -1,12 +1,13 @@
 """Joins a run's ops to the rows of its ops report."""
 
 import contextlib
+import re
 from typing import Any
 
 from ._core import OpFiles
 from ._errors import InputError
 from ._noc_columns import chip_figures, report_cells
-from ._ops_report import OpsReport, find_report
+from ._ops_report import HOST_NS, KERNEL_NS, OpsReport, find_report
 from ._results import OpResult, OpWarning, ReportTimes
 from ._types import PathLike
 
@@ -15,15 +16,24 @@ def _warn(op: OpResult, code: str, message: str) -> None:
     op.warnings.append(OpWarning(code, message))
 
 
+def _may_be_same(traced: str, reported: str) -> bool:
+    """Releases add namespaces and endings to an op's name, and a trace may have none."""
+    first, second = (
+        re.sub(r"^(unknown)?op$|[\W_]", "", name.lower()) for name in (traced, reported)
+    )
+    return first in second or second in first
+
+
 class ReportJoin:
     def __init__(
         self,
         run: PathLike,
         named: PathLike | None,
         listing: list[OpFiles],
+        arch: str | None,
         own: OpsReport | None = None,
     ) -> None:
-        """`own` is the report that the ops themselves come from. Then there is nothing to join."""
+        """`arch` is the run's, if known. With `own`, the ops are that report's rows already."""
         self.report = own
         self._run = run
         self._problem: str | None = None
@@ -38,23 +48,29 @@ class ReportJoin:
                 raise
             self._problem = str(error)  # A report that nobody asked for must not sink the analysis.
         if self.report is not None:
-            self._match(self.report, listing)
+            self._match(self.report, listing, arch)
 
-    def _match(self, report: OpsReport, listing: list[OpFiles]) -> None:
+    def _match(self, report: OpsReport, listing: list[OpFiles], arch: str | None) -> None:
+        """Every run counts its ops alike, so an equal id alone proves nothing."""
         for op in listing:
             for file in op.files:
                 row = report.row_of.get((file.run_host_id, file.chip, op.metal_trace_id))
-                if row is not None:
+                if row is None or not _may_be_same(op.name, report.name_of(row)):
+                    continue
+                if not arch or report.text(row, "DEVICE ARCH").lower() in ("", arch):
                     self._rows[file.name] = (file.chip, row)
 
+    def rows_of(self, ops: list[OpFiles]) -> list[int]:
+        return [
+            self._rows[file.name][1] for op in ops for file in op.files if file.name in self._rows
+        ]
+
     def name_of(self, op: OpFiles) -> str | None:
-        rows = [self._rows[file.name][1] for file in op.files if file.name in self._rows]
-        return (self.required().text(rows[-1], "OP CODE") or None) if rows else None
+        rows = self.rows_of([op])
+        return (self.required().name_of(rows[-1]) or None) if rows else None
 
     def row_of(self, op: OpFiles) -> int | None:
-        return next(
-            (self._rows[file.name][1] for file in op.files if file.name in self._rows), None
-        )
+        return next(iter(self.rows_of([op])), None)
 
     def with_durations(self, op: OpFiles) -> OpFiles:
         """A trace has no records of compute threads, which may run long after its last."""
@@ -95,9 +111,7 @@ class ReportJoin:
             return max((value for value in values if value is not None), default=None)
 
         try:
-            op.report = ReportTimes(
-                longest("DEVICE KERNEL DURATION [ns]"), longest("HOST DURATION [ns]")
-            )
+            op.report = ReportTimes(longest(KERNEL_NS), longest(HOST_NS))
         except InputError as error:
             _warn(op, "report-unreadable", f"{error}. This op's times were ignored")
         return op

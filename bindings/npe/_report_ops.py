@@ -11,14 +11,13 @@ from statistics import fmean, median
 from . import _core
 from ._devices import describe
 from ._errors import InputError
-from ._ops_report import OpsReport
+from ._ops_report import HOST_NS, KERNEL_NS, OpsReport
 from ._report_calls import ReportedCall
 from ._report_tensors import Grid, ReportedTensor, cores_in
 from ._results import OpResult, OpWarning, ReportTimes, UnmodelledOp
 from ._ttnn_terms import Document
 from ._types import PathLike
 
-KERNEL_NS = "DEVICE KERNEL DURATION [ns]"
 # Nine modelled ops in ten are within a quarter of their measurement.
 FAR_RATIO = 1.5
 SHORTEST_JUDGED_NS = 2000
@@ -161,7 +160,7 @@ class ReportOps:
         return UnmodelledOp(op.name, op.rows, op.reason, fmean(times) if times else None)
 
     def add_measurements(self, op: ReportedOp, result: OpResult) -> None:
-        times, host_times = (self._values(op, name) for name in (KERNEL_NS, "HOST DURATION [ns]"))
+        times, host_times = (self._values(op, name) for name in (KERNEL_NS, HOST_NS))
         kernel_ns = self.trusted_ns(op)
         all_rows_ns = fmean(times) * len(op.rows) if times else None
         result.report_rows = op.rows

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from . import _core
-from ._change import Change, change_of_flags
+from ._change import Change
 from ._errors import InputError
 from ._files import read_text, write_file
+from ._html import html_records, html_table
+from ._selection import listed, matches, none_selected, select
 from ._types import PathLike
 
 if TYPE_CHECKING:
@@ -23,6 +25,9 @@ TRANSFER_FIELDS = (
     *("bytes", "start", "end", "delay_cycles"),
 )
 TRANSFER_KINDS = ("read", "write", "multicast", "send")
+
+# An op with one of these warnings took a time that its simulation does not explain.
+FAR_OFF = ("prediction-far-off", "slower-than-model", "rows-differ", "events-lost")
 
 Port = Literal["in", "out", "east", "south", "west", "north"]
 
@@ -226,7 +231,7 @@ class Advice:
 
     @property
     def change(self) -> Change:
-        return change_of_flags(self.flags)
+        return Change.from_flags(self.flags)
 
 
 @dataclass
@@ -350,6 +355,17 @@ class OpResult:
             return None
         return self.baseline_cycles / (self.baseline_clock_ghz or self.clock_ghz) / 1000
 
+    def _all_calls_us(self, one_call_us: float) -> float:
+        """In a run's total. Measured time that the simulation does not explain never changes."""
+        if not self.measured_cycles or not any(one.code in FAR_OFF for one in self.warnings):
+            return self.calls * one_call_us
+        unchanged_us = self.calls * (self.baseline_us or self.predicted_us)
+        all_rows_ns = self.report and self.report.all_rows_ns
+        clock_ghz = self.baseline_clock_ghz or self.clock_ghz
+        measured_us = (all_rows_ns or self.calls * self.measured_cycles / clock_ghz) / 1000
+        explained_us = min(measured_us, unchanged_us)
+        return measured_us - explained_us * (1 - self.calls * one_call_us / (unchanged_us or 1))
+
     @property
     def error_pct(self) -> float | None:
         """By how much the prediction exceeds the measurement."""
@@ -403,7 +419,14 @@ class OpResult:
         return heat_map_figure(links, self.grid_width, self.grid_height, title, into)
 
     def _repr_html_(self) -> str:
-        return _html_table(self.row().items(), ["figure", "value"])
+        figures = [(name, value) for name, value in self.row().items() if value is not None]
+        advice = self.findings.advice if self.findings else []
+        return (
+            html_table(figures, ["figure", "value"])
+            + _advice_table([(self, one) for one in advice])
+            + ("" if self.findings else "<p>For advice, analyse with findings=True.</p>")
+            + html_records([vars(warning) for warning in self.warnings])
+        )
 
     def row(self) -> dict[str, Any]:
         """The headline figures, flat."""
@@ -440,6 +463,31 @@ class Analysis:
         """One flat row for each op, as `pandas.DataFrame` takes them."""
         return [op.row() for op in self.ops]
 
+    def selected(
+        self,
+        *,
+        names: Collection[str] = (),
+        ids: Collection[int] = (),
+        execution: int | None = None,
+    ) -> Analysis:
+        """With the filters of `npe.analyze`. One that holds no repeats has had its `execution`."""
+        has_repeats = len({op.name for op in self.ops}) < len(self.ops)
+        ops = select(self.ops, listed(names), listed(ids), execution if has_repeats else None)
+        if self.ops and not ops:
+            raise none_selected(self.ops)
+        unmodelled = [
+            op for op in self.unmodelled or [] if matches(op.name, listed(names)) and not ids
+        ]
+        return Analysis(ops, self.errors, None if self.unmodelled is None else unmodelled)
+
+    def totals_us(self) -> tuple[float, float]:
+        """The predicted time of all calls, before and after a what-if, with unmodelled ops."""
+        kept_us = sum(op.total_us for op in self.unmodelled or [])
+        return (
+            kept_us + sum(op._all_calls_us(op.baseline_us or op.predicted_us) for op in self.ops),
+            kept_us + sum(op._all_calls_us(op.predicted_us) for op in self.ops),
+        )
+
     def longest(self, count: int | None = None) -> list[OpResult]:
         """The ops that take most time, the longest first."""
         return sorted(self.ops, key=lambda op: -op.total_us)[:count]
@@ -450,10 +498,13 @@ class Analysis:
             *(("baseline_cycles", "speedup") if any(op.speedup for op in self.ops) else ()),
             *("congestion_impact_pct", "dram_util_pct", "bottleneck", "bottleneck_where"),
         ]
-        table = _html_table(([row[name] for name in columns] for row in self.rows()), columns)
+        table = html_table(([row[name] for name in columns] for row in self.rows()), columns)
         failures = [(error.file, error.message) for error in self.errors]
         failures += [(op.name, op.reason) for op in self.unmodelled or [] if op.total_us]
-        return table + (_html_table(failures, ["not analysed", "why"]) if failures else "")
+        table += _advice_table(
+            [(op, one) for op in self.longest() if op.findings for one in op.findings.advice]
+        )
+        return table + (html_table(failures, ["not analysed", "why"]) if failures else "")
 
     def to_json(self) -> str:
         """The document that `npe analyze --json` writes."""
@@ -463,16 +514,9 @@ class Analysis:
         write_file(path, self.to_json())
 
 
-def _html_table(rows: Iterable[Sequence[object]], headers: list[str]) -> str:
-    from xml.etree import ElementTree
-
-    table = ElementTree.Element("table")
-    for tag, row in [("th", headers), *(("td", row) for row in rows)]:
-        line = ElementTree.SubElement(table, "tr")
-        for cell in row:
-            shown = round(cell, 2) if isinstance(cell, float) else cell
-            ElementTree.SubElement(line, tag).text = "-" if cell is None else str(shown)
-    return ElementTree.tostring(table, "unicode", method="html")
+def _advice_table(advice: list[tuple[OpResult, Advice]]) -> str:
+    rows = [(op.name, one.text, one.speedup, one.speedup_range, one.flags) for op, one in advice]
+    return html_table(rows, ["op", "advice", "speedup", "range", "whatif flags"]) if rows else ""
 
 
 def load_results(path: PathLike) -> Analysis:

@@ -14,9 +14,11 @@ from typing import Any
 from . import _core
 from ._bench import bench, grid_points
 from ._change import Change
-from ._errors import OutputError
+from ._errors import InputError, OutputError
 from ._files import to_json, write_file
+from ._html import Rows
 from ._op_set import OpSet
+from ._ops_report import find_report
 from ._results import Analysis
 from ._tasks import for_workers, run_tasks
 from ._types import PathLike, Progress
@@ -35,7 +37,7 @@ def sweep(
     jobs: int | None = None,
     on_progress: Progress | None = None,
     **options: Any,
-) -> list[Row]:
+) -> Rows:
     """Runs a what-if at every combination of the axes, and returns a row of totals for each.
 
     An axis is named after a field of `Change`, a key of its `config` or a device constant, as in
@@ -46,8 +48,20 @@ def sweep(
     options["device"] = for_workers(options.get("device"))
     settings = (os.path.abspath(path), (base or Change()).to_dict(), options)
     task = _WhatifRows(*settings)
-    inputs = [path, options["device"], settings[1].get("to_device")]
-    return _run(task, grid_points(axes), _Journal(settings, inputs), scheduler, jobs, on_progress)
+    points = grid_points(_flattened(axes))
+    devices = [options["device"], *(one.get("to_device") for one in (settings[1], *points))]
+    files = [path, find_report(path), options.get("ops_csv"), options.get("kernel_costs")]
+    return _run(task, points, _Journal(settings, files, devices), scheduler, jobs, on_progress)
+
+
+def _flattened(axes: Mapping[str, object]) -> dict[str, object]:
+    """`{"constants": {"hop_cycles": [5, 9]}}` is the axis `hop_cycles`."""
+    flat: dict[str, object] = {}
+    for name, values in axes.items():
+        for key, own in values.items() if isinstance(values, Mapping) else [(name, values)]:
+            if flat.setdefault(key, own) is not own:
+                raise InputError(f"the axis {key} is given twice")
+    return flat
 
 
 def sweep_bench(
@@ -58,12 +72,14 @@ def sweep_bench(
     jobs: int | None = None,
     on_progress: Progress | None = None,
     **options: Any,
-) -> list[Row]:
+) -> Rows:
     """As `sweep`, over the parameters of a pattern. `options` are those of `bench`."""
     options["device"] = for_workers(options.get("device") or "wormhole_b0")
     task = functools.partial(_bench_row, pattern, options)
-    journal = _Journal((pattern, options), [options["device"]])
-    return _run(task, grid_points(axes), journal, scheduler, jobs, on_progress)
+    points = grid_points(axes)
+    devices = [options["device"], *(point.get("device") for point in points)]
+    journal = _Journal((pattern, options), [options.get("kernel_costs")], devices)
+    return _run(task, points, journal, scheduler, jobs, on_progress)
 
 
 class _WhatifRows:
@@ -79,6 +95,10 @@ class _WhatifRows:
 
     def __call__(self, point: Point, on_progress: Progress) -> Row:
         fields = {name: point[name] for name in point.keys() & Change.__dataclass_fields__.keys()}
+        if not all(isinstance(fields.get(name, {}), Mapping) for name in ("constants", "config")):
+            raise InputError(
+                'each value of `constants` or `config` is a dict, as {"hop_cycles": 5}'
+            )
         constants = self._base.get("constants", {}) | fields.get("constants", {})
         config = self._base.get("config", {}) | fields.get("config", {})
         for name in point.keys() - fields.keys():
@@ -97,8 +117,8 @@ class _WhatifRows:
 def _totals(analysis: Analysis) -> Row:
     ops = analysis.ops
     kept_us = sum(op.total_us for op in analysis.unmodelled or [])
-    before_us = kept_us + sum(op.calls * (op.baseline_us or 0) for op in ops)
-    after_us = kept_us + sum(op.calls * op.predicted_us for op in ops)
+    before_us, after_us = analysis.totals_us()
+    warnings = {one.code: one for op in reversed(ops) for one in op.warnings}.values()
     kept_cycles = round(1000 * kept_us * ops[0].clock_ghz) if ops else 0
     return {
         "ops": len(ops),
@@ -111,26 +131,27 @@ def _totals(analysis: Analysis) -> Row:
         "speedup": before_us / after_us if ops and before_us and after_us else None,
         "bottleneck": next((op.bottleneck.kind for op in analysis.longest(1)), None),
         "error": "; ".join(error.message for error in analysis.errors) or None,
+        "warnings": "\n".join(f"[{one.code}] {one.message}" for one in warnings) or None,
     }
 
 
 def _bench_row(pattern: str, options: dict[str, Any], point: Point, on_progress: Progress) -> Row:
-    return bench(pattern, jobs=1, on_progress=on_progress, **options, **point)[0].row()
+    return bench(pattern, jobs=1, on_progress=on_progress, **options | point)[0].row()
 
 
 class _Journal:
     """The finished points of one sweep. Its name changes with the settings and the input files."""
 
-    def __init__(self, settings: object, inputs: list[PathLike | None]) -> None:
+    def __init__(
+        self, settings: object, inputs: list[PathLike | None], devices: list[PathLike | None]
+    ) -> None:
+        configs = [_core.Device(device).config for device in dict.fromkeys(devices) if device]
         tops = [Path(path) for path in (_core.__file__, *inputs) if path]
         files = [
-            f
-            for top in tops
-            for f in (top, *top.glob("*.json"), *top.glob(".logs/*"))
-            if f.is_file()
+            f for top in tops for f in (top, *top.glob("*"), *top.glob(".logs/*")) if f.is_file()
         ]
         stamps = sorted((str(f.absolute()), f.stat().st_size, f.stat().st_mtime_ns) for f in files)
-        digest = hashlib.sha256(to_json([settings, stamps]).encode()).hexdigest()
+        digest = hashlib.sha256(to_json([settings, stamps, configs]).encode()).hexdigest()
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self._folder = cache / "libnpe" / f"sweep-{digest[:16]}"
 
@@ -158,7 +179,7 @@ def _run(
     scheduler: str | None,
     jobs: int | None,
     on_progress: Progress | None,
-) -> list[Row]:
+) -> Rows:
     known = [journal.find(point) for point in points]
     missing = [point for point, row in zip(points, known, strict=True) if row is None]
     fresh = iter(
@@ -171,6 +192,6 @@ def _run(
             on_progress=on_progress,
         )
     )
-    rows = [row or next(fresh) for row in known]
+    rows = Rows(row or next(fresh) for row in known)
     journal.remove()
     return rows

@@ -174,6 +174,9 @@ class Op:
         shapes = ", ".join(str(tensor["shape"]) for tensor in self.to_dict()["inputs"])
         return f"<Op {self._program.name} of {shapes}>"
 
+    def _repr_html_(self) -> str:
+        return self.simulate(findings=True)._repr_html_()
+
     def to_dict(self) -> dict[str, Any]:
         """As an op file, with all that ttnn would choose written out."""
         return self._program.op or {}

@@ -82,6 +82,8 @@ void bind_folders(py::module_& module) {
   py::class_<detail::Loader>(module, "Loader")
       .def(py::init(&make_loader), "folder"_a, "device"_a, "saturated_bytes"_a, "topology"_a,
            "kernel_costs"_a = py::none())
+      .def_property_readonly("arch",
+                             [](const detail::Loader& self) { return to_text(self.arch()); })
       .def("load_report_row", load_report_row)
       .def("load", &detail::Loader::load, WithoutGil());
   py::class_<detail::TimelineFolder>(module, "TimelineFolder")

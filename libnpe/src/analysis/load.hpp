@@ -31,6 +31,9 @@ class Loader {
         log_(folder / "profile_log_device.csv"),
         survey_(std::make_shared<RunSurvey>(folder)) {}
 
+  /// Empty if only coordinates can tell.
+  std::string arch() const { return chooser_.known() ? chooser_.known()->device.arch : ""; }
+
   LoadedTrace read_trace(const OpFiles& files, const Control& control) const;
   /// A trace, a workload, a program or an op file.
   npe::Program load(const OpFiles& files, Replay replay, const RunOptions& options,
