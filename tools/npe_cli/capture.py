@@ -1,14 +1,14 @@
 """Run a program under the profiler, then analyse the traces that it wrote."""
 
 import argparse
-import os
-import sys
 import time
 from pathlib import Path
 
 import npe
 
-from . import analyze
+from . import analyze, options
+from .capture_environment import profiling_environment
+from .capture_problems import Problems
 from .terminal import note
 
 EXAMPLES = """
@@ -21,39 +21,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="DIR", help="a new folder for the traces (default: npe_runs/DATE-TIME)"
     )
+    parser.add_argument(
+        "--read-every",
+        type=options.whole,
+        default=20,
+        metavar="N",
+        help="empty the profiler's buffer every N ops (20); with 0, only as a device closes",
+    )
     analyze.add_input_options(parser)
     analyze.add_output_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import subprocess
+    from .capture_process import run_watched
 
     folder = Path(arguments.out or time.strftime("npe_runs/%Y%m%d-%H%M%S")).absolute()
     logs = folder / ".logs"
     if any(logs.glob("noc_trace*.json")):
         raise npe.InputError(f"{folder} holds another run's traces; name a new folder with --out")
     logs.mkdir(parents=True, exist_ok=True)
-    variables = {
-        "TT_METAL_DEVICE_PROFILER": "1",
-        "TT_METAL_DEVICE_PROFILER_NOC_EVENTS": "1",
-        "TT_METAL_DEVICE_PROFILER_NOC_EVENTS_RPT_PATH": str(logs),
-        "TT_METAL_PROFILER_DIR": str(folder),
-        "TTNN_OP_PROFILER": "1",
-    }
+    environment = profiling_environment(folder, arguments.read_every)
+    problems = Problems()
     try:
-        status = subprocess.call(
-            arguments.command,
-            env=os.environ | variables,
-            stdout=sys.stderr if arguments.json == "-" else None,
+        status = run_watched(arguments.command, environment, problems.watch, arguments.json == "-")
+    finally:
+        problems.collect_from_hook(folder)
+        if traces := list(logs.glob("noc_trace*.json")):
+            note(f"traces are in {folder}")
+    if not traces:
+        causes = "; also, ".join(problems.found) or (
+            "tt-metal must be built with its profiler, and the program must run an op on a device"
         )
-    except OSError as error:
-        raise npe.InputError(f"cannot run {arguments.command[0]}: {error.strerror}") from None
-    if not any(logs.glob("noc_trace*.json")):
         raise npe.InputError(
-            f"the command ended with status {status} and wrote no traces to {logs}. tt-metal must "
-            "be built with its profiler, and the program must close its device"
+            f"the command ended with status {status} and wrote no traces to {logs}: {causes}"
         )
-    note(f"traces are in {folder}")
+    problems.check_files(traces, environment["TT_METAL_PROFILER_CPP_POST_PROCESS"] == "1")
+    for problem in problems.found:
+        note(f"warning: {problem}")
     if status != 0:
         note(f"warning: the command ended with status {status}, so ops may be missing")
     arguments.path = folder
