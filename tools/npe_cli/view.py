@@ -2,11 +2,14 @@
 
 import argparse
 
-from . import options
+import npe
+
+from . import analyze
 from .terminal import note
 
 EXAMPLES = """
   npe view generated/profiler
+  npe view ops_perf_results.csv --device P150
   npe view ~/runs --port 8080
 
 It listens on this machine only. From another, first: ssh -L 8080:localhost:8080 HOST"""
@@ -20,7 +23,9 @@ def port(text: str) -> int:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", metavar="PATH", help="a run, or a folder with runs below it")
+    parser.add_argument(
+        "path", metavar="PATH", help="a run, an ops report or an op file, or a folder above them"
+    )
     parser.add_argument(
         "--port",
         type=port,
@@ -28,15 +33,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"0 picks a free one (default: {USUAL_PORT})",
     )
-    options.add_engine(parser, "each run's own")
+    analyze.add_input_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from npe_report.explorer import Explorer
     from npe_report.server import make_server
+    from npe_report.workspace import Workspace
 
-    engine = {name: getattr(arguments, name) for name in ("model", "device", "jobs")}
-    server = make_server(arguments.path, arguments.port, engine)
+    if arguments.device:
+        npe.Device(arguments.device)  # An unknown one is refused now, and not for each run.
+    files = [arguments.device, arguments.ops_csv, arguments.kernel_costs]
+    workspace = Workspace(arguments.path, [file for file in files if file])
+    explorer = Explorer(analyze.input_options(arguments), analyze.reading_flags(arguments))
+    server = make_server(workspace, explorer, arguments.port)
     print(f"http://127.0.0.1:{server.port}/", flush=True)
     note("Open that address in a browser. Ctrl-C stops the server.")
-    server.serve_forever()
+    try:
+        server.serve_forever()
+    finally:
+        explorer.jobs.close()
     return 0

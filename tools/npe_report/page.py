@@ -1,82 +1,29 @@
-"""The report page, and the data that it draws."""
+"""The report page as one file, with or without its data."""
 
 import base64
 import gzip
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from importlib import resources
-from pathlib import Path
 from string import Template
 from typing import Any
 
 import npe
 from npe.files import to_json
 
-from .sentences import advice_lines, bottleneck_sentence, op_label
-from .zone_sources import zone_sources
+from . import answers
 
 ASSETS = resources.files(__package__) / "assets"
 SCRIPTS = (
-    "dom",
-    "source",
-    "charts",
-    "overview",
-    "summary",
-    "memory",
-    "chip",
-    "pipeline",
-    "whatif",
-    "main",
+    *("dom", "state", "table", "source", "charts", "overview", "decisions", "summary", "tensors"),
+    *("memory", "system", "chip", "stretches", "pipeline", "change", "whatif", "op", "main"),
 )
 # With plotly's 5 MB, a page then stays small enough to mail.
 MOST_DETAIL_BYTES = 9_000_000
 MOST_DETAILED_OPS = 200
-
-
-def run_data(ops: npe.OpSet, analysis: npe.Analysis) -> dict[str, Any]:
-    return {
-        "title": Path(ops.path).resolve().name,
-        "version": npe.__version__,
-        "ops": [
-            op.row()
-            | {
-                "label": op_label(op),
-                "time_us": op.total_us,
-                "chips": [chip.device for chip in op.chips],
-                "warnings": op.warnings,
-                "system": {
-                    name: getattr(op, name)
-                    for name in ("clock_ghz", "grid_width", "grid_height", "model")
-                },
-            }
-            for op in analysis.ops
-        ],
-        "errors": analysis.errors,
-        "zone_sources": zone_sources(ops.path),
-    }
-
-
-def op_data(run: npe.Run, listed: npe.OpResult, findings: npe.Findings | None) -> dict[str, Any]:
-    """`listed` is the op's row, with what the whole run says of it. `findings` hold the advice."""
-    op = run.statistics(keep_transfers=False)
-    more_warnings = [warning for warning in listed.warnings if warning not in op.warnings]
-    op = replace(
-        op,
-        findings=findings or run.findings(advise=False),
-        warnings=op.warnings + more_warnings,
-        report=listed.report,
-    )
-    return {
-        "result": op,
-        "detail": json.loads(run.page_data()),
-        "bottleneck": bottleneck_sentence(op),
-        "advice": findings and advice_lines(findings, op),
-    }
-
-
-def comparison(baseline: npe.Analysis, analysis: npe.Analysis) -> list[dict[str, Any]]:
-    return [pair.row() for pair in npe.diff(baseline, analysis)]
+MOST_PLANNED_OPS = 10
+MOST_PROCESSORS = 400
+COLUMNS_FOR_ALL_PROCESSORS = 24
 
 
 def _packed(value: object) -> str:
@@ -97,6 +44,22 @@ def page(embedded: dict[str, Any] | None, plain_table: str = "") -> str:
     return Template((ASSETS / "page.html").read_text("utf-8")).substitute(parts)
 
 
+def _packed_op(
+    commands: answers.Commands,
+    op: npe.OpResult,
+    changes: Sequence[npe.Change],
+    run: npe.Run,
+    findings: npe.Findings | None,
+) -> str:
+    data = answers.op_data(commands, op, changes, run)
+    processors = list(range(len(data["result"].processors)))
+    if len(processors) > len(data["detail"]["pipeline"]["rows"]):
+        view = (processors[:MOST_PROCESSORS], 0, 0, COLUMNS_FOR_ALL_PROCESSORS)
+        data["coarse_pipeline"] = json.loads(run.page_data(pipeline=view))
+    data["advice"] = findings and answers.advice_data(commands, op, changes, findings)
+    return _packed(data)
+
+
 def standalone_page(
     ops: npe.OpSet,
     changes: Sequence[npe.Change],
@@ -104,23 +67,39 @@ def standalone_page(
     baseline: tuple[str, npe.Analysis] | None,
     on_progress: Callable[[float], None],
     *,
-    plan: Any = None,
+    plan: "npe.Plan | None" = None,
     command: Sequence[str] = (),
 ) -> str:
     """`baseline` has its path beside it. `command` holds the flags that the run was read with."""
+    commands = answers.Commands(ops.path, command)
     longest = analysis.longest(MOST_DETAILED_OPS)
-    index_of = {op.files[0]: index for index, op in enumerate(analysis.ops)}
-    details: dict[int, str] = {}
-    room_bytes = MOST_DETAIL_BYTES
     drawn = ops.map(
-        lambda op, run: _packed(op_data(run, op, op.findings)), longest, changes, on_progress
+        lambda op, run: _packed_op(commands, op, changes, run, op.findings),
+        longest,
+        changes,
+        on_progress,
     )
-    for op, packed in zip(longest, drawn, strict=True):
-        room_bytes -= len(packed)
-        if room_bytes < 0 and details:
-            break
-        details[index_of[op.files[0]]] = packed
-    run = run_data(ops, analysis) | {"comparison": baseline and comparison(baseline[1], analysis)}
+    # Each is an op's file, the changes that the page's address names for it, and its data.
+    details: list[tuple[str, list[Any], str]]
+    details = [(op.files[0], [], packed) for op, packed in zip(longest, drawn, strict=True)]
+    planned = plan and answers.plan_data(commands, plan)
+    op_of_file = {op.files[0]: op for op in analysis.ops}
+    entries = [entry for entry in planned["ops"] if entry["changes"]] if planned else []
+    for rank, entry in enumerate(entries[:MOST_PLANNED_OPS]):
+        op = op_of_file[entry["files"][0]]
+        steps = [npe.Change.from_dict(fields) for fields in entry["changes"]]
+        packed = _packed_op(commands, op, steps, ops.run(op, *steps), None)
+        details.insert(2 * rank + 1, (op.files[0], entry["changes"], packed))
+    size_bytes = sum(len(packed) for _, _, packed in details)
+    while size_bytes > MOST_DETAIL_BYTES and len(details) > 1:
+        size_bytes -= len(details.pop()[2])
+    overview = {
+        "run": answers.run_data(commands, analysis, changes),
+        "plan": planned,
+        "comparison": baseline and answers.comparison_data(commands, *baseline, analysis),
+        "ops": [(file, steps) for file, steps, _ in details],
+    }
     return page(
-        {"run": _packed(run), "ops": details}, npe.Analysis(longest, analysis.errors)._repr_html_()
+        {"overview": _packed(overview), "ops": [packed for _, _, packed in details]},
+        npe.Analysis(longest, analysis.errors)._repr_html_(),
     )

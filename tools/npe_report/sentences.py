@@ -36,7 +36,7 @@ def range_text(speedups: Sequence[float] | None) -> str:
     return "" if speedups is None else f"{speedups[0]:.2f}-{speedups[1]:.2f}x"
 
 
-def op_label(op: npe.OpResult) -> str:
+def op_label(op: "npe.OpResult | npe.PlannedOp") -> str:
     return op.name if op.id is None else f"{op.name} #{op.id}"
 
 
@@ -66,6 +66,10 @@ def path_sentence(findings: npe.Findings) -> str:
     return f"Critical path: {', '.join(shares) or 'empty'}."
 
 
+def whatif_flags(changes: Sequence[npe.Change]) -> str:
+    return " --then ".join(change.flags for change in changes if change.flags)
+
+
 def gain(advice: npe.Advice) -> str:
     return f"{'about ' * advice.is_lower_bound}{advice.speedup:.2f}x"
 
@@ -78,7 +82,7 @@ def advice_lines(findings: npe.Findings, op: npe.OpResult | None = None) -> list
         for rank, one in enumerate(findings.advice, 1)
     ]
     if len(lines) > 1:
-        lines.append("These are alternatives: together they may gain less than one alone.")
+        lines.append("These are alternatives; `npe plan` finds the best set.")
     if not lines and findings.changes_tried:
         lines.append(
             f"Nothing helps: of the changes simulated ({findings.changes_tried}), "
@@ -93,3 +97,67 @@ def advice_lines(findings: npe.Findings, op: npe.OpResult | None = None) -> list
     elif findings.changes_tried and findings.critical_path[0].kind == "link":
         lines.append("`npe optimize` searches further, core by core, over tiles and NoCs.")
     return lines or ["No change to its transfers was found to try."]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def comparison_lines(comparison: "npe.Comparison") -> list[str]:
+    total = comparison.total
+    text = f"All ops take {total['a_us']:,.1f} us in A and {total['b_us']:,.1f} us in B"
+    if total["speedup"] and not total["damaged"]:
+        text += f", a speed-up of {total['speedup']:.2f}x"
+        text += f": B is {total['slowdown_pct']:.1f}% slower" * (total["slowdown_pct"] >= 0.05)
+    counts = [
+        f"{total[one]:,} {one}" for one in ("paired", "added", "removed", "damaged") if total[one]
+    ]
+    lines = [f"{text}.", f"Ops: {', '.join(counts) or 'none'}."]
+    if total["damaged"]:
+        lines.append("A damaged op has no time, so these totals do not compare.")
+    if total["damaged"] and total["slowdown_pct"] is not None:
+        speedup = 100 / max(100 + total["slowdown_pct"], 1e-9)
+        lines[-1] += f" Without those ops on either side, the speed-up is {speedup:.2f}x."
+    return lines
+
+
+def from_to(before_us: float, after_us: float) -> str:
+    speedup = before_us / after_us if after_us else 1
+    return f"{before_us:,.1f} to {after_us:,.1f} us, a speed-up of {speedup:.2f}x"
+
+
+def plan_lines(plan: "npe.Plan") -> list[str]:
+    total_us, planned_us = plan.total_ns / 1000, plan.planned_ns / 1000
+    gaps_us = (plan.gaps_ns or 0) / 1000
+    lines = [
+        f"The plan takes the run from {from_to(total_us, planned_us)}."
+        if plan.ops
+        else f"The run takes {total_us:,.1f} us, and no change is sure to gain."
+    ]
+    if gaps_us:
+        line = f"Gaps between ops are {100 * gaps_us / total_us:.1f}% of that"
+        if plan.ops:
+            line += f"; the ops alone go from {from_to(total_us - gaps_us, planned_us - gaps_us)}"
+        lines.append(f"{line}.")
+    if 2 * gaps_us > total_us:
+        lines.append(
+            "So the device mostly waits for the host. If this run compiled its kernels, "
+            "profile a later one; otherwise a Metal trace closes the gaps."
+        )
+    if plan.gaps_ns is None:
+        lines.append("The gaps between ops are left out, as no report gives them.")
+    if plan.unmodelled_ns:
+        lines.append(f"Ops with no model or trace keep their {plan.unmodelled_ns / 1000:,.1f} us.")
+    if plan.chips > 1:
+        lines.append(f"Times are summed over {plan.chips} chips.")
+    if plan.is_traced:
+        lines.append("Times are as a run without the profiler would see them.")
+    if plan.searched < plan.groups:
+        lines.append(
+            f"The {plan.searched:,} longest of {plan.groups:,} groups of equal ops were searched."
+        )
+    if plan.errors:
+        lines.append(
+            f"The total lacks {counted(len(plan.errors), 'op')} that could not be analysed."
+        )
+    return lines

@@ -12,6 +12,7 @@ from .sentences import (
     gain,
     op_label,
     path_sentence,
+    plan_lines,
     range_text,
     why_unexplained,
 )
@@ -28,13 +29,15 @@ NEXT_STEPS = {
 }
 
 
-def _overview(analysis: npe.Analysis, host_us: float | None, device_us: float) -> dict[str, Any]:
+def _overview(
+    analysis: npe.Analysis, host_us: float | None, device_us: float, reported_ns: float | None
+) -> dict[str, Any]:
     by_kind: Counter[str] = Counter()
     for op in analysis.ops:
         by_kind[op.bottleneck.kind] += 0 if why_unexplained(op) else round(1000 * op.total_us)
     kind, nanoseconds = by_kind.most_common(1)[0]
     device_verdict = (
-        f"{nanoseconds / 10 / (device_us or 1):.0f}% of the device time "
+        f"{nanoseconds / 10 / (device_us or 1):.0f}% of the analysed time "
         f"is in ops bound by {CAUSES[kind]}."
         if nanoseconds
         else "No op's bottleneck is known."
@@ -47,6 +50,8 @@ def _overview(analysis: npe.Analysis, host_us: float | None, device_us: float) -
         )
         verdict = device_verdict
     else:
+        # The host's time is the whole report's, so the device's must be too.
+        device_us = reported_ns / 1000 if reported_ns else device_us
         host_pct = round(100 * host_us / (host_us + device_us or 1), 1)
         text = (
             f"The host takes {host_us:,.1f} us ({host_pct:.0f}%) and the device "
@@ -123,14 +128,33 @@ def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
     }
 
 
-def summary_text(analysis: npe.Analysis, host_ns: Counter[str]) -> str:
+def _plan(plan: npe.Plan) -> dict[str, Any]:
+    keys = "name id calls gain_ns running_total_ns speedup speedup_range steps flags"
+    entries = [op.to_dict() for op in plan.ops[:LISTED]]
+    first = [
+        f"{op_label(op)} can win {op.gain_ns / 1000:,.1f} us: {'; '.join(op.steps)}."
+        for op in plan.ops[:LISTED]
+    ]
+    return {
+        "text": " ".join([*plan_lines(plan), *first]),
+        "total_ns": plan.total_ns,
+        "planned_ns": plan.planned_ns,
+        "ops": [{key: entry[key] for key in keys.split()} for entry in entries],
+    }
+
+
+def summary_text(ops: npe.OpSet, analysis: npe.Analysis, plan: npe.Plan | None) -> str:
+    host_ns = ops.host_times_ns()
     device_us = sum(op.total_us for op in analysis.ops)
     device_us += sum(op.total_us for op in analysis.unmodelled or [])
     longest = [_device_op(op, device_us) for op in analysis.longest(LISTED)]
     document = {
         "schema_version": 1,
-        "overview": _overview(analysis, host_ns.total() / 1000 if host_ns else None, device_us),
+        "overview": _overview(
+            analysis, host_ns.total() / 1000 if host_ns else None, device_us, ops.device_time_ns()
+        ),
         "host": _host(host_ns),
         "device": {"text": " ".join(op["text"] for op in longest), "ops": longest},
+        "plan": plan and _plan(plan),
     }
     return json.dumps(document, indent=2) + "\n"

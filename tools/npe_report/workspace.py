@@ -1,99 +1,141 @@
-"""The runs under a folder. Requests name them by number, so none can name a path."""
+"""The runs under a folder. A request's name for one is looked up, and never opened as a path."""
 
+import hashlib
 import os
 import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import npe
-from npe.files import find_report, input_files
-
-from .zone_sources import find_log
+from npe.files import input_files
 
 SKIPPED_FOLDERS = {"node_modules", "npe_viz", "__pycache__", "site-packages"}
+READ_SUFFIXES = (".json", ".yaml", ".csv")
+OP_KEYS = (b'"sx"', b'"phases"', b'"npe-program"', b'"npe-op"')
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    """A run as it is now: the stamp changes with any file that it is read from."""
+
+    name: str
+    path: Path
+    stamp: str
+
+
+def _start_of(file: Path) -> bytes:
+    try:
+        if not file.is_file():
+            return b""
+        with file.open("rb") as stream:
+            return stream.read(4096)
+    except OSError:
+        return b""
 
 
 def _holds_ops(folder: Path, files: list[str]) -> bool:
     names = [name for name in files if name.endswith(".json")]
     if any(name.startswith("noc_trace") for name in names):
         return True
-    return any(_looks_like_op(folder / name) for name in names)
+    starts = (_start_of(folder / name) for name in names)
+    return any(key in start for start in starts for key in OP_KEYS)
 
 
-def _looks_like_op(file: Path) -> bool:
-    if not file.is_file() or not os.access(file, os.R_OK):
-        return False
-    with file.open("rb") as stream:
-        start = stream.read(4096)
-    return any(key in start for key in (b'"sx"', b'"phases"', b'"npe-program"'))
+def _is_report(file: Path) -> bool:
+    start = _start_of(file).upper() if file.suffix.lower() == ".csv" else b""
+    return b"OP CODE" in start and b"GLOBAL CALL COUNT" in start
+
+
+def _files_read_for(run: Path) -> Iterator[str]:
+    """Its ops and side files, and each report and device log that might be joined to them."""
+    folder = run if run.is_dir() else run.parent
+    root = folder.parent if folder.name == ".logs" else folder
+    places = {folder, folder / ".logs", root}
+    places |= {Path(place) for place, _, _ in os.walk(root / "reports")}
+    for place in sorted(places):
+        if os.access(place, os.R_OK) and place.is_dir():
+            suffixes = READ_SUFFIXES if place in (folder, folder / ".logs") else ".csv"
+            names = sorted(name for name in os.listdir(place) if name.lower().endswith(suffixes))
+            real_place = os.path.realpath(place)
+            yield from (os.path.join(real_place, name) for name in names)
+
+
+def _version_of(file: str) -> tuple[object, ...]:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return (file,)
+    return file, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class Workspace:
-    def __init__(self, path: str | Path, engine: dict[str, Any]) -> None:
+    """`option_files` are those that every run is read with, such as a device's config."""
+
+    def __init__(self, path: str | Path, option_files: Sequence[str] = ()) -> None:
         self._top = Path(path).resolve()
-        self._engine = engine
-        self._runs: list[Path] = []
-        self._analysed: dict[int, tuple[object, npe.OpSet, npe.Analysis]] = {}
+        self._root = self._top.parent if self._top.name == ".logs" else self._top
+        self._option_files = option_files
+        self._paths: dict[str, Path] = {}  # In the order in which they were first seen.
         self._lock = threading.Lock()
         if not self._top.is_dir():
             input_files(path)  # It says why, if there is no such file.
         if not self.find_runs():
-            raise npe.InputError(f"there is no trace, workload or program under {path}")
+            raise npe.InputError(
+                f"there is no trace, ops report, op file, workload or program under {path}"
+            )
 
-    def find_runs(self) -> list[dict[str, Any]]:
-        """A run keeps its number when others appear."""
-        found = [self._top] if self._top.is_file() else []
-        for folder, subfolders, files in os.walk(self._top):
+    def find_runs(self) -> list[dict[str, object]]:
+        """Each has its relative path as its key, and keeps its number when others appear."""
+        found = {self._key(run): run for run in self._walk() if not self._way_out(run)}
+        with self._lock:
+            self._paths |= found
+            numbers = {key: number for number, key in enumerate(self._paths)}
+        return [
+            {"id": numbers[key], "key": key, "name": self._root.name if key == "." else key}
+            for key in found
+        ]
+
+    def name_of(self, number: int) -> str:
+        """Raises IndexError for an unknown number."""
+        return list(self._paths)[number]
+
+    def run(self, name: str) -> RunFiles:
+        if name not in self._paths:
+            self.find_runs()
+        path = self._paths.get(name)
+        if path is None or not path.exists():
+            raise npe.InputError(f"there is no run '{name}' in {self._root}")
+        if link := self._way_out(path):
+            raise npe.InputError(f"{name} links to files outside the workspace: {link}")
+        versions = [_version_of(file) for file in (*_files_read_for(path), *self._option_files)]
+        stamp = hashlib.sha256(ascii(versions).encode()).hexdigest()[:16]
+        return RunFiles(name, path.parent if path.name == ".logs" else path, stamp)
+
+    def _walk(self) -> list[Path]:
+        if self._top.is_file():
+            return [self._top]
+        folders, reports = list[Path](), list[Path]()
+        for place, subfolders, files in os.walk(self._top):
             subfolders[:] = sorted(
                 name
                 for name in subfolders
                 if name == ".logs" or not (name.startswith(".") or name in SKIPPED_FOLDERS)
             )
-            if _holds_ops(Path(folder), files) and self._stays_inside(Path(folder)):
-                found.append(Path(folder))
-        with self._lock:
-            self._runs += [run for run in found if run not in self._runs]
-            return [{"id": self._runs.index(run), "name": self._name(run)} for run in found]
+            folders += [Path(place)] * _holds_ops(Path(place), files)
+            reports += filter(_is_report, (Path(place, name) for name in sorted(files)))
+        return folders + reports
 
-    def _name(self, run: Path) -> str:
-        shown = run.parent if run.name == ".logs" else run
-        return (
-            shown.name
-            if shown in (self._top, self._top.parent)
-            else str(shown.relative_to(self._top))
-        )
+    def _key(self, run: Path) -> str:
+        return (run.parent if run.name == ".logs" else run).relative_to(self._root).as_posix()
 
-    def _stays_inside(self, run: Path) -> bool:
-        """A symbolic link may lead out of the workspace."""
+    def _way_out(self, run: Path) -> str | None:
+        """A file that a symbolic link leads to from the run, outside the workspace."""
         if self._top.is_file():
-            return True
-        top = self._top.parent if self._top.name == ".logs" else self._top
-        read = [
-            *run.glob("*.json"),
-            *run.glob("*.yaml"),
-            *run.glob(".logs"),
-            *run.glob(".logs/*"),
-            find_report(run),
-            find_log(run),
-        ]
-        return all(file is None or file.resolve().is_relative_to(top) for file in read)
-
-    def run(self, number: int) -> tuple[npe.OpSet, npe.Analysis]:
-        """Analysed once, and again if its files change. Raises IndexError for an unknown number."""
-        run = self._runs[number]
-        if not self._stays_inside(run):
-            raise npe.InputError(f"{self._name(run)} links to files outside the workspace")
-        with self._lock:
-            stamp = [
-                (file, file.stat().st_mtime_ns)
-                for file in sorted([run, *run.glob("*.json")])
-                if file.exists()
-            ]
-            if number not in self._analysed or self._analysed[number][0] != stamp:
-                ops = npe.OpSet(run, **self._engine)
-                self._analysed[number] = (
-                    stamp,
-                    ops,
-                    ops.analyze(keep_transfers=False, most_links=0),
-                )
-            return self._analysed[number][1:]
+            return None
+        inside = os.path.join(self._root, "")
+        for file in _files_read_for(run):
+            target = os.path.realpath(file) if os.path.islink(file) else file
+            if not target.startswith(inside) and os.path.exists(target):
+                return os.path.basename(file)
+        return None

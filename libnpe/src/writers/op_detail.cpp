@@ -7,15 +7,13 @@
 #include <array>
 #include <map>
 
-#include "findings/critical_path.hpp"
 #include "run/load_grid.hpp"
-#include "writers/activity.hpp"
+#include "writers/op_pipeline.hpp"
 
 namespace npe::detail {
 namespace {
 
-constexpr int kLoadWindows = 48;
-constexpr Cycle kMostColumns = 320;
+constexpr int kLoadWindows = 48;  // A mask of them must fit into JavaScript's 53 bits.
 constexpr std::size_t kMostFlows = 4000;
 
 template <class Items>
@@ -26,56 +24,6 @@ std::string list(const Items& items) {
 std::string tile_json(const Run& run, TileId tile) {
   const Coord at = run.device().coord(tile);
   return list(std::array{run.chip_of(tile), at.x, at.y});
-}
-
-// A digit for each column of time, or a space. Rounding errors are carried over to the next
-// column, so a fine mixture of activities keeps its proportions.
-std::string pipeline_row(const Processor& processor, const std::vector<StepTimes>& times,
-                         Cycle column_cycles) {
-  std::vector<std::array<Cycle, 3>> columns;
-  for_each_activity(
-      processor, times, [&](std::uint32_t /*step*/, Activity activity, Cycle start, Cycle end) {
-        columns.resize(((end - 1) / column_cycles) + 1);
-        for (Cycle column = start / column_cycles; column * column_cycles < end; ++column) {
-          columns[column][static_cast<std::size_t>(activity)] +=
-              std::min(end, (column + 1) * column_cycles) - std::max(start, column * column_cycles);
-        }
-      });
-  std::string row = "\"";
-  std::array<Cycle, 3> owed{};
-  for (const auto& cycles : columns) {
-    std::optional<std::size_t> shown;
-    for (std::size_t i = 0; i < owed.size(); ++i) {
-      owed[i] += cycles[i];
-      if (cycles[i] > 0 && (!shown || owed[i] > owed[*shown])) shown = i;
-    }
-    if (shown) owed[*shown] -= cycles[0] + cycles[1] + cycles[2];
-    row += shown ? static_cast<char>('0' + *shown) : ' ';
-  }
-  return row + '"';
-}
-
-std::string pipeline_json(const Run& run) {
-  const Cycle measured = run.program.changed ? 0 : run.program.measured_cycles.value_or(0);
-  const Cycle column_cycles = (std::max(run.outcome.end, measured) / kMostColumns) + 1;
-  std::vector<std::string> predicted;
-  std::vector<std::string> recorded;
-  for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
-    const Processor& processor = run.program.processors[i];
-    predicted.push_back(
-        pipeline_row(processor, run.outcome.processors[i].step_times, column_cycles));
-    recorded.push_back(pipeline_row(processor, processor.recorded, column_cycles));
-  }
-  std::vector<std::string> path;  // The processor and the cause at the middle of each column.
-  for_each_charge(run, [&](const Charge& charge) {
-    while ((std::ssize(path) * column_cycles) + (column_cycles / 2) <
-           charge.start + charge.cycles) {
-      path.push_back(
-          fmt::format("[{},{}]", charge.processor, static_cast<int>(charge.culprit.cause)));
-    }
-  });
-  return fmt::format(R"({{"column_cycles":{},"predicted":{},"measured":{},"path":{}}})",
-                     column_cycles, list(predicted), list(recorded), list(path));
 }
 
 std::string links_json(const Run& run, const LoadGrid& load) {
@@ -98,18 +46,22 @@ struct FlowTotals {
   Cycle delay_cycles = 0;
   Cycle start = INT64_MAX;
   Cycle end = 0;
+  std::uint64_t windows = 0;  // A bit for each in which its data is under way.
 };
 
-std::vector<FlowTotals> flow_totals(const Run& run) {
+std::vector<FlowTotals> flow_totals(const Run& run, const LoadGrid& load) {
   std::vector<FlowTotals> flows(run.outcome.flow_links.size());
   for (const TransferRecord& record : run.outcome.transfers) {
     FlowTotals& flow = flows[record.flow];
+    const std::size_t first = load.window_at(record.data_start);
+    const std::size_t last = load.window_at(std::max(record.data_start, record.data_end - 1));
     flow = {&record,
             flow.count + 1,
             flow.bytes + record.bytes,
             flow.delay_cycles + record.delay_cycles,
             std::min(flow.start, record.data_start),
-            std::max(flow.end, record.data_end)};
+            std::max(flow.end, record.data_end),
+            flow.windows | ((std::uint64_t{2} << last) - (std::uint64_t{1} << first))};
   }
   std::erase_if(flows, [](const FlowTotals& flow) { return flow.count == 0; });
   std::ranges::stable_sort(flows, std::greater(), &FlowTotals::bytes);
@@ -121,10 +73,11 @@ std::string flows_json(const Run& run, const std::vector<FlowTotals>& flows) {
   for (const FlowTotals& flow : std::span(flows).first(std::min(flows.size(), kMostFlows))) {
     const auto& links = run.outcome.flow_links[flow.example->flow];
     rows.push_back(fmt::format(
-        R"({{"kind":{},"processor":{},"from":{},"to":{},"count":{},"bytes":{},"delay":{},"start":{},"end":{},"links":{}}})",
+        R"({{"kind":{},"processor":{},"from":{},"to":{},"count":{},"bytes":{},"delay":{},"start":{},"end":{},"windows":{},"links":{}}})",
         static_cast<int>(run.transfer_of(*flow.example).kind), flow.example->step.processor,
         tile_json(run, tile_of(links.front())), tile_json(run, tile_of(links.back())), flow.count,
-        flow.bytes, flow.delay_cycles / flow.count, flow.start, flow.end, list(links)));
+        flow.bytes, flow.delay_cycles / flow.count, flow.start, flow.end, flow.windows,
+        list(links)));
   }
   return list(rows);
 }
@@ -173,11 +126,12 @@ std::string device_json(const Run& run) {
 
 std::string op_detail_json(const Run& run) {
   const LoadGrid load(run, kLoadWindows);
-  const std::vector<FlowTotals> flows = flow_totals(run);
+  const std::vector<FlowTotals> flows = flow_totals(run, load);
   return fmt::format(
-      R"({{"device":{},"windows":{},"window_cycles":{},"links":{},"flow_count":{},"flows":{},"traffic":{},"pipeline":{}}})",
-      device_json(run), load.windows(), load.window_cycles(), links_json(run, load), flows.size(),
-      flows_json(run, flows), traffic_json(run, flows), pipeline_json(run));
+      R"({{"device":{},"cycles":{},"windows":{},"window_cycles":{},"links":{},"flow_count":{},"flows":{},"traffic":{},"pipeline":{}}})",
+      device_json(run), run.outcome.end, load.windows(), load.window_cycles(),
+      links_json(run, load), flows.size(), flows_json(run, flows), traffic_json(run, flows),
+      pipeline_json(run, {processors_of_interest(run)}));
 }
 
 }  // namespace npe::detail

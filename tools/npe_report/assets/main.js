@@ -1,92 +1,95 @@
-// Opens a run and its ops. An answer that a later click has overtaken is dropped.
+// Draws the state. Every click, every answer and every step in the history ends here.
 
-const byId = (id) => document.getElementById(id);
-const state = { runId: 0, run: null, opened: null, devices: [], turn: 0 };
+// Above this, a plan takes minutes and as much memory again, so it waits to be asked for.
+const MOST_TRANSFERS_PLANNED_UNASKED = 300_000;
+const THEMES = [["", "system"], ["light", "light"], ["dark", "dark"]];
+let runListings = 0;  // Counting up asks for the list of runs again.
+let workspace = null;
 
-async function work(status, fetchData, show, problems = byId("op")) {
-  const turn = ++state.turn;
-  byId("status").textContent = status;
-  try {
-    const data = await fetchData();
-    if (turn === state.turn) show(data);
-  } catch (error) {
-    if (turn === state.turn) replaceCharts(problems, html("p", { class: "problem" }, error.message));
+function renderChoosers() {
+  const request = need("workspace", { listing: runListings });
+  if (request.value && JSON.stringify(request.value) !== JSON.stringify(workspace)) {
+    workspace = request.value;
   }
-  if (turn === state.turn) byId("status").textContent = "";
-}
-
-function showOp(row, recorded) {
-  const executions = state.run.ops.filter((op) => op.name === row.name);
-  const heading = html("div", { class: "controls heading" }, html("h2", {}, row.label),
-    executions.length > 1 && chooser("Execution", "execution",
-      executions.map((op, i) => [op.index, `${i + 1}: ${op.label}, ${number(op.time_us, 2)} µs`]),
-      (index) => openOp(state.run.ops[index]), row.index));
-  if (!recorded) {
-    return replaceCharts(byId("op"), heading,
-      html("p", { class: "problem" }, "Only the longest ops are drawn in this file. Choose this one with --id, or use npe view."));
-  }
-  const views = html("div", { class: "panels" });
-  const draw = (op) => replaceCharts(views, headlinePanel(op), findingsPanel(op), speedOfLightPanel(op), heatMapPanel(op),
-    pipelinePanel(op), memoryPanel(op), rooflinePanel(op), zonesPanel(op, state.run.zone_sources));
-  const outcome = html("div", { id: "gain", class: "verdict" });
-  const tryOut = (change) => work("Simulating…", () => (change ? source.whatif(state.runId, row.index, change) : recorded), (op) => {
-    outcome.textContent = change ? gainText(op.result) : "";
-    draw(op);
-  }, outcome);
-  replaceCharts(byId("op"), heading, source.whatif ? whatifPanel(recorded.result, state.devices, outcome, tryOut) : "", views);
-  draw(recorded);
-}
-
-function openOp(row, scroll = true) {
-  state.opened = row;
-  return work("Loading the op…", () => source.op(state.runId, row.index), (op) => {
-    showOp(row, op);
-    if (scroll) byId("op").scrollIntoView();
+  show("choosers", [workspace, state.run, state.baseline], () => {
+    const options = (chosen) => {
+      const runs = workspace.runs.map((run) => [run.key, run.name]);
+      const isMissing = chosen && !runs.some(([key]) => key === chosen);
+      return isMissing ? [...runs, [chosen, `${chosen} (missing)`]] : runs;
+    };
+    const openRun = (run) => go({ ...cleared(["op", "chip", "plan", ...OP_KEYS]), run });
+    return workspace && [
+      chooser("Run", "runs", options(state.run), openRun, state.run),
+      workspace.runs.length > 1 && chooser("Baseline", "baseline",
+        [["", "none"], ...options(state.baseline)], (baseline) => go({ baseline }), state.baseline),
+    ];
   });
 }
 
-function showComparison(pairs) {
-  byId("comparison")?.remove();
-  if (pairs) byId("ops").after(comparisonPanel(pairs));
+const runName = (key) => workspace?.runs.find((run) => run.key === key)?.name ?? key;
+
+function renderStatus() {
+  const changed = watchedRuns().includes(server.changedRun?.run) && server.changedRun;
+  show("status", [server.isLost, changed], () => [
+    server.isLost && problem(NO_SERVER),
+    changed && problem(`The files of ${runName(changed.run)} changed at ` +
+      `${changed.time.toLocaleTimeString()}, and were read again.`),
+  ]);
 }
 
-function showRun(run) {
-  run.ops.forEach((op, index) => { op.index = index; });
-  state.run = run;
-  state.opened = run.ops.length ? longestOf(run.ops) : null;
-  if (embedded) byId("choosers").textContent = run.title;
-  document.title = `${run.title}: libnpe report`;
-  byId("run").replaceChildren(html("div", { class: "panels" },
-    state.opened && [systemPanel(run), opsPanel(run, () => state.opened.name, openOp)], warningsPanel(run)));
-  showComparison(run.comparison);
-  if (state.opened) openOp(state.opened, false);
+// `about` names the run and the version of its files in each question.
+function renderRun(about) {
+  const request = about && need("run", about);
+  const run = request?.value;
+  show("run", [request, request?.status], () => (run
+    ? [systemPanel(run), slot("comparison-slot"), slot("plan-slot"), opsPanel(run),
+      warningsPanel(run)]
+    : request && html("div", { class: "wide" }, notice(request, runName(state.run) ?? "The run"))));
+  document.title = run ? `${run.title}: libnpe report` : "libnpe report";
+  longestOpFile = run?.ops.length ? longestOf(run.ops).file : null;
+  renderOp(run, about);
+  if (!run) return;
+  if (!isServed) show("choosers", [run], () => run.title);
+
+  const hasBaseline = isServed ? stamps.has(state.baseline) : true;
+  const comparison = hasBaseline && need("comparison",
+    { ...about, baseline: state.baseline, baseline_stamp: stamps.get(state.baseline) });
+  show("comparison-slot", [comparison, comparison.status, orderOf("comparison")],
+    () => comparison && comparisonPanel(comparison));
+
+  const isSmall = sum(run.ops, (op) => op.transfer_count) <= MOST_TRANSFERS_PLANNED_UNASKED;
+  const plan = run.ops.length > 0 && (!isServed || isSmall || state.plan) && need("plan", about);
+  show("plan-slot", [plan, plan?.status, orderOf("plan")],
+    () => run.ops.length > 0 && planPanel(plan));
+  renderOps(run, plan?.value);
 }
 
-function openRun(runId) {
-  state.runId = runId;
-  byId("run").replaceChildren();
-  replaceCharts(byId("op"));
-  if (byId("baseline")) byId("baseline").value = "";
-  return work("Analysing the run…", () => source.run(runId), showRun);
-}
-
-async function compareWith(baseline) {
-  const { runId } = state;
-  try {
-    const pairs = baseline === "" ? null : await source.compare(runId, baseline);
-    if (runId === state.runId && byId("ops")) showComparison(pairs);
-  } catch (error) {
-    byId("status").textContent = error.message;
+function render() {
+  const focused = document.activeElement?.id;
+  document.documentElement.dataset.theme = state.theme ?? "";
+  show("theme-slot", [], () => chooser("Theme", "theme", THEMES, (theme) => go({ theme })));
+  showValue("theme", state.theme ?? "");
+  if (isServed) {
+    renderChoosers();
+    if (!state.run && workspace?.runs.length) {
+      go({ run: workspace.runs[0].key }, { isSmallStep: true });
+      return;
+    }
+    keepStampsCurrent();
+    renderStatus();
+    const stamp = stamps.get(state.run) ?? undefined;
+    renderRun(stamps.has(state.run) ? { run: state.run, stamp } : null);
+  } else {
+    renderRun({});
   }
+  dropUnneeded();
+  if (document.activeElement === document.body) byId(focused)?.focus({ preventScroll: true });
 }
 
-function showWorkspace({ runs, devices }) {
-  const options = runs.map((run) => [run.id, run.name]);
-  state.devices = devices;
-  byId("choosers").replaceChildren(chooser("Run", "runs", options, openRun),
-    runs.length > 1 ? chooser("Baseline", "baseline", [["", "none"], ...options], compareWith) : "");
-  if (runs.length) openRun(runs[0].id);
+if (isServed) {
+  addEventListener("focus", () => {
+    runListings += 1;
+    render();
+  });
 }
-
-if (embedded) openRun(0);
-else work("Looking for runs…", source.workspace, showWorkspace);
+render();

@@ -3,23 +3,31 @@
 function arrow(x, fromY, toY, width, attributes) {
   const head = Math.sign(toY - fromY) * 12;
   const half = width / 2;
-  const points = [[-half, fromY], [half, fromY], [half, toY - head], [half + 5, toY - head], [0, toY],
-    [-half - 5, toY - head], [-half, toY - head]];
-  return svg("polygon", { points: points.map(([dx, y]) => `${x + dx},${y}`).join(" "), ...attributes });
+  const points = [[-half, fromY], [half, fromY], [half, toY - head], [half + 5, toY - head],
+    [0, toY], [-half - 5, toY - head], [-half, toY - head]];
+  return svg("polygon",
+    { points: points.map(([dx, y]) => `${x + dx},${y}`).join(" "), ...attributes });
 }
 
-function memoryPanel({ result, detail: { traffic } }) {
+function memoryPanel({ result, detail }) {
+  const { traffic } = detail;
   const mostBytes = Math.max(1, ...Object.values(traffic));
-  const nanoseconds = Math.max(1, result.predicted_cycles) / result.clock_ghz;
+  const cycles = isSampled({ result, detail }) ? detail.cycles : result.predicted_cycles;
+  const nanoseconds = Math.max(1, cycles) / result.clock_ghz;
   const box = (x, y, width, colour, text) => [
-    svg("rect", { x: x - width / 2, y: y - 20, width, height: 40, rx: 6, fill: colour, "fill-opacity": 0.3 }),
+    svg("rect", { x: x - width / 2, y: y - 20, width, height: 40, rx: 6,
+      fill: colour, "fill-opacity": 0.3 }),
     svg("text", { x, y, style: "font-size:14px;font-weight:600" }, text),
   ];
   const MIDDLE = 170;
   const NOC_ROWS = [22, 318];
-  const parts = NOC_ROWS.map((y, noc) => box(330, y, 650, COLOURS.grey,
-    `NoC${noc}: busiest link ${number(result.nocs[noc].max_link_util_pct)}% used`));
-  const memories = [["dram", "DRAM", COLOURS.purple], ["l1", "L1", COLOURS.blue], ["ethernet", "Ethernet", COLOURS.green]];
+  const memories = [["dram", "DRAM", COLOURS.purple], ["l1", "L1", COLOURS.blue]];
+  if (Object.keys(traffic).some((key) => key.startsWith("ethernet"))) {
+    memories.push(["ethernet", "Ethernet", COLOURS.green]);
+  }
+  const width = 220 * memories.length;
+  const parts = NOC_ROWS.map((y, noc) => box(width / 2, y, width - 10, COLOURS.grey,
+    `NoC${noc}: busiest link ${percent(result.nocs[noc].max_link_util_pct)} used`));
   memories.forEach(([memory, name, colour], column) => {
     const x = 110 + 220 * column;
     parts.push(box(x, MIDDLE, 200, colour, name));
@@ -28,12 +36,19 @@ function memoryPanel({ result, detail: { traffic } }) {
       const ends = [MIDDLE + 24 * toward, nocY - 24 * toward];
       for (const [port, side, [fromY, toY]] of [["in", -1, ends], ["out", 1, [ends[1], ends[0]]]]) {
         const bytes = traffic[`${memory} ${port} ${noc}`] ?? 0;
-        const label = (dy, text) => svg("text", { x: x + 66 * side, y: (fromY + toY) / 2 + dy }, text);
-        parts.push(arrow(x + 14 * side, fromY, toY, 2 + (12 * bytes) / mostBytes, { fill: bytes ? colour : "#e9edf1" }));
-        if (bytes) parts.push(label(-8, bytesText(bytes)), label(8, `${number(bytes / nanoseconds, 1)} GB/s`));
+        const label = (dy, text) =>
+          svg("text", { x: x + 66 * side, y: (fromY + toY) / 2 + dy }, text);
+        parts.push(arrow(x + 14 * side, fromY, toY, 2 + (12 * bytes) / mostBytes,
+          { fill: bytes ? colour : "var(--idle)" }));
+        if (!bytes) continue;
+        parts.push(label(-8, bytesText(bytes)),
+          label(8, `${nonZero(bytes / nanoseconds, 1)} GB/s`));
       }
     });
   });
-  return panel("memory", "Memory chart", "Over the predicted time. A multicast counts once for each receiver.",
-    svg("svg", { class: "drawing", viewBox: "0 0 660 340", role: "img", "aria-label": "Memory chart" }, parts));
+  return panel("memory", "Memory chart",
+    "Over the predicted time. A multicast counts once for each receiver.",
+    html("div", { class: "sideways" }, svg("svg", { class: "drawing", viewBox: `0 0 ${width} 340`,
+      style: `min-width:${0.75 * width}px;max-height:340px`, role: "img",
+      "aria-label": "Memory chart" }, parts)));
 }

@@ -1,69 +1,93 @@
-// The whole run: its system, its ops, their warnings, and a comparison with a baseline.
-
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    if (!groups.has(keyOf(item))) groups.set(keyOf(item), []);
-    groups.get(keyOf(item)).push(item);
-  }
-  return [...groups.values()];
-}
+// The whole run: its system, its ops and their warnings.
 
 const longestOf = (ops) => ops.reduce((a, b) => (b.time_us > a.time_us ? b : a));
+const timeUs = (ops) => sum(ops, (op) => op.time_us);
+
+// As far as they run on the chosen chip, and with that chip's figures.
+function opsOnChip(run) {
+  if (!state.chip) return [...run.ops, ...run.unmodelled];
+  const ops = run.ops.filter((op) => op.chips.includes(Number(state.chip)));
+  return ops.map((op) => ({ ...op, ...op.by_chip[state.chip] }));
+}
 
 function systemPanel(run) {
-  const all = (valueOf) => unique(run.ops.map(valueOf)).join(", ");
+  const all = (valueOf) => unique(run.ops.map(valueOf)).join(", ") || "–";
   return widePanel("system", "System", null, figures([
     ["Device", all((op) => op.device)],
     ["Chips", number(unique(run.ops.flatMap((op) => op.chips)).length)],
     ["Tiles", all((op) => `${op.system.grid_width} × ${op.system.grid_height}`)],
     ["Clock", all((op) => `${op.system.clock_ghz} GHz`)],
-    ["Ops", number(run.ops.length)],
-    ["Device time", `${number(sum(run.ops, (op) => op.time_us), 1)} µs`],
+    ["Ops", number(sum([...run.ops, ...run.unmodelled], (op) => op.calls ?? 1))],
+    ["Device time", `${number(timeUs(run.ops) + timeUs(run.unmodelled), 1)} µs`],
     ["Model", all((op) => op.system.model)],
     ["Waits", all((op) => op.waits)],
     ["libnpe", run.version],
-  ]));
+  ]), run.flags && html("p", {}, "All ops are shown with ", html("code", {}, run.flags)));
 }
 
-function opsPanel(run, openedName, open) {
-  const totalUs = sum(run.ops, (op) => op.time_us) || 1;
-  const timeUs = (ops) => sum(ops, (op) => op.time_us);
-  const weighted = (key) => (ops) =>
-    ops[0][key] == null ? null : sum(ops, (op) => op[key] * op.time_us) / (timeUs(ops) || 1);
+function opsPanel(run) {
+  const chips = unique(run.ops.flatMap((op) => op.chips)).sort((a, b) => a - b);
+  const filter = html("input", { id: "filter", type: "search", placeholder: "e.g. Matmul*",
+    oninput: () => go({ filter: filter.value }, { isSmallStep: true }) });
+  return widePanel("ops", "Top ops",
+    "A heading sorts, and a row opens its longest execution. Time is lost to congestion, and " +
+    "gained by the plan.",
+    controls(html("label", {}, "Op ", filter), chips.length > 1 && chooser("Chip", "chip-filter",
+      [["", "all"], ...chips.map((chip) => [chip, chip])], (chip) => go({ chip }))),
+    slot("ops-list"));
+}
+
+// The plan gives one gain for equal ops, which they share by their times.
+function gainsUsByFile(run, plan) {
+  const timeOf = new Map(run.ops.map((op) => [op.file, op.time_us]));
+  return new Map(plan.ops.flatMap(({ files, gain_ns: gainNs }) => {
+    const groupUs = sum(files, (file) => timeOf.get(file) ?? 0) || 1;
+    return files.map((file) => [file, (gainNs / 1000) * ((timeOf.get(file) ?? 0) / groupUs)]);
+  }));
+}
+
+function opsTable(run, plan, openedName) {
+  const onChip = opsOnChip(run);
+  const isWanted = matcher(state.filter ?? "");
+  const listed = onChip.filter((op) => isWanted(op.name) || isWanted(op.label ?? op.name));
+  if (!listed.length) return html("p", {}, "No op matches.");
+  const totalUs = timeUs(onChip) || 1;
+  const gainsUs = plan && !state.chip && gainsUsByFile(run, plan);
+  const modelled = (ops) => ops.filter((op) => op.file);
+  const ifModelled = (valueOf) => (ops) => (ops[0].file ? valueOf(modelled(ops)) : null);
+  const timesUs = (key, ops) => sum(ops, (op) => (op[key] ?? 0) * op.time_us);
+  const weighted = (key) => ifModelled((ops) => timesUs(key, ops) / (timeUs(ops) || 1));
+  const calls = (ops) => sum(ops, (op) => op.calls ?? 1);
   const columns = [
     ["Op", (ops) => ops[0].name],
-    ["Count", (ops) => ops.length, 0],
+    ["Count", calls, 0],
     ["Total (µs)", timeUs, 2],
-    ["Mean (µs)", (ops) => timeUs(ops) / ops.length, 2],
+    ["Mean (µs)", (ops) => timeUs(ops) / calls(ops), 2],
     ["Share (%)", (ops) => (100 * timeUs(ops)) / totalUs, 1],
+    ["Lost (µs)", ifModelled((ops) => timesUs("congestion_impact_pct", ops) / 100), 2],
+    gainsUs && ["To gain (µs)", ifModelled((ops) => sum(ops, (op) => gainsUs.get(op.file) ?? 0)), 2],
     ["Congestion (%)", weighted("congestion_impact_pct"), 1],
     ["DRAM (% of peak)", weighted("dram_util_pct"), 1],
     ["Busiest link (%)", weighted("max_link_util_pct"), 1],
-    ["Bound by", (ops) => longestOf(ops).bottleneck],
+    ["Bound by", (ops) => (ops[0].file ? longestOf(modelled(ops)).bottleneck : "no model")],
   ];
-  const list = html("div");
-  const filter = html("input", { id: "filter", type: "search", oninput: () => draw() });
-  let chip = "";
+  return [
+    state.chip && hint(`Chip ${state.chip} alone takes ${number(timeUs(onChip), 1)} µs.`),
+    table("ops", columns.filter(Boolean), groupBy(listed, (op) => op.name), {
+      sortBy: "-Total (µs)",
+      canPick: (ops) => ops[0].file,
+      onPick: (ops) => openOp(longestOf(modelled(ops)).file),
+      isPicked: (ops) => ops[0].name === openedName,
+    }),
+  ];
+}
 
-  function draw() {
-    const ops = run.ops.filter((op) => op.label.toLowerCase().includes(filter.value.trim().toLowerCase()) &&
-      (chip === "" || op.chips.includes(Number(chip))));
-    const picking = { onPick: (group) => open(longestOf(group)), isPicked: (group) => group[0].name === openedName() };
-    list.replaceChildren(ops.length
-      ? table(columns, groupBy(ops, (op) => op.name), { sortBy: 2, ...picking })
-      : html("p", {}, "No op matches."));
-  }
-
-  draw();
-  const chips = unique(run.ops.flatMap((op) => op.chips)).sort((a, b) => a - b);
-  return widePanel("ops", "Top ops", "Click a heading to sort, or a row to open its longest execution.",
-    html("div", { class: "controls" }, html("label", {}, "Op ", filter),
-      chooser("Chip", "chip-filter", [["", "all"], ...chips.map((one) => [one, one])], (value) => {
-        chip = value;
-        draw();
-      })),
-    list);
+function renderOps(run, plan) {
+  const openedName = openedRow(run)?.name;
+  showValue("filter", state.filter ?? "");
+  showValue("chip-filter", state.chip ?? "");
+  show("ops-list", [plan, openedName, state.filter, state.chip, orderOf("ops")],
+    () => opsTable(run, plan, openedName));
 }
 
 function warningsPanel(run) {
@@ -71,24 +95,9 @@ function warningsPanel(run) {
   const lines = [
     ...run.errors.map((error) => `Not analysed: ${error.message}`),
     ...groupBy(raised, (warning) => warning.code).map(([first, ...others]) =>
-      `[${first.code}] in ${first.op.label}${others.length ? ` and ${others.length} more` : ""}: ${first.message}`),
+      `[${first.code}] in ${first.op.label}${others.length ? ` and ${others.length} more` : ""}: ` +
+      first.message),
   ];
   return lines.length > 0 &&
-    widePanel("warnings", "Trace warnings", null, lines.map((line) => html("p", { class: "problem" }, line)));
-}
-
-function comparisonPanel(pairs) {
-  const both = pairs.filter((pair) => pair.speedup);
-  const [before, after] = ["a_us", "b_us"].map((key) => sum(both, (pair) => pair[key]));
-  const hint = both.length
-    ? `The ops in both take ${number(before, 1)} µs in the baseline and ${number(after, 1)} µs here: a speed-up of ${number(before / after, 2)}×.`
-    : "No op takes time in both runs.";
-  return widePanel("comparison", "Against the baseline", hint, table([
-    ["Op", (pair) => pair.name + (pair.execution > 1 ? ` (${pair.execution})` : "")],
-    ["Baseline (µs)", (pair) => pair.a_us, 2],
-    ["This run (µs)", (pair) => pair.b_us, 2],
-    ["Speed-up (×)", (pair) => pair.speedup, 2],
-    ["Times", (pair) => pair.basis],
-    ["Bound by", (pair) => unique([pair.a_bottleneck ?? "absent", pair.b_bottleneck ?? "absent"]).join(" → ")],
-  ], pairs, { sortBy: 1 }));
+    widePanel("warnings", "Warnings", null, lines.map((line) => problem(line)));
 }

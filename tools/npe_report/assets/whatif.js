@@ -1,46 +1,90 @@
-// The form that tries a change. It needs the server.
+// The form that edits one step of the what-if. It needs the server.
 
-function whatifPanel(result, devices, outcome, tryOut) {
-  const field = (label, id, attributes) => html("label", {}, label, " ", html("input", { id, ...attributes }));
-  const count = (label, id) => field(label, id, { type: "number", min: 1, step: 1, placeholder: 1 });
-  const choice = (label, id, none, values) => chooser(label, id, [["", none], ...values.map((value) => [value, value])]);
-  const form = html("form", { onsubmit: (event) => { event.preventDefault(); tryOut(readChange()); } },
-    html("div", { class: "controls" },
-      chooser("NoC", "noc", [["", "as it is"], ["swap", "the other"], ["0", "NoC0"], ["1", "NoC1"]]),
-      field("Scale bytes", "scale_bytes", { type: "number", min: 0, step: "any", placeholder: 1 }),
-      count("Merge", "merge"), count("Split", "split"), count("Reads in flight", "reads_in_flight"),
-      field("Both NoCs", "both_nocs", { type: "checkbox" }), field("Stagger banks", "stagger_banks", { type: "checkbox" }),
-      field("Rotate VCs", "rotate_vcs", { type: "checkbox" }),
-      field("Drop", "drop", { type: "checkbox" }), field("Without the profiler", "no_profiler", { type: "checkbox" })),
-    html("div", { class: "controls" },
-      choice("Only type", "types", "any", TRANSFER_KINDS),
-      choice("Only processor", "procs", "any", unique(result.processors.map((one) => one.proc))),
-      choice("Only zone", "zones", "any", result.zones.map((zone) => zone.name))),
-    html("div", { class: "controls" },
-      choice("Cores", "remap", "as they are", ["transpose", "flip-x", "flip-y", "beside-banks"]),
-      choice("Device", "to_device", result.device, devices),
-      field("Constant", "constant", { placeholder: "dram_bytes_per_cycle=30", size: 26, pattern: " *\\w+ *= *[0-9]*\\.?[0-9]+ *" }),
-      html("button", { class: "action", id: "simulate" }, "Simulate"),
-      html("button", { class: "action", type: "reset", onclick: () => tryOut(null) }, "Back to the recorded op")));
-
-  function readChange() {
-    const change = {};
-    for (const { id, type, value, checked } of form.querySelectorAll("input, select")) {
-      if (type === "checkbox") change[id] = checked;
-      else if (value === "") continue;
-      else if (id === "constant") change.constants = { [value.split("=")[0].trim()]: Number(value.split("=")[1]) };
-      else if (id === "noc" && value === "swap") change.swap_noc = true;
-      else change[id] = type === "number" || id === "noc" ? Number(value) : value;
-    }
-    return change;
+function fieldControl({ name, label, kind, example, choices }, value) {
+  if (choices) {
+    const options = choices.map(([choice, text]) => [JSON.stringify(choice), text]);
+    const chosen = JSON.stringify(value);
+    // Advice may set what the list lacks, such as two types at once.
+    const isOffered = value === undefined || options.some(([choice]) => choice === chosen);
+    return chooser(label, `change-${name}`,
+      [["", "–"], ...options, ...(isOffered ? [] : [[chosen, String(value)]])], null, chosen);
   }
-
-  return widePanel("whatif", "What if", "The op is simulated again, and all views below show the changed op.", form, outcome);
+  const id = `change-${name}`;
+  if (!kind) {
+    return html("label", {}, html("input", { id, type: "checkbox", checked: !!value }), " ", label);
+  }
+  let text = "";
+  try {
+    if (value != null) text = kind.write(value);
+  } catch {
+    text = JSON.stringify(value);  // From an address that was edited by hand.
+  }
+  return html("label", {}, label, " ", html("input",
+    { id, value: text, size: kind.size, placeholder: example && `e.g. ${example}`,
+      autocomplete: "off" }));
 }
 
-function gainText({ baseline_cycles: before, predicted_cycles: after, speedup, speedup_range: [low, high], baseline_clock_ghz: oldClock, clock_ghz: clock, gain_is_lower_bound: isBound, warnings }) {
-  if (warnings.some((warning) => warning.code === "nothing-selected")) return "The selection matches none of the op's transfers.";
-  const clocks = oldClock === clock ? "" : `, and from ${oldClock} to ${clock} GHz`;
-  return `${number(speedup, 2)}× (${number(low, 2)} to ${number(high, 2)}): from ${number(before)} to ${number(after)} cycles${clocks}.` +
-    (isBound ? " Long gaps were kept as computing. Any waits hidden in them would change too." : "");
+// Throws an Error that tells the user what to correct.
+function readChange(fields) {
+  const change = {};
+  for (const { name, label, kind, choices } of fields) {
+    const control = byId(`change-${name}`);
+    const text = control.value.trim();
+    if (!kind && !choices) {
+      if (control.checked) change[name] = true;
+    } else if (text) {
+      change[name] = choices ? JSON.parse(text) : kind.read(text);
+      if (change[name] !== null) continue;
+      control.focus();
+      throw new Error(`${label}: '${text}' is not ${kind.form}.`);
+    }
+  }
+  if (!fields.some((field) => !field.selects && field.name in change)) {
+    throw new Error("Nothing would change. Choose at least one change.");
+  }
+  return change;
+}
+
+function stepList(changes, edited) {
+  return changes.length > 0 && html("ol", { id: "steps" }, changes.map((change, step) =>
+    html("li", { "aria-current": step === edited && "step" }, changeWords(change), " ",
+      step !== edited && button("Edit", () => go({ step })), " ",
+      button("Remove", () => applyChanges(changes.toSpliced(step, 1))))));
+}
+
+function whatifPanel(recorded, changes) {
+  const groups = Object.entries(changeFields(recorded)).filter(([, fields]) => fields);
+  const edited = clamp(stateNumbers("step")[0] ?? changes.length - 1, 0, changes.length);
+  const slip = html("div", { id: "slip", role: "alert" });
+
+  function simulate(event) {
+    event.preventDefault();
+    slip.replaceChildren();
+    const fields = groups.flatMap(([, own]) => own);
+    let change;
+    try {
+      change = readChange(fields);
+    } catch (error) {
+      slip.append(problem(error.message));
+      return;
+    }
+    // An address may name what the form has no field for.
+    const others = Object.entries(changes[edited] ?? {})
+      .filter(([name]) => !fields.some((field) => field.name === name));
+    applyChanges(changes.toSpliced(edited, 1, { ...Object.fromEntries(others), ...change }));
+  }
+
+  return widePanel("whatif", "What if",
+    "The op is simulated again, and all views below show the changed op.",
+    stepList(changes, edited),
+    html("form", { onsubmit: simulate },
+      groups.map(([title, fields]) => html("div", { class: "fields", role: "group",
+        "aria-label": title }, html("b", {}, title),
+      controls(fields.map((field) => fieldControl(field, changes[edited]?.[field.name]))))),
+      controls(
+        html("button", { class: "action", id: "simulate" },
+          changes.length ? `Simulate as step ${edited + 1}` : "Simulate"),
+        edited < changes.length && button("Add a step", () => go({ step: changes.length })),
+        changes.length > 0 && button("Back to the recorded op", () => applyChanges([])))),
+    slip);
 }

@@ -1,0 +1,173 @@
+"""The server of `npe view`, without a browser."""
+
+import contextlib
+import http.client
+import json
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import npe
+import pytest
+from helpers import dram_readers, grid, reader, save
+from npe_report import jobs
+
+
+@contextlib.contextmanager
+def served(path, *flags):
+    command = [Path(sys.executable).parent / "npe", "view", path, "--port", "0", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    top = tmp_path_factory.mktemp("workspace")
+    for name, noc in (("first", 1), ("second", 0)):
+        dram_readers(grid(4, 4), 16, 4096, noc=noc).save_trace(top / name / ".logs", 1)
+    return top
+
+
+@pytest.fixture(scope="module")
+def server(workspace):
+    with served(workspace) as address:
+        yield address
+
+
+def fetch(server, path, body=None, **headers):
+    connection = http.client.HTTPConnection(urlsplit(server).netloc)
+    headers = {"Content_Type": "application/json"} | headers
+    connection.request(
+        "GET" if body is None else "POST",
+        path,
+        None if body is None else json.dumps(body),
+        {name.replace("_", "-"): value for name, value in headers.items()},
+    )
+    response = connection.getresponse()
+    return response.status, response.read().decode()
+
+
+def get(server, path, body=None):
+    status, text = fetch(server, path, body)
+    assert status == 200
+    return json.loads(text)
+
+
+def ask(server, kind, **question):
+    while "job" in (reply := get(server, f"/ask/{kind}", question)):
+        pass
+    return reply
+
+
+def test_the_server_answers_only_its_own_host_and_workspace(server, workspace, tmp_path):
+    assert urlsplit(server).hostname == "127.0.0.1"
+    assert fetch(server, "/api/runs", Host="localhost:9000")[0] == 200
+    assert fetch(server, "/api/runs", Host="other.example")[0] == 400
+    for path in ("/first/.logs/topology.json", "/api/runs/9", "/api/runs/0/ops/9", "/../outside"):
+        assert fetch(server, path)[0] == 404
+    for path in ("/api/runs/0/ops/0/whatif", "/ask/run"):
+        assert fetch(server, path, {}, Content_Type="text/plain")[0] == 415
+    from_file = {"to_device": str(tmp_path)}
+    assert "built-in" in get(server, "/api/runs/0/ops/0/whatif", from_file)["error"]
+    assert "built-in" in ask(server, "op", run="first", op="any", changes=[from_file])["error"]
+
+    dram_readers([(0, 0)], 1, 64).save_trace(tmp_path)
+    trace = next(tmp_path.glob("noc_trace*"))
+    (workspace / "linked").symlink_to(tmp_path)
+    (workspace / "leaky").mkdir()
+    (workspace / "leaky" / trace.name).symlink_to(trace)
+    assert [run["name"] for run in get(server, "/api/runs")["runs"]] == ["first", "second"]
+    for name in ("linked", "leaky", str(tmp_path), f"../{tmp_path.name}"):
+        assert "there is no run" in ask(server, "run", run=name)["error"]
+    assert "has no op" in ask(server, "op", run="first", op=str(trace), changes=[])["error"]
+
+    late_link = workspace / "second" / ".logs" / "profile_log_device.csv"
+    late_link.symlink_to(trace)
+    assert "outside the workspace" in ask(server, "run", run="second")["error"]
+    late_link.unlink()
+
+
+def test_a_malformed_question_is_answered_with_its_fault(server, workspace):
+    about = {"run": "first", "op": npe.analyze(workspace / "first").ops[0].files[0], "changes": []}
+    view = {"processors": [0], "first": 0, "last": 10}
+    for kind, fault, cause in [
+        ("op", {"run": 1}, "'run' is no str"),
+        ("op", {"changes": [{"cores": 3}]}, "wrong form"),
+        ("pipeline", view | {"processors": [999]}, "no processor 999"),
+        ("pipeline", view | {"first": 20}, "no span of time"),
+    ]:
+        assert cause in ask(server, kind, **about | fault)["error"]
+    assert ask(server, "run", run="first", stamp="older") == {"is_stale": True}
+
+
+def test_the_numbered_routes_keep_their_keys(server, workspace):
+    assert get(server, "/api/runs")["runs"][1].items() >= {"id": 1, "name": "second"}.items()
+    run = get(server, "/api/runs/0")
+    assert run.keys() >= {"title", "version", "ops", "errors", "zone_sources"}
+    assert run["ops"][0].keys() >= {"name", "label", "time_us", "chips", "warnings", "system"}
+    (pair,) = get(server, "/api/runs/0/against/1")
+    assert pair["b_us"] == run["ops"][0]["time_us"]
+
+    op = get(server, "/api/runs/0/ops/0")
+    assert op["bottleneck"].startswith("Bound by")
+    assert op["result"]["findings"]["advice"][0]["text"] in op["advice"][0]
+    assert op["detail"].keys() >= {"device", "windows", "links", "flows", "traffic", "pipeline"}
+    pipeline, processors = op["detail"]["pipeline"], op["result"]["processors"]
+    for digits, processor in zip(pipeline["predicted"], processors, strict=True):
+        waiting_cycles = digits.count("1") * pipeline["column_cycles"]
+        assert waiting_cycles == pytest.approx(processor["waiting_cycles"], rel=0.05)
+    assert len(pipeline["measured"]) == len(processors)
+    assert len(pipeline["path"]) == pytest.approx(320, abs=15)
+
+    changed = get(server, "/api/runs/0/ops/0/whatif", {"swap_noc": True})["result"]
+    (expected,) = npe.whatif(workspace / "first", npe.Change(swap_noc=True)).ops
+    assert changed["predicted_cycles"] == expected.predicted_cycles
+
+
+def test_view_takes_reading_options_and_op_files(cli, tmp_path):
+    file = save(tmp_path / "capped", reader(size=8160))
+    npe.ops.relu([64, 64]).save(tmp_path / "calls" / "relu.json")
+    with served(tmp_path, "--saturated-bytes", "16384") as server:
+        op = ask(server, "op", run="capped", op=file.name, changes=[])["answer"]
+        call = ask(server, "op", run="calls", op="relu.json", changes=[])["answer"]["call"]
+    assert op["result"]["transfer_bytes"] == 16384
+    assert op["command"] == f"npe analyze {file.parent} --saturated-bytes 16384 --id 1"
+    assert call["inputs"][0]["shape"] == [64, 64]
+    assert "N151" in cli("view", tmp_path, "--device", "N151", status=2, timeout=30).stderr
+
+
+def test_the_oldest_answers_are_forgotten():
+    pool, done = jobs.Jobs(), []
+
+    def ask_for(key):
+        size = jobs.MOST_KEPT_BYTES // 10
+        jobs.awaited(
+            lambda: pool.result(key, "", lambda _: done.append(key), size_bytes=lambda _: size)
+        )
+
+    for key in [*range(20), 19, 12, 0]:
+        ask_for(key)
+    assert done == [*range(20), 0]
+
+
+def test_a_job_that_nobody_asks_for_is_given_up(monkeypatch):
+    monkeypatch.setattr(jobs, "ABANDONED_AFTER_S", 0.5)
+    ended = threading.Event()
+
+    def endless(on_progress):
+        try:
+            while not ended.wait(0.01):
+                on_progress(0.5)
+        finally:
+            ended.set()
+
+    with pytest.raises(jobs.PendingError):
+        jobs.Jobs().result("key", "", endless)
+    was_given_up = ended.wait(10)
+    ended.set()
+    assert was_given_up
