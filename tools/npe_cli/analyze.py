@@ -1,6 +1,7 @@
 """Simulate a run's ops, and say what limits each."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from itertools import starmap
 from typing import Any
@@ -10,7 +11,7 @@ from npe.files import is_saved_result, write_csv, write_file
 
 from . import options
 from .report import print_analysis, print_problems
-from .terminal import progress
+from .terminal import note, progress
 
 EXAMPLES = """
   npe analyze generated/profiler                  a folder that holds .logs
@@ -35,7 +36,7 @@ def add_path(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_input_options(parser: argparse.ArgumentParser) -> None:
+def add_input_options(parser: argparse.ArgumentParser, *, with_report: bool = True) -> None:
     options.add_engine(parser, "from the side files, else from the coordinates")
     parser.add_argument(
         "--replay",
@@ -49,11 +50,13 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the true size of the transfers that the profiler capped, at 8160 or 131040 bytes",
     )
-    parser.add_argument(
-        "--ops-csv",
-        metavar="FILE",
-        help="an ops_perf_results report to join (default: the one beside .logs)",
-    )
+    parser.set_defaults(ops_csv=None)
+    if with_report:
+        parser.add_argument(
+            "--ops-csv",
+            metavar="FILE",
+            help="an ops_perf_results report to join (default: the one beside .logs)",
+        )
     parser.add_argument(
         "--kernel-costs", metavar="FILE", help="for op models, from `npe calibrate`"
     )
@@ -122,6 +125,19 @@ def input_options(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
+def reading_flags(arguments: argparse.Namespace) -> list[str]:
+    """Those that were given and bear on results, for the commands that the page shows."""
+    parser = argparse.ArgumentParser()
+    add_input_options(parser)
+    words = []
+    for name, default in vars(parser.parse_args([])).items():
+        value = getattr(arguments, name)
+        if value != default and name != "jobs":
+            text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+            words += [f"--{name.replace('_', '-')}", text]
+    return words
+
+
 def exit_status(analysis: npe.Analysis) -> int:
     if not analysis.errors:
         return 0
@@ -144,10 +160,16 @@ def findings_count(arguments: argparse.Namespace) -> int:
     return min(USUAL_FINDINGS, int(arguments.top)) if is_read_by_people or not wants_figures else 0
 
 
-def open_run(path: str, **settings: Any) -> npe.Analysis:
-    """A saved result, or else whatever `npe analyze` takes."""
+def open_run(path: str, arguments: argparse.Namespace) -> npe.Analysis:
+    """One side of a comparison: a saved result, or whatever `npe analyze` takes."""
+    settings = input_options(arguments)
     if is_saved_result(path):
-        return npe.load_results(path)
+        saved = npe.load_results(path)
+        if models := {op.model for op in saved.ops} - {arguments.model}:
+            note(f"warning: {path} was saved with --model {min(models)}, not {arguments.model}")
+        return saved.selected(**{key: settings[key] for key in ("names", "ids", "execution")})
+    if arguments.ops_csv and not os.path.samefile(path, arguments.path):
+        settings["ops_csv"] = None  # A report belongs to one run.
     with progress(f"analysing {path}") as on_progress:
         return npe.analyze(
             path, keep_transfers=False, most_links=0, on_progress=on_progress, **settings
@@ -161,10 +183,18 @@ def _write_reports(
     analysis: npe.Analysis,
     baseline: npe.Analysis | None,
 ) -> None:
+    plan = None
+    if (
+        (arguments.summary or arguments.html)
+        and findings_count(arguments)
+        and analysis.ops[0].baseline_cycles is None
+    ):
+        with progress("planning") as on_progress:
+            plan = ops.plan(analysis, most_ops=arguments.top, on_progress=on_progress)
     if arguments.summary:
         from npe_report.summary import summary_text
 
-        write_file(arguments.summary, summary_text(analysis, ops.host_times_ns()))
+        write_file(arguments.summary, summary_text(ops, analysis, plan))
     if arguments.perfetto:
         with progress("writing the trace", len(analysis.ops)) as on_progress:
 
@@ -184,17 +214,30 @@ def _write_reports(
         from npe_report.page import standalone_page
 
         with progress("drawing") as on_progress:
-            named = baseline and (arguments.baseline, baseline)
-            page = standalone_page(ops, changes, analysis, named, on_progress)
+            named = (arguments.baseline, baseline) if baseline else None
+            page = standalone_page(
+                ops,
+                changes,
+                analysis,
+                named,
+                on_progress,
+                plan=plan,
+                command=reading_flags(arguments),
+            )
         write_file(arguments.html, page)
 
 
-def run(arguments: argparse.Namespace, changes: Sequence[npe.Change] = ()) -> int:
+def run(arguments: argparse.Namespace, changes: "Sequence[npe.Change] | npe.Plan" = ()) -> int:
     if arguments.baseline and not arguments.html:
         raise npe.InputError("--baseline is for the page of --html; `npe diff` prints a comparison")
     is_asked_again = bool(arguments.html or arguments.perfetto or arguments.save_trace)
-    ops = npe.OpSet(arguments.path, **input_options(arguments), keep=is_asked_again)
-    baseline = open_run(arguments.baseline, jobs=arguments.jobs) if arguments.baseline else None
+    ops = npe.OpSet(
+        arguments.path, **input_options(arguments), keep=is_asked_again or bool(arguments.summary)
+    )
+    listed = changes if isinstance(changes, Sequence) else []
+    if is_asked_again and listed is not changes:
+        raise npe.InputError("--html, --perfetto and --save-trace take no plan; give an op's flags")
+    baseline = open_run(arguments.baseline, arguments) if arguments.baseline else None
     with progress("analysing") as on_progress:
         analysis = ops.analyze(
             changes,
@@ -208,12 +251,14 @@ def run(arguments: argparse.Namespace, changes: Sequence[npe.Change] = ()) -> in
             on_progress=on_progress,
         )
     if arguments.json:
-        options.write_json(arguments.json, analysis.to_json())
+        options.write_text(arguments.json, analysis.to_json())
     if arguments.csv:
         write_csv(arguments.csv, analysis.rows())
     if analysis.ops:
-        _write_reports(arguments, ops, changes, analysis, baseline)
+        _write_reports(arguments, ops, listed, analysis, baseline)
     if arguments.json != "-":
-        print_analysis(analysis, arguments.top)
+        with progress("timing the rest of the run") as on_progress:
+            other_us = ops.other_time_ns(on_progress) / 1000 if changes and analysis.ops else 0
+        print_analysis(analysis, arguments.top, other_us)
     print_problems(analysis)
     return exit_status(analysis)

@@ -101,7 +101,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     rows = [point.row() for point in points]
     if arguments.json:
-        options.write_json(arguments.json, to_json({"schema_version": 1, "points": rows}) + "\n")
+        options.write_text(arguments.json, to_json({"schema_version": 1, "points": rows}) + "\n")
     if arguments.csv:
         write_csv(arguments.csv, rows)
     if arguments.plot:

@@ -68,7 +68,8 @@ def add_arguments(parser: argparse.ArgumentParser, *, swept: bool) -> None:
 
 
 class _Then(argparse.Action):
-    def __call__(self, _parser: object, arguments: argparse.Namespace, *_: Any, **__: Any) -> None:
+    def __call__(self, *given: Any, **_: Any) -> None:
+        arguments = given[1]
         arguments.then = [*arguments.then, change_of(arguments)]
         vars(arguments).update({f"change_{name}": None for name in FIELDS})
 
@@ -97,15 +98,17 @@ def axes_of(settings: Sequence[tuple[str, list[Any]]]) -> dict[str, list[Any]]:
     return axes
 
 
-def read_changes(path: str) -> list[npe.Change]:
+def read_changes(path: str) -> "list[npe.Change] | npe.Plan":
     try:
         document = json.loads(read_text(path))
         if document["schema_version"] > CHANGES_VERSION:
             raise npe.InputError(f"{path} was written by a newer libnpe; upgrade to open it")
+        if document.get("format") == "npe-plan":
+            return npe.Plan.from_dict(document)
         listed = list(document["changes"])
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, AttributeError, TypeError, RecursionError) as error:
         raise npe.InputError(
-            f"{path}: not a list of changes as `npe optimize --json` writes it, "
+            f"{path}: not a plan, nor a list of changes as `npe optimize --json` writes it, "
             f'{{"schema_version": 1, "changes": [...]}} ({error})'
         ) from None
     return [npe.Change.from_dict(fields) for fields in listed] or [npe.Change()]

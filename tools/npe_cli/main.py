@@ -6,15 +6,16 @@ from collections.abc import Sequence
 
 import npe
 
-from .options import refuse_to_overwrite_input
+from .overwriting import refuse_to_overwrite
 from .terminal import note
 
 COMMANDS = (
-    *("analyze", "whatif", "view", "diff", "sweep", "optimize"),
+    *("analyze", "plan", "whatif", "view", "diff", "sweep", "optimize"),
     *("capture", "bench", "validate", "calibrate", "devices"),
 )
 EXAMPLES = """examples:
   npe analyze generated/profiler        rank a run's ops and name each bottleneck
+  npe plan generated/profiler           what to change first, and what the run would gain
   npe whatif run --swap-noc             what would the other NoC gain?
   npe view generated/profiler           explore it in the browser
   npe capture -- python my_model.py     profile a program, then analyse it
@@ -53,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     try:
         arguments = build_parser("".join(words[:1])).parse_args(words)
-        refuse_to_overwrite_input(arguments)
+        refuse_to_overwrite(arguments)
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except npe.Error as error:

@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
             document["ranking"] = [
                 one.row() | {"change": one.change.to_dict()} for one in best.ranking
             ]
-        options.write_json(arguments.json, to_json(document) + "\n")
+        options.write_text(arguments.json, to_json(document) + "\n")
     if arguments.json != "-" and best.ranking:
         _print_ranking(best.ranking)
     elif arguments.json != "-":

@@ -1,17 +1,13 @@
 """Flags that several commands share."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
-from npe import InputError
-from npe.files import input_files, is_saved_result, write_file
+from npe.files import write_file
 
 Item = TypeVar("Item")
-OUTPUT_FLAGS = ("json", "csv", "html", "perfetto", "summary", "filled_csv")
 
 
 def positive(text: str) -> int:
@@ -64,26 +60,7 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def refuse_to_overwrite_input(arguments: argparse.Namespace) -> None:
-    """A capture may have taken hours, and a slip of the tab key would replace it."""
-    given = vars(arguments)
-    outputs = [
-        given[name] for name in OUTPUT_FLAGS if given.get(name) and os.path.isfile(given[name])
-    ]
-    trace_folder = given.get("save_trace")
-    if not outputs and not trace_folder:
-        return
-    paths = [given[name] for name in ("path", "a", "b") if os.path.exists(given.get(name) or "")]
-    inputs = [file for path in paths for file in input_files(path)]
-    if trace_folder and Path(trace_folder).resolve() in {file.resolve().parent for file in inputs}:
-        raise InputError(f"{trace_folder} holds the input; name another folder for the traces")
-    for output in outputs:
-        is_input = any(os.path.samefile(file, output) for file in inputs)
-        if is_input and not is_saved_result(output):
-            raise InputError(f"{output} is part of the input; name another file to write")
-
-
-def write_json(target: str, text: str) -> None:
+def write_text(target: str, text: str) -> None:
     if target == "-":
         sys.stdout.write(text)
     else:

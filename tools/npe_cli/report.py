@@ -8,12 +8,14 @@ from npe_report.sentences import (
     advice_lines,
     bottleneck_sentence,
     bound_by,
+    counted,
+    from_to,
     op_label,
     path_sentence,
     range_text,
 )
 
-from .terminal import Ratio, counted, note, print_table, say
+from .terminal import Ratio, note, print_table, say
 
 DETAIL_ROWS = 5
 WAITS_TEXT = {
@@ -24,7 +26,8 @@ WAITS_TEXT = {
 }
 
 
-def print_analysis(analysis: npe.Analysis, top: int) -> None:
+def print_analysis(analysis: npe.Analysis, top: int, other_us: float = 0) -> None:
+    """`other_us` is the time of the run's ops that a what-if did not select."""
     ops = analysis.ops
     if not ops:
         _print_unmodelled(analysis)
@@ -39,7 +42,7 @@ def print_analysis(analysis: npe.Analysis, top: int) -> None:
     say()
     unmodelled_us = sum(op.total_us for op in analysis.unmodelled or [])
     if ops[0].baseline_cycles is not None:
-        _print_gains(ops, top, unmodelled_us, len(analysis.errors))
+        _print_gains(analysis, top, other_us)
     elif ops[0].report_rows:
         _print_reported_ops(analysis.longest(), top, unmodelled_us)
     else:
@@ -58,7 +61,8 @@ def print_analysis(analysis: npe.Analysis, top: int) -> None:
         _print_details(ops[0])
 
 
-def _print_gains(ops: list[npe.OpResult], top: int, unmodelled_us: float, failed: int) -> None:
+def _print_gains(analysis: npe.Analysis, top: int, other_us: float) -> None:
+    ops, failed = analysis.ops, len(analysis.errors)
     shown = sorted(ops, key=lambda op: -op.calls * abs((op.baseline_us or 0) - op.predicted_us))[
         :top
     ]
@@ -95,12 +99,13 @@ def _print_gains(ops: list[npe.OpResult], top: int, unmodelled_us: float, failed
     )
     if len(ops) > top:
         say(f"and {counted(len(ops) - top, 'op')} that changed less (see --top)")
-    if len(ops) > 1:
-        before = unmodelled_us + sum(op.calls * (op.baseline_us or 0) for op in ops)
-        after = unmodelled_us + sum(op.calls * op.predicted_us for op in ops)
-        gain = before / after if after else 1
-        which = f"Without the {counted(failed, 'op')} that failed" if failed else "All ops"
-        say(f"{which}: {before:,.1f} to {after:,.1f} us, a speed-up of {gain:.2f}x")
+    before_us, after_us = analysis.totals_us()
+    if len(ops) > 1 or analysis.unmodelled:
+        which = "These ops" if other_us else "All ops"
+        which = f"Without the {counted(failed, 'op')} that failed" if failed else which
+        say(f"{which}: {from_to(before_us, after_us)}")
+    if other_us:
+        say(f"The whole run: {from_to(before_us + other_us, after_us + other_us)}")
     if other := next((op for op in ops if op.baseline_clock_ghz != op.clock_ghz), None):
         say(
             f"Speed-ups compare times: the clock goes from {other.baseline_clock_ghz:g} "
@@ -272,7 +277,7 @@ def _section(headers: list[str], rows: Sequence[tuple[object, ...]]) -> None:
         print_table(headers, rows)
 
 
-def print_problems(analysis: npe.Analysis) -> None:
+def print_problems(analysis: npe.Analysis, prefix: str = "") -> None:
     """Each kind of warning once, since a fault of the capture repeats in every op."""
     by_code: dict[str, list[tuple[npe.OpResult, str]]] = {}
     for op in analysis.ops:
@@ -280,6 +285,6 @@ def print_problems(analysis: npe.Analysis) -> None:
             by_code.setdefault(warning.code, []).append((op, warning.message))
     for code, [(op, message), *others] in by_code.items():
         more = f" and {counted(len(others), 'more op')}" if others else ""
-        note(f"warning [{code}] in {op_label(op)}{more}: {message}")
+        note(f"{prefix}warning [{code}] in {op_label(op)}{more}: {message}")
     for error in analysis.errors:
-        note(f"error: {error.message}")
+        note(f"{prefix}error: {error.message}")

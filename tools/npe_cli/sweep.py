@@ -81,6 +81,9 @@ def run(arguments: argparse.Namespace) -> int:
         write_csv(arguments.csv, rows)
     if arguments.json != "-":
         _print_rows(rows, list(axes), BENCH_COLUMNS if arguments.bench else WHATIF_COLUMNS)
+    warnings = [line for row in rows for line in (row.get("warnings") or "").splitlines()]
+    for line in {line.partition(" ")[0]: line for line in reversed(warnings)}.values():
+        note(f"warning {line}")
     failed = [row for row in rows if row.get("error")]
     for error in dict.fromkeys(row["error"] for row in failed):
         note(f"error: {error}")

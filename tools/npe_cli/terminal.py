@@ -25,10 +25,6 @@ def clipped(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 2 - tail]}..{text[-tail:]}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def say(text: str = "", indent: int = 0) -> None:
     first = " " * indent
     print(

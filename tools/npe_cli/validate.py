@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
     scores, groups = validation.scores, validation.summaries
     if arguments.json:
         document = {"schema_version": 1, "groups": [asdict(group) for group in groups]}
-        options.write_json(arguments.json, to_json(document, indent=1) + "\n")
+        options.write_text(arguments.json, to_json(document, indent=1) + "\n")
     if arguments.csv:
         write_csv(arguments.csv, (asdict(s) | {"error_pct": s.error_pct} for s in scores))
     if arguments.plot:

@@ -2,6 +2,8 @@
 
 import argparse
 
+import npe
+
 from . import analyze, changes
 from .terminal import note
 
@@ -19,7 +21,11 @@ EXAMPLES = """
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     analyze.add_path(parser)
     changes.add_arguments(parser, swept=False)
-    parser.add_argument("--changes", metavar="FILE", help="a list, as `npe optimize --json` writes")
+    parser.add_argument(
+        "--changes",
+        metavar="FILE",
+        help="as `npe optimize --json` or `npe plan --json` writes them",
+    )
     analyze.add_input_options(parser)
     analyze.add_output_options(parser)
 
@@ -27,11 +33,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     listed = changes.read_changes(arguments.changes) if arguments.changes else []
     change = changes.change_of(arguments)
+    if arguments.findings is None and not (arguments.html or arguments.summary):
+        arguments.findings = 0
+    if not isinstance(listed, list):
+        if change.to_dict() or arguments.then:
+            raise npe.InputError("a plan takes no further changes")
+        return analyze.run(arguments, listed)
     listed += arguments.then
     if not listed and change.to_dict().keys() <= set(changes.SELECTORS):
         note("note: no change was given, so the ops stay as they are; see `npe whatif --help`")
     if change.to_dict() or not listed:
         listed.append(change)
-    if arguments.findings is None and not (arguments.html or arguments.summary):
-        arguments.findings = 0
     return analyze.run(arguments, listed)
