@@ -21,7 +21,7 @@ def test_python_examples(command, tmp_path, page):
     assert command("python", "-c", "\n".join(blocks(page, "python"))).stdout
 
 
-@pytest.mark.parametrize("page", ["whatif.md", "benchmarks.md"])
+@pytest.mark.parametrize("page", ["whatif.md", "runs.md", "benchmarks.md"])
 def test_command_examples(cli, tmp_path, page):
     matmul().save_trace(tmp_path / "run")
     for line in "".join(blocks(page, "sh")).splitlines():

@@ -88,7 +88,8 @@ def test_real_reports_of_every_age_join(data, tmp_path):
         count, chip, trace = list(OpsReport(file).row_of)[-1]
         assert len(OpsReport(file).row_of) == len(rows)
         name = f"noc_trace_dev{chip}_ID{count}{f'_traceID{trace}' if trace else ''}.json"
-        trace_file = save(tmp_path / str(index), reader(chip=chip))
+        device = "P150" if rows[-1].get("DEVICE ARCH") == "blackhole" else "N150"
+        trace_file = save(tmp_path / str(index), reader((1, 2), chip=chip), device=device)
         op = only_op(trace_file.rename(trace_file.with_name(name)), ops_csv=file)
         assert (op.name, op.report.kernel_ns) == (
             rows[-1]["OP CODE"],
