@@ -223,7 +223,8 @@ class OpSet:
                 files.add(op.files[0].name)
         time_ns = self._times.time_ns(KERNEL_NS, rows) or 0
         if files:
-            rest = OpSet(**dict(self._for_workers, names=(), ids=(), jobs=self._jobs))
+            everything: dict[str, Any] = {"names": (), "ids": (), "jobs": self._jobs}
+            rest = OpSet(**self._for_workers | everything)
             rest._keep_only(files)
             analysis = rest.analyze(keep_transfers=False, most_links=0, on_progress=on_progress)
             time_ns += 1000 * analysis.totals_us()[0]
