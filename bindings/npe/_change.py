@@ -42,7 +42,7 @@ class Change:
     merge: int | None = flag("join N transfers into one", int, "N")
     split: int | None = flag("cut each transfer into N", int, "N")
     swap_noc: bool = flag("use the other NoC; DRAM tiles follow")
-    noc: int | None = flag("use this NoC", int, "0|1")
+    noc: int | None = flag("use this NoC", int, "N")
     reads_in_flight: int | None = flag("issue reads early, to keep N under way", int, "N")
     no_profiler: bool = flag("take the profiler's cost out of each call")
     stagger_banks: bool = flag("start each core's pages at another DRAM bank")

@@ -44,13 +44,13 @@ def _draw_links(axes: Axes, links: Sequence[Any], colours: ScalarMappable) -> No
 
 
 def heat_map_figure(
-    links: Sequence[Any], width: int, height: int, title: str, into: SubFigure | None
+    links: Sequence[Any], nocs: int, width: int, height: int, title: str, into: SubFigure | None
 ) -> Figure:
     """`links` are one chip's `npe.Link`s."""
     figure = into or _NotebookFigure(figsize=(11, 5.5), layout="constrained")
     colours = ScalarMappable(Normalize(0, 100), colormaps[LOAD_COLOURS])
     tiles = [(x, y) for x in range(width) for y in range(height)]
-    panels = figure.subplots(1, 2)
+    panels = figure.subplots(1, nocs, squeeze=False)[0]
     for noc, axes in enumerate(panels):
         axes.scatter([x for x, _ in tiles], [y for _, y in tiles], 22, "#dddddd", marker="s")
         _draw_links(axes, [link for link in links if link.noc == noc], colours)

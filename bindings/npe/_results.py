@@ -398,8 +398,9 @@ class OpResult:
         import numpy as np
 
         chip = self._mapped_chip(device)
-        if noc not in (0, 1) or port not in get_args(Port):
-            raise InputError(f"the NoC is 0 or 1, and the port one of {', '.join(get_args(Port))}")
+        if noc not in range(len(self.nocs)) or port not in get_args(Port):
+            nocs, ports = " or ".join(map(str, range(len(self.nocs)))), ", ".join(get_args(Port))
+            raise InputError(f"the NoC is {nocs}, and the port one of {ports}")
         grid = np.zeros((self.grid_height, self.grid_width))
         for link in (*self.links, *self.nius):
             if (link.device, link.noc, link.port) == (chip, noc, port):
@@ -416,7 +417,9 @@ class OpResult:
         chip = self._mapped_chip(device)
         links = [link for link in (*self.nius, *self.links) if link.device == chip]
         title = f"{self.name} on {self.device}, chip {chip}"
-        return heat_map_figure(links, self.grid_width, self.grid_height, title, into)
+        return heat_map_figure(
+            links, len(self.nocs), self.grid_width, self.grid_height, title, into
+        )
 
     def _repr_html_(self) -> str:
         figures = [(name, value) for name, value in self.row().items() if value is not None]

@@ -122,7 +122,7 @@ Value from_python(py::handle source) {
   } else if constexpr (detail::NamedEnum<Value>) {
     return static_cast<Value>(choice_from(source, detail::names_of(Value{})));
   } else if constexpr (std::is_same_v<Value, Noc>) {
-    return static_cast<Noc>(integer_from(source, 0, 1));
+    return static_cast<Noc>(integer_from(source, 0, static_cast<int>(Noc::noc3)));
   } else if constexpr (std::is_same_v<Value, std::string>) {
     return text_from(source);
   } else if constexpr (std::is_same_v<Value, bool>) {

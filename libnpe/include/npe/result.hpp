@@ -27,6 +27,13 @@ struct NocUsage {
              niu_util_pct, niu_demand_pct)
 };
 
+/// One for each of the device's NoCs.
+struct NocUsages : std::vector<NocUsage> {
+  NocUsages() : vector(2) {}
+  /// The first two, for code that knows no other number.
+  operator std::array<NocUsage, 2>() const { return {at(0), at(1)}; }
+};
+
 /// A link between routers, or one direction of a tile's NIU.
 struct LinkResult {
   std::string name;
@@ -115,7 +122,7 @@ struct ChipResult {
   Cycle active_cycles = 0;
   std::int64_t dram_bytes = 0;
   std::optional<double> dram_util_pct;
-  std::array<NocUsage, 2> nocs;
+  NocUsages nocs;
   NPE_FIELDS(device, first_timestamp, start, measured_cycles, predicted_cycles,
              congestion_free_cycles, active_cycles, dram_bytes, dram_util_pct, nocs)
 };
@@ -216,7 +223,7 @@ struct OpResult {
   Cycle simulated_cycles = 0;
   Cycle kept_cycles = 0;
   Bottleneck bottleneck;
-  std::array<NocUsage, 2> nocs;
+  NocUsages nocs;
   std::vector<ChipResult> chips;
   std::vector<LinkResult> links;  ///< Those that carried traffic, busiest first.
   std::vector<LinkResult> nius;   ///< Likewise.

@@ -12,7 +12,7 @@ namespace npe {
 /// A time or a duration, in NoC clock cycles.
 using Cycle = std::int64_t;
 
-enum class Noc : std::uint8_t { noc0, noc1 };
+enum class Noc : std::uint8_t { noc0, noc1, noc2, noc3 };
 
 /// A tile's physical position, in NoC0 numbering on both NoCs.
 struct Coord {

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "device/soc_descriptor.hpp"
 #include "npe/error.hpp"
 #include "support/json_node.hpp"
 #include "support/text.hpp"
@@ -16,7 +17,6 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr int kFormatVersion = 1;
-constexpr int kMaxGridSide = 128;
 constexpr int kMaxMeshSide = 32;
 constexpr int kMaxExtendsDepth = 16;
 
@@ -42,6 +42,17 @@ void add_firmware(const JsonNode& choice, Json& config) {
   config.erase("fabric_firmware");
 }
 
+// A torus needs twice the channels of a mesh, so their numbers hold only for their own topology.
+void drop_channels_unless_alike(Json& inherited, const Json& config) {
+  const auto topology = JsonNode(config, "").find("topology");
+  if (!topology || !topology->is_text() || !inherited["constants"].is_object()) return;
+  const Json before = inherited.value("topology", Json());
+  if (before.is_string() && equal_ignoring_case(before.get<std::string>(), topology->text()))
+    return;
+  for (const char* name : {"request_channels", "response_channels"})
+    inherited["constants"].erase(name);
+}
+
 // A config from an earlier release lacks the later constants.
 void add_defaults(Json& config) {
   const Json arch = config.value("arch", Json());
@@ -50,6 +61,7 @@ void add_defaults(Json& config) {
   Json defaults = parse_json(chip->text, std::string(chip->name));
   if (const auto firmware = JsonNode(defaults, "").find("fabric_firmware"))
     add_firmware(*firmware, defaults);
+  drop_channels_unless_alike(defaults, config);
   for (const auto& [name, value] : defaults["constants"].items()) {
     if (constant_spec(name).has_default) config["constants"].emplace(name, Json(value));
   }
@@ -66,11 +78,14 @@ Json resolve(const std::string& name, const fs::path& folder, int depth) {
     throw DeviceError(fmt::format("'{}' is neither a built-in device nor a config file; {}", name,
                                   suggestion(name, names)));
   }
-  Json config = builtin != nullptr ? parse_json(builtin->text, name) : read_json(file);
+  const bool is_descriptor = file.extension() == ".yaml" || file.extension() == ".yml";
+  const auto read_file = is_descriptor ? config_of_soc_descriptor : read_json;
+  Json config = builtin != nullptr ? parse_json(builtin->text, name) : read_file(file);
   const JsonNode root(config, name);
   root.allow_only({"format", "version", "name", "extends", "notes", "arch", "mesh", "topology",
                    "floor_plan", "nocs", "dram_channels", "ethernet_channels", "harvested_rows",
-                   "harvested_columns", "harvested_dram_channels", "fabric_firmware", "constants"});
+                   "harvested_columns", "harvested_dram_channels", "fabric_firmware", "constants",
+                   "assumptions"});
   root.expect_format("npe-device", kFormatVersion);
   if (!root.find("name")) config["name"] = file.stem().string();
 
@@ -83,6 +98,7 @@ Json resolve(const std::string& name, const fs::path& folder, int depth) {
   }
   if (depth == kMaxExtendsDepth) parent->fail("the configs extend each other in a circle");
   Json merged = resolve(parent->text(), file.parent_path(), depth + 1);
+  drop_channels_unless_alike(merged, config);
   merged.merge_patch(config);
   return merged;
 }
@@ -120,7 +136,8 @@ Coord read_tile(const JsonNode& node, const Device& device, TileKind kind, char 
 
 void read_nocs(const JsonNode& list, Device& device) {
   const auto nocs = list.items();
-  if (nocs.size() != device.nocs.size()) list.fail("expected two NoCs");
+  if (nocs.empty() || nocs.size() > kMostNocs) list.fail("expected one to four NoCs");
+  device.noc_count = nocs.size();
   for (std::size_t i = 0; i < nocs.size(); ++i) {
     nocs[i].allow_only({"order", "direction", "dateline"});
     NocLayout& layout = device.nocs[i];
@@ -150,11 +167,12 @@ void read_dram_channel(const JsonNode& node, Device& device) {
   channel.bank_tiles.fill(channel.tiles.front());
   if (const auto list = node.find("bank_tiles")) {
     const auto tiles = list->items();
-    if (tiles.size() != channel.bank_tiles.size()) list->fail("expected one tile for each NoC");
-    for (std::size_t noc = 0; noc < tiles.size(); ++noc) {
-      channel.bank_tiles[noc] = read_tile(tiles[noc], device, TileKind::dram, 'D');
+    if (tiles.empty() || tiles.size() > kMostNocs) list->fail("expected one tile for each NoC");
+    for (std::size_t noc = 0; noc < kMostNocs; ++noc) {
+      const JsonNode& tile = tiles[noc % tiles.size()];
+      channel.bank_tiles[noc] = read_tile(tile, device, TileKind::dram, 'D');
       if (device.dram_channel_at(channel.bank_tiles[noc]) != index) {
-        tiles[noc].fail("not one of this channel's tiles");
+        tile.fail("not one of this channel's tiles");
       }
     }
   }
@@ -187,6 +205,8 @@ void read_constants(const JsonNode& table, Device& device) {
   table.allow_only(names);
 
   Constants& constants = device.constants;
+  constants.request_channels = 4 * device.dateline_sides();  // As Wormhole's.
+  constants.response_channels = 2 * device.dateline_sides();
   for (const ConstantSpec& spec : constant_specs()) {
     if (spec.has_default && !table.find(spec.name)) continue;
     if (!spec.successor.empty()) device.retired_constants.push_back(spec.name);
@@ -226,6 +246,8 @@ Device read_device(const JsonNode& root) {
   device.harvested_dram_channels =
       read_indices(root, "harvested_dram_channels", std::ssize(device.dram_channels));
   read_constants(root.at("constants"), device);
+  check_deadlock_freedom(device);
+  if (const auto assumptions = root.find("assumptions")) device.assumptions = assumptions->text();
   return device;
 }
 

@@ -9,6 +9,8 @@
 
 namespace npe::detail {
 
+constexpr int kMaxGridSide = 128;
+
 struct EmbeddedFile {
   std::string_view name;
   std::string_view text;
@@ -22,8 +24,8 @@ std::span<const EmbeddedFile> embedded_firmwares();
 
 bool is_builtin_device(std::string_view name);
 
-/// Loads a built-in device, named in any letter case, or a config file. Throws DeviceError.
-/// `config_text` gets the config as JSON, with what it inherits filled in.
+/// Loads a built-in device, named in any letter case, a config file or a SoC descriptor.
+/// Throws DeviceError. `config_text` gets the config as JSON, with what it inherits filled in.
 Device load_device(const std::string& name_or_file, std::string* config_text = nullptr);
 
 }  // namespace npe::detail

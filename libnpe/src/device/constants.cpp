@@ -111,6 +111,10 @@ constexpr auto kSpecs = first_release_required(std::array{
     cycles("fabric_credit_cycles", &Constants::fabric_credit_cycles),
     cycles("fabric_mux_cycles", &Constants::fabric_mux_cycles),
     bytes("l1_op_bytes", &Constants::l1_op_bytes),
+    count("request_channels", &Constants::request_channels, "channels", 1, kMostChannels),
+    count("response_channels", &Constants::response_channels, "channels", 0, kMostChannels),
+    count("dynamic_channels", &Constants::dynamic_channels, "switch", 0, 1),
+    count("oldest_first", &Constants::oldest_first, "switch", 0, 1),
 });
 
 }  // namespace

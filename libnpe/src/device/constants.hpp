@@ -8,6 +8,8 @@
 
 namespace npe::detail {
 
+constexpr int kMostChannels = 32;
+
 /// A device's timing, all of it from its config. docs/devices.md explains each constant.
 struct Constants {
   double clock_ghz = 0;
@@ -18,6 +20,10 @@ struct Constants {
   double niu_cycles = 0;
   double vc_buffer_flits = 0;
   double credit_cycles = 0;
+  double request_channels = 0;
+  double response_channels = 0;
+  double dynamic_channels = 0;
+  double oldest_first = 0;
 
   double l1_noc0_bytes_per_cycle = 0;
   double l1_noc1_bytes_per_cycle = 0;

@@ -15,6 +15,10 @@ namespace npe::detail {
 /// Tiles are numbered row by row, and chip after chip among the chips that an op uses.
 using TileId = std::uint32_t;
 
+constexpr std::size_t kMostNocs = 4;
+constexpr std::array<Noc, kMostNocs> kAllNocs{Noc::noc0, Noc::noc1, Noc::noc2, Noc::noc3};
+constexpr std::size_t index_of(Noc noc) { return static_cast<std::size_t>(noc); }
+
 enum class TileKind : std::uint8_t { router, worker, dram, ethernet, other };
 
 /// How one NoC routes: one axis completely, then the other.
@@ -27,7 +31,7 @@ struct NocLayout {
 struct DramChannel {
   int controller = 0;
   std::vector<Coord> tiles;
-  std::array<Coord, 2> bank_tiles;  ///< Where kernels address it, on each NoC.
+  std::array<Coord, kMostNocs> bank_tiles;  ///< Where kernels address it, on each NoC.
 };
 
 struct ChipMesh {
@@ -50,7 +54,8 @@ struct Device {
   int height = 0;
   bool torus = true;
   std::vector<TileKind> tiles;
-  std::array<NocLayout, 2> nocs;
+  std::size_t noc_count = 2;
+  std::array<NocLayout, kMostNocs> nocs;
   std::vector<DramChannel> dram_channels;
   std::vector<Coord> ethernet_channels;
   std::vector<int> harvested_rows;
@@ -58,11 +63,24 @@ struct Device {
   std::vector<int> harvested_dram_channels;
   Constants constants;
   std::vector<std::string_view> retired_constants;  ///< Those that its config sets.
+  std::string assumptions;                          ///< If it is known only from a SoC descriptor.
 
   int chip_count() const { return mesh.rows * mesh.columns; }
   bool contains(Coord at) const { return at.x >= 0 && at.x < width && at.y >= 0 && at.y < height; }
   TileKind kind(Coord at) const { return tiles[tile_id(0, at)]; }
   bool is_live_worker(Coord at) const;
+
+  bool has(Noc noc) const { return index_of(noc) < noc_count; }
+  /// Kernels that would choose a NoC which the device lacks take its first.
+  Noc usable(Noc noc) const { return has(noc) ? noc : Noc::noc0; }
+  /// On a torus, half of a link's virtual channels are for the packets past the dateline.
+  int dateline_sides() const { return torus ? 2 : 1; }
+  int request_choices() const {
+    return static_cast<int>(constants.request_channels) / dateline_sides();
+  }
+  int response_choices() const {
+    return static_cast<int>(constants.response_channels) / dateline_sides();
+  }
 
   TileId tile_count() const { return static_cast<TileId>(tiles.size()); }
   TileId tile_id(std::uint32_t chip_index, Coord at) const {
@@ -83,6 +101,11 @@ struct Device {
   std::vector<int> worker_rows() const;
   Device unharvested() const;
 };
+
+/// Throws DeviceError, with the reason, if its virtual channels allow a deadlock.
+void check_deadlock_freedom(const Device& device);
+/// Throws InputError unless the device has that NoC.
+void check_noc(Noc noc, const Device& device);
 
 constexpr Cycle kMaxCycles = 50'000'000'000;
 

@@ -15,15 +15,14 @@ enum class Port : std::uint8_t { in, out, east, south, west, north };
 using LinkId = std::uint32_t;
 
 constexpr std::uint32_t kPortsPerRouter = 6;
-constexpr std::uint32_t kLinksPerTile = 2 * kPortsPerRouter;
+constexpr std::uint32_t kLinksPerTile = kMostNocs * kPortsPerRouter;
 
-constexpr std::size_t index_of(Noc noc) { return static_cast<std::size_t>(noc); }
 constexpr LinkId link_id(TileId tile, Noc noc, Port port) {
   return (tile * kLinksPerTile) + (static_cast<std::uint32_t>(noc) * kPortsPerRouter) +
          static_cast<std::uint32_t>(port);
 }
 constexpr TileId tile_of(LinkId link) { return link / kLinksPerTile; }
-constexpr Noc noc_of(LinkId link) { return static_cast<Noc>(link / kPortsPerRouter % 2); }
+constexpr Noc noc_of(LinkId link) { return static_cast<Noc>(link / kPortsPerRouter % kMostNocs); }
 constexpr Port port_of(LinkId link) { return static_cast<Port>(link % kPortsPerRouter); }
 constexpr bool is_niu(LinkId link) { return port_of(link) <= Port::out; }
 

@@ -88,6 +88,8 @@ class Simulation {
         [&](SimEvent event, Cycle now) {
           if constexpr (kHasRouters) {
             if (event.kind() == EventKind::lane) return network_.routers().forward(event.id(), now);
+            if (event.kind() == EventKind::arbiter)
+              return network_.routers().arbitrate(event.id(), now);
           }
           handle(event, now);
         },
@@ -101,6 +103,7 @@ class Simulation {
     const std::uint32_t id = event.id();
     switch (event.kind()) {
       case EventKind::lane:
+      case EventKind::arbiter:
       case EventKind::source:
         return network_.resume(id, now);
       case EventKind::processor:

@@ -16,6 +16,7 @@ constexpr Cycle kNever = INT64_MAX / 2;
 
 enum class EventKind : std::uint8_t {
   lane,       ///< A router buffer may forward a unit.
+  arbiter,    ///< A link goes to the oldest packet that wants it.
   source,     ///< The network goes on with a transfer or a packet.
   processor,  ///< A processor goes on.
   semaphore,  ///< A signal arrives.

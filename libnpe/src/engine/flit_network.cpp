@@ -152,8 +152,7 @@ void FlitNetwork::offer_unit(std::uint32_t source_id, bool head, Cycle earliest)
         static_cast<double>(earliest - unit_flits_ - 1), address_of(packet, head));
     earliest = std::max(earliest, static_cast<Cycle>(fetched) - flits);
   }
-  const bool reply = source_id % kSourcesPerNiu != kCommands;
-  routers_.offer(source.entry, {source.first, flits, head, tail, reply}, source.path, earliest);
+  routers_.offer(source.entry, {source.first, flits, head, tail}, source.path, earliest);
 }
 
 void FlitNetwork::sent(std::uint32_t source_id, Unit unit, Cycle start, Cycle now) {

@@ -90,6 +90,9 @@ class FlitNetwork final : public Network, private Terminals {
   void sent(std::uint32_t source, Unit unit, Cycle start, Cycle now) override;
   Cycle receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit, Cycle start,
                 Cycle now) override;
+  Cycle birth_of(Unit unit) const override {
+    return shared_.flights[packets_[unit.packet()].transfer].issued;
+  }
   Cycle store_in_l1(TileId tile, int flits, Cycle start);
   Cycle receive_request(LaneId exit, std::uint32_t packet, Cycle start, Cycle now);
   Cycle receive_data(TileId tile, std::uint32_t receiver, Unit unit, Cycle start, Cycle now);

@@ -30,8 +30,8 @@ double source_cycles(const Flow& flow, const Packets& packets) {
 std::uint32_t Flows::find(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
                           std::uint32_t target) {
   const std::uint64_t traits =
-      (static_cast<std::uint64_t>(kind) * 2 * kUnicastVcs) + (index_of(noc) * kUnicastVcs) + vc;
-  const std::uint64_t key = (traits << 58U) | (std::uint64_t{issuer} << 32U) | target;
+      (((static_cast<std::uint64_t>(kind) * kMostNocs) + index_of(noc)) * kMostChannels) + vc;
+  const std::uint64_t key = (traits << 52U) | (std::uint64_t{issuer} << 32U) | target;
   constexpr std::uint64_t kGoldenRatio = 0x9E37'79B9'7F4A'7C15;
   auto& recent = recent_[(key * kGoldenRatio) >> (64 - kRecentBits)];
   if (recent.first == key) return recent.second;
@@ -43,10 +43,11 @@ std::uint32_t Flows::find(TransferKind kind, Noc noc, std::uint8_t vc, TileId is
 
 Flow Flows::make(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
                  std::uint32_t target) const {
+  check_noc(noc, device_);
   Flow flow;
   flow.kind = kind;
   flow.noc = noc;
-  flow.vc = vc;
+  flow.vc = static_cast<std::uint8_t>(vc % device_.request_choices());
   flow.issuer = issuer;
   flow.link_cycles_per_flit = 1 / device_.constants.link_flits_per_cycle;
   set_paths(flow, target);
@@ -107,8 +108,8 @@ void Flows::set_memories(Flow& flow) const {
   flow.source_channel = channel_at(flow.source());
   flow.sink_channel = channel_at(is_read ? flow.issuer : target);
 
-  double source_rate =
-      flow.noc == Noc::noc0 ? constants.l1_noc0_bytes_per_cycle : constants.l1_noc1_bytes_per_cycle;
+  double source_rate = index_of(flow.noc) % 2 == 0 ? constants.l1_noc0_bytes_per_cycle
+                                                   : constants.l1_noc1_bytes_per_cycle;
   if (flow.kind != TransferKind::multicast && target == flow.issuer) {
     source_rate = std::min(source_rate, constants.l1_total_bytes_per_cycle / 2);
   }

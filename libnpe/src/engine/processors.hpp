@@ -63,7 +63,7 @@ class Processors {
     Cycle blocked_since = 0;
     Cycle exit_cycles = 0;  // Of the step before.
     Release released_by;
-    std::array<NocState, 2> nocs;
+    std::array<NocState, kMostNocs> nocs;
     std::vector<TimeSplit> open_zones;  // The processor's times when each began.
   };
 

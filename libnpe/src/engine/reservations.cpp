@@ -13,7 +13,8 @@ Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_
   if (is_new) {
     // Each NIU draws for itself, so neither the kernels' order nor distant traffic changes its
     // luck.
-    std::seed_seq seeds{shared_.seed, link_id(flow.issuer, flow.noc, Port::in)};
+    std::seed_seq seeds{shared_.seed,
+                        ((2 * flow.issuer) + static_cast<TileId>(flow.noc)) * kPortsPerRouter};
     sender.random.seed(seeds);
   }
   if (sender.held_flow == flow_id) return {true, 0};

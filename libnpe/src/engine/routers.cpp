@@ -6,10 +6,6 @@
 namespace npe::detail {
 namespace {
 
-// Four request channels and one pair for responses, on each side of the dateline.
-constexpr std::uint32_t kResponseVc = kUnicastVcs;
-constexpr std::uint32_t kVcsPerSide = kUnicastVcs + 1;
-
 // `condition ? chosen : otherwise`, in a form that compilers do not turn into a branch.
 LaneId select(bool condition, LaneId chosen, LaneId otherwise) {
   return otherwise ^ ((chosen ^ otherwise) & (0U - static_cast<LaneId>(condition)));
@@ -30,9 +26,13 @@ Routers::Routers(SharedState& shared, Terminals& terminals)
       credit_cycles_(whole_cycles(shared.constants.credit_cycles)),
       flit_fraction_(whole_cycles((1 << kFractionBits) / shared.constants.link_flits_per_cycle)),
       ring_slots_(std::bit_ceil(static_cast<std::uint32_t>(buffer_flits_))),
+      is_dynamic_(shared.constants.dynamic_channels > 0),
+      is_oldest_first_(shared.constants.oldest_first > 0),
+      vcs_per_side_(shared.device.request_choices() + 1),
       links_(shared.link_count() + 1),
       waiting_heads_(shared.link_count()),
-      lane_of_vc_(std::size_t{shared.link_count()} * 2 * kVcsPerSide, kNoLane),
+      contenders_(is_oldest_first_ ? shared.link_count() : 0),
+      lane_of_vc_(std::size_t{shared.link_count()} * 2 * vcs_per_side_, kNoLane),
       paths_{kNoLane} {
   add_lane(0, Role::buffer);  // kNoLane: always empty, so it never moves and always has room.
 }
@@ -46,23 +46,22 @@ LaneId Routers::add_lane(LinkId link, Role role) {
   lane.latency =
       static_cast<std::uint32_t>(is_niu(link) ? constants.niu_cycles : constants.hop_cycles);
   lane.role = role;
-  queues_.push_back({.first_slot = kNone, .first_of_pair = id, .last_of_pair = id});
+  queues_.push_back({.first_slot = kNone, .first_of_group = id});
   return id;
 }
 
-std::uint32_t Routers::add_path(const std::vector<Hop>& hops, std::uint32_t vc,
-                                bool either_of_pair) {
+std::uint32_t Routers::add_path(const std::vector<Hop>& hops, std::uint32_t vc, int group_size) {
   const auto path = static_cast<std::uint32_t>(paths_.size());
   for (const Hop& hop : hops) {
     const std::size_t side = (std::size_t{hop.link} * 2) + (hop.past_dateline ? 1 : 0);
-    LaneId& lane = lane_of_vc_[(side * kVcsPerSide) + vc];
+    LaneId& lane = lane_of_vc_[(side * vcs_per_side_) + vc];
     if (lane == kNoLane) {
       const Role role = port_of(hop.link) == Port::out ? Role::exit : Role::buffer;
-      lane = add_lane(hop.link, role);
-      if (either_of_pair) {
-        const LaneId second = add_lane(hop.link, role);
-        queues_[second].first_of_pair = lane;
-        queues_[lane].last_of_pair = second;
+      lane = static_cast<LaneId>(lanes_.size());
+      for (int i = 0; i < group_size; ++i) {
+        const LaneId member = add_lane(hop.link, role);
+        lanes_[member].group_size = static_cast<std::uint8_t>(group_size);
+        queues_[member].first_of_group = lane;
       }
     }
     paths_.push_back(lane);
@@ -71,11 +70,11 @@ std::uint32_t Routers::add_path(const std::vector<Hop>& hops, std::uint32_t vc,
 }
 
 std::uint32_t Routers::add_request_path(const std::vector<Hop>& hops, std::uint8_t vc) {
-  return add_path(hops, vc, false);
+  return is_dynamic_ ? add_path(hops, 0, shared_.device.request_choices()) : add_path(hops, vc, 1);
 }
 
 std::uint32_t Routers::add_response_path(const std::vector<Hop>& hops) {
-  return add_path(hops, kResponseVc, true);
+  return add_path(hops, vcs_per_side_ - 1, shared_.device.response_choices());
 }
 
 LaneId Routers::add_entry(std::uint32_t source) {
@@ -152,68 +151,125 @@ inline Cycle Routers::occupy(Link& link, LaneId user, int flits, Cycle earliest,
   wake(id, now);
 }
 
+void Routers::begin_wait(LinkId link, Cycle now) {
+  if (waiting_heads_[link].count++ > 0) return;
+  waiting_heads_[link].since = std::max(now, std::exchange(links_[link].counted_until, kNever));
+}
+
+void Routers::end_wait(LinkId link, Cycle time) {
+  WaitingHeads& heads = waiting_heads_[link];
+  if (--heads.count > 0) return;
+  links_[link].counted_until = std::max(heads.since, time);
+  links_[link].tally += (links_[link].counted_until - heads.since) << kUserBits;
+}
+
+void Routers::count_waiters(LaneId first, int change) {
+  for (LaneId id = first; id < first + lanes_[first].group_size; ++id) lanes_[id].waiters += change;
+}
+
 void Routers::wait_for_lane(LaneId id, Cycle now) {
   const LaneId wanted = lanes_[id].wanted;
   LaneQueues& list = queues_[wanted];
-  queues_[id].next_waiter = kNoLane;
-  (list.first_waiter == kNoLane ? list.first_waiter : queues_[list.last_waiter].next_waiter) = id;
+  LaneId* place = list.first_waiter == kNoLane || is_oldest_first_
+                      ? &list.first_waiter
+                      : &queues_[list.last_waiter].next_waiter;
+  while (*place != kNoLane &&
+         terminals_.birth_of(lanes_[*place].unit) <= terminals_.birth_of(lanes_[id].unit))
+    place = &queues_[*place].next_waiter;
+  queues_[id].next_waiter = std::exchange(*place, id);
   list.last_waiter = id;
-  lanes_[list.last_of_pair].waiters = ++lanes_[wanted].waiters;
-
-  const LinkId link = lanes_[wanted].link;
-  if (waiting_heads_[link].count++ == 0) {
-    waiting_heads_[link].since = std::max(now, std::exchange(links_[link].counted_until, kNever));
-  }
+  count_waiters(wanted, 1);
+  begin_wait(lanes_[wanted].link, now);
 }
 
 void Routers::hand_over(LaneId id, Cycle time) {
-  const LaneId first = queues_[id].first_of_pair;
-  LaneQueues& list = queues_[first];
-  const LaneId waiter = list.first_waiter;
-  list.first_waiter = queues_[waiter].next_waiter;
-  lanes_[list.last_of_pair].waiters = --lanes_[first].waiters;
+  const LaneId first = queues_[id].first_of_group;
+  const LaneId waiter = queues_[first].first_waiter;
+  queues_[first].first_waiter = queues_[waiter].next_waiter;
+  count_waiters(first, -1);
   lanes_[id].holder = waiter;
   lanes_[waiter].next = id;
   lanes_[waiter].movable = 1;
   lanes_[waiter].ready = std::max(lanes_[waiter].ready, time);
   wake(waiter, time);
+  end_wait(lanes_[id].link, time);
+}
 
-  WaitingHeads& heads = waiting_heads_[lanes_[id].link];
-  if (--heads.count > 0) return;
-  Link& link = links_[lanes_[id].link];
-  link.counted_until = std::max(heads.since, time);
-  link.tally += (link.counted_until - heads.since) << kUserBits;
+// Dynamic channels take turns. Otherwise a packet prefers the first.
+LaneId Routers::free_lane(LaneId first) {
+  const std::uint32_t size = lanes_[first].group_size;
+  std::uint32_t turn = is_dynamic_ ? queues_[first].next_turn : 0;
+  for (std::uint32_t tried = 0; tried < size; ++tried) {
+    const LaneId id = first + turn;
+    turn = turn + 1 == size ? 0 : turn + 1;
+    if (lanes_[id].holder != kNoLane) continue;
+    if (is_dynamic_) queues_[first].next_turn = turn;
+    return id;
+  }
+  return kNoLane;
+}
+
+void Routers::contend(LaneId id, LinkId link, Cycle now) {
+  const Cycle free = std::max(now, links_[link].free_fraction >> kFractionBits);
+  if (contenders_[link].empty()) {
+    queue_.schedule(free, EventKind::arbiter, link);
+  } else {
+    begin_wait(link, now);
+  }
+  contenders_[link].push_back(id);
+}
+
+void Routers::arbitrate(LinkId link, Cycle now) {
+  std::vector<LaneId>& contenders = contenders_[link];
+  // A packet whose input port is busy with another would leave the link idle.
+  const auto oldest = std::ranges::min_element(contenders, {}, [&](LaneId id) {
+    const Lane& lane = lanes_[id];
+    return std::pair(std::max(now, lane.in_tree ? 0 : links_[lane.link].far_port_free),
+                     terminals_.birth_of(lane.unit));
+  });
+  const LaneId id = *oldest;
+  contenders.erase(oldest);
+  if (lanes_[id].in_tree) {
+    move_in_tree(id, now);
+  } else {
+    move(id, lanes_[id].next, now);
+  }
+  if (contenders.empty()) return;
+  const Cycle free = links_[link].free_fraction >> kFractionBits;
+  end_wait(link, free);
+  queue_.schedule(free, EventKind::arbiter, link);
 }
 
 void Routers::forward(LaneId id, Cycle now) {
   Lane& lane = lanes_[id];
   if (lane.in_tree) return forward_in_tree(id, now);
-  const Unit unit = lane.unit;
-  const auto other_holder = [&](LaneId of) {
-    return select(lanes_[of].holder == id, kNoLane, lanes_[of].holder);
-  };
   LaneId next_id = select(lane.next == kNoLane, lane.wanted, lane.next);
-  if (other_holder(next_id) != kNoLane) {
-    ++next_id;  // A reply may take the other lane of the pair.
-    if (!unit.reply() || lanes_[next_id].holder != kNoLane) return wait_for_lane(id, now);
+  const LaneId holder = lanes_[next_id].holder;
+  if (select(holder == id, kNoLane, holder) != kNoLane || (is_dynamic_ && holder == kNoLane)) {
+    next_id = free_lane(next_id);
+    if (next_id == kNoLane) return wait_for_lane(id, now);
   }
   Lane& next = lanes_[next_id];
-  const bool leaves = next.role == Role::exit;
-  if (next.room <= 0 || (leaves && next.ready > now)) {
-    next.holder = id;
-    lane.next = next_id;
-    lane.movable = 1;
-    if (next.room > 0) wake(id, next.ready);
-    return;
-  }
+  const bool is_blocked = next.room <= 0 || (next.role == Role::exit && next.ready > now);
+  if (!is_blocked && !is_oldest_first_) return move(id, next_id, now);
+  next.holder = id;
+  lane.next = next_id;
+  if (!is_blocked) return contend(id, next.link, now);
+  lane.movable = 1;
+  if (next.room > 0) wake(id, next.ready);
+}
 
+[[gnu::always_inline]] inline void Routers::move(LaneId id, LaneId next_id, Cycle now) {
+  Lane& lane = lanes_[id];
+  Lane& next = lanes_[next_id];
+  const Unit unit = lane.unit;
   Cycle& port_free = links_[lane.link].far_port_free;
   const Cycle start = occupy(links_[next.link], id, unit.flits(), std::max(now, port_free), now);
   lane.ready = start + unit.flits();
   port_free = lane.ready * static_cast<int>(lane.role != Role::entry);
   lane.next = select(unit.tail(), kNoLane, next_id);
   next.holder = select(unit.tail(), kNoLane, id);
-  if (leaves) {
+  if (next.role == Role::exit) {
     next.ready = terminals_.receive(next_id, next.link, 0, unit, start, now);
     if (next.ready == kNever) next.room = 0;
   } else {
@@ -226,13 +282,19 @@ void Routers::forward(LaneId id, Cycle now) {
 // A unit crosses a branch only when every branch beyond has room, so the slowest sets the pace.
 void Routers::forward_in_tree(LaneId id, Cycle now) {
   Lane& lane = lanes_[id];
-  const Unit unit = lane.unit;
-  const LaneId end = lane.next + queues_[id].children;
-  for (LaneId child = lane.next; child < end; ++child) {
+  for (LaneId child = lane.next; child < lane.next + queues_[id].children; ++child) {
     if (lanes_[child].room > 0) continue;
     lane.movable = 1;
     return;
   }
+  if (is_oldest_first_) return contend(id, lane.link, now);
+  move_in_tree(id, now);
+}
+
+void Routers::move_in_tree(LaneId id, Cycle now) {
+  Lane& lane = lanes_[id];
+  const Unit unit = lane.unit;
+  const LaneId end = lane.next + queues_[id].children;
   const Cycle start = occupy(links_[lane.link], id, unit.flits(), now, now);
   lane.ready = start + unit.flits();
   for (LaneId child = lane.next; child < end; ++child) push(child, unit, 0, start + lane.latency);

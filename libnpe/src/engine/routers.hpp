@@ -13,7 +13,9 @@
 // when it has arrived, the unit before it has left, and the next lane has room for its first flit.
 // It then takes the next cycles in which both the link and the router's input port are free. Since
 // a lane offers one unit at a time, that is round-robin between virtual channels. Each move is one
-// event, and nothing is polled.
+// event, and nothing is polled. With `oldest_first`, a unit instead waits for the link's arbiter.
+//
+// A packet that may choose among channels has a *group* of consecutive lanes at each hop.
 //
 // Moving units is most of the library's running time, and whether a neighbouring lane can move is
 // as good as random. So forward() and wake() compute with conditions rather than branch on them,
@@ -27,22 +29,19 @@ using LaneId = std::uint32_t;
 class Unit {
  public:
   Unit() = default;
-  /// A reply may take either of a pair of virtual channels.
-  Unit(std::uint32_t packet, int flits, bool head, bool tail, bool reply)
+  Unit(std::uint32_t packet, int flits, bool head, bool tail)
       : bits_((std::uint64_t{packet} << 32U) | static_cast<std::uint32_t>(flits) |
-              (head ? kHead : 0) | (tail ? kTail : 0) | (reply ? kReply : 0)) {}
+              (head ? kHead : 0) | (tail ? kTail : 0)) {}
 
   std::uint32_t packet() const { return static_cast<std::uint32_t>(bits_ >> 32U); }
   int flits() const { return static_cast<std::uint8_t>(bits_); }
   int data_flits() const { return flits() - static_cast<int>(head()); }
   bool head() const { return (bits_ & kHead) != 0; }
   bool tail() const { return (bits_ & kTail) != 0; }
-  bool reply() const { return (bits_ & kReply) != 0; }
 
  private:
   static constexpr std::uint32_t kHead = 1U << 8U;
   static constexpr std::uint32_t kTail = 1U << 9U;
-  static constexpr std::uint32_t kReply = 1U << 10U;
   std::uint64_t bits_ = 0;
 };
 
@@ -60,13 +59,16 @@ class Terminals {
   /// to close it until reopen(). `receiver` numbers a multicast's targets.
   virtual Cycle receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit, Cycle start,
                         Cycle now) = 0;
+  /// When its transfer was issued.
+  virtual Cycle birth_of(Unit unit) const = 0;
 };
 
 class Routers {
  public:
   Routers(SharedState& shared, Terminals& terminals);
 
-  /// A path on a fixed request channel, or on whichever response channel is free at each hop.
+  /// A path on the request channel `vc`, unless those are dynamic; or on whichever response channel
+  /// is free at each hop.
   std::uint32_t add_request_path(const std::vector<Hop>& hops, std::uint8_t vc);
   std::uint32_t add_response_path(const std::vector<Hop>& hops);
   /// A lane for `source` to offer its units to.
@@ -82,6 +84,8 @@ class Routers {
 
   /// Handles an EventKind::lane.
   void forward(LaneId id, Cycle now);
+  /// Handles an EventKind::arbiter.
+  void arbitrate(LinkId link, Cycle now);
 
   Cycle contended_cycles(LinkId link) const { return links_[link].tally >> kUserBits; }
 
@@ -105,18 +109,19 @@ class Routers {
     std::int32_t room = 0;
     std::uint32_t count = 0;
     std::uint32_t movable = 0;  // 1 if it has a unit but no event, and is in no list of waiters.
-    std::uint32_t waiters = 0;  // For this lane, or for either of its pair.
+    std::uint32_t waiters = 0;  // For this lane, or for any of its group.
     std::uint32_t latency = 0;
     std::uint32_t terminal = 0;  // An entry's source, or a tree leaf's receiver.
     Role role = Role::buffer;
     bool in_tree = false;
+    std::uint8_t group_size = 1;
   };
 
   // The seldom used rest of a lane.
   struct LaneQueues {
     std::uint32_t first_slot = 0;  // Of the units behind the front one, in its ring in backlog_.
-    LaneId first_of_pair = 0;      // Keeps the list of waiting heads, in order of arrival.
-    LaneId last_of_pair = 0;
+    LaneId first_of_group = 0;     // Keeps the list of waiting heads, in order of arrival.
+    std::uint32_t next_turn = 0;   // Within the group, where channels are dynamic.
     LaneId first_waiter = kNoLane;
     LaneId last_waiter = kNoLane;
     LaneId next_waiter = kNoLane;
@@ -144,7 +149,7 @@ class Routers {
   };
 
   LaneId add_lane(LinkId link, Role role);
-  std::uint32_t add_path(const std::vector<Hop>& hops, std::uint32_t vc, bool either_of_pair);
+  std::uint32_t add_path(const std::vector<Hop>& hops, std::uint32_t vc, int group_size);
 
   [[gnu::always_inline]] void set_front(Lane& lane, Unit unit, std::uint32_t hop, Cycle arrival) {
     lane.ready = std::max(lane.ready, arrival);
@@ -173,6 +178,13 @@ class Routers {
   void push_behind(LaneId id, const QueuedUnit& queued);
   void pop(LaneId id, Unit unit, Cycle start, Cycle now);
   Cycle occupy(Link& link, LaneId user, int flits, Cycle earliest, Cycle now) const;
+  LaneId free_lane(LaneId first);
+  void move(LaneId id, LaneId next_id, Cycle now);
+  void move_in_tree(LaneId id, Cycle now);
+  void contend(LaneId id, LinkId link, Cycle now);
+  void begin_wait(LinkId link, Cycle now);
+  void end_wait(LinkId link, Cycle time);
+  void count_waiters(LaneId first, int change);
   void wait_for_lane(LaneId id, Cycle now);
   void hand_over(LaneId id, Cycle time);
   void forward_in_tree(LaneId id, Cycle now);
@@ -184,13 +196,17 @@ class Routers {
   Cycle credit_cycles_;
   Cycle flit_fraction_;
   std::uint32_t ring_slots_;
+  bool is_dynamic_;
+  bool is_oldest_first_;
+  std::uint32_t vcs_per_side_;  // The request channels, and one for the responses' group.
   std::vector<Lane> lanes_;
   std::vector<LaneQueues> queues_;
   std::vector<QueuedUnit> backlog_;
   std::vector<Link> links_;  // With one more, for the entries.
   std::vector<WaitingHeads> waiting_heads_;
-  std::vector<LaneId> lane_of_vc_;  // By link and channel; made on first use.
-  std::vector<LaneId> paths_;       // Lane after lane; a path's id is its first place.
+  std::vector<std::vector<LaneId>> contenders_;  // By link, with `oldest_first`.
+  std::vector<LaneId> lane_of_vc_;               // By link and channel; made on first use.
+  std::vector<LaneId> paths_;                    // Lane after lane; a path's id is its first place.
 };
 
 }  // namespace npe::detail

@@ -20,7 +20,7 @@ namespace {
 struct Traffic {
   std::int64_t count = 0;
   std::int64_t bytes = 0;
-  std::array<std::set<std::string>, 2> procs_on_noc;
+  std::array<std::set<std::string>, kMostNocs> procs_on_noc;
   bool changes_bank = false;          // From one page to the next.
   std::multiset<Target> first_banks;  // Of each processor.
 };
@@ -36,11 +36,12 @@ class CandidateList {
  public:
   explicit CandidateList(const Program& program) : constants_(program.device().constants) {
     for (const Processor& processor : program.processors) survey(program, processor);
+    const bool has_choice = program.device().noc_count > 1;
     for (const auto& [kind, traffic] : traffic_) {
-      add_noc_choices(kind, traffic);
+      if (has_choice) add_noc_choices(kind, traffic);
       add_merge(kind, traffic);
     }
-    if (traffic_.size() > 1)
+    if (has_choice && traffic_.size() > 1)
       add("noc", "swap the NoCs of all transfers", "--swap-noc").swap_noc = true;
     // A reader and a writer that are equally slow gain only together.
     if (merge_factors_.size() > 1) {

@@ -21,6 +21,7 @@ Optimum search_layouts(const Run& run, const SearchOptions& options, const Contr
   Program surveyed = run.program;
   learn_harvesting(surveyed);
   const TrafficMatrix traffic(surveyed);
+  const bool changes_noc = options.change_noc && surveyed.device().noc_count > 1;
   Optimum optimum;
   std::tuple<Cycle, std::int64_t> best{run.outcome.end, -1};
   std::mutex mutex;
@@ -33,9 +34,9 @@ Optimum search_layouts(const Run& run, const SearchOptions& options, const Contr
   const auto work = [&](std::size_t /*thread*/, const Control& own) {
     while (const auto index = next_try()) {
       // One try in four changes only NoCs, which is the smaller change to a kernel.
-      const bool moves = options.move && (*index % 4 != 0 || !options.change_noc);
-      std::vector<Change> changes = anneal_layout(traffic, {moves, options.change_noc},
-                                                  options.seed, *index, [&] { own.report(); });
+      const bool moves = options.move && (*index % 4 != 0 || !changes_noc);
+      std::vector<Change> changes =
+          anneal_layout(traffic, {moves, changes_noc}, options.seed, *index, [&] { own.report(); });
       Program program = run.program;
       for (const Change& change : changes) apply_change(change, program);
       const Cycle cycles = simulate(program, {.model = run.outcome.model,

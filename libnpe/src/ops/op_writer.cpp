@@ -167,7 +167,7 @@ void OpWriter::add_queue(const std::string& name, std::int64_t slots, std::int64
 }
 
 Mover OpWriter::mover(Core core, const std::string& proc, Noc noc, double launch_cycles, int chip) {
-  Mover kernel(*this, assembler.kernel(core, proc, chip), noc);
+  Mover kernel(*this, assembler.kernel(core, proc, chip), op.device.usable(noc));
   kernel.spend(launch_cycles);
   return kernel;
 }

@@ -48,7 +48,9 @@ void check_links(const Device& device, const ChipMesh& mesh) {
 }
 
 BenchWriter::BenchWriter(const PatternSpec& pattern, const System& system, const KernelCosts& costs)
-    : spec(pattern), assembler(system, false), costs_(costs) {}
+    : spec(pattern), assembler(system, false), costs_(costs) {
+  check_noc(spec.noc.value_or(Noc::noc0), system.device);
+}
 
 Core BenchWriter::full_grid() const {
   return costs_.full_grid.column > 0 ? costs_.full_grid : assembler.grid();
@@ -85,7 +87,7 @@ void BenchWriter::on_each(const std::vector<Core>& cores, const KernelPlan& plan
   for (std::size_t i = 0; i < cores.size(); ++i) {
     const Cycle start = whole_cycles(spread * static_cast<double>(turns[i]) / gaps);
     PacedKernel kernel(assembler.kernel(cores[i], plan.proc, plan.chip).compute(start),
-                       issue_cycles, peer_cycles, plan.noc);
+                       issue_cycles, peer_cycles, assembler.system().device.usable(plan.noc));
     body(kernel, i);
     kernel.spend(timer_cycles);
     if (plan.timed) benchmark_.timed.push_back({kernel_count_, start, kernel.bytes()});

@@ -46,7 +46,8 @@ PatternSpec read_pattern_spec(const JsonNode& node) {
   if (const auto value = node.find("bytes")) spec.bytes = value->integer(1, 1 << 30);
   if (const auto value = node.find("count")) spec.count = value->integer(1, kMaxSteps);
   if (const auto value = node.find("grid")) spec.grid = value->small_integer(0, INT16_MAX);
-  if (const auto value = node.find("noc")) spec.noc = static_cast<Noc>(value->integer(0, 1));
+  if (const auto value = node.find("noc"))
+    spec.noc = static_cast<Noc>(value->integer(0, kMostNocs - 1));
   if (const auto value = node.find("mechanism")) {
     spec.mechanism =
         static_cast<Mechanism>(value->choice({"unicast", "multicast", "multicast_linked"}));

@@ -129,7 +129,9 @@ void Assembler::aim(std::size_t kernel, const Place& place, Transfer& transfer) 
 Transfer Assembler::transfer(std::size_t kernel, TransferKind kind, std::int64_t bytes,
                              const TransferOptions& options) {
   if (bytes < 1 || bytes > kMaxTransferBytes) fail(kernel, "a transfer has 1 to 2^40 bytes");
-  if (options.vc < 0 || options.vc >= kUnicastVcs) fail(kernel, "vc must be 0 to 3");
+  const Device& device = program_.device();
+  if (options.vc != kDefaultVc && (options.vc < 0 || options.vc >= device.request_choices()))
+    fail(kernel, fmt::format("vc must be 0 to {}", device.request_choices() - 1));
   if (kind != TransferKind::multicast && (options.linked || options.loopback)) {
     fail(kernel, "only a multicast can be linked or loop back");
   }
@@ -137,7 +139,8 @@ Transfer Assembler::transfer(std::size_t kernel, TransferKind kind, std::int64_t
     fail(kernel, "a read cannot be posted or raise a semaphore");
   }
   const Noc usual = program_.processors[kernel].name == "BRISC" ? Noc::noc1 : Noc::noc0;
-  const Noc noc = options.noc.value_or(usual);
+  const Noc noc = options.noc.value_or(device.usable(usual));
+  check_noc(noc, device);
   Context& context = kernels_[kernel].context;
   (kind == TransferKind::read ? context.has_read : context.has_written)[index_of(noc)] = true;
   return {.bytes = bytes,
@@ -213,7 +216,7 @@ void Assembler::send_data(const Kernel& kernel, FabricSend send, std::int64_t by
 void Assembler::add_barrier(std::size_t kernel, Awaited awaited) {
   const Context& context = kernels_[kernel].context;
   const auto& used = awaited == Awaited::reads ? context.has_read : context.has_written;
-  for (const Noc noc : {Noc::noc0, Noc::noc1}) {
+  for (const Noc noc : kAllNocs) {
     if (used[index_of(noc)])
       add(kernel, Barrier{0, costs_.barrier_exit, awaited, noc}, costs_.barrier_entry);
   }

@@ -52,8 +52,8 @@ class Assembler {
 
   // What the steps that a call adds depend on, besides its arguments.
   struct Context {
-    std::array<bool, 2> has_read{};  // By NoC.
-    std::array<bool, 2> has_written{};
+    std::array<bool, kMostNocs> has_read{};  // By NoC.
+    std::array<bool, kMostNocs> has_written{};
     std::optional<Target> linked_target;  // Of a linked multicast, which the next must follow.
     bool operator==(const Context&) const = default;
   };

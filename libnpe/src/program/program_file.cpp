@@ -57,8 +57,9 @@ TransferOptions read_options(const JsonNode& step, std::vector<std::string_view>
   };
   TransferOptions options{
       .posted = is_set("posted"), .linked = is_set("linked"), .loopback = is_set("loopback")};
-  if (const auto noc = step.find("noc")) options.noc = static_cast<Noc>(noc->integer(0, 1));
-  if (const auto vc = step.find("vc")) options.vc = vc->small_integer(0, kUnicastVcs - 1);
+  if (const auto noc = step.find("noc"))
+    options.noc = static_cast<Noc>(noc->integer(0, kMostNocs - 1));
+  if (const auto vc = step.find("vc")) options.vc = vc->small_integer(0, kMostChannels - 1);
   if (const auto cycles = step.find("issue_cycles"))
     options.issue_cycles = cycles->integer(0, INT32_MAX);
   if (const auto link = step.find("link")) options.link = link->small_integer(0, INT16_MAX);

@@ -13,7 +13,6 @@ constexpr std::uint32_t kNone = UINT32_MAX;
 constexpr std::int64_t kSignalBytes = 4;
 /// tt-metal's default virtual channel for unicasts.
 constexpr std::uint8_t kDefaultVc = 1;
-constexpr int kUnicastVcs = 4;
 
 // Indices into a program's rectangles, routes and page walks.
 enum class RectangleId : std::uint32_t {};

@@ -67,7 +67,7 @@ RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
   }
   std::vector<Leg> legs;
   const auto add = [&](int parent, TileId to, Noc leg_noc) {
-    legs.push_back({parent, parent < 0 ? sender : legs[parent].to, to, leg_noc});
+    legs.push_back({parent, parent < 0 ? sender : legs[parent].to, to, device_.usable(leg_noc)});
     return static_cast<int>(legs.size()) - 1;
   };
   const int at_mux =

@@ -158,6 +158,7 @@ class StreamReplayer {
                       .noc = event.noc,
                       .posted = event.posted,
                       .atomic = event.action == Action::semaphore_increment};
+    constexpr int kUnicastVcs = 4;  // Of tt-metal. Higher ones are for multicasts.
     if (event.vc >= 0 && event.vc < kUnicastVcs) transfer.vc = event.vc;
     if (is_fabric(event.action)) {
       transfer.kind = TransferKind::send;

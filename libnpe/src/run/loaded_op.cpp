@@ -26,6 +26,15 @@ std::shared_ptr<LoadedOp> new_op(Program program, OpLabel label, Warnings warnin
     for (const std::string_view name : program.device().retired_constants)
       warn_of_constant(name, warnings);
   }
+  const Device& device = program.device();
+  if (!device.assumptions.empty() && !warnings.has("device-assumed")) {
+    warnings.add("device-assumed", [&] {
+      return fmt::format(
+          "only the tiles of {} are known, so {}. `npe devices soc_descriptor.yaml` prints that "
+          "config, to correct and pass with --device",
+          device.name, device.assumptions);
+    });
+  }
   auto op = std::make_shared<LoadedOp>();
   op->program = std::move(program);
   op->label = std::move(label);

@@ -55,8 +55,8 @@ std::vector<RateChange> rate_changes(const Run& run, Cycle step_cycles) {
 // The sums over one chip's links since a step.
 struct Levels {
   Cycle since_step = 0;
-  std::array<std::int64_t, 2> demand{};
-  std::array<std::int64_t, 2> util{};
+  std::array<std::int64_t, kMostNocs> demand{};
+  std::array<std::int64_t, kMostNocs> util{};
   std::int64_t multicast_util = 0;
   std::int64_t niu_demand = 0;
 };
@@ -79,14 +79,15 @@ void add_stretch(const Levels& levels, Cycle cycles, const Device& device, Offer
     figure.percent_cycles += percent * static_cast<double>(cycles);
     figure.peak_pct = std::max(figure.peak_pct, percent);
   };
-  for (std::size_t noc = 0; noc < 2; ++noc) {
+  for (std::size_t noc = 0; noc < device.noc_count; ++noc) {
     add(load.noc_demand[noc], levels.demand[noc], links);
     add(load.noc_util[noc], levels.util[noc], links);
   }
-  add(load.link_demand, levels.demand[0] + levels.demand[1], 2 * links);
-  add(load.link_util, levels.util[0] + levels.util[1], 2 * links);
-  add(load.multicast_util, levels.multicast_util, 2 * links);
-  add(load.niu_demand, levels.niu_demand, 4.0 * device.tile_count());
+  const auto nocs = static_cast<double>(device.noc_count);
+  add(load.link_demand, std::reduce(levels.demand.begin(), levels.demand.end()), nocs * links);
+  add(load.link_util, std::reduce(levels.util.begin(), levels.util.end()), nocs * links);
+  add(load.multicast_util, levels.multicast_util, nocs * links);
+  add(load.niu_demand, levels.niu_demand, 2 * nocs * device.tile_count());
 }
 
 struct FlowLinks {

@@ -19,8 +19,8 @@ struct LoadFigure {
 
 struct OfferedLoad {
   Cycle step_cycles = 1;
-  std::array<LoadFigure, 2> noc_demand;
-  std::array<LoadFigure, 2> noc_util;
+  std::array<LoadFigure, kMostNocs> noc_demand;
+  std::array<LoadFigure, kMostNocs> noc_util;
   LoadFigure link_demand;
   LoadFigure link_util;
   LoadFigure multicast_util;

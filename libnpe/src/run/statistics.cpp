@@ -20,6 +20,13 @@ double percent_used(Part part, Whole whole) {
   return std::min(100.0, percent(part, whole));
 }
 
+NocUsages unused_nocs(const Device& device) {
+  NocUsages nocs;
+  nocs.resize(device.noc_count);
+  for (std::size_t i = 0; i < nocs.size(); ++i) nocs[i].noc = kAllNocs[i];
+  return nocs;
+}
+
 // The span of each chip's own run, which is what its utilisations are measured over.
 void add_chips(const Run& run, OpResult& result) {
   const Program& program = run.program;
@@ -41,7 +48,7 @@ void add_chips(const Run& run, OpResult& result) {
     if (program.chips.size() == 1) chip.measured_cycles = program.measured_cycles;
     chip.active_cycles = program.padded(run.outcome.chips[index].end) - chip.start;
     chip.predicted_cycles = program.padded(run.outcome.chips[index].own_end) - chip.start;
-    chip.nocs[1].noc = Noc::noc1;
+    chip.nocs = unused_nocs(run.device());
   }
 }
 
@@ -82,7 +89,7 @@ void add_links(const Run& run, OpResult& result) {
   for (auto* links : {&result.links, &result.nius}) {
     std::ranges::stable_sort(*links, std::greater(), &LinkResult::util_pct);
   }
-  result.nocs[1].noc = Noc::noc1;
+  result.nocs = unused_nocs(device);
   const auto chips = static_cast<double>(result.chips.size());
   for (const ChipResult& chip : result.chips) {
     for (std::size_t noc = 0; noc < chip.nocs.size(); ++noc) {

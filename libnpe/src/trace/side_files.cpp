@@ -1,11 +1,10 @@
 #include "trace/side_files.hpp"
 
-#include <yaml-cpp/yaml.h>
-
 #include <algorithm>
 #include <set>
 
 #include "device/config.hpp"
+#include "device/soc_descriptor.hpp"
 #include "npe/error.hpp"
 #include "support/files.hpp"
 
@@ -21,31 +20,13 @@ bool is_there(const fs::path& file) {
   return fs::exists(file, ignored);
 }
 
-struct SocDescriptor {
-  std::string arch;
-  Coord grid;
-};
-
-SocDescriptor read_soc_descriptor(const fs::path& file) {
-  try {
-    std::ifstream stream = open_input(file);
-    const YAML::Node root = YAML::Load(stream);
-    return {root["arch_name"].as<std::string>(),
-            {root["grid"]["x_size"].as<int>(), root["grid"]["y_size"].as<int>()}};
-  } catch (const YAML::Exception& error) {
-    throw InputError(fmt::format("{}: {}", file.filename().string(), error.what()));
-  }
-}
-
-// The descriptor's architecture, which must be a known one with the same grid.
-Device device_of(const SocDescriptor& soc) {
+// The built-in chip of that architecture and grid, or else one with just the tiles that it lists.
+Device device_of(const SocDescriptor& soc, const fs::path& file) {
   if (is_builtin_device(soc.arch)) {
     Device device = load_device(soc.arch);
     if (Coord{device.width, device.height} == soc.grid) return device;
   }
-  throw DeviceError(
-      fmt::format("soc_descriptor.yaml: there is no config for {} with a {}x{} grid; {}", soc.arch,
-                  soc.grid.x, soc.grid.y, kConfigAdvice));
+  return load_device(file.string());
 }
 
 bool all_are(const Device& device, const std::vector<Coord>& tiles,
@@ -88,7 +69,7 @@ SystemChooser::SystemChooser(const fs::path& folder, const Device* requested,
   } else if (is_builtin_device(type)) {
     known_ = assemble(load_device(type));
   } else if (soc) {
-    known_ = assemble(device_of(*soc));
+    known_ = assemble(device_of(*soc, folder / "soc_descriptor.yaml"));
   } else if (!type.empty() && type != "CUSTOM" && type != "INVALID") {
     throw DeviceError(fmt::format("topology.json: there is no config for the cluster type {}; {}",
                                   type, kConfigAdvice));

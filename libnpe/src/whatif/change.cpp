@@ -79,6 +79,7 @@ Warnings apply_change(const Change& change, Program& program) {
   }
   for (const auto& [name, value] : program.set_constants) after.*constant_spec(name).member = value;
   if (!change.to_device && change.constants.empty()) return warnings;
+  check_deadlock_freedom(program.device());
   for (Processor& processor : program.processors) {
     for (Step& step : processor.steps)
       change_call_costs({before, step.profiled}, {after, step.profiled}, step);

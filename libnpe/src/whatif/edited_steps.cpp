@@ -38,7 +38,7 @@ class ByLane {
   }
 
  private:
-  std::array<std::array<Value, 2>, 4> values_{};
+  std::array<std::array<Value, kMostNocs>, 4> values_{};
 };
 
 // Folds the steps that only compute into the next one.
@@ -101,7 +101,8 @@ void name_barriers(EditedSteps& steps) {
 std::vector<Step> count_barriers(const EditedSteps& steps) {
   ByLane<std::int64_t> issued;
   ByLane<std::int64_t> awaited;
-  std::map<std::uint32_t, std::array<std::int64_t, 2>> needs;  // Transfers, by barrier and NoC.
+  std::map<std::uint32_t, std::array<std::int64_t, kMostNocs>>
+      needs;  // Transfers, by barrier and NoC.
   std::vector<Step> counted;
   for (const EditedStep& step : steps) {
     if (const auto* transfer = step.as<Transfer>()) {
@@ -117,7 +118,7 @@ std::vector<Step> count_barriers(const EditedSteps& steps) {
     // Its transfers may now be on either NoC or on both, but it is still one call.
     append(counted, {step.compute_cycles, OnlyCompute{}});
     Step call{0, OnlyCompute{}, step.profiled, step.call_cycles};
-    for (const Noc noc : {Noc::noc0, Noc::noc1}) {
+    for (const Noc noc : kAllNocs) {
       std::int64_t& done = awaited(old->awaited, noc);
       const std::int64_t need = needs[step.barrier][index_of(noc)];
       if (need <= done && (step.awaited_anything || noc != old->noc)) continue;

@@ -67,11 +67,12 @@ void split(EditedSteps& steps, std::int64_t factor, const Program& program) {
 void change_noc(EditedSteps& steps, std::optional<Noc> wanted, Program& program) {
   const Device& device = program.device();
   std::map<std::pair<Target, Noc>, Noc> noc_of_data;
-  std::map<Target, Target> mirrored;  // Each rectangle's twin on the other NoC.
+  std::map<Target, Target> mirrored;  // Each rectangle's twin for the other direction.
   for (EditedStep& step : steps) {
     auto* transfer = step.as<Transfer>();
     if (transfer == nullptr) continue;
-    const Noc other = transfer->noc == Noc::noc0 ? Noc::noc1 : Noc::noc0;
+    const Noc other =
+        kAllNocs[(index_of(transfer->noc) + 1) % std::max<std::size_t>(2, device.noc_count)];
     Noc noc = step.selected ? wanted.value_or(other) : transfer->noc;
     const std::pair way{transfer->target, transfer->noc};
     if (transfer->only_signals() && noc_of_data.contains(way)) noc = noc_of_data[way];
@@ -79,12 +80,14 @@ void change_noc(EditedSteps& steps, std::optional<Noc> wanted, Program& program)
     if (std::exchange(transfer->noc, noc) == noc) continue;
 
     if (transfer->is_unicast()) transfer->target = target_on(noc, transfer->tile(), device);
-    if (transfer->kind != TransferKind::multicast) continue;
+    const bool turns_round =
+        device.nocs[index_of(noc)].step != device.nocs[index_of(way.second)].step;
+    if (transfer->kind != TransferKind::multicast || !turns_round) continue;
     const auto [twin, is_new] =
         mirrored.try_emplace(transfer->target, static_cast<RectangleId>(program.rectangles.size()));
     if (is_new) {
       Rectangle area = program.rectangle(*transfer);
-      if (device.nocs[0].step != device.nocs[1].step) std::swap(area.first, area.last);
+      std::swap(area.first, area.last);
       program.rectangles.push_back(std::move(area));
     }
     transfer->target = twin->second;
@@ -103,7 +106,7 @@ void use_both_nocs(EditedSteps& steps, const Device& device) {
 
 // A core keeps to one channel, since only then do its writes and signals arrive in order. For that
 // reason too, its writes change all together or not at all.
-void rotate_vcs(EditedSteps& steps, Coord core) {
+void rotate_vcs(EditedSteps& steps, Coord core, const Device& device) {
   bool writes_change = false;
   for_each_selected(steps, [&](EditedStep& /*step*/, Transfer& transfer) {
     writes_change |= transfer.kind == TransferKind::write;
@@ -111,7 +114,7 @@ void rotate_vcs(EditedSteps& steps, Coord core) {
   for (EditedStep& step : steps) {
     auto* transfer = step.as<Transfer>();
     if (transfer && transfer->is_unicast() && (transfer->is_read() ? step.selected : writes_change))
-      transfer->vc = (core.x + core.y) % kUnicastVcs;
+      transfer->vc = (core.x + core.y) % device.request_choices();
   }
 }
 
@@ -156,7 +159,7 @@ bool edit(const Change& change, Processor& processor, std::size_t rank, EditedSt
   if (change.no_profiler) remove_profiler(steps, device.constants);
   if (change.stagger_banks) stagger_banks(steps, rank, device);
   if (change.both_nocs) use_both_nocs(steps, device);
-  if (change.rotate_vcs) rotate_vcs(steps, device.coord(processor.tile));
+  if (change.rotate_vcs) rotate_vcs(steps, device.coord(processor.tile), device);
   if (needs_each_round(change)) end_broken_links(steps);
   processor.steps = needs_each_round(change) ? count_barriers(steps)
                                              : std::vector<Step>(steps.begin(), steps.end());

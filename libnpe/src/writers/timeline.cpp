@@ -16,6 +16,13 @@
 namespace npe::detail {
 namespace {
 
+template <class Load>
+double mean_of(const std::vector<Load>& nocs, double Load::* field) {
+  double sum = 0;
+  for (const Load& noc : nocs) sum += noc.*field;
+  return sum / static_cast<double>(nocs.size());
+}
+
 using Legs = std::span<const TransferRecord>;
 
 struct Piece {
@@ -107,9 +114,7 @@ class TimelineWriter {
 
   void write_header(TextSink& out, const Piece& piece) const {
     const auto& nocs = result_.nocs;
-    const auto mean = [&](double NocUsage::* field) {
-      return (nocs[0].*field + nocs[1].*field) / 2;
-    };
+    const auto mean = [&](double NocUsage::* field) { return mean_of(nocs, field); };
     const OfferedLoad busiest =
         std::ranges::max(offered_loads(run_, step_cycles_), {},
                          [](const OfferedLoad& chip) { return chip.link_demand.peak_pct; });
@@ -258,8 +263,8 @@ class TimelineWriter {
               step * step_cycles_, (step + 1) * step_cycles_, fmt::join(active_, ","));
 
     const double links = links_per_noc(device_) * static_cast<double>(run_.program.chips.size());
-    std::array<LinkLoad, 2> means;
-    std::array<double, 2> highest{};
+    std::vector<LinkLoad> means(device_.noc_count);
+    std::array<double, kMostNocs> highest{};
     for (const LinkId link : loads.loaded_links()) {
       const LinkLoad& load = loads.load(link);
       write_demand_row(out, link, load.demand_pct);
@@ -270,9 +275,7 @@ class TimelineWriter {
       means[noc].multicast_util_pct += load.multicast_util_pct / links;
       highest[noc] = std::max(highest[noc], load.demand_pct);
     }
-    const auto mean = [&](double LinkLoad::* field) {
-      return (means[0].*field + means[1].*field) / 2;
-    };
+    const auto mean = [&](double LinkLoad::* field) { return mean_of(means, field); };
     out.print(R"(],"avg_link_demand":{:.4g},"avg_link_util":{:.4g},"mcast_write_link_util":{:.4g})",
               mean(&LinkLoad::demand_pct), mean(&LinkLoad::util_pct),
               mean(&LinkLoad::multicast_util_pct));

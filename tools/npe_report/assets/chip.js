@@ -125,7 +125,8 @@ function renderHeatMap(op) {
   show("system-slot", [chip, orderOf("chips"), orderOf("ethernet")],
     () => hasChips && systemView(op, chip));
   show("maps", [chip, window, state.link],
-    () => [0, 1].map((noc) => nocDrawing(op, noc, links().filter((link) => link.noc === noc))));
+    () => op.result.nocs.map(({ noc }) =>
+      nocDrawing(op, noc, links().filter((link) => link.noc === noc))));
   show("links", [chip, window, state.link, orderOf("links")], () => linksTable(links()));
   show("flows", [chip, window, state.link, orderOf("flows")],
     () => flowsOfLink(op, links().find((link) => link.isChosen), window));

@@ -20,14 +20,17 @@ function memoryPanel({ result, detail }) {
     svg("text", { x, y, style: "font-size:14px;font-weight:600" }, text),
   ];
   const MIDDLE = 170;
-  const NOC_ROWS = [22, 318];
+  // The NoCs after the first share the lower row.
+  const NOC_ROWS = [22, 318].slice(0, result.nocs.length);
+  const inRow = (row) => (row ? result.nocs.slice(1) : result.nocs.slice(0, 1));
   const memories = [["dram", "DRAM", COLOURS.purple], ["l1", "L1", COLOURS.blue]];
   if (Object.keys(traffic).some((key) => key.startsWith("ethernet"))) {
     memories.push(["ethernet", "Ethernet", COLOURS.green]);
   }
   const width = 220 * memories.length;
   const parts = NOC_ROWS.map((y, noc) => box(width / 2, y, width - 10, COLOURS.grey,
-    `NoC${noc}: busiest link ${percent(result.nocs[noc].max_link_util_pct)} used`));
+    `NoC${inRow(noc).map((one) => one.noc).join(", ")}: busiest link ` +
+    `${percent(largest(inRow(noc), (one) => one.max_link_util_pct))} used`));
   memories.forEach(([memory, name, colour], column) => {
     const x = 110 + 220 * column;
     parts.push(box(x, MIDDLE, 200, colour, name));
@@ -35,7 +38,7 @@ function memoryPanel({ result, detail }) {
       const toward = Math.sign(nocY - MIDDLE);
       const ends = [MIDDLE + 24 * toward, nocY - 24 * toward];
       for (const [port, side, [fromY, toY]] of [["in", -1, ends], ["out", 1, [ends[1], ends[0]]]]) {
-        const bytes = traffic[`${memory} ${port} ${noc}`] ?? 0;
+        const bytes = sum(inRow(noc), (one) => traffic[`${memory} ${port} ${one.noc}`] ?? 0);
         const label = (dy, text) =>
           svg("text", { x: x + 66 * side, y: (fromY + toY) / 2 + dy }, text);
         parts.push(arrow(x + 14 * side, fromY, toY, 2 + (12 * bytes) / mostBytes,
