@@ -111,6 +111,9 @@ class MatmulPlanner {
 
  private:
   Core core_of(std::int64_t row, std::int64_t column) const {
+    if (config_.kind == MatmulKind::one_d && !config_.mcast_in0 &&
+        op_.inputs[0].is_in_shards_of_l1())
+      return op_.inputs[0].shard_core(row, 0);
     if (config_.kind == MatmulKind::one_d) return core_in(config_.grid, row + column);
     const Core core{static_cast<int>(column), static_cast<int>(row)};
     return config_.transpose_mcast ? Core{core.row, core.column} : core;

@@ -78,6 +78,10 @@ class ConfigLister {
       return !tensor.is_sharded() || (tensor.memory.sharding == wanted &&
                                       tensor.memory.by_columns == config.transpose_mcast);
     };
+    // ttnn's multicasts take shards only if all their batches share the weights.
+    if (op_.inputs[0].is_sharded() && op_.inputs[1].batches() > 1 &&
+        config.kind != MatmulKind::reuse)
+      return false;
     return config.kind == MatmulKind::dram_sharded || (suits(op_.inputs[0]) && suits(op_.output));
   }
 
