@@ -109,7 +109,7 @@ def whatif(
     """
     from ._plan import Plan
 
-    if len(changes) == 1 and isinstance(changes[0], Plan):
+    if len(changes) == 1 and isinstance(changes[0], Plan | str):
         return analyze(path, changes=changes[0], **options)
     listed: list[Any] = [
         one for part in changes for one in (part if isinstance(part, Iterable) else [part])

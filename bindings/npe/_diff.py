@@ -28,11 +28,20 @@ class OpDiff:
     def _sides(self) -> tuple[Entry | None, Entry | None]:
         return self._entries or (self.a, self.b)
 
+    def _problems(self) -> list[str]:
+        problems = []
+        for side, entry, other in zip("AB", self._sides, self._sides[::-1], strict=True):
+            if isinstance(entry, OpError):
+                problems.append(f"in {side}, {entry.message}")
+            elif isinstance(entry, UnmodelledOp) and not entry.kernel_ns and self._time_us(other):
+                problems.append(f"in {side}, its rows have no duration")
+        return problems
+
     @property
     def status(self) -> str:
         """paired, added in B, removed from it, or damaged in either run."""
         a, b = self._sides
-        if isinstance(a, OpError) or isinstance(b, OpError):
+        if self._problems():
             return "damaged"
         return "added" if a is None else "removed" if b is None else "paired"
 
@@ -66,11 +75,7 @@ class OpDiff:
                 f"{side}_calls": len(rows or [0]) if entry else 0,
             }
         a_us, b_us = row["a_us"], row["b_us"]
-        problems = [
-            f"in {side}, {entry.message}"
-            for side, entry in zip("AB", self._sides, strict=True)
-            if isinstance(entry, OpError)
-        ]
+        problems = self._problems()
         return row | {
             # In time and not in cycles, since the two devices' clocks may differ.
             "speedup": a_us / b_us if a_us and b_us else None,
@@ -90,7 +95,7 @@ class Comparison(list[OpDiff]):
     def total(self) -> dict[str, Any]:
         """The time of each whole run, and how many ops have each status.
 
-        `slowdown_pct` leaves a damaged op out of both runs, so that it cannot pass for a gain.
+        The ratios leave a damaged op out of both runs, so that it cannot pass for a gain.
         """
         rows = self.rows()
         a_us, b_us = (sum(row[key] or 0 for row in rows) for key in ("a_us", "b_us"))
@@ -102,7 +107,7 @@ class Comparison(list[OpDiff]):
         return {
             "a_us": a_us,
             "b_us": b_us,
-            "speedup": a_us / b_us if a_us and b_us else None,
+            "speedup": known_us / (known_us + lost_us) if known_us and known_us + lost_us else None,
             "slowdown_pct": 100 * lost_us / known_us if known_us else None,
             **{status: counts[status] for status in ("paired", "added", "removed", "damaged")},
         }

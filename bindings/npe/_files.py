@@ -45,6 +45,15 @@ def write_file(path: PathLike, content: str | bytes | Iterable[bytes]) -> None:
             draft.unlink()
 
 
+def _check_whole(
+    path: PathLike, text: str, columns: int, rows: list[tuple[int, list[str]]]
+) -> None:
+    """Some writers leave out empty cells at the end of a row, but then not only of the last."""
+    widths = [len(cells) for _, cells in rows]
+    if widths and widths[-1] < min([columns, *widths[:-1]]) and not text.endswith("\n"):
+        raise InputError(f"{path}: line {rows[-1][0]} breaks off, so the file is incomplete")
+
+
 def read_table(path: PathLike, key_column: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
     """A CSV file's header, which must name `key_column`, and its rows with their line numbers.
 
@@ -57,9 +66,9 @@ def read_table(path: PathLike, key_column: str) -> tuple[list[str], list[tuple[i
             for cells in reader:
                 header = [cell.strip() for cell in cells]
                 if key_column.casefold() in map(str.casefold, header):
-                    return header, [
-                        (reader.line_num, row) for row in reader if "".join(row).strip()
-                    ]
+                    rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
+                    _check_whole(path, text, len(header), rows)
+                    return header, rows
         except csv.Error as error:
             raise InputError(f"{path}: line {reader.line_num}: {error}") from None
     raise InputError(f"{path}: no line names the column '{key_column}'")

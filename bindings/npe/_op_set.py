@@ -5,6 +5,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -70,14 +71,17 @@ class OpSet:
         self._of_report: ReportOps | None = None
         self._reported: dict[str, ReportedOp] = {}  # By the name of its file and line.
         if report := report_to_model(path):
-            self._of_report = _read_ops(OpsReport(report), device)
+            self._of_report = _read_ops(OpsReport(report), device, execution)
             device, folder = self._of_report.device, report.parent
+            if not self._of_report.ops:
+                raise InputError(f"no op of {report} runs {execution} times")
             listing = [self._of_report.files_of(op) for op in self._of_report.ops]
             self._reported = {
                 f.files[0].name: op for f, op in zip(listing, self._of_report.ops, strict=True)
             }
         else:
             folder, listing = _core.find_ops(path, False)
+        nth = None if self._of_report else execution  # A report has chosen among its rows.
         loaded = self._of_report.report if self._of_report else None
         self._loader = _core.Loader(folder, device, saturated_bytes, None, kernel_costs)
         self._join = ReportJoin(path, ops_csv, listing, self._loader.arch, loaded)
@@ -88,14 +92,14 @@ class OpSet:
             return [own for op in ops if (own := op.narrowed(None, set(chips))).files]
 
         self._ops = [
-            *map(self._join.with_durations, on_chips(select(named, listed(names), ids, execution)))
+            *map(self._join.with_durations, on_chips(select(named, listed(names), ids, nth)))
         ]
         if not self._ops:
             raise none_selected(named)
         self._is_filtered = bool(names or ids or chips or execution)
         self._unnamed = sum(not op.name for op in named) if execution else 0
         # The run that a selection by name or id is part of.
-        self._whole = on_chips(select(named, (), (), execution)) if names or ids else self._ops
+        self._whole = on_chips(select(named, (), (), nth)) if names or ids else self._ops
         self._selected = self._ops
         self._unmodelled = [
             op for op in map(self._reported_op, self._ops) if op and not op.document
@@ -192,6 +196,8 @@ class OpSet:
         """As `npe.plan`. `analysis` is that of these ops without changes, if it is at hand."""
         from ._planner import Planner, in_whole_run
 
+        if most_ops is not None and most_ops < 1:
+            raise InputError(f"most_ops is at least 1, not {most_ops}")
         if analysis is None:
             first_part = part_of(on_progress, 0, 0.1)
             analysis = self.analyze(keep_transfers=False, most_links=0, on_progress=first_part)
@@ -204,7 +210,8 @@ class OpSet:
         rows = self._times.rows_of(self._selected)
         untraced_ns = self._times.time_ns(KERNEL_NS, untraced) or 0
         gaps_ns = self._times.time_ns(GAP_NS, rows + untraced)
-        return in_whole_run(plan, untraced_ns, gaps_ns, self._times.chips_summed(rows))
+        plan = replace(plan, chips=self._times.chips_summed(rows), is_selection=self._is_filtered)
+        return in_whole_run(plan, untraced_ns, gaps_ns)
 
     def other_time_ns(self, on_progress: Progress | None = None) -> float:
         """The device time of the run's ops that `names` or `ids` leave out, or that have no trace.
@@ -307,6 +314,10 @@ class OpSet:
         return analysis
 
     def _changes_by_file(self, changes: "Sequence[Change] | Plan") -> ChangesByFile:
+        if isinstance(changes, str | os.PathLike):
+            raise InputError(
+                "give changes or a plan, not a path; npe.Plan.from_dict takes its JSON"
+            )
         if not hasattr(changes, "planned_ns"):
             return {None: [checked(change) for change in listed(changes)]}
         plan = cast("Plan", changes)
@@ -401,10 +412,12 @@ class OpSet:
         return op, _core.chip_loads(run, TIMESTEP_CYCLES, on_progress) if with_loads else []
 
 
-def _read_ops(report: OpsReport, device: PathLike | None) -> "ReportOps":
+def _read_ops(
+    report: OpsReport, device: PathLike | None, execution: int | None = None
+) -> "ReportOps":
     from ._report_ops import ReportOps  # Slow to import, and traces do without it.
 
-    return ReportOps(report, device)
+    return ReportOps(report, device, execution)
 
 
 _ops_of = functools.lru_cache(maxsize=1)(_read_ops)

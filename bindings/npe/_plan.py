@@ -27,6 +27,8 @@ class PlannedOp:
     speedup_range: list[float]
     steps: list[str]  # The changes in words.
     changes: list[Change]
+    measured_ns: float | None = None
+    cautions: list[str] = field(default_factory=list)  # The warnings that the changes bring.
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {
@@ -46,6 +48,8 @@ class Plan:
     chips: int = 1  # Those whose rows of a report are added up.
     searched: int = 0  # Groups of equal ops, the longest first.
     groups: int = 0
+    not_understood: int = 0  # Groups whose time the simulation does not explain.
+    is_selection: bool = False  # Filters left some of the run's ops out.
     is_traced: bool = False  # Then every op runs without the profiler's cost.
     warnings: list[OpWarning] = field(default_factory=list)
     errors: list[OpError] = field(default_factory=list)

@@ -9,7 +9,7 @@ from ._change import Change
 from ._core import FrozenProgram, Run
 from ._errors import InputError
 from ._pipeline import apply, simulate
-from ._results import Advice, Findings
+from ._results import Advice, Findings, OpWarning
 from ._ttnn_terms import Document
 from ._tuning import tune
 from ._types import Model, Progress
@@ -30,6 +30,7 @@ class Option:
     speedup: float = 1
     speedup_range: tuple[float, float] = (1, 1)
     moved: dict[str, Document] = field(default_factory=dict)  # The new memory of each such tensor.
+    warnings: list[OpWarning] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,20 @@ class Searcher:
             math.prod((one.speedup_range or [one.speedup] * 2)[end] for one in taken)
             for end in (0, 1)
         )
+        speedup = math.prod(one.speedup for one in taken)
+        taken = self._without_undone(program, taken)
         changes, steps = [one.change for one in taken], [one.text for one in taken]
-        return Option(changes, steps, math.prod(one.speedup for one in taken), (low, high))
+        return Option(changes, steps, speedup, (low, high))
+
+    def _without_undone(self, program: FrozenProgram, taken: list[Advice]) -> list[Advice]:
+        """A later choice of NoCs may replace an earlier one."""
+        choices = [one for one in taken if "noc" in one.flags]
+        for early in choices[:-1]:
+            rest = [one for one in taken if one is not early]
+            runs = (self._run(program, *(one.change for one in way)) for way in (rest, taken))
+            if next(runs).predicted_cycles <= next(runs).predicted_cycles:
+                taken = rest
+        return taken
 
     def _with(
         self, program: FrozenProgram, start: Option, change: Change, step: str
@@ -73,7 +86,12 @@ class Searcher:
             before, after = (_memories(one.op or {}) for one in (program, run.program))
             moved = {name: memory for name, memory in after.items() if memory != before[name]}
             return Option(
-                [*start.changes, change], [*start.steps, step], op.speedup or 1, (low, high), moved
+                [*start.changes, change],
+                [*start.steps, step],
+                op.speedup or 1,
+                (low, high),
+                moved,
+                op.warnings,
             )
         return None
 

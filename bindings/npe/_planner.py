@@ -26,6 +26,7 @@ Item = TypeVar("Item")
 ALIKE_RATIO = 1.1
 # A shorter group could not change the total visibly.
 LEAST_SEARCHED_SHARE = 0.001
+CAUTIONS = ("model-unchecked", "larger-device")
 
 
 class EachProgram(Protocol):
@@ -104,6 +105,7 @@ class Planner:
             None,
             searched=len(searched),
             groups=len(groups),
+            not_understood=len(searched) - len(understood),
             is_traced=any(map(_is_traced, analysis.ops)),
             warnings=list(
                 {one.code: one for op in analysis.longest()[::-1] for one in op.warnings}.values()
@@ -195,10 +197,12 @@ def _entry(group: _Group, before_ns: dict[str, float], after_ns: dict[str, float
         [end * speedup / option.speedup for end in option.speedup_range],
         option.steps,
         [NO_PROFILER] * _is_traced(first) + option.changes,
+        1000 * sum(op.total_us for op in group.ops) if first.measured_cycles else None,
+        [one.message for one in option.warnings if one.code in CAUTIONS],
     )
 
 
-def in_whole_run(plan: Plan, untraced_ns: float, gaps_ns: float | None, chips: int) -> Plan:
+def in_whole_run(plan: Plan, untraced_ns: float, gaps_ns: float | None) -> Plan:
     """Adds what only a report knows, and the running total."""
     total_ns = running_ns = plan.total_ns + untraced_ns + (gaps_ns or 0)
     entries = []
@@ -212,5 +216,4 @@ def in_whole_run(plan: Plan, untraced_ns: float, gaps_ns: float | None, chips: i
         ops=entries,
         unmodelled_ns=unmodelled_ns,
         gaps_ns=gaps_ns,
-        chips=chips,
     )

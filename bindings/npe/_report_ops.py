@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, median
@@ -79,7 +80,9 @@ def clocked_arch(report: OpsReport) -> str | None:
 
 
 class ReportOps:
-    def __init__(self, report: OpsReport, device: PathLike | None) -> None:
+    def __init__(
+        self, report: OpsReport, device: PathLike | None, execution: int | None = None
+    ) -> None:
         if not len(report) or not report.has("OP CODE") or not report.tensor_names("INPUT"):
             raise InputError(
                 f"{report.path}: an ops_perf_results report has rows, with an OP CODE and tensors"
@@ -97,14 +100,18 @@ class ReportOps:
         self._made: dict[tuple[object, ...], Document] = {}
         by_call: dict[tuple[str, ...], ReportedOp] = {}
         self._outputs: dict[tuple[str, ...], ReportedTensor] = {}
+        executions: Counter[tuple[str, str]] = Counter()
         for row in _op_rows(report):
             call = report.call_cells(row)
             if call not in by_call:
                 by_call[call] = self._read(row, call)
-            by_call[call].rows.append(row)
+            name_and_chip = by_call[call].name, report.text(row, "DEVICE ID")
+            executions[name_and_chip] += 1
+            if execution in (None, executions[name_and_chip]):
+                by_call[call].rows.append(row)
             if (output := self._outputs.get(call)) and "shard_shape" in output.memory:
                 self._made[output.size, output.layout, output.sharding] = output.memory
-        self.ops = list(by_call.values())
+        self.ops = [op for op in by_call.values() if op.rows]
 
     def _own_device(self, grid: Grid | None) -> str:
         named = {self.report.text(row, "DEVICE ARCH").lower() for row in _op_rows(self.report)} - {

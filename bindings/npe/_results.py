@@ -527,6 +527,8 @@ def load_results(path: PathLike) -> Analysis:
     text = read_text(path)
     try:
         document = json.loads(text)
+        if document["schema_version"] and document.get("format") == "npe-plan":
+            raise InputError("it is a plan, for `npe whatif --changes`")
         if document["schema_version"] <= _core.SCHEMA_VERSION:
             return _core.read_results(document)
     except (InputError, ValueError, KeyError, TypeError, RecursionError) as error:

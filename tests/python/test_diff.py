@@ -95,8 +95,18 @@ def test_a_damaged_op_is_named_and_never_passes_for_a_gain(cli, tmp_path, damage
         write_run(tmp_path / side, [("Add", 64, None), *ops[1:]] if side == damaged_side else ops)
     done = cli("diff", "a", "b", "--fail-above", "1", "--json", "-", status=1)
     assert [row["speedup"] for row in json.loads(done.stdout)["pairs"]] == [None, 1, 1]
+    assert json.loads(done.stdout)["total"]["speedup"] == 1
     assert "Undecided" in done.stderr
     assert "noc_trace_dev0_Add_ID1024.json" in done.stderr
+
+
+def test_a_damaged_report_does_not_pass_the_gate(cli, tmp_path):
+    header = "OP CODE,GLOBAL CALL COUNT,DEVICE KERNEL DURATION [ns],INPUT_0_LAYOUT\n"
+    ends = {"whole": "900,TILE\n", "blank": ",TILE\n", "cut": "9"}
+    for name, end in ends.items():
+        (tmp_path / f"{name}.csv").write_text(f"{header}Conv,1,500,TILE\nPool,2,{end}")
+    assert "Undecided" in cli("diff", "whole.csv", "blank.csv", "--fail-above", 1, status=1).stderr
+    assert "line 3 breaks off" in cli("diff", "whole.csv", "cut.csv", status=2).stderr
 
 
 def embedded_overview(page):

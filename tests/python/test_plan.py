@@ -32,6 +32,19 @@ def test_whatif_gives_the_planned_total_of_a_real_report(cli, tmp_path, data):
     assert applied_us == pytest.approx((plan["planned_ns"] - outside_ns) / 1000, rel=0.01)
     assert 1000 * applied_us < 0.9 * (plan["total_ns"] - plan["gaps_ns"])
     assert plan["unmodelled_ns"] > 0
+    (norm,) = [op for op in plan["ops"] if op["id"] == 6144]
+    assert "never measured" in norm["cautions"][0] or "no measurement" in norm["cautions"][0]
+
+
+def test_a_batched_matmul_in_shards_can_be_planned(data):
+    report = data / "ops-reports" / "ops_perf_results_2025_02_16_18_11_10.csv"
+    assert npe.plan(report, ids=[909]).errors == []
+
+
+def test_an_execution_of_a_report_is_a_row(data):
+    report = data / "ops-reports" / "more" / "bh_64_clip_encoder_1.csv"
+    (op,) = npe.analyze(report, names=["MinimalMatmulOp"], execution=2).ops
+    assert (op.id, op.calls) == (8192, 1)
 
 
 def test_a_set_of_changes_beats_the_best_single_one(multicore):

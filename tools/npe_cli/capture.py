@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import npe
+from npe.files import input_files
 
 from . import analyze, options
 from .capture_environment import profiling_environment
@@ -35,6 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from .capture_process import run_watched
 
+    # A slip in a flag must not show only after the model has run.
+    if arguments.device:
+        npe.Device(arguments.device)
+    if arguments.baseline:
+        input_files(arguments.baseline)
     folder = Path(arguments.out or time.strftime("npe_runs/%Y%m%d-%H%M%S")).absolute()
     logs = folder / ".logs"
     if any(logs.glob("noc_trace*.json")):

@@ -77,7 +77,8 @@ def run(arguments: argparse.Namespace) -> int:
         print_problems(analysis, f"{side}: ")
     for line in verdict:
         note(line)
-    return SLOWER_STATUS if has_failed else max(map(analyze.exit_status, sides))
+    status = max(bool(total["damaged"]), *map(analyze.exit_status, sides))
+    return SLOWER_STATUS if has_failed else int(status)
 
 
 def _gate(total: dict[str, Any], limit_pct: float | None) -> tuple[bool, list[str]]:

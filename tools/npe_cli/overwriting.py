@@ -22,7 +22,15 @@ OUTPUT_FLAGS = (
     "kernel_costs_out",
 )
 RUN_FLAGS = ("path", "a", "b", "baseline")
-FILE_FLAGS = ("ops_csv", "device", "change_to_device", "changes", "kernel_costs")
+FILE_FLAGS = (
+    "ops_csv",
+    "device",
+    "change_to_device",
+    "changes",
+    "kernel_costs",
+    "command",
+    "pattern",
+)
 
 
 def _identity(path: str | Path) -> object:

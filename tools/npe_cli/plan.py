@@ -72,10 +72,21 @@ def _print_plan(plan: npe.Plan, top: int) -> None:
     say()
     shown = list(enumerate(plan.ops[:top], 1))
     print_table(
-        ["", "\nOp", "\nCalls", "Time\nus", "Gain\nus", "\nSpeed-up", "\nRange", "Run then\nus"],
+        [
+            "",
+            "\nOp",
+            "\nCalls",
+            "Measured\nus",
+            "Time\nus",
+            "Gain\nus",
+            "Op\nalone",
+            "\nRange",
+            "Run then\nus",
+        ],
         [
             (
-                *(rank, op_label(op), op.calls, op.time_ns / 1000, op.gain_ns / 1000),
+                *(rank, op_label(op), op.calls, op.measured_ns and op.measured_ns / 1000),
+                *(op.time_ns / 1000, op.gain_ns / 1000),
                 *(Ratio(op.speedup), range_text(op.speedup_range), op.running_total_ns / 1000),
             )
             for rank, op in shown
@@ -89,6 +100,8 @@ def _print_plan(plan: npe.Plan, top: int) -> None:
         say(f"{rank}. {op_label(op)}")
         for step in op.steps:
             say(f"- {step}", indent=2)
+        for caution in op.cautions:
+            say(f"Caution: {caution}.", indent=2)
         if op.conversion_ns:
             say(f"Its gain is after {op.conversion_ns / 1000:,.1f} us of conversions.", indent=2)
         which = f"--op {shlex.quote(op.name)}" if op.id is None else f"--id {op.id}"

@@ -98,6 +98,7 @@ def op_data(
         findings=run.findings(advise=False),
         warnings=op.warnings + more_warnings,
         report=listed.report,
+        measured_cycles=listed.measured_cycles,
     )
     return {
         "result": op,

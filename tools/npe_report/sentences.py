@@ -115,9 +115,16 @@ def comparison_lines(comparison: "npe.Comparison") -> list[str]:
     lines = [f"{text}.", f"Ops: {', '.join(counts) or 'none'}."]
     if total["damaged"]:
         lines.append("A damaged op has no time, so these totals do not compare.")
-    if total["damaged"] and total["slowdown_pct"] is not None:
-        speedup = 100 / max(100 + total["slowdown_pct"], 1e-9)
-        lines[-1] += f" Without those ops on either side, the speed-up is {speedup:.2f}x."
+    if total["damaged"] and total["speedup"]:
+        lines[-1] += f" Without those ops on either side, the speed-up is {total['speedup']:.2f}x."
+    if one_sided := sum(
+        (pair.a.measured_cycles is None) != (pair.b.measured_cycles is None)
+        for pair in comparison
+        if pair.a and pair.b
+    ):
+        lines.append(
+            f"Predictions stand in for {counted(one_sided, 'op')} that one side did not measure."
+        )
     return lines
 
 
@@ -129,16 +136,17 @@ def from_to(before_us: float, after_us: float) -> str:
 def plan_lines(plan: "npe.Plan") -> list[str]:
     total_us, planned_us = plan.total_ns / 1000, plan.planned_ns / 1000
     gaps_us = (plan.gaps_ns or 0) / 1000
+    whole = "the selected ops" if plan.is_selection else "the run"
     lines = [
-        f"The plan takes the run from {from_to(total_us, planned_us)}."
+        f"The plan takes {whole} from {from_to(total_us, planned_us)}."
         if plan.ops
-        else f"The run takes {total_us:,.1f} us, and no change is sure to gain."
+        else f"No change is sure to gain on the {total_us:,.1f} us of {whole}."
     ]
     if gaps_us:
-        line = f"Gaps between ops are {100 * gaps_us / total_us:.1f}% of that"
-        if plan.ops:
-            line += f"; the ops alone go from {from_to(total_us - gaps_us, planned_us - gaps_us)}"
-        lines.append(f"{line}.")
+        lines.append(f"Gaps between ops are {100 * gaps_us / total_us:.1f}% of that.")
+    if gaps_us and plan.ops:
+        alone = f"The ops alone go from {from_to(total_us - gaps_us, planned_us - gaps_us)}."
+        lines.insert(0 if 2 * gaps_us > total_us else 2, alone)
     if 2 * gaps_us > total_us:
         lines.append(
             "So the device mostly waits for the host. If this run compiled its kernels, "
@@ -150,8 +158,15 @@ def plan_lines(plan: "npe.Plan") -> list[str]:
         lines.append(f"Ops with no model or trace keep their {plan.unmodelled_ns / 1000:,.1f} us.")
     if plan.chips > 1:
         lines.append(f"Times are summed over {plan.chips} chips.")
-    if plan.is_traced:
-        lines.append("Times are as a run without the profiler would see them.")
+    lines.append(
+        "Times are predicted for a run without the profiler; a what-if starts with its cost."
+        if plan.is_traced
+        else "Times of modelled ops are predicted."
+    )
+    if plan.not_understood:
+        lines.append(
+            f"{counted(plan.not_understood, 'group')} of ops got no advice; see the warnings."
+        )
     if plan.searched < plan.groups:
         lines.append(
             f"The {plan.searched:,} longest of {plan.groups:,} groups of equal ops were searched."

@@ -6,15 +6,15 @@ const sentences = ([first, ...others]) =>
 function planTable(plan) {
   const entries = plan.ops.filter((entry) => entry.changes.length);
   return entries.length > 0 && [
-    hint("A row opens its op with the changes applied. Times here are without the profiler's cost."),
+    hint("A row opens its op with the changes applied."),
     table("plan", [
       ["Op", (entry) => entry.name + (entry.id == null ? "" : ` #${entry.id}`)],
+      ["To gain (µs)", (entry) => entry.gain_ns / 1000, 2],
       ["Calls", (entry) => entry.calls, 0],
       ["Time (µs)", (entry) => entry.time_ns / 1000, 2],
-      ["To gain (µs)", (entry) => entry.gain_ns / 1000, 2],
       ["Speed-up (×)", (entry) => entry.speedup, 2],
       ["Run after it (µs)", (entry) => entry.running_total_ns / 1000, 2],
-      ["Changes", (entry) => entry.steps.join("; ")],
+      ["Changes", (entry) => [entry.steps.join("; "), ...entry.cautions].join(". Caution: ")],
     ], entries, {
       sortBy: "-To gain (µs)",
       onPick: (entry) => openOp(entry.files[0], entry.changes),
