@@ -27,6 +27,7 @@ example/bottlenecks run >found.txt
 grep '^program: .* bound by dram' found.txt
 grep '^half the bytes: 1.9' found.txt
 grep '^Matmul: ' found.txt
+example/traffic | grep '^4 in flight: 2[0-9][0-9] bytes'
 
 if cmake -S "$root" -B lacking -DCMAKE_DISABLE_FIND_PACKAGE_simdjson=ON >lacking.txt 2>&1; then
   echo "the build should have missed simdjson" >&2

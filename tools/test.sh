@@ -32,5 +32,5 @@ cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DNPE_BUILD_TESTS=ON \
   -DNPE_BUILD_BENCHMARKS=ON -DNPE_BUILD_FUZZER=ON -DNPE_BUILD_PYTHON=ON \
   -DPython_EXECUTABLE="$PWD/.venv/bin/python" -Dpybind11_DIR="$(python -m pybind11 --cmakedir)"
 run-clang-tidy.py -quiet -hide-progress -j "$jobs" -p build/tidy -source-filter '(?!.*/embedded_).*'
-clang-tidy --quiet examples/cpp/main.cpp -- -std=c++20 -Ilibnpe/include
+clang-tidy --quiet examples/cpp/*.cpp -- -std=c++20 -Ilibnpe/include
 step "All passed"

@@ -67,6 +67,7 @@ PYBIND11_MODULE(_core, module) {
   bind_results(module);
   bind_values(module);
   bind_folders(module);
+  bind_network(module);
   bind_ops(module);
   bind_patterns(module);
   bind_tt_npe(module);

@@ -23,6 +23,7 @@ auto without_gil(const Work& work) {
 
 void bind_values(py::module_& module);
 void bind_folders(py::module_& module);
+void bind_network(py::module_& module);
 void bind_ops(py::module_& module);
 void bind_patterns(py::module_& module);
 void bind_tt_npe(py::module_& module);

@@ -19,7 +19,9 @@ std::int64_t write_random_traffic(Assembler& assembler, unsigned seed) {
     Kernel kernel = assembler.kernel(any_core(), below(2) == 0 ? "BRISC" : "NCRISC");
     const Place place = below(3) == 0 ? Place(Bank{below(assembler.bank_count())}) : any_core();
     const std::int64_t bytes = 1 + below(16 << below(11));
-    TransferOptions options{.noc = static_cast<Noc>(below(2)), .vc = below(4)};
+    const Device& device = assembler.system().device;
+    TransferOptions options{.noc = kAllNocs[below(static_cast<int>(device.noc_count))],
+                            .vc = below(device.request_choices())};
     const int kind = below(20);
     options.posted = kind >= 10 && below(4) == 0;
     if (kind < 10) {
@@ -36,18 +38,30 @@ std::int64_t write_random_traffic(Assembler& assembler, unsigned seed) {
   return total_bytes;
 }
 
-// Small buffers and a mesh too, since those are where a deadlock would hide.
+// Few channels and small buffers too, since those are where a deadlock would hide.
 Device device_for(unsigned seed) {
-  Device device = load_device(seed % 2 == 0 ? "N150" : "P100");
-  device.torus = seed % 5 != 0;
-  if (seed % 3 == 0) device.constants.vc_buffer_flits = 1 + (seed % 7);
+  std::mt19937 random(seed);
+  const auto from_one_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
+  const auto either = [&] { return from_one_to(2) == 1; };
+  Device device = load_device(either() ? "N150" : "P100");
+  device.torus = either();
+  device.noc_count = from_one_to(4);
+  for (NocLayout& noc : device.nocs)
+    noc = {either(), either() ? 1 : -1, {from_one_to(9), from_one_to(9)}};
+  Constants& constants = device.constants;
+  constants.request_channels = from_one_to(4) * device.dateline_sides();
+  constants.response_channels = from_one_to(3) * device.dateline_sides();
+  constants.dynamic_channels = from_one_to(2) - 1;
+  constants.oldest_first = from_one_to(2) - 1;
+  constants.link_flits_per_cycle = 1.0 / from_one_to(2);
+  if (either()) constants.vc_buffer_flits = from_one_to(7);
   return device;
 }
 
 }  // namespace
 
 TEST_CASE("random traffic finishes, conserves bytes, and keeps within every rate") {
-  const unsigned seed = GENERATE(range(1U, 25U));
+  const unsigned seed = GENERATE(range(1U, 61U));
   const Model model = seed % 4 == 0 ? Model::detailed : Model::fast;
   CAPTURE(seed);
   const Device device = device_for(seed);
@@ -65,7 +79,9 @@ TEST_CASE("random traffic finishes, conserves bytes, and keeps within every rate
   std::int64_t busiest = 0;
   for (LinkId link = 0; link < outcome.links.size(); ++link) {
     if (port_of(link) == Port::out) flits_due += outcome.links[link].flits;
-    busiest = std::max({busiest, outcome.links[link].flits, outcome.links[link].contended_cycles});
+    busiest = std::max({busiest, outcome.links[link].contended_cycles,
+                        whole_cycles(static_cast<double>(outcome.links[link].flits) /
+                                     device.constants.link_flits_per_cycle)});
   }
   CHECK(outcome.delivered_flits == flits_due);
   CHECK(busiest <= outcome.end);

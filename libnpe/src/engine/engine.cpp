@@ -15,8 +15,6 @@
 namespace npe::detail {
 namespace {
 
-// A unit larger than a buffer would lose the backpressure that makes the model accurate.
-constexpr int kFastUnitFlits = 16;
 constexpr double kMaxFlits = 2e10;
 constexpr double kMaxTiles = 1 << 18;
 
@@ -84,28 +82,25 @@ class Simulation {
   static constexpr bool kHasRouters = std::is_same_v<SomeNetwork, FlitNetwork>;
 
   void run_events() {
-    shared_.queue.run(
-        [&](SimEvent event, Cycle now) {
-          if constexpr (kHasRouters) {
-            if (event.kind() == EventKind::lane) return network_.routers().forward(event.id(), now);
-            if (event.kind() == EventKind::arbiter)
-              return network_.routers().arbitrate(event.id(), now);
-          }
-          handle(event, now);
-        },
-        [&](Cycle now) {
-          if (on_progress_) on_progress_(now);
-          if (now > kMaxCycles) fail_past_cycle_limit();
+    constexpr std::uint32_t kCyclesPerCheck = 1024;
+    EventQueue& queue = shared_.queue;
+    std::uint32_t done = 0;
+    for (Cycle time = queue.now(); time != kNever; time = queue.next_time()) {
+      if (done++ % kCyclesPerCheck == 0) {
+        if (on_progress_) on_progress_(time);
+        if (time > kMaxCycles) fail_past_cycle_limit();
+      }
+      do {
+        queue.run_cycle(time, [&](SimEvent event, Cycle now) {
+          if (!network_.handle(event, now)) handle(event, now);
         });
+      } while (network_.take_commands(time));
+    }
   }
 
   void handle(SimEvent event, Cycle now) {
     const std::uint32_t id = event.id();
     switch (event.kind()) {
-      case EventKind::lane:
-      case EventKind::arbiter:
-      case EventKind::source:
-        return network_.resume(id, now);
       case EventKind::processor:
         return processors_.run(id, now);
       case EventKind::semaphore:
@@ -145,9 +140,7 @@ Outcome simulate(const Program& program, const EngineOptions& options) {
     IdealNetwork network(shared);
     return Simulation(shared, network, options).run();
   }
-  const auto buffer_flits = static_cast<int>(shared.constants.vc_buffer_flits);
-  FlitNetwork network(shared,
-                      options.model == Model::fast ? std::min(buffer_flits, kFastUnitFlits) : 1);
+  FlitNetwork network(shared, options.model);
   return Simulation(shared, network, options).run();
 }
 

@@ -68,18 +68,22 @@ class EventQueue {
   /// The cycle of the latest event.
   Cycle now() const { return now_; }
 
-  /// Calls `handle(event, now)` until no event is left, and `check(now)` every so often.
-  template <class Handle, class Check>
-  void run(const Handle& handle, const Check& check) {
-    constexpr std::uint32_t kBucketsPerCheck = 1024;
-    for (std::uint32_t done = 0; advance(); ++done) {
-      const Cycle now = now_;
-      if (done % kBucketsPerCheck == 0) check(now);
-      const std::size_t slot = slot_of(now);
-      for (std::size_t i = 0; i < counts_[slot]; ++i) handle(events_[(slot * room_) + i], now);
-      counts_[slot] = 0;
-      in_use_[slot] = false;
-    }
+  /// The cycle of the next event, or kNever.
+  Cycle next_time() const {
+    const Cycle first = first_bucket_time();
+    return first != kNever || later_.empty() ? first : std::get<0>(later_.top());
+  }
+
+  /// Goes to a cycle no later than next_time(), and calls `handle(event, now)` for its events.
+  template <class Handle>
+  void run_cycle(Cycle now, const Handle& handle) {
+    now_ = now;
+    for (; !later_.empty() && std::get<0>(later_.top()) - now < kHorizon; later_.pop())
+      add_to_bucket(true, std::get<0>(later_.top()), std::get<2>(later_.top()));
+    const std::size_t slot = slot_of(now);
+    for (std::size_t i = 0; i < counts_[slot]; ++i) handle(events_[(slot * room_) + i], now);
+    counts_[slot] = 0;
+    in_use_[slot] = false;
   }
 
  private:
@@ -123,16 +127,6 @@ class EventQueue {
       time += static_cast<Cycle>(left);
     }
     return kNever;
-  }
-
-  bool advance() {
-    const Cycle first = first_bucket_time();
-    if (first == kNever && later_.empty()) return false;
-    now_ = first == kNever ? std::get<0>(later_.top()) : first;
-    for (; !later_.empty() && std::get<0>(later_.top()) - now_ < kHorizon; later_.pop()) {
-      add_to_bucket(true, std::get<0>(later_.top()), std::get<2>(later_.top()));
-    }
-    return true;
   }
 
   using Later = std::tuple<Cycle, std::uint64_t, SimEvent>;

@@ -12,7 +12,7 @@ std::uint64_t pair_key(std::uint32_t high, std::uint32_t low) {
 
 }  // namespace
 
-FabricRouters::FabricRouters(SharedState& shared, Network& network, Outcome& outcome, bool isolated)
+FabricRouters::FabricRouters(SharedState& shared, Carrier& network, Outcome& outcome, bool isolated)
     : shared_(shared),
       constants_(shared.constants),
       network_(network),

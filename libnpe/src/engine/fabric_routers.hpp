@@ -23,7 +23,7 @@ namespace npe::detail {
 class FabricRouters {
  public:
   /// With `isolated`, each processor has the routers and links to itself.
-  FabricRouters(SharedState& shared, Network& network, Outcome& outcome, bool isolated);
+  FabricRouters(SharedState& shared, Carrier& network, Outcome& outcome, bool isolated);
 
   /// Starts a processor's send, whose first leg is `flight`, as soon as a slot is free.
   void send(std::uint32_t flight, const Transfer& call, Cycle now);
@@ -95,7 +95,7 @@ class FabricRouters {
 
   SharedState& shared_;
   const Constants& constants_;
-  Network& network_;
+  Carrier& network_;
   Outcome& outcome_;
   bool isolated_;
   FabricMode mode_;

@@ -1,18 +1,24 @@
 #include "engine/flit_network.hpp"
 
 #include <algorithm>
+#include <utility>
 
 // The sending half of the NIUs. flit_receiving.cpp has the other.
 
 namespace npe::detail {
 
-FlitNetwork::FlitNetwork(SharedState& shared, int unit_flits)
+// A unit larger than a buffer would lose the backpressure that makes the model accurate.
+constexpr double kFastUnitFlits = 16;
+
+FlitNetwork::FlitNetwork(SharedState& shared, Model model)
     : shared_(shared),
-      unit_flits_(unit_flits),
+      unit_flits_(model == Model::fast
+                      ? static_cast<int>(std::min(shared.constants.vc_buffer_flits, kFastUnitFlits))
+                      : 1),
       niu_cycles_(whole_cycles(shared.constants.niu_cycles)),
       l1_cycles_per_flit_(shared.constants.flit_bytes / shared.constants.l1_total_bytes_per_cycle),
       l1_slack_cycles_(shared.constants.vc_buffer_flits),
-      routers_(shared, *this),
+      routers_(shared, *this, model == Model::detailed),
       reservations_(shared),
       niu_of_tile_(shared.link_count() / kPortsPerRouter, kNone),
       drams_(shared.channel_count(), DramController(shared.constants)),
@@ -47,14 +53,32 @@ void FlitNetwork::add_paths(std::uint32_t flow_id) {
   }
 }
 
-bool FlitNetwork::submit(std::uint32_t id, Cycle now) {
-  Flight& transfer = shared_.flights[id];
-  if (transfer.flow >= paths_.size()) paths_.resize(transfer.flow + 1);
-  if (paths_[transfer.flow].issuer_niu == kNone) add_paths(transfer.flow);
-  transfer.arrivals_due = transfer.packets.count * std::ssize(shared_.flows[transfer.flow].targets);
-  enqueue((paths_[transfer.flow].issuer_niu * kSourcesPerNiu) + kCommands, next_packet(id, now),
-          now);
+bool FlitNetwork::submit(std::uint32_t id, Cycle /*now*/) {
+  const Flight& transfer = shared_.flights[id];
+  const Command command{shared_.flows[transfer.flow].issuer, transfer.step.processor, id};
+  const auto rank = [](const Command& one) { return std::pair(one.tile, one.processor); };
+  commands_.insert(std::ranges::upper_bound(commands_, rank(command), {}, rank), command);
   return false;
+}
+
+// Only each tile's first, since a processor issues its next when that one has been accepted.
+void FlitNetwork::take_first_commands(Cycle now) {
+  TileId served = kNone;
+  std::size_t kept = 0;
+  for (const Command command : commands_) {
+    if (std::exchange(served, command.tile) == command.tile) {
+      commands_[kept++] = command;
+      continue;
+    }
+    Flight& transfer = shared_.flights[command.flight];
+    if (transfer.flow >= paths_.size()) paths_.resize(transfer.flow + 1);
+    if (paths_[transfer.flow].issuer_niu == kNone) add_paths(transfer.flow);
+    transfer.arrivals_due =
+        transfer.packets.count * std::ssize(shared_.flows[transfer.flow].targets);
+    enqueue((paths_[transfer.flow].issuer_niu * kSourcesPerNiu) + kCommands,
+            next_packet(command.flight, now), now);
+  }
+  commands_.resize(kept);
 }
 
 std::uint32_t FlitNetwork::next_packet(std::uint32_t id, Cycle now) {
@@ -79,8 +103,6 @@ void FlitNetwork::enqueue(std::uint32_t source_id, std::uint32_t packet, Cycle n
   source.last = packet;
   if (!source.busy) start_packet(source_id, now);
 }
-
-void FlitNetwork::resume(std::uint32_t source, Cycle now) { start_packet(source, now); }
 
 void FlitNetwork::start_packet(std::uint32_t source_id, Cycle now) {
   Source& source = sources_[source_id];

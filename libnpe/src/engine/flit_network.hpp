@@ -15,15 +15,34 @@
 // holds only so many unanswered reads; the rest wait in the routers, and in the end block their
 // issuers. A tile's L1 has one clock for both NoCs, where arriving data goes first and slows what
 // the tile sends.
+//
+// A cycle's commands are taken after its other events, tile by tile. So the traffic depends only on
+// what is issued when, and not on the order in which a driver happens to come to it.
 
 namespace npe::detail {
 
-class FlitNetwork final : public Network, private Terminals {
+class FlitNetwork final : public Carrier, private Terminals {
  public:
-  FlitNetwork(SharedState& shared, int unit_flits);
+  FlitNetwork(SharedState& shared, Model model);
 
   bool submit(std::uint32_t id, Cycle now) override;
-  void resume(std::uint32_t source, Cycle now) override;
+  bool handle(SimEvent event, Cycle now) override {
+    if (event.kind() == EventKind::lane) {
+      routers_.forward(event.id(), now);
+    } else if (event.kind() == EventKind::source) {
+      start_packet(event.id(), now);
+    } else if (event.kind() == EventKind::arbiter) {
+      routers_.arbitrate(event.id(), now);
+    } else {
+      return false;
+    }
+    return true;
+  }
+  bool take_commands(Cycle now) override {
+    if (commands_.empty()) return false;
+    take_first_commands(now);
+    return true;
+  }
 
   Routers& routers() { return routers_; }
   DramController& dram(std::size_t channel) { return drams_[channel]; }
@@ -77,6 +96,13 @@ class FlitNetwork final : public Network, private Terminals {
     std::uint32_t path = 0;
   };
 
+  struct Command {
+    TileId tile = 0;
+    std::uint32_t processor = 0;
+    std::uint32_t flight = 0;
+  };
+
+  void take_first_commands(Cycle now);
   std::uint32_t niu_at(TileId tile, Noc noc);
   void add_paths(std::uint32_t flow);
   std::uint32_t next_packet(std::uint32_t id, Cycle now);
@@ -115,6 +141,7 @@ class FlitNetwork final : public Network, private Terminals {
   std::vector<double> l1_intake_clocks_;
   std::vector<FlowPaths> paths_;
   std::vector<Reply> replies_;
+  std::vector<Command> commands_;  // Of this cycle, in order of tile and processor.
   std::int64_t delivered_flits_ = 0;
 };
 

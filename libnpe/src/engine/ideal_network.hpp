@@ -13,13 +13,16 @@ Cycle idle_cycles(const Flow& flow, const Flight& transfer, const Constants& con
 
 /// The `none` model. Each processor has its own copy of every port, L1 and DRAM channel, so its
 /// transfers queue behind each other and never behind another processor's.
-class IdealNetwork final : public Network {
+class IdealNetwork final : public Carrier {
  public:
   explicit IdealNetwork(SharedState& shared)
       : shared_(shared), nocs_used_(shared.program.processors.size()) {}
   bool submit(std::uint32_t id, Cycle now) override;
   /// The data has passed its source, or would have if the L1s at its ends had no limit.
-  void resume(std::uint32_t id, Cycle now) override;
+  bool handle(SimEvent event, Cycle now) override {
+    if (event.kind() == EventKind::source) resume(event.id(), now);
+    return event.kind() == EventKind::source;
+  }
 
  private:
   enum class Resource : std::uint8_t {
@@ -42,6 +45,7 @@ class IdealNetwork final : public Network {
   };
   const LastClocks& clocks_of(const Flight& transfer);
 
+  void resume(std::uint32_t id, Cycle now);
   void finish(std::uint32_t id, Cycle departed, Cycle delay);
 
   SharedState& shared_;

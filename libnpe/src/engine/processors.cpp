@@ -10,7 +10,7 @@
 
 namespace npe::detail {
 
-Processors::Processors(SharedState& shared, Network& network, FabricRouters& fabric,
+Processors::Processors(SharedState& shared, Carrier& network, FabricRouters& fabric,
                        Outcome& outcome, const EngineOptions& options)
     : shared_(shared), network_(network), fabric_(fabric), outcome_(outcome), options_(options) {
   outcome.processors.resize(shared.program.processors.size());
@@ -132,27 +132,13 @@ void Processors::issue(std::uint32_t id, const Transfer& transfer, Cycle now) {
   BufferState& buffer = noc[transfer.buffer()];
   if (transfer.posted) buffer.completed.add(buffer.issued);
 
-  const bool is_send = transfer.kind == TransferKind::send;
-  const bool is_multicast = transfer.kind == TransferKind::multicast;
-  Transfer own = transfer;
-  if (is_send) own.bytes = shared_.program.route(transfer).front().bytes_of(transfer);
-  const std::uint32_t flight = shared_.flights.add(
-      {.step = {id, states_[id].cursor.index()},
-       .flow = shared_.flows.first_of(transfer, shared_.program.processors[id].tile),
-       .semaphore = is_send ? kNone : transfer.semaphore,
-       .leg = is_send ? 0 : kNone,
-       .address = transfer.address,
-       .bytes = own.bytes,
-       .packets = packets_of(own, shared_.constants),
-       .posted = transfer.posted,
-       .linked = transfer.linked,
-       .tree_is_held = is_multicast && std::exchange(noc.holds_tree, transfer.linked),
-       .is_listed = !transfer.inferred,
-       .noc = transfer.noc,
-       .buffer = transfer.buffer(),
-       .serial = buffer.issued++,
-       .issued = now});
-  if (is_send) {
+  Flight issued = shared_.flight_of(transfer, shared_.program.processors[id].tile, now);
+  issued.step = {id, states_[id].cursor.index()};
+  issued.tree_is_held =
+      transfer.kind == TransferKind::multicast && std::exchange(noc.holds_tree, transfer.linked);
+  issued.serial = buffer.issued++;
+  const std::uint32_t flight = shared_.flights.add(issued);
+  if (transfer.kind == TransferKind::send) {
     fabric_.send(flight, transfer, now);
   } else if (network_.submit(flight, now)) {
     ++buffer.accepted;

@@ -17,7 +17,7 @@ namespace npe::detail {
 /// transfer needs still holds the one before.
 class Processors {
  public:
-  Processors(SharedState& shared, Network& network, FabricRouters& fabric, Outcome& outcome,
+  Processors(SharedState& shared, Carrier& network, FabricRouters& fabric, Outcome& outcome,
              const EngineOptions& options);
 
   void run(std::uint32_t id, Cycle now);
@@ -83,7 +83,7 @@ class Processors {
   std::string describe_wait(std::uint32_t id) const;
 
   SharedState& shared_;
-  Network& network_;
+  Carrier& network_;
   FabricRouters& fabric_;
   Outcome& outcome_;
   const EngineOptions& options_;

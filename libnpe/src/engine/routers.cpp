@@ -18,7 +18,7 @@ std::uint32_t slot_after(std::uint32_t slot, std::uint32_t steps, std::uint32_t 
 
 }  // namespace
 
-Routers::Routers(SharedState& shared, Terminals& terminals)
+Routers::Routers(SharedState& shared, Terminals& terminals, bool moves_single_flits)
     : shared_(shared),
       queue_(shared.queue),
       terminals_(terminals),
@@ -30,6 +30,7 @@ Routers::Routers(SharedState& shared, Terminals& terminals)
       is_oldest_first_(shared.constants.oldest_first > 0),
       vcs_per_side_(shared.device.request_choices() + 1),
       links_(shared.link_count() + 1),
+      bookings_(moves_single_flits && is_dynamic_ && !is_oldest_first_ ? links_.size() : 0),
       waiting_heads_(shared.link_count()),
       contenders_(is_oldest_first_ ? shared.link_count() : 0),
       lane_of_vc_(std::size_t{shared.link_count()} * 2 * vcs_per_side_, kNoLane),
@@ -137,6 +138,26 @@ inline Cycle Routers::occupy(Link& link, LaneId user, int flits, Cycle earliest,
   return start >> kFractionBits;
 }
 
+// Returns kNever if all the cycles ahead are taken.
+inline Cycle Routers::book(LinkId link, std::uint64_t& port, Cycle now) {
+  std::uint64_t& taken = bookings_[link].link.from(now);
+  const int wait = std::countr_one(taken | port);
+  if (wait >= 48) return kNever;
+  const std::uint64_t cycle = std::uint64_t{1} << static_cast<unsigned>(wait);
+  port |= cycle;
+  taken |= cycle - 1;  // The link waits for the flit that it has chosen.
+  Link& counters = links_[link];
+  // A link below a flit a cycle loses a cycle whenever its fractions add up to one.
+  counters.free_fraction += flit_fraction_;
+  for (; counters.free_fraction >= (1 << kFractionBits);
+       counters.free_fraction -= 1 << kFractionBits)
+    taken |= ((taken | (cycle - 1)) + 1) & ~taken;
+  const Cycle counted = std::max(now, counters.counted_until);
+  counters.counted_until = std::max(counted, now + wait);
+  counters.tally += (counters.counted_until - counted) << kUserBits;
+  return now + wait;
+}
+
 [[gnu::always_inline]] inline void Routers::pop(LaneId id, Unit unit, Cycle start, Cycle now) {
   Lane& lane = lanes_[id];
   lane.room += unit.flits();
@@ -195,15 +216,16 @@ void Routers::hand_over(LaneId id, Cycle time) {
   end_wait(lanes_[id].link, time);
 }
 
-// Dynamic channels take turns. Otherwise a packet prefers the first.
-LaneId Routers::free_lane(LaneId first) {
+// With dynamic channels each asker takes them in turns, as with iSLIP. Otherwise a packet prefers
+// the first.
+LaneId Routers::free_lane(LaneId first, LaneId asker) {
   const std::uint32_t size = lanes_[first].group_size;
-  std::uint32_t turn = is_dynamic_ ? queues_[first].next_turn : 0;
+  std::uint32_t turn = is_dynamic_ ? queues_[asker].next_turn % size : 0;
   for (std::uint32_t tried = 0; tried < size; ++tried) {
     const LaneId id = first + turn;
     turn = turn + 1 == size ? 0 : turn + 1;
     if (lanes_[id].holder != kNoLane) continue;
-    if (is_dynamic_) queues_[first].next_turn = turn;
+    if (is_dynamic_) queues_[asker].next_turn = turn;
     return id;
   }
   return kNoLane;
@@ -246,7 +268,7 @@ void Routers::forward(LaneId id, Cycle now) {
   LaneId next_id = select(lane.next == kNoLane, lane.wanted, lane.next);
   const LaneId holder = lanes_[next_id].holder;
   if (select(holder == id, kNoLane, holder) != kNoLane || (is_dynamic_ && holder == kNoLane)) {
-    next_id = free_lane(next_id);
+    next_id = free_lane(next_id, id);
     if (next_id == kNoLane) return wait_for_lane(id, now);
   }
   Lane& next = lanes_[next_id];
@@ -263,10 +285,22 @@ void Routers::forward(LaneId id, Cycle now) {
   Lane& lane = lanes_[id];
   Lane& next = lanes_[next_id];
   const Unit unit = lane.unit;
-  Cycle& port_free = links_[lane.link].far_port_free;
-  const Cycle start = occupy(links_[next.link], id, unit.flits(), std::max(now, port_free), now);
+  Cycle start = 0;
+  if (bookings_.empty()) {
+    Cycle& port_free = links_[lane.link].far_port_free;
+    start = occupy(links_[next.link], id, unit.flits(), std::max(now, port_free), now);
+    port_free = (start + unit.flits()) * static_cast<int>(lane.role != Role::entry);
+  } else {
+    std::uint64_t no_port = 0;
+    start = book(next.link,
+                 lane.role == Role::entry ? no_port : bookings_[lane.link].far_port.from(now), now);
+    if (start == kNever) {
+      next.holder = id;
+      lane.next = next_id;
+      return queue_.schedule(now + 1, EventKind::lane, id);
+    }
+  }
   lane.ready = start + unit.flits();
-  port_free = lane.ready * static_cast<int>(lane.role != Role::entry);
   lane.next = select(unit.tail(), kNoLane, next_id);
   next.holder = select(unit.tail(), kNoLane, id);
   if (next.role == Role::exit) {
@@ -295,7 +329,10 @@ void Routers::move_in_tree(LaneId id, Cycle now) {
   Lane& lane = lanes_[id];
   const Unit unit = lane.unit;
   const LaneId end = lane.next + queues_[id].children;
-  const Cycle start = occupy(links_[lane.link], id, unit.flits(), now, now);
+  std::uint64_t no_port = 0;
+  const Cycle start = bookings_.empty() ? occupy(links_[lane.link], id, unit.flits(), now, now)
+                                        : book(lane.link, no_port, now);
+  if (start == kNever) return queue_.schedule(now + 1, EventKind::lane, id);
   lane.ready = start + unit.flits();
   for (LaneId child = lane.next; child < end; ++child) push(child, unit, 0, start + lane.latency);
   if (end == lane.next) terminals_.receive(id, lane.link, lane.terminal, unit, start, now);

@@ -15,6 +15,10 @@
 // a lane offers one unit at a time, that is round-robin between virtual channels. Each move is one
 // event, and nothing is polled. With `oldest_first`, a unit instead waits for the link's arbiter.
 //
+// Serving in the order of the requests leaves a port idle while its next unit waits for a link. A
+// router with dynamic channels has an allocator that fills such gaps, so there a single flit takes
+// the first cycle that neither its port nor its link has booked.
+//
 // A packet that may choose among channels has a *group* of consecutive lanes at each hop.
 //
 // Moving units is most of the library's running time, and whether a neighbouring lane can move is
@@ -65,7 +69,7 @@ class Terminals {
 
 class Routers {
  public:
-  Routers(SharedState& shared, Terminals& terminals);
+  Routers(SharedState& shared, Terminals& terminals, bool moves_single_flits);
 
   /// A path on the request channel `vc`, unless those are dynamic; or on whichever response channel
   /// is free at each hop.
@@ -121,7 +125,7 @@ class Routers {
   struct LaneQueues {
     std::uint32_t first_slot = 0;  // Of the units behind the front one, in its ring in backlog_.
     LaneId first_of_group = 0;     // Keeps the list of waiting heads, in order of arrival.
-    std::uint32_t next_turn = 0;   // Within the group, where channels are dynamic.
+    std::uint32_t next_turn = 0;   // In the groups that it asks for, where channels are dynamic.
     LaneId first_waiter = kNoLane;
     LaneId last_waiter = kNoLane;
     LaneId next_waiter = kNoLane;
@@ -141,6 +145,22 @@ class Routers {
     // The contended cycles, above the last user's id. Sharing a word keeps a link within half a
     // cache line. Bit fields would be stored by halves, which stalls the next load.
     Cycle tally = 0;
+  };
+
+  // The next 64 cycles of a link or a port.
+  struct Bookings {
+    Cycle first = 0;
+    std::uint64_t taken = 0;
+
+    std::uint64_t& from(Cycle now) {
+      taken = now - first < 64 ? taken >> static_cast<unsigned>(now - first) : 0;
+      first = now;
+      return taken;
+    }
+  };
+  struct LinkBookings {
+    Bookings link;
+    Bookings far_port;
   };
 
   struct WaitingHeads {
@@ -178,7 +198,8 @@ class Routers {
   void push_behind(LaneId id, const QueuedUnit& queued);
   void pop(LaneId id, Unit unit, Cycle start, Cycle now);
   Cycle occupy(Link& link, LaneId user, int flits, Cycle earliest, Cycle now) const;
-  LaneId free_lane(LaneId first);
+  Cycle book(LinkId link, std::uint64_t& port, Cycle now);
+  LaneId free_lane(LaneId first, LaneId asker);
   void move(LaneId id, LaneId next_id, Cycle now);
   void move_in_tree(LaneId id, Cycle now);
   void contend(LaneId id, LinkId link, Cycle now);
@@ -202,7 +223,8 @@ class Routers {
   std::vector<Lane> lanes_;
   std::vector<LaneQueues> queues_;
   std::vector<QueuedUnit> backlog_;
-  std::vector<Link> links_;  // With one more, for the entries.
+  std::vector<Link> links_;             // With one more, for the entries.
+  std::vector<LinkBookings> bookings_;  // Likewise; empty unless gaps are filled.
   std::vector<WaitingHeads> waiting_heads_;
   std::vector<std::vector<LaneId>> contenders_;  // By link, with `oldest_first`.
   std::vector<LaneId> lane_of_vc_;               // By link and channel; made on first use.

@@ -82,6 +82,26 @@ struct SharedState {
     return entry->second;
   }
 
+  /// The flight of a transfer that `issuer` issues now. Of a send, that is the first leg.
+  Flight flight_of(const Transfer& transfer, TileId issuer, Cycle now) {
+    const bool is_send = transfer.kind == TransferKind::send;
+    Transfer own = transfer;
+    if (is_send) own.bytes = program.route(transfer).front().bytes_of(transfer);
+    return {.step = {},
+            .flow = flows.first_of(transfer, issuer),
+            .semaphore = is_send ? kNone : transfer.semaphore,
+            .leg = is_send ? 0 : kNone,
+            .address = transfer.address,
+            .bytes = own.bytes,
+            .packets = packets_of(own, constants),
+            .posted = transfer.posted,
+            .linked = transfer.linked,
+            .is_listed = !transfer.inferred,
+            .noc = transfer.noc,
+            .buffer = transfer.buffer(),
+            .issued = now};
+  }
+
   /// Raises a transfer's semaphore on a tile that it reaches at `time`.
   void signal(const Flight& flight, TileId tile, Cycle time) {
     const Release by{flight.step, flight.flow,
@@ -111,17 +131,19 @@ struct SharedState {
 
 /// Carries transfers. For each it fills in the data times, raises the semaphore, and schedules
 /// `accepted`, `departed` (not for reads), `delivered` (for fabric legs) and, last, `completed`.
-class Network {
+class Carrier {
  public:
-  Network() = default;
-  Network(const Network&) = delete;
-  Network& operator=(const Network&) = delete;
-  virtual ~Network() = default;
+  Carrier() = default;
+  Carrier(const Carrier&) = delete;
+  Carrier& operator=(const Carrier&) = delete;
+  virtual ~Carrier() = default;
 
   /// True if it is accepted at once, and so no `accepted` will follow.
   virtual bool submit(std::uint32_t flight, Cycle now) = 0;
-  /// Handles an EventKind::source that it scheduled.
-  virtual void resume(std::uint32_t id, Cycle now) = 0;
+  /// False if the event is not one of its own.
+  virtual bool handle(SimEvent event, Cycle now) = 0;
+  /// Called when a cycle's events are over. True if that may have brought more.
+  virtual bool take_commands(Cycle /*now*/) { return false; }
 };
 
 }  // namespace npe::detail

@@ -44,6 +44,16 @@ class Assembler {
     add(kernel.index_, Barrier{skips_latest, costs_.barrier_exit, Awaited::reads, noc});
   }
 
+  /// Takes back a kernel's latest step, which is a transfer, for a caller that issues it itself.
+  std::pair<TileId, Transfer> withdraw(const Kernel& kernel) {
+    Processor& processor = program_.processors[kernel.index_];
+    const Transfer transfer = std::get<Transfer>(processor.steps.back().effect);
+    processor.steps.pop_back();
+    --step_count_;
+    return {processor.tile, transfer};
+  }
+  const Program& unfinished() const { return program_; }
+
   /// The program so far, on only the chips that it uses.
   Program finish() const;
 
