@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import inputs
-from terminaltables3.github_table import GithubFlavoredMarkdownTable
+from tables import show
 from timing import Command, alternate, cost_of
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -17,15 +17,6 @@ SCRIPTS = Path(sys.executable).parent
 REAL = ("small", "model", "long")
 SIDE_BY_SIDE = ("Input", "tt-npe (s)", "libnpe (s)", "Ratio", "tt-npe (MB)", "libnpe (MB)")
 PARTS = ("speed", "synthetic", "timelines", "stages", "costs", "scale")
-
-
-def show(title: str, headers: list[str], rows: list[list[object]]) -> None:
-    def text(cell: object) -> str:
-        return "-" if cell is None else f"{cell:.2f}" if isinstance(cell, float) else str(cell)
-
-    cells = [[text(cell) for cell in row] for row in rows]
-    table = GithubFlavoredMarkdownTable([headers, *cells]).table
-    print(f"\n{title}\n\n{table}", flush=True)
 
 
 class Bench:

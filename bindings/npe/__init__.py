@@ -38,7 +38,8 @@ from ._results import (
 
 # Importing these only when they are used saves a short `npe analyze` a tenth of its time.
 _LATER = {
-    "_bench": ("BenchPoint", "bench"),
+    "_bench": ("BenchPoint", "Saturation", "bench", "find_saturation"),
+    "_network": ("Completion", "Network", "Page"),
     "_calibrate": ("Calibrator", "Fit"),
     "_diff": ("Comparison", "OpDiff", "diff"),
     "_plan": ("Plan", "PlannedOp"),
@@ -49,9 +50,10 @@ _LATER = {
 }
 if TYPE_CHECKING:
     from . import ops
-    from ._bench import BenchPoint, bench
+    from ._bench import BenchPoint, Saturation, bench, find_saturation
     from ._calibrate import Calibrator, Fit
     from ._diff import Comparison, OpDiff, diff
+    from ._network import Completion, Network, Page
     from ._perfetto import write_perfetto
     from ._plan import Plan, PlannedOp
     from ._program import Bank, Buffer, Kernel, Program, Tile
@@ -86,6 +88,7 @@ __all__ = [
     "Change",
     "Chip",
     "Comparison",
+    "Completion",
     "DelaySummary",
     "Device",
     "DeviceError",
@@ -98,6 +101,7 @@ __all__ = [
     "InputError",
     "Kernel",
     "Link",
+    "Network",
     "NocUsage",
     "OpDiff",
     "OpError",
@@ -106,6 +110,7 @@ __all__ = [
     "OpWarning",
     "Optimum",
     "OutputError",
+    "Page",
     "PathShare",
     "Plan",
     "PlannedOp",
@@ -113,6 +118,7 @@ __all__ = [
     "Program",
     "ReportTimes",
     "Run",
+    "Saturation",
     "Score",
     "ScoreSummary",
     "SimulationError",
@@ -129,6 +135,7 @@ __all__ = [
     "devices",
     "diff",
     "files",
+    "find_saturation",
     "load",
     "load_results",
     "ops",

@@ -108,11 +108,18 @@ class TimelineFolder:
     write: Callable[[int, Run, _Watch], str]
     write_manifest: Callable[[], None]
 
+class Network:
+    def __init__(self, device: Device, model: Model, /) -> None: ...
+    now: int
+    in_flight: int
+    inject: Callable[..., None]
+    advance: Callable[[int | None, Callable[[tuple[int, int, int, int]], None]], bool]
+
 class Testbed:
     def __init__(self, device: Device, costs: PathLike | None, /) -> None: ...
     count_flits: Callable[[_Specs], list[int]]
     time: Callable[[_Specs, Model, _Control], list[float]]
-    run: Callable[[_Specs, Model, _Control], list[tuple[float, float, float, OpResult]]]
+    run: Callable[[_Specs, Model, _Control], list[tuple[Any, ...]]]
 
 register_dataclass: Callable[[type], None]
 read_results: Callable[[object], Analysis]

@@ -21,6 +21,7 @@ from ._op_set import OpSet
 from ._ops_report import find_report
 from ._results import Analysis
 from ._tasks import for_workers, run_tasks
+from ._traffic_matrix import is_matrix_file, read_matrix
 from ._types import PathLike, Progress
 
 Point = dict[str, Any]
@@ -65,7 +66,7 @@ def _flattened(axes: Mapping[str, object]) -> dict[str, object]:
 
 
 def sweep_bench(
-    pattern: str,
+    pattern: object,
     axes: Mapping[str, object],
     *,
     scheduler: str | None = None,
@@ -73,10 +74,15 @@ def sweep_bench(
     on_progress: Progress | None = None,
     **options: Any,
 ) -> Rows:
-    """As `sweep`, over the parameters of a pattern. `options` are those of `bench`."""
+    """As `sweep`, over a pattern's parameters and device constants.
+
+    `options` are those of `bench`.
+    """
     options["device"] = for_workers(options.get("device") or "wormhole_b0")
+    if is_matrix_file(pattern):
+        pattern = read_matrix(pattern)  # For workers elsewhere, and for the journal.
     task = functools.partial(_bench_row, pattern, options)
-    points = grid_points(axes)
+    points = grid_points(_flattened(axes))
     devices = [options["device"], *(point.get("device") for point in points)]
     journal = _Journal((pattern, options), [options.get("kernel_costs")], devices)
     return _run(task, points, journal, scheduler, jobs, on_progress)
@@ -135,8 +141,10 @@ def _totals(analysis: Analysis) -> Row:
     }
 
 
-def _bench_row(pattern: str, options: dict[str, Any], point: Point, on_progress: Progress) -> Row:
-    return bench(pattern, jobs=1, on_progress=on_progress, **options | point)[0].row()
+def _bench_row(
+    pattern: object, options: dict[str, Any], point: Point, on_progress: Progress
+) -> Row:
+    return point | bench(pattern, jobs=1, on_progress=on_progress, **options | point)[0].row()
 
 
 class _Journal:

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/answers.hpp"
+#include "analysis/bench_point.hpp"
 #include "calibration/calibrate.hpp"
 #include "calibration/measure.hpp"
 #include "module.hpp"
@@ -55,22 +55,14 @@ std::vector<double> time_patterns(const Testbed& bed, py::handle specs, Model mo
   });
 }
 
-// For each spec: its cycles, bytes per cycle, mean latency and result.
+// For each spec, the fields of an npe.BenchPoint that follow its parameters.
 auto run_patterns(Testbed bed, py::handle specs, Model model, const Control& control) {
   bed.costs.full_grid = {};  // That of the measured card.
-  const auto measure = [&](const detail::PatternSpec& spec, const Control& own) {
-    const detail::Benchmark benchmark = detail::build_benchmark(spec, bed.device, bed.costs);
-    const Run run =
-        simulate(detail::make_program(benchmark.program, {spec.pattern, {}, {}, {}}), {model}, own);
-    const std::vector<TransferResult> all = transfers(run, own);
-    double latency_cycles = 0;
-    for (const TransferResult& one : all)
-      latency_cycles += static_cast<double>(one.end - one.start);
-    const auto [cycles, rate] = detail::figures_of(benchmark, run.data());
-    return std::tuple(cycles, rate, latency_cycles / static_cast<double>(all.size()),
-                      statistics(run, own));
-  };
-  return measure_each(specs, control, measure);
+  return measure_each(specs, control, [&](const detail::PatternSpec& spec, const Control& own) {
+    const detail::BenchPoint point = detail::run_pattern(spec, bed.device, bed.costs, model, own);
+    return std::tuple(point.cycles, point.bytes_per_cycle, point.latency_cycles, point.result,
+                      point.accepted_load, point.p99_latency_cycles, point.saturated);
+  });
 }
 
 auto calibrate(const Device& device, const std::optional<Path>& kernel_costs, py::handle specs,

@@ -23,7 +23,7 @@ def test_a_hot_spot_saturates_at_one_ports_rate():
     light, heavy = npe.bench("hot-spot", grid=4, bytes=256, count=300, load=[0.01, 0.5])
     assert light.bytes_per_cycle == pytest.approx(16 * 0.01 * 256 / 9, rel=0.15)
     assert heavy.bytes_per_cycle == pytest.approx(256 / 9, rel=0.05)
-    assert heavy.latency_cycles > 50 * light.latency_cycles
+    assert (light.saturated, heavy.saturated) == (False, True)
     assert heavy.result.bottleneck.kind == "endpoint"
 
 

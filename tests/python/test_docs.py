@@ -15,13 +15,13 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["python.md", "programs.md"])
+@pytest.mark.parametrize("page", ["python.md", "programs.md", "network.md"])
 def test_python_examples(command, tmp_path, page):
     matmul().save_trace(tmp_path / "build" / "sample")
     assert command("python", "-c", "\n".join(blocks(page, "python"))).stdout
 
 
-@pytest.mark.parametrize("page", ["whatif.md", "runs.md", "benchmarks.md"])
+@pytest.mark.parametrize("page", ["whatif.md", "runs.md", "network.md", "benchmarks.md"])
 def test_command_examples(cli, tmp_path, page):
     matmul().save_trace(tmp_path / "run")
     for line in "".join(blocks(page, "sh")).splitlines():

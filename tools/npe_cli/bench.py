@@ -6,12 +6,14 @@ from typing import Any
 import npe
 from npe.files import to_json, write_csv
 
-from . import options
-from .terminal import print_table, progress, say
+from . import changes, options
+from .terminal import plain, print_table, progress, say
 
 EXAMPLES = """
   npe bench dram-all-from-all --noc 0,1 --plot dram.png
   npe bench uniform --load 0.02,0.05,0.1,0.2 --csv uniform.csv
+  npe bench uniform --device mesh8x8 --model detailed --find-saturation
+  npe bench traffic.csv --load 0.1,0.2 --set dynamic_channels=0,1 --plot matrix.png
   npe bench one-to-all --mechanism multicast,multicast_linked --grid 2,5 --device P150
   npe bench all-gather --shape ring,line,mesh --chips 8 --bytes 4096
   npe bench all-gather --device T3K --axis 1 --shape line,two-way-ring --links 1,2 --count 128
@@ -31,15 +33,27 @@ patterns (docs/benchmarks.md describes them):
                fabric-mesh-multicast fabric-one-sender-mesh-unicast fabric-latency"""
 
 OPEN_LOOP = ("uniform", "transpose", "bit-complement", "hot-spot", "neighbour")
+OPEN_LOOP_HEADERS = [
+    "Accepted\nload",
+    "Bytes/\ncycle",
+    "Latency\ncycles",
+    "99%\ncycles",
+    "\nBound by",
+]
 USUAL_SIZES = [64, 256, 1024, 4096, 8192]
 USUAL_LOADS = [0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5]
 
 SWEPT: dict[str, tuple[Any, str]] = {
     "bytes": (int, "of each transfer (default: 64 to 8192; open loop: 256)"),
-    "count": (int, "transfers per peer (16; open loop and fabric: 200)"),
+    "count": (
+        int,
+        "transfers per peer (16; fabric: 200); open loop: the least to measure per core",
+    ),
     "grid": (int, "the side of the square of cores (default: all workers)"),
-    "noc": (int, "0 or 1 (default: as on silicon)"),
+    "noc": (int, "from 0 (default: as on silicon)"),
     "load": (float, "open loop: flits that each core offers per cycle"),
+    "warmup": (int, "open loop: cycles before the window (800 packet times)"),
+    "window": (int, "open loop: cycles in which packets are measured (2,000 packet times)"),
     "mechanism": (str, "unicast, multicast or multicast_linked"),
     "scheme": (int, "multicast-scheme: where the sender stands, 1 to 10"),
     "timed": (str, "dram-paged-copy: reader or writer"),
@@ -64,7 +78,9 @@ SWITCHES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pattern", metavar="PATTERN")
+    parser.add_argument(
+        "pattern", metavar="PATTERN", help="a name, or a traffic matrix as CSV or .npy"
+    )
     options.add_engine(parser, "wormhole_b0")
     group = parser.add_argument_group("parameters (every combination of the lists is run)")
     for name, (kind, text) in SWEPT.items():
@@ -73,6 +89,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     for name, text in SWITCHES.items():
         group.add_argument(f"--{name.replace('_', '-')}", action="store_true", help=text)
+    group.add_argument(
+        "--set",
+        type=changes.setting(options.list_of(float)),
+        action="append",
+        default=[],
+        metavar="KEY=VALUE,...",
+        help="a device constant",
+    )
+    parser.add_argument(
+        "--find-saturation", action="store_true", help="open loop: search the load that saturates"
+    )
     parser.add_argument("--kernel-costs", metavar="FILE", help="as `npe calibrate` writes them")
     options.add_json(parser)
     parser.add_argument("--csv", metavar="FILE")
@@ -83,25 +110,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     given = {name: value for name in (*SWEPT, *SWITCHES) if (value := getattr(arguments, name))}
-    open_loop = arguments.pattern in OPEN_LOOP
-    usual: dict[str, Any] = (
-        {"bytes": 256, "count": 200, "load": USUAL_LOADS} if open_loop else {"bytes": USUAL_SIZES}
-    )
-    if arguments.pattern.startswith("fabric-") and arguments.pattern != "fabric-latency":
-        usual["count"] = 200
+    given |= changes.axes_of(arguments.set)
+    given |= {name: getattr(arguments, name) for name in ("model", "jobs", "kernel_costs")}
+    given["device"] = arguments.device or "wormhole_b0"
+    document: dict[str, Any] = {"schema_version": 1}
     with progress("simulating") as on_progress:
-        points = npe.bench(
-            arguments.pattern,
-            device=arguments.device or "wormhole_b0",
-            model=arguments.model,
-            jobs=arguments.jobs,
-            kernel_costs=arguments.kernel_costs,
-            on_progress=on_progress,
-            **usual | given,
-        )
+        if arguments.find_saturation:
+            found = npe.find_saturation(arguments.pattern, on_progress=on_progress, **given)
+            points = found.points
+            document |= {"stable_load": found.stable_load, "saturated_load": found.saturated_load}
+        else:
+            is_open_loop = arguments.pattern in OPEN_LOOP or "." in arguments.pattern
+            swept = {"load": USUAL_LOADS} if is_open_loop else {"bytes": USUAL_SIZES}
+            points = npe.bench(arguments.pattern, on_progress=on_progress, **swept | given)
     rows = [point.row() for point in points]
     if arguments.json:
-        options.write_text(arguments.json, to_json({"schema_version": 1, "points": rows}) + "\n")
+        options.write_text(arguments.json, to_json(document | {"points": rows}) + "\n")
     if arguments.csv:
         write_csv(arguments.csv, rows)
     if arguments.plot:
@@ -110,21 +134,40 @@ def run(arguments: argparse.Namespace) -> int:
         save_figure(bench_figure(points), arguments.plot)
     if arguments.json != "-":
         _print_points(points)
+    if arguments.json != "-" and arguments.find_saturation:
+        stable, saturated = found.stable_load or 0, found.saturated_load
+        first = f"; it saturates at {saturated:g}" if saturated else ""
+        say(f"The highest stable load is {stable:g}{first}.")
     return 0
 
 
-def _bound_by(point: npe.BenchPoint) -> str:
-    neck = point.result.bottleneck
-    is_idling = neck.kind == "compute" and point.parameters["pattern"] in OPEN_LOOP
-    return "the offered load" if is_idling else f"{neck.kind}: {neck.where}"
+def open_loop_cells(row: dict[str, Any]) -> list[object]:
+    latencies = [row["latency_cycles"], round(row["p99_latency_cycles"])]
+    where = f"saturated at {row['bottleneck_where']}"
+    return [
+        f"{row['accepted_load']:.3f}",
+        row["bytes_per_cycle"],
+        *([None, None, where] if row["saturated"] else [*latencies, "the offered load"]),
+    ]
 
 
 def _print_points(points: list[npe.BenchPoint]) -> None:
     first = points[0].parameters
     varied = [name for name in first if any(p.parameters[name] != first[name] for p in points)]
-    fixed = [f"{name} {first[name]}" for name in first if name not in (*varied, "pattern")]
+    fixed = [f"{name} {plain(first[name])}" for name in first if name not in (*varied, "pattern")]
     say(", ".join([f"{first['pattern']} on {points[0].result.device}", *fixed]))
     say()
+    if points[0].saturated is not None:
+        print_table(
+            [*(f"\n{name}" for name in varied), *OPEN_LOOP_HEADERS],
+            [
+                (*(plain(p.parameters[name]) for name in varied), *open_loop_cells(p.row()))
+                for p in points
+            ],
+        )
+        if any(point.saturated for point in points):
+            say("A saturated network's queues, and so its latency, grow without end.")
+        return
     print_table(
         [
             *(f"\n{name}" for name in varied),
@@ -136,10 +179,10 @@ def _print_points(points: list[npe.BenchPoint]) -> None:
         ],
         [
             (
-                *(str(point.parameters[name]) for name in varied),
+                *(plain(point.parameters[name]) for name in varied),
                 *(round(point.cycles), point.bytes_per_cycle, round(point.latency_cycles)),
                 point.result.congestion_impact_pct,
-                _bound_by(point),
+                f"{point.result.bottleneck.kind}: {point.result.bottleneck.where}",
             )
             for point in points
         ],

@@ -8,13 +8,15 @@ import npe
 from npe.files import to_json, write_csv
 
 from . import analyze, changes, options
-from .terminal import Ratio, note, print_table, progress
+from .bench import OPEN_LOOP_HEADERS, open_loop_cells
+from .terminal import Ratio, note, plain, print_table, progress
 
 EXAMPLES = """
   npe sweep run --op Matmul --scale-bytes 0.5,1,2 --noc 0,1 --csv grid.csv
   npe sweep run --set dram_bytes_per_cycle=18,22,26 --set hop_cycles=5,9
   npe sweep matmul.json --dtype bfloat16,bfloat8_b --config in0_block_w=2,4,8
   npe sweep dram-all-from-all --bench bytes=512,2048,8192 --bench noc=0,1
+  npe sweep uniform --bench load=0.1,0.2,0.3 --set vc_buffer_flits=4,16 --plot curves.png
   npe sweep run --merge 1,2,4 --scheduler tcp://head:8786
 
 An interrupted sweep goes on where it stopped when it is run again."""
@@ -50,17 +52,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_scheduler(parser)
     options.add_json(parser)
     parser.add_argument("--csv", metavar="FILE")
+    parser.add_argument("--plot", metavar="FILE", help="the curves, as PNG, SVG or PDF")
 
 
 def run(arguments: argparse.Namespace) -> int:
     fields = changes.given_fields(arguments)
     axes = {name: fields.pop(name) for name in changes.VALUES if name in fields}
-    axes |= changes.axes_of([one for name in changes.SETTINGS for one in fields.pop(name, [])])
+    constants = changes.axes_of(fields.pop("constants", []))
+    axes |= changes.axes_of(fields.pop("config", []))
     base = npe.Change(**fields)
     if arguments.bench and (axes or base.to_dict()):
-        raise npe.InputError(
-            "sweep either a pattern's parameters with --bench, or changes to a run"
-        )
+        raise npe.InputError("a pattern takes --bench and --set; other changes are for a run")
+    axes = changes.axes_of(arguments.bench) | axes | constants
     if not arguments.bench and not axes:
         raise npe.InputError(
             "nothing to sweep; give lists such as --scale-bytes 1,2 or --bench bytes=64,512"
@@ -68,8 +71,8 @@ def run(arguments: argparse.Namespace) -> int:
     with progress("sweeping") as on_progress:
         common: dict[str, Any] = {"scheduler": arguments.scheduler, "on_progress": on_progress}
         if arguments.bench:
-            axes = changes.axes_of(arguments.bench)
-            engine = {name: getattr(arguments, name) for name in ("device", "model", "jobs")}
+            names = ("device", "model", "jobs", "kernel_costs")
+            engine = {name: getattr(arguments, name) for name in names}
             rows = npe.sweep_bench(arguments.path, axes, **engine, **common)
         else:
             rows = npe.sweep(
@@ -79,6 +82,10 @@ def run(arguments: argparse.Namespace) -> int:
         options.write_text(arguments.json, to_json({"schema_version": 1, "points": rows}) + "\n")
     if arguments.csv:
         write_csv(arguments.csv, rows)
+    if arguments.plot:
+        from npe_report.plots import save_figure, sweep_figure
+
+        save_figure(sweep_figure(rows, list(axes), arguments.path), arguments.plot)
     if arguments.json != "-":
         _print_rows(rows, list(axes), BENCH_COLUMNS if arguments.bench else WHATIF_COLUMNS)
     warnings = [line for row in rows for line in (row.get("warnings") or "").splitlines()]
@@ -91,6 +98,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print_rows(rows: list[dict[str, Any]], axes: list[str], columns: dict[str, str]) -> None:
+    if "saturated" in rows[0]:
+        cells = [(*(plain(row[axis]) for axis in axes), *open_loop_cells(row)) for row in rows]
+        print_table([*(f"\n{axis}" for axis in axes), *OPEN_LOOP_HEADERS], cells)
+        return
+
     def shown(row: dict[str, Any], key: str) -> object:
         if key == "speedup":
             return Ratio(row[key]) if row[key] else None
@@ -100,10 +112,7 @@ def _print_rows(rows: list[dict[str, Any]], axes: list[str], columns: dict[str, 
         [*axes, *columns.values(), "Bound by"],
         [
             (
-                *(
-                    f"{row[axis]:g}" if isinstance(row[axis], float) else str(row[axis])
-                    for axis in axes
-                ),
+                *(plain(row[axis]) for axis in axes),
                 *(shown(row, key) for key in columns),
                 row["bottleneck"],
             )

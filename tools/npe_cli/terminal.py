@@ -58,6 +58,11 @@ def cell(value: object) -> str:
     return f"{value:,}" if type(value) is int else printable(str(value))
 
 
+def plain(setting: object) -> str:
+    """A parameter as it was typed."""
+    return f"{setting:g}" if isinstance(setting, float) else str(setting)
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], indent: int = 0) -> None:
     """Columns of text shrink, the widest first, until the table fits."""
     values = list(rows)

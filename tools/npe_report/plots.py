@@ -1,16 +1,30 @@
 """Still figures. They use no window and no global state, so they work anywhere."""
 
 import io
+import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 from npe import BenchPoint, InputError, Score
 from npe.files import write_file
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
+MARKERS = "os^Dv"
+LABELS = {
+    "load": "offered load (flits per core and cycle)",
+    "accepted_load": "accepted load (flits per core and cycle)",
+    "bytes": "transfer size (bytes)",
+    "bytes_per_cycle": "bandwidth (bytes per cycle)",
+    "latency_cycles": "mean latency (cycles)",
+    "predicted_cycles": "predicted time (cycles)",
+    "speedup": "speed-up",
+}
+Row = dict[str, Any]
 
 
 def save_figure(figure: Figure, path: str) -> None:
@@ -26,51 +40,73 @@ def _plain(text: str) -> str:
     return text.replace("$", r"\$")  # Matplotlib would read it as a formula.
 
 
-def _settings(point: BenchPoint, names: Sequence[str]) -> str:
-    return ", ".join(f"{name} {point.parameters[name]}" for name in names)
+def _settings(row: Row, names: Sequence[str]) -> str:
+    values = (f"{row[name]:g}" if isinstance(row[name], float) else row[name] for name in names)
+    return _plain(", ".join(f"{name} {value}" for name, value in zip(names, values, strict=True)))
+
+
+def _height(row: Row, field: str) -> float:
+    is_unbounded = field == "latency_cycles" and row.get("saturated")
+    return math.nan if is_unbounded or row[field] is None else float(row[field])
+
+
+def _draw_panel(axes: Axes, curves: dict[str, list[Row]], across: str, field: str) -> None:
+    for index, (name, curve) in enumerate(curves.items()):
+        colour, marker = COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)]
+        heights = [_height(row, field) for row in curve]
+        axes.plot([row[across] for row in curve], heights, marker=marker, color=colour, label=name)
+        saturated = [row[across] for row in curve if row.get("saturated")]
+        if saturated and across == "load" and field == "latency_cycles":
+            axes.axvline(saturated[0], color=colour, linestyle=":")
+            axes.set_title("dotted: the first load that saturates", fontsize="small")
+    axes.set(xlabel=LABELS.get(across, across), ylabel=LABELS[field])
+    if across == "bytes":
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.0f}"))
+    if across == "bytes" and field == "latency_cycles":
+        axes.set_yscale("log")
+    else:
+        axes.set_ylim(bottom=0)
+    axes.grid(alpha=0.3)
+    if len(curves) > 1:
+        axes.legend(fontsize="small")
+
+
+def _varied(rows: Sequence[Row], names: Sequence[str]) -> list[str]:
+    return [name for name in names if any(row[name] != rows[0][name] for row in rows)]
+
+
+def _draw_curves(figure: Figure | SubFigure, rows: Sequence[Row], names: Sequence[str]) -> None:
+    """Against one parameter, with a curve for each combination of the others."""
+    varied = _varied(rows, names) or [names[0]]
+    across = next(name for name in ("load", "bytes", *varied) if name in varied)
+    curves: dict[str, list[Row]] = {}
+    for row in sorted(rows, key=lambda row: row[across]):
+        curves.setdefault(_settings(row, [n for n in varied if n != across]), []).append(row)
+    fields = ["accepted_load" if "saturated" in rows[0] else "bytes_per_cycle", "latency_cycles"]
+    fields = ["speedup", "predicted_cycles"] if "speedup" in rows[0] else fields
+    for axes, field in zip(figure.subplots(1, 2), fields, strict=True):
+        _draw_panel(axes, curves, across, field)
+
+
+def sweep_figure(rows: Sequence[Row], names: Sequence[str], title: str) -> Figure:
+    figure = Figure(figsize=(11, 4.5), layout="constrained")
+    figure.suptitle(_plain(title))
+    _draw_curves(figure, rows, names)
+    return figure
 
 
 def bench_figure(points: Sequence[BenchPoint]) -> Figure:
-    """Bandwidth and latency against the swept parameter, and the most congested point's links."""
-    first = points[0].parameters
-    varied = [name for name in first if any(p.parameters[name] != first[name] for p in points)]
-    across = next(
-        name
-        for name in ("load", "bytes", *varied, "pattern")
-        if name in varied or name == "pattern"
-    )
-    curves: dict[str, list[BenchPoint]] = {}
-    for point in points:
-        curves.setdefault(_settings(point, [n for n in varied if n != across]), []).append(point)
-
+    """The curves, and the most congested point's links."""
+    rows, names = [point.row() for point in points], list(points[0].parameters)
     figure = Figure(figsize=(11, 9.5), layout="constrained")
     top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(4, 5.5))[:, 0]
-    top.suptitle(_plain(f"{first['pattern']} on {points[0].result.device}"))
-    labels = {"load": "offered load (flits per core and cycle)", "bytes": "transfer size (bytes)"}
-    panels = {
-        "bytes_per_cycle": "bandwidth (bytes per cycle)",
-        "latency_cycles": "mean latency (cycles)",
-    }
-    for axes, (field, label) in zip(top.subplots(1, 2), panels.items(), strict=True):
-        for index, (name, curve) in enumerate(curves.items()):
-            pairs = sorted((point.parameters[across], getattr(point, field)) for point in curve)
-            colour = COLOURS[index % len(COLOURS)]
-            axes.plot(*zip(*pairs, strict=True), "o-", color=colour, label=name or None)
-        axes.set(xlabel=labels.get(across, across), ylabel=label)
-        if across == "bytes":
-            axes.set_xscale("log", base=2)
-            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.0f}"))
-        if field == "latency_cycles":
-            axes.set_yscale("log")
-        else:
-            axes.set_ylim(bottom=0)
-        axes.grid(alpha=0.3)
-        if len(curves) > 1:
-            axes.legend()
+    top.suptitle(_plain(f"{rows[0]['pattern']} on {points[0].result.device}"))
+    _draw_curves(top, rows, names)
     worst = max(points, key=lambda p: max((link.util_pct for link in p.result.links), default=0))
-    title = f"Where the links are busiest: {_settings(worst, varied or ['pattern'])}"
+    title = _settings(worst.parameters, _varied(rows, names) or names[:1])
     worst.result.plot_heat_map(into=bottom)
-    bottom.suptitle(title)
+    bottom.suptitle(f"Where the links are busiest: {title}")
     return figure
 
 

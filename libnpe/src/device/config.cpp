@@ -216,9 +216,7 @@ void read_constants(const JsonNode& table, Device& device) {
       if (const auto unit = value.find("unit")) unit->choice({spec.unit});
       value = value.at("value");
     }
-    constants.*spec.member = spec.whole ? value.small_integer(static_cast<int>(spec.lowest),
-                                                              static_cast<int>(spec.highest))
-                                        : value.number(spec.lowest, spec.highest);
+    constants.*spec.member = spec.read(value);
   }
 }
 

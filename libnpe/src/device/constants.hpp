@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "support/json_node.hpp"
 #include "support/warnings.hpp"
 
 namespace npe::detail {
@@ -113,6 +114,11 @@ struct ConstantSpec {
   bool has_default = true;
   /// If it is retired: the constant to use instead.
   std::string_view successor = {};  // NOLINT(readability-redundant-member-init)
+
+  double read(const JsonNode& value) const {
+    return whole ? value.small_integer(static_cast<int>(lowest), static_cast<int>(highest))
+                 : value.number(lowest, highest);
+  }
 };
 
 std::span<const ConstantSpec> constant_specs();

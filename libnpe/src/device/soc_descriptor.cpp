@@ -62,7 +62,12 @@ Json mark_tiles(const YAML::Node& list, char letter, std::vector<std::string>& p
 Json config_of(const YAML::Node& root) {
   const SocDescriptor soc = heading_of(root);
   std::vector<std::string> plan(soc.grid.y, std::string(soc.grid.x, '.'));
-  mark_tiles(required(root, "functional_workers"), 'T', plan);
+  if (mark_tiles(root["functional_workers"], 'T', plan).empty()) {
+    throw DeviceError(
+        fmt::format("there is no config for {} with a {}x{} grid, and its SoC descriptor lists no "
+                    "functional_workers; describe it in a config file, and pass that with --device",
+                    soc.arch, soc.grid.x, soc.grid.y));
+  }
   for (const char* other : {"arc", "pcie"}) mark_tiles(root[other], 'O', plan);
   const Json ethernet = mark_tiles(root["eth"], 'E', plan);
   Json channels = Json::array();

@@ -27,7 +27,32 @@ void read_fabric_fields(const JsonNode& node, PatternSpec& spec) {
   if (const auto value = node.find("slot_bytes")) spec.slot_bytes = value->integer(1, 1 << 20);
 }
 
+void read_open_loop_fields(const JsonNode& node, PatternSpec& spec) {
+  if (const auto value = node.find("load")) spec.load = value->number(1e-4, 1);
+  if (const auto value = node.find("seed")) spec.seed = value->small_integer(0, INT32_MAX);
+  if (const auto value = node.find("warmup")) spec.warmup = value->integer(0, kMaxCycles / 4);
+  if (const auto value = node.find("window")) spec.window = value->integer(100, kMaxCycles / 4);
+  for (const JsonNode& row : node.items_at("matrix")) {
+    spec.matrix.emplace_back();
+    for (const JsonNode& weight : row.items()) spec.matrix.back().push_back(weight.number(0, 1e30));
+  }
+}
+
+void read_constants(const JsonNode& node, PatternSpec& spec) {
+  const auto constants = node.find("constants");
+  if (!constants) return;
+  for (const auto& [name, value] : constants->members()) {
+    const ConstantSpec& constant = constant_spec(name);
+    if (!constant.successor.empty())
+      value.fail(fmt::format("no longer has an effect; use {}", constant.successor));
+    spec.constants[name] = constant.read(value);
+  }
+}
+
 System system_for(Benchmark (*builder)(BenchWriter&), const PatternSpec& spec, Device device) {
+  for (const auto& [name, value] : spec.constants)
+    device.constants.*constant_spec(name).member = value;
+  check_deadlock_freedom(device);
   if (builder == build_fabric_test) return fabric_test_system(std::move(device), spec);
   if (builder == build_collective) return collective_system(std::move(device), spec);
   device.mesh = {};
@@ -37,10 +62,11 @@ System system_for(Benchmark (*builder)(BenchWriter&), const PatternSpec& spec, D
 }  // namespace
 
 PatternSpec read_pattern_spec(const JsonNode& node) {
-  node.allow_only({"pattern",  "bytes",    "count",      "grid",  "noc",    "mechanism",
-                   "loopback", "stateful", "same_axis",  "timed", "scheme", "load",
-                   "seed",     "shape",    "chips",      "axis",  "links",  "workers",
-                   "delivery", "senders",  "slot_bytes", "place", "batch",  "passes"});
+  node.allow_only({"pattern",  "bytes",    "count",      "grid",     "noc",    "mechanism",
+                   "loopback", "stateful", "same_axis",  "timed",    "scheme", "load",
+                   "seed",     "shape",    "chips",      "axis",     "links",  "workers",
+                   "delivery", "senders",  "slot_bytes", "place",    "batch",  "passes",
+                   "warmup",   "window",   "matrix",     "constants"});
   PatternSpec spec;
   spec.pattern = node.at("pattern").text();
   if (const auto value = node.find("bytes")) spec.bytes = value->integer(1, 1 << 30);
@@ -58,13 +84,13 @@ PatternSpec read_pattern_spec(const JsonNode& node) {
   if (const auto value = node.find("timed"))
     spec.time_writer = value->choice({"reader", "writer"}) == 1;
   if (const auto value = node.find("scheme")) spec.scheme = value->small_integer(1, 10);
-  if (const auto value = node.find("load")) spec.load = value->number(1e-4, 1);
-  if (const auto value = node.find("seed")) spec.seed = value->small_integer(0, INT32_MAX);
   if (const auto value = node.find("place"))
     spec.place = static_cast<Placement>(value->choice({"grid", "column", "row", "diagonal"}));
   if (const auto value = node.find("batch")) spec.batch = value->integer(1, kMaxSteps);
   if (const auto value = node.find("passes")) spec.passes = value->integer(1, kMaxSteps);
   read_fabric_fields(node, spec);
+  read_open_loop_fields(node, spec);
+  read_constants(node, spec);
   return spec;
 }
 
@@ -99,6 +125,7 @@ Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const K
       {"bit-complement", build_synthetic_traffic},
       {"hot-spot", build_synthetic_traffic},
       {"neighbour", build_synthetic_traffic},
+      {"matrix", build_synthetic_traffic},
       {"all-gather", build_collective},
       {"reduce-scatter", build_collective},
       {"all-reduce", build_collective},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -37,6 +38,10 @@ struct PatternSpec {
   int scheme = 7;
   double load = 0.1;  ///< Flits that each core offers per cycle.
   std::uint32_t seed = 1;
+  std::optional<Cycle> warmup;  ///< Of open-loop traffic, and so is the measured window.
+  std::optional<Cycle> window;
+  std::vector<std::vector<double>> matrix;  ///< Weights from core to core, numbered row by row.
+  std::map<std::string, double> constants;  ///< In place of the device's.
   Placement place = Placement::grid;
   std::int64_t batch = 16;  ///< Pages per barrier.
   std::int64_t passes = 1;
@@ -58,6 +63,13 @@ struct TimedKernel {
   std::int64_t bytes = 0;
 };
 
+/// The cycles in which the measured packets of open-loop traffic are created.
+struct Window {
+  Cycle start = 0;
+  Cycle end = 0;
+  bool operator==(const Window&) const = default;
+};
+
 struct Benchmark {
   Program program;
   std::vector<TimedKernel> timed;
@@ -69,6 +81,7 @@ struct Benchmark {
   /// Of a fabric test: the bytes that count, and the trips that they make one after the other.
   std::int64_t fabric_bytes = 0;
   int trips = 1;
+  std::optional<Window> window;
 };
 
 /// Throws InputError for an unknown pattern, or one that does not fit the device.

@@ -1,0 +1,114 @@
+#include "analysis/bench_point.hpp"
+
+#include <numeric>
+
+#include "analysis/answers.hpp"
+#include "calibration/measure.hpp"
+
+namespace npe::detail {
+namespace {
+
+// Past saturation a source's queue grows steadily, by the share of its load that is not accepted.
+// Noise does not move the whole backlog and one source's this far together.
+constexpr double kLeastBacklogGrowth = 1.25;
+constexpr double kLeastRefusedShare = 0.02;
+constexpr double kLeastQueuedPackets = 4;
+
+// The mean number of packets under way, in the second and the last quarter of the time.
+struct Backlog {
+  double early = 0;
+  double late = 0;
+  double created = 0;
+};
+
+bool queues_grow(const Outcome& outcome, Cycle end) {
+  const Cycle quarter = end / 4;
+  Backlog all;
+  std::vector<Backlog> by_source(outcome.processors.size());
+  for (const TransferRecord& packet : outcome.transfers) {
+    const auto share_from = [&](Cycle start) {
+      const Cycle cycles =
+          std::min(packet.completed, start + quarter) - std::max(packet.issued, start);
+      return std::max(0.0, static_cast<double>(cycles) / static_cast<double>(quarter));
+    };
+    for (Backlog* backlog : {&all, &by_source[packet.step.processor]}) {
+      backlog->early += share_from(quarter);
+      backlog->late += share_from(3 * quarter);
+      ++backlog->created;
+    }
+  }
+  const auto falls_behind = [](const Backlog& own) {
+    return own.late - own.early >
+           std::max(kLeastQueuedPackets, kLeastRefusedShare * own.created / 2);
+  };
+  return all.late > kLeastBacklogGrowth * all.early && std::ranges::any_of(by_source, falls_behind);
+}
+
+// No processor waits in open-loop traffic, so its critical path says nothing.
+Bottleneck busiest_of(const OpResult& result) {
+  const bool is_link =
+      !result.links.empty() && result.links.front().util_pct >= result.nius.front().util_pct;
+  const LinkResult& busiest = (is_link ? result.links : result.nius).front();
+  return {is_link ? "link" : "endpoint", busiest.name, busiest.util_pct};
+}
+
+void measure_window(const Outcome& outcome, Window window, BenchPoint& point) {
+  const auto is_inside = [&](Cycle time) { return time >= window.start && time < window.end; };
+  std::vector<double> latencies;
+  double flits = 0;
+  double bytes = 0;
+  for (const TransferRecord& packet : outcome.transfers) {
+    if (is_inside(packet.issued))
+      latencies.push_back(static_cast<double>(packet.completed - packet.issued));
+    if (!is_inside(packet.completed)) continue;
+    flits += static_cast<double>(packet.flits);
+    bytes += static_cast<double>(packet.bytes);
+  }
+  if (latencies.empty()) throw InputError("no packet falls into the window; lengthen it");
+  const auto cycles = static_cast<double>(window.end - window.start);
+  point.bytes_per_cycle = bytes / cycles;
+  point.accepted_load = flits / cycles / static_cast<double>(outcome.processors.size());
+  point.latency_cycles =
+      std::reduce(latencies.begin(), latencies.end()) / static_cast<double>(latencies.size());
+  const auto tail = latencies.begin() + (((std::ssize(latencies) * 99) - 1) / 100);
+  std::ranges::nth_element(latencies, tail);
+  point.p99_latency_cycles = *tail;
+  const bool is_saturated = queues_grow(outcome, window.end);
+  point.saturated = is_saturated;
+  if (is_saturated) point.result.bottleneck = busiest_of(point.result);
+}
+
+BenchPoint run_once(const Benchmark& benchmark, const std::string& name, Model model,
+                    const Control& control) {
+  const npe::Run run =
+      simulate(make_program(benchmark.program, {name, {}, {}, {}}), {model}, control);
+  const auto [cycles, rate] = figures_of(benchmark, run.data());
+  BenchPoint point{statistics(run, control), cycles, rate};
+  if (benchmark.window) {
+    measure_window(run.data(), *benchmark.window, point);
+    return point;
+  }
+  const std::vector<TransferResult> all = transfers(run, control);
+  for (const TransferResult& one : all)
+    point.latency_cycles += static_cast<double>(one.end - one.start);
+  point.latency_cycles /= static_cast<double>(all.size());
+  return point;
+}
+
+}  // namespace
+
+// A window that `count` lengthens would only make a saturated network's queues longer.
+BenchPoint run_pattern(const PatternSpec& spec, const Device& device, const KernelCosts& costs,
+                       Model model, const Control& control) {
+  const Benchmark benchmark = build_benchmark(spec, device, costs);
+  if (benchmark.window && spec.count > PatternSpec().count) {
+    PatternSpec usual = spec;
+    usual.count = PatternSpec().count;
+    const Benchmark shorter = build_benchmark(usual, device, costs);
+    BenchPoint point = run_once(shorter, spec.pattern, model, control);
+    if (point.saturated == true || shorter.window == benchmark.window) return point;
+  }
+  return run_once(benchmark, spec.pattern, model, control);
+}
+
+}  // namespace npe::detail

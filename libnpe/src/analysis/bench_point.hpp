@@ -1,0 +1,23 @@
+#pragma once
+
+#include "npe/result.hpp"
+#include "patterns/pattern.hpp"
+
+namespace npe::detail {
+
+/// One run of a pattern. docs/benchmarks.md defines the figures.
+struct BenchPoint {
+  OpResult result;
+  double cycles = 0;
+  double bytes_per_cycle = 0;
+  double latency_cycles = 0;
+  // Only of open-loop traffic.
+  std::optional<double> accepted_load = std::nullopt;
+  std::optional<double> p99_latency_cycles = std::nullopt;
+  std::optional<bool> saturated = std::nullopt;
+};
+
+BenchPoint run_pattern(const PatternSpec& spec, const Device& device, const KernelCosts& costs,
+                       Model model, const Control& control);
+
+}  // namespace npe::detail
