@@ -10,7 +10,7 @@ from ._core import Testbed
 from ._devices import describe
 from ._errors import InputError
 from ._html import html_records
-from ._results import OpResult
+from ._results import OpResult, warning_lines
 from ._traffic_matrix import is_matrix_file, read_matrix
 from ._types import Model, PathLike, Progress, part_of
 
@@ -45,12 +45,12 @@ class BenchPoint:
             "bottleneck": self.result.bottleneck.kind,
             "bottleneck_where": self.result.bottleneck.where,
         }
-        if self.saturated is None:
-            return row
-        if not self.saturated:
+        if self.saturated is not None:
+            row |= {name: getattr(self, name) for name in ("accepted_load", "p99_latency_cycles")}
+            row |= {"saturated": self.saturated, "congestion_impact_pct": None}
+        if self.saturated is False:
             row |= {"bottleneck": "offered load", "bottleneck_where": ""}
-        figures = ("accepted_load", "p99_latency_cycles", "saturated")
-        return row | {name: getattr(self, name) for name in figures}
+        return row | {"warnings": warning_lines(self.result.warnings)}
 
 
 class BenchPoints(list[BenchPoint]):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -515,6 +515,12 @@ class Analysis:
 
     def save(self, path: PathLike) -> None:
         write_file(path, self.to_json())
+
+
+def warning_lines(warnings: Iterable[OpWarning]) -> str | None:
+    """The first of each code, for a cell of a table."""
+    firsts = {one.code: one for one in reversed(list(warnings))}.values()
+    return "\n".join(f"[{one.code}] {one.message}" for one in firsts) or None
 
 
 def _advice_table(advice: list[tuple[OpResult, Advice]]) -> str:

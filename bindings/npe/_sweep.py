@@ -19,7 +19,7 @@ from ._files import to_json, write_file
 from ._html import Rows
 from ._op_set import OpSet
 from ._ops_report import find_report
-from ._results import Analysis
+from ._results import Analysis, warning_lines
 from ._tasks import for_workers, run_tasks
 from ._traffic_matrix import is_matrix_file, read_matrix
 from ._types import PathLike, Progress
@@ -124,7 +124,6 @@ def _totals(analysis: Analysis) -> Row:
     ops = analysis.ops
     kept_us = sum(op.total_us for op in analysis.unmodelled or [])
     before_us, after_us = analysis.totals_us()
-    warnings = {one.code: one for op in reversed(ops) for one in op.warnings}.values()
     kept_cycles = round(1000 * kept_us * ops[0].clock_ghz) if ops else 0
     return {
         "ops": len(ops),
@@ -137,7 +136,7 @@ def _totals(analysis: Analysis) -> Row:
         "speedup": before_us / after_us if ops and before_us and after_us else None,
         "bottleneck": next((op.bottleneck.kind for op in analysis.longest(1)), None),
         "error": "; ".join(error.message for error in analysis.errors) or None,
-        "warnings": "\n".join(f"[{one.code}] {one.message}" for one in warnings) or None,
+        "warnings": warning_lines([one for op in ops for one in op.warnings]),
     }
 
 

@@ -1,25 +1,16 @@
 """Sweep a congestion microbenchmark."""
 
 import argparse
+from collections.abc import Iterable
 from typing import Any
 
 import npe
 from npe.files import to_json, write_csv
 
 from . import changes, options
-from .terminal import plain, print_table, progress, say
+from .terminal import note, plain, print_table, progress, say
 
-EXAMPLES = """
-  npe bench dram-all-from-all --noc 0,1 --plot dram.png
-  npe bench uniform --load 0.02,0.05,0.1,0.2 --csv uniform.csv
-  npe bench uniform --device mesh8x8 --model detailed --find-saturation
-  npe bench traffic.csv --load 0.1,0.2 --set dynamic_channels=0,1 --plot matrix.png
-  npe bench one-to-all --mechanism multicast,multicast_linked --grid 2,5 --device P150
-  npe bench all-gather --shape ring,line,mesh --chips 8 --bytes 4096
-  npe bench all-gather --device T3K --axis 1 --shape line,two-way-ring --links 1,2 --count 128
-  npe bench fabric-line-multicast --device P150_X4 --delivery write,scatter,fused
-
-patterns (docs/benchmarks.md describes them):
+PATTERNS = """\
   L1           loopback one-to-one one-from-one one-to-all one-from-all all-to-all all-from-all
                one-to-row one-to-column row-to-row multicast-scheme
   DRAM         dram-one-from-one dram-one-to-one dram-one-from-all dram-one-to-all
@@ -31,6 +22,18 @@ patterns (docs/benchmarks.md describes them):
                fabric-one-sender-line-unicast fabric-one-sender-line-multicast
                fabric-full-ring-multicast fabric-full-ring-unicast fabric-half-ring-multicast
                fabric-mesh-multicast fabric-one-sender-mesh-unicast fabric-latency"""
+EXAMPLES = f"""
+  npe bench dram-all-from-all --noc 0,1 --plot dram.png
+  npe bench uniform --load 0.02,0.05,0.1,0.2 --csv uniform.csv
+  npe bench uniform --device mesh8x8 --model detailed --find-saturation
+  npe bench traffic.csv --load 0.1,0.2 --set dynamic_channels=0,1 --plot matrix.png
+  npe bench one-to-all --mechanism multicast,multicast_linked --grid 2,5 --device P150
+  npe bench all-gather --shape ring,line,mesh --chips 8 --bytes 4096
+  npe bench all-gather --device T3K --axis 1 --shape line,two-way-ring --links 1,2 --count 128
+  npe bench fabric-line-multicast --device P150_X4 --delivery write,scatter,fused
+
+patterns (docs/benchmarks.md describes them):
+{PATTERNS}"""
 
 OPEN_LOOP = ("uniform", "transpose", "bit-complement", "hot-spot", "neighbour")
 OPEN_LOOP_HEADERS = [
@@ -38,7 +41,7 @@ OPEN_LOOP_HEADERS = [
     "Bytes/\ncycle",
     "Latency\ncycles",
     "99%\ncycles",
-    "\nBound by",
+    "Saturated\nat",
 ]
 USUAL_SIZES = [64, 256, 1024, 4096, 8192]
 USUAL_LOADS = [0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5]
@@ -138,35 +141,48 @@ def run(arguments: argparse.Namespace) -> int:
         stable, saturated = found.stable_load or 0, found.saturated_load
         first = f"; it saturates at {saturated:g}" if saturated else ""
         say(f"The highest stable load is {stable:g}{first}.")
+    print_warnings(rows)
     return 0
 
 
-def open_loop_cells(row: dict[str, Any]) -> list[object]:
-    latencies = [row["latency_cycles"], round(row["p99_latency_cycles"])]
-    where = f"saturated at {row['bottleneck_where']}"
-    return [
-        f"{row['accepted_load']:.3f}",
-        row["bytes_per_cycle"],
-        *([None, None, where] if row["saturated"] else [*latencies, "the offered load"]),
-    ]
+def print_warnings(rows: list[dict[str, Any]]) -> None:
+    """The first of each code."""
+    lines = [line for row in rows for line in (row.get("warnings") or "").splitlines()]
+    for line in {line.partition(" ")[0]: line for line in reversed(lines)}.values():
+        note(f"warning {line}")
+
+
+def say_fixed(title: str, rows: list[dict[str, Any]], names: Iterable[str]) -> list[str]:
+    """Prints the parameters that all rows share, and returns the others."""
+    fixed = {name: rows[0][name] for name in names}
+    varied = [name for name in fixed if any(row[name] != fixed[name] for row in rows)]
+    say(", ".join([title, *(f"{n} {plain(v)}" for n, v in fixed.items() if n not in varied)]))
+    say()
+    return varied
+
+
+def print_open_loop(rows: list[dict[str, Any]], varied: list[str]) -> None:
+    def cells(row: dict[str, Any]) -> list[object]:
+        latencies = [row["latency_cycles"], round(row["p99_latency_cycles"])]
+        return [
+            *(plain(row[name]) for name in varied),
+            f"{row['accepted_load']:.3f}",
+            row["bytes_per_cycle"],
+            *([None, None, row["bottleneck_where"]] if row["saturated"] else [*latencies, None]),
+        ]
+
+    headers = [name.replace("_", "_\n", 1) if "_" in name else f"\n{name}" for name in varied]
+    print_table([*headers, *OPEN_LOOP_HEADERS], map(cells, rows))
+    if any(row["saturated"] for row in rows):
+        say("A saturated network's queues, and so its latency, grow without end.")
 
 
 def _print_points(points: list[npe.BenchPoint]) -> None:
-    first = points[0].parameters
-    varied = [name for name in first if any(p.parameters[name] != first[name] for p in points)]
-    fixed = [f"{name} {plain(first[name])}" for name in first if name not in (*varied, "pattern")]
-    say(", ".join([f"{first['pattern']} on {points[0].result.device}", *fixed]))
-    say()
+    first, rows = points[0].parameters, [point.row() for point in points]
+    title = f"{first['pattern']} on {points[0].result.device}"
+    varied = say_fixed(title, rows, (name for name in first if name != "pattern"))
     if points[0].saturated is not None:
-        print_table(
-            [*(f"\n{name}" for name in varied), *OPEN_LOOP_HEADERS],
-            [
-                (*(plain(p.parameters[name]) for name in varied), *open_loop_cells(p.row()))
-                for p in points
-            ],
-        )
-        if any(point.saturated for point in points):
-            say("A saturated network's queues, and so its latency, grow without end.")
+        print_open_loop(rows, varied)
         return
     print_table(
         [

@@ -2,13 +2,14 @@
 
 import argparse
 import contextlib
+import os
 from typing import Any
 
 import npe
 from npe.files import to_json, write_csv
 
 from . import analyze, changes, options
-from .bench import OPEN_LOOP_HEADERS, open_loop_cells
+from .bench import PATTERNS, print_open_loop, print_warnings, say_fixed
 from .terminal import Ratio, note, plain, print_table, progress
 
 EXAMPLES = """
@@ -36,9 +37,7 @@ def parameter(text: str) -> object:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "path", metavar="PATH|PATTERN", help="a run; with --bench, a pattern of `npe bench`"
-    )
+    parser.add_argument("path", metavar="PATH|PATTERN", help="a run, or a pattern of `npe bench`")
     parser.add_argument(
         "--bench",
         type=changes.setting(options.list_of(parameter)),
@@ -61,7 +60,9 @@ def run(arguments: argparse.Namespace) -> int:
     constants = changes.axes_of(fields.pop("constants", []))
     axes |= changes.axes_of(fields.pop("config", []))
     base = npe.Change(**fields)
-    if arguments.bench and (axes or base.to_dict()):
+    is_named = arguments.path in PATTERNS.split() and not os.path.exists(arguments.path)
+    is_pattern = bool(arguments.bench) or is_named
+    if is_pattern and (axes or base.to_dict()):
         raise npe.InputError("a pattern takes --bench and --set; other changes are for a run")
     axes = changes.axes_of(arguments.bench) | axes | constants
     if not arguments.bench and not axes:
@@ -70,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     with progress("sweeping") as on_progress:
         common: dict[str, Any] = {"scheduler": arguments.scheduler, "on_progress": on_progress}
-        if arguments.bench:
+        if is_pattern:
             names = ("device", "model", "jobs", "kernel_costs")
             engine = {name: getattr(arguments, name) for name in names}
             rows = npe.sweep_bench(arguments.path, axes, **engine, **common)
@@ -86,11 +87,11 @@ def run(arguments: argparse.Namespace) -> int:
         from npe_report.plots import save_figure, sweep_figure
 
         save_figure(sweep_figure(rows, list(axes), arguments.path), arguments.plot)
-    if arguments.json != "-":
-        _print_rows(rows, list(axes), BENCH_COLUMNS if arguments.bench else WHATIF_COLUMNS)
-    warnings = [line for row in rows for line in (row.get("warnings") or "").splitlines()]
-    for line in {line.partition(" ")[0]: line for line in reversed(warnings)}.values():
-        note(f"warning {line}")
+    if arguments.json != "-" and "saturated" in rows[0]:
+        print_open_loop(rows, say_fixed(arguments.path, rows, axes))
+    elif arguments.json != "-":
+        _print_rows(rows, list(axes), BENCH_COLUMNS if is_pattern else WHATIF_COLUMNS)
+    print_warnings(rows)
     failed = [row for row in rows if row.get("error")]
     for error in dict.fromkeys(row["error"] for row in failed):
         note(f"error: {error}")
@@ -98,11 +99,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print_rows(rows: list[dict[str, Any]], axes: list[str], columns: dict[str, str]) -> None:
-    if "saturated" in rows[0]:
-        cells = [(*(plain(row[axis]) for axis in axes), *open_loop_cells(row)) for row in rows]
-        print_table([*(f"\n{axis}" for axis in axes), *OPEN_LOOP_HEADERS], cells)
-        return
-
     def shown(row: dict[str, Any], key: str) -> object:
         if key == "speedup":
             return Ratio(row[key]) if row[key] else None

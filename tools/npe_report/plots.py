@@ -56,6 +56,10 @@ def _draw_panel(axes: Axes, curves: dict[str, list[Row]], across: str, field: st
         heights = [_height(row, field) for row in curve]
         axes.plot([row[across] for row in curve], heights, marker=marker, color=colour, label=name)
         saturated = [row[across] for row in curve if row.get("saturated")]
+        if saturated and field == "accepted_load":
+            accepted = [row[field] for row in curve if row["saturated"]]
+            axes.scatter(saturated, accepted, marker=marker, c="white", edgecolors=colour, zorder=3)
+            axes.set_title("hollow: saturated", fontsize="small")
         if saturated and across == "load" and field == "latency_cycles":
             axes.axvline(saturated[0], color=colour, linestyle=":")
             axes.set_title("dotted: the first load that saturates", fontsize="small")
@@ -66,10 +70,8 @@ def _draw_panel(axes: Axes, curves: dict[str, list[Row]], across: str, field: st
     if across == "bytes" and field == "latency_cycles":
         axes.set_yscale("log")
     else:
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.05 * abs(axes.get_ylim()[1]))
     axes.grid(alpha=0.3)
-    if len(curves) > 1:
-        axes.legend(fontsize="small")
 
 
 def _varied(rows: Sequence[Row], names: Sequence[str]) -> list[str]:
@@ -87,11 +89,18 @@ def _draw_curves(figure: Figure | SubFigure, rows: Sequence[Row], names: Sequenc
     fields = ["speedup", "predicted_cycles"] if "speedup" in rows[0] else fields
     for axes, field in zip(figure.subplots(1, 2), fields, strict=True):
         _draw_panel(axes, curves, across, field)
+    if len(curves) > 1:
+        axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _title(name: str, rows: Sequence[Row], names: Sequence[str]) -> str:
+    fixed = [one for one in names if one not in (*_varied(rows, names), "pattern")]
+    return ", ".join(filter(None, [_plain(name), _settings(rows[0], fixed)]))
 
 
 def sweep_figure(rows: Sequence[Row], names: Sequence[str], title: str) -> Figure:
     figure = Figure(figsize=(11, 4.5), layout="constrained")
-    figure.suptitle(_plain(title))
+    figure.suptitle(_title(title, rows, names))
     _draw_curves(figure, rows, names)
     return figure
 
@@ -101,7 +110,7 @@ def bench_figure(points: Sequence[BenchPoint]) -> Figure:
     rows, names = [point.row() for point in points], list(points[0].parameters)
     figure = Figure(figsize=(11, 9.5), layout="constrained")
     top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(4, 5.5))[:, 0]
-    top.suptitle(_plain(f"{rows[0]['pattern']} on {points[0].result.device}"))
+    top.suptitle(_title(f"{rows[0]['pattern']} on {points[0].result.device}", rows, names))
     _draw_curves(top, rows, names)
     worst = max(points, key=lambda p: max((link.util_pct for link in p.result.links), default=0))
     title = _settings(worst.parameters, _varied(rows, names) or names[:1])

@@ -1,5 +1,6 @@
 #include "analysis/bench_point.hpp"
 
+#include <cmath>
 #include <numeric>
 
 #include "analysis/answers.hpp"
@@ -13,6 +14,8 @@ namespace {
 constexpr double kLeastBacklogGrowth = 1.25;
 constexpr double kLeastRefusedShare = 0.02;
 constexpr double kLeastQueuedPackets = 4;
+// One source alone shows it, by outgrowing the noise of its own arrivals this many times.
+constexpr double kSureDeviations = 4;
 
 // The mean number of packets under way, in the second and the last quarter of the time.
 struct Backlog {
@@ -21,7 +24,17 @@ struct Backlog {
   double created = 0;
 };
 
-bool queues_grow(const Outcome& outcome, Cycle end) {
+bool overloads_a_link(const Outcome& outcome, Cycle end, double link_flits_per_cycle) {
+  std::vector<std::int64_t> flits(outcome.links.size());
+  for (const TransferRecord& packet : outcome.transfers) {
+    if (packet.issued >= end) continue;
+    for (const LinkId link : outcome.flow_links[packet.flow]) flits[link] += packet.flits;
+  }
+  return static_cast<double>(std::ranges::max(flits)) >
+         link_flits_per_cycle * static_cast<double>(end);
+}
+
+bool queues_grow(const Outcome& outcome, Cycle end, bool has_overloaded_link) {
   const Cycle quarter = end / 4;
   Backlog all;
   std::vector<Backlog> by_source(outcome.processors.size());
@@ -37,11 +50,13 @@ bool queues_grow(const Outcome& outcome, Cycle end) {
       ++backlog->created;
     }
   }
-  const auto falls_behind = [](const Backlog& own) {
-    return own.late - own.early >
-           std::max(kLeastQueuedPackets, kLeastRefusedShare * own.created / 2);
-  };
-  return all.late > kLeastBacklogGrowth * all.early && std::ranges::any_of(by_source, falls_behind);
+  const bool is_general = has_overloaded_link || all.late > kLeastBacklogGrowth * all.early;
+  return std::ranges::any_of(by_source, [&](const Backlog& own) {
+    const double arrivals = own.created / 2;
+    const double least =
+        is_general ? kLeastRefusedShare * arrivals : kSureDeviations * std::sqrt(arrivals);
+    return own.late - own.early > std::max(kLeastQueuedPackets, least);
+  });
 }
 
 // No processor waits in open-loop traffic, so its critical path says nothing.
@@ -52,7 +67,8 @@ Bottleneck busiest_of(const OpResult& result) {
   return {is_link ? "link" : "endpoint", busiest.name, busiest.util_pct};
 }
 
-void measure_window(const Outcome& outcome, Window window, BenchPoint& point) {
+void measure_window(const Outcome& outcome, const Benchmark& benchmark, Window window,
+                    BenchPoint& point) {
   const auto is_inside = [&](Cycle time) { return time >= window.start && time < window.end; };
   std::vector<double> latencies;
   double flits = 0;
@@ -73,19 +89,20 @@ void measure_window(const Outcome& outcome, Window window, BenchPoint& point) {
   const auto tail = latencies.begin() + (((std::ssize(latencies) * 99) - 1) / 100);
   std::ranges::nth_element(latencies, tail);
   point.p99_latency_cycles = *tail;
-  const bool is_saturated = queues_grow(outcome, window.end);
-  point.saturated = is_saturated;
-  if (is_saturated) point.result.bottleneck = busiest_of(point.result);
+  const double link_rate = benchmark.program.device().constants.link_flits_per_cycle;
+  point.saturated =
+      queues_grow(outcome, window.end, overloads_a_link(outcome, window.end, link_rate));
+  point.result.bottleneck = busiest_of(point.result);
 }
 
 BenchPoint run_once(const Benchmark& benchmark, const std::string& name, Model model,
                     const Control& control) {
-  const npe::Run run =
-      simulate(make_program(benchmark.program, {name, {}, {}, {}}), {model}, control);
+  const npe::Run run = simulate(
+      make_program(benchmark.program, {name, {}, {}, {}}, benchmark.warnings), {model}, control);
   const auto [cycles, rate] = figures_of(benchmark, run.data());
   BenchPoint point{statistics(run, control), cycles, rate};
   if (benchmark.window) {
-    measure_window(run.data(), *benchmark.window, point);
+    measure_window(run.data(), benchmark, *benchmark.window, point);
     return point;
   }
   const std::vector<TransferResult> all = transfers(run, control);

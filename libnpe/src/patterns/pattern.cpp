@@ -1,6 +1,7 @@
 #include "patterns/pattern.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 
@@ -49,7 +50,34 @@ void read_constants(const JsonNode& node, PatternSpec& spec) {
   }
 }
 
-System system_for(Benchmark (*builder)(BenchWriter&), const PatternSpec& spec, Device device) {
+using Builder = Benchmark (*)(BenchWriter&);
+
+Warnings ignored_parameters(Builder builder, const PatternSpec& spec) {
+  static const std::map<Builder, std::set<std::string_view>> kOwnParameters{
+      {build_l1_pattern, {"grid", "noc", "mechanism", "loopback", "stateful", "same_axis"}},
+      {build_multicast_scheme, {"grid", "noc", "loopback", "scheme"}},
+      {build_dram_pattern, {"grid", "noc"}},
+      {build_paged_pattern, {"grid", "noc", "timed"}},
+      {build_batched_pattern, {"grid", "noc", "place", "batch", "passes"}},
+      {build_synthetic_traffic, {"grid", "noc", "load", "seed", "warmup", "window", "matrix"}},
+      {build_collective, {"shape", "chips", "axis", "links", "workers"}},
+      {build_fabric_test, {"shape", "chips", "links", "delivery", "senders", "slot_bytes"}},
+  };
+  std::vector<std::string> ignored = spec.given;
+  std::erase_if(ignored, [&](const std::string& name) {
+    return name == "pattern" || name == "bytes" || name == "count" || name == "constants" ||
+           kOwnParameters.at(builder).contains(name);
+  });
+  Warnings warnings;
+  if (!ignored.empty()) {
+    warnings.add("parameter-ignored", [&] {
+      return fmt::format("{} does not depend on {}", spec.pattern, fmt::join(ignored, " or "));
+    });
+  }
+  return warnings;
+}
+
+System system_for(Builder builder, const PatternSpec& spec, Device device) {
   for (const auto& [name, value] : spec.constants)
     device.constants.*constant_spec(name).member = value;
   check_deadlock_freedom(device);
@@ -69,6 +97,7 @@ PatternSpec read_pattern_spec(const JsonNode& node) {
                    "warmup",   "window",   "matrix",     "constants"});
   PatternSpec spec;
   spec.pattern = node.at("pattern").text();
+  for (const auto& [name, value] : node.members()) spec.given.emplace_back(name);
   if (const auto value = node.find("bytes")) spec.bytes = value->integer(1, 1 << 30);
   if (const auto value = node.find("count")) spec.count = value->integer(1, kMaxSteps);
   if (const auto value = node.find("grid")) spec.grid = value->small_integer(0, INT16_MAX);
@@ -95,7 +124,7 @@ PatternSpec read_pattern_spec(const JsonNode& node) {
 }
 
 Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const KernelCosts& costs) {
-  static const std::map<std::string_view, Benchmark (*)(BenchWriter&)> kBuilders{
+  static const std::map<std::string_view, Builder> kBuilders{
       {"loopback", build_l1_pattern},
       {"one-to-one", build_l1_pattern},
       {"one-from-one", build_l1_pattern},
@@ -150,7 +179,9 @@ Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const K
         fmt::format("unknown pattern '{}'; {}", spec.pattern, suggestion(spec.pattern, names)));
   }
   BenchWriter bench(spec, system_for(builder->second, spec, device), costs);
-  return builder->second(bench);
+  Benchmark benchmark = builder->second(bench);
+  benchmark.warnings = ignored_parameters(builder->second, spec);
+  return benchmark;
 }
 
 }  // namespace npe::detail

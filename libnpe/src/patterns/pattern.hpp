@@ -11,6 +11,7 @@
 #include "program/kernel_costs.hpp"
 #include "program/program.hpp"
 #include "support/json_node.hpp"
+#include "support/warnings.hpp"
 
 // Microbenchmarks, as programs. docs/benchmarks.md describes each pattern.
 
@@ -26,6 +27,7 @@ enum class Senders : std::uint8_t { chip, dimension, direction };
 
 struct PatternSpec {
   std::string pattern;
+  std::vector<std::string> given;  ///< The names of the parameters that the user set.
   std::int64_t bytes = 2048;
   std::int64_t count = 16;  ///< Transfers per peer.
   int grid = 0;             ///< The side of the square of cores; 0 for the full grid.
@@ -82,6 +84,7 @@ struct Benchmark {
   std::int64_t fabric_bytes = 0;
   int trips = 1;
   std::optional<Window> window;
+  Warnings warnings;
 };
 
 /// Throws InputError for an unknown pattern, or one that does not fit the device.

@@ -15,6 +15,7 @@ namespace {
 constexpr Cycle kWarmupPackets = 800;
 constexpr Cycle kWindowPackets = 2000;
 constexpr Cycle kDrainPackets = 100;
+constexpr Cycle kLeastWindowPackets = 200;
 
 // Where each core's packets go.
 class Destinations {
@@ -74,13 +75,19 @@ Benchmark build_synthetic_traffic(BenchWriter& bench) {
   const PatternSpec& spec = bench.spec;
   const auto cores = bench.cores();
   const Destinations destinations(spec, bench.grid());
-  const Cycle flits =
-      cut_into_packets(spec.bytes, 0, bench.assembler.system().device.constants).flits();
+  const Device& device = bench.assembler.system().device;
+  const Cycle flits = cut_into_packets(spec.bytes, 0, device.constants).flits();
   const double interval = static_cast<double>(flits) / spec.load;
   const Cycle warmup = spec.warmup.value_or(kWarmupPackets * flits);
   const Cycle counted = whole_cycles(static_cast<double>(spec.count) * interval);
   const Window window{warmup,
                       warmup + spec.window.value_or(std::max(kWindowPackets * flits, counted))};
+  if (window.end - window.start < kLeastWindowPackets * flits) {
+    throw InputError(
+        fmt::format("a window of {} cycles is too short to tell whether the queues grow; packets "
+                    "of {} flits need at least {}",
+                    window.end - window.start, flits, kLeastWindowPackets * flits));
+  }
   const auto last = static_cast<double>(window.end + (kDrainPackets * flits));
   if (const double packets = last / interval * static_cast<double>(cores.size());
       packets > kMaxSteps) {
