@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import npe
 import numpy as np
@@ -40,10 +41,33 @@ def test_the_mesh_has_booksims_latencies(pattern):
 
 def test_saturation_is_named_and_no_count_moves_it(cli):
     words = ["bench", "uniform", "--device", "mesh8x8", "--model", "detailed", "--load", 1]
-    assert "saturated at NOC0" in cli(*words).stdout
+    assert re.search(r"Saturated\n.* at\n.*\n.* NOC0", cli(*words).stdout)
     (row,) = json.loads(cli(*words, "--count", 5000, "--json", "-").stdout)["points"]
     assert row["accepted_load"] == pytest.approx(0.406, rel=0.1)
     assert row == npe.bench("uniform", load=1, **MESH)[0].row() | {"count": 5000}
+
+
+def test_an_overloaded_link_shows_among_busy_healthy_ones():
+    """Cores 0 and 1 offer 1.1 flits a cycle to one link."""
+    matrix = np.zeros((64, 64))
+    matrix[range(8, 64), [core ^ 1 for core in range(8, 64)]] = 0.9
+    matrix[0, 2] = matrix[1, 2] = 0.55
+    assert npe.bench(matrix, device="mesh8x8", load=matrix.sum() / 64)[0].saturated
+    matrix[0, 2] = matrix[1, 2] = 0.4
+    assert not npe.bench(matrix, device="mesh8x8", load=matrix.sum() / 64)[0].saturated
+
+
+def test_a_window_too_short_to_judge_is_refused():
+    with pytest.raises(npe.InputError, match="9 flits need at least 1800"):
+        npe.bench("uniform", device="mesh8x8", warmup=0, window=100)
+
+
+def test_benchmarks_print_their_warnings(cli, faults):
+    done = cli("bench", "uniform", "--load", 0.02, "--mechanism", "multicast")
+    assert "[parameter-ignored] uniform does not depend on mechanism" in done.stderr
+    device = faults / "quasar" / "soc_descriptor.yaml"
+    done = cli("sweep", "loopback", "--device", device, "--set", "hop_cycles=1,2")
+    assert "[device-assumed]" in done.stderr
 
 
 def test_the_search_finds_the_load_that_fills_the_busiest_link():
@@ -61,6 +85,8 @@ def test_the_search_finds_the_load_that_fills_the_busiest_link():
         ",0,1,2,3\n0,0,3,0,0\n1,0,0,0,0\n2,0,0,0,0\n3,1,0,0,0\n",
         "a\tb\tc\td\n0\t3\t0\t0\n0\t0\t0\t0\n0\t0\t0\t0\n1\t0\t0\t0",
         "0 3 0 0\n0 0 0 0\n0 0 0 0\n1 0 0 0\n",
+        "# from, to\n0,0,3,0,0\n1,0,0,0,0\n2,0,0,0,0\n3,1,0,0,0\n",
+        "from,1,0,3,2\n3,0,1,0,0\n0,3,0,0,0\n2,0,0,0,0\n1,0,0,0,0\n",
     ],
 )
 def test_a_traffic_matrix_is_a_pattern(tmp_path, text):
@@ -222,3 +248,15 @@ def test_a_failing_callback_loses_no_completion():
     network.on_completion = None
     network.advance_to(1000)
     assert [done.tag for done in network.take_completions()] == [1]
+
+
+def test_an_unfinished_linked_multicast_is_named():
+    network = npe.Network("N150")
+    network.multicast((0, 0), (1, 1), (3, 3), 64, linked=True)
+    network.advance_to_completion()
+    network.multicast((0, 1), (1, 1), (3, 3), 64)
+    with pytest.raises(npe.SimulationError, match=r"core \(0, 0\) holds its path"):
+        network.advance_to_completion()
+    network.multicast((0, 0), (1, 1), (3, 3), 64)
+    network.advance_to(network.now + 10_000)
+    assert network.in_flight == 0

@@ -51,6 +51,7 @@ void Stepper::inject(Cycle time, Core core, std::uint64_t tag, const TransferOpt
   tags_.resize(std::max<std::size_t>(tags_.size(), id + 1));
   tags_[id] = tag;
   ++in_flight_;
+  last_activity_ = std::max(last_activity_, time);
   if (time == now()) {
     network_.submit(id, time);
   } else {
@@ -81,6 +82,23 @@ void Stepper::deliver() {
   }
 }
 
+// A refused multicast tries again for ever, and only the driver can end what refuses it.
+void Stepper::check_not_held_up() {
+  constexpr double kBackoffsOfSilence = 64;
+  if (delivered_flits_ < network_.delivered_flits())
+    last_activity_ = std::max(last_activity_, now());
+  delivered_flits_ = network_.delivered_flits();
+  const double silence = static_cast<double>(now() - last_activity_);
+  if (silence < kBackoffsOfSilence * shared_.constants.multicast_max_backoff_cycles) return;
+  for (const auto& [key, issuer] : issuers_) {
+    if (!issuer.holds_tree) continue;
+    throw SimulationError(
+        fmt::format("no transfer can complete: core ({}, {}) holds its path after a linked "
+                    "multicast; inject its last one, which is not linked",
+                    std::get<0>(key), std::get<1>(key)));
+  }
+}
+
 void Stepper::advance(Cycle limit, const Control& control) {
   constexpr std::uint32_t kCyclesPerCheck = 1024;
   if (is_advancing_) throw InputError("a callback cannot advance the network");
@@ -91,7 +109,10 @@ void Stepper::advance(Cycle limit, const Control& control) {
   const std::int64_t completed_before = completed_;
   for (std::uint32_t done = 1; now() < limit; ++done) {
     if (limit == kNever && (in_flight_ == 0 || completed_ > completed_before)) return;
-    if (done % kCyclesPerCheck == 0) control.report();
+    if (done % kCyclesPerCheck == 0) {
+      control.report();
+      if (limit == kNever) check_not_held_up();
+    }
     while (network_.take_commands(now())) run_cycle(now());
     const Cycle next = std::min(limit, shared_.queue.next_time());
     if (next > kMaxCycles)

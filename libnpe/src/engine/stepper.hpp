@@ -38,6 +38,7 @@ class Stepper {
 
   void run_cycle(Cycle time);
   void deliver();
+  void check_not_held_up();
 
   Assembler assembler_;
   SharedState shared_;
@@ -46,6 +47,8 @@ class Stepper {
   std::vector<std::uint64_t> tags_;  // By flight.
   std::int64_t in_flight_ = 0;
   std::int64_t completed_ = 0;
+  Cycle last_activity_ = 0;  // Of an injection, or of a delivery seen by check_not_held_up().
+  std::int64_t delivered_flits_ = 0;
   bool is_advancing_ = false;
 };
 
