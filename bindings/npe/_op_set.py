@@ -144,7 +144,7 @@ class OpSet:
 
     def run(self, op: OpResult | int = 0, *changes: Change) -> Run:
         """One op's simulation, with the changes."""
-        return simulate(self.changed(op, *changes), model=self._model)
+        return simulate(self.changed(op, *changes), model=self._model, jobs=self._jobs)
 
     def changed(self, op: OpResult | int = 0, *changes: Change) -> FrozenProgram:
         """One op with the changes. For those of tensors, a traced op gives way to its model."""
@@ -159,9 +159,10 @@ class OpSet:
     ) -> list[Item]:
         """Calls `function` with each op and its run, on threads. The first error is raised."""
 
-        def work(turn: int, program: FrozenProgram, _jobs: int, progress: Progress) -> Item:
+        def work(turn: int, program: FrozenProgram, jobs: int, progress: Progress) -> Item:
             changed = apply(self._model_for(self._index(ops[turn]), changes) or program, *changes)
-            return function(ops[turn], simulate(changed, model=self._model, on_progress=progress))
+            run = simulate(changed, model=self._model, jobs=jobs, on_progress=progress)
+            return function(ops[turn], run)
 
         return self._each_program(work, ops, on_progress, keep_details=True)
 
@@ -394,6 +395,7 @@ class OpSet:
             apply(program, *own),
             model=self._model,
             keep_details=details,
+            jobs=jobs,
             on_progress=on_progress,
         )
         op = run.statistics(

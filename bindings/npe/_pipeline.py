@@ -29,6 +29,7 @@ def simulate(
     *,
     model: Model = "fast",
     keep_details: bool = True,
+    jobs: int | None = None,
     on_progress: Progress | None = None,
 ) -> Run:
     """A program remembers its runs, so asking again costs nothing.
@@ -36,8 +37,11 @@ def simulate(
     device: another one to run on, as with `Change(to_device=device)`.
     keep_details: the time of each step and transfer, at about 100 bytes each. Without them,
         listing the transfers or writing a timeline simulates again.
+    jobs: threads, for a program of several chips; by default one per core.
     """
     _check(program)
     if device is not None:
         program = apply(program, Change(to_device=device))
-    return _core.simulate(program, {"model": model, "keep_details": keep_details}, on_progress)
+    return _core.simulate(
+        program, {"model": model, "keep_details": keep_details}, (jobs, on_progress)
+    )

@@ -42,7 +42,9 @@ class Searcher:
 
     def _run(self, program: FrozenProgram, *changes: Change) -> Run:
         changed = apply(program, *changes)
-        return simulate(changed, model=self.model, keep_details=False, on_progress=self.on_progress)
+        return simulate(
+            changed, model=self.model, keep_details=False, jobs=1, on_progress=self.on_progress
+        )
 
     def for_transfers(self, program: FrozenProgram, findings: Findings | None) -> Option:
         """Takes the best advice, asks again of the changed op, and so on while any is given."""

@@ -121,7 +121,9 @@ class Planner:
         def time_ns(turn: int, program: FrozenProgram, _jobs: int, progress: Progress) -> float:
             op, changes = work[turn]
             changed = apply(program, *[NO_PROFILER] * _is_traced(op), *changes)
-            run = simulate(changed, model=self.model, keep_details=False, on_progress=progress)
+            run = simulate(
+                changed, model=self.model, keep_details=False, jobs=1, on_progress=progress
+            )
             return 1000 * op._all_calls_us(run.predicted_cycles / op.clock_ghz / 1000)
 
         ops = [op for op, _ in work]
@@ -159,7 +161,7 @@ class Planner:
                 program = _core.lower(json.loads(document), None, self.kernel_costs)
             except InputError:
                 return math.inf  # With no model of the conversion, the layout cannot be judged.
-            run = simulate(program, model=self.model, keep_details=False)
+            run = simulate(program, model=self.model, keep_details=False, jobs=1)
             return run.predicted_cycles / groups[0].ops[0].clock_ghz
 
         def link_of(group: _Group) -> Link:

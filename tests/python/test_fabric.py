@@ -226,3 +226,13 @@ def test_a_programs_sends_survive_as_a_trace(tmp_path, chip, way, mode):
     chips = topology["routing_planes"]
     exits = ["".join(chip["device_routing_planes"][0]["ethernet_channels"]) for chip in chips]
     assert exits == ["ES", "EWS", "EWS", "WS", "EN", "EWN", "EWN", "WN"]
+
+
+@pytest.mark.parametrize("shape", ["ring", "mesh"])
+def test_threads_do_not_change_an_op_of_many_chips(shape):
+    one, three = (
+        npe.bench("all-gather", chips=8, shape=shape, workers=2, count=40, jobs=jobs)[0]
+        for jobs in (1, 3)
+    )
+    assert one == three
+    assert len(one.result.ethernet_links) >= 8

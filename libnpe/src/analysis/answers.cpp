@@ -108,8 +108,11 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
   result.files = op.label.files;
   result.waits = kWaitsNames[static_cast<std::size_t>(op.program.waits)];
   std::vector<ChipOutcome> free_ends;
-  run_parallel(2, control, [&](std::size_t task, const Control& own) {
-    if (task == 0) {
+  // Several chips keep the threads busy by themselves.
+  const bool is_one_chip = op.program.chips.size() == 1;
+  if (!is_one_chip) free_ends = op.free_ends(run.outcome, control);
+  run_parallel(is_one_chip ? 2 : 1, control, [&](std::size_t task, const Control& own) {
+    if (task == 1) {
       free_ends = op.free_ends(run.outcome, own);
     } else {
       add_statistics(run, result);

@@ -50,11 +50,9 @@ void for_each_op(const std::vector<OpFiles>& ops, const Control& control, const 
     control.report(std::inner_product(sizes.begin(), sizes.end(), shares_done.begin(), 0.0) /
                    std::max(1.0, std::accumulate(sizes.begin(), sizes.end(), 0.0)));
   };
-  const int jobs_each =
-      std::max<int>(1, thread_count(control.jobs) / std::max<std::size_t>(1, ops.size()));
   run_parallel(order.size(), {control.jobs, report}, [&](std::size_t turn, const Control& own) {
     std::atomic<double>& done = shares_done[order[turn]];
-    work(order[turn], {jobs_each, [&](double share_done) {
+    work(order[turn], {own.jobs, [&](double share_done) {
                          own.report();
                          if (share_done > done) done.store(share_done, std::memory_order_relaxed);
                        }});

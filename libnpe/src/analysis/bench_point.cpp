@@ -95,6 +95,24 @@ void measure_window(const Outcome& outcome, const Benchmark& benchmark, Window w
   point.result.bottleneck = busiest_of(point.result);
 }
 
+// A send lasts until its last leg arrives.
+double mean_latency_cycles(const Outcome& outcome) {
+  std::vector<std::vector<Cycle>> ends(outcome.processors.size());
+  for (std::size_t i = 0; i < ends.size(); ++i)
+    ends[i].resize(outcome.processors[i].step_times.size());
+  double cycles = 0;
+  double count = 0;
+  for (const TransferRecord& record : outcome.transfers) {
+    const bool is_first = record.leg == kNone || record.leg == 0;
+    Cycle& end = ends[record.step.processor][record.step.step];
+    const Cycle later = std::max(end, is_first ? record.completed : record.data_end);
+    cycles +=
+        static_cast<double>(later - std::exchange(end, later) - (is_first ? record.issued : 0));
+    count += is_first ? 1 : 0;
+  }
+  return cycles / count;
+}
+
 BenchPoint run_once(const Benchmark& benchmark, const std::string& name, Model model,
                     const Control& control) {
   const npe::Run run = simulate(
@@ -105,10 +123,7 @@ BenchPoint run_once(const Benchmark& benchmark, const std::string& name, Model m
     measure_window(run.data(), benchmark, *benchmark.window, point);
     return point;
   }
-  const std::vector<TransferResult> all = transfers(run, control);
-  for (const TransferResult& one : all)
-    point.latency_cycles += static_cast<double>(one.end - one.start);
-  point.latency_cycles /= static_cast<double>(all.size());
+  point.latency_cycles = mean_latency_cycles(run.data());
   return point;
 }
 

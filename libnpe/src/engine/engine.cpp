@@ -1,16 +1,14 @@
 #include "engine/engine.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <type_traits>
+#include <deque>
 
-#include "engine/fabric_routers.hpp"
-#include "engine/flit_network.hpp"
-#include "engine/ideal_network.hpp"
-#include "engine/processors.hpp"
-#include "engine/traffic_counter.hpp"
+#include "engine/chip_simulation.hpp"
 #include "npe/error.hpp"
+#include "support/lockstep.hpp"
 
 namespace npe::detail {
 namespace {
@@ -46,102 +44,134 @@ void check_limits(const Program& program) {
   }
 }
 
+// Chips affect each other only over Ethernet, which takes time. So they run in rounds of that
+// length, each by itself, and on any number of threads.
 template <class SomeNetwork>
 class Simulation {
  public:
-  Simulation(SharedState& shared, SomeNetwork& network, const EngineOptions& options)
-      : shared_(shared),
-        network_(network),
-        on_progress_(options.on_progress),
-        fabric_(shared, network, outcome_, !kHasRouters && !options.shares_fabric),
-        processors_(shared, network, fabric_, outcome_, options),
-        traffic_(shared, outcome_, options) {
-    outcome_.chips.resize(shared.program.chips.size());
-    outcome_.model = options.model;
-    outcome_.has_details = options.keep_details;
+  Simulation(const Program& program, const EngineOptions& options) : whole_{program, options} {
+    const Device& device = program.device();
+    Outcome& outcome = whole_.outcome;
+    outcome.model = options.model;
+    outcome.has_details = options.keep_details;
+    outcome.chips.resize(program.chips.size());
+    outcome.processors.resize(program.processors.size());
+    outcome.zones.resize(program.zones.size());
+    for (const Queue& queue : program.queues)
+      whole_.queue_counters.insert(whole_.queue_counters.end(), {{queue.capacity(), {}}, {}});
+    std::vector<std::vector<std::uint32_t>> by_chip(program.chips.size());
+    whole_.states.reserve(program.processors.size());
+    for (const Processor& processor : program.processors) {
+      by_chip[device.chip_index(processor.tile)].push_back(whole_.states.size());
+      whole_.states.emplace_back(program, processor);
+    }
+    for (auto& processors : by_chip)
+      chips_.emplace_back(whole_, chips_.size(), std::move(processors));
   }
 
   Outcome run() {
-    run_events();
-    while (fabric_.break_deadlock(shared_.queue.now())) run_events();
-    processors_.check_finished();
-    traffic_.close();
-    if (outcome_.end > kMaxCycles) fail_past_cycle_limit();
-    if constexpr (kHasRouters) {
-      for (std::size_t i = 0; i < outcome_.channels.size(); ++i)
-        outcome_.channels[i].times = network_.dram(i).finish();
-      outcome_.delivered_flits = network_.delivered_flits();
-      for (LinkId link = 0; link < outcome_.links.size(); ++link) {
-        outcome_.links[link].contended_cycles = network_.routers().contended_cycles(link);
-      }
-    }
-    return std::move(outcome_);
+    run_rounds();
+    if (!whole_.options.may_stop_short) check_finished();
+    close();
+    if (whole_.outcome.end > kMaxCycles) fail_past_cycle_limit();
+    return std::move(whole_.outcome);
   }
 
  private:
-  static constexpr bool kHasRouters = std::is_same_v<SomeNetwork, FlitNetwork>;
+  using Chip = ChipSimulation<SomeNetwork>;
 
-  void run_events() {
-    constexpr std::uint32_t kCyclesPerCheck = 1024;
-    EventQueue& queue = shared_.queue;
-    std::uint32_t done = 0;
-    for (Cycle time = queue.now(); time != kNever; time = queue.next_time()) {
-      if (done++ % kCyclesPerCheck == 0) {
-        if (on_progress_) on_progress_(time);
-        if (time > kMaxCycles) fail_past_cycle_limit();
+  void run_rounds() {
+    constexpr Cycle kCyclesPerReport = 2048;
+    const Program& program = whole_.program;
+    const Cycle lookahead = FabricRouters::lookahead_cycles(program.device().constants);
+    const Cycle length =
+        program.routes.empty() ? kCyclesPerReport : std::min(kCyclesPerReport, lookahead);
+    Cycle end = 0;
+    Lockstep rounds(chips_.size(), whole_.options.threads,
+                    [&](std::size_t chip) { chips_[chip].run_until(end); });
+    std::int64_t reported_at = -kCyclesPerReport;
+    for (Cycle start = 0; start != kNever; start = next_time()) {
+      if (start > kMaxCycles) fail_past_cycle_limit();
+      std::int64_t busy_cycles = 0;
+      for (const Chip& chip : chips_) busy_cycles += chip.busy_cycles();
+      if (busy_cycles >= reported_at + kCyclesPerReport && whole_.options.on_progress) {
+        reported_at = busy_cycles;
+        whole_.options.on_progress(start);
       }
-      do {
-        queue.run_cycle(time, [&](SimEvent event, Cycle now) {
-          if (!network_.handle(event, now)) handle(event, now);
-        });
-      } while (network_.take_commands(time));
+      end = start + length;
+      rounds.run_round();
+      whole_.post.next_round();
     }
   }
 
-  void handle(SimEvent event, Cycle now) {
-    const std::uint32_t id = event.id();
-    switch (event.kind()) {
-      case EventKind::processor:
-        return processors_.run(id, now);
-      case EventKind::semaphore:
-        processors_.raise(shared_.signals[id].counter, 1, shared_.signals[id].by, now);
-        return shared_.signals.remove(id);
-      case EventKind::accepted:
-      case EventKind::departed:
-        return processors_.on_transfer(event.kind(), shared_.flights[id], now);
-      case EventKind::delivered:
-        return fabric_.on_delivered(id, now);
-      case EventKind::completed:
-        processors_.on_transfer(event.kind(), shared_.flights[id], now);
-        fabric_.on_completed(shared_.flights[id], now);
-        traffic_.add(shared_.flights[id], now);
-        return shared_.flights.remove(id);
-      default:
-        return fabric_.handle(event, now);
+  Cycle next_time() {
+    for (bool any_waits = true; any_waits;) {
+      Cycle next = kNever;
+      Cycle now = 0;
+      for (const Chip& chip : chips_) {
+        next = std::min(next, chip.next_time());
+        now = std::max(now, chip.now());
+      }
+      if (next != kNever) return next;
+      any_waits = false;
+      for (Chip& chip : chips_) any_waits |= chip.break_deadlock(now);
     }
+    return kNever;
   }
 
-  SharedState& shared_;
-  SomeNetwork& network_;
-  std::function<void(Cycle)> on_progress_;
-  Outcome outcome_;
-  FabricRouters fabric_;
-  Processors processors_;
-  TrafficCounter traffic_;
+  void check_finished() const {
+    constexpr std::size_t kMostListed = 8;
+    const auto& states = whole_.states;
+    std::vector<std::uint32_t> stuck;
+    for (std::uint32_t id = 0; id < states.size(); ++id) {
+      if (states[id].blocked) stuck.push_back(id);
+    }
+    if (stuck.empty()) return;
+    // Those that stopped first are the cause; the others wait for them.
+    std::ranges::stable_sort(stuck, {}, [&](std::uint32_t id) { return states[id].blocked_since; });
+    std::vector<std::string> lines;
+    for (std::size_t i = 0; i < std::min(stuck.size(), kMostListed); ++i) {
+      const TileId tile = whole_.program.processors[stuck[i]].tile;
+      const Chip& chip = chips_[whole_.program.device().chip_index(tile)];
+      lines.push_back(chip.processors().describe_wait(stuck[i]));
+    }
+    if (stuck.size() > kMostListed)
+      lines.push_back(fmt::format("and {} more", stuck.size() - kMostListed));
+    throw SimulationError(fmt::format("the program can never finish: {}", fmt::join(lines, "; ")));
+  }
+
+  void close() {
+    const Device& device = whole_.program.device();
+    Outcome& outcome = whole_.outcome;
+    if (whole_.options.count_traffic) {
+      outcome.links.resize(chips_.size() * device.tile_count() * kLinksPerTile);
+      outcome.channels.resize(chips_.size() * device.dram_channels.size());
+    }
+    std::vector<const FlowUsers*> users;
+    users.reserve(chips_.size());
+    std::size_t records = 0;
+    for (const Chip& chip : chips_) {
+      users.push_back(&chip.traffic().users());
+      records += chip.traffic().record_count();
+      outcome.window_cycles = std::max(outcome.window_cycles, chip.traffic().window_cycles());
+    }
+    if (chips_.size() > 1) outcome.transfers.reserve(records);
+    for (Chip& chip : chips_) chip.close();
+    const std::vector<bool> contended = find_contended(whole_.program, users);
+    for (std::size_t i = 0; i < contended.size(); ++i)
+      outcome.processors[i].is_contended = contended[i];
+  }
+
+  WholeSimulation whole_;
+  std::deque<Chip> chips_;
 };
 
 }  // namespace
 
 Outcome simulate(const Program& program, const EngineOptions& options) {
   check_limits(program);
-  SharedState shared(program);
-  shared.seed = options.seed;
-  if (options.model == Model::none) {
-    IdealNetwork network(shared);
-    return Simulation(shared, network, options).run();
-  }
-  FlitNetwork network(shared, options.model);
-  return Simulation(shared, network, options).run();
+  if (options.model == Model::none) return Simulation<IdealNetwork>(program, options).run();
+  return Simulation<FlitNetwork>(program, options).run();
 }
 
 }  // namespace npe::detail

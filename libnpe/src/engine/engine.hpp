@@ -14,14 +14,16 @@ namespace npe::detail {
 
 struct EngineOptions {
   Model model = Model::fast;
-  bool keep_details = false;   ///< Fill Outcome::transfers and the step times.
-  bool count_traffic = true;   ///< Otherwise only the times of processors and chips are kept.
-  bool shares_fabric = false;  ///< Even in the `none` model.
-  std::uint32_t seed = 1;      ///< Of the multicasts' backoff.
+  bool keep_details = false;    ///< Fill Outcome::transfers and the step times.
+  bool count_traffic = true;    ///< Otherwise only the times of processors and chips are kept.
+  bool shares_fabric = false;   ///< Even in the `none` model.
+  std::uint32_t seed = 1;       ///< Of the multicasts' backoff.
+  int threads = 1;              ///< For the chips. The outcome does not depend on it.
+  bool may_stop_short = false;  ///< A processor that waits for ever is no error.
   /// Called every so often with the current cycle. It may throw to stop the run.
   std::function<void(Cycle)> on_progress = nullptr;
   /// Called when a step has blocked for this long. The engine has not yet read the steps after it,
-  /// so the program's owner may still change their computing.
+  /// so the program's owner may still change their computing. It runs on the chip's thread.
   std::function<void(StepRef, Cycle)> on_stall = nullptr;
 };
 
@@ -128,7 +130,7 @@ struct Outcome {
   std::map<TileId, EthernetCounters> ethernet;  ///< By tile.
   std::vector<Cycle> delays;                    ///< Of the processors' own transfers.
   std::int64_t delivered_flits = 0;             ///< Counted as they leave the routers.
-  std::vector<TransferRecord> transfers;        ///< In the order of their completion.
+  std::vector<TransferRecord> transfers;        ///< Chip after chip, as they complete.
   std::vector<std::vector<LinkId>> flow_links;  ///< The links that each flow's data crosses.
   std::vector<FlitsByWindow> flow_flits;
   Cycle window_cycles = 1;

@@ -57,7 +57,8 @@ class EventQueue {
   void schedule(Cycle time, EventKind kind, std::uint32_t id) { schedule_if(true, time, kind, id); }
 
   /// Does not branch on `wanted`, which in the routers no processor can predict.
-  void schedule_if(bool wanted, Cycle time, EventKind kind, std::uint32_t id) {
+  [[gnu::always_inline]] void schedule_if(bool wanted, Cycle time, EventKind kind,
+                                          std::uint32_t id) {
     if (time - now_ < kHorizon) [[likely]] {
       add_to_bucket(wanted, time, {kind, id});
     } else if (wanted) {
@@ -106,7 +107,7 @@ class EventQueue {
     later_.emplace(time, sequence_++, event);
   }
 
-  void add_to_bucket(bool wanted, Cycle time, SimEvent event) {
+  [[gnu::always_inline]] void add_to_bucket(bool wanted, Cycle time, SimEvent event) {
     const std::size_t slot = slot_of(time);
     const std::uint32_t count = counts_[slot];
     if (count == room_) [[unlikely]] {

@@ -12,11 +12,12 @@ std::uint64_t pair_key(std::uint32_t high, std::uint32_t low) {
 
 }  // namespace
 
-FabricRouters::FabricRouters(SharedState& shared, Carrier& network, Outcome& outcome, bool isolated)
+FabricRouters::FabricRouters(SharedState& shared, Carrier& network, EthernetPost& post,
+                             bool isolated)
     : shared_(shared),
       constants_(shared.constants),
       network_(network),
-      outcome_(outcome),
+      post_(post),
       isolated_(isolated),
       mode_(shared.program.fabric_mode()),
       slots_(router_slots(mode_, shared.constants)),
@@ -49,23 +50,39 @@ std::uint32_t FabricRouters::channel_for(const Passage& packet, std::uint32_t le
                                static_cast<std::uint32_t>(channels_.size()));
   if (!is_new) return entry->second;
   channels_.push_back({router, upstream, !way_in.goes_straight_on, slots_.sender, {}, {}});
-  if (is_mux) return entry->second;
-  routers_[router].channels.push_back(entry->second);
-  const std::uint32_t peer = router_at(next.to, packet.step.processor);
-  routers_[router].peer = peer;
-  routers_[peer].peer = router;
+  routers_[router].is_mux = is_mux;
+  if (!is_mux) routers_[router].channels.push_back(entry->second);
   return entry->second;
 }
 
 std::uint32_t FabricRouters::add_passage(const Passage& packet, std::uint32_t leg,
                                          std::uint32_t channel) {
-  const bool is_mux = leg_of(packet, leg + 1).crossing == 0;
-  return passages_.add({packet.step, packet.call, is_mux ? leg : leg + 1, channel});
+  const std::uint32_t router = channels_[channel].router;
+  return passages_.add({.step = packet.step,
+                        .call = packet.call,
+                        .leg = routers_[router].is_mux ? leg : leg + 1,
+                        .channel = channel,
+                        .sender = router,
+                        .receiver = router,
+                        .is_from_worker = channels_[channel].upstream == kNone});
 }
 
-std::uint32_t FabricRouters::receiver_of(const Passage& passage) const {
-  const std::uint32_t router = channels_[passage.channel].router;
-  return routers_[router].peer == kNone ? router : routers_[router].peer;
+void FabricRouters::post(TileId to, const Letter& letter) {
+  earliest_letter_ = std::min(earliest_letter_, letter.time);
+  post_.post(shared_.chip, shared_.device.chip_index(to), letter);
+}
+
+void FabricRouters::collect_letters() {
+  earliest_letter_ = kNever;
+  post_.collect(shared_.chip, [&](const Letter& letter) {
+    Passage passage = letter.passage;
+    std::uint32_t id = letter.kind == EventKind::sender_credit ? passage.channel : passage.sender;
+    if (letter.kind == EventKind::ethernet_arrival) {
+      passage.receiver = router_at(leg_of(passage, passage.leg).to, passage.step.processor);
+      id = passages_.add(passage);
+    }
+    shared_.queue.schedule(letter.time, letter.kind, id);
+  });
 }
 
 template <class Visit>
@@ -91,7 +108,7 @@ void FabricRouters::on_delivered(std::uint32_t flight, Cycle now) {
   if (passage == kNone) return;
   Channel& channel = channels_[passages_[passage].channel];
   Router& router = routers_[channel.router];
-  (router.peer == kNone ? router.received : channel.packets).push_back(passage);
+  (router.is_mux ? router.received : channel.packets).push_back(passage);
   serve(channel.router, now);
 }
 
@@ -124,7 +141,7 @@ bool FabricRouters::try_sending(std::uint32_t id, std::uint32_t channel_id, Cycl
   }
   --router.free_far_slots;
   router.is_busy[0] = true;
-  outcome_.ethernet[router.tile].router_cycles[0] += done - now;
+  counters_[router.tile].router_cycles[0] += done - now;
   shared_.queue.schedule(done, EventKind::router_sent, channel.packets.front());
   channel.packets.pop_front();
   return true;
@@ -132,14 +149,15 @@ bool FabricRouters::try_sending(std::uint32_t id, std::uint32_t channel_id, Cycl
 
 void FabricRouters::cross(std::uint32_t passage_id, Cycle now) {
   const Passage& passage = passages_[passage_id];
-  const std::uint32_t id = channels_[passage.channel].router;
+  const std::uint32_t id = passage.sender;
   Router& router = routers_[id];
   const auto use =
       router.wire.carry_packet(passage.call.bytes, static_cast<double>(now), constants_);
-  shared_.queue.schedule(whole_cycles(use.arrival), EventKind::ethernet_arrival, passage_id);
+  const TileId far_end = leg_of(passage, passage.leg).to;
+  post(far_end, {whole_cycles(use.arrival), EventKind::ethernet_arrival, passage});
 
-  EthernetCounters& counters = outcome_.ethernet[router.tile];
-  counters.to = routers_[router.peer].tile;
+  EthernetCounters& counters = counters_[router.tile];
+  counters.to = far_end;
   ++counters.packets;
   counters.bytes += passage.call.bytes;
   counters.busy_cycles += use.cycles;
@@ -147,15 +165,16 @@ void FabricRouters::cross(std::uint32_t passage_id, Cycle now) {
   router.contention_counted_until = std::max(from, static_cast<Cycle>(use.start));
   counters.contended_cycles += router.contention_counted_until - from;
 
+  passages_.remove(passage_id);
   router.is_busy[0] = false;
   serve(id, now);
 }
 
 void FabricRouters::arrive(std::uint32_t passage_id, Cycle now) {
   const Passage& passage = passages_[passage_id];
-  const std::uint32_t id = receiver_of(passage);
+  const std::uint32_t id = passage.receiver;
   // Only in a ring is the sender's slot returned before the receiver's.
-  if (mode_.is_ring) return_senders_slot(passage.channel, now + credit_cycles_);
+  if (mode_.is_ring) return_senders_slot(passage, now + credit_cycles_);
   routers_[id].received.push_back(passage_id);
   serve(id, now);
 }
@@ -175,7 +194,7 @@ bool FabricRouters::try_receiving(std::uint32_t id, Cycle now) {
   for_each_onward_leg(passage, [&](std::uint32_t index, const Leg& leg) {
     if (!leg.delivers) --channels_[channel_for(passage, index, id)].free_slots;
   });
-  if (router.peer == kNone) cycles = constants_.fabric_mux_cycles;
+  if (router.is_mux) cycles = constants_.fabric_mux_cycles;
   router.is_busy[receiving_processor_] = true;
   router.receiving_since = now;
   shared_.queue.schedule(now + whole_cycles(cycles), EventKind::router_received,
@@ -193,7 +212,7 @@ void FabricRouters::write(std::uint32_t passage_id, std::uint32_t index, bool on
   const bool signals = leg.delivers && (only_increments || leg.increment == Increment::none);
   const std::uint32_t onward =
       leg.delivers ? kNone
-                   : add_passage(passage, index, channel_for(passage, index, receiver_of(passage)));
+                   : add_passage(passage, index, channel_for(passage, index, passage.receiver));
   network_.submit(
       shared_.flights.add(
           {.step = passage.step,
@@ -222,15 +241,14 @@ void FabricRouters::pass_on(std::uint32_t passage_id, Cycle now) {
     flushes |= !was_flushed && leg.increment == Increment::flushed;
   });
   passages_[passage_id].awaits_increment = flushes;
-  if (!flushes) stop_receiving(receiver_of(passage), now);
+  if (!flushes) stop_receiving(passage.receiver, now);
 }
 
 void FabricRouters::stop_receiving(std::uint32_t id, Cycle now) {
   Router& router = routers_[id];
   router.is_busy[receiving_processor_] = false;
-  if (router.peer != kNone)
-    outcome_.ethernet[router.tile].router_cycles[receiving_processor_] +=
-        now - router.receiving_since;
+  if (!router.is_mux)
+    counters_[router.tile].router_cycles[receiving_processor_] += now - router.receiving_since;
   serve(id, now);
 }
 
@@ -242,21 +260,24 @@ void FabricRouters::on_completed(const Flight& flight, Cycle now) {
     return shared_.queue.schedule(now + whole_cycles(constants_.fabric_deliver_cycles),
                                   EventKind::router_received, flight.brought_by);
   }
-  Router& receiver = routers_[receiver_of(passage)];
-  if (receiver.peer == kNone) {
-    return_senders_slot(passage.channel, now);
+  Router& receiver = routers_[passage.receiver];
+  if (receiver.is_mux) {
+    return_senders_slot(passage, now);
   } else {
     receiver.wire.carry_credit(static_cast<double>(now), constants_);
-    shared_.queue.schedule(now + credit_cycles_, EventKind::receiver_credit, receiver.peer);
-    if (!mode_.is_ring) return_senders_slot(passage.channel, now + credit_cycles_);
+    post(leg_of(passage, passage.leg).from,
+         {now + credit_cycles_, EventKind::receiver_credit, passage});
+    if (!mode_.is_ring) return_senders_slot(passage, now + credit_cycles_);
   }
   passages_.remove(flight.brought_by);
 }
 
 // A worker that has waited for the slot has yet to write its packet.
-void FabricRouters::return_senders_slot(std::uint32_t channel, Cycle when) {
-  if (channels_[channel].upstream == kNone) when += whole_cycles(constants_.fabric_worker_cycles);
-  shared_.queue.schedule(when, EventKind::sender_credit, channel);
+void FabricRouters::return_senders_slot(const Passage& passage, Cycle when) {
+  if (passage.is_from_worker) when += whole_cycles(constants_.fabric_worker_cycles);
+  if (routers_[passage.receiver].is_mux)
+    return shared_.queue.schedule(when, EventKind::sender_credit, passage.channel);
+  post(leg_of(passage, passage.leg).from, {when, EventKind::sender_credit, passage});
 }
 
 void FabricRouters::return_slot(std::uint32_t id, Cycle now) {

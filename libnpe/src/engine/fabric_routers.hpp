@@ -3,10 +3,12 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <unordered_map>
 #include <vector>
 
 #include "engine/engine.hpp"
+#include "engine/ethernet_post.hpp"
 #include "engine/ethernet_wire.hpp"
 #include "engine/shared_state.hpp"
 
@@ -22,8 +24,18 @@ namespace npe::detail {
 
 class FabricRouters {
  public:
-  /// With `isolated`, each processor has the routers and links to itself.
-  FabricRouters(SharedState& shared, Carrier& network, Outcome& outcome, bool isolated);
+  /// Those of one chip. With `isolated`, each processor has the routers and links to itself.
+  FabricRouters(SharedState& shared, Carrier& network, EthernetPost& post, bool isolated);
+
+  /// No chip can affect another sooner than this.
+  static Cycle lookahead_cycles(const Constants& constants) {
+    return std::max<Cycle>(1, static_cast<Cycle>(EthernetWire::latency_cycles(constants)));
+  }
+  /// Schedules what other chips posted in the round before.
+  void collect_letters();
+  /// Of those posted since then, or kNever.
+  Cycle earliest_letter() const { return earliest_letter_; }
+  std::map<TileId, EthernetCounters>& counters() { return counters_; }
 
   /// Starts a processor's send, whose first leg is `flight`, as soon as a slot is free.
   void send(std::uint32_t flight, const Transfer& call, Cycle now);
@@ -38,16 +50,6 @@ class FabricRouters {
   bool break_deadlock(Cycle now);
 
  private:
-  // A packet's use of one link or mux, from taking a slot until the far end is done with it.
-  struct Passage {
-    StepRef step;
-    Transfer call;
-    std::uint32_t leg = 0;  // The one that ends at the receiver.
-    std::uint32_t channel = 0;
-    int writes_left = 0;
-    bool awaits_increment = false;
-  };
-
   struct Channel {
     std::uint32_t router = 0;
     std::uint32_t upstream = kNone;  // The router or mux that writes to it; none for workers.
@@ -59,7 +61,7 @@ class FabricRouters {
 
   struct Router {
     TileId tile = 0;
-    std::uint32_t peer = kNone;  // Across the link; none for a mux.
+    bool is_mux = false;
     int free_far_slots = 0;
     std::vector<std::uint32_t> channels;
     std::deque<std::uint32_t> received;
@@ -78,7 +80,6 @@ class FabricRouters {
   std::uint32_t router_at(TileId tile, std::uint32_t processor);
   std::uint32_t channel_for(const Passage& packet, std::uint32_t leg, std::uint32_t upstream);
   std::uint32_t add_passage(const Passage& packet, std::uint32_t leg, std::uint32_t channel);
-  std::uint32_t receiver_of(const Passage& passage) const;
   template <class Visit>
   void for_each_onward_leg(const Passage& passage, const Visit& visit) const;
 
@@ -90,13 +91,16 @@ class FabricRouters {
   void pass_on(std::uint32_t passage, Cycle now);
   void write(std::uint32_t passage_id, std::uint32_t index, bool only_increments, Cycle now);
   void stop_receiving(std::uint32_t id, Cycle now);
-  void return_senders_slot(std::uint32_t channel, Cycle when);
+  void post(TileId to, const Letter& letter);
+  void return_senders_slot(const Passage& passage, Cycle when);
   void return_slot(std::uint32_t id, Cycle now);
 
   SharedState& shared_;
   const Constants& constants_;
   Carrier& network_;
-  Outcome& outcome_;
+  EthernetPost& post_;
+  Cycle earliest_letter_ = kNever;
+  std::map<TileId, EthernetCounters> counters_;
   bool isolated_;
   FabricMode mode_;
   RouterSlots slots_;

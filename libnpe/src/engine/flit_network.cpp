@@ -26,10 +26,11 @@ FlitNetwork::FlitNetwork(SharedState& shared, Model model)
       l1_intake_clocks_(l1_clocks_.size()) {}
 
 std::uint32_t FlitNetwork::niu_at(TileId tile, Noc noc) {
-  std::uint32_t& niu = niu_of_tile_[link_id(tile, noc, Port::in) / kPortsPerRouter];
+  const LinkId port = link_id(tile, noc, Port::in) - shared_.first_link();
+  std::uint32_t& niu = niu_of_tile_[port / kPortsPerRouter];
   if (niu != kNone) return niu;
   niu = static_cast<std::uint32_t>(nius_.size());
-  nius_.emplace_back().tile = tile;
+  nius_.emplace_back().tile = tile_of(port);
   for (int kind = 0; kind < kSourcesPerNiu; ++kind) {
     const auto source = static_cast<std::uint32_t>(sources_.size());
     sources_.push_back({.own_entry = routers_.add_entry(source)});
@@ -169,9 +170,10 @@ void FlitNetwork::offer_unit(std::uint32_t source_id, bool head, Cycle earliest)
     earliest = fetch_from_l1(source_id, data_flits, head, earliest);
   } else if (source.cycles_per_flit > 0) {
     const Packet& packet = packets_[source.first];
-    const double fetched = drams_[source.channel].read(
-        data_flits * shared_.constants.flit_bytes, static_cast<double>(packet.available),
-        static_cast<double>(earliest - unit_flits_ - 1), address_of(packet, head));
+    const double fetched =
+        dram(source.channel)
+            .read(data_flits * shared_.constants.flit_bytes, static_cast<double>(packet.available),
+                  static_cast<double>(earliest - unit_flits_ - 1), address_of(packet, head));
     earliest = std::max(earliest, static_cast<Cycle>(fetched) - flits);
   }
   routers_.offer(source.entry, {source.first, flits, head, tail}, source.path, earliest);

@@ -45,7 +45,7 @@ class FlitNetwork final : public Carrier, private Terminals {
   }
 
   Routers& routers() { return routers_; }
-  DramController& dram(std::size_t channel) { return drams_[channel]; }
+  DramController& dram(std::uint32_t channel) { return drams_[channel - shared_.first_channel()]; }
   std::int64_t delivered_flits() const { return delivered_flits_; }
 
  private:

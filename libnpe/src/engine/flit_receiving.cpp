@@ -74,9 +74,10 @@ Cycle FlitNetwork::receive_data(TileId tile, std::uint32_t receiver, Unit unit, 
   if (flow.sink_channel == kNone) start = store_in_l1(tile, unit.data_flits(), start);
   Cycle stored = start + niu_cycles_ + unit.flits();
   if (flow.sink_channel != kNone) {
-    const double taken = drams_[flow.sink_channel].write(
-        unit.data_flits() * shared_.constants.flit_bytes, static_cast<double>(start + niu_cycles_),
-        address_of(packet, unit.head()));
+    const double taken =
+        dram(flow.sink_channel)
+            .write(unit.data_flits() * shared_.constants.flit_bytes,
+                   static_cast<double>(start + niu_cycles_), address_of(packet, unit.head()));
     stored = std::max(stored, static_cast<Cycle>(taken));
   }
   const Cycle next_start = stored - niu_cycles_ - unit.flits();

@@ -33,7 +33,7 @@ std::uint32_t Flows::find(TransferKind kind, Noc noc, std::uint8_t vc, TileId is
       (((static_cast<std::uint64_t>(kind) * kMostNocs) + index_of(noc)) * kMostChannels) + vc;
   const std::uint64_t key = (traits << 52U) | (std::uint64_t{issuer} << 32U) | target;
   constexpr std::uint64_t kGoldenRatio = 0x9E37'79B9'7F4A'7C15;
-  auto& recent = recent_[(key * kGoldenRatio) >> (64 - kRecentBits)];
+  auto& recent = recent_[(key * kGoldenRatio) >> (64 - recent_bits_)];
   if (recent.first == key) return recent.second;
   const auto [entry, is_new] = ids_.try_emplace(key, size());
   if (is_new) flows_.push_back(make(kind, noc, vc, issuer, target));

@@ -64,7 +64,10 @@ double source_cycles(const Flow& flow, const Packets& packets);
 /// Makes each flow on first use, so cost follows traffic and not the size of the system.
 class Flows {
  public:
-  explicit Flows(const Program& program) : program_(program), device_(program.device()) {}
+  explicit Flows(const Program& program)
+      : program_(program),
+        device_(program.device()),
+        recent_bits_(program.chips.size() > 8 ? 8 : 12) {}
 
   /// `target` is a tile, or a multicast's rectangle.
   std::uint32_t find(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
@@ -95,8 +98,8 @@ class Flows {
   std::vector<Flow> flows_;
   std::unordered_map<std::uint64_t, std::uint32_t> ids_;
   // A direct-mapped cache of ids_, whose own lookups divide and chase pointers.
-  static constexpr int kRecentBits = 12;
-  std::vector<std::pair<std::uint64_t, std::uint32_t>> recent_{1U << kRecentBits, {UINT64_MAX, 0}};
+  unsigned recent_bits_;  // Each chip has its own.
+  std::vector<std::pair<std::uint64_t, std::uint32_t>> recent_{1U << recent_bits_, {UINT64_MAX, 0}};
 };
 
 }  // namespace npe::detail

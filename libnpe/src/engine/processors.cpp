@@ -1,26 +1,25 @@
 #include "engine/processors.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "npe/error.hpp"
-
 namespace npe::detail {
 
 Processors::Processors(SharedState& shared, Carrier& network, FabricRouters& fabric,
-                       Outcome& outcome, const EngineOptions& options)
-    : shared_(shared), network_(network), fabric_(fabric), outcome_(outcome), options_(options) {
-  outcome.processors.resize(shared.program.processors.size());
-  outcome.zones.resize(shared.program.zones.size());
-  states_.reserve(outcome.processors.size());
-  for (const Processor& processor : shared.program.processors) {
-    shared.queue.schedule(processor.start, EventKind::processor, states_.size());
-    if (options.keep_details)
-      outcome.processors[states_.size()].step_times.reserve(processor.steps.size());
-    states_.push_back({StepCursor(shared.program, processor), false, false, 0, 0, {}, {}, {}});
+                       Outcome& outcome, const EngineOptions& options, std::span<State> states,
+                       std::span<const std::uint32_t> own)
+    : shared_(shared),
+      network_(network),
+      fabric_(fabric),
+      outcome_(outcome),
+      options_(options),
+      states_(states.data()) {
+  for (const std::uint32_t id : own) {
+    const Processor& processor = shared.program.processors[id];
+    shared.queue.schedule(processor.start, EventKind::processor, id);
+    if (options.keep_details) outcome.processors[id].step_times.reserve(processor.steps.size());
   }
 }
 
@@ -98,7 +97,7 @@ bool Processors::can_go_on(std::uint32_t id) {
   }
   if (!step.waits_for_others()) return true;
   const CounterUse use = counter_use(id, step);
-  Counter& counter = shared_.counters[use.counter];
+  Counter& counter = shared_.counter(use.counter);
   if (counter.value >= use.count) return true;
   if (std::ranges::count(counter.waiters, id) == 0) counter.waiters.push_back(id);
   return false;
@@ -110,14 +109,14 @@ void Processors::perform(std::uint32_t id, const Step& step, Cycle now) {
   const TimeSplit& time = outcome_.processors[id].time;
   if (step.waits_for_others()) {
     const CounterUse use = counter_use(id, step);
-    shared_.counters[use.counter].value -= use.count;
+    shared_.counter(use.counter).value -= use.count;
   } else if (step.is<SemaphoreSignal>() || step.is<QueueStep>()) {
     const CounterUse use = counter_use(id, step);
     raise(use.counter, use.count, {{id, state.cursor.index()}}, now);
   } else if (step.is<ZoneBegin>()) {
     state.open_zones.push_back(time);
   } else if (const auto* end = step.as<ZoneEnd>()) {
-    ZoneOutcome& zone = outcome_.zones[end->zone];
+    ZoneOutcome& zone = zones_[end->zone];
     const TimeSplit& before = state.open_zones.back();
     ++zone.count;
     zone.time.issuing_cycles += time.issuing_cycles - before.issuing_cycles;
@@ -154,11 +153,11 @@ void Processors::unblock_if_ready(std::uint32_t id, const Release& by, Cycle now
 }
 
 void Processors::raise(std::uint32_t counter, std::int64_t count, const Release& by, Cycle now) {
-  shared_.counters[counter].value += count;
+  shared_.counter(counter).value += count;
   // A processor stays listed after its wait; asking it again for nothing is harmless.
   // NOLINTNEXTLINE(modernize-loop-convert): asking may add a counter, and so move this list.
-  for (std::size_t i = 0; i < shared_.counters[counter].waiters.size(); ++i) {
-    const std::uint32_t id = shared_.counters[counter].waiters[i];
+  for (std::size_t i = 0; i < shared_.counter(counter).waiters.size(); ++i) {
+    const std::uint32_t id = shared_.counter(counter).waiters[i];
     if (states_[id].blocked) unblock_if_ready(id, by, now);
   }
 }
@@ -195,7 +194,7 @@ std::string Processors::describe_wait(std::uint32_t id) const {
   }
   if (step.waits_for_others()) {
     const CounterUse use = counter_use(id, step);
-    awaited += fmt::format(" (needs {}, has {})", use.count, shared_.counters[use.counter].value);
+    awaited += fmt::format(" (needs {}, has {})", use.count, shared_.counter(use.counter).value);
   }
   std::string core;
   if (shared_.device.is_live_worker(at)) {
@@ -210,22 +209,14 @@ std::string Processors::describe_wait(std::uint32_t id) const {
                      awaited);
 }
 
-void Processors::check_finished() const {
-  constexpr std::size_t kMostListed = 8;
-  std::vector<std::uint32_t> stuck;
-  for (std::uint32_t id = 0; id < states_.size(); ++id) {
-    if (states_[id].blocked) stuck.push_back(id);
+void Processors::close() {
+  for (const auto& [id, own] : zones_) {
+    ZoneOutcome& zone = outcome_.zones[id];
+    zone.count += own.count;
+    zone.time.issuing_cycles += own.time.issuing_cycles;
+    zone.time.waiting_cycles += own.time.waiting_cycles;
+    zone.time.computing_cycles += own.time.computing_cycles;
   }
-  if (stuck.empty()) return;
-  // Those that stopped first are the cause; the others wait for them.
-  std::ranges::stable_sort(stuck, {}, [&](std::uint32_t id) { return states_[id].blocked_since; });
-  std::vector<std::string> lines;
-  for (std::size_t i = 0; i < std::min(stuck.size(), kMostListed); ++i) {
-    lines.push_back(describe_wait(stuck[i]));
-  }
-  if (stuck.size() > kMostListed)
-    lines.push_back(fmt::format("and {} more", stuck.size() - kMostListed));
-  throw SimulationError(fmt::format("the program can never finish: {}", fmt::join(lines, "; ")));
 }
 
 }  // namespace npe::detail

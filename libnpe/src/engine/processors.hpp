@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <queue>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,20 +15,25 @@
 
 namespace npe::detail {
 
-/// Runs each processor's steps. A processor blocks in a wait, or when the command buffer that a
-/// transfer needs still holds the one before.
+/// Runs the steps of one chip's processors. A processor blocks in a wait, or when the command
+/// buffer that a transfer needs still holds the one before.
 class Processors {
  public:
+  struct State;
+
+  /// `states` has those of all chips, and `own` says which are on this one.
   Processors(SharedState& shared, Carrier& network, FabricRouters& fabric, Outcome& outcome,
-             const EngineOptions& options);
+             const EngineOptions& options, std::span<State> states,
+             std::span<const std::uint32_t> own);
 
   void run(std::uint32_t id, Cycle now);
   void raise(std::uint32_t counter, std::int64_t count, const Release& by, Cycle now);
   /// For `accepted`, `departed` and `completed`.
   void on_transfer(EventKind kind, const Flight& flight, Cycle now);
 
-  /// Throws a SimulationError that says who waits on what, unless all have finished.
-  void check_finished() const;
+  std::string describe_wait(std::uint32_t id) const;
+  /// Adds this chip's time in zones to the outcome.
+  void close();
 
  private:
   // How many transfers, counted from the first, are all done. They may finish in any order.
@@ -56,17 +63,6 @@ class Processors {
     }
   };
 
-  struct State {
-    StepCursor cursor;
-    bool entered = false;  // The step's computing and call are over.
-    bool blocked = false;
-    Cycle blocked_since = 0;
-    Cycle exit_cycles = 0;  // Of the step before.
-    Release released_by;
-    std::array<NocState, kMostNocs> nocs;
-    std::vector<TimeSplit> open_zones;  // The processor's times when each began.
-  };
-
   // What a semaphore or queue step takes from, or adds to, a counter.
   struct CounterUse {
     std::uint32_t counter = 0;
@@ -80,14 +76,27 @@ class Processors {
   void perform(std::uint32_t id, const Step& step, Cycle now);
   void issue(std::uint32_t id, const Transfer& transfer, Cycle now);
   void unblock_if_ready(std::uint32_t id, const Release& by, Cycle now);
-  std::string describe_wait(std::uint32_t id) const;
 
   SharedState& shared_;
   Carrier& network_;
   FabricRouters& fabric_;
   Outcome& outcome_;
   const EngineOptions& options_;
-  std::vector<State> states_;
+  State* states_;
+  std::map<std::uint32_t, ZoneOutcome> zones_;
+};
+
+struct Processors::State {
+  State(const Program& program, const Processor& processor) : cursor(program, processor) {}
+
+  StepCursor cursor;
+  bool entered = false;  // The step's computing and call are over.
+  bool blocked = false;
+  Cycle blocked_since = 0;
+  Cycle exit_cycles = 0;  // Of the step before.
+  Release released_by;
+  std::array<NocState, kMostNocs> nocs;
+  std::vector<TimeSplit> open_zones;  // The processor's times when each began.
 };
 
 }  // namespace npe::detail

@@ -23,12 +23,13 @@ Reservations::Answer Reservations::request(std::uint32_t sender_id, std::uint32_
 
   int nearest_conflict = INT32_MAX;
   for (const Branch& branch : flow.tree) {
-    const Claim& claim = claims_[branch.link];
+    const Claim& claim = claims_[branch.link - shared_.first_link()];
     if (claim.sender != sender_id && claim.until > time)
       nearest_conflict = std::min(nearest_conflict, branch.depth);
   }
   if (nearest_conflict == INT32_MAX) {
-    for (const Branch& branch : flow.tree) claims_[branch.link] = {sender_id, kNever};
+    for (const Branch& branch : flow.tree)
+      claims_[branch.link - shared_.first_link()] = {sender_id, kNever};
     sender.held_flow = flow_id;
     sender.refusals = 0;
     return {true, flow.reservation_cycles};
@@ -50,7 +51,7 @@ void Reservations::release(std::uint32_t sender_id, Cycle time) {
   const Cycle hop_cycles =
       whole_cycles(shared_.constants.hop_cycles + shared_.constants.credit_cycles);
   for (const Branch& branch : shared_.flows[sender.held_flow].tree) {
-    claims_[branch.link].until = time + (branch.depth * hop_cycles);
+    claims_[branch.link - shared_.first_link()].until = time + (branch.depth * hop_cycles);
   }
   sender.held_flow = kNone;
 }

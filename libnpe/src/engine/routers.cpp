@@ -54,13 +54,14 @@ LaneId Routers::add_lane(LinkId link, Role role) {
 std::uint32_t Routers::add_path(const std::vector<Hop>& hops, std::uint32_t vc, int group_size) {
   const auto path = static_cast<std::uint32_t>(paths_.size());
   for (const Hop& hop : hops) {
-    const std::size_t side = (std::size_t{hop.link} * 2) + (hop.past_dateline ? 1 : 0);
+    const LinkId link = hop.link - shared_.first_link();
+    const std::size_t side = (std::size_t{link} * 2) + (hop.past_dateline ? 1 : 0);
     LaneId& lane = lane_of_vc_[(side * vcs_per_side_) + vc];
     if (lane == kNoLane) {
       const Role role = port_of(hop.link) == Port::out ? Role::exit : Role::buffer;
       lane = static_cast<LaneId>(lanes_.size());
       for (int i = 0; i < group_size; ++i) {
-        const LaneId member = add_lane(hop.link, role);
+        const LaneId member = add_lane(link, role);
         lanes_[member].group_size = static_cast<std::uint8_t>(group_size);
         queues_[member].first_of_group = lane;
       }
@@ -90,14 +91,14 @@ LaneId Routers::add_tree(const std::vector<Branch>& tree, std::uint32_t source) 
   std::vector<std::vector<std::uint32_t>> children(tree.size());
   for (std::uint32_t i = 1; i < tree.size(); ++i) children[tree[i].parent].push_back(i);
   std::vector<LaneId> lane_of(tree.size());
-  lane_of[0] = add_lane(tree[0].link, Role::entry);
+  lane_of[0] = add_lane(tree[0].link - shared_.first_link(), Role::entry);
   lanes_[lane_of[0]].terminal = source;
 
   std::uint32_t receivers = 0;
   for (std::size_t i = 0; i < tree.size(); ++i) {
     const auto first_child = static_cast<LaneId>(lanes_.size());
     for (const std::uint32_t child : children[i]) {
-      lane_of[child] = add_lane(tree[child].link, Role::buffer);
+      lane_of[child] = add_lane(tree[child].link - shared_.first_link(), Role::buffer);
       lanes_.back().holder = lane_of[i];
     }
     Lane& lane = lanes_[lane_of[i]];

@@ -6,7 +6,7 @@
 
 #include "engine/shared_state.hpp"
 
-// Wormhole switching with credits.
+// Wormhole switching with credits, on one chip. Links are numbered from that chip's first.
 //
 // A *lane* is one virtual channel of one link, with the buffer at the link's far end. A packet
 // holds a lane from its head to its tail, and moves as *units* of one or more flits. A unit goes on

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -55,31 +56,38 @@ struct SignalUnderWay {
   Release by;
 };
 
-/// What the parts of one simulation share.
+/// What the parts of one chip's simulation share.
 struct SharedState {
-  explicit SharedState(const Program& simulated)
+  /// `of_queues` has the room and the data of each queue, on any chip.
+  explicit SharedState(const Program& simulated, std::uint32_t chip_index = 0,
+                       std::span<Counter> of_queues = {})
       : program(simulated),
         device(simulated.device()),
         constants(device.constants),
+        chip(chip_index),
         flows(simulated),
-        counters(2 * simulated.queues.size()) {
-    for (std::uint32_t i = 0; i < program.queues.size(); ++i)
-      counters[room_of(i)].value = program.queues[i].capacity();
-  }
+        queue_counters(of_queues) {}
 
-  std::uint32_t link_count() const {
-    return static_cast<std::uint32_t>(program.chips.size()) * device.tile_count() * kLinksPerTile;
+  // Programs number these chip after chip, and a chip's own tables start with its first.
+  std::uint32_t link_count() const { return device.tile_count() * kLinksPerTile; }
+  LinkId first_link() const { return chip * link_count(); }
+  std::uint32_t channel_count() const {
+    return static_cast<std::uint32_t>(device.dram_channels.size());
   }
-  std::size_t channel_count() const { return program.chips.size() * device.dram_channels.size(); }
+  std::uint32_t first_channel() const { return chip * channel_count(); }
 
-  // Indices into `counters`.
+  // Ids for counter().
   static std::uint32_t room_of(std::uint32_t queue) { return 2 * queue; }
   static std::uint32_t data_of(std::uint32_t queue) { return (2 * queue) + 1; }
   std::uint32_t semaphore_at(TileId tile, std::uint32_t semaphore) {
     const auto [entry, is_new] = semaphore_ids.try_emplace(
-        (std::uint64_t{tile} << 32U) | semaphore, static_cast<std::uint32_t>(counters.size()));
-    if (is_new) counters.emplace_back();
+        (std::uint64_t{tile} << 32U) | semaphore,
+        static_cast<std::uint32_t>(queue_counters.size() + semaphores.size()));
+    if (is_new) semaphores.emplace_back();
     return entry->second;
+  }
+  Counter& counter(std::uint32_t id) {
+    return id < queue_counters.size() ? queue_counters[id] : semaphores[id - queue_counters.size()];
   }
 
   /// The flight of a transfer that `issuer` issues now. Of a send, that is the first leg.
@@ -120,12 +128,14 @@ struct SharedState {
   const Program& program;
   const Device& device;
   const Constants& constants;
+  std::uint32_t chip;
   std::uint32_t seed = 1;
   EventQueue queue;
   Flows flows;
   Pool<Flight> flights;
   Pool<SignalUnderWay> signals;
-  std::vector<Counter> counters;
+  std::span<Counter> queue_counters;
+  std::vector<Counter> semaphores;
   std::unordered_map<std::uint64_t, std::uint32_t> semaphore_ids;
 };
 

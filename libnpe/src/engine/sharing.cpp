@@ -1,63 +1,94 @@
 #include "engine/sharing.hpp"
 
 #include <algorithm>
+#include <boost/pending/disjoint_sets.hpp>
 
 namespace npe::detail {
+namespace {
 
-void Sharing::claim(std::uint32_t& owner, std::uint32_t processor) {
-  if (owner != kNone && owner != processor) groups_.union_set(owner, processor);
-  owner = processor;
-}
+class Sharing {
+ public:
+  Sharing(const Program& program, std::span<const FlowUsers* const> chips)
+      : program_(program),
+        chips_(chips),
+        groups_(program.processors.size()),
+        issues_(program.processors.size()) {
+    for (const FlowUsers* chip : chips) {
+      for (const auto& [first, other] : chip->together) {
+        groups_.union_set(first, other);
+        issues_[other] = true;
+      }
+    }
+    for_each_flow([&](const Flow& /*flow*/, std::uint32_t user) { issues_[user] = true; });
+  }
 
-void Sharing::note_use(std::uint32_t flow, std::uint32_t processor) {
-  if (flow >= user_of_flow_.size()) user_of_flow_.resize(flow + 1, kNone);
-  claim(user_of_flow_[flow], processor);
-  issues_[processor] = true;
-}
+  std::vector<bool> contended() {
+    claim_ends();
+    // Links are many, and matter only to a group that is uncontended so far.
+    if (std::ranges::count(count_issuers_by_group(), 1) > 0) claim_links();
+    const std::vector<int> issuers = count_issuers_by_group();
+    std::vector<bool> found(issues_.size());
+    for (std::size_t i = 0; i < found.size(); ++i) found[i] = issuers[groups_.find_set(i)] > 1;
+    return found;
+  }
 
-void Sharing::claim_ends() {
-  std::vector<std::uint32_t> tiles(shared_.link_count() / kLinksPerTile, kNone);
-  std::vector<std::uint32_t> channels(shared_.channel_count(), kNone);
-  for (std::uint32_t i = 0; i < issues_.size(); ++i)
-    claim(tiles[shared_.program.processors[i].tile], i);
-  for (std::uint32_t id = 0; id < user_of_flow_.size(); ++id) {
-    const Flow& flow = shared_.flows[id];
-    claim(tiles[flow.issuer], user_of_flow_[id]);
-    for (const TileId tile : flow.targets) claim(tiles[tile], user_of_flow_[id]);
-    for (const std::uint32_t channel : {flow.source_channel, flow.sink_channel}) {
-      if (channel != kNone) claim(channels[channel], user_of_flow_[id]);
+ private:
+  template <class Visit>
+  void for_each_flow(const Visit& visit) const {
+    for (const FlowUsers* chip : chips_) {
+      for (std::uint32_t id = 0; id < chip->first.size(); ++id)
+        visit((*chip->flows)[id], chip->first[id]);
     }
   }
-}
 
-void Sharing::claim_links() {
-  std::vector<std::uint32_t> links(shared_.link_count(), kNone);
-  for (std::uint32_t id = 0; id < user_of_flow_.size(); ++id) {
-    const Flow& flow = shared_.flows[id];
-    for (const Hop& hop : flow.outbound) claim(links[hop.link], user_of_flow_[id]);
-    for (const Branch& branch : flow.tree) claim(links[branch.link], user_of_flow_[id]);
-    for (const std::vector<Hop>& reply : flow.replies) {
-      for (const Hop& hop : reply) claim(links[hop.link], user_of_flow_[id]);
-    }
+  void claim(std::uint32_t& owner, std::uint32_t processor) {
+    if (owner != kNone && owner != processor) groups_.union_set(owner, processor);
+    owner = processor;
   }
-}
 
-std::vector<int> Sharing::count_issuers_by_group() {
-  std::vector<int> issuers(issues_.size());
-  for (std::size_t i = 0; i < issues_.size(); ++i)
-    issuers[groups_.find_set(i)] += issues_[i] ? 1 : 0;
-  return issuers;
-}
+  void claim_ends() {
+    const Device& device = program_.device();
+    std::vector<std::uint32_t> tiles(program_.chips.size() * device.tile_count(), kNone);
+    std::vector<std::uint32_t> channels(program_.chips.size() * device.dram_channels.size(), kNone);
+    for (std::uint32_t i = 0; i < issues_.size(); ++i) claim(tiles[program_.processors[i].tile], i);
+    for_each_flow([&](const Flow& flow, std::uint32_t user) {
+      claim(tiles[flow.issuer], user);
+      for (const TileId tile : flow.targets) claim(tiles[tile], user);
+      for (const std::uint32_t channel : {flow.source_channel, flow.sink_channel}) {
+        if (channel != kNone) claim(channels[channel], user);
+      }
+    });
+  }
 
-std::vector<bool> Sharing::find_contended() {
-  claim_ends();
-  // Links are many, and matter only to a group that is uncontended so far.
-  if (std::ranges::count(count_issuers_by_group(), 1) > 0) claim_links();
-  const std::vector<int> issuers = count_issuers_by_group();
-  std::vector<bool> contended(issues_.size());
-  for (std::size_t i = 0; i < contended.size(); ++i)
-    contended[i] = issuers[groups_.find_set(i)] > 1;
-  return contended;
+  void claim_links() {
+    const std::size_t tiles = program_.chips.size() * program_.device().tile_count();
+    std::vector<std::uint32_t> links(tiles * kLinksPerTile, kNone);
+    for_each_flow([&](const Flow& flow, std::uint32_t user) {
+      for (const Hop& hop : flow.outbound) claim(links[hop.link], user);
+      for (const Branch& branch : flow.tree) claim(links[branch.link], user);
+      for (const std::vector<Hop>& reply : flow.replies) {
+        for (const Hop& hop : reply) claim(links[hop.link], user);
+      }
+    });
+  }
+
+  std::vector<int> count_issuers_by_group() {
+    std::vector<int> issuers(issues_.size());
+    for (std::size_t i = 0; i < issues_.size(); ++i)
+      issuers[groups_.find_set(i)] += issues_[i] ? 1 : 0;
+    return issuers;
+  }
+
+  const Program& program_;
+  std::span<const FlowUsers* const> chips_;
+  boost::disjoint_sets_with_storage<> groups_;
+  std::vector<bool> issues_;
+};
+
+}  // namespace
+
+std::vector<bool> find_contended(const Program& program, std::span<const FlowUsers* const> chips) {
+  return Sharing(program, chips).contended();
 }
 
 }  // namespace npe::detail

@@ -6,20 +6,30 @@
 #include "engine/ideal_network.hpp"
 
 namespace npe::detail {
+namespace {
+
+template <class Item>
+void move_to_end(std::vector<Item>& from, std::vector<Item>& to) {
+  if (to.capacity() == 0) return to.swap(from);
+  to.insert(to.end(), from.begin(), from.end());
+  std::vector<Item>().swap(from);
+}
+
+}  // namespace
 
 void TrafficCounter::add(const Flight& transfer, Cycle completed) {
   const Flow& flow = shared_.flows[transfer.flow];
-  ChipOutcome& chip = outcome_.chips[shared_.device.chip_index(flow.issuer)];
+  ChipOutcome& chip = outcome_.chips[shared_.chip];
   chip.end = std::max(chip.end, completed);
   chip.last_data_arrival = std::max(chip.last_data_arrival, transfer.data_end);
-  ProcessorOutcome& issuer = outcome_.processors[transfer.step.processor];
   if (transfer.is_processors_own()) {
+    ProcessorOutcome& issuer = outcome_.processors[transfer.step.processor];
     issuer.last_completion = completed;
     issuer.last_data_arrival = std::max(issuer.last_data_arrival, transfer.data_end);
   }
   if (!count_traffic_) return;
-  outcome_.last_transfer = {0, shared_.completion_of(transfer), completed};
-  sharing_.note_use(transfer.flow, transfer.step.processor);
+  last_transfer_ = {0, shared_.completion_of(transfer), completed};
+  users_.note(transfer.flow, transfer.step.processor);
 
   const Cycle idle = idle_cycles(flow, transfer, shared_.constants);
   const Cycle delay = std::max<Cycle>(0, completed - transfer.issued - idle);
@@ -30,7 +40,7 @@ void TrafficCounter::add(const Flight& transfer, Cycle completed) {
 
   if (transfer.flow >= totals_.size()) {
     totals_.resize(transfer.flow + 1);
-    outcome_.flow_flits.resize(transfer.flow + 1);
+    flow_flits_.resize(transfer.flow + 1);
   }
   Totals& totals = totals_[transfer.flow];
   totals.bytes += transfer.bytes;
@@ -42,32 +52,36 @@ void TrafficCounter::add(const Flight& transfer, Cycle completed) {
   add_to_windows(transfer, whole_cycles(std::max(stream, idle_stream)));
 
   if (!transfer.is_listed) return;
-  if (transfer.is_processors_own()) outcome_.delays.push_back(delay);
+  if (transfer.is_processors_own()) delays_.push_back(delay);
   if (outcome_.has_details) {
-    outcome_.transfers.push_back({transfer.step, transfer.flow, transfer.leg, transfer.bytes,
-                                  transfer.packets.flits(), transfer.issued, transfer.data_start,
-                                  transfer.data_end, completed, delay, whole_cycles(idle_stream),
-                                  flow.data_flight_cycles()});
+    records_.push_back({transfer.step, transfer.flow, transfer.leg, transfer.bytes,
+                        transfer.packets.flits(), transfer.issued, transfer.data_start,
+                        transfer.data_end, completed, delay, whole_cycles(idle_stream),
+                        flow.data_flight_cycles()});
   }
 }
 
 // The run's length is not known beforehand, so the windows double whenever it outgrows them.
-void TrafficCounter::add_to_windows(const Flight& flight, Cycle stream_cycles) {
-  constexpr std::size_t kWindows = std::tuple_size_v<FlitsByWindow>;
-  const Cycle start = flight.data_start;
-  const Cycle end = start + std::max<Cycle>(1, stream_cycles);
-  Cycle& length = outcome_.window_cycles;
-  for (; end > length * Cycle{kWindows}; length *= 2) {
-    for (FlitsByWindow& flits : outcome_.flow_flits) {
-      for (std::size_t i = 0; i < kWindows; ++i)
-        flits[i] = 2 * i < kWindows ? flits[2 * i] + flits[(2 * i) + 1] : 0;
+void TrafficCounter::lengthen_windows(Cycle least_cycles) {
+  for (; window_cycles_ < least_cycles; window_cycles_ *= 2) {
+    for (FlitsByWindow& flits : flow_flits_) {
+      for (std::size_t i = 0; i < flits.size(); ++i)
+        flits[i] = 2 * i < flits.size() ? flits[2 * i] + flits[(2 * i) + 1] : 0;
     }
   }
+}
+
+void TrafficCounter::add_to_windows(const Flight& flight, Cycle stream_cycles) {
+  constexpr Cycle kWindows = std::tuple_size_v<FlitsByWindow>;
+  const Cycle start = flight.data_start;
+  const Cycle end = start + std::max<Cycle>(1, stream_cycles);
+  lengthen_windows((end + kWindows - 1) / kWindows);
+  const Cycle length = window_cycles_;
   const float rate = static_cast<float>(flight.packets.flits()) / static_cast<float>(end - start);
   for (Cycle window = start >> std::countr_zero<std::uint64_t>(length); window * length < end;
        ++window) {
     const Cycle cycles = std::min(end, (window + 1) * length) - std::max(start, window * length);
-    outcome_.flow_flits[flight.flow][window] += rate * static_cast<float>(cycles);
+    flow_flits_[flight.flow][window] += rate * static_cast<float>(cycles);
   }
 }
 
@@ -103,34 +117,22 @@ void TrafficCounter::spread(const Flow& flow, const Totals& totals) {
   }
 }
 
-void TrafficCounter::close() {
-  if (count_traffic_) {
-    outcome_.links.resize(shared_.link_count());
-    outcome_.channels.resize(shared_.channel_count());
-  }
+std::uint32_t TrafficCounter::close() {
+  const auto first_flow = static_cast<std::uint32_t>(outcome_.flow_links.size());
   for (std::uint32_t id = 0; id < totals_.size(); ++id) {
     spread(shared_.flows[id], totals_[id]);
     outcome_.flow_links.push_back(shared_.flows.take_data_links(id));
   }
-  // Controllers, where the model has them, know better.
-  const double cycles_per_byte =
-      (1 - shared_.constants.dram_refresh_share()) / shared_.constants.dram_bytes_per_cycle;
-  for (ChannelCounters& channel : outcome_.channels) {
-    channel.times = {static_cast<double>(channel.read_bytes) * cycles_per_byte,
-                     static_cast<double>(channel.written_bytes) * cycles_per_byte};
+  lengthen_windows(outcome_.window_cycles);
+  if (!totals_.empty() && last_transfer_.end >= outcome_.last_transfer.end) {
+    outcome_.last_transfer = last_transfer_;
+    outcome_.last_transfer.by.flow += first_flow;
   }
-  const std::vector<bool> contended = sharing_.find_contended();
-  for (std::size_t i = 0; i < contended.size(); ++i) {
-    ProcessorOutcome& processor = outcome_.processors[i];
-    processor.is_contended = contended[i];
-    Cycle& own_end =
-        outcome_.chips[shared_.device.chip_index(shared_.program.processors[i].tile)].own_end;
-    own_end = std::max({own_end, processor.end, processor.last_completion});
-  }
-  for (ChipOutcome& chip : outcome_.chips) {
-    chip.end = std::max(chip.end, chip.own_end);
-    outcome_.end = std::max(outcome_.end, chip.end);
-  }
+  for (TransferRecord& record : records_) record.flow += first_flow;
+  move_to_end(flow_flits_, outcome_.flow_flits);
+  move_to_end(delays_, outcome_.delays);
+  move_to_end(records_, outcome_.transfers);
+  return first_flow;
 }
 
 }  // namespace npe::detail

@@ -8,18 +8,23 @@
 
 namespace npe::detail {
 
-/// Counts finished transfers per flow, and spreads the totals over links and DRAM channels once,
-/// at the end. Moving a unit therefore costs no counting.
+/// Counts a chip's finished transfers per flow, and spreads the totals over links and DRAM channels
+/// once, at the end. Moving a unit therefore costs no counting.
 class TrafficCounter {
  public:
   TrafficCounter(SharedState& shared, Outcome& outcome, const EngineOptions& options)
       : shared_(shared),
         outcome_(outcome),
-        sharing_(shared),
+        users_{&shared.flows, {}, {}},
         count_traffic_(options.count_traffic) {}
 
   void add(const Flight& transfer, Cycle completed);
-  void close();
+  Cycle window_cycles() const { return window_cycles_; }
+  const FlowUsers& users() const { return users_; }
+  std::size_t record_count() const { return records_.size(); }
+  /// Adds its lists to those of the outcome, whose windows must be no shorter than its own.
+  /// Returns the outcome's id of its first flow.
+  std::uint32_t close();
 
  private:
   struct Totals {
@@ -33,13 +38,19 @@ class TrafficCounter {
   };
 
   void add_to_windows(const Flight& flight, Cycle stream_cycles);
+  void lengthen_windows(Cycle least_cycles);
   void spread(const Flow& flow, const Totals& totals);
 
   SharedState& shared_;
   Outcome& outcome_;
-  Sharing sharing_;
+  FlowUsers users_;
   bool count_traffic_;
-  std::vector<Totals> totals_;
+  std::vector<Totals> totals_;  // By flow, as is the next.
+  std::vector<FlitsByWindow> flow_flits_;
+  Cycle window_cycles_ = 1;
+  Stall last_transfer_;
+  std::vector<Cycle> delays_;
+  std::vector<TransferRecord> records_;
 };
 
 }  // namespace npe::detail

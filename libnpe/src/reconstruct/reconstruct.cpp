@@ -10,6 +10,7 @@
 #include "reconstruct/replay.hpp"
 #include "reconstruct/simulator_times.hpp"
 #include "support/median.hpp"
+#include "support/parallel.hpp"
 #include "support/thresholds.hpp"
 
 namespace npe::detail {
@@ -111,6 +112,7 @@ Reconstruction reconstruct(Trace& trace, const System& system, Replay replay,
   const Model model = infers && options.model == Model::none ? Model::fast : options.model;
   const EngineOptions engine{.model = model,
                              .keep_details = options.keep_details,
+                             .threads = thread_count(control.jobs),
                              .on_progress = progress_of(program, control)};
   Outcome outcome = simulate_and_remove_blocking(traced, engine);
   if (infers) consider_flushes(program, outcome, engine);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "run/run.hpp"
+#include "support/parallel.hpp"
 
 namespace npe::detail {
 
@@ -14,6 +15,7 @@ std::vector<ChipOutcome> congestion_free_ends(const Run& run, const Control& con
   const Outcome ideal =
       simulate(run.program, {.model = Model::none,
                              .count_traffic = false,
+                             .threads = thread_count(control.jobs),
                              .on_progress = [&](Cycle /*now*/) { control.report(1); }});
   std::vector<ChipOutcome> chips(real.chips.size());
   for (std::size_t i = 0; i < real.processors.size(); ++i) {

@@ -7,6 +7,7 @@
 
 #include "ops/lower.hpp"
 #include "ops/op_call.hpp"
+#include "support/parallel.hpp"
 #include "whatif/change.hpp"
 
 namespace npe::detail {
@@ -55,6 +56,7 @@ std::shared_ptr<const Outcome> LoadedOp::outcome(const RunOptions& options,
   if (!memory.outcome || (options.keep_details && !memory.outcome->has_details)) {
     remember(simulate(program, {.model = options.model,
                                 .keep_details = options.keep_details,
+                                .threads = thread_count(control.jobs),
                                 .on_progress = progress_of(program, control)}));
   }
   return memory.outcome;

@@ -24,17 +24,18 @@ int thread_count(int jobs) {
 void run_parallel(std::size_t count, const Control& control, const Task& task) {
   constexpr std::chrono::milliseconds kPollInterval(50);
   const std::size_t threads = std::min<std::size_t>(count, thread_count(control.jobs));
+  const int jobs_each = thread_count(control.jobs) / std::max(1, static_cast<int>(threads));
   if (threads == 1) {
     for (std::size_t i = 0; i < count; ++i) {
       const double share_done = static_cast<double>(i) / static_cast<double>(count);
-      task(i, {1, [&](double /*own_share*/) { control.report(share_done); }});
+      task(i, {jobs_each, [&](double /*own_share*/) { control.report(share_done); }});
     }
     return;
   }
   std::stop_source stop;
   std::atomic<std::size_t> next = 0;
   std::atomic<std::size_t> done = 0;
-  const Control own{1, [&](double /*share_done*/) {
+  const Control own{jobs_each, [&](double /*share_done*/) {
                       if (stop.stop_requested()) throw Stopped();
                     }};
   const auto work = [&] {
