@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstring>
+#include <numeric>
 #include <queue>
 #include <tuple>
 #include <vector>
@@ -49,7 +49,7 @@ class SimEvent {
   std::uint32_t bits_ = 0;
 };
 
-/// A calendar queue. The next 256 cycles have a bucket each, and a scan of their flags finds the
+/// A calendar queue. The next 256 cycles have a bucket each, and a scan of their counts finds the
 /// first one in use; later events wait in a heap. Idle time therefore costs nothing.
 class EventQueue {
  public:
@@ -84,7 +84,6 @@ class EventQueue {
     const std::size_t slot = slot_of(now);
     for (std::size_t i = 0; i < counts_[slot]; ++i) handle(events_[(slot * room_) + i], now);
     counts_[slot] = 0;
-    in_use_[slot] = false;
   }
 
  private:
@@ -115,17 +114,17 @@ class EventQueue {
     }
     events_[(slot * room_) + count] = event;
     counts_[slot] = count + static_cast<std::uint32_t>(wanted);
-    in_use_[slot] = true;  // Visiting an empty bucket is cheaper than avoiding it.
   }
 
   Cycle first_bucket_time() const {
-    if (in_use_[slot_of(now_ + 1)] && !in_use_[slot_of(now_)]) return now_ + 1;
-    for (Cycle time = now_; time < now_ + kHorizon;) {
-      const bool* from = &in_use_[slot_of(time)];
-      const std::size_t left = kHorizon - slot_of(time);
-      const void* found = std::memchr(from, 1, left);
-      if (found != nullptr) return time + (static_cast<const bool*>(found) - from);
-      time += static_cast<Cycle>(left);
+    constexpr Cycle kBlock = 16;
+    for (Cycle time = now_; time < now_ + kHorizon; ++time) {
+      // Long gaps are crossed in blocks, which compilers test with a few vector instructions.
+      const std::uint32_t* count = &counts_[slot_of(time)];
+      if (*count != 0) return time;
+      if (time % kBlock == 0 && time >= now_ + kBlock &&
+          std::accumulate(count, count + kBlock, 0U, std::bit_or()) == 0)
+        time += kBlock - 1;
     }
     return kNever;
   }
@@ -133,7 +132,6 @@ class EventQueue {
   using Later = std::tuple<Cycle, std::uint64_t, SimEvent>;
 
   Cycle now_ = 0;
-  std::array<bool, kHorizon> in_use_{};
   std::array<std::uint32_t, kHorizon> counts_{};
   std::size_t room_ = kFirstRoom;  // Of each bucket in events_.
   std::vector<SimEvent> events_ = std::vector<SimEvent>(kHorizon * kFirstRoom);

@@ -176,6 +176,7 @@ class Routers {
     lane.unit = unit;
     lane.hop = hop;
     lane.wanted = paths_[hop];
+    __builtin_prefetch(&lanes_[lane.wanted]);
     lane.movable = 1;
   }
 
