@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <iterator>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "npe/error.hpp"
 #include "support/files.hpp"
+#include "trace/repeated_records.hpp"
 
 // simdjson parses whole documents, so each block is cut after a record and closed with a ']'.
 // The cut is a guess, the last "}," in the block. If the piece parses, the guess was right: a cut
@@ -91,7 +93,7 @@ class RecordReader {
       if (!read_more(std::max(block_bytes, text_.size()))) {
         fail_at(1, "the file ends in the middle; it was cut short or a bracket is not closed");
       }
-      if (!take_by_guess()) take_one_by_one();
+      if (!take_repeats() && !take_by_guess()) take_one_by_one();
       if (text_.size() > kMaxRecordBytes) fail_at(1, "a record is longer than 16 MiB");
     }
     const bool more_text =
@@ -116,6 +118,37 @@ class RecordReader {
     return text_.size() > kept;
   }
 
+  // Returns whether that leaves only a record that goes on in the next block. Where records seldom
+  // repeat, this is slower than parsing them all, and so it then rests.
+  bool take_repeats() {
+    constexpr int kMostRestingBlocks = 64;
+    if (!visit_.keep || at_end_ || --resting_blocks_ >= 0) return false;
+    if (!repeats_) repeats_ = std::make_unique<RepeatedRecords>();
+    const std::uint32_t count_before = count_;
+    std::uint32_t parsed = 0;
+    std::size_t separator = 0;
+    while (const auto found = repeats_->match(std::string_view(text_).substr(separator + 1))) {
+      simdjson::dom::element record;
+      if (found->is_known) {
+        visit_.repeat(found->pattern, found->time, next_index());
+      } else if (parser_.parse(&text_[separator + 1], found->length, false).get(record) ==
+                 simdjson::SUCCESS) {
+        visit_.add(record, next_index());
+        if (visit_.keep(found->pattern, found->time)) repeats_->learn();
+        ++parsed;
+      } else {
+        break;
+      }
+      separator += found->length + 1;
+    }
+    discard(separator);
+    const bool is_done = text_.find('}') == kNowhere;
+    const bool has_paid = 2 * parsed < count_ - count_before && text_.size() < separator;
+    resting_blocks_ = last_rest_ =
+        has_paid ? 0 : std::min(kMostRestingBlocks, (2 * last_rest_) + 1);
+    return is_done && separator > 0;
+  }
+
   // text_ always starts with the '[' or ',' that precedes the next record.
   bool take_by_guess() {
     const std::size_t cut = guess_last_separator(text_);
@@ -126,7 +159,7 @@ class RecordReader {
     const auto error = parser_.parse(text_.data(), cut + 1, false).get(records);
     text_[cut] = ',';
     if (error != simdjson::SUCCESS) return false;
-    for (const simdjson::dom::element record : records) deliver(record);
+    for (const simdjson::dom::element record : records) visit_.add(record, next_index());
     discard(cut);
     return !at_end_;  // The file's last record has no separator after it.
   }
@@ -145,14 +178,14 @@ class RecordReader {
       if (error != simdjson::SUCCESS) {
         fail_at(start, fmt::format("not valid JSON ({})", simdjson::error_message(error)));
       }
-      deliver(record);
+      visit_.add(record, next_index());
     }
     discard(separator);
   }
 
-  void deliver(simdjson::dom::element record) {
+  std::uint32_t next_index() {
     if (count_ == kMaxRecords) fail("more than 1,000,000,000 records");
-    visit_(record, count_++);
+    return count_++;
   }
 
   void discard(std::size_t bytes) {
@@ -184,6 +217,9 @@ class RecordReader {
   std::string text_;
   std::streamoff offset_ = 0;  // Of text_ in the file.
   std::uint32_t count_ = 0;
+  std::unique_ptr<RepeatedRecords> repeats_;
+  int resting_blocks_ = 0;
+  int last_rest_ = 0;
   bool at_end_ = false;
   bool closed_ = false;
 };

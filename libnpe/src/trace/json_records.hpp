@@ -12,7 +12,14 @@
 
 namespace npe::detail {
 
-using RecordVisitor = std::function<void(simdjson::dom::element record, std::uint32_t index)>;
+struct RecordVisitor {
+  std::function<void(simdjson::dom::element record, std::uint32_t index)> add;
+  /// With these two, a record that repeats an earlier one but for its timestamp is not parsed.
+  /// `keep` files the record that was just added under a pattern, or returns false.
+  std::function<bool(std::uint32_t pattern, std::int64_t time)> keep = nullptr;
+  std::function<void(std::uint32_t pattern, std::int64_t time, std::uint32_t index)> repeat =
+      nullptr;
+};
 
 constexpr std::size_t kDefaultBlockBytes = std::size_t{1} << 17U;  // Stays in the L2 cache.
 

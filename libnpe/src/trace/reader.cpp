@@ -9,6 +9,7 @@
 #include "trace/fabric_records.hpp"
 #include "trace/json_records.hpp"
 #include "trace/json_values.hpp"
+#include "trace/repeated_records.hpp"
 
 namespace npe::detail {
 namespace {
@@ -106,8 +107,34 @@ class TraceReader {
     for (const std::string& name : trace.zone_names) zone_ids_.emplace(name, zone_ids_.size());
   }
 
+  RecordVisitor visitor() {
+    const auto add_with_place = [this](Value record, std::uint32_t index) {
+      try {
+        add(record, index);
+      } catch (const InputError& error) {
+        throw InputError(fmt::format("{}: event {}: {}", trace_.files[file_], index, error.what()));
+      }
+    };
+    const auto keep = [this](std::uint32_t pattern, std::int64_t time) {
+      if (!can_repeat_ || last_->events.back().time != time) return false;
+      patterns_.resize(RepeatedRecords::kPatterns);
+      patterns_[pattern] = {last_, last_->events.back(), last_->early_fabric_dialect};
+      return true;
+    };
+    const auto repeat = [this](std::uint32_t pattern, std::int64_t time, std::uint32_t index) {
+      const auto& [stream, first, is_early] = patterns_[pattern];
+      Event& event = stream->events.emplace_back(first);
+      event.time = time;
+      event.record = index;
+      stream->early_fabric_dialect = is_early;
+      record_count_ = index + 1;
+    };
+    return {add_with_place, keep, repeat};
+  }
+
   void add(Value value, std::uint32_t index) {
     Record record;
+    can_repeat_ = false;
     record.event.record = index;
     record_count_ = index + 1;
     for (const auto [key, field] : typed<simdjson::dom::object>("a record", value, "an object")) {
@@ -120,6 +147,7 @@ class TraceReader {
     // The oldest profiler marks its own buffer flushes with a zone on no processor.
     if (!record.type && record.proc == "") return;
 
+    can_repeat_ = true;
     if (record.type) {
       describe_call(*record.type, record);
     } else {
@@ -208,6 +236,7 @@ class TraceReader {
     Event& event = record.event;
     const EventType* type = find_event_type(name);
     if (type == nullptr) {
+      can_repeat_ = false;  // Each counts in the warning.
       trace_.warnings.add("unknown-event", [&] {
         return fmt::format(
             "{}: event {}: the type '{}' is unknown, so any traffic that it stands for is left "
@@ -263,6 +292,13 @@ class TraceReader {
   std::map<std::tuple<std::int64_t, int, Coord, std::string>, Stream> streams_;
   std::map<std::string, std::uint32_t, std::less<>> zone_ids_;
   std::map<FabricSend, std::uint32_t> send_ids_;
+  struct Pattern {
+    Stream* stream = nullptr;
+    Event event;
+    bool is_early_dialect = false;
+  };
+  std::vector<Pattern> patterns_;
+  bool can_repeat_ = false;  // The record that was added last.
   Stream* last_ = nullptr;
   std::int64_t last_run_ = 0;
   std::uint32_t record_count_ = 0;
@@ -285,8 +321,7 @@ bool read_in_parts(const std::filesystem::path& file, const Control& control, Tr
   }
   try {
     run_parallel(parts.size(), control, [&](std::size_t i, const Control& own) {
-      const auto visit = [&](Value record, std::uint32_t index) { readers[i].add(record, index); };
-      for_each_record(file, visit, own, kDefaultBlockBytes, parts[i]);
+      for_each_record(file, readers[i].visitor(), own, kDefaultBlockBytes, parts[i]);
     });
   } catch (const InputError&) {
     return false;
@@ -304,14 +339,7 @@ void read_trace_file(const std::filesystem::path& file, std::optional<int> chip,
                      const Control& control) {
   trace.files.push_back(file.filename().string());
   TraceReader reader(trace);
-  const auto visit = [&](Value record, std::uint32_t index) {
-    try {
-      reader.add(record, index);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: event {}: {}", trace.files.back(), index, error.what()));
-    }
-  };
-  if (!read_in_parts(file, control, reader)) for_each_record(file, visit, control);
+  if (!read_in_parts(file, control, reader)) for_each_record(file, reader.visitor(), control);
   reader.finish(chip);
 }
 
