@@ -106,11 +106,12 @@ npe::Program Loader::load(const OpFiles& files, Replay replay, const RunOptions&
 
 npe::Program reconstruct_op(LoadedTrace loaded, Replay replay, const RunOptions& options,
                             const Control& control) {
-  auto [program, outcome] = reconstruct(loaded.trace, loaded.system, replay, options, control);
+  auto [program, outcome, ideal] =
+      reconstruct(loaded.trace, loaded.system, replay, options, control);
   program.run_survey = loaded.run_survey;
   npe::Program op =
       make_program(std::move(program), std::move(loaded.label), std::move(loaded.trace.warnings));
-  op.data().remember(std::move(outcome));
+  op.data().remember(std::move(outcome), std::move(ideal));
   return op;
 }
 

@@ -202,7 +202,7 @@ class Calibrator {
         errors[i] =
             std::log(measured_cycles_of(row.spec, device, costs, Model::fast, own) / row.cycles);
       } else {
-        const auto [program, outcome] = replay(indices[i], device, own);
+        const auto [program, outcome, ideal] = replay(indices[i], device, own);
         errors[i] = std::log(static_cast<double>(outcome.end + 1) /
                              static_cast<double>(program.measured_cycles.value_or(0) + 1));
       }

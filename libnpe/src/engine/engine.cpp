@@ -169,7 +169,7 @@ class Simulation {
 }  // namespace
 
 Outcome simulate(const Program& program, const EngineOptions& options) {
-  check_limits(program);
+  if (options.follows == nullptr) check_limits(program);
   if (options.model == Model::none) return Simulation<IdealNetwork>(program, options).run();
   return Simulation<FlitNetwork>(program, options).run();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -11,6 +12,9 @@
 #include "program/program.hpp"
 
 namespace npe::detail {
+
+/// By processor, how many steps a run has read.
+using StepsRead = std::vector<std::atomic<std::uint32_t>>;
 
 struct EngineOptions {
   Model model = Model::fast;
@@ -25,6 +29,9 @@ struct EngineOptions {
   /// Called when a step has blocked for this long. The engine has not yet read the steps after it,
   /// so the program's owner may still change their computing. It runs on the chip's thread.
   std::function<void(StepRef, Cycle)> on_stall = nullptr;
+  /// So a second run of that program, on another thread, `follows` the one that `leads`.
+  StepsRead* leads = nullptr;
+  const StepsRead* follows = nullptr;
 };
 
 struct LinkCounters {

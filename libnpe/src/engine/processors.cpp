@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 namespace npe::detail {
@@ -28,9 +30,20 @@ void Processors::DoneInOrder::add(std::int64_t serial) {
   for (++count_; !early_.empty() && early_.top() == count_; ++count_) early_.pop();
 }
 
+inline bool Processors::read_next_step(std::uint32_t id) {
+  StepCursor& cursor = states_[id].cursor;
+  const std::uint32_t read = cursor.index() + 1;
+  while (options_.follows != nullptr &&
+         (*options_.follows)[id].load(std::memory_order_acquire) <= read)
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  const bool has_next = cursor.next();
+  if (options_.leads != nullptr) (*options_.leads)[id].store(read + 1, std::memory_order_release);
+  return has_next;
+}
+
 void Processors::run(std::uint32_t id, Cycle now) {
   State& state = states_[id];
-  while (state.entered || state.cursor.next()) {
+  while (state.entered || read_next_step(id)) {
     if (!std::exchange(state.entered, true)) {
       state.blocked_since = enter(id, now);
       if (state.blocked_since > now) {

@@ -70,6 +70,7 @@ class Processors {
   };
 
   CounterUse counter_use(std::uint32_t id, const Step& step) const;
+  bool read_next_step(std::uint32_t id);
   Cycle enter(std::uint32_t id, Cycle now);
   bool can_go_on(std::uint32_t id);
   void leave(std::uint32_t id, Cycle now);

@@ -1,6 +1,7 @@
 #include "reconstruct/reconstruct.hpp"
 
 #include <algorithm>
+#include <future>
 
 #include "reconstruct/arrivals.hpp"
 #include "reconstruct/barriers.hpp"
@@ -30,6 +31,38 @@ Outcome simulate_and_remove_blocking(TracedProgram& traced, EngineOptions option
     }
   };
   return simulate(traced.program, options);
+}
+
+Outcome simulate_beside_ideal(TracedProgram& traced, EngineOptions options,
+                              std::optional<Outcome>& ideal) {
+  StepsRead steps_read(traced.program.processors.size());
+  std::atomic<bool> is_wanted = true;
+  const auto stop_unless_wanted = [&](Cycle /*now*/) {
+    if (!is_wanted) throw SimulationError("stopped");
+  };
+  auto follower = std::async(std::launch::async, [&] {
+    return simulate(traced.program, {.model = Model::none,
+                                     .count_traffic = false,
+                                     .on_progress = stop_unless_wanted,
+                                     .follows = &steps_read});
+  });
+  options.leads = &steps_read;
+  try {
+    Outcome outcome = simulate_and_remove_blocking(traced, options);
+    ideal = follower.get();
+    return outcome;
+  } catch (...) {
+    is_wanted = false;
+    for (auto& count : steps_read) count = UINT32_MAX;
+    throw;
+  }
+}
+
+bool is_worth_a_second_thread(const Program& program) {
+  constexpr std::size_t kLeastSteps = 50'000;
+  std::size_t steps = 0;
+  for (const Processor& processor : program.processors) steps += processor.steps.size();
+  return program.chips.size() == 1 && program.processors.size() > 1 && steps >= kLeastSteps;
 }
 
 // Afterwards the program is much like one from a trace with barriers and semaphores.
@@ -114,7 +147,11 @@ Reconstruction reconstruct(Trace& trace, const System& system, Replay replay,
                              .keep_details = options.keep_details,
                              .threads = thread_count(control.jobs),
                              .on_progress = progress_of(program, control)};
-  Outcome outcome = simulate_and_remove_blocking(traced, engine);
+  std::optional<Outcome> ideal;
+  Outcome outcome =
+      !infers && model != Model::none && engine.threads > 1 && is_worth_a_second_thread(program)
+          ? simulate_beside_ideal(traced, engine, ideal)
+          : simulate_and_remove_blocking(traced, engine);
   if (infers) consider_flushes(program, outcome, engine);
   if (infers && outcome.end > 0) {
     program.padding_factor =
@@ -124,7 +161,7 @@ Reconstruction reconstruct(Trace& trace, const System& system, Replay replay,
   for (Processor& processor : program.processors) {
     if (!options.keep_details || !program.measured_cycles) processor.recorded = {};
   }
-  return {std::move(program), std::move(outcome)};
+  return {std::move(program), std::move(outcome), std::move(ideal)};
 }
 
 }  // namespace npe::detail

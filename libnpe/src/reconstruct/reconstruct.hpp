@@ -10,6 +10,7 @@ namespace npe::detail {
 struct Reconstruction {
   Program program;
   Outcome outcome;  ///< Reconstructing ends with a run of the program, which is worth keeping.
+  std::optional<Outcome> ideal;  ///< Of Model::none, if a spare thread could run that beside it.
 };
 
 /// Uses up a normalised trace's events, and adds to its warnings.

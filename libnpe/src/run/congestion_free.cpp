@@ -7,16 +7,18 @@ namespace npe::detail {
 
 // The closed form differs a little from the routers even for a processor that is alone. So one that
 // meets no other keeps its real times, and the difference is never taken for congestion.
-std::vector<ChipOutcome> congestion_free_ends(const Run& run, const Control& control) {
+std::vector<ChipOutcome> congestion_free_ends(const Run& run, const Control& control,
+                                              std::optional<Outcome> known) {
   const Outcome& real = run.outcome;
   if (real.model == Model::none ||
       std::ranges::none_of(real.processors, &ProcessorOutcome::is_contended))
     return real.chips;
   const Outcome ideal =
-      simulate(run.program, {.model = Model::none,
-                             .count_traffic = false,
-                             .threads = thread_count(control.jobs),
-                             .on_progress = [&](Cycle /*now*/) { control.report(1); }});
+      known ? std::move(*known)
+            : simulate(run.program, {.model = Model::none,
+                                     .count_traffic = false,
+                                     .threads = thread_count(control.jobs),
+                                     .on_progress = [&](Cycle /*now*/) { control.report(1); }});
   std::vector<ChipOutcome> chips(real.chips.size());
   for (std::size_t i = 0; i < real.processors.size(); ++i) {
     const ProcessorOutcome& own = (real.processors[i].is_contended ? ideal : real).processors[i];

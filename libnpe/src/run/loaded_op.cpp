@@ -71,8 +71,9 @@ std::vector<SampleRun> LoadedOp::sample_runs(Model model, const Control& control
   return runs;
 }
 
-void LoadedOp::remember(Outcome outcome) const {
+void LoadedOp::remember(Outcome outcome, std::optional<Outcome> ideal) const {
   Memory& memory = by_model_[static_cast<std::size_t>(outcome.model)];
+  if (ideal) memory.free_ends = congestion_free_ends({program, outcome}, {}, std::move(ideal));
   memory.outcome = std::make_shared<const Outcome>(std::move(outcome));
 }
 

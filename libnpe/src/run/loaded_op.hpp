@@ -40,7 +40,7 @@ struct LoadedOp {
   /// Simulates only if no earlier run has what is asked for.
   std::shared_ptr<const Outcome> outcome(const RunOptions& options, const Control& control) const;
   std::vector<SampleRun> sample_runs(Model model, const Control& control) const;
-  void remember(Outcome outcome) const;
+  void remember(Outcome outcome, std::optional<Outcome> ideal = std::nullopt) const;
   /// Likewise worked out once; see congestion_free_ends().
   std::vector<ChipOutcome> free_ends(const Outcome& real, const Control& control) const;
   Cycle end_of(Reading reading, Model model, const Control& control) const;

@@ -51,8 +51,9 @@ struct Run {
 };
 
 /// When each chip would end if no processor delayed another. Where several can meet, this takes a
-/// run of Model::none.
-std::vector<ChipOutcome> congestion_free_ends(const Run& run, const Control& control);
+/// run of Model::none, unless that is `known`.
+std::vector<ChipOutcome> congestion_free_ends(const Run& run, const Control& control,
+                                              std::optional<Outcome> known = std::nullopt);
 
 /// Fills in a result's times and statistics.
 void add_statistics(const Run& run, OpResult& result);
