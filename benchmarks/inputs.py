@@ -1,9 +1,11 @@
 """Synthetic inputs that stress what the repeated real traces do not."""
 
+import random
 from collections.abc import Callable
 from pathlib import Path
 
 import npe
+from npe import ops
 
 SIDE = 8
 CORES = [(x, y) for x in range(SIDE) for y in range(SIDE)]
@@ -78,6 +80,51 @@ def trace_folder(root: Path, name: str) -> Path:
     if not (root / name).exists():
         TRACES[name]().save_trace(root / name / ".logs")
     return root / name
+
+
+def _random_op(chance: random.Random) -> ops.Op:
+    rows, columns, depth = (32 * chance.randint(1, most) for most in (16, 24, 16))
+    dtype = chance.choice(["bfloat16", "bfloat8_b"])
+    tensor = ops.Tensor([rows, columns], dtype, memory=chance.choice(["dram", "dram", "l1"]))
+    calls: list[Callable[[], ops.Op]] = [
+        lambda: ops.matmul(tensor, ops.Tensor([columns, depth], dtype)),
+        lambda: ops.add(tensor, tensor),
+        lambda: ops.mul(tensor, tensor),
+        lambda: ops.gelu(tensor),
+        lambda: ops.softmax(tensor),
+        lambda: ops.layer_norm(tensor),
+        lambda: ops.transpose(tensor, 0, 1),
+        lambda: ops.untilize(tensor),
+    ]
+    return chance.choice(calls)()
+
+
+def network(root: Path, count: int = 2000) -> Path:
+    """Different ttnn ops, traced as today's profiler would: without barriers or semaphores."""
+    folder = root / "network"
+    if folder.exists():
+        return folder
+    chance = random.Random(1)
+    seen: set[str] = set()
+    while len(seen) < count:
+        op = _random_op(chance)
+        if (text := str(op.to_dict())) not in seen:
+            seen.add(text)
+            op.freeze().save_trace(folder / ".logs", len(seen), dialect="current")
+    return folder
+
+
+def four_core_ops(root: Path, count: int) -> Path:
+    folder = root / f"ops-{count}"
+    for number in range(0 if folder.exists() else count):
+        program = npe.Program("N150", name=f"Op{number % 37}")
+        pages = program.buffer("pages", 2048)
+        for core in CORES[:4]:
+            with program.kernel(core, "NCRISC").repeat(2 + number % 5) as kernel:
+                kernel.read(pages).read_barrier()
+            program.kernel(core, "BRISC").write(pages).write_barrier()
+        program.freeze().save_trace(folder / ".logs", number + 1)
+    return folder
 
 
 def program_file(root: Path, name: str, program: npe.Program) -> Path:

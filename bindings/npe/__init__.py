@@ -33,8 +33,8 @@ from ._results import (
     SizeCount,
     UnmodelledOp,
     Zone,
-    load_results,
 )
+from ._saved_results import load_results
 
 # Importing these only when they are used saves a short `npe analyze` a tenth of its time.
 _LATER = {

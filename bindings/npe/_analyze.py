@@ -26,6 +26,7 @@ def analyze(
     saturated_bytes: int | None = None,
     keep_transfers: bool = True,
     most_links: int | None = None,
+    compact: bool = False,
     ops_csv: PathLike | None = None,
     filled_csv: PathLike | None = None,
     names: Collection[str] = (),
@@ -49,6 +50,7 @@ def analyze(
     saturated_bytes: the true size of transfers that the profiler capped.
     keep_transfers: fill `OpResult.transfers`, at about 100 bytes each.
     most_links: list only this many of each op's busiest links and NIUs.
+    compact: keep each op's lists packed until they are used, in a tenth of the memory.
     ops_csv: an `ops_perf_results` report to join; by default the one beside `.logs`, if any.
     filled_csv: where to write a copy of that report with its NoC columns filled.
     names, ids, chips: keep only these ops and chips. Names may hold `*` and `?`.
@@ -79,6 +81,7 @@ def analyze(
         findings=findings,
         keep_transfers=keep_transfers,
         most_links=most_links,
+        compact=compact,
         timeline_dir=timeline_dir,
         compress_timelines=compress_timelines,
         filled_csv=filled_csv,

@@ -51,6 +51,7 @@ class Run:
         *,
         keep_transfers: bool = True,
         most_links: int | None = None,
+        compact: bool = False,
         jobs: int | None = None,
         on_progress: _Watch = None,
     ) -> OpResult: ...
@@ -123,9 +124,10 @@ class Testbed:
 
 register_dataclass: Callable[[type], None]
 read_results: Callable[[object], Analysis]
-result_document: Callable[
-    [Sequence[OpResult], Sequence[OpError], Sequence[UnmodelledOp] | None], str
-]
+read_op: Callable[[object, bool], OpResult]
+unpack_lists: Callable[[bytes, set[str]], dict[str, list[Any]]]
+json_line: Callable[[object, bytes], str]
+empty_document: Callable[[Sequence[OpError], Sequence[UnmodelledOp] | None], str]
 builtin_devices: Callable[[], list[str]]
 read_program: Callable[[object, Device, str, bool], FrozenProgram]
 check_change: Callable[[Change], None]

@@ -97,13 +97,14 @@ class Comparison(list[OpDiff]):
 
         The ratios leave a damaged op out of both runs, so that it cannot pass for a gain.
         """
-        rows = self.rows()
-        a_us, b_us = (sum(row[key] or 0 for row in rows) for key in ("a_us", "b_us"))
-        known = [row for row in rows if not row["problem"]]
-        known_us, lost_us = (
-            sum(row[key] or 0 for row in known) for key in ("a_us", "difference_us")
-        )
-        counts = Counter(row["status"] for row in rows)
+        a_us = b_us = known_us = lost_us = 0.0
+        for row in map(OpDiff.row, self):
+            a_us += row["a_us"] or 0
+            b_us += row["b_us"] or 0
+            if not row["problem"]:
+                known_us += row["a_us"] or 0
+                lost_us += row["difference_us"]
+        counts = Counter(pair.status for pair in self)
         return {
             "a_us": a_us,
             "b_us": b_us,
@@ -149,10 +150,11 @@ def _marks_of(entry: Entry) -> Marks:
     if isinstance(entry, OpError):
         trace = TRACE_NAME.fullmatch(entry.file)
         return Marks(trace and trace[1], trace and _place_of(entry)[1])
-    sizes = tuple((size.bytes, size.count) for size in entry.transfer_sizes)
-    work = tuple((one.transfers, one.bytes) for one in entry.processors if one.transfers)
+    sizes = tuple((size.bytes, size.count) for size in entry._glance("transfer_sizes"))
+    processors = entry._glance("processors")
+    work = tuple((one.transfers, one.bytes) for one in processors if one.transfers)
     traffic = hash((sizes, work))
-    ends = tuple((one.start, one.measured_end) for one in entry.processors)
+    ends = tuple((one.start, one.measured_end) for one in processors)
     recording = entry.measured_cycles and hash((traffic, entry.measured_cycles, ends))
     return Marks(entry.name, _place_of(entry)[1] or entry.id, traffic, recording, entry.time_us)
 

@@ -5,22 +5,29 @@ import csv
 import io
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from ._errors import InputError, OutputError
 from ._types import PathLike
 
 
-def read_text(path: PathLike) -> str:
+@contextlib.contextmanager
+def open_text(path: PathLike) -> Iterator[TextIO]:
     """UTF-8, with or without a byte-order mark."""
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        with open(path, encoding="utf-8-sig") as file:
+            yield file
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError as error:
         raise InputError(f"{path}: not UTF-8 ({error}); save it as UTF-8") from None
+
+
+def read_text(path: PathLike) -> str:
+    with open_text(path) as file:
+        return file.read()
 
 
 def write_file(path: PathLike, content: str | bytes | Iterable[bytes]) -> None:
@@ -119,5 +126,5 @@ def is_saved_result(path: PathLike) -> bool:
         return False
     # Traces are JSON lists, and can be large; of the objects, only results have this key.
     with open(path, encoding="utf-8-sig", errors="replace") as file:
-        start = file.read(256)
-        return start.lstrip().startswith("{") and '"schema_version"' in start + file.read()
+        start, key = file.read(256), '"schema_version"'
+        return start.lstrip().startswith("{") and (key in start or key in start + file.read())

@@ -250,6 +250,7 @@ class OpSet:
         findings: bool | int = False,
         keep_transfers: bool = True,
         most_links: int | None = None,
+        compact: bool = False,
         timeline_dir: PathLike | None = None,
         compress_timelines: bool = False,
         filled_csv: PathLike | None = None,
@@ -268,6 +269,7 @@ class OpSet:
             "changes": self._changes_by_file(changes),
             "keep_transfers": keep_transfers,
             "most_links": most_links,
+            "compact": compact,
             "with_findings": count == len(self),
             "with_loads": filled_csv is not None,
         }
@@ -380,6 +382,7 @@ class OpSet:
         changes: ChangesByFile,
         keep_transfers: bool,
         most_links: int | None,
+        compact: bool,
         with_findings: bool,
         with_loads: bool,
         timelines: _core.TimelineFolder | None = None,
@@ -399,7 +402,11 @@ class OpSet:
             on_progress=on_progress,
         )
         op = run.statistics(
-            keep_transfers=keep_transfers, most_links=most_links, jobs=jobs, on_progress=on_progress
+            keep_transfers=keep_transfers,
+            most_links=most_links,
+            compact=compact,
+            jobs=jobs,
+            on_progress=on_progress,
         )
         if self._kept and not model:
             self._kept.offer(index, program, op.time_us, op.transfer_count + TRANSFERS_PER_OP)

@@ -17,7 +17,7 @@ class _Stay(NamedTuple):
     op: OpResult
 
     def cores(self) -> set[tuple[int, int]]:
-        return {(one.x, one.y) for one in self.op.processors if one.device == self.chip}
+        return {(one.x, one.y) for one in self.op._glance("processors") if one.device == self.chip}
 
 
 def warn_of_overlaps(ops: Sequence[OpResult]) -> None:
@@ -25,7 +25,7 @@ def warn_of_overlaps(ops: Sequence[OpResult]) -> None:
     stays = [
         _Stay(chip.device, chip.first_timestamp, chip.first_timestamp + chip.measured_cycles, op)
         for op in ops
-        for chip in op.chips
+        for chip in op._glance("chips")
         if op.id and chip.first_timestamp and chip.measured_cycles
     ]
     running: list[tuple[_Stay, set[tuple[int, int]]]] = []

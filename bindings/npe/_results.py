@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from . import _core
 from ._change import Change
 from ._errors import InputError
-from ._files import read_text, write_file
+from ._files import write_file
 from ._html import html_records, html_table
 from ._selection import listed, matches, none_selected, select
 from ._types import PathLike
@@ -28,6 +27,12 @@ TRANSFER_KINDS = ("read", "write", "multicast", "send")
 
 # An op with one of these warnings took a time that its simulation does not explain.
 FAR_OFF = ("prediction-far-off", "slower-than-model", "rows-differ", "events-lost")
+
+# What a compact result keeps packed, as in writers/packed_lists.cpp.
+LISTS = {
+    *("transfer_sizes", "nocs", "chips", "links", "nius", "dram_channels", "ethernet_links"),
+    *("zones", "processors"),
+}
 
 Port = Literal["in", "out", "east", "south", "west", "north"]
 
@@ -245,6 +250,7 @@ class Findings:
     advice: list[Advice]
     changes_tried: int
     advice_withheld: str | None = None  # The code of the warning that is the reason.
+    tried_on_pct: float | None = None  # Of a long op, if only its start was simulated for advice.
 
 
 @dataclass
@@ -309,6 +315,41 @@ class OpResult:
         # The first release saved no speed-up, and nothing of another clock.
         if self.speedup is None and self.baseline_cycles is not None and self.predicted_cycles:
             self.speedup = self.baseline_cycles / self.predicted_cycles
+
+    def _with_packed_lists(self, packed: bytes) -> OpResult:
+        self.__dict__ = {name: value for name, value in vars(self).items() if name not in LISTS}
+        vars(self)["_packed"] = packed
+        return self
+
+    def _unpack(self) -> dict[str, Any]:
+        if packed := vars(self).get("_packed"):
+            for name, items in _core.unpack_lists(packed, LISTS).items():
+                vars(self).setdefault(name, items)
+            vars(self).pop("_packed", None)
+        return vars(self)
+
+    def _glance(self, name: str) -> list[Any]:
+        """One of the lists, leaving a compact result compact."""
+        packed = vars(self).get("_packed")
+        if not packed or name in vars(self):
+            return list(getattr(self, name))
+        return _core.unpack_lists(packed, {name})[name]
+
+    def _json_line(self) -> str:
+        packed = vars(self).get("_packed")
+        if packed and LISTS.isdisjoint(vars(self)):
+            return _core.json_line(dict.fromkeys(LISTS, ()) | vars(self), packed)
+        return _core.json_line(self, b"")
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name in LISTS and name in self._unpack():
+                return vars(self)[name]
+            raise AttributeError(f"'OpResult' object has no attribute '{name}'")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._unpack()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -438,9 +479,10 @@ class OpResult:
             *("predicted_cycles", "error_pct", "congestion_free_cycles", "congestion_impact_pct"),
             *("dram_util_pct", "transfer_count", "transfer_bytes", "baseline_cycles", "speedup"),
         )
+        nocs = self._glance("nocs")
         return {name: getattr(self, name) for name in names} | {
-            "link_util_pct": sum(noc.link_util_pct for noc in self.nocs) / len(self.nocs),
-            "max_link_util_pct": max(noc.max_link_util_pct for noc in self.nocs),
+            "link_util_pct": sum(noc.link_util_pct for noc in nocs) / len(nocs),
+            "max_link_util_pct": max(noc.max_link_util_pct for noc in nocs),
             "bottleneck": self.bottleneck.kind,
             "bottleneck_where": self.bottleneck.where,
             "speedup_low": self.speedup_range and self.speedup_range[0],
@@ -511,10 +553,18 @@ class Analysis:
 
     def to_json(self) -> str:
         """The document that `npe analyze --json` writes."""
-        return _core.result_document(self.ops, self.errors, self.unmodelled)
+        return "".join(self.json_parts())
+
+    def json_parts(self) -> Iterator[str]:
+        """That document op by op, so that it need not fit in memory."""
+        start, _, end = _core.empty_document(self.errors, self.unmodelled).partition("\n")
+        yield start
+        for index, op in enumerate(self.ops):
+            yield (",\n" if index else "\n") + op._json_line()
+        yield "\n" + end
 
     def save(self, path: PathLike) -> None:
-        write_file(path, self.to_json())
+        write_file(path, map(str.encode, self.json_parts()))
 
 
 def warning_lines(warnings: Iterable[OpWarning]) -> str | None:
@@ -526,20 +576,6 @@ def warning_lines(warnings: Iterable[OpWarning]) -> str | None:
 def _advice_table(advice: list[tuple[OpResult, Advice]]) -> str:
     rows = [(op.name, one.text, one.speedup, one.speedup_range, one.flags) for op, one in advice]
     return html_table(rows, ["op", "advice", "speedup", "range", "whatif flags"]) if rows else ""
-
-
-def load_results(path: PathLike) -> Analysis:
-    """Opens a document that `Analysis.save` or `npe analyze --json` wrote."""
-    text = read_text(path)
-    try:
-        document = json.loads(text)
-        if document["schema_version"] and document.get("format") == "npe-plan":
-            raise InputError("it is a plan, for `npe whatif --changes`")
-        if document["schema_version"] <= _core.SCHEMA_VERSION:
-            return _core.read_results(document)
-    except (InputError, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(f"{path}: not a libnpe result ({error})") from None
-    raise InputError(f"{path} was written by a newer libnpe; upgrade to open it")
 
 
 # C++ makes each of these from the struct in its headers that has the same fields.

@@ -42,6 +42,12 @@ py::handle interned(const std::vector<std::string>& keys) {
   return py::tuple(texts).release();
 }
 
+py::object field_of(py::handle source, py::handle key) {
+  if (!py::isinstance<py::dict>(source)) return py::getattr(source, key, py::none());
+  PyObject* item = PyDict_GetItem(source.ptr(), key.ptr());
+  return py::reinterpret_borrow<py::object>(item != nullptr ? item : Py_None);
+}
+
 void refuse(py::handle value, std::string_view expected) {
   throw InputError(fmt::format("expected {}, not {:.60}", expected, text_from(py::repr(value))));
 }

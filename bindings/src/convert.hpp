@@ -37,6 +37,8 @@ std::size_t choice_from(py::handle value, const std::vector<std::string_view>& c
 py::list items_from(py::handle value, std::optional<std::size_t> count = std::nullopt);
 Device device_from(py::handle value);
 
+/// From a dict or an object; None if it has no such field.
+py::object field_of(py::handle source, py::handle key);
 py::handle interned(const std::vector<std::string>& keys);
 
 template <Described Struct>
@@ -90,8 +92,7 @@ Struct struct_from(py::handle source) {
   Struct value;
   detail::for_each_field(value, [&]<class Field>(std::size_t i, Field& field) {
     const py::handle key = PyTuple_GET_ITEM(python_keys<Struct>().ptr(), i);
-    const py::object item = py::isinstance<py::dict>(source) ? source.attr("get")(key)
-                                                             : py::getattr(source, key, py::none());
+    const py::object item = field_of(source, key);
     if (kIsOptions && item.is_none()) return;
     try {
       field = from_python<Field>(item);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "writers/packed_lists.hpp"
 #include "writers/results.hpp"
 
 namespace npe::bindings {
@@ -30,15 +31,35 @@ void bind_results(py::module_& module) {
   module.attr("SCHEMA_VERSION") = detail::kResultSchemaVersion;
   module.def("register_dataclass", register_dataclass);
   module.def("read_results", [](const Analysis& analysis) { return analysis; });
-  module.def("result_document", [](py::handle ops, const std::vector<OpError>& errors,
-                                   const std::optional<std::vector<UnmodelledOp>>& unmodelled) {
-    std::vector<std::string> lines;
-    for (const py::handle op : ops) lines.push_back(detail::json_line(from_python<OpResult>(op)));
-    return detail::result_document(lines, errors, unmodelled);
+  module.def("read_op",
+             [](OpResult op, bool compact) { return result_to_python(std::move(op), compact); });
+  module.def("unpack_lists", [](std::string_view packed, const std::set<std::string>& names) {
+    OpResult op;
+    detail::unpack_lists(packed, op);
+    py::dict lists;
+    detail::for_each_field(op, [&](std::size_t i, const auto& field) {
+      const std::string& name = detail::keys_of<OpResult>()[i];
+      if (names.contains(name)) lists[name.c_str()] = to_python(field);
+    });
+    return lists;
+  });
+  module.def("json_line", [](OpResult op, std::string_view packed) {
+    if (!packed.empty()) detail::unpack_lists(packed, op);
+    return detail::json_line(op);
+  });
+  module.def("empty_document", [](const std::vector<OpError>& errors,
+                                  const std::optional<std::vector<UnmodelledOp>>& unmodelled) {
+    return detail::result_document({}, errors, unmodelled);
   });
 }
 
 }  // namespace
+
+py::object result_to_python(OpResult op, bool compact) {
+  if (!compact) return to_python(op);
+  const py::bytes packed = detail::pack_lists(op);
+  return to_python(op).attr("_with_packed_lists")(packed);
+}
 
 Control control_of(py::handle given) {
   const bool has_jobs = py::isinstance<py::tuple>(given);

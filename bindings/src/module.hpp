@@ -12,6 +12,9 @@ using WithoutGil = py::call_guard<py::gil_scoped_release>;
 /// or None, perhaps in a pair after the number of jobs.
 Control control_of(py::handle given);
 
+/// With `compact`, its lists stay packed until they are used.
+py::object result_to_python(OpResult op, bool compact);
+
 ReadOptions read_options_of(py::handle device, py::handle saturated_bytes);
 
 /// Runs `work`, which must not touch Python, while other threads may.

@@ -141,11 +141,12 @@ void bind_program(py::module_& module) {
   module.def("simulate", simulate, WithoutGil());
 }
 
-py::object run_statistics(const Run& run, bool keep_transfers, py::handle most_links,
+py::object run_statistics(const Run& run, bool keep_transfers, py::handle most_links, bool compact,
                           py::handle jobs, py::handle on_progress) {
   const std::size_t most = most_links.is_none() ? SIZE_MAX : integer_from(most_links, 0, INT64_MAX);
   const Control control = control_of(py::make_tuple(jobs, on_progress));
-  py::object result = to_python(without_gil([&] { return detail::result_of(run, most, control); }));
+  py::object result =
+      result_to_python(without_gil([&] { return detail::result_of(run, most, control); }), compact);
   if (keep_transfers)
     result.attr("_transfers") = pack(without_gil([&] { return transfers(run, control); }));
   return result;
@@ -189,7 +190,7 @@ void bind_run(py::module_& module) {
       .def_property_readonly("program", [](const Run& self) { return self.program(); })
       .def_property_readonly("predicted_cycles", &Run::predicted_cycles)
       .def("statistics", run_statistics, py::kw_only(), "keep_transfers"_a = true,
-           "most_links"_a = none, "jobs"_a = none, "on_progress"_a = none,
+           "most_links"_a = none, "compact"_a = false, "jobs"_a = none, "on_progress"_a = none,
            "All of the op's figures, with its bottleneck and, after a change, its gain.")
       .def("findings", run_findings, py::kw_only(), "advise"_a = true, "jobs"_a = none,
            "on_progress"_a = none,

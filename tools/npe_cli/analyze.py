@@ -164,7 +164,7 @@ def open_run(path: str, arguments: argparse.Namespace) -> npe.Analysis:
     """One side of a comparison: a saved result, or whatever `npe analyze` takes."""
     settings = input_options(arguments)
     if is_saved_result(path):
-        saved = npe.load_results(path)
+        saved = npe.load_results(path, compact=True)
         if models := {op.model for op in saved.ops} - {arguments.model}:
             note(f"warning: {path} was saved with --model {min(models)}, not {arguments.model}")
         return saved.selected(**{key: settings[key] for key in ("names", "ids", "execution")})
@@ -172,7 +172,12 @@ def open_run(path: str, arguments: argparse.Namespace) -> npe.Analysis:
         settings["ops_csv"] = None  # A report belongs to one run.
     with progress(f"analysing {path}") as on_progress:
         return npe.analyze(
-            path, keep_transfers=False, most_links=0, on_progress=on_progress, **settings
+            path,
+            keep_transfers=False,
+            most_links=0,
+            compact=True,
+            on_progress=on_progress,
+            **settings,
         )
 
 
@@ -244,6 +249,7 @@ def run(arguments: argparse.Namespace, changes: "Sequence[npe.Change] | npe.Plan
             findings=findings_count(arguments),
             keep_transfers=False,
             most_links=None if arguments.all_links else LINKS_IN_JSON,
+            compact=not arguments.html,
             timeline_dir=arguments.timeline,
             compress_timelines=arguments.compress,
             filled_csv=arguments.filled_csv,
@@ -251,7 +257,7 @@ def run(arguments: argparse.Namespace, changes: "Sequence[npe.Change] | npe.Plan
             on_progress=on_progress,
         )
     if arguments.json:
-        options.write_text(arguments.json, analysis.to_json())
+        options.write_text(arguments.json, analysis.json_parts())
     if arguments.csv:
         write_csv(arguments.csv, analysis.rows())
     if analysis.ops:

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from npe.files import write_file
@@ -60,8 +60,9 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def write_text(target: str, text: str) -> None:
+def write_text(target: str, text: str | Iterable[str]) -> None:
+    parts = [text] if isinstance(text, str) else text
     if target == "-":
-        sys.stdout.write(text)
+        sys.stdout.writelines(parts)
     else:
-        write_file(target, text)
+        write_file(target, map(str.encode, parts))

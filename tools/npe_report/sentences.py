@@ -88,6 +88,11 @@ def advice_lines(findings: npe.Findings, op: npe.OpResult | None = None) -> list
             f"Nothing helps: of the changes simulated ({findings.changes_tried}), "
             "none is sure to gain."
         )
+    if findings.tried_on_pct:
+        lines.append(
+            f"Estimated on the op's first {findings.tried_on_pct:.0f}%, which is like the rest; "
+            "`npe whatif` simulates all of it."
+        )
     if op and op.l1_bytes is not None:
         lines.append(
             "`npe optimize` ranks its "

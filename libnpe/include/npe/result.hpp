@@ -193,7 +193,9 @@ struct Findings {
   std::int64_t changes_tried = 0;
   /// The code of the warning because of which no change was tried.
   std::optional<std::string> advice_withheld;
-  NPE_FIELDS(start, end, zone, critical_path, advice, changes_tried, advice_withheld)
+  /// For a long op: the share of it, from its start, that the advice is estimated on.
+  std::optional<double> tried_on_pct = std::nullopt;
+  NPE_FIELDS(start, end, zone, critical_path, advice, changes_tried, advice_withheld, tried_on_pct)
 };
 
 /// An op's times in tt-metal's ops report: the longest among its chips.

@@ -45,18 +45,21 @@ void for_each_op(const std::vector<OpFiles>& ops, const Control& control, const 
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return sizes[i]; });
 
-  std::vector<std::atomic<double>> shares_done(ops.size());
+  const double all_bytes = std::max(1.0, std::accumulate(sizes.begin(), sizes.end(), 0.0));
+  std::atomic<double> bytes_done = 0;
   const auto report = [&](double /*share_of_ops*/) {
-    control.report(std::inner_product(sizes.begin(), sizes.end(), shares_done.begin(), 0.0) /
-                   std::max(1.0, std::accumulate(sizes.begin(), sizes.end(), 0.0)));
+    control.report(std::min(1.0, bytes_done / all_bytes));
   };
   run_parallel(order.size(), {control.jobs, report}, [&](std::size_t turn, const Control& own) {
-    std::atomic<double>& done = shares_done[order[turn]];
+    double done = 0;
+    const auto advance = [&](double share) {
+      if (share > done) bytes_done += (share - std::exchange(done, share)) * sizes[order[turn]];
+    };
     work(order[turn], {own.jobs, [&](double share_done) {
                          own.report();
-                         if (share_done > done) done.store(share_done, std::memory_order_relaxed);
+                         advance(share_done);
                        }});
-    done = 1;
+    advance(1);
   });
   report(1);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "findings/candidates.hpp"
+#include "findings/excerpt.hpp"
 #include "findings/gain.hpp"
 #include "npe/error.hpp"
 #include "support/parallel.hpp"
@@ -18,16 +19,19 @@ constexpr const char* kIfComputeKeepsUp =
 // Each call costs more under the profiler, which makes some changes look better than they are.
 class Adviser {
  public:
-  Adviser(const LoadedOp& op, Model model, const Control& control)
+  Adviser(const LoadedOp& op, const Run& unchanged, const Excerpt* excerpt, const Control& control)
       : op_(op),
-        model_(model),
+        excerpt_(excerpt),
+        model_(unchanged.outcome.model),
         control_(control),
-        unchanged_outcome_(op.unchanged().outcome({model, false}, control)),
-        unchanged_{op.unchanged().program, *unchanged_outcome_} {}
+        unchanged_(unchanged),
+        tried_(excerpt != nullptr ? excerpt->program : unchanged.program) {}
 
   void advise(Findings& findings) {
     std::vector<Trial> trials;
-    for (const Candidate& candidate : candidates_for(op_.program)) trials.push_back({candidate});
+    for (const Candidate& candidate :
+         candidates_for(excerpt_ != nullptr && op_.changes.empty() ? tried_ : op_.program))
+      trials.push_back({candidate});
     if (trials.empty()) return;
     trials.emplace_back();  // No change.
     run_parallel(trials.size(), control_, [&](std::size_t i, const Control& own) {
@@ -49,6 +53,8 @@ class Adviser {
       trials[i / 2].ends[reading] = end_of(trials[i / 2], static_cast<Reading>(reading), own);
     });
     std::vector<std::optional<Advice>> advice(trials.size() - 1);
+    if (excerpt_ != nullptr)
+      excerpt_cycles_ = end_of_reading(tried_, Reading::likely, op_.changes, model_, control_);
     run_parallel(advice.size(), control_, [&](std::size_t i, const Control& own) {
       advice[i] = advice_of(trials[i], trials.back().ends, own);
     });
@@ -70,9 +76,12 @@ class Adviser {
     changes.push_back({.no_profiler = true});
     changes.push_back(trial.candidate.change);
     try {
-      return end_of_reading(unchanged_.program, reading, changes, model_, control);
+      return end_of_reading(tried_, reading, changes, model_, control);
+    } catch (const SimulationError&) {
+      if (excerpt_ != nullptr) throw;
+      return kFailed;  // The changed program is past a limit.
     } catch (const Error&) {
-      return kFailed;  // The cores do not fit, or the changed program is past a limit.
+      return kFailed;  // The cores do not fit.
     }
   }
 
@@ -103,35 +112,65 @@ class Adviser {
 
   std::optional<Advice> advice_of(const Trial& trial, const Ends& before,
                                   const Control& control) const {
-    const Gain gain = gain_between(before, trial.ends, unchanged_);
+    Gain gain = gain_between(before, trial.ends, unchanged_);
+    if (excerpt_ != nullptr) {
+      const double margin = 1 + excerpt_->miss + threshold::kLeastGainError;
+      gain.range = {gain.range[0] / margin, gain.range[1] * margin};
+    }
     if (gain.range[0] < least_sure_speedup_) return std::nullopt;
-    // Its time is that of `npe whatif` with the same flags.
-    Program program = op_.program;
-    apply_change(trial.candidate.change, program);
-    const Outcome outcome = simulate(
-        program,
-        {.model = model_, .count_traffic = false, .on_progress = progress_of(program, control)});
-    const bool is_conditional = program.has_unseen_consumer && program.waits == Waits::inferred;
+    const auto [cycles, hides_waits] = time_after(trial.candidate.change, control);
+    const bool is_conditional =
+        op_.program.has_unseen_consumer && op_.program.waits == Waits::inferred;
     return Advice{trial.candidate.text + (is_conditional ? kIfComputeKeepsUp : ""),
                   trial.candidate.flags,
-                  program.padded(outcome.end),
+                  op_.program.padded(cycles),
                   gain.speedup,
-                  may_hide_waits({program, outcome}),
+                  hides_waits,
                   gain.range};
   }
 
+  // As `npe whatif` gives it with the same flags, and whether waits may hide in it.
+  std::pair<Cycle, bool> time_after(const Change& change, const Control& control) const {
+    Program program = excerpt_ != nullptr ? tried_ : op_.program;
+    for (std::size_t i = 0; excerpt_ != nullptr && i < op_.changes.size(); ++i)
+      apply_change(op_.changes[i], program);
+    apply_change(change, program);
+    const Outcome outcome = simulate(
+        program,
+        {.model = model_, .count_traffic = false, .on_progress = progress_of(program, control)});
+    const double scale = excerpt_ != nullptr
+                             ? static_cast<double>(op_.outcome({model_, false}, control)->end) /
+                                   static_cast<double>(excerpt_cycles_)
+                             : 1;
+    return {whole_cycles(scale * static_cast<double>(outcome.end)),
+            may_hide_waits({program, outcome})};
+  }
+
   const LoadedOp& op_;
+  const Excerpt* excerpt_;
   Model model_;
   const Control& control_;
-  std::shared_ptr<const Outcome> unchanged_outcome_;
-  Run unchanged_;
+  const Run& unchanged_;
+  const Program& tried_;
+  Cycle excerpt_cycles_ = 0;
   double least_sure_speedup_ = threshold::kLeastSureSpeedup;
 };
 
 }  // namespace
 
 void add_advice(const LoadedOp& op, Model model, const Control& control, Findings& findings) {
-  Adviser(op, model, control).advise(findings);
+  const auto outcome = op.unchanged().outcome({model, false}, control);
+  const Run unchanged{op.unchanged().program, *outcome};
+  if (const auto excerpt = excerpt_of(unchanged, control)) {
+    try {
+      Adviser(op, unchanged, &*excerpt, control).advise(findings);
+      findings.tried_on_pct = 100 * excerpt->share;
+      return;
+    } catch (const Error&) {
+      findings.advice.clear();  // A change may need the rounds that were cut off.
+    }
+  }
+  Adviser(op, unchanged, nullptr, control).advise(findings);
 }
 
 }  // namespace npe::detail

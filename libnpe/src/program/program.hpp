@@ -108,10 +108,10 @@ enum class Waits : std::uint8_t {
   recorded,  ///< Transfers start at fixed times, and never hold up their processor.
 };
 
-struct Program {
+/// All of a program but its processors, whose steps are most of its size.
+struct ProgramFrame {
   System system;
   std::vector<int> chips;  ///< The device id of each chip index, ascending.
-  std::vector<Processor> processors;
   std::vector<Rectangle> rectangles;
   std::vector<std::vector<Leg>> routes;
   bool has_2d_routes = false;  ///< Only the 2D firmware can follow one of them.
@@ -150,6 +150,10 @@ struct Program {
   const std::vector<Leg>& route(const Transfer& send) const {
     return routes[static_cast<std::size_t>(std::get<RouteId>(send.target))];
   }
+};
+
+struct Program : ProgramFrame {
+  std::vector<Processor> processors;
 };
 
 /// Makes each processor's write barriers, but for its last, wait only until the writes have left.

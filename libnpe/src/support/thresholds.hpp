@@ -121,6 +121,16 @@ constexpr std::size_t kMostAdvice = 3;
 /// Larger merges, and deeper reading ahead, rarely fit a real kernel's L1.
 constexpr std::int64_t kAdvisedMerge = 4;
 constexpr int kAdvisedReadsInFlight = 4;
+/// Changes to a long op are tried on its start: this many transfers, so that all take well under a
+/// second, and this many for each processor, so that its pipeline fills,
+constexpr double kLeastExcerptTransfers = 2000;
+constexpr double kLeastExcerptTransfersEach = 48;
+/// but no less than this share, which costs about half a run of the whole.
+constexpr double kLeastExcerptShare = 1.0 / 64;
+/// A larger part saves too little to be worth its error.
+constexpr double kLargestExcerptShare = 1.0 / 4;
+/// Its mix of transfers, and its time for each, must be the op's within this share.
+constexpr double kExcerptTolerance = 0.1;
 
 // Op models.
 

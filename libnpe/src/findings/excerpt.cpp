@@ -1,0 +1,110 @@
+#include "findings/excerpt.hpp"
+
+#include <cmath>
+#include <unordered_map>
+
+#include "program/step_cursor.hpp"
+#include "support/thresholds.hpp"
+
+namespace npe::detail {
+namespace {
+
+// How many transfers a program has of each type, NoC, target and size.
+struct Mix {
+  std::unordered_map<std::uint64_t, double> counts;
+  double transfers = 0;
+  std::vector<std::size_t> steps;  // By processor.
+
+  explicit Mix(const Program& program) {
+    for (const Processor& processor : program.processors) {
+      StepCursor cursor(program, processor);
+      while (cursor.next()) {
+        if (const auto* transfer = cursor.step().as<Transfer>()) add(*transfer);
+      }
+      steps.push_back(cursor.index() + 1);
+    }
+  }
+
+  void add(const Transfer& transfer) {
+    const auto target =
+        std::visit([](auto id) { return static_cast<std::uint64_t>(id); }, transfer.target);
+    const auto type =
+        (static_cast<std::uint64_t>(transfer.kind) * kMostNocs) + index_of(transfer.noc);
+    ++counts[(static_cast<std::uint64_t>(transfer.bytes) << 28U) ^ (target << 4U) ^ type];
+    ++transfers;
+  }
+
+  // The share of its transfers that `part` has too few of.
+  double lacking_in(const Mix& part) const {
+    double lacking = 0;
+    for (const auto& [key, count] : counts) {
+      const auto found = part.counts.find(key);
+      const double share = found == part.counts.end() ? 0 : found->second / part.transfers;
+      lacking += std::max(0.0, (count / transfers) - share);
+    }
+    return lacking;
+  }
+};
+
+void end_after(std::size_t count, Processor& processor) {
+  processor.steps.resize(count);
+  for (Step& step : std::views::reverse(processor.steps)) {
+    auto* transfer = step.as<Transfer>();
+    if (transfer == nullptr || transfer->kind != TransferKind::multicast) continue;
+    transfer->linked = false;  // It would keep its path for ever.
+    break;
+  }
+  processor.steps.emplace_back();
+}
+
+Program first_part(const Program& whole, const std::vector<std::size_t>& steps, double share) {
+  Program part{whole, {}};
+  for (const Processor& processor : whole.processors) {
+    const auto all = static_cast<double>(steps[part.processors.size()]);
+    const auto wanted = static_cast<std::size_t>(std::ceil(share * all));
+    Processor& own = part.processors.emplace_back(Processor{
+        processor.tile, processor.name, processor.start, {}, {}, false, processor.is_inferred});
+    for (StepCursor cursor(whole, processor); own.steps.size() < wanted && cursor.next();)
+      own.steps.push_back(cursor.step());
+    end_after(own.steps.size(), own);
+  }
+  // A processor ends before its first wait for a step that another no longer has.
+  const Outcome probe = simulate(
+      part,
+      {.model = Model::none, .keep_details = true, .count_traffic = false, .may_stop_short = true});
+  for (std::size_t i = 0; i < part.processors.size(); ++i)
+    end_after(probe.processors[i].step_times.size() - 1, part.processors[i]);
+  std::erase_if(part.doubts, [&](const auto& doubt) {
+    return doubt.first.step + 1 >= part.processors[doubt.first.processor].steps.size();
+  });
+  return part;
+}
+
+}  // namespace
+
+std::optional<Excerpt> excerpt_of(const Run& whole, const Control& control) {
+  const Mix all(whole.program);
+  const auto movers = static_cast<double>(
+      std::ranges::count_if(whole.outcome.processors,
+                            [](const ProcessorOutcome& one) { return one.last_completion > 0; }));
+  const double least =
+      std::max(threshold::kLeastExcerptTransfers, movers * threshold::kLeastExcerptTransfersEach);
+  for (double share = std::max(threshold::kLeastExcerptShare, least / std::max(1.0, all.transfers));
+       share <= threshold::kLargestExcerptShare; share *= 2) {
+    Excerpt excerpt{first_part(whole.program, all.steps, share)};
+    const Mix own(excerpt.program);
+    if (own.transfers == 0 || all.lacking_in(own) > threshold::kExcerptTolerance) continue;
+    excerpt.share = own.transfers / all.transfers;
+    const Cycle end =
+        simulate(excerpt.program, {.model = whole.outcome.model,
+                                   .count_traffic = false,
+                                   .on_progress = progress_of(whole.program, control)})
+            .end;
+    excerpt.miss = std::abs(
+        (static_cast<double>(end) / excerpt.share / static_cast<double>(whole.outcome.end)) - 1);
+    if (excerpt.miss <= threshold::kExcerptTolerance) return excerpt;
+  }
+  return std::nullopt;
+}
+
+}  // namespace npe::detail
