@@ -1,6 +1,7 @@
 #include "findings/advice.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "findings/candidates.hpp"
 #include "findings/excerpt.hpp"
@@ -114,7 +115,8 @@ class Adviser {
                                   const Control& control) const {
     Gain gain = gain_between(before, trial.ends, unchanged_);
     if (excerpt_ != nullptr) {
-      const double margin = 1 + excerpt_->miss + threshold::kLeastGainError;
+      const double margin =
+          (1 + excerpt_->miss) * std::pow(gain.speedup, threshold::kExcerptGainErrorShare);
       gain.range = {gain.range[0] / margin, gain.range[1] * margin};
     }
     if (gain.range[0] < least_sure_speedup_) return std::nullopt;

@@ -5,6 +5,7 @@
 
 #include "program/step_cursor.hpp"
 #include "support/thresholds.hpp"
+#include "whatif/reordering.hpp"
 
 namespace npe::detail {
 namespace {
@@ -74,6 +75,10 @@ Program first_part(const Program& whole, const std::vector<std::size_t>& steps, 
       {.model = Model::none, .keep_details = true, .count_traffic = false, .may_stop_short = true});
   for (std::size_t i = 0; i < part.processors.size(); ++i)
     end_after(probe.processors[i].step_times.size() - 1, part.processors[i]);
+  // A reserve that has lost its push would pass for a wait until the queue has drained.
+  for (auto drains = find_drains(part); !drains.empty(); drains = find_drains(part)) {
+    for (const auto& [queue, at] : drains) part.processors[at.processor].steps[at.step].effect = {};
+  }
   std::erase_if(part.doubts, [&](const auto& doubt) {
     return doubt.first.step + 1 >= part.processors[doubt.first.processor].steps.size();
   });
@@ -83,6 +88,8 @@ Program first_part(const Program& whole, const std::vector<std::size_t>& steps, 
 }  // namespace
 
 std::optional<Excerpt> excerpt_of(const Run& whole, const Control& control) {
+  // Such a wait, at the op's end, limits what a change may do to all the rounds before it.
+  if (!find_drains(whole.program).empty()) return std::nullopt;
   const Mix all(whole.program);
   const auto movers = static_cast<double>(
       std::ranges::count_if(whole.outcome.processors,

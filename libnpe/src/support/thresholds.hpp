@@ -123,14 +123,16 @@ constexpr std::int64_t kAdvisedMerge = 4;
 constexpr int kAdvisedReadsInFlight = 4;
 /// Changes to a long op are tried on its start: this many transfers, so that all take well under a
 /// second, and this many for each processor, so that its pipeline fills,
-constexpr double kLeastExcerptTransfers = 2000;
-constexpr double kLeastExcerptTransfersEach = 48;
-/// but no less than this share, which costs about half a run of the whole.
-constexpr double kLeastExcerptShare = 1.0 / 64;
+constexpr double kLeastExcerptTransfers = 4000;
+constexpr double kLeastExcerptTransfersEach = 64;
+/// but no less than this share, at which they cost less than a run of the whole.
+constexpr double kLeastExcerptShare = 1.0 / 32;
 /// A larger part saves too little to be worth its error.
-constexpr double kLargestExcerptShare = 1.0 / 4;
+constexpr double kLargestExcerptShare = 1.0 / 6;
 /// Its mix of transfers, and its time for each, must be the op's within this share.
 constexpr double kExcerptTolerance = 0.1;
+/// Congestion builds up slowly, so this share of a gain, in its logarithm, may differ in the rest.
+constexpr double kExcerptGainErrorShare = 0.15;
 
 // Op models.
 

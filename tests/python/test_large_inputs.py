@@ -1,0 +1,117 @@
+"""The shortcuts for long ops and large runs give what the long way gives."""
+
+import copy
+import json
+import pickle
+import random
+
+import npe
+import pytest
+from helpers import barrier, call, dram_readers, grid, only_error, only_op, save, traced, zone
+
+
+def looping_records(seed):
+    chance = random.Random(seed)
+    records = []
+    for core in [(1, 1), (2, 1), (3, 2)]:
+        time = 50
+        for _ in range(500):
+            bank, size = chance.choice([(0, 1), (5, 0), (5, 2)]), chance.choice([64, 2048])
+            records += [call(time, "READ", bank, size, core=core)]
+            records += barrier(time + 40, time + 500, core=core)
+            time += chance.randrange(600, 9000)
+        records += zone("NCRISC-KERNEL", 0, time, core=core)
+    return records
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_repeated_records_read_as_parsed_ones(tmp_path, seed):
+    """A key that differs in each record keeps any from repeating."""
+    records = looping_records(seed)
+    unique = [one | {"serial": number} for number, one in enumerate(records)]
+    quick, parsed = (
+        only_op(save(tmp_path / name, one)) for name, one in [("a", records), ("b", unique)]
+    )
+    assert quick == parsed
+    assert quick.transfer_count == 1500
+    assert (quick.transfers == parsed.transfers).all()
+
+
+@pytest.mark.parametrize("stamp", ["05", "5e999", "-5", "5.5", "9" * 19, ""])
+def test_a_bad_timestamp_among_repeats_is_named(tmp_path, stamp):
+    records = looping_records(0)
+    records[2000]["timestamp"] = "here"
+    file = save(tmp_path, records)
+    file.write_text(file.read_text().replace('"here"', stamp))
+    assert "event 2000" in only_error(file)
+
+
+def test_a_second_thread_changes_nothing_in_a_long_trace(tmp_path):
+    run = traced(dram_readers(grid(4, 4), 3000, 512, batch=8, compute=90), tmp_path)
+    one, two = (only_op(run, jobs=jobs) for jobs in (1, 2))
+    assert one == two
+    assert one.congestion_free_cycles < one.predicted_cycles
+
+
+def pipelines(*phases):
+    program = npe.Program("N150")
+    pages = program.buffer("pages", 512)
+    program.queue("in", 2)
+    for core in grid(2, 4):
+        reader, writer = program.kernel(core, "NCRISC"), program.kernel(core, "BRISC")
+        for rounds, noc in phases:
+            with reader.repeat(rounds):
+                reader.reserve("in").read(pages, noc=noc).read_barrier().push("in")
+            with writer.repeat(rounds):
+                writer.wait_front("in").write(pages).write_barrier().pop("in")
+    return program
+
+
+def test_advice_for_a_long_op_is_estimated_on_its_start():
+    program = pipelines((2500, 0))
+    op = program.simulate(findings=True)
+    assert op.findings.tried_on_pct == pytest.approx(10, abs=0.2)
+    assert op.findings.advice
+    for advice in op.findings.advice:
+        whole = program.simulate(changes=[advice.change])
+        assert advice.predicted_cycles == pytest.approx(whole.predicted_cycles, rel=0.03)
+        assert advice.speedup_range[0] < whole.speedup < advice.speedup_range[1]
+
+
+def test_an_op_that_changes_its_ways_is_simulated_whole():
+    program = pipelines((800, 0), (800, 1))
+    findings = program.simulate(findings=True).findings
+    assert findings.tried_on_pct is None
+    after = program.simulate(changes=[findings.advice[0].change])
+    assert findings.advice[0].predicted_cycles == after.predicted_cycles
+
+
+def test_a_compact_result_is_the_same_result(data, tmp_path):
+    run = data / "traces" / "t3k" / "line-4"
+    whole = npe.analyze(run)
+
+    def compact():
+        return npe.analyze(run, compact=True)
+
+    packed = compact()
+    assert (packed.to_json(), packed.rows()) == (whole.to_json(), whole.rows())
+    assert npe.diff(packed, packed).rows() == npe.diff(whole, whole).rows()
+    assert "processors" not in vars(packed.ops[0])
+    assert packed == pickle.loads(pickle.dumps(compact())) == copy.deepcopy(compact()) == whole
+    edited = compact()
+    edited.ops[0].links = []
+    edited.save(tmp_path / "edited.json")
+    (op, *_) = npe.load_results(tmp_path / "edited.json", compact=True).ops
+    assert (op.links, op.nius) == ([], whole.ops[0].nius)
+
+
+def test_results_open_however_they_were_laid_out(multicore, tmp_path):
+    analysis = npe.analyze(multicore, names=["DRAM_TO_1x*"], keep_transfers=False)
+    text = analysis.to_json()
+    file = tmp_path / "results.json"
+    for layout in (text, text.replace("\n", "\r\n"), json.dumps(json.loads(text), indent=1)):
+        file.write_text(layout, newline="")
+        assert npe.load_results(file) == analysis
+    file.write_text(text[: text.index("\n]")])
+    with pytest.raises(npe.InputError, match="not a libnpe result"):
+        npe.load_results(file)
