@@ -10,13 +10,17 @@ from pathlib import Path
 
 import inputs
 from tables import show
-from timing import Command, alternate, cost_of
+from timing import Command, alternate
 
 ROOT = Path(__file__).resolve().parents[1]
 SCRIPTS = Path(sys.executable).parent
 REAL = ("small", "model", "long")
 SIDE_BY_SIDE = ("Input", "tt-npe (s)", "libnpe (s)", "Ratio", "tt-npe (MB)", "libnpe (MB)")
-PARTS = ("speed", "synthetic", "timelines", "stages", "costs", "scale")
+PARTS = ("speed", "many", "threads", "tuning", "synthetic", "timelines", "stages", "costs", "scale")
+
+
+def npe(*words: str | Path, jobs: int = 2) -> Command:
+    return [SCRIPTS / "npe", *words, "-j", str(jobs)]
 
 
 class Bench:
@@ -36,16 +40,7 @@ class Bench:
         return root / name
 
     def ours(self, path: Path, *flags: str | Path) -> Command:
-        return [
-            SCRIPTS / "npe",
-            "analyze",
-            path,
-            "-j",
-            "2",
-            "--json",
-            self.work / "out.json",
-            *flags,
-        ]
+        return npe("analyze", path, "--json", self.work / "out.json", *flags)
 
     def theirs(self, folder: Path, *flags: str) -> Command:
         """tt-npe writes into its input, so it gets links to the files."""
@@ -60,24 +55,57 @@ class Bench:
         rows: list[list[object]] = []
         for folder in folders:
             layer: Command = [SCRIPTS / "npe_analyze_noc_trace_dir.py", folder / ".logs", "-j", "2"]
-            theirs, ours, compatible = alternate(
-                [self.theirs(folder), self.ours(folder), layer], self.rounds
+            theirs, ours, plain, compatible = alternate(
+                [self.theirs(folder), self.ours(folder), npe("analyze", folder), layer], self.rounds
             )
             rows.append(
                 [
                     *(folder.name, theirs.seconds, ours.seconds, theirs.seconds / ours.seconds),
-                    *(
-                        round(theirs.megabytes),
-                        round(ours.megabytes),
-                        compatible.seconds / ours.seconds,
-                    ),
+                    *(theirs.megabytes, ours.megabytes, plain.seconds),
+                    *(plain.seconds / ours.seconds, compatible.seconds / ours.seconds),
                 ]
             )
-        headers = [*SIDE_BY_SIDE, "Layer / npe"]
+        headers = [*SIDE_BY_SIDE, "With advice (s)", "Advice / JSON", "Layer / JSON"]
         show(title, headers, rows)
 
     def speed(self) -> None:
-        self.compare("Repeated real traces", [self.real(name) for name in REAL])
+        self.compare("Against tt-npe", [*map(self.real, REAL), inputs.network(self.work)])
+
+    def many(self) -> None:
+        def commands(count: int) -> list[Command]:
+            run, saved = inputs.four_core_ops(self.work, count), self.work / f"{count}.json"
+            return [
+                *(npe("analyze", run), npe("analyze", run, "--json", saved)),
+                *(npe("diff", saved, saved), npe("diff", run, run)),
+            ]
+
+        costs = alternate([*commands(2000), *commands(20_000)], self.rounds)
+        names = ("table", "--json", "diff of results", "diff of runs")
+        rows: list[list[object]] = [
+            [name, many.seconds, many.seconds / few.seconds, round(many.megabytes)]
+            for name, few, many in zip(names, costs, costs[len(names) :], strict=False)
+        ]
+        show("20,000 four-core ops", ["Command", "Seconds", "Over 2,000 ops", "MB"], rows)
+
+    def threads(self) -> None:
+        """32 chips each pass on 31 shards of 1,024 packets."""
+        words = shlex.split("bench all-gather --device GALAXY --bytes 4096 --count 1024 --json")
+        files = [self.work / f"threads-{jobs}.json" for jobs in (1, 2)]
+        one, two = alternate(
+            [npe(*words, file, jobs=jobs) for jobs, file in enumerate(files, 1)], self.rounds
+        )
+        is_same = files[0].read_bytes() == files[1].read_bytes()
+        show(
+            "A 32-chip ring all-gather",
+            ["One thread (s)", "Two (s)", "Ratio", "MB", "Identical"],
+            [[one.seconds, two.seconds, one.seconds / two.seconds, two.megabytes, str(is_same)]],
+        )
+
+    def tuning(self) -> None:
+        file = inputs.large_matmul(self.work)
+        once, tuned = alternate([self.ours(file), npe("optimize", file)], self.rounds)
+        row: list[object] = [once.seconds, tuned.seconds, tuned.seconds / once.seconds]
+        show("A 4096 x 4096 x 4096 matmul", ["Predicting (s)", "Tuning (s)", "Ratio"], [row])
 
     def synthetic(self) -> None:
         self.compare(
@@ -159,30 +187,6 @@ class Bench:
             rows.append(
                 [case, first.seconds, first.seconds / second.seconds, round(first.megabytes)]
             )
-        # 32 chips each pass on 31 shards of 1,024 packets.
-        gather = cost_of(
-            [
-                SCRIPTS / "npe",
-                "bench",
-                "all-gather",
-                "--device",
-                "GALAXY",
-                "--shape",
-                "ring",
-                "--bytes",
-                "4096",
-                "--count",
-                "1024",
-            ]
-        )
-        rows.append(
-            [
-                "A 32-chip all-gather of 1,015,808 sends",
-                gather.seconds,
-                None,
-                round(gather.megabytes),
-            ]
-        )
         show("What costs time", ["Case", "Seconds", "Ratio", "MB"], rows)
 
     def scale(self) -> None:
