@@ -1,13 +1,14 @@
 """Tables for notebooks. Text from an input stays text."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from html import escape
 from typing import Any
 
 MOST_ROWS = 200
 
 
 def _cell(value: object) -> str:
+    from html import escape  # Its table of entities is large, and only notebooks need it.
+
     if isinstance(value, float):
         return f"{value:,.2f}"
     if isinstance(value, list | tuple):

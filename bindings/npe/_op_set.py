@@ -86,9 +86,13 @@ class OpSet:
         self._loader = _core.Loader(folder, device, saturated_bytes, None, kernel_costs)
         self._join = ReportJoin(path, ops_csv, listing, self._loader.arch, loaded)
         self._times = RunTimes(self._join, {file: op.rows for file, op in self._reported.items()})
-        named = [op.narrowed(self._join.name_of(op), set()) for op in listing]
+        named = [
+            op.narrowed(name, set()) if (name := self._join.name_of(op)) else op for op in listing
+        ]
 
         def on_chips(ops: list[_core.OpFiles]) -> list[_core.OpFiles]:
+            if not chips:
+                return ops
             return [own for op in ops if (own := op.narrowed(None, set(chips))).files]
 
         self._ops = [

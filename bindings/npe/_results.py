@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -317,7 +318,11 @@ class OpResult:
             self.speedup = self.baseline_cycles / self.predicted_cycles
 
     def _with_packed_lists(self, packed: bytes) -> OpResult:
-        self.__dict__ = {name: value for name, value in vars(self).items() if name not in LISTS}
+        self.__dict__ = {
+            name: sys.intern(value) if isinstance(value, str) else value
+            for name, value in vars(self).items()
+            if name not in LISTS
+        }
         vars(self)["_packed"] = packed
         return self
 

@@ -1,6 +1,9 @@
 // Finding a folder's ops, and taking them through the pipeline on threads.
 
 #include <nlohmann/json.hpp>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "analysis/batch.hpp"
 #include "analysis/load.hpp"
@@ -29,7 +32,11 @@ OpFiles with_durations(OpFiles op, const std::map<std::string, std::pair<double,
   return op;
 }
 
-void for_each_op(const std::vector<OpFiles>& ops, py::handle work, const Control& control) {
+void for_each_op(const std::vector<const OpFiles*>& ops, py::handle work, const Control& control) {
+#ifdef __GLIBC__
+  // Threads allocate from arenas of their own, and so cannot reuse what listing the ops has freed.
+  if (ops.size() > 1000) malloc_trim(0);
+#endif
   detail::for_each_op(ops, control, [&](std::size_t index, const Control& own) {
     const py::gil_scoped_acquire gil;
     work(index, own.jobs, py::cpp_function([&](double share_done) { own.report(share_done); }));

@@ -1,6 +1,7 @@
 """Compare two runs or saved results, op by op, and fail if the second is slower."""
 
 import argparse
+import heapq
 import re
 from html import escape
 from typing import Any
@@ -52,18 +53,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     sides = [analyze.open_run(path, arguments) for path in (arguments.a, arguments.b)]
     comparison = npe.diff(*sides)
-    rows, total = comparison.rows(), comparison.total
+    total = comparison.total
     has_failed, verdict = _gate(total, arguments.fail_above)
     lines = comparison_lines(comparison)
     # Damaged ops come first, and then those that changed most.
-    shown = sorted(rows, key=lambda row: (not row["problem"], -abs(row["difference_us"] or 0)))
-    table = [_table_row(row) for row in shown[: arguments.top]]
-    rest = len(rows) - len(table)
+    shown = heapq.nsmallest(
+        arguments.top,
+        (pair.row() for pair in comparison),
+        key=lambda row: (not row["problem"], -abs(row["difference_us"] or 0)),
+    )
+    table = [*map(_table_row, shown)]
+    rest = len(comparison) - len(table)
     if arguments.json:
-        document = {"schema_version": 1, "total": total, "pairs": rows}
+        document = {"schema_version": 1, "total": total, "pairs": comparison.rows()}
         options.write_text(arguments.json, to_json(document) + "\n")
     if arguments.csv:
-        write_csv(arguments.csv, rows)
+        write_csv(arguments.csv, comparison.rows())
     if arguments.markdown:
         options.write_text(arguments.markdown, _markdown([*verdict, *lines], table, rest))
     if "-" not in (arguments.json, arguments.markdown):

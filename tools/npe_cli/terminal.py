@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
-from terminaltables3.ascii_table import AsciiTable  # Others take a fifth of a short run to import.
-
 WIDTH = 100
 PROGRESS_DELAY_S = 0.5
 
@@ -80,14 +78,13 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], indent
     print(textwrap.indent(table_text(headers, body, is_text), " " * indent))
 
 
-class _Table(AsciiTable):
-    CHAR_INNER_VERTICAL = CHAR_H_INNER_VERTICAL = CHAR_H_INNER_INTERSECT = "  "
-
-
 def table_text(
     headers: Sequence[str], rows: Sequence[Sequence[str]], is_text: Sequence[bool]
 ) -> str:
-    table = _Table([headers, *rows])
+    from terminaltables3.ascii_table import AsciiTable  # Others are far slower to import.
+
+    table = AsciiTable([headers, *rows])
+    table.CHAR_INNER_VERTICAL = table.CHAR_H_INNER_VERTICAL = table.CHAR_H_INNER_INTERSECT = "  "
     table.outer_border = False
     table.padding_left = table.padding_right = 0
     table.justify_columns = {i: "left" if text else "right" for i, text in enumerate(is_text)}

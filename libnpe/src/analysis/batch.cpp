@@ -16,9 +16,9 @@ namespace npe::detail {
 namespace fs = std::filesystem;
 namespace {
 
-double size_of(const OpFiles& op) {
+double size_of(const OpFiles* op) {
   double bytes = 1;
-  for (const OpFile& file : op.files) {
+  for (const OpFile& file : op->files) {
     std::error_code error;
     const std::uintmax_t size = fs::file_size(file.path, error);
     if (!error) bytes += static_cast<double>(size);
@@ -37,7 +37,7 @@ OpError error_of(const OpFiles& op, std::string_view message) {
   return {name, fmt::format("{}: {}", name, message)};
 }
 
-void for_each_op(const std::vector<OpFiles>& ops, const Control& control, const Task& work) {
+void for_each_op(const std::vector<const OpFiles*>& ops, const Control& control, const Task& work) {
   std::vector<double> sizes(ops.size());
   std::ranges::transform(ops, sizes.begin(), size_of);
   // With the largest first, no thread is left with a long op at the end.
@@ -111,8 +111,11 @@ npe::Analysis npe::analyze(const std::filesystem::path& path, const AnalyzeOptio
   const RunOptions running{options.model, options.keep_transfers || timelines};
 
   std::vector<std::variant<OpError, OpResult>> results(folder.ops.size());
+  std::vector<const detail::OpFiles*> ops;
+  ops.reserve(folder.ops.size());
+  for (const detail::OpFiles& op : folder.ops) ops.push_back(&op);
   detail::for_each_op(
-      folder.ops, {options.jobs, options.on_progress}, [&](std::size_t i, const Control& own) {
+      ops, {options.jobs, options.on_progress}, [&](std::size_t i, const Control& own) {
         try {
           Program program = loader.load(folder.ops[i], options.replay, running, own);
           for (const Change& change : options.changes) program = npe::apply(program, change);

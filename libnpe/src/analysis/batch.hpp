@@ -13,7 +13,7 @@
 namespace npe::detail {
 
 /// Runs `work` for each op on threads, the largest first. What it reports is that op's progress.
-void for_each_op(const std::vector<OpFiles>& ops, const Control& control, const Task& work);
+void for_each_op(const std::vector<const OpFiles*>& ops, const Control& control, const Task& work);
 
 /// The message then begins with the file that it is about.
 OpError error_of(const OpFiles& op, std::string_view message);

@@ -11,6 +11,7 @@ class Walk {
  public:
   Walk(const Device& device, Noc noc, TileId from)
       : device_(device), noc_(noc), chip_(device.chip_index(from)), at_(device.coord(from)) {
+    hops_.reserve(device.width + device.height);
     leave_by(Port::in);
   }
 
@@ -36,7 +37,9 @@ class Walk {
     while (at_.*axis != goal) {
       if (device_.torus && at_.*axis == layout.dateline.*axis) past_dateline_ = true;
       leave_by(step > 0 ? upwards : downwards);
-      at_.*axis = (at_.*axis + step + size) % size;
+      const int next = at_.*axis + step;
+      at_.*axis = next == size ? 0 : next;
+      if (next < 0) at_.*axis = size - 1;
     }
   }
 

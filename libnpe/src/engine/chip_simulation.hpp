@@ -36,6 +36,7 @@ class alignas(64) ChipSimulation {
                     own_processors_),
         traffic_(shared_, outcome_, whole.options) {
     shared_.seed = whole.options.seed;
+    traffic_.reserve(own_processors_);
     next_time_ = shared_.queue.next_time();
   }
 

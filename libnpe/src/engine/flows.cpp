@@ -89,9 +89,9 @@ void Flows::set_paths(Flow& flow, std::uint32_t target) const {
   } else {
     flow.outbound = route(device_, flow.noc, flow.issuer, target);
     add_target(target, std::ssize(flow.outbound) - 2);
-    for (const Hop& hop : flow.kind == TransferKind::read ? flow.replies.front() : flow.outbound) {
-      flow.data_links.push_back(hop.link);
-    }
+    const auto& hops = flow.kind == TransferKind::read ? flow.replies.front() : flow.outbound;
+    flow.data_links.resize(hops.size());
+    std::ranges::transform(hops, flow.data_links.begin(), &Hop::link);
   }
   flow.reply_cycles = round_trip_cycles - flow.outbound_cycles;
 }

@@ -17,6 +17,15 @@ void move_to_end(std::vector<Item>& from, std::vector<Item>& to) {
 
 }  // namespace
 
+void TrafficCounter::reserve(std::span<const std::uint32_t> processors) {
+  if (!count_traffic_) return;
+  std::size_t transfers = 0;
+  for (const std::uint32_t id : processors)
+    transfers += std::ranges::count_if(shared_.program.processors[id].steps, &Step::is<Transfer>);
+  delays_.reserve(transfers);
+  if (outcome_.has_details) records_.reserve(transfers);
+}
+
 void TrafficCounter::add(const Flight& transfer, Cycle completed) {
   const Flow& flow = shared_.flows[transfer.flow];
   ChipOutcome& chip = outcome_.chips[shared_.chip];

@@ -18,6 +18,8 @@ class TrafficCounter {
         users_{&shared.flows, {}, {}},
         count_traffic_(options.count_traffic) {}
 
+  /// A list that grows by doubling would take up to three times the memory.
+  void reserve(std::span<const std::uint32_t> processors);
   void add(const Flight& transfer, Cycle completed);
   Cycle window_cycles() const { return window_cycles_; }
   const FlowUsers& users() const { return users_; }

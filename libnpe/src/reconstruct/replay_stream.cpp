@@ -51,7 +51,10 @@ class StreamReplayer {
     const bool tail_has_wait = std::any_of(events.rbegin(), last_transfer, [](const Event& event) {
       return is_wait(event.action) && event.action != Action::semaphore_wait;
     });
-    steps_.reserve(events.size() + 1);
+    const auto wait_ends = std::ranges::count_if(events, [](const Event& event) {
+      return event.action == Action::read_barrier_end || event.action == Action::write_barrier_end;
+    });
+    steps_.reserve(events.size() - wait_ends + 1);
     for (position_ = 0; position_ < events.size(); ++position_) {
       replay(events[position_], end_of_wait(stream_, position_) - events[position_].time);
       if (program_.open_loop() && position_ + 1 == tail_begin_ && !tail_has_wait)

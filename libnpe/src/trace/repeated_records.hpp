@@ -13,7 +13,7 @@ namespace npe::detail {
 /// This knows such records by their text, which is several times faster than parsing them.
 class RepeatedRecords {
  public:
-  static constexpr std::uint32_t kPatterns = 1024;
+  static constexpr std::uint32_t kPatterns = 512;
 
   struct Match {
     std::uint32_t pattern = 0;
