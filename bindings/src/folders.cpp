@@ -1,6 +1,7 @@
 // Finding a folder's ops, and taking them through the pipeline on threads.
 
 #include <nlohmann/json.hpp>
+#include <thread>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -37,7 +38,9 @@ void for_each_op(const std::vector<const OpFiles*>& ops, py::handle work, const 
   // Threads allocate from arenas of their own, and so cannot reuse what listing the ops has freed.
   if (ops.size() > 1000) malloc_trim(0);
 #endif
+  const auto caller = std::this_thread::get_id();
   detail::for_each_op(ops, control, [&](std::size_t index, const Control& own) {
+    if (std::this_thread::get_id() != caller) mark_as_worker();
     const py::gil_scoped_acquire gil;
     work(index, own.jobs, py::cpp_function([&](double share_done) { own.report(share_done); }));
   });

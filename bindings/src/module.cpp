@@ -72,6 +72,7 @@ Control control_of(py::handle given) {
             if (Clock::now() - last < kInterval) return;
             last = Clock::now();
             const py::gil_scoped_acquire gil;
+            stop_if_python_is_ending();
             if (PyErr_CheckSignals() != 0) throw py::error_already_set();
             if (!on_progress.is_none()) on_progress(share_done);
           }};
@@ -84,6 +85,7 @@ ReadOptions read_options_of(py::handle device, py::handle saturated_bytes) {
 
 PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
+  stop_threads_at_exit();
   module.def("check_options", [](Model /*model*/, Replay /*replay*/) {});
   bind_results(module);
   bind_values(module);

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "convert.hpp"
+#include "threads.hpp"
 
 namespace npe::bindings {
 
 using namespace py::literals;
 using Path = std::filesystem::path;
-using WithoutGil = py::call_guard<py::gil_scoped_release>;
+using WithoutGil = py::call_guard<GilReleased>;
 
 /// Ctrl-C interrupts work under this control. `given` must outlive it, and is a progress function
 /// or None, perhaps in a pair after the number of jobs.
@@ -20,7 +21,7 @@ ReadOptions read_options_of(py::handle device, py::handle saturated_bytes);
 /// Runs `work`, which must not touch Python, while other threads may.
 template <class Work>
 auto without_gil(const Work& work) {
-  const py::gil_scoped_release released;
+  const GilReleased released;
   return work();
 }
 
