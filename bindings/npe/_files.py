@@ -5,12 +5,18 @@ import csv
 import io
 import json
 import os
+import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from ._errors import InputError, OutputError
 from ._types import PathLike
+
+MOST_TABLE_BYTES = 256 << 20
+MOST_CELL_CHARACTERS = 1 << 20
+STREAM_NUMBERS = {"/dev/stdout": "1", "/dev/stderr": "2"}
 
 
 @contextlib.contextmanager
@@ -30,6 +36,17 @@ def read_text(path: PathLike) -> str:
         return file.read()
 
 
+def _open_stream(path: PathLike) -> BinaryIO | None:
+    """A pipe or a device must not be replaced, nor a log that the shell has opened start afresh."""
+    name = os.fspath(path)
+    number = STREAM_NUMBERS.get(name) or re.sub(r"^/(dev|proc/self)/fd/", "", name, count=1)
+    if number != name and number.isdecimal():
+        if sys.stdout:
+            sys.stdout.flush()
+        return open(int(number), "wb", closefd=False)
+    return open(path, "wb") if os.path.exists(path) and not os.path.isfile(path) else None
+
+
 def write_file(path: PathLike, content: str | bytes | Iterable[bytes]) -> None:
     """The file appears whole or not at all. Missing folders are made."""
     data = content.encode() if isinstance(content, str) else content
@@ -37,12 +54,14 @@ def write_file(path: PathLike, content: str | bytes | Iterable[bytes]) -> None:
     target = Path(os.path.realpath(path))
     draft = target.parent / f".npe-{os.urandom(4).hex()}.part"
     try:
-        if Path(path).exists() and not Path(path).is_file():
-            with open(path, "wb") as stream:  # A pipe or a device must not be replaced.
+        if stream := _open_stream(path):
+            with stream:
                 stream.writelines(chunks)
             return
         target.parent.mkdir(parents=True, exist_ok=True)
         with open(draft, "wb") as stream:
+            if target.exists():  # A private file stays private.
+                draft.chmod(target.stat().st_mode & 0o777)
             stream.writelines(chunks)
         draft.replace(target)
     except OSError as error:
@@ -66,6 +85,9 @@ def read_table(path: PathLike, key_column: str) -> tuple[list[str], list[tuple[i
 
     Lines above the header and empty rows are skipped. The header shows the delimiter.
     """
+    if os.path.isfile(path) and os.path.getsize(path) > MOST_TABLE_BYTES:
+        raise InputError(f"{path}: a table has at most {MOST_TABLE_BYTES >> 20} MiB")
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_CHARACTERS))
     text = read_text(path)
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter)

@@ -85,4 +85,8 @@ def run_watched(
                 process.kill()
                 process.wait()
             raise
+        except SystemExit:  # Told to stop, which the command has yet to hear.
+            process.terminate()
+            _relay(process, destinations, watch)
+            raise
     return process.returncode

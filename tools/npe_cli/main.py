@@ -1,76 +1,30 @@
-import argparse
-import importlib
+"""The entry point. It imports nothing slow before the process is ready for signals."""
+
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
-import npe
 
-from .overwriting import refuse_to_overwrite
-from .terminal import note
-
-COMMANDS = (
-    *("analyze", "plan", "whatif", "view", "diff", "sweep", "optimize"),
-    *("capture", "bench", "validate", "calibrate", "devices"),
-)
-EXAMPLES = """examples:
-  npe analyze generated/profiler        rank a run's ops and name each bottleneck
-  npe plan generated/profiler           what to change first, and what the run would gain
-  npe whatif run --swap-noc             what would the other NoC gain?
-  npe view generated/profiler           explore it in the browser
-  npe capture -- python my_model.py     profile a program, then analyse it
-  npe bench dram-all-from-all --noc 0,1 study congestion without a chip
-
-`npe COMMAND --help` lists a command's options."""
-
-
-def build_parser(asked: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="npe",
-        description="Why a Tenstorrent op is slow, and what a change would gain.",
-        epilog=EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    parser.add_argument("--version", action="version", version=f"libnpe {npe.__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    # Only the command that is asked for is imported, unless all must be listed.
-    for name in [asked] if asked in COMMANDS else COMMANDS:
-        module = importlib.import_module(f".{name}", __package__)
-        command = commands.add_parser(
-            name,
-            help=module.__doc__,
-            description=module.__doc__,
-            epilog=f"examples:{module.EXAMPLES}",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
-    return parser
+def _prepare_streams() -> None:
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:  # Closed. A file would otherwise take its number.
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the locale.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = sys.argv[1:] if argv is None else argv
-    try:
-        arguments = build_parser("".join(words[:1])).parse_args(words)
-        refuse_to_overwrite(arguments)
-        status: int = arguments.run(arguments)
-        sys.stdout.flush()
-    except npe.Error as error:
-        note(f"error: {error}")
-        return 2
-    except MemoryError:
-        note("error: not enough memory; try fewer jobs")
-        return 2
-    except KeyboardInterrupt:
-        note("interrupted")
-        return 130
-    except OSError as error:
-        # Python would otherwise try the same flush again on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            return 141
-        note(f"error: {error}")
-        return 2
-    return status
+    _prepare_streams()
+    # While importing there is nothing to clean up, and Ctrl-C would surface as any error.
+    on_interrupt = signal.getsignal(signal.SIGINT)
+    if on_interrupt is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from .commands import run
+
+    signal.signal(signal.SIGINT, on_interrupt)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:  # Unwinding removes unfinished files.
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    return run(sys.argv[1:] if argv is None else argv)

@@ -57,6 +57,9 @@ def run(arguments: argparse.Namespace) -> int:
             on_progress=on_progress,
         )
     scores, groups = validation.scores, validation.summaries
+    if not scores:
+        reasons = "".join(f"; {text}" for text in validation.notes)
+        raise npe.InputError(f"nothing in {data_folder(arguments)} could be scored{reasons}")
     if arguments.json:
         document = {"schema_version": 1, "groups": [asdict(group) for group in groups]}
         options.write_text(arguments.json, to_json(document, indent=1) + "\n")

@@ -36,6 +36,9 @@ AtomicFile::AtomicFile(fs::path file)
       draft_(file_.parent_path() / fmt::format(".npe-{:08x}.part", std::random_device{}())),
       stream_(draft_, std::ios::binary) {
   check();
+  std::error_code error;  // A private file stays private when it is replaced.
+  if (const fs::file_status old = fs::status(file_, error); fs::is_regular_file(old))
+    fs::permissions(draft_, old.permissions(), error);
 }
 
 AtomicFile::~AtomicFile() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <fstream>
 #include <map>
 #include <regex>
 #include <tuple>
@@ -41,6 +42,16 @@ OpFiles describe_file(const fs::path& path) {
   return op;
 }
 
+// libnpe's results, summaries and plans, which people save beside their inputs.
+bool is_own_output(const fs::path& file) {
+  static const std::regex kOpening(R"(\s*\{\s*("format": ?"npe-plan",\s*)?"schema_version")");
+  std::error_code error;
+  if (!fs::is_regular_file(file, error)) return false;
+  std::string start(64, ' ');
+  std::ifstream(file).read(start.data(), std::ssize(start));
+  return std::regex_search(start, kOpening, std::regex_constants::match_continuous);
+}
+
 std::vector<fs::path> op_files_in(const fs::path& folder) {
   std::vector<fs::path> traces;
   std::vector<fs::path> others;
@@ -55,6 +66,7 @@ std::vector<fs::path> op_files_in(const fs::path& folder) {
     (is_raw_trace ? traces : others).push_back(entry.path());
   }
   if (error) throw InputError(fmt::format("cannot read {}: {}", folder.string(), error.message()));
+  if (traces.empty()) std::erase_if(others, is_own_output);
   auto& files = traces.empty() ? others : traces;
   std::ranges::sort(files);
   return files;

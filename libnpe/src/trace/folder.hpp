@@ -42,7 +42,7 @@ struct RunFolder {
   std::vector<OpFiles> ops;      ///< In the order of execution.
 };
 
-/// Finds the ops under a path without opening any file. Throws InputError if there are none.
+/// Finds the ops under a path. Throws InputError if there are none.
 RunFolder find_ops(const std::filesystem::path& path, Grouping grouping = Grouping::by_id);
 
 }  // namespace npe::detail
