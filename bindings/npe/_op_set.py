@@ -22,7 +22,7 @@ from ._pipeline import apply, simulate
 from ._report_join import ReportJoin
 from ._results import Analysis, OpError, OpResult, OpWarning
 from ._run_times import RunTimes
-from ._selection import listed, none_selected, select
+from ._selection import checked_filters, listed, none_selected, select
 from ._types import Model, PathLike, Progress, Replay, part_of
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class OpSet:
     ) -> None:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"expected a path, not a {type(path).__name__}")
-        ids, chips = listed(ids), listed(chips)
+        names, ids, chips = checked_filters(names, ids, chips)
         self.path = path
         self._model, self._replay, self._jobs = model, replay, jobs
         _core.check_options(model, replay)
@@ -95,9 +95,7 @@ class OpSet:
                 return ops
             return [own for op in ops if (own := op.narrowed(None, set(chips))).files]
 
-        self._ops = [
-            *map(self._join.with_durations, on_chips(select(named, listed(names), ids, nth)))
-        ]
+        self._ops = [*map(self._join.with_durations, on_chips(select(named, names, ids, nth)))]
         if not self._ops:
             raise none_selected(named)
         self._is_filtered = bool(names or ids or chips or execution)

@@ -12,7 +12,7 @@ from ._change import Change
 from ._errors import InputError
 from ._files import write_file
 from ._html import html_records, html_table
-from ._selection import listed, matches, none_selected, select
+from ._selection import checked_filters, matches, none_selected, select
 from ._types import PathLike
 
 if TYPE_CHECKING:
@@ -521,13 +521,12 @@ class Analysis:
         execution: int | None = None,
     ) -> Analysis:
         """With the filters of `npe.analyze`. One that holds no repeats has had its `execution`."""
+        names, ids, _ = checked_filters(names, ids)
         has_repeats = len({op.name for op in self.ops}) < len(self.ops)
-        ops = select(self.ops, listed(names), listed(ids), execution if has_repeats else None)
+        ops = select(self.ops, names, ids, execution if has_repeats else None)
         if self.ops and not ops:
             raise none_selected(self.ops)
-        unmodelled = [
-            op for op in self.unmodelled or [] if matches(op.name, listed(names)) and not ids
-        ]
+        unmodelled = [op for op in self.unmodelled or [] if matches(op.name, names) and not ids]
         return Analysis(ops, self.errors, None if self.unmodelled is None else unmodelled)
 
     def totals_us(self) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import fnmatch
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from numbers import Integral
 from typing import Any, Protocol, TypeVar
 
 from ._errors import InputError
@@ -18,7 +19,21 @@ Op = TypeVar("Op", bound=Named)
 
 def listed(items: object) -> list[Any]:
     """One value stands for a list of it."""
+    items = items.tolist() if hasattr(items, "tolist") else items  # NumPy's.
     return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+
+
+def checked_filters(
+    names: object, ids: object, chips: object = ()
+) -> tuple[list[str], list[int], list[int]]:
+    found = {"names": names, "ids": ids, "chips": chips}
+    lists = {key: listed(() if value is None else value) for key, value in found.items()}
+    for key, items in lists.items():
+        kind, word = (str, "texts") if key == "names" else (Integral, "whole numbers")
+        for item in items:
+            if not isinstance(item, kind):
+                raise InputError(f"{key} are {word}, not {item!r}")
+    return lists["names"], [*map(int, lists["ids"])], [*map(int, lists["chips"])]
 
 
 def matches(name: str, globs: Collection[str]) -> bool:
