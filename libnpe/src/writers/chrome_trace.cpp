@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 
 #include "run/load_grid.hpp"
@@ -154,11 +155,15 @@ class ChromeWriter {
   void write_counters() {
     const LoadGrid load(run_, kCounterWindows);
     const auto counter = [&](int chip, const std::string& name, const auto& percent_in) {
+      double shown = -1;
       for (std::size_t window = 0; window <= load.windows(); ++window) {
+        const double percent =
+            window < load.windows() ? std::round(10 * percent_in(window)) / 10 : 0;
+        if (std::exchange(shown, percent) == percent) continue;
         const Cycle time =
             std::min(run_.outcome.end, static_cast<Cycle>(window) * load.window_cycles());
         event(R"("ph":"C","name":"{}","pid":{},"ts":{},"args":{{"%":{:.1f}}})", name, chip + 1,
-              microseconds(nanoseconds(time)), window < load.windows() ? percent_in(window) : 0.0);
+              microseconds(nanoseconds(time)), percent);
       }
     };
     for (std::size_t chip = 0; chip < run_.program.chips.size(); ++chip) {
