@@ -35,14 +35,16 @@ _TRANSPOSED = {"wh": [2, 3], "hc": [1, 2], "cn": [0, 1]}
 
 
 def _numbers_in(text: str) -> list[int]:
-    return [int(number) for number in re.findall(r"-?\d+", text)]
+    return [int(number) for number in re.findall(r"-?\d{1,18}", text)]
 
 
 def _fields_of(text: str) -> Callable[[str], Any]:
     """Those of a printed struct."""
 
     def field(name: str) -> Any:
-        found = re.search(rf"\b{name}=(\(x=\d+[;,] ?y=\d+\)|\d+-\d+|\w+)", text)
+        found = re.search(
+            rf"\b{name}=(\(x=\d{1, 18}[;,] ?y=\d{1, 18}\)|\d{1, 18}-\d{1, 18}|\w{1, 100})", text
+        )
         if not found or found[1] == "std":
             return None
         numbers = _numbers_in(found[1].replace("-", " "))
@@ -81,7 +83,7 @@ class ReportedCall:
         return " ".join(v for k, v in self._attributes.items() if re.fullmatch(pattern, k))
 
     def _kernels(self, kind: str) -> list[str]:
-        return re.findall(r"(\w+)\.cpp", self._report.text(self._row, f"{kind} KERNEL SOURCE"))
+        return re.findall(r"\b(\w+)\.cpp", self._report.text(self._row, f"{kind} KERNEL SOURCE"))
 
     def document(self, made: Callable[[ReportedTensor], Document | None], arch: str) -> Document:
         """`made` gives the memory in which an earlier op last left a tensor of that size."""

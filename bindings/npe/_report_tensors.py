@@ -11,9 +11,11 @@ from ._ttnn_terms import Document, last_word, sharding_of
 TILE = 32
 Grid = tuple[int, int]
 
-_CORE = re.compile(r'x"?[=:] ?(\d+)[;,] ?"?y"?[=:] ?(\d+)')
-_SHARD = re.compile(r"shard_spec=ShardSpec.grid=(.*?)[;,] ?shape=.(\d+)[;,] ?(\d+)(.*)")
-_PHYSICAL = re.compile(r"physical_shard_shape=.(\d+)[;,] ?(\d+)")
+_CORE = re.compile(r'x"?[=:] ?(\d{1,18})[;,] ?"?y"?[=:] ?(\d{1,18})')
+_SHARD = re.compile(
+    r"shard_spec=ShardSpec.grid=(.{0,20000}?)[;,] ?shape=.(\d{1,18})[;,] ?(\d{1,18})(.*)"
+)
+_PHYSICAL = re.compile(r"physical_shard_shape=.(\d{1,18})[;,] ?(\d{1,18})")
 
 
 def cores_in(text: str) -> list[Grid]:
@@ -98,7 +100,7 @@ class ReportedTensor:
 
 def memory_in(text: str) -> Document | None:
     """A MemoryConfig as a report prints it, if it has shards."""
-    shard, layout = _SHARD.search(text), re.search(r"(\w+)_SHARDED", text)
+    shard, layout = _SHARD.search(text), re.search(r"\b(\w+)_SHARDED", text)
     corners = cores_in(shard[1]) if shard else []
     if not shard or not layout or not corners:
         return None
@@ -127,9 +129,12 @@ def read_tensors(report: OpsReport, row: int, side: str) -> list[ReportedTensor]
         ]
         if not any(sides):
             continue
-        numbers = [re.fullmatch(r"(?:\d+\[)?([1-9]\d*)(?:\.0)?\]?", text) for text in sides]
+        numbers = [
+            re.fullmatch(r"(?:\d{1,18}\[)?([1-9]\d{0,17})(?:\.0)?\]?", text) for text in sides
+        ]
         place = re.search(
-            r"(DRAM|L1)\w*?_(INTERLEAVED|[A-Z]+_SHARDED)", report.text(row, f"{name}_MEMORY")
+            r"(DRAM|L1)\w{0,20}?_(INTERLEAVED|[A-Z]{1,20}_SHARDED)",
+            report.text(row, f"{name}_MEMORY"),
         )
         if not all(numbers):
             raise InputError(f"the shape of {name} is {' x '.join(sides)}, not four whole numbers")

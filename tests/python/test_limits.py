@@ -43,11 +43,21 @@ def workload(**fields):
     return json.dumps({"phases": [{"transfers": [transfer | fields]}]})
 
 
+def op_file(shape):
+    return json.dumps(
+        {"format": "npe-op", "version": 1, "op": "relu", "inputs": [{"shape": shape}]}
+    )
+
+
 WRITE = {"op": "write", "core": [1, 1], "bytes": 64}
 PAST_A_LIMIT = {
     "trace nesting": (lambda: "[" * 100_000 + "]" * 100_000, "too deep"),
     "document nesting": (lambda: '{"a":' * 100_000 + "1" + "}" * 100_000, "nest"),
     "record size": (lambda: '[{"a":"' + "x" * (40 << 20), "16 MiB"),
+    "whole record": (lambda: json.dumps([{"a": "x" * (17 << 20)}, {}]), "16 MiB"),
+    "zone name": (lambda: json.dumps(zone("x" * 2000, 0, 9)), "1024 bytes"),
+    "tensor": (lambda: op_file([10**7, 10**7]), "elements"),
+    "dimensions": (lambda: op_file([2] * 9), "8"),
     "traced size": (lambda: json.dumps([call(0, "READ", (0, 1), 2**40)]), "num_bytes"),
     "transfer size": (lambda: program(WRITE | {"bytes": 2**50}), "bytes"),
     "steps": (lambda: program(repeat(10**6, repeat(10**6, WRITE))), "steps"),
@@ -81,6 +91,60 @@ def test_a_files_size(cli, tmp_path, opening, limit):
     (tmp_path / "big.json").write_text(opening)
     os.truncate(tmp_path / "big.json", 65 << 30)  # Sparse, so it takes no room.
     assert limit in cli("analyze", "big.json", status=2, preexec_fn=capped, timeout=60).stderr
+
+
+def test_a_read_that_would_take_too_many_cycles(cli, tmp_path):
+    slow = npe.Program("N150")
+    slow.kernel((0, 0)).read(npe.Bank(0), 3 * 10**11).read_barrier()
+    slow.save(tmp_path / "slow.json")
+    (tmp_path / "chip.json").write_text(
+        json.dumps(DEVICE | {"constants": {"dram_bytes_per_cycle": 5}})
+    )
+    done = cli(
+        "analyze", "slow.json", "--device", "chip.json", status=2, preexec_fn=capped, timeout=60
+    )
+    assert "limit of 50000000000 cycles" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "all-to-all --count 20000000",
+        "dram-batched-copy --count 4000 --passes 4000",
+        "all-gather --count 2000000",
+        "fabric-line-multicast --count 20000000",
+        "uniform --window 1000000000",
+    ],
+)
+def test_a_benchmarks_size(cli, words):
+    assert (
+        "past the limit"
+        in cli("bench", *words.split(), status=2, preexec_fn=capped, timeout=60).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("command_name", "text", "size", "limit"),
+    [
+        ("analyze", "GLOBAL CALL COUNT\n", 300 << 20, "256 MiB"),
+        ("analyze", "GLOBAL CALL COUNT\n" + "x" * (2 << 20), None, "line 2: field larger"),
+        ("bench", "1,2\n", 33 << 20, "32 MiB"),
+        ("bench", "1\n" * 2000, None, "1024 rows"),
+    ],
+    ids=["report", "cell", "matrix", "cores"],
+)
+def test_a_tables_size(cli, tmp_path, command_name, text, size, limit):
+    (tmp_path / "big.csv").write_text(text)
+    os.truncate(tmp_path / "big.csv", size or len(text))
+    assert limit in cli(command_name, "big.csv", status=2, preexec_fn=capped, timeout=60).stderr
+
+
+@pytest.mark.parametrize(("size", "limit"), [(2 << 30, "64 KiB"), (65 << 30, "64 GiB")])
+def test_a_device_logs_size(cli, tmp_path, size, limit):
+    trace = save(tmp_path, reader())
+    (tmp_path / "profile_log_device.csv").touch()
+    os.truncate(tmp_path / "profile_log_device.csv", size)
+    assert limit in cli("analyze", trace, preexec_fn=capped, timeout=60).stderr
 
 
 def test_a_grids_size(cli, tmp_path):

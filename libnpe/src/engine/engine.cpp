@@ -20,6 +20,33 @@ constexpr double kMaxTiles = 1 << 18;
   throw SimulationError(fmt::format("the op runs past the limit of {} cycles", kMaxCycles));
 }
 
+// The least time for which long transfers keep the ends of their flows busy.
+class LongTransfers {
+ public:
+  explicit LongTransfers(const Program& program) : program_(program) {}
+
+  void add(const Transfer& transfer, const Packets& packets, TileId issuer) {
+    constexpr std::int64_t kLeastFlits = 4096;
+    if (packets.flits() < kLeastFlits) return;
+    if (!flows_) flows_.emplace(program_);
+    const std::uint32_t id = flows_->first_of(transfer, issuer);
+    const Flow& flow = (*flows_)[id];
+    const double requests = transfer.is_read() ? static_cast<double>(packets.count) : 0;
+    double& cycles = cycles_[id];
+    cycles += std::max({source_cycles(flow, packets), requests * flow.request_cycles,
+                        static_cast<double>(packets.data_flits()) * flow.sink_cycles_per_flit});
+    most_cycles_ = std::max(most_cycles_, cycles);
+  }
+
+  double most_cycles() const { return most_cycles_; }
+
+ private:
+  const Program& program_;
+  std::optional<Flows> flows_;
+  std::map<std::uint32_t, double> cycles_;  // By flow.
+  double most_cycles_ = 0;
+};
+
 // Refuses at once what would otherwise be refused after hours.
 void check_limits(const Program& program) {
   const Device& device = program.device();
@@ -27,14 +54,16 @@ void check_limits(const Program& program) {
     throw SimulationError(fmt::format("the op's chips have more than {} tiles", kMaxTiles));
   }
   double flits = 0;
+  LongTransfers long_transfers(program);
   for (const Processor& processor : program.processors) {
     Cycle cycles = processor.start;
     for (StepCursor cursor(program, processor); cursor.next();) {
       cycles += cursor.step().compute_cycles;
       if (cycles > kMaxCycles) fail_past_cycle_limit();
       if (const auto* transfer = cursor.step().as<Transfer>()) {
-        flits += static_cast<double>(
-            cut_into_packets(transfer->bytes, transfer->packet_bytes, device.constants).flits());
+        const Packets packets = packets_of(*transfer, device.constants);
+        flits += static_cast<double>(packets.flits());
+        long_transfers.add(*transfer, packets, processor.tile);
       }
     }
   }
@@ -42,6 +71,7 @@ void check_limits(const Program& program) {
     throw SimulationError(fmt::format(
         "the op moves {:.3g} flits, past the limit of {:.0g} on simulated work", flits, kMaxFlits));
   }
+  if (long_transfers.most_cycles() > static_cast<double>(kMaxCycles)) fail_past_cycle_limit();
 }
 
 // Chips affect each other only over Ethernet, which takes time. So they run in rounds of that

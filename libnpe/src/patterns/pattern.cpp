@@ -6,6 +6,7 @@
 #include <map>
 
 #include "patterns/bench_writer.hpp"
+#include "program/step_cursor.hpp"
 #include "support/text.hpp"
 
 namespace npe::detail {
@@ -85,6 +86,32 @@ System system_for(Builder builder, const PatternSpec& spec, Device device) {
   if (builder == build_collective) return collective_system(std::move(device), spec);
   device.mesh = {};
   return make_system(std::move(device));
+}
+
+// Steps grow in step with the count and the passes, so two short versions tell their number.
+void check_size(Builder builder, const PatternSpec& spec, const System& system,
+                const KernelCosts& costs) {
+  constexpr double kLeastChecked = 128;
+  const auto passes = static_cast<double>(builder == build_batched_pattern ? spec.passes : 1);
+  const double rounds = static_cast<double>(spec.count) * passes;
+  if (rounds < kLeastChecked || builder == build_synthetic_traffic) return;
+  const auto transfers_with = [&](std::int64_t count) {
+    PatternSpec shorter = spec;
+    shorter.count = count;
+    shorter.passes = 1;
+    BenchWriter bench(shorter, system, costs);
+    const Program program = builder(bench).program;
+    double transfers = 0;
+    for (const Processor& processor : program.processors)
+      for_each_transfer(program, processor, [&](const Transfer& /*one*/) { ++transfers; });
+    return transfers;
+  };
+  const double transfers = (transfers_with(8) - transfers_with(4)) / 4 * rounds;
+  if (transfers > kMaxSteps) {
+    throw InputError(
+        fmt::format("that is {:.3g} transfers, past the limit of {} steps; lower the count",
+                    transfers, kMaxSteps));
+  }
 }
 
 }  // namespace
@@ -178,7 +205,9 @@ Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const K
     throw InputError(
         fmt::format("unknown pattern '{}'; {}", spec.pattern, suggestion(spec.pattern, names)));
   }
-  BenchWriter bench(spec, system_for(builder->second, spec, device), costs);
+  const System system = system_for(builder->second, spec, device);
+  check_size(builder->second, spec, system, costs);
+  BenchWriter bench(spec, system, costs);
   Benchmark benchmark = builder->second(bench);
   benchmark.warnings = ignored_parameters(builder->second, spec);
   return benchmark;

@@ -10,6 +10,7 @@
 #include "support/files.hpp"
 #include "support/thresholds.hpp"
 #include "trace/clocks.hpp"
+#include "trace/json_records.hpp"
 #include "trace/raw_event.hpp"
 
 namespace npe::detail {
@@ -121,14 +122,20 @@ DeviceLog::DeviceLog(const std::filesystem::path& file) {
 }
 
 void DeviceLog::read(const std::filesystem::path& file) {
+  constexpr std::streamsize kLongestLine = 1 << 16;
+  std::error_code unknown_size;
+  if (std::filesystem::file_size(file, unknown_size) > kMaxFileBytes && !unknown_size)
+    throw InputError("the file is larger than 64 GiB");
   std::ifstream stream = open_input(file);
+  std::string buffer(kLongestLine, ' ');
   std::string line;
   std::int64_t number = 0;
   const auto next_line = [&] {
-    while (std::getline(stream, line)) {
-      ++number;
+    for (++number; stream.getline(buffer.data(), kLongestLine); ++number) {
+      line.assign(buffer.data(), stream.gcount() - (stream.eof() ? 0 : 1));
       if (line.find_first_not_of(", \t\r") != std::string::npos) return true;
     }
+    if (!stream.eof()) throw InputError("a line is longer than 64 KiB");
     return false;
   };
   if (!next_line()) return;

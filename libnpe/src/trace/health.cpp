@@ -45,22 +45,24 @@ class HealthCheck {
     }
   }
 
-  // An end closes the zones left open inside it; an end with no start is ignored.
+  // An end closes the zones left open inside it; an end with no start is ignored. So are zones
+  // that nest too deeply, since a timeline names each with all those around it.
   void pair_zones(bool dialect_has_ends) {
+    constexpr std::size_t kDeepestZones = 32;
     std::vector<const Event*> open;
+    std::map<std::uint32_t, std::int64_t> left_out;  // By name: those still open.
     for (Event& event : stream_.events) {
-      if (event.action == Action::zone_begin) open.push_back(&event);
-      if (event.action != Action::zone_end) continue;
-      const auto match = std::ranges::find_if(open.rbegin(), open.rend(), [&](const Event* begin) {
-        return begin->detail == event.detail;
-      });
-      if (match == open.rend()) {
+      const bool begins = event.action == Action::zone_begin;
+      if (!begins && event.action != Action::zone_end) continue;
+      if (begins ? open.size() == kDeepestZones : left_out[event.detail] > 0) {
+        left_out[event.detail] += begins ? 1 : -1;
         event.action = Action::nothing;
-        warn_lost("zone-unpaired", event, "a zone ends without having started");
-        continue;
+        note_deep_zone(event, kDeepestZones);
+      } else if (begins) {
+        open.push_back(&event);
+      } else if (close_zone(event, open)) {
+        left_out.clear();
       }
-      if (match != open.rbegin()) warn_lost("zone-unpaired", *open.back(), "a zone never ends");
-      open.erase(match.base() - 1, open.end());
     }
     if (open.empty() || !dialect_has_ends) return;
     if (trace_.zone_names[open.front()->detail].ends_with("-KERNEL")) {
@@ -69,6 +71,25 @@ class HealthCheck {
     } else {
       warn_lost("zone-unpaired", *open.front(), "a zone never ends");
     }
+  }
+
+  void note_deep_zone(const Event& event, std::size_t depth) {
+    trace_.warnings.add("zones-too-deep", [&] {
+      return fmt::format("{}: a zone inside {} open ones is left out; their ends may be missing",
+                         trace_.place(stream_, event), depth);
+    });
+  }
+
+  bool close_zone(Event& end, std::vector<const Event*>& open) {
+    const auto match = std::ranges::find(open.rbegin(), open.rend(), end.detail, &Event::detail);
+    if (match == open.rend()) {
+      end.action = Action::nothing;
+      warn_lost("zone-unpaired", end, "a zone ends without having started");
+      return false;
+    }
+    if (match != open.rbegin()) warn_lost("zone-unpaired", *open.back(), "a zone never ends");
+    open.erase(match.base() - 1, open.end());
+    return true;
   }
 
   void pair_barriers(Action start, Action end, bool has_transfers) {

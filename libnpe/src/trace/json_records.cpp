@@ -22,7 +22,6 @@ namespace npe::detail {
 namespace fs = std::filesystem;
 namespace {
 
-constexpr std::uintmax_t kMaxFileBytes = std::uintmax_t{64} << 30U;
 constexpr std::size_t kMaxRecordBytes = std::size_t{16} << 20U;
 constexpr std::size_t kMaxNesting = 64;
 constexpr std::uint32_t kMaxRecords = 1'000'000'000;
@@ -90,7 +89,8 @@ class RecordReader {
 
     while (!closed_) {
       control.report();
-      if (!read_more(std::max(block_bytes, text_.size()))) {
+      if (!read_more(
+              std::min(std::max(block_bytes, text_.size()), kMaxRecordBytes + 1 - text_.size()))) {
         fail_at(1, "the file ends in the middle; it was cut short or a bracket is not closed");
       }
       if (!take_repeats() && !take_by_guess()) take_one_by_one();

@@ -21,6 +21,7 @@ struct RecordVisitor {
       nullptr;
 };
 
+constexpr std::uintmax_t kMaxFileBytes = std::uintmax_t{64} << 30U;
 constexpr std::size_t kDefaultBlockBytes = std::size_t{1} << 16U;  // Stays in the L2 cache.
 
 /// Part of an array: from the '[' or ',' before its first record to the ',' after its last.

@@ -57,7 +57,10 @@ Type typed(std::string_view key, Value value, std::string_view expected) {
 }
 
 inline std::string_view text(std::string_view key, Value value) {
-  return typed<std::string_view>(key, value, "text");
+  constexpr std::size_t kLongestName = 1024;
+  const auto name = typed<std::string_view>(key, value, "text");
+  if (name.size() > kLongestName) reject(key, value, "text of at most 1024 bytes");
+  return name;
 }
 
 inline Noc noc_named(std::string_view key, Value value) {
