@@ -54,6 +54,14 @@ void use_file(const fs::path& file, const Loader& loader, std::size_t variety) {
                    variety);
 }
 
+// It lies beside the trace that NPE_FUZZ_TRACE names.
+void use_log(const fs::path& folder, std::string_view text) {
+  static const char* const trace = std::getenv("NPE_FUZZ_TRACE");
+  if (trace == nullptr) std::abort();
+  write_file(folder / "profile_log_device.csv", text);
+  use_file(trace, Loader(folder, {npe::Device("N150")}), 7);
+}
+
 void use_topology(const fs::path& file) {
   const Topology topology = read_topology(file);
   for (const int channel : {0, 1, 8}) {
@@ -83,12 +91,13 @@ void fuzz(std::string_view reader, std::string_view text) {
   static const fs::path folder =
       fs::temp_directory_path() / ("npe-fuzz-" + std::to_string(getpid()));
   make_folder(folder);
+  if (reader == "log") return use_log(folder, text);
   static const Loader loader(folder, {npe::Device("T3K")});
   const fs::path file = folder / "input.json";
   write_file(file, text);
   if (reader == "topology") return use_topology(file);
   if (reader == "config") return use_config(file, text.size());
-  use_file(file, loader, text.size());  // A trace, a program or a workload.
+  use_file(file, loader, text.size());  // A trace, a program, a workload or an op.
 }
 
 }  // namespace

@@ -7,10 +7,12 @@ import tempfile
 from pathlib import Path
 
 import npe
+from npe import ops
 from npe._devices import describe
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
 from helpers import barrier, call, multicast, reader, zone
+from test_modelled_reports import row, write_report
 
 
 def small_program():
@@ -24,7 +26,55 @@ def small_program():
     return program
 
 
+def small_ops():
+    plain, sharded = ops.Tensor([64, 128]), ops.Tensor([64, 128], memory="height")
+    rows = ops.Tensor([64, 128], layout="row_major")
+    yield from (ops.matmul(one, [128, 64], core_grid=[2, 2]) for one in (plain, [2, 64, 128]))
+    yield from (ops.add(plain, [1, 128]), ops.gelu(sharded), ops.typecast(plain, "bfloat8_b"))
+    yield from (ops.tilize(rows), ops.untilize(plain), ops.transpose(plain, 0, 1))
+    yield from (ops.slice(plain, [0, 0], [32, 64]), ops.concat([plain, plain], 0))
+    yield from (ops.layer_norm(sharded), ops.softmax(plain, -1), ops.reshard(sharded, "width"))
+    yield from (ops.interleaved_to_sharded(plain, "block"), ops.sharded_to_interleaved(sharded))
+    yield ops.all_gather(plain, 1, device="T3K")
+
+
+def tables(folder):
+    """The seeds that are no JSON. The log's trace goes into `folder`."""
+    ops.matmul([64, 64], [64, 64]).freeze().save_trace(folder, dialect="current")
+    next(folder.glob("noc_trace*")).replace(folder / "trace.json")
+    yield "log", (folder / "profile_log_device.csv").read_text()
+    yield from (
+        ("matrix", text) for text in (",0,1\n0,0,2.5\n1,1,0\n", "# a\n0;1,5\n2;\n", "1 2\n3 4")
+    )
+    shard = (
+        "shard_spec=ShardSpec(grid={[(x=0;y=0) - (x=1;y=0)]};shape={32; 64};orientation=ROW_MAJOR)"
+    )
+    config = (
+        "MatmulMultiCoreReuseMultiCastProgramConfig(compute_with_storage_grid_size=(x=2;y=2);"
+        "in0_block_w=1;out_subblock_h=1;out_subblock_w=1;per_core_M=1;per_core_N=1;transpose_mcast=0)"
+    )
+    for name, attributes in {
+        "Matmul": {"program_config": config, "transpose_a": "false"},
+        "BinaryNg": {"binary_op_type": "BinaryOpType::ADD", "worker_grid": "(x=0;y=0) (x=7;y=7)"},
+        "Unary": {"op_chain": "UnaryOpType::GELU", "compute_kernel_config": "math_fidelity=LoFi"},
+        "InterleavedToSharded": {"output_mem_config": f"HEIGHT_SHARDED;{shard}"},
+        "Transpose": {"dim": "HC"},
+        "Permute": {"dims": "{0; 1; 3; 2}"},
+        "Slice": {"slice_start": "[0; 0; 0; 0]", "step": "[1]"},
+        "LayerNorm": {"norm_type": "RMS"},
+        "AllGather": {"num_links": "1", "topology": "Ring"},
+    }.items():
+        for memory in ("DEV_0_DRAM_INTERLEAVED", "DEV_0_L1_HEIGHT_SHARDED"):
+            cells = row(1, name, width=64, ATTRIBUTES=str(attributes).replace("', '", "'; '"))
+            cells = {key: memory if "MEMORY" in key else value for key, value in cells.items()}
+            cells |= {"INPUT_0_Y": 64, "OUTPUT_0_Y": 64, "CORE COUNT": 2}
+            if name in ("Matmul", "BinaryNg"):
+                cells |= {k.replace("_0", "_1"): v for k, v in cells.items() if "INPUT" in k}
+            yield "report", write_report(folder, [cells]).read_text()
+
+
 def seeds(scratch):
+    yield from (("op", op.to_dict()) for op in small_ops())
     small_program().save(scratch / "program.json")
     small_program().save_trace(scratch)
     saved = json.loads(next(scratch.glob("noc_trace_dev0*")).read_text())
@@ -109,11 +159,14 @@ def seeds(scratch):
 if __name__ == "__main__":
     folder, words = Path(sys.argv[1]), set()
     with tempfile.TemporaryDirectory() as scratch:
-        for index, (name, document) in enumerate(seeds(Path(scratch))):
-            text = json.dumps(document, separators=(",", ":"))
-            (folder / name).mkdir(parents=True, exist_ok=True)
-            (folder / name / f"seed-{index}").write_text(text)
-            words |= set(re.findall(r'"(\w+)"', text))
+        documents = [
+            (name, json.dumps(document, separators=(",", ":")))
+            for name, document in seeds(Path(scratch))
+        ]
+    for index, (name, text) in enumerate([*documents, *tables(folder / "run")]):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        (folder / name / f"seed-{index}").write_text(text)
+        words |= set(re.findall(r"[A-Za-z]\w+", text))
     extremes = [
         "-1",
         "0.0",
