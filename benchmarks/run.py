@@ -1,6 +1,7 @@
 """Measures libnpe's speed and memory, as ratios within one run. See docs/performance.md."""
 
 import argparse
+import compileall
 import json
 import shlex
 import shutil
@@ -229,6 +230,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
+    for folder in ("bindings", "tools"):  # As an install would; compiling takes time and memory.
+        compileall.compile_dir(ROOT / folder, quiet=1)
     bench = Bench(arguments)
     for part in arguments.only:
         getattr(bench, part)()
