@@ -1,7 +1,16 @@
 #!/bin/sh
-# Sets libnpe up, writes the synthetic trace of a matmul, and analyses it.
+# Sets libnpe up, predicts a ttnn matmul from its call, and analyses a synthetic trace.
 set -eu
 cd "$(dirname "$0")/.."
 tools/setup.sh
+mkdir -p build
+
+printf '\n== A ttnn matmul, predicted from its call\n'
+.venv/bin/python examples/ttnn_matmul.py build/matmul.json >/dev/null
+.venv/bin/npe analyze build/matmul.json
+
+printf '\n== The synthetic trace of a hand-written matmul\n'
 .venv/bin/python examples/matmul.py build/sample/.logs >/dev/null
 .venv/bin/npe analyze build/sample
+
+printf '\ndocs/walkthrough.md explains this output, and goes on from it.\n'
