@@ -15,12 +15,12 @@ namespace {
 
 using Shares = std::vector<double>;  // By block: how much of the port's data is through.
 using Through = std::vector<std::int64_t>;
-using BlockTime = Cycle Block::*;
+using BlockTime = Cycle DataBlock::*;
 
 Shares shares_of(const DataPort& port) {
   Shares shares;
   double bytes = 0;
-  for (const Block& block : port.blocks)
+  for (const DataBlock& block : port.blocks)
     shares.push_back(bytes += static_cast<double>(std::max<std::int64_t>(1, block.bytes)));
   for (double& share : shares) share /= bytes;
   return shares;
@@ -42,12 +42,12 @@ bool closes_group(const Through& through, std::size_t i) {
 }
 
 // How much of a block's spare computing was a wait that ended at `enabled`.
-Cycle waited_until(Cycle enabled, const Block& block) {
+Cycle waited_until(Cycle enabled, const DataBlock& block) {
   const Cycle lag = std::max<Cycle>(0, block.asked - enabled - threshold::kJitterCycles);
   return lag <= share_of(block.spare_cycles, threshold::kWaitLagShare) ? block.spare_cycles : 0;
 }
 
-// When each slot of an input's queue is popped, by the three times of a Block.
+// When each slot of an input's queue is popped, by the three times of a DataBlock.
 struct Pops {
   std::vector<Cycle> latest;
   std::vector<Cycle> earliest;
@@ -95,7 +95,7 @@ class Shape {
   PipelineFit fit(Cycle most_work_cycles) const {
     std::vector<Cycle> deadlines(rounds(), kMaxCycles);
     if (span_) deadlines.back() = span_->end;
-    for_each_group([&](std::int64_t round, const Block& first) {
+    for_each_group([&](std::int64_t round, const DataBlock& first) {
       deadlines[round] = std::min(deadlines[round], first.asked);
     });
     const Cycle work = span_ && span_->busy_cycles
@@ -130,7 +130,7 @@ class Shape {
       // Before its queue is full, a processor has nothing to wait for.
       if (port.blocks.size() > 1 && port.blocks[1].spare_cycles > threshold::kPromptCycles)
         return std::nullopt;
-      for (const Block& block : port.blocks) spare_cycles += block.spare_cycles;
+      for (const DataBlock& block : port.blocks) spare_cycles += block.spare_cycles;
     }
     std::optional<PipelineFit> best;
     for (std::int64_t blocks = 2; blocks <= threshold::kDeepestUnseenQueue; ++blocks) {
@@ -188,7 +188,7 @@ class Shape {
   // When each round has its data and, unless `groups` is 0, room in queues that hold that many.
   std::vector<Cycle> earliest_starts(BlockTime time, std::int64_t groups) const {
     std::vector<Cycle> starts(rounds(), span_ ? span_->start : core_.start);
-    const auto hold = [&](std::int64_t round, const Block& block) {
+    const auto hold = [&](std::int64_t round, const DataBlock& block) {
       if (round < rounds()) starts[round] = std::max(starts[round], block.*time);
     };
     for (std::size_t port = 0; port < inputs_.size(); ++port) {
@@ -217,7 +217,7 @@ class Shape {
   }
 
   Cycle most_work(const std::vector<Cycle>& deadlines) const {
-    const std::vector<Cycle> starts = earliest_starts(&Block::done, 0);
+    const std::vector<Cycle> starts = earliest_starts(&DataBlock::done, 0);
     Cycle low = 0;
     for (Cycle high = 2 * std::max(all_cycles_, span_ ? span_->end : 0); low < high;) {
       const Cycle work = (low + high + 1) / 2;
@@ -231,12 +231,12 @@ class Shape {
   }
 
   bool holds_engine_back(Cycle work, std::int64_t groups) const {
-    const std::vector<Cycle> free = ends_after(earliest_starts(&Block::earliest_done, 0), work);
+    const std::vector<Cycle> free = ends_after(earliest_starts(&DataBlock::earliest_done, 0), work);
     const std::vector<Cycle> held =
-        ends_after(earliest_starts(&Block::earliest_done, groups), work);
+        ends_after(earliest_starts(&DataBlock::earliest_done, groups), work);
     std::int64_t balance = 0;
     std::int64_t all = 0;
-    for_each_group([&](std::int64_t round, const Block& first) {
+    for_each_group([&](std::int64_t round, const DataBlock& first) {
       ++all;
       balance +=
           held[round] > std::max(free[round], first.asked) + threshold::kJitterCycles ? 1 : 0;
@@ -250,7 +250,7 @@ class Shape {
     fit.work_cycles = fit.least_work_cycles = work;
     std::vector<Cycle> seen_ends(rounds(), kMaxCycles);
     std::vector<Cycle> awaited_from(rounds(), kMaxCycles);
-    for_each_group([&](std::int64_t round, const Block& first) {
+    for_each_group([&](std::int64_t round, const DataBlock& first) {
       if (first.asked >= seen_ends[round]) return;
       seen_ends[round] = first.asked;
       awaited_from[round] = first.free - threshold::kJitterCycles;
@@ -259,7 +259,7 @@ class Shape {
       seen_ends.back() = span_->end;
       awaited_from.back() = 0;
     }
-    std::vector<Cycle> ends = earliest_starts(&Block::done, groups);
+    std::vector<Cycle> ends = earliest_starts(&DataBlock::done, groups);
     double share = 0;
     for (std::int64_t round = 0; round < rounds(); ++round) {
       const Cycle before = share_of(work, share);
@@ -276,7 +276,7 @@ class Shape {
     }
     std::partial_sum(ends.rbegin(), ends.rend(), ends.rbegin(), std::ranges::min);
     const std::vector<Cycle> sure_ends =
-        ends_after(earliest_starts(&Block::not_done_before, groups), 0);
+        ends_after(earliest_starts(&DataBlock::not_done_before, groups), 0);
     for (std::size_t port = 0; port < inputs_.size(); ++port)
       add_input(port, {ends, ends, sure_ends}, fit);
     for (std::size_t port = 0; port < outputs_.size(); ++port)
@@ -296,11 +296,11 @@ class Shape {
       pops.resize(rounds(), kMaxCycles);
       return pops;
     };
-    add_input(
-        0,
-        {pops_by(&Block::done), pops_by(&Block::earliest_done), pops_by(&Block::not_done_before)},
-        fit);
-    add_output(0, 0, ends_after(earliest_starts(&Block::done, 0), 0), fit);
+    add_input(0,
+              {pops_by(&DataBlock::done), pops_by(&DataBlock::earliest_done),
+               pops_by(&DataBlock::not_done_before)},
+              fit);
+    add_output(0, 0, ends_after(earliest_starts(&DataBlock::done, 0), 0), fit);
     return fit;
   }
 
@@ -330,7 +330,7 @@ class Shape {
     std::vector<std::int64_t> needs;
     std::int64_t least = largest_block(through);
     for (std::size_t i = 0; i < through.size(); ++i) {
-      const Block& block = port.blocks[i];
+      const DataBlock& block = port.blocks[i];
       const auto slots_held_at = [&](Cycle time, const std::vector<Cycle>& times) {
         return through[i] - (std::ranges::lower_bound(times, time) - times.begin());
       };
@@ -368,7 +368,7 @@ Shares arrived_before(const DataPort& output, const CorePorts& core,
                       const std::vector<Shares>& inputs) {
   Shares arrived(output.blocks.size(), 1);
   for (std::size_t port = 0; port < inputs.size(); ++port) {
-    const std::vector<Block>& blocks = core.inputs[port].blocks;
+    const std::vector<DataBlock>& blocks = core.inputs[port].blocks;
     std::size_t count = 0;
     for (std::size_t i = 0; i < arrived.size(); ++i) {
       while (count < blocks.size() && blocks[count].not_done_before < output.blocks[i].began)
@@ -428,7 +428,7 @@ std::optional<PipelineFit> fit_pipeline(const CorePorts& core, const ComputeSpan
 
 void join_inputs_if_better(CorePorts& core, const ComputeSpan* span, PipelineFit& fit) {
   if (core.inputs.size() != 1 || core.outputs.size() != 1) return;
-  const std::vector<Block>& blocks = core.inputs[0].blocks;
+  const std::vector<DataBlock>& blocks = core.inputs[0].blocks;
   const std::size_t rounds = core.outputs[0].blocks.size();
   const std::size_t inputs = blocks.size() / rounds;
   if (blocks.size() % rounds != 0 || inputs < 2 || inputs > threshold::kMostInputs) return;
@@ -440,7 +440,7 @@ void join_inputs_if_better(CorePorts& core, const ComputeSpan* span, PipelineFit
       joined.inputs[0].blocks.push_back(blocks[i]);
       continue;
     }
-    Block& all = joined.inputs[0].blocks.back();
+    DataBlock& all = joined.inputs[0].blocks.back();
     all.bytes += blocks[i].bytes;
     all.end = blocks[i].end;
     all.done = blocks[i].done;

@@ -141,7 +141,7 @@ class PipelineWriter {
     const Cycle site_cycles = mistaken_site_cycles(port, fit);
     std::int64_t taken = 0;
     for (std::size_t i = 0; i < port.blocks.size(); ++i) {
-      const Block& block = port.blocks[i];
+      const DataBlock& block = port.blocks[i];
       const QueueStep wait{fit.through[i] - std::exchange(taken, fit.through[i]), queue,
                            is_input ? QueueCall::reserve : QueueCall::wait_front};
       if (wait.slots == 0) continue;
@@ -201,7 +201,7 @@ void add_bystander_waits(TracedProgram& traced, const CorePorts& core) {
   for (const DataPort& input : core.inputs) {
     std::vector<Cycle> times;
     times.reserve(input.blocks.size());
-    for (const Block& block : input.blocks) times.push_back(block.done);
+    for (const DataBlock& block : input.blocks) times.push_back(block.done);
     Insertions pushes(traced, input.processor);
     for (const std::uint32_t bystander : core.bystanders) {
       const auto queue = static_cast<std::uint32_t>(traced.program.queues.size());
@@ -210,7 +210,7 @@ void add_bystander_waits(TracedProgram& traced, const CorePorts& core) {
       };
       if (!add_waits_for(traced, bystander, times, wait_for)) continue;
       traced.program.queues.push_back({"input"});
-      for (const Block& block : input.blocks)
+      for (const DataBlock& block : input.blocks)
         pushes.add(block.end, QueueStep{1, queue, QueueCall::push});
     }
     pushes.apply();

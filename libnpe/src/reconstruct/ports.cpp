@@ -103,8 +103,8 @@ class PortScanner {
       has_other_wait_ = true;
       return;
     }
-    Block& block = input_.blocks.emplace_back(
-        Block{.gap = request_.value_or(gap_), .bytes = wait.count * size->second});
+    DataBlock& block = input_.blocks.emplace_back(
+        DataBlock{.gap = request_.value_or(gap_), .bytes = wait.count * size->second});
     finish(block, i);
     block.not_done_before = processor_.recorded[i].left;
     input_.doubt = estimates_[i + 1].doubt;
@@ -116,14 +116,14 @@ class PortScanner {
   bool close(std::deque<Open>& open, std::int64_t left_open, std::size_t last_step,
              DataPort& port) {
     if (std::ssize(open) <= left_open) return false;
-    Block& block = port.blocks.emplace_back(Block{.gap = open.front().gap});
+    DataBlock& block = port.blocks.emplace_back(DataBlock{.gap = open.front().gap});
     for (; std::ssize(open) > left_open; open.pop_front()) block.bytes += open.front().bytes;
     finish(block, last_step);
     if (port.blocks.size() == 1) port.doubt = estimates_[block.end].doubt;
     return true;
   }
 
-  void finish(Block& block, std::size_t last_step) const {
+  void finish(DataBlock& block, std::size_t last_step) const {
     const StepTimes times = processor_.recorded[last_step];
     const Step& step = processor_.steps[last_step];
     block.end = last_step + 1;
@@ -141,7 +141,7 @@ class PortScanner {
       own_cycles = std::min(own_cycles, steps[port.blocks[i].gap].compute_cycles);
     if (own_cycles > longest_loop_cycles_ && !port.blocks.empty())
       own_cycles = std::min(longest_loop_cycles_, steps[port.blocks.back().end].compute_cycles);
-    for (Block& block : port.blocks) {
+    for (DataBlock& block : port.blocks) {
       const Cycle computing = steps[block.gap].compute_cycles;
       block.began = processor_.recorded[block.gap].entered;
       block.free = block.gap == 0 ? processor_.start : processor_.recorded[block.gap - 1].left;

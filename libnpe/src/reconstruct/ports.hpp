@@ -8,7 +8,7 @@
 namespace npe::detail {
 
 /// Data that a processor brings to its core, or takes from it, at one go. Times are the trace's.
-struct Block {
+struct DataBlock {
   std::size_t gap = 0;  ///< The step whose computing may hold a wait for room, or for the data.
   std::size_t end = 0;  ///< The step in front of which the block is handed over.
   std::int64_t bytes = 0;
@@ -26,7 +26,7 @@ struct Block {
 
 struct DataPort {
   std::uint32_t processor = 0;
-  std::vector<Block> blocks;
+  std::vector<DataBlock> blocks;
   Doubt doubt;  ///< How much earlier or later than they seem its blocks may be done.
   bool first_waits_for_signal = false;  ///< Then its first block's time says nothing of the engine.
 };
