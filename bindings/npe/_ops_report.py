@@ -21,6 +21,11 @@ HOST_NS = "HOST DURATION [ns]"
 GAP_NS = "OP TO OP LATENCY [ns]"
 DEVICE_REPORT = "cpp_device_perf_report.csv"
 LOW_32_BITS = 0xFFFF_FFFF
+HIGHEST = {
+    **dict.fromkeys(("DEVICE ID", "CORE COUNT", "AVAILABLE WORKER CORE COUNT"), 128 * 128),
+    **dict.fromkeys(("METAL TRACE ID", "METAL TRACE REPLAY SESSION ID"), LOW_32_BITS),
+    **dict.fromkeys((CALL_COUNT, GAP_NS), 2**64),
+}
 
 # A program's run_host_id, its chip, and its Metal trace id if it was replayed.
 RunKey = tuple[int | None, int, int | None]
@@ -75,22 +80,29 @@ class OpsReport:
             value = math.nan
         if not math.isfinite(value):
             raise InputError(self._problem(index, column, "a plain number"))
+        highest = HIGHEST.get(column, 10**18)
+        lowest = -highest if column == GAP_NS else 0  # Programs may overlap.
+        if not lowest <= value <= highest:
+            raise InputError(self._problem(index, column, f"a number from {lowest} to {highest}"))
         return value
 
     def _problem(self, index: int, column: str, expected: str) -> str:
         return (
             f"{self.path}: line {self._rows[index][0]}: '{column}' is "
-            f"'{self.text(index, column)}', not {expected}; save the report without number formats"
+            f"'{self.text(index, column):.40}', not {expected}; "
+            "save the report without number formats"
         )
 
     def _id(self, index: int, column: str) -> int | None:
         value = self.number(index, column)
+        if value is None:
+            return None
         # A spreadsheet's 1.07E+09 has lost the digits that tell ops apart.
         mantissa, is_scientific, _ = self.text(index, column).lower().partition("e")
         lacks_digits = is_scientific and sum(map(str.isdigit, mantissa)) < len(f"{value:.0f}")
-        if value is not None and (not value.is_integer() or lacks_digits):
+        if not value.is_integer() or lacks_digits:
             raise InputError(self._problem(index, column, "a whole number with all its digits"))
-        return None if value is None else int(value)
+        return int(value)
 
     def key_of(self, index: int) -> RunKey | None:
         call_count = self._id(index, CALL_COUNT)

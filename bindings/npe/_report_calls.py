@@ -31,6 +31,7 @@ _FUNCTION_OF_CODE = {
     )
 }
 NO_MODEL = "there is no model of this op"
+_VALUE = r"(\(x=\d{1,18}[;,] ?y=\d{1,18}\)|\d{1,18}-\d{1,18}|\w{1,100})"
 _TRANSPOSED = {"wh": [2, 3], "hc": [1, 2], "cn": [0, 1]}
 
 
@@ -42,9 +43,7 @@ def _fields_of(text: str) -> Callable[[str], Any]:
     """Those of a printed struct."""
 
     def field(name: str) -> Any:
-        found = re.search(
-            rf"\b{name}=(\(x=\d{1, 18}[;,] ?y=\d{1, 18}\)|\d{1, 18}-\d{1, 18}|\w{1, 100})", text
-        )
+        found = re.search(rf"\b{name}={_VALUE}", text)
         if not found or found[1] == "std":
             return None
         numbers = _numbers_in(found[1].replace("-", " "))
@@ -192,10 +191,14 @@ class ReportedCall:
         """The first input's shards are as high as a core's part of the output."""
         if tensor is not self._inputs[0] or not tensor.lacks_shards:
             return
+        grid = config["grid"] or list(self._grid)
+        sizes = [config.get(key) for key in ("per_core_m", "per_core_n", "in0_block_w")]
+        sizes += grid if isinstance(grid, list) else [None]
+        if not all(isinstance(size, int) and size > 0 for size in sizes):
+            raise InputError("its program config lacks the sizes that its shards follow from")
         if made and made["shard_shape"][0] == TILE * config["per_core_m"]:
             tensor.take_shards(made)
         step, transposes = config["in0_block_w"], config.get("transpose_mcast", False)
-        grid = config["grid"] or list(self._grid)
         across = {
             "height": 1,
             "width": min(-(-self.output.size[1] // config["per_core_n"]), grid[0] * grid[1]),

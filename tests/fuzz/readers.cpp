@@ -3,7 +3,9 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
+#include <random>
 #include <string_view>
 
 #include "analysis/answers.hpp"
@@ -102,6 +104,24 @@ void fuzz(std::string_view reader, std::string_view text) {
 
 }  // namespace
 }  // namespace npe::detail
+
+extern "C" std::size_t LLVMFuzzerMutate(char* data, std::size_t size, std::size_t most);
+
+// Half of the time only a number changes, since most other damage ends the reading at once.
+extern "C" std::size_t LLVMFuzzerCustomMutator(char* data, std::size_t size, std::size_t most,
+                                               unsigned seed) {
+  constexpr auto kNumbers =
+      std::to_array<std::string_view>({"0", "1", "2", "3", "7", "31", "32", "33", "96", "4096",
+                                       "65536", "2147483647", "4294967296", "4611686018427387903"});
+  constexpr std::string_view kDigits = "0123456789";
+  std::mt19937 random(seed);
+  std::string text(data, size);
+  const std::size_t first = text.find_first_of(kDigits, random() % (size + 1));
+  if (first == std::string::npos || random() % 2 == 0) return LLVMFuzzerMutate(data, size, most);
+  text.replace(first, text.find_first_not_of(kDigits, first) - first,
+               kNumbers[random() % kNumbers.size()]);
+  return text.copy(data, most);
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   static const char* const reader = std::getenv("NPE_FUZZ");

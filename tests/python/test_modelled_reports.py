@@ -157,3 +157,26 @@ def test_calibration_finds_a_slower_kernel(cli, tmp_path):
         op.error_pct for op in npe.analyze(file, kernel_costs=tmp_path / "fit.kernels.json").ops
     ]
     assert max(map(abs, errors)) < 4 < min(abs(op.error_pct) for op in npe.analyze(file).ops)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [{"DEVICE ID": 10**30}, {"CORE COUNT": 10**17}, {"DEVICE KERNEL DURATION [ns]": -5}],
+)
+def test_a_number_out_of_range_is_named(tmp_path, cells):
+    with pytest.raises(npe.InputError, match=r"line 2: .* not a number from 0 to"):
+        npe.analyze(write_report(tmp_path, [row(1, **cells)]))
+
+
+def test_a_config_without_its_sizes_has_no_model(tmp_path):
+    cells = {
+        "ATTRIBUTES": "{'program_config': 'MatmulMultiCoreReuseProgramConfig(per_core_N=0)'}",
+        "INPUT_0_MEMORY": "DEV_0_L1_WIDTH_SHARDED",
+    }
+    (op,) = npe.analyze(write_report(tmp_path, [row(1, "Matmul", **cells)])).unmodelled
+    assert "lacks the sizes" in op.reason
+
+
+def test_an_id_may_be_spelt_none(tmp_path):
+    report = write_report(tmp_path, [row(1, **{"METAL TRACE ID": "None"})])
+    assert [op.id for op in npe.analyze(report).ops] == [1024]
