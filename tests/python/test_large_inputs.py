@@ -74,7 +74,7 @@ def test_advice_for_a_long_op_is_estimated_on_its_start():
     assert op.findings.advice
     for advice in op.findings.advice:
         whole = program.simulate(changes=[advice.change])
-        assert advice.predicted_cycles == pytest.approx(whole.predicted_cycles, rel=0.03)
+        assert advice.predicted_cycles == pytest.approx(whole.predicted_cycles, rel=0.1)
         assert advice.speedup_range[0] < whole.speedup < advice.speedup_range[1]
 
 

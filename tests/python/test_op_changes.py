@@ -107,3 +107,15 @@ def test_objects_shaped_like_ttnns_are_taken():
     assert found["inputs"][0]["memory"]["shard_shape"] == [128, 128]
     assert found["output"]["memory"]["shard_shape"] == [128, 64]
     assert (found["config"]["kind"], found["config"]["out_subblock"]) == ("2d", [1, 2])
+
+
+def test_a_modelled_ops_gain_has_a_cards_error():
+    swapped = ops.matmul([512, 1024], [1024, 1024]).simulate(changes=[Change(swap_noc=True)])
+    low, high = swapped.speedup_range
+    assert 1.04 * low < swapped.speedup < high / 1.04
+
+
+def test_the_tuner_lists_each_layout_once():
+    ranking = ops.add([256, 256], [256, 256]).tune(listed=9)
+    memories = [one.row()["input_memory"] for one in ranking]
+    assert sorted(memories) == ["block", "dram", "height", "l1", "width"]

@@ -87,7 +87,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
         type=options.whole,
         metavar="N",
         help=f"the critical path and advice for the N longest ops (default: {USUAL_FINDINGS}, "
-        "or none if only figures are written)",
+        "or none if only figures are written; for whatif, none without --html or --summary)",
     )
     group.add_argument("--html", metavar="FILE", help="an interactive page that works offline")
     group.add_argument(

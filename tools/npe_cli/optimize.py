@@ -81,9 +81,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print_ranking(ranking: "list[npe.ops.Tuned]") -> None:
-    def config_text(row: dict[str, Any]) -> str:
+    def config_text(row: dict[str, Any]) -> str | None:
         if "kind" not in row:
-            return "-"
+            return None
         sizes = ([row["per_core_m"], row["per_core_n"]], row["out_block"], row["out_subblock"])
         flags = [name for name in ("mcast_in0", "transpose_mcast") if row[name]]
         return " ".join(
@@ -93,24 +93,18 @@ def _print_ranking(ranking: "list[npe.ops.Tuned]") -> None:
     best = ranking[0]
     say(f"{op_label(best.result)} on {best.result.device} takes {best.result.baseline_us:,.1f} us")
     say()
-    print_table(
-        [
-            "Time\nus",
-            "\nSpeed-up",
-            "\nTFLOPS",
-            "L1\nbytes",
-            "First\ninput",
-            "\nOutput",
-            "Kind, in0_block_w,\nper core, block, subblock",
-        ],
-        [
-            (
-                *(row["predicted_us"], Ratio(row["speedup"]), row["tflops"], row["l1_bytes"]),
-                *(row["input_memory"], row["output_memory"], config_text(row)),
-            )
-            for row in (one.row() for one in ranking)
-        ],
-    )
+    rows = [one.row() for one in ranking]
+    columns = {
+        "Time\nus": [row["predicted_us"] for row in rows],
+        "\nSpeed-up": [Ratio(row["speedup"]) for row in rows],
+        "\nTFLOPS": [row["tflops"] for row in rows],
+        "L1\nbytes": [row["l1_bytes"] for row in rows],
+        "First\ninput": [row["input_memory"] for row in rows],
+        "\nOutput": [row["output_memory"] for row in rows],
+        "Kind, in0_block_w,\nper core, block, subblock": [*map(config_text, rows)],
+    }
+    shown = {header: cells for header, cells in columns.items() if cells[0] is not None}
+    print_table(list(shown), zip(*shown.values(), strict=True))
     if best.change.memory:
         say(
             "Other layouts gain only if the ops around this one can share them; see --keep-layouts."

@@ -62,8 +62,8 @@ void add_gain(const LoadedOp& op, const Run& after, const Control& control, OpRe
       op.call && std::ranges::any_of(op.changes, [](const Change& change) {
         return changes_call(change) || change.to_device;
       });
-  const double margin =
-      has_other_kernels ? std::exp(threshold::kOpGainErrorShare * std::abs(std::log(speedup))) : 1;
+  double margin = has_other_kernels ? kernel_margin(speedup) : 1;
+  if (op.call && !has_other_kernels && speedup != 1) margin = card_margin(speedup);
   result.speedup_range = {speedup * (gain.range[0] / gain.speedup) / margin,
                           speedup * (gain.range[1] / gain.speedup) * margin};
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/answers.hpp"
+#include "findings/gain.hpp"
 #include "ops/tuning.hpp"
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
@@ -83,8 +84,7 @@ void add_op_advice(const npe::Run& run, const Control& control, Findings& findin
     if (!after) continue;
     ++findings.changes_tried;
     const double speedup = cycles / static_cast<double>(after->predicted_cycles());
-    const double margin =
-        std::pow(speedup, threshold::kOpGainErrorShare) * (1 + threshold::kLeastGainError);
+    const double margin = kernel_margin(speedup) * (1 + threshold::kLeastGainError);
     if (speedup < threshold::kLeastSpeedup || speedup / margin < threshold::kLeastSureSpeedup)
       continue;
     findings.advice.push_back({suggestions[i].text, suggestions[i].flags, after->predicted_cycles(),

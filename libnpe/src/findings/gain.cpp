@@ -30,7 +30,20 @@ double miss_of(const Run& run) {
   return ratio(measured, std::clamp(measured, traced_end, run.outcome.end));
 }
 
+// Errors cancel in a change that does little.
+double effect_of(double speedup) {
+  return std::min(1.0, std::abs(std::log(speedup)) / std::log(threshold::kClearGain));
+}
+
 }  // namespace
+
+double card_margin(double speedup) {
+  return 1 + threshold::kLeastGainError + (effect_of(speedup) * threshold::kGainError);
+}
+
+double kernel_margin(double speedup) {
+  return std::exp(threshold::kOpGainErrorShare * std::abs(std::log(speedup)));
+}
 
 bool is_certain(const Run& run) {
   return run.program.doubts.empty() && !run.program.may_only_flush &&
@@ -39,21 +52,18 @@ bool is_certain(const Run& run) {
 
 Gain gain_between(const Ends& before, const Ends& after, const Run& unchanged) {
   const double speedup = ratio(before[0], after[0]);
-  // Errors cancel in a change that does little.
-  const double effect =
-      std::min(1.0, std::abs(std::log(speedup)) / std::log(threshold::kClearGain));
   // What the simulation misses may go with the bottleneck, or stay whatever changes.
   const double miss = miss_of(unchanged);
   const Cycle fixed_cycles = whole_cycles(std::max(0.0, miss - 1) * static_cast<double>(before[0]));
-  const auto [low, high] = std::minmax(
-      {speedup, ratio(before[1], after[1]), ratio(before[2], after[2]),
-       speedup * std::pow(miss, effect), ratio(before[0] + fixed_cycles, after[0] + fixed_cycles)});
+  const auto [low, high] =
+      std::minmax({speedup, ratio(before[1], after[1]), ratio(before[2], after[2]),
+                   speedup * std::pow(miss, effect_of(speedup)),
+                   ratio(before[0] + fixed_cycles, after[0] + fixed_cycles)});
   // Two more readings are a small sample of the chaos, so their spread counts once more.
   const double chaos = std::max(std::abs(std::log(ratio(before[1], after[1]) / speedup)),
                                 std::abs(std::log(ratio(before[2], after[2]) / speedup)));
-  const double model_error = threshold::kLeastGainError + (effect * threshold::kGainError);
-  const double margin =
-      1 + (unchanged.program.is_traced ? model_error : std::min(chaos, threshold::kGainError));
+  const double margin = unchanged.program.is_traced ? card_margin(speedup)
+                                                    : 1 + std::min(chaos, threshold::kGainError);
   return {speedup, {low / margin, high * margin}};
 }
 

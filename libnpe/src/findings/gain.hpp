@@ -21,6 +21,11 @@ bool is_certain(const Run& run);
 /// model's own error on a real card, and whatever that run misses of the measured time.
 Gain gain_between(const Ends& before, const Ends& after, const Run& unchanged);
 
+/// The factor by which a gain on a real card may differ from the model's, either way.
+double card_margin(double speedup);
+/// Likewise for a ttnn op that runs other kernels after the change.
+double kernel_margin(double speedup);
+
 /// Whether the simulation ends far from where the trace does.
 bool is_far_off(const Run& run);
 

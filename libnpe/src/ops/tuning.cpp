@@ -189,6 +189,13 @@ class ConfigLister {
   std::vector<TuningCandidate>& found_;
 };
 
+bool is_all_in(const Op& op, std::string_view memory) {
+  const auto is_there = [&](const Tensor& tensor) {
+    return !tensor.is_sharded() && memory == (tensor.memory.is_l1 ? "l1" : "dram");
+  };
+  return is_there(op.output) && std::ranges::all_of(op.inputs, is_there);
+}
+
 }  // namespace
 
 std::vector<TuningCandidate> tuning_candidates(const OpCall& call, bool change_layouts) {
@@ -199,7 +206,7 @@ std::vector<TuningCandidate> tuning_candidates(const OpCall& call, bool change_l
   for (const char* memory : {"dram", "l1", "height", "width", "block"}) {
     if (!change_layouts || is_bound_to_layouts) break;
     if (!is_matmul) {
-      found.push_back({{.memory = memory}});
+      if (!is_all_in(call.op, memory)) found.push_back({{.memory = memory}});
     } else if (memory != std::string_view("dram")) {
       ConfigLister(call, memory, found).list();
     }
