@@ -11,10 +11,8 @@ from ._devices import config_text, devices
 from ._errors import DeviceError, Error, InputError, OutputError, SimulationError
 from ._op_set import OpSet
 from ._pipeline import apply, simulate
-from ._results import (
-    TRANSFER_KINDS,
+from ._result_parts import (
     Advice,
-    Analysis,
     Bottleneck,
     CarriedRead,
     Chip,
@@ -25,7 +23,6 @@ from ._results import (
     Link,
     NocUsage,
     OpError,
-    OpResult,
     OpWarning,
     PathShare,
     Processor,
@@ -34,6 +31,7 @@ from ._results import (
     UnmodelledOp,
     Zone,
 )
+from ._results import TRANSFER_KINDS, Analysis, OpResult
 from ._saved_results import load_results
 
 # Importing these only when they are used saves a short `npe analyze` a tenth of its time.

@@ -6,7 +6,8 @@ from . import _core
 from ._change import Change
 from ._errors import InputError
 from ._op_set import OpSet
-from ._results import Analysis, OpError, OpResult
+from ._result_parts import OpError
+from ._results import Analysis, OpResult
 from ._types import Model, PathLike, Progress, Replay
 
 if TYPE_CHECKING:

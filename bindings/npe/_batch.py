@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from . import _core
 from ._errors import Error, OutputError
-from ._results import OpError
+from ._result_parts import OpError
 from ._types import Progress
 
 Result = TypeVar("Result")

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ._change import Change
-from ._results import Analysis, CarriedRead, Findings, OpError, OpResult, OpWarning, UnmodelledOp
+from ._result_parts import CarriedRead, Findings, OpError, OpWarning, UnmodelledOp
+from ._results import Analysis, OpResult
 from ._types import Dialect, Model, PathLike, Progress, Replay
 
 _Watch = Progress | None

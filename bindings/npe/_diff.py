@@ -8,7 +8,8 @@ from typing import Any
 from ._alignment import Marks, align
 from ._errors import InputError
 from ._html import html_records
-from ._results import Analysis, OpError, OpResult, UnmodelledOp
+from ._result_parts import OpError, UnmodelledOp
+from ._results import Analysis, OpResult
 
 Entry = OpResult | UnmodelledOp | OpError
 TRACE_NAME = re.compile(r"noc_trace_dev\d+(?:_(.*))?_ID(\d+)(?:_traceID(\d+))?\.json", re.I | re.S)

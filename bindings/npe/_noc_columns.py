@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from ._results import Chip, OpResult
+from ._result_parts import Chip
+from ._results import OpResult
 
 # tt-npe takes this off a trace's span, for the profiler's closing marker.
 GOLDEN_MARGIN_CYCLES = 20

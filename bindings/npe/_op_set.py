@@ -20,7 +20,8 @@ from ._ops_report import GAP_NS, KERNEL_NS, OpsReport, report_to_model
 from ._overlap import warn_of_overlaps
 from ._pipeline import apply, simulate
 from ._report_join import ReportJoin
-from ._results import Analysis, OpError, OpResult, OpWarning
+from ._result_parts import OpError, OpWarning
+from ._results import Analysis, OpResult
 from ._run_times import RunTimes
 from ._selection import checked_filters, listed, none_selected, select
 from ._types import Model, PathLike, Progress, Replay, part_of

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ._results import OpResult, OpWarning
+from ._result_parts import OpWarning
+from ._results import OpResult
 
 CODE = "programs-overlap"
 # More than a chip has sub-devices. It also bounds the work for files whose times were made up.

@@ -5,7 +5,7 @@ from typing import Any
 
 from ._change import Change
 from ._html import html_records
-from ._results import OpError, OpWarning
+from ._result_parts import OpError, OpWarning
 
 PLAN_VERSION = 1
 

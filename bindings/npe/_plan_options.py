@@ -9,7 +9,7 @@ from ._change import Change
 from ._core import FrozenProgram, Run
 from ._errors import InputError
 from ._pipeline import apply, simulate
-from ._results import Advice, Findings, OpWarning
+from ._result_parts import Advice, Findings, OpWarning
 from ._ttnn_terms import Document
 from ._tuning import tune
 from ._types import Model, Progress

@@ -8,7 +8,8 @@ from ._core import OpFiles
 from ._errors import InputError
 from ._noc_columns import chip_figures, report_cells
 from ._ops_report import HOST_NS, KERNEL_NS, OpsReport, find_report
-from ._results import OpResult, OpWarning, ReportTimes
+from ._result_parts import OpWarning, ReportTimes
+from ._results import OpResult
 from ._types import PathLike
 
 

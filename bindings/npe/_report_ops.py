@@ -15,7 +15,8 @@ from ._errors import InputError
 from ._ops_report import HOST_NS, KERNEL_NS, OpsReport
 from ._report_calls import ReportedCall
 from ._report_tensors import Grid, ReportedTensor, cores_in
-from ._results import OpResult, OpWarning, ReportTimes, UnmodelledOp
+from ._result_parts import OpWarning, ReportTimes, UnmodelledOp
+from ._results import OpResult
 from ._ttnn_terms import Document
 from ._types import PathLike
 
