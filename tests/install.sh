@@ -12,6 +12,7 @@ python3 -m venv environment
 environment/bin/pip install -q --no-compile libnpe-*.whl
 environment/bin/python "$root/examples/matmul.py" run/.logs
 environment/bin/npe analyze run --html report.html | grep 'Critical path'
+environment/bin/npe analyze "$root/tests/python/stored/ops_perf_results.csv" | grep '^UnaryDeviceOp.* dram'
 environment/bin/npe_analyze_noc_trace_dir.py run/.logs | grep Matmul
 if ldd environment/lib/*/site-packages/npe/_core*.so | grep -E 'simdjson|fmt|yaml|zstd' |
   grep -v site-packages; then

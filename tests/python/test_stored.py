@@ -50,3 +50,8 @@ def test_an_op_file_opens_whole():
     }
     assert found["inputs"][:2] == stored["inputs"][:2]
     assert only_op(STORED / "op-1.json").chips[0].dram_bytes == 16 * 8 * 1088 + 8 * 2048
+
+
+def test_a_synthetic_ops_report_is_predicted():
+    op = only_op(STORED / "ops_perf_results.csv")
+    assert (op.measured_cycles, op.chips[0].dram_bytes) == (20_000, 2 * 1024 * 2048)
