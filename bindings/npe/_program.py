@@ -97,10 +97,10 @@ class Kernel:
 
     def read(self, source: Place, size: int | None = None, **options: object) -> Kernel:
         """`size` is in bytes, and for a buffer by default one page."""
-        return self._add("read", **_place(source), bytes=size, **options)
+        return self._add("read", **_place(source), **{"bytes": size} | options)
 
     def write(self, target: Place, size: int | None = None, **options: object) -> Kernel:
-        return self._add("write", **_place(target), bytes=size, **options)
+        return self._add("write", **_place(target), **{"bytes": size} | options)
 
     def multicast(self, first: Core, last: Core, size: int, **options: object) -> Kernel:
         """To all cores between two corners. Also takes `linked` and `loopback`."""
@@ -108,7 +108,7 @@ class Kernel:
 
     def send(self, chip: int, target: Place, size: int | None = None, **options: object) -> Kernel:
         """A write to another chip. Also takes `link`, to choose among parallel links."""
-        return self._add("send", chip=chip, **_place(target), bytes=size, **options)
+        return self._add("send", chip=chip, **_place(target), **{"bytes": size} | options)
 
     def read_barrier(self) -> Kernel:
         return self._add("read_barrier")

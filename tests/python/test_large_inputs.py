@@ -86,6 +86,24 @@ def test_an_op_that_changes_its_ways_is_simulated_whole():
     assert findings.advice[0].predicted_cycles == after.predicted_cycles
 
 
+@pytest.mark.parametrize("later", ["readers", "another processor"])
+def test_computing_after_the_start_limits_the_advice(later):
+    """The pace is the same throughout, but only the start waits for reads."""
+    program = npe.Program("N150")
+    pages = program.buffer("pages", 256)
+    for core in grid(2, 4):
+        with program.kernel(core).repeat(800 if later == "readers" else 3200) as kernel:
+            kernel.read(pages).read_barrier()
+        if later == "readers":
+            with kernel.repeat(2400):
+                kernel.read(pages, bytes=256).compute(320)
+    if later != "readers":
+        program.kernel((0, 0), "BRISC").write(pages).compute(1_000_000).write(pages)
+    findings = program.simulate(findings=True).findings
+    assert findings.tried_on_pct is None
+    assert all(advice.predicted_cycles > 2400 * 320 for advice in findings.advice)
+
+
 def test_a_compact_result_is_the_same_result(data, tmp_path):
     run = data / "traces" / "t3k" / "line-4"
     whole = npe.analyze(run)

@@ -10,17 +10,23 @@
 namespace npe::detail {
 namespace {
 
-// How many transfers a program has of each type, NoC, target and size.
+// How many steps a program has of each kind, and transfers of each type, NoC, target and size.
 struct Mix {
   std::unordered_map<std::uint64_t, double> counts;
   double transfers = 0;
+  double all_steps = 0;
   std::vector<std::size_t> steps;  // By processor.
 
   explicit Mix(const Program& program) {
     for (const Processor& processor : program.processors) {
       StepCursor cursor(program, processor);
       while (cursor.next()) {
-        if (const auto* transfer = cursor.step().as<Transfer>()) add(*transfer);
+        ++all_steps;
+        if (const auto* transfer = cursor.step().as<Transfer>()) {
+          add(*transfer);
+        } else {
+          ++counts[~cursor.step().effect.index()];
+        }
       }
       steps.push_back(cursor.index() + 1);
     }
@@ -35,13 +41,13 @@ struct Mix {
     ++transfers;
   }
 
-  // The share of its transfers that `part` has too few of.
+  // The share of its steps that `part` has too few of.
   double lacking_in(const Mix& part) const {
     double lacking = 0;
     for (const auto& [key, count] : counts) {
       const auto found = part.counts.find(key);
-      const double share = found == part.counts.end() ? 0 : found->second / part.transfers;
-      lacking += std::max(0.0, (count / transfers) - share);
+      const double share = found == part.counts.end() ? 0 : found->second / part.all_steps;
+      lacking += std::max(0.0, (count / all_steps) - share);
     }
     return lacking;
   }
@@ -85,6 +91,19 @@ Program first_part(const Program& whole, const std::vector<std::size_t>& steps, 
   return part;
 }
 
+// The same pace may have another cause later on, which a change would not touch.
+bool works_alike(const Outcome& part, double share, const Outcome& whole) {
+  const double tolerance = threshold::kExcerptWorkTolerance * static_cast<double>(whole.end);
+  for (std::size_t i = 0; i < whole.processors.size(); ++i) {
+    for (const auto kind : {&TimeSplit::computing_cycles, &TimeSplit::issuing_cycles}) {
+      const double scaled = static_cast<double>(part.processors[i].time.*kind) / share;
+      if (std::abs(scaled - static_cast<double>(whole.processors[i].time.*kind)) > tolerance)
+        return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 std::optional<Excerpt> excerpt_of(const Run& whole, const Control& control) {
@@ -96,20 +115,23 @@ std::optional<Excerpt> excerpt_of(const Run& whole, const Control& control) {
                             [](const ProcessorOutcome& one) { return one.last_completion > 0; }));
   const double least =
       std::max(threshold::kLeastExcerptTransfers, movers * threshold::kLeastExcerptTransfersEach);
-  for (double share = std::max(threshold::kLeastExcerptShare, least / std::max(1.0, all.transfers));
-       share <= threshold::kLargestExcerptShare; share *= 2) {
-    Excerpt excerpt{first_part(whole.program, all.steps, share)};
+  const double least_share =
+      std::max(threshold::kLeastExcerptShare, least / std::max(1.0, all.transfers));
+  for (int times = 1; times * least_share <= threshold::kLargestExcerptShare; times *= 2) {
+    Excerpt excerpt{first_part(whole.program, all.steps, times * least_share)};
     const Mix own(excerpt.program);
     if (own.transfers == 0 || all.lacking_in(own) > threshold::kExcerptTolerance) continue;
     excerpt.share = own.transfers / all.transfers;
-    const Cycle end =
+    const Outcome outcome =
         simulate(excerpt.program, {.model = whole.outcome.model,
                                    .count_traffic = false,
-                                   .on_progress = progress_of(whole.program, control)})
-            .end;
-    excerpt.miss = std::abs(
-        (static_cast<double>(end) / excerpt.share / static_cast<double>(whole.outcome.end)) - 1);
-    if (excerpt.miss <= threshold::kExcerptTolerance) return excerpt;
+                                   .on_progress = progress_of(whole.program, control)});
+    excerpt.miss = std::abs((static_cast<double>(outcome.end) / excerpt.share /
+                             static_cast<double>(whole.outcome.end)) -
+                            1);
+    if (excerpt.miss <= threshold::kExcerptTolerance &&
+        works_alike(outcome, excerpt.share, whole.outcome))
+      return excerpt;
   }
   return std::nullopt;
 }

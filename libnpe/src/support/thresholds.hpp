@@ -129,8 +129,10 @@ constexpr double kLeastExcerptTransfersEach = 64;
 constexpr double kLeastExcerptShare = 1.0 / 32;
 /// A larger part saves too little to be worth its error.
 constexpr double kLargestExcerptShare = 1.0 / 6;
-/// Its mix of transfers, and its time for each, must be the op's within this share.
+/// Its mix of steps, and its time for each transfer, must be the op's within this share.
 constexpr double kExcerptTolerance = 0.1;
+/// So must each processor's computing and issuing, within this share of the op's time.
+constexpr double kExcerptWorkTolerance = 0.03;
 /// Congestion builds up slowly, so this share of a gain, in its logarithm, may differ in the rest.
 constexpr double kExcerptGainErrorShare = 0.15;
 
