@@ -52,8 +52,14 @@ def _without_labels(path: Path, rows: list[list[str]]) -> list[list[str]]:
 
 
 def _cells(path: Path) -> list[list[str]]:
-    text = re.sub(r"(?m)^ *#.*", "", read_text(path))
+    text = re.sub(r"(?m)^ *#.*|\A\"?sep=.\"?$", "", read_text(path))
     delimiter = next((one for one in ";\t," if one in text), " ")
+    if delimiter == ";" and "," in text and (pointed := re.search(r"\d{1,18}\.\d{1,18}", text)):
+        line = text.count("\n", 0, pointed.start()) + 1
+        raise InputError(
+            f"{path}: line {line}: '{pointed[0]}' has a point where other weights have a comma; "
+            "save the file without thousands separators"
+        )
     if delimiter == ";":
         text = text.replace(",", ".")  # Where semicolons part the cells, commas are decimal.
     try:

@@ -85,6 +85,7 @@ def test_the_search_finds_the_load_that_fills_the_busiest_link():
         ",0,1,2,3\n0,0,3,0,0\n1,0,0,0,0\n2,0,0,0,0\n3,1,0,0,0\n",
         "a\tb\tc\td\n0\t3\t0\t0\n0\t0\t0\t0\n0\t0\t0\t0\n1\t0\t0\t0",
         "0 3 0 0\n0 0 0 0\n0 0 0 0\n1 0 0 0\n",
+        "sep=,\n0,3,0,0\n0,0,0,0\n0,0,0,0\n1,0,0,0\n",
         "# from, to\n0,0,3,0,0\n1,0,0,0,0\n2,0,0,0,0\n3,1,0,0,0\n",
         "from,1,0,3,2\n3,0,1,0,0\n0,3,0,0,0\n2,0,0,0,0\n1,0,0,0,0\n",
     ],
@@ -113,6 +114,12 @@ def test_a_traffic_matrix_is_a_pattern(tmp_path, text):
 def test_a_bad_matrix_is_named(matrix, problem):
     with pytest.raises(npe.InputError, match=problem):
         npe.bench(matrix, device="mesh8x8")
+
+
+def test_a_matrix_with_thousands_points_is_refused(tmp_path):
+    (tmp_path / "m.csv").write_text("0;1,5\n1.200;0\n")
+    with pytest.raises(npe.InputError, match=r"line 2: '1\.200' has a point"):
+        npe.bench(tmp_path / "m.csv")
 
 
 def test_a_sweep_varies_constants_with_parameters(cli, tmp_path):
