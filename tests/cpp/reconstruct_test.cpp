@@ -35,7 +35,7 @@ std::int64_t count_of(const Processor& processor) {
 
 TEST_CASE("a barrier's recorded length is never read") {
   const Cycle end = GENERATE(200, 90'000);
-  const auto [program, outcome] =
+  const auto [program, outcome, ideal] =
       rebuilt({{at(0, Action::read, 32), at(60, Action::read_barrier_start),
                 at(end, Action::read_barrier_end), at(end + 100)}});
   // The call, one hop out and nine back with two flits, and the computing after the barrier.
@@ -48,7 +48,7 @@ TEST_CASE("the time that a call blocked is taken out of the gap after it") {
   for (const Cycle time : {0, 60, 120, 180}) events.push_back(at(time, Action::write, 8192));
   events.push_back(at(2000, Action::write_barrier_start));
   events.push_back(at(2055, Action::write_barrier_end));
-  const auto [program, outcome] = rebuilt({events});
+  const auto [program, outcome, ideal] = rebuilt({events});
   const Cycle blocked =
       outcome.processors[0].stalls.back().end - outcome.processors[0].step_times[3].entered - 147;
   CHECK(blocked > 0);
@@ -67,7 +67,7 @@ TEST_CASE("a loop without barriers gets them, and a writer is tied to its reader
   }
   reads.push_back(at(8000));
   writes.push_back(at(7400));
-  const auto [program, outcome] = rebuilt({reads, writes});
+  const auto [program, outcome, ideal] = rebuilt({reads, writes});
   CHECK(program.waits == Waits::inferred);
   CHECK(count_of<Barrier>(program.processors[0]) == 8);
   CHECK(count_of<QueueStep>(program.processors[1]) == 2 * 8);

@@ -109,7 +109,25 @@ def test_dev_stdout_adds_to_a_log(trace, tmp_path):
     shell(f"{NPE} analyze {trace} --csv /dev/stdout >> log", tmp_path)
     text = (tmp_path / "log").read_text()
     assert text.startswith("earlier\nname,id,")
-    assert "1 op on N150" in text
+    assert len(text.splitlines()) == 3
+
+
+def test_a_reader_may_leave_early(trace, tmp_path):
+    assert shell(f"{NPE} analyze {trace} --html - | head -c 9", tmp_path).lower() == "<!doctype"
+
+
+def test_streams_are_guarded_as_files_are(cli, trace):
+    with trace.open() as source:
+        done = cli("analyze", "-", "--json", trace, stdin=source, status=2)
+    assert "is part of the input" in done.stderr
+    assert "both" in cli("analyze", trace, "--json", "-", "--csv", "/dev/stdout", status=2).stderr
+    assert "standard output" in cli("analyze", trace, "--timeline", "-", status=2).stderr
+    assert "must be a file" in cli("analyze", "-", input="GLOBAL CALL COUNT\n", status=2).stderr
+
+
+def test_an_empty_device_log_is_named(trace):
+    (trace.parent / "profile_log_device.csv").touch()
+    assert "side-file-unreadable" in codes(only_op(trace))
 
 
 @pytest.mark.parametrize("line", ["cat {} | {} -", "cat {} | {} /dev/stdin", "<{} {} /dev/stdin"])
@@ -133,6 +151,7 @@ def test_outputs_among_the_inputs_are_no_ops(cli, tmp_path):
     for _ in range(2):
         cli("plan", ".", "--json", "plan.json")
         cli("analyze", ".", "--json", "out.json", "--summary", "summary.json")
+        cli("analyze", ".", "--perfetto", "perfetto.json", "--timeline", ".")
     analysis = npe.load_results(tmp_path / "out.json")
     assert ([op.name for op in analysis.ops], analysis.errors) == (["first"], [])
 

@@ -9,13 +9,14 @@ from collections.abc import Sequence
 import npe
 
 from .overwriting import refuse_to_overwrite
-from .streams import standard_streams
+from .streams import name_streams_alike, standard_streams
 from .terminal import note
 
 COMMANDS = (
     *("analyze", "plan", "whatif", "view", "diff", "sweep", "optimize"),
     *("capture", "bench", "validate", "calibrate", "devices"),
 )
+READER_LEFT_STATUS = 141  # As after SIGPIPE.
 EXAMPLES = """examples:
   npe analyze generated/profiler        rank a run's ops and name each bottleneck
   npe plan generated/profiler           what to change first, and what the run would gain
@@ -56,11 +57,14 @@ def build_parser(asked: str) -> argparse.ArgumentParser:
 def run(words: Sequence[str]) -> int:
     try:
         arguments = build_parser("".join(words[:1])).parse_args(words)
+        name_streams_alike(arguments)
         refuse_to_overwrite(arguments)
         with standard_streams(arguments):
             status: int = arguments.run(arguments)
         sys.stdout.flush()
     except npe.Error as error:
+        if isinstance(error.__context__, BrokenPipeError):
+            return READER_LEFT_STATUS
         note(f"error: {error}")
         return 2
     except MemoryError:
@@ -73,7 +77,7 @@ def run(words: Sequence[str]) -> int:
         # Python would otherwise try the same flush again on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
-            return 141
+            return READER_LEFT_STATUS
         note(f"error: {error}")
         return 2
     return status

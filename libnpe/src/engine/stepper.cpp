@@ -88,7 +88,7 @@ void Stepper::check_not_held_up() {
   if (delivered_flits_ < network_.delivered_flits())
     last_activity_ = std::max(last_activity_, now());
   delivered_flits_ = network_.delivered_flits();
-  const double silence = static_cast<double>(now() - last_activity_);
+  const auto silence = static_cast<double>(now() - last_activity_);
   if (silence < kBackoffsOfSilence * shared_.constants.multicast_max_backoff_cycles) return;
   for (const auto& [key, issuer] : issuers_) {
     if (!issuer.holds_tree) continue;

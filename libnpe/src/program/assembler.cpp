@@ -130,7 +130,8 @@ Transfer Assembler::transfer(std::size_t kernel, TransferKind kind, std::int64_t
                              const TransferOptions& options) {
   if (bytes < 1 || bytes > kMaxTransferBytes) fail(kernel, "a transfer has 1 to 2^40 bytes");
   const Device& device = program_.device();
-  if (options.vc != kDefaultVc && (options.vc < 0 || options.vc >= device.request_choices()))
+  if (std::cmp_not_equal(options.vc, kDefaultVc) &&
+      (options.vc < 0 || options.vc >= device.request_choices()))
     fail(kernel, fmt::format("vc must be 0 to {}", device.request_choices() - 1));
   if (kind != TransferKind::multicast && (options.linked || options.loopback)) {
     fail(kernel, "only a multicast can be linked or loop back");

@@ -62,7 +62,7 @@ void Lockstep::take_tasks(std::size_t thread, std::uint32_t round) {
     }
     ++done;
   }
-  if (done > 0 && (tasks_left_ -= done) == 0) tasks_left_.notify_one();
+  if (done > 0 && tasks_left_.fetch_sub(done) == done) tasks_left_.notify_one();
 }
 
 void Lockstep::run_round() {

@@ -34,6 +34,28 @@ constexpr auto kColumnNames = std::to_array<std::string_view>(
     {"PCIe slot", "core_x", "core_y", "RISC processor type", "timer_id", "time[cycles since reset]",
      "data", "run host ID", "zone name", "type", "trace id", "trace id counter"});
 
+// A file's lines that hold anything.
+class Lines {
+ public:
+  explicit Lines(const std::filesystem::path& file) : stream_(open_input(file)) {}
+
+  bool next() {
+    for (++number; stream_.getline(buffer_.data(), std::ssize(buffer_)); ++number) {
+      text.assign(buffer_.data(), stream_.gcount() - (stream_.eof() ? 0 : 1));
+      if (text.find_first_not_of(", \t\r") != std::string::npos) return true;
+    }
+    if (!stream_.eof()) throw InputError("a line is longer than 64 KiB");
+    return false;
+  }
+
+  std::string text;
+  std::int64_t number = 0;
+
+ private:
+  std::ifstream stream_;
+  std::string buffer_ = std::string(std::size_t{1} << 16U, ' ');
+};
+
 // A line's cells by column. Older logs lack the two last columns.
 class Row {
  public:
@@ -122,29 +144,20 @@ DeviceLog::DeviceLog(const std::filesystem::path& file) {
 }
 
 void DeviceLog::read(const std::filesystem::path& file) {
-  constexpr std::streamsize kLongestLine = 1 << 16;
   std::error_code unknown_size;
   if (std::filesystem::file_size(file, unknown_size) > kMaxFileBytes && !unknown_size)
     throw InputError("the file is larger than 64 GiB");
-  std::ifstream stream = open_input(file);
-  std::string buffer(kLongestLine, ' ');
-  std::string line;
-  std::int64_t number = 0;
-  const auto next_line = [&] {
-    for (++number; stream.getline(buffer.data(), kLongestLine); ++number) {
-      line.assign(buffer.data(), stream.gcount() - (stream.eof() ? 0 : 1));
-      if (line.find_first_not_of(", \t\r") != std::string::npos) return true;
-    }
-    if (!stream.eof()) throw InputError("a line is longer than 64 KiB");
-    return false;
-  };
-  if (!next_line()) return;
+  Lines lines(file);
+  std::string& line = lines.text;
+  if (!lines.next()) throw InputError("the file is empty");
   line.resize(std::min<std::size_t>(line.size(), 1000));
   static const std::regex kClock(R"(CHIP_FREQ\[MHz\]: *(\d{1,5})\b)");
   if (std::smatch match; std::regex_search(line, match, kClock)) clock_mhz_ = std::stoi(match[1]);
   try {
-    next_line();
-    for (Row row(line); next_line();) {
+    lines.next();
+    Row row(line);
+    if (!lines.next()) throw InputError("no record follows the header");
+    do {
       row.take(line);
       if (!row.text(kPhase).starts_with("ZONE_") && !row.text(kPhase).starts_with("TS_"))
         throw InputError(
@@ -171,9 +184,9 @@ void DeviceLog::read(const std::filesystem::path& file) {
         kernel.start = std::min(kernel.start, time);
         kernel.end = std::max(kernel.end, time);
       }
-    }
+    } while (lines.next());
   } catch (const InputError& error) {
-    throw InputError(fmt::format("line {}: {}", number, error.what()));
+    throw InputError(fmt::format("line {}: {}", lines.number, error.what()));
   }
 }
 

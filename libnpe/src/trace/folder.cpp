@@ -42,11 +42,13 @@ OpFiles describe_file(const fs::path& path) {
   return op;
 }
 
-// libnpe's results, summaries and plans, which people save beside their inputs.
+// libnpe's results, summaries, plans and Perfetto traces, which people save beside their inputs.
 bool is_own_output(const fs::path& file) {
-  static const std::regex kOpening(R"(\s*\{\s*("format": ?"npe-plan",\s*)?"schema_version")");
+  static const std::regex kOpening(
+      R"re(\s*\{\s*("format": ?"npe-plan",\s*)?"(schema_version|displayTimeUnit)")re");
   std::error_code error;
   if (!fs::is_regular_file(file, error)) return false;
+  if (file.filename() == "manifest.json") return true;  // Of its timelines.
   std::string start(64, ' ');
   std::ifstream(file).read(start.data(), std::ssize(start));
   return std::regex_search(start, kOpening, std::regex_constants::match_continuous);
