@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ._alignment import Marks, align
+from ._core import release_memory
 from ._errors import InputError
 from ._html import html_records
 from ._result_parts import OpError, UnmodelledOp
@@ -167,6 +168,7 @@ def diff(a: Analysis, b: Analysis) -> Comparison:
     """
     if not isinstance(a, Analysis) or not isinstance(b, Analysis):
         raise InputError("diff compares what npe.analyze or npe.load_results returns")
+    release_memory(len(b.ops))
     left, right = _in_order(a), _in_order(b)
     if len(left) == len(right) == len(a.ops) == len(b.ops) == 1:
         name = " / ".join(dict.fromkeys([a.ops[0].name, b.ops[0].name]))

@@ -33,11 +33,15 @@ OpFiles with_durations(OpFiles op, const std::map<std::string, std::pair<double,
   return op;
 }
 
-void for_each_op(const std::vector<const OpFiles*>& ops, py::handle work, const Control& control) {
+// Threads and Python each allocate apart, and so cannot reuse what listing many ops has freed.
+void release_memory(std::size_t op_count) {
 #ifdef __GLIBC__
-  // Threads allocate from arenas of their own, and so cannot reuse what listing the ops has freed.
-  if (ops.size() > 1000) malloc_trim(0);
+  if (op_count > 1000) malloc_trim(0);
 #endif
+}
+
+void for_each_op(const std::vector<const OpFiles*>& ops, py::handle work, const Control& control) {
+  release_memory(ops.size());
   const auto caller = std::this_thread::get_id();
   detail::for_each_op(ops, control, [&](std::size_t index, const Control& own) {
     if (std::this_thread::get_id() != caller) mark_as_worker();
@@ -88,6 +92,7 @@ void bind_folders(py::module_& module) {
         detail::find_ops(path, by_order ? detail::Grouping::by_order : detail::Grouping::by_id);
     return std::pair(std::move(run.folder), std::move(run.ops));
   });
+  module.def("release_memory", release_memory);
   module.def("for_each_op", for_each_op, WithoutGil());
   py::class_<detail::Loader>(module, "Loader")
       .def(py::init(&make_loader), "folder"_a, "device"_a, "saturated_bytes"_a, "topology"_a,
