@@ -202,6 +202,7 @@ def test_the_mailed_page(cli, page, runs, tmp_path):
 def test_a_link_keeps_its_op_when_traces_and_runs_come_and_go(page, view, runs):
     view(runs, run="second")
     column(page, "ops", "Op").first.click()
+    expect(page).to_have_url(re.compile("op="))
     address = urlsplit(page.url).fragment
     op = npe.analyze(runs / "second").ops[0]
     dram_readers([(0, 0)], 1, 64).save_trace(runs / "second" / ".logs", 1)
@@ -543,7 +544,7 @@ def test_ops_chips_and_links_are_reached_by_keyboard(page, view, runs):
         page.keyboard.press(key)
     chosen = page.locator("#links tr:focus td").first.text_content()
     expect(page.locator("#flows .verdict")).to_contain_text(f"{chosen}:")
-    assert "link=chip+1" in page.url
+    expect(page).to_have_url(re.compile(r"link=chip\+1"))
 
 
 def test_errors_name_their_cause(page, view, runs):
