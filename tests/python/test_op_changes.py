@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import npe
 import pytest
-from helpers import only_error, reader, save
+from helpers import codes, only_error, reader, save
 from npe import Change, ops
 
 
@@ -119,3 +119,14 @@ def test_the_tuner_lists_each_layout_once():
     ranking = ops.add([256, 256], [256, 256]).tune(listed=9)
     memories = [one.row()["input_memory"] for one in ranking]
     assert sorted(memories) == ["block", "dram", "height", "l1", "width"]
+
+
+def test_the_reuse_config_that_gives_wrong_values_is_never_offered():
+    """40 batches of M = 4 tiles: any per_core_M below 4 makes more blocks than the 64 cores."""
+    operands = [40, 128, 64], [40, 64, 64]
+    configs = [one.op["config"] for one in ops.matmul(*operands).tune(listed=99)]
+    assert {config["per_core_m"] for config in configs if config["kind"] == "reuse"} == {4}
+    reuse = {"kind": "reuse", "in0_block_w": 2, "per_core_n": 2}
+    for per_core_m, warned in ((2, ["config-gives-wrong-values"]), (4, [])):
+        op = ops.matmul(*operands, config=reuse | {"per_core_m": per_core_m})
+        assert codes(op.simulate()) == warned

@@ -153,6 +153,12 @@ void complete_matmul_config(const Op& op, MatmulConfig& config) {
                   size.n));
 }
 
+bool gives_wrong_values(const Op& op, const MatmulConfig& config) {
+  const MatmulSize size(op, false);
+  return config.kind == MatmulKind::reuse && config.per_core.height < size.m &&
+         size.batches * size.m * size.n / config.per_core.tiles() > area(config.grid);
+}
+
 void shard_output_as_computed(Op& op) {
   if (!op.output.is_sharded()) return;
   const MatmulConfig& config = op.config;

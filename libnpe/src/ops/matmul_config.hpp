@@ -33,6 +33,9 @@ std::int64_t matmul_buffer_bytes(const Op& op, const MatmulConfig& config);
 /// Fills in what follows from a caller's config. Throws InputError where ttnn would refuse it.
 void complete_matmul_config(const Op& op, MatmulConfig& config);
 
+/// ttnn accepts such a config, but its output is wrong (tt-metal's issues 54798 and 57359).
+bool gives_wrong_values(const Op& op, const MatmulConfig& config);
+
 /// What ttnn chooses for a call without a config.
 MatmulConfig ttnn_matmul_config(const Op& op, std::optional<Core> core_grid);
 

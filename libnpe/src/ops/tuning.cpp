@@ -86,7 +86,7 @@ class ConfigLister {
   }
 
   void add_blocks(MatmulConfig config) {
-    if (!suits_shards(config)) return;
+    if (!suits_shards(config) || gives_wrong_values(op_, config)) return;
     std::vector<Block> blocks;
     for (const std::int64_t height : divisors_of(config.per_core.height)) {
       for (const std::int64_t width : divisors_of(config.per_core.width))

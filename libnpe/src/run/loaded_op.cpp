@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ops/lower.hpp"
+#include "ops/matmul_config.hpp"
 #include "ops/op_call.hpp"
 #include "support/parallel.hpp"
 #include "whatif/change.hpp"
@@ -127,6 +128,12 @@ npe::Program make_program(const OpCall& call, OpLabel label, std::optional<npe::
       return fmt::format(
           "the op needs {}, which {} lacks; the time is that of a device which has them",
           call.op.beyond_device, call.op.device.name);
+    });
+  }
+  if (call.document.contains("config") && gives_wrong_values(call.op, call.op.config)) {
+    lowered.warnings.add("config-gives-wrong-values", [] {
+      return "ttnn accepts this reuse config, but computes wrong values with it: per_core_M is "
+             "less than M, and there are more blocks than cores. Set per_core_M to M";
     });
   }
   for (Change change : changes) {
