@@ -52,18 +52,18 @@ void pass_over(const std::filesystem::path& file, Stopwatch& watch) {
   watch.lap("floor");
 }
 
-void time_stages(const RunFolder& run) {
-  const Loader loader(run.folder, {});
+void time_stages(const trace::RunFolder& run) {
+  const analysis::Loader loader(run.folder, {});
   Stopwatch watch;
-  for (const OpFiles& op : run.ops) {
-    for (const OpFile& file : op.files) pass_over(file.path, watch);
+  for (const trace::OpFiles& op : run.ops) {
+    for (const trace::OpFile& file : op.files) pass_over(file.path, watch);
     watch.restart();
-    LoadedTrace trace = loader.read_trace(op, {1});
+    analysis::LoadedTrace trace = loader.read_trace(op, {1});
     watch.lap("read");
     // Reconstructing ends with the op's simulation.
     const RunOptions options{.keep_details = false};
-    const npe::Run simulated =
-        npe::simulate(reconstruct_op(std::move(trace), Replay::closed, options, {1}), options);
+    const npe::Run simulated = npe::simulate(
+        analysis::reconstruct_op(std::move(trace), Replay::closed, options, {1}), options);
     watch.lap("simulate");
     simulated.program().data().free_ends(simulated.data(), {1});
     watch.lap("uncongested");
@@ -79,7 +79,7 @@ void time_stages(const RunFolder& run) {
 int main(int count, char** words) try {
   const std::span arguments(words, count);
   if (arguments.size() != 2) throw npe::InputError("usage: npe_stages FOLDER");
-  npe::detail::time_stages(npe::detail::find_ops(arguments[1]));
+  npe::detail::time_stages(npe::detail::trace::find_ops(arguments[1]));
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

@@ -1,5 +1,5 @@
-# Compiles text files into `target`, as the result of `std::span<const EmbeddedFile> function()`.
-function(npe_embed target function)
+# Compiles text files into `target`, as the result of `stage::function()`, a span of EmbeddedFile.
+function(npe_embed target stage function)
   set(entries "")
   foreach(file IN LISTS ARGN)
     get_filename_component(name ${file} NAME_WE)
@@ -10,9 +10,9 @@ function(npe_embed target function)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
 #include "device/config.hpp"
-namespace npe::detail {
-std::span<const EmbeddedFile> @function@() {
-  static constexpr EmbeddedFile kFiles[] = {@entries@};
+namespace npe::detail::@stage@ {
+std::span<const device::EmbeddedFile> @function@() {
+  static constexpr device::EmbeddedFile kFiles[] = {@entries@};
   return kFiles;
 }
 }]])

@@ -5,11 +5,11 @@ file(GLOB devices CONFIGURE_DEPENDS
      ${PROJECT_SOURCE_DIR}/configs/*.json ${PROJECT_SOURCE_DIR}/configs/systems/*.json)
 add_library(npe STATIC ${sources})
 add_library(npe::npe ALIAS npe)
-npe_embed(npe embedded_devices ${devices})
+npe_embed(npe device embedded_devices ${devices})
 file(GLOB kernel_costs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/kernels/*.json)
-npe_embed(npe embedded_kernel_costs ${kernel_costs})
+npe_embed(npe program embedded_kernel_costs ${kernel_costs})
 file(GLOB firmwares CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/fabric/*.json)
-npe_embed(npe embedded_firmwares ${firmwares})
+npe_embed(npe device embedded_firmwares ${firmwares})
 
 # One translation unit per stage builds several times faster, and inlines the engine's calls.
 set_target_properties(npe PROPERTIES UNITY_BUILD ${NPE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)

@@ -13,8 +13,8 @@
 namespace npe::bindings {
 namespace {
 
-using detail::OpFile;
-using detail::OpFiles;
+using detail::trace::OpFile;
+using detail::trace::OpFiles;
 
 OpFiles narrowed(OpFiles op, const std::optional<std::string>& name, const std::set<int>& chips) {
   op.name = name.value_or(op.name);
@@ -43,22 +43,23 @@ void release_memory(std::size_t op_count) {
 void for_each_op(const std::vector<const OpFiles*>& ops, py::handle work, const Control& control) {
   release_memory(ops.size());
   const auto caller = std::this_thread::get_id();
-  detail::for_each_op(ops, control, [&](std::size_t index, const Control& own) {
+  detail::analysis::for_each_op(ops, control, [&](std::size_t index, const Control& own) {
     if (std::this_thread::get_id() != caller) mark_as_worker();
     const py::gil_scoped_acquire gil;
     work(index, own.jobs, py::cpp_function([&](double share_done) { own.report(share_done); }));
   });
 }
 
-detail::Loader make_loader(const Path& folder, py::handle device, py::handle saturated_bytes,
-                           const std::optional<Path>& topology,
-                           const std::optional<Path>& kernel_costs) {
+detail::analysis::Loader make_loader(const Path& folder, py::handle device,
+                                     py::handle saturated_bytes,
+                                     const std::optional<Path>& topology,
+                                     const std::optional<Path>& kernel_costs) {
   ReadOptions options = read_options_of(device, saturated_bytes);
   options.kernel_costs = kernel_costs;
   return {folder, options, topology.value_or("")};
 }
 
-npe::Program load_report_row(const detail::Loader& loader, py::handle document,
+npe::Program load_report_row(const detail::analysis::Loader& loader, py::handle document,
                              const OpFiles& files) {
   const detail::Json tree = to_tree(document);
   return without_gil([&] { return loader.load_call(tree, files, true); });
@@ -85,26 +86,26 @@ void bind_folders(py::module_& module) {
       .def("narrowed", narrowed)
       .def("with_durations", with_durations)
       .def("error", [](const OpFiles& self, py::handle message) {
-        return detail::error_of(self, text_from(message));
+        return detail::analysis::error_of(self, text_from(message));
       });
   module.def("find_ops", [](const Path& path, bool by_order) {
-    detail::RunFolder run =
-        detail::find_ops(path, by_order ? detail::Grouping::by_order : detail::Grouping::by_id);
+    detail::trace::RunFolder run = detail::trace::find_ops(
+        path, by_order ? detail::trace::Grouping::by_order : detail::trace::Grouping::by_id);
     return std::pair(std::move(run.folder), std::move(run.ops));
   });
   module.def("release_memory", release_memory);
   module.def("for_each_op", for_each_op, WithoutGil());
-  py::class_<detail::Loader>(module, "Loader")
+  py::class_<detail::analysis::Loader>(module, "Loader")
       .def(py::init(&make_loader), "folder"_a, "device"_a, "saturated_bytes"_a, "topology"_a,
            "kernel_costs"_a = py::none())
-      .def_property_readonly("arch",
-                             [](const detail::Loader& self) { return to_text(self.arch()); })
+      .def_property_readonly(
+          "arch", [](const detail::analysis::Loader& self) { return to_text(self.arch()); })
       .def("load_report_row", load_report_row)
-      .def("load", &detail::Loader::load, WithoutGil());
-  py::class_<detail::TimelineFolder>(module, "TimelineFolder")
+      .def("load", &detail::analysis::Loader::load, WithoutGil());
+  py::class_<detail::analysis::TimelineFolder>(module, "TimelineFolder")
       .def(py::init<Path, const std::vector<OpFiles>&, const TimelineOptions&>())
-      .def("write", &detail::TimelineFolder::write, WithoutGil())
-      .def("write_manifest", &detail::TimelineFolder::write_manifest);
+      .def("write", &detail::analysis::TimelineFolder::write, WithoutGil())
+      .def("write_manifest", &detail::analysis::TimelineFolder::write_manifest);
 }
 
 }  // namespace npe::bindings

@@ -28,14 +28,14 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
 }
 
 void bind_results(py::module_& module) {
-  module.attr("SCHEMA_VERSION") = detail::kResultSchemaVersion;
+  module.attr("SCHEMA_VERSION") = detail::writers::kResultSchemaVersion;
   module.def("register_dataclass", register_dataclass);
   module.def("read_results", [](const Analysis& analysis) { return analysis; });
   module.def("read_op",
              [](OpResult op, bool compact) { return result_to_python(std::move(op), compact); });
   module.def("unpack_lists", [](std::string_view packed, const std::set<std::string>& names) {
     OpResult op;
-    detail::unpack_lists(packed, op);
+    detail::writers::unpack_lists(packed, op);
     py::dict lists;
     detail::for_each_field(op, [&](std::size_t i, const auto& field) {
       const std::string& name = detail::keys_of<OpResult>()[i];
@@ -44,12 +44,12 @@ void bind_results(py::module_& module) {
     return lists;
   });
   module.def("json_line", [](OpResult op, std::string_view packed) {
-    if (!packed.empty()) detail::unpack_lists(packed, op);
-    return detail::json_line(op);
+    if (!packed.empty()) detail::writers::unpack_lists(packed, op);
+    return detail::writers::json_line(op);
   });
   module.def("empty_document", [](const std::vector<OpError>& errors,
                                   const std::optional<std::vector<UnmodelledOp>>& unmodelled) {
-    return detail::result_document({}, errors, unmodelled);
+    return detail::writers::result_document({}, errors, unmodelled);
   });
 }
 
@@ -57,7 +57,7 @@ void bind_results(py::module_& module) {
 
 py::object result_to_python(OpResult op, bool compact) {
   if (!compact) return to_python(op);
-  const py::bytes packed = detail::pack_lists(op);
+  const py::bytes packed = detail::writers::pack_lists(op);
   return to_python(op).attr("_with_packed_lists")(packed);
 }
 

@@ -11,14 +11,15 @@
 namespace npe::bindings {
 namespace {
 
-detail::OpCall call_of(py::handle document, py::handle device, const std::optional<Path>& costs) {
+detail::ops::OpCall call_of(py::handle document, py::handle device,
+                            const std::optional<Path>& costs) {
   return {to_tree(document), "the op", from_python<std::optional<Device>>(device), costs};
 }
 
 // Each row is a document, its measured cycles, and whether those end with the math.
-std::vector<detail::MeasuredOp> measured_ops(py::handle rows, py::handle device,
-                                             const std::optional<Path>& costs) {
-  std::vector<detail::MeasuredOp> ops;
+std::vector<detail::calibration::MeasuredOp> measured_ops(py::handle rows, py::handle device,
+                                                          const std::optional<Path>& costs) {
+  std::vector<detail::calibration::MeasuredOp> ops;
   for (const py::handle row : rows) {
     const py::list parts = items_from(row, 3);
     ops.push_back(
@@ -33,8 +34,8 @@ std::vector<double> time_ops(py::handle rows, py::handle device, const std::opti
   std::vector<double> cycles(ops.size());
   without_gil([&] {
     detail::run_parallel(ops.size(), control, [&](std::size_t i, const Control& own) {
-      cycles[i] =
-          timed_cycles_of(ops[i], ops[i].call.costs, model, detail::threshold::kOpWork, own);
+      cycles[i] = detail::calibration::timed_cycles_of(ops[i], ops[i].call.costs, model,
+                                                       detail::threshold::kOpWork, own);
     });
   });
   return cycles;
@@ -44,9 +45,9 @@ std::vector<double> time_ops(py::handle rows, py::handle device, const std::opti
 auto tensor_pages(py::handle document, const Device& device, std::int64_t first,
                   std::int64_t count) {
   const detail::Json tree = to_tree(document);
-  const Core grid = detail::usual_compute_grid(device.data());
-  const detail::PlacedTensor tensor{detail::read_tensor({tree, "the tensor"}, grid),
-                                    detail::l1_banks_of(grid)};
+  const Core grid = detail::ops::usual_compute_grid(device.data());
+  const detail::ops::PlacedTensor tensor{detail::ops::read_tensor({tree, "the tensor"}, grid),
+                                         detail::ops::l1_banks_of(grid)};
   std::vector<std::variant<std::int64_t, std::pair<int, int>>> places;
   for (std::int64_t page = first; page < std::min(first + count, tensor.pages()); ++page) {
     const Place place = tensor.place(page);
@@ -65,28 +66,28 @@ auto tensor_pages(py::handle document, const Device& device, std::int64_t first,
 void bind_ops(py::module_& module) {
   module.def("ttnn_functions", [] {
     std::vector<std::string_view> names;
-    for (const detail::Function& function : detail::ttnn_functions())
+    for (const detail::ops::Function& function : detail::ops::ttnn_functions())
       names.push_back(function.name);
     return names;
   });
   module.def("lower", [](py::handle document, py::handle device, const std::optional<Path>& costs) {
-    const auto call = std::make_shared<const detail::OpCall>(call_of(document, device, costs));
+    const auto call = std::make_shared<const detail::ops::OpCall>(call_of(document, device, costs));
     return without_gil([&] { return lower(Op(call)); });
   });
   module.def("check_op", [](py::handle document, py::handle device) {
-    const detail::OpCall call = call_of(document, device, std::nullopt);
-    detail::check_model(call.op, call.costs);
-    return Op(std::make_shared<const detail::OpCall>(call)).json();
+    const detail::ops::OpCall call = call_of(document, device, std::nullopt);
+    detail::ops::check_model(call.op, call.costs);
+    return Op(std::make_shared<const detail::ops::OpCall>(call)).json();
   });
   module.def("tune", tune, WithoutGil());
   module.def("tensor_pages", tensor_pages);
   module.def("time_ops", time_ops);
-  module.def("fit_op_costs",
-             [](py::handle rows, py::handle device, const std::optional<Path>& costs, int rounds,
-                const Control& control) {
-               const auto ops = measured_ops(rows, device, costs);
-               return without_gil([&] { return detail::fit_op_costs(ops, rounds, control); });
-             });
+  module.def(
+      "fit_op_costs", [](py::handle rows, py::handle device, const std::optional<Path>& costs,
+                         int rounds, const Control& control) {
+        const auto ops = measured_ops(rows, device, costs);
+        return without_gil([&] { return detail::calibration::fit_op_costs(ops, rounds, control); });
+      });
 }
 
 }  // namespace npe::bindings

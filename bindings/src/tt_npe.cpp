@@ -14,16 +14,16 @@ namespace {
 
 py::list chip_loads(const Run& run, Cycle step_cycles, const Control& control) {
   const auto [loads, free_ends] = without_gil([&] {
-    return std::pair(detail::offered_loads(detail::DetailedRun(run, control).view(),
-                                           std::max<Cycle>(1, step_cycles)),
+    return std::pair(detail::run::offered_loads(detail::analysis::DetailedRun(run, control).view(),
+                                                std::max<Cycle>(1, step_cycles)),
                      run.program().data().free_ends(run.data(), control));
   });
-  const detail::Program& program = run.program().data().program;
+  const detail::program::Program& program = run.program().data().program;
   py::list chips;
   for (std::size_t i = 0; i < free_ends.size(); ++i) {
-    const detail::OfferedLoad& load = loads[i];
+    const detail::run::OfferedLoad& load = loads[i];
     py::dict figures;
-    const auto add = [&](const std::string& name, const detail::LoadFigure& figure) {
+    const auto add = [&](const std::string& name, const detail::run::LoadFigure& figure) {
       figures[name.c_str()] = py::make_tuple(figure.percent_cycles, figure.peak_pct);
     };
     add("link_demand", load.link_demand);
@@ -45,16 +45,17 @@ Program with_options(const Program& program, double schedule_factor, bool drops_
   if (std::isnan(schedule_factor) || schedule_factor < 0 || schedule_factor > 1e6)
     throw InputError("a schedule is scaled by 0 to 1000000");
   if (schedule_factor == 0 && !drops_local) return program;
-  detail::Program changed = program.data().program;
-  if (schedule_factor > 0) detail::scale_schedule(changed, schedule_factor);
-  if (drops_local) detail::drop_local_transfers(changed);
-  return detail::make_program(std::move(changed), program.data().label, program.data().warnings);
+  detail::program::Program changed = program.data().program;
+  if (schedule_factor > 0) detail::whatif::scale_schedule(changed, schedule_factor);
+  if (drops_local) detail::whatif::drop_local_transfers(changed);
+  return detail::run::make_program(std::move(changed), program.data().label,
+                                   program.data().warnings);
 }
 
 // For each fabric record of a trace, by its position: the links that it crosses.
 py::dict fabric_paths(const Path& topology_file, const std::optional<Path>& trace_file) {
-  const detail::Topology topology = detail::read_topology(topology_file);
-  const auto port = [&](detail::EthernetPort at) {
+  const detail::trace::Topology topology = detail::trace::read_topology(topology_file);
+  const auto port = [&](detail::device::EthernetPort at) {
     const auto tile = topology.ethernet_channels.find(at.channel);
     if (tile == topology.ethernet_channels.end()) {
       throw InputError(
@@ -62,12 +63,12 @@ py::dict fabric_paths(const Path& topology_file, const std::optional<Path>& trac
     }
     return py::make_tuple(at.chip, tile->second.x, tile->second.y);
   };
-  detail::Trace trace;
-  if (trace_file) detail::read_trace_file(*trace_file, std::nullopt, trace);
+  detail::trace::Trace trace;
+  if (trace_file) detail::trace::read_trace_file(*trace_file, std::nullopt, trace);
   py::dict routes;
-  for (const detail::Stream& stream : trace.streams) {
-    for (const detail::Event& event : stream.events) {
-      if (!detail::is_fabric(event.action)) continue;
+  for (const detail::trace::Stream& stream : trace.streams) {
+    for (const detail::trace::Event& event : stream.events) {
+      if (!detail::trace::is_fabric(event.action)) continue;
       py::list crossings;
       for (const auto& crossing :
            topology.fabric->route(stream.chip, trace.fabric_sends[event.detail])) {
@@ -86,7 +87,7 @@ void bind_tt_npe(py::module_& module) {
   module.def("chip_loads", chip_loads);
   module.def("with_tt_npe_options", with_options);
   module.def("fabric_paths", fabric_paths);
-  module.def("load_workload", [](const detail::Loader& loader, py::handle document) {
+  module.def("load_workload", [](const detail::analysis::Loader& loader, py::handle document) {
     const detail::Json tree = to_tree(document);
     return loader.load_workload({tree, "workload"}, {});
   });

@@ -56,7 +56,7 @@ void bind_device(py::module_& module) {
       .def_property_readonly("config", &Device::config, "As JSON, with what it inherits filled in.")
       .def_property_readonly(
           "kernel_costs",
-          [](const Device& self) { return detail::builtin_kernel_costs(self.arch()); },
+          [](const Device& self) { return detail::program::builtin_kernel_costs(self.arch()); },
           "The built-in costs of the benchmarks' kernels, as JSON.")
       .def("constant", &Device::constant, "name"_a)
       .def("__fspath__", [](const Device& self) { return py::str(py::cast(Path(self.source()))); })
@@ -126,17 +126,18 @@ void bind_program(py::module_& module) {
         return to_text(fmt::format("<FrozenProgram {} on {}>", self.name(),
                                    self.data().program.device().name));
       });
-  module.def("read_program", [](py::handle document, const Device& device, py::handle name,
-                                bool profiled) {
-    const detail::Json tree = to_tree(document);
-    const detail::OpLabel label{text_from(name), {}, {}, {}};
-    return without_gil([&] {
-      return detail::make_program(
-          detail::read_program({tree, label.name}, detail::make_system(device.data()), profiled),
-          label);
-    });
-  });
-  module.def("check_change", detail::check);
+  module.def("read_program",
+             [](py::handle document, const Device& device, py::handle name, bool profiled) {
+               const detail::Json tree = to_tree(document);
+               const detail::run::OpLabel label{text_from(name), {}, {}, {}};
+               return without_gil([&] {
+                 return detail::run::make_program(
+                     detail::program::read_program(
+                         {tree, label.name}, detail::device::make_system(device.data()), profiled),
+                     label);
+               });
+             });
+  module.def("check_change", detail::whatif::check);
   module.def("apply", npe::apply, WithoutGil());
   module.def("simulate", simulate, WithoutGil());
 }
@@ -145,8 +146,8 @@ py::object run_statistics(const Run& run, bool keep_transfers, py::handle most_l
                           py::handle jobs, py::handle on_progress) {
   const std::size_t most = most_links.is_none() ? SIZE_MAX : integer_from(most_links, 0, INT64_MAX);
   const Control control = control_of(py::make_tuple(jobs, on_progress));
-  py::object result =
-      result_to_python(without_gil([&] { return detail::result_of(run, most, control); }), compact);
+  py::object result = result_to_python(
+      without_gil([&] { return detail::analysis::result_of(run, most, control); }), compact);
   if (keep_transfers)
     result.attr("_transfers") = pack(without_gil([&] { return transfers(run, control); }));
   return result;
@@ -166,19 +167,19 @@ using PipelineParts = std::tuple<std::vector<std::uint32_t>, std::int64_t, std::
 
 std::string page_data(const Run& run, const std::optional<PipelineParts>& pipeline,
                       const Control& control) {
-  const detail::DetailedRun detailed(run, control);
-  if (!pipeline) return detail::op_detail_json(detailed.view());
+  const detail::analysis::DetailedRun detailed(run, control);
+  if (!pipeline) return detail::writers::op_detail_json(detailed.view());
   const auto& [processors, first, last, columns] = *pipeline;
-  return detail::pipeline_json(detailed.view(), {processors, first, last, columns});
+  return detail::writers::pipeline_json(detailed.view(), {processors, first, last, columns});
 }
 
 // Returns the op's length in nanoseconds, and its first chip.
 auto write_chrome_events(const Run& run, const Path& file, std::int64_t start_ns,
                          const Control& control) {
-  const detail::LoadedOp& op = run.program().data();
+  const detail::run::LoadedOp& op = run.program().data();
   const std::string title = op.label.name + (op.label.id ? fmt::format(" #{}", *op.label.id) : "");
-  detail::write_chrome_events(file, detail::DetailedRun(run, control).view(), title, start_ns,
-                              control);
+  detail::writers::write_chrome_events(file, detail::analysis::DetailedRun(run, control).view(),
+                                       title, start_ns, control);
   const double clock_ghz = op.program.device().constants.clock_ghz;
   return std::pair(static_cast<double>(run.predicted_cycles()) / clock_ghz,
                    op.program.chips.front());

@@ -7,8 +7,8 @@
 namespace npe::detail {
 namespace {
 
-Constants paper_dram() {
-  Constants constants = paper_device().constants;
+device::Constants paper_dram() {
+  device::Constants constants = paper_device().constants;
   constants.dram_peak_bytes_per_cycle = 20;
   constants.dram_trtw_ns = 10;
   constants.dram_twtr_ns = 30;
@@ -18,26 +18,26 @@ Constants paper_dram() {
   return constants;
 }
 
-constexpr DramController::Address kStream;
+constexpr engine::DramController::Address kStream;
 
 }  // namespace
 
 TEST_CASE("turning the DRAM bus round") {
-  Constants constants = paper_dram();
+  device::Constants constants = paper_dram();
 
   SECTION("costs tRTW before a write and tWTR before a read") {
-    DramController dram(constants);
+    engine::DramController dram(constants);
     CHECK(dram.read(1600, 0, 0, kStream) == 100);
     CHECK(dram.write(1600, 0, kStream) == 100 + 10 + 100);
     CHECK(dram.read(1600, 0, 0, kStream) == 210 + 30 + 100);
-    const DramTimes times = dram.finish();
+    const engine::DramTimes times = dram.finish();
     CHECK(times.reading_cycles == 200);
     CHECK(times.writing_cycles == 100);
     CHECK(times.turning_cycles == 40);
   }
   SECTION("is paid once for a batch of writes") {
     constants.dram_queue_bytes = 3200;
-    DramController dram(constants);
+    engine::DramController dram(constants);
     CHECK(dram.read(1600, 0, 0, kStream) == 100);
     CHECK(dram.write(1600, 0, kStream) == 1600 / 20.0);  // Queued, so the next read overtakes it.
     CHECK(dram.read(1600, 0, 0, kStream) == 200);
@@ -46,7 +46,7 @@ TEST_CASE("turning the DRAM bus round") {
     CHECK(dram.finish().turning_cycles == 40);
   }
   SECTION("is free while the bus is idle") {
-    DramController dram(constants);
+    engine::DramController dram(constants);
     dram.read(1600, 0, 0, kStream);
     CHECK(dram.write(1600, 500, kStream) == 600);
     CHECK(dram.finish().turning_cycles == 0);
@@ -55,7 +55,7 @@ TEST_CASE("turning the DRAM bus round") {
 
 TEST_CASE("only another row of the same bank costs tRP and tRCD") {
   const auto second_read_ends = [](std::uint32_t address) {
-    DramController dram(paper_dram());
+    engine::DramController dram(paper_dram());
     dram.read(512, 0, 0, {0, 512});
     return dram.read(512, 0, 0, {address, 512});
   };
@@ -63,15 +63,15 @@ TEST_CASE("only another row of the same bank costs tRP and tRCD") {
   CHECK(second_read_ends(2048) == 32 + 32);
   // The digits of a row's number, in base 16, add up to its bank: 0x1F is in bank 0.
   CHECK(second_read_ends(0x1F * 2048) == 32 + 12 + 18 + 32);
-  CHECK(second_read_ends(kNone) == 32 + 32);
+  CHECK(second_read_ends(program::kNone) == 32 + 32);
 }
 
 TEST_CASE("a refresh stops the bus for tRFC in every tREFI") {
-  Constants constants = paper_dram();
+  device::Constants constants = paper_dram();
   constants.dram_trefi_ns = 1000;
   constants.dram_trfc_ns = 100;
   constants.dram_bytes_per_cycle = 0.9 * 16;
-  DramController dram(constants);
+  engine::DramController dram(constants);
 
   SECTION("a read waits for the one under way") {
     CHECK(dram.read(1600, 5050, 5050, kStream) == Approx(5100 + 100));
@@ -86,7 +86,7 @@ TEST_CASE("a refresh stops the bus for tRFC in every tREFI") {
 
 TEST_CASE("partial writes wait for each other only on the same bytes") {
   const auto ten_writes_end = [](std::uint32_t stride) {
-    DramController dram(paper_dram());
+    engine::DramController dram(paper_dram());
     double end = 0;
     for (std::uint32_t i = 0; i < 10; ++i) end = dram.write(32, 0, {i * stride, 32});
     return end;

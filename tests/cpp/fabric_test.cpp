@@ -4,9 +4,9 @@
 namespace npe::detail {
 namespace {
 
-Device paper_pair(int router_processors = 1) {
-  Device device = paper_device("N300");
-  Constants& constants = device.constants;
+device::Device paper_pair(int router_processors = 1) {
+  device::Device device = paper_device("N300");
+  device::Constants& constants = device.constants;
   constants.fabric_router_processors = router_processors;
   constants.fabric_buffer_bytes = 1e6;  // Enough slots to cover the credits' round trip.
   constants.fabric_worker_cycles = 50;
@@ -19,14 +19,14 @@ Device paper_pair(int router_processors = 1) {
 }
 
 // The difference between two runs leaves out filling and draining.
-double cycles_per_packet(const Device& device, int senders, std::int64_t bytes) {
+double cycles_per_packet(const device::Device& device, int senders, std::int64_t bytes) {
   const auto end_of = [&](std::int64_t packets) {
-    Assembler assembler(make_system(device), false);
+    program::Assembler assembler(device::make_system(device), false);
     for (int chip = 0; chip < senders; ++chip) {
       Kernel kernel = assembler.kernel({0, 0}, "NCRISC", chip);
       kernel.loop(packets, [&] { kernel.send(1 - chip, Core{1, 1}, bytes); });
     }
-    return static_cast<double>(run(assembler, Model::fast).end);
+    return static_cast<double>(outcome_of(assembler, Model::fast).end);
   };
   return (end_of(200) - end_of(100)) / 100;
 }
@@ -35,9 +35,9 @@ double cycles_per_packet(const Device& device, int senders, std::int64_t bytes) 
 
 TEST_CASE("one Ethernet hop") {
   const Model model = GENERATE(Model::fast, Model::none);
-  Assembler assembler(make_system(paper_pair()), false);
+  program::Assembler assembler(device::make_system(paper_pair()), false);
   assembler.kernel({0, 0}, "NCRISC").send(1, Core{0, 0}, 64);
-  const Outcome outcome = run(assembler, model);
+  const engine::Outcome outcome = outcome_of(assembler, model);
   REQUIRE(outcome.transfers.size() == 2);
   // (1,1) to the router at (9,0) is 8 + 11 hops on NoC0, and the way back is as long on NoC1.
   // The link takes 80 cycles to set a send up, (64 + 32 + 50) / 12.5 for its bytes, and 300.

@@ -6,9 +6,9 @@
 namespace npe::detail {
 namespace {
 
-Findings path_of(const Assembler& assembler) {
-  const Program program = assembler.finish();
-  return describe_path({program, simulate(program, {})});
+Findings path_of(const program::Assembler& assembler) {
+  const program::Program program = assembler.finish();
+  return findings::describe_path({program, engine::simulate(program, {})});
 }
 
 Cycle share_of(const Findings& findings, const std::string& kind) {
@@ -19,7 +19,7 @@ Cycle share_of(const Findings& findings, const std::string& kind) {
 }  // namespace
 
 TEST_CASE("the path of one read is its round trip, and then its stream") {
-  Assembler assembler(make_system(paper_device()), false);
+  program::Assembler assembler(device::make_system(paper_device()), false);
   assembler.kernel({0, 0}, "NCRISC").compute(40).read(Core{1, 1}, 2048).read_barrier();
   const Findings findings = path_of(assembler);
   CHECK(share_of(findings, "compute") == 40);
@@ -28,7 +28,7 @@ TEST_CASE("the path of one read is its round trip, and then its stream") {
 }
 
 TEST_CASE("the bottleneck's zone is that of the processor that it names") {
-  Assembler assembler(make_system(paper_device()), false);
+  program::Assembler assembler(device::make_system(paper_device()), false);
   Kernel first = assembler.kernel({0, 0}, "NCRISC");
   Kernel second = assembler.kernel({1, 0}, "NCRISC");
   Kernel third = assembler.kernel({2, 0}, "BRISC");
@@ -42,22 +42,23 @@ TEST_CASE("the bottleneck's zone is that of the processor that it names") {
 }
 
 TEST_CASE("equally loaded DRAM channels are named together") {
-  Assembler assembler(make_system(paper_device()), false);
+  program::Assembler assembler(device::make_system(paper_device()), false);
   const auto [last_bank, name] =
       GENERATE(std::pair(0, "DRAM channel 0"), std::pair(2, "DRAM channels 0-2"));
   Kernel kernel = assembler.kernel({0, 0}, "NCRISC");
   for (int bank = 0; bank <= last_bank; ++bank) kernel.read(Bank{bank}, 100'000).read_barrier();
-  const Program program = assembler.finish();
-  const Verdict verdict = find_verdict({program, simulate(program, {})});
+  const program::Program program = assembler.finish();
+  const findings::Verdict verdict =
+      findings::find_verdict({program, engine::simulate(program, {})});
   CHECK(verdict.bottleneck.kind == "dram");
   CHECK(verdict.bottleneck.where == name);
 }
 
 TEST_CASE("a reader that waits for each small read is told to overlap them") {
-  Assembler assembler(make_system(paper_device()), false);
+  program::Assembler assembler(device::make_system(paper_device()), false);
   Kernel kernel = assembler.kernel({0, 0}, "NCRISC");
   kernel.loop(40, [&] { kernel.read(Core{1, 1}, 32).read_barrier(); });
-  const Findings findings = npe::findings(npe::simulate(make_program(assembler.finish(), {})));
+  const Findings findings = npe::findings(npe::simulate(run::make_program(assembler.finish(), {})));
   const auto advice = std::ranges::find(findings.advice, "--reads-in-flight 4", &Advice::flags);
   REQUIRE(advice != findings.advice.end());
   CHECK(advice->speedup == Approx(4).epsilon(0.01));  // Calls are free on this device.

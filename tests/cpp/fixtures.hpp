@@ -14,9 +14,9 @@ namespace npe::detail {
 
 /// Wormhole's grid with round numbers, so that times can be worked out on paper: 9 cycles a hop, 5
 /// at each NIU, a flit of 32 bytes a cycle everywhere but at DRAM, and no cost in software.
-inline Device paper_device(const std::string& name = "wormhole_b0") {
-  Device device = load_device(name);
-  Constants& constants = device.constants;
+inline device::Device paper_device(const std::string& name = "wormhole_b0") {
+  device::Device device = device::load_device(name);
+  device::Constants& constants = device.constants;
   constants.link_flits_per_cycle = 1;
   constants.l1_noc0_bytes_per_cycle = constants.l1_noc1_bytes_per_cycle = constants.flit_bytes;
   constants.l1_total_bytes_per_cycle = 4 * constants.flit_bytes;
@@ -30,12 +30,13 @@ inline Device paper_device(const std::string& name = "wormhole_b0") {
   return device;
 }
 
-inline Outcome run(const Assembler& assembler, Model model) {
-  return simulate(assembler.finish(), {.model = model, .keep_details = true});
+inline engine::Outcome outcome_of(const program::Assembler& assembler, Model model) {
+  return engine::simulate(assembler.finish(), {.model = model, .keep_details = true});
 }
 
-inline LinkId link_at(const Device& device, Coord at, Port port, Noc noc = Noc::noc0) {
-  return link_id(device.tile_id(0, at), noc, port);
+inline device::LinkId link_at(const device::Device& device, Coord at, device::Port port,
+                              Noc noc = Noc::noc0) {
+  return device::link_id(device.tile_id(0, at), noc, port);
 }
 
 /// A folder that is removed with this object.

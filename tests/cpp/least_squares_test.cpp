@@ -15,8 +15,9 @@ TEST_CASE("a line is recovered in spite of an outlier") {
       errors.push_back(line[0] + (line[1] * static_cast<double>(x)) - measured[x]);
     return errors;
   };
-  const auto line = fit_least_squares({{0, 1, -100, 100, all}, {0, 1, -100, 100, all}},
-                                      std::vector<double>(all.size(), 1), 0.02, residuals, 20);
+  const auto line =
+      calibration::fit_least_squares({{0, 1, -100, 100, all}, {0, 1, -100, 100, all}},
+                                     std::vector<double>(all.size(), 1), 0.02, residuals, 20);
   CHECK(line[0] == Approx(3).margin(0.05));
   CHECK(line[1] == Approx(2).margin(0.02));
 }

@@ -26,10 +26,10 @@ TEST_CASE("records are the same wherever the blocks end") {
       "records.json", R"( [{"a":"},{"} , {"b":[{"c":1},{"d":2}]},{"e":"\"},{\\"},{},{"f":3}] )");
   const std::size_t block_bytes = GENERATE(range<std::size_t>(1, 80));
   std::string seen;
-  for_each_record(file, {[&](simdjson::dom::element record, std::uint32_t /*index*/) {
-                    seen += simdjson::minify(record);
-                  }},
-                  {}, block_bytes);
+  trace::for_each_record(file, {[&](simdjson::dom::element record, std::uint32_t /*index*/) {
+                           seen += simdjson::minify(record);
+                         }},
+                         {}, block_bytes);
   CHECK(seen == R"({"a":"},{"}{"b":[{"c":1},{"d":2}]}{"e":"\"},{\\"}{}{"f":3})");
 }
 

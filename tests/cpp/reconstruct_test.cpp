@@ -6,29 +6,30 @@
 namespace npe::detail {
 namespace {
 
-Event at(Cycle time, Action action = Action::nothing, std::uint32_t bytes = 0,
-         Coord remote = {2, 1}) {
+trace::Event at(Cycle time, trace::Action action = trace::Action::nothing, std::uint32_t bytes = 0,
+                Coord remote = {2, 1}) {
   return {.time = time,
           .bytes = bytes,
-          .remote = PackedCoord::from(remote),
+          .remote = trace::PackedCoord::from(remote),
           .corner = {},
           .action = action};
 }
 
 // One stream for each of core (1,1)'s NCRISC and BRISC.
-Reconstruction rebuilt(const std::vector<std::vector<Event>>& streams) {
-  Trace trace;
+reconstruct::Reconstruction rebuilt(const std::vector<std::vector<trace::Event>>& streams) {
+  trace::Trace trace;
   trace.files = {"synthetic"};
-  for (const std::vector<Event>& events : streams) {
+  for (const std::vector<trace::Event>& events : streams) {
     trace.streams.push_back(
         {.core = {1, 1}, .proc = trace.streams.empty() ? "NCRISC" : "BRISC", .events = events});
   }
-  return reconstruct(trace, make_system(paper_device()), Replay::closed, {}, {1});
+  return reconstruct::reconstruct(trace, device::make_system(paper_device()), Replay::closed, {},
+                                  {1});
 }
 
 template <class Kind>
-std::int64_t count_of(const Processor& processor) {
-  return std::ranges::count_if(processor.steps, &Step::is<Kind>);
+std::int64_t count_of(const program::Processor& processor) {
+  return std::ranges::count_if(processor.steps, &program::Step::is<Kind>);
 }
 
 }  // namespace
@@ -36,41 +37,41 @@ std::int64_t count_of(const Processor& processor) {
 TEST_CASE("a barrier's recorded length is never read") {
   const Cycle end = GENERATE(200, 90'000);
   const auto [program, outcome, ideal] =
-      rebuilt({{at(0, Action::read, 32), at(60, Action::read_barrier_start),
-                at(end, Action::read_barrier_end), at(end + 100)}});
+      rebuilt({{at(0, trace::Action::read, 32), at(60, trace::Action::read_barrier_start),
+                at(end, trace::Action::read_barrier_end), at(end + 100)}});
   // The call, one hop out and nine back with two flits, and the computing after the barrier.
   CHECK(outcome.end == 60 + (10 + 9 + 1) + (10 + 81 + 2) + 100);
 }
 
 TEST_CASE("the time that a call blocked is taken out of the gap after it") {
   // Each write holds the port for 257 cycles, so the fourth call finds the third still waiting.
-  std::vector<Event> events;
-  for (const Cycle time : {0, 60, 120, 180}) events.push_back(at(time, Action::write, 8192));
-  events.push_back(at(2000, Action::write_barrier_start));
-  events.push_back(at(2055, Action::write_barrier_end));
+  std::vector<trace::Event> events;
+  for (const Cycle time : {0, 60, 120, 180}) events.push_back(at(time, trace::Action::write, 8192));
+  events.push_back(at(2000, trace::Action::write_barrier_start));
+  events.push_back(at(2055, trace::Action::write_barrier_end));
   const auto [program, outcome, ideal] = rebuilt({events});
   const Cycle blocked =
       outcome.processors[0].stalls.back().end - outcome.processors[0].step_times[3].entered - 147;
   CHECK(blocked > 0);
   CHECK(program.processors[0].steps[4].compute_cycles == 2000 - 180 - 147 - blocked);
   // What it leaves is a program like any other, and the run that it gives is that program's.
-  CHECK(simulate(program, {}).end == outcome.end);
+  CHECK(engine::simulate(program, {}).end == outcome.end);
 }
 
 TEST_CASE("a loop without barriers gets them, and a writer is tied to its reader") {
-  std::vector<Event> reads;
-  std::vector<Event> writes{at(0)};
+  std::vector<trace::Event> reads;
+  std::vector<trace::Event> writes{at(0)};
   // A read of 32 bytes from a neighbour is back 60 + 113 cycles after its call begins.
   for (Cycle start = 0; start < 8000; start += 1000) {
-    reads.push_back(at(start, Action::read, 32));
-    writes.push_back(at(start + 180, Action::write, 32));
+    reads.push_back(at(start, trace::Action::read, 32));
+    writes.push_back(at(start + 180, trace::Action::write, 32));
   }
   reads.push_back(at(8000));
   writes.push_back(at(7400));
   const auto [program, outcome, ideal] = rebuilt({reads, writes});
-  CHECK(program.waits == Waits::inferred);
-  CHECK(count_of<Barrier>(program.processors[0]) == 8);
-  CHECK(count_of<QueueStep>(program.processors[1]) == 2 * 8);
+  CHECK(program.waits == program::Waits::inferred);
+  CHECK(count_of<program::Barrier>(program.processors[0]) == 8);
+  CHECK(count_of<program::QueueStep>(program.processors[1]) == 2 * 8);
   CHECK(program.padded(outcome.end) == 8000);
 }
 

@@ -33,8 +33,8 @@ Control brief_control() {
 
 void simulate_briefly(npe::Program program, const fs::path& folder, std::size_t variety) {
   std::size_t steps = 0;
-  for (const Processor& processor : program.data().program.processors) {
-    for (StepCursor cursor(program.data().program, processor); cursor.next();) {
+  for (const program::Processor& processor : program.data().program.processors) {
+    for (program::StepCursor cursor(program.data().program, processor); cursor.next();) {
       if (++steps > kMostSteps) return;
     }
   }
@@ -44,14 +44,15 @@ void simulate_briefly(npe::Program program, const fs::path& folder, std::size_t 
   const npe::Run run = npe::simulate(program, {}, control);
   to_json({{statistics(run, control)}, {}});
   if (variety % 8 == 0) findings(run, true, control);
-  if (variety % 8 == 1) op_detail_json(DetailedRun(run, control).view());
+  if (variety % 8 == 1) writers::op_detail_json(analysis::DetailedRun(run, control).view());
   if (variety % 8 == 2) npe::write_timeline(run, folder / "timeline", {.most_steps = 16}, control);
   if (variety % 8 == 3)
-    write_chrome_events(folder / "chrome", DetailedRun(run, control).view(), "Op", 0, control);
+    writers::write_chrome_events(folder / "chrome", analysis::DetailedRun(run, control).view(),
+                                 "Op", 0, control);
 }
 
-void use_file(const fs::path& file, const Loader& loader, std::size_t variety) {
-  const OpFiles files{"Op", 1, {}, {{file, 0, 1024}}, {}};
+void use_file(const fs::path& file, const analysis::Loader& loader, std::size_t variety) {
+  const trace::OpFiles files{"Op", 1, {}, {{file, 0, 1024}}, {}};
   simulate_briefly(loader.load(files, Replay::closed, {}, brief_control()), file.parent_path(),
                    variety);
 }
@@ -61,32 +62,32 @@ void use_log(const fs::path& folder, std::string_view text) {
   static const char* const trace = std::getenv("NPE_FUZZ_TRACE");
   if (trace == nullptr) std::abort();
   write_file(folder / "profile_log_device.csv", text);
-  use_file(trace, Loader(folder, {npe::Device("N150")}), 7);
+  use_file(trace, analysis::Loader(folder, {npe::Device("N150")}), 7);
 }
 
 void use_topology(const fs::path& file) {
-  const Topology topology = read_topology(file);
+  const trace::Topology topology = trace::read_topology(file);
   for (const int channel : {0, 1, 8}) {
     try {
-      topology.fabric->route(0, {channel, LineReach{2, 2}, {}, {}});
-      topology.fabric->route(0, {channel, GridReach{1, 1, 1, true}, {}, {}});
-      topology.fabric->route(0, {channel, ChipReach{3, 0}, {}, {}});
+      topology.fabric->route(0, {channel, device::LineReach{2, 2}, {}, {}});
+      topology.fabric->route(0, {channel, device::GridReach{1, 1, 1, true}, {}, {}});
+      topology.fabric->route(0, {channel, device::ChipReach{3, 0}, {}, {}});
     } catch (const Error&) {
       continue;  // The next channel may have a route.
     }
   }
-  const SystemChooser chooser(file.parent_path(), nullptr, file);
+  const trace::SystemChooser chooser(file.parent_path(), nullptr, file);
 }
 
 void use_config(const fs::path& file, std::size_t variety) {
-  const System system = make_system(load_device(file.string()));
-  Assembler assembler(system, false);
+  const device::System system = device::make_system(device::load_device(file.string()));
+  program::Assembler assembler(system, false);
   const Core last{assembler.grid().column - 1, assembler.grid().row - 1};
   Kernel kernel = assembler.kernel({0, 0}, "NCRISC");
   kernel.write(last, 100).multicast({0, 0}, last, 64).write_barrier();
   if (assembler.bank_count() > 0) assembler.kernel(last, "BRISC").read(Bank{0}, 600).read_barrier();
   if (system.device.chip_count() > 1) kernel.send(1, last, 64);
-  simulate_briefly(make_program(assembler.finish(), {}), file.parent_path(), variety);
+  simulate_briefly(run::make_program(assembler.finish(), {}), file.parent_path(), variety);
 }
 
 void fuzz(std::string_view reader, std::string_view text) {
@@ -94,7 +95,7 @@ void fuzz(std::string_view reader, std::string_view text) {
       fs::temp_directory_path() / ("npe-fuzz-" + std::to_string(getpid()));
   make_folder(folder);
   if (reader == "log") return use_log(folder, text);
-  static const Loader loader(folder, {npe::Device("T3K")});
+  static const analysis::Loader loader(folder, {npe::Device("T3K")});
   const fs::path file = folder / "input.json";
   write_file(file, text);
   if (reader == "topology") return use_topology(file);

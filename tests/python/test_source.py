@@ -1,20 +1,27 @@
 """Rules of the C++ source that no compiler checks."""
 
 import re
-from collections import Counter
 
 from helpers import ROOT
 
+SOURCES = sorted((ROOT / "libnpe" / "src").glob("*/*.?pp"))
 
-def test_no_two_stages_have_a_type_of_one_name():
-    """The linker would give both the same std::vector, whatever their sizes."""
-    names = Counter()
-    for file in (ROOT / "libnpe" / "src").rglob("*.?pp"):
-        shared = re.sub(r"(?s)\nnamespace \{\n.*?\n\}  // namespace\n", "\n", file.read_text())
-        names.update(
-            re.findall(
-                r"(?m)^(?:struct|class|enum class) (\w+)(?: final)?(?: : [^;]*?)? \{", shared
-            )
-        )
-    assert len(names) > 100
-    assert [name for name, count in names.items() if count > 1] == []
+
+def test_every_file_of_a_stage_is_in_its_namespace():
+    """Otherwise two stages could have a type of one name, which the linker would confuse."""
+    strays = []
+    for file in SOURCES:
+        stage = "inline support" if file.parent.name == "support" else file.parent.name
+        text = re.sub(r"namespace \S+ \{\n(?:(?:class|struct) \w+;\n)+\}", "", file.read_text())
+        opened = set(re.findall(r"(?m)^namespace (npe\b.*) \{$", text))
+        # A .cpp may define what the public headers declare.
+        allowed = rf"npe::detail::{stage}(::\w+)?" + ("|npe" if file.suffix == ".cpp" else "")
+        if not opened or not all(re.fullmatch(allowed, name) for name in opened):
+            strays.append(f"{file.parent.name}/{file.name}")
+    assert len(SOURCES) > 100
+    assert strays == []
+
+
+def test_the_library_uses_no_whole_namespace():
+    files = [*SOURCES, *(ROOT / "libnpe" / "include").rglob("*.hpp")]
+    assert [file.name for file in files if "using namespace" in file.read_text()] == []

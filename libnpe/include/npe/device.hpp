@@ -7,7 +7,7 @@
 #include "npe/error.hpp"
 
 namespace npe {
-namespace detail {
+namespace detail::device {
 struct Device;
 }
 
@@ -32,11 +32,11 @@ class Device {
   const std::string& config() const { return *config_; }
 
   /// For the library's own use.
-  const detail::Device& data() const { return *data_; }
+  const detail::device::Device& data() const { return *data_; }
 
  private:
   std::string source_;
-  std::shared_ptr<const detail::Device> data_;
+  std::shared_ptr<const detail::device::Device> data_;
   std::shared_ptr<const std::string> config_;
 };
 

@@ -10,7 +10,7 @@
 // The engine of simulate(), for another simulator to drive. docs/network.md is the guide.
 
 namespace npe {
-namespace detail {
+namespace detail::engine {
 class Stepper;
 }
 
@@ -54,7 +54,7 @@ class Network {
   std::vector<Completion> take_completions();
 
  private:
-  std::unique_ptr<detail::Stepper> stepper_;
+  std::unique_ptr<detail::engine::Stepper> stepper_;
 };
 
 }  // namespace npe

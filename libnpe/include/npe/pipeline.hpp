@@ -22,40 +22,49 @@
 
 namespace npe {
 namespace detail {
-struct LoadedTrace;
-struct LoadedOp;
+namespace ops {
 struct OpCall;
+}
+namespace engine {
 struct Outcome;
+}
+namespace run {
+struct LoadedOp;
+}
+namespace analysis {
+struct LoadedTrace;
+}
 }  // namespace detail
 
 /// One op's records on all its chips, normalised once.
 class Trace {
  public:
-  explicit Trace(std::shared_ptr<const detail::LoadedTrace> data) : data_(std::move(data)) {}
+  explicit Trace(std::shared_ptr<const detail::analysis::LoadedTrace> data)
+      : data_(std::move(data)) {}
 
   const std::string& name() const;
   std::int64_t event_count() const;
   /// What the profiler lost or distorted.
   std::vector<Warning> warnings() const;
-  const detail::LoadedTrace& data() const { return *data_; }
+  const detail::analysis::LoadedTrace& data() const { return *data_; }
 
  private:
-  std::shared_ptr<const detail::LoadedTrace> data_;
+  std::shared_ptr<const detail::analysis::LoadedTrace> data_;
 };
 
 /// A ttnn call: tensors, memory configs and a program config. docs/ops.md gives the format.
 class Op {
  public:
-  explicit Op(std::shared_ptr<const detail::OpCall> data) : data_(std::move(data)) {}
+  explicit Op(std::shared_ptr<const detail::ops::OpCall> data) : data_(std::move(data)) {}
   /// From the text of an op file. `device` outranks the one that it names.
   explicit Op(const std::string& json, const std::optional<Device>& device = std::nullopt);
 
   /// As an op file, with all that ttnn would choose written out.
   std::string json() const;
-  const detail::OpCall& data() const { return *data_; }
+  const detail::ops::OpCall& data() const { return *data_; }
 
  private:
-  std::shared_ptr<const detail::OpCall> data_;
+  std::shared_ptr<const detail::ops::OpCall> data_;
 };
 
 /// A write, multicast or send, and the latest read of its core that it has to wait for. Both are
@@ -69,7 +78,7 @@ struct CarriedRead {
 /// What each processor of a device computes, issues, waits for and signals.
 class Program {
  public:
-  explicit Program(std::shared_ptr<const detail::LoadedOp> data) : data_(std::move(data)) {}
+  explicit Program(std::shared_ptr<const detail::run::LoadedOp> data) : data_(std::move(data)) {}
 
   const std::string& name() const;
   /// The program before any change, if this one comes from apply().
@@ -78,25 +87,25 @@ class Program {
   std::optional<Op> op() const;
   /// Which write carries which read's data, as barriers and queues order them.
   std::vector<CarriedRead> carried_reads() const;
-  const detail::LoadedOp& data() const { return *data_; }
+  const detail::run::LoadedOp& data() const { return *data_; }
 
  private:
-  std::shared_ptr<const detail::LoadedOp> data_;
+  std::shared_ptr<const detail::run::LoadedOp> data_;
 };
 
 /// The times and counters of one simulation.
 class Run {
  public:
-  Run(Program program, std::shared_ptr<const detail::Outcome> data)
+  Run(Program program, std::shared_ptr<const detail::engine::Outcome> data)
       : program_(std::move(program)), data_(std::move(data)) {}
 
   const Program& program() const { return program_; }
   Cycle predicted_cycles() const;
-  const detail::Outcome& data() const { return *data_; }
+  const detail::engine::Outcome& data() const { return *data_; }
 
  private:
   Program program_;
-  std::shared_ptr<const detail::Outcome> data_;
+  std::shared_ptr<const detail::engine::Outcome> data_;
 };
 
 struct ReadOptions {

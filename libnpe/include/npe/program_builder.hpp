@@ -14,7 +14,7 @@
 // Programs written by hand. docs/programs.md is the guide. Mistakes throw InputError.
 
 namespace npe {
-namespace detail {
+namespace detail::program {
 class Assembler;
 }
 
@@ -95,10 +95,11 @@ class Kernel {
   Kernel& zone(const std::string& name, const std::function<void()>& body);
 
  private:
-  friend class detail::Assembler;
-  Kernel(detail::Assembler& assembler, std::size_t index) : assembler_(&assembler), index_(index) {}
+  friend class detail::program::Assembler;
+  Kernel(detail::program::Assembler& assembler, std::size_t index)
+      : assembler_(&assembler), index_(index) {}
 
-  detail::Assembler* assembler_;
+  detail::program::Assembler* assembler_;
   std::size_t index_;
 };
 
@@ -125,7 +126,7 @@ class ProgramBuilder {
                   std::int64_t op_id = 1) const;
 
  private:
-  std::shared_ptr<detail::Assembler> assembler_;
+  std::shared_ptr<detail::program::Assembler> assembler_;
 };
 
 }  // namespace npe

@@ -14,14 +14,14 @@
 #include "writers/results.hpp"
 #include "writers/timeline.hpp"
 
-namespace npe::detail {
+namespace npe::detail::analysis {
 namespace {
 
-Warnings warnings_of(const LoadedOp& op, Model model, const Control& control) {
+Warnings warnings_of(const run::LoadedOp& op, Model model, const Control& control) {
   Warnings warnings = op.warnings;
-  const Program& program = op.unchanged().program;
+  const program::Program& program = op.unchanged().program;
   const auto outcome = op.unchanged().outcome({model, false}, control);
-  if (!is_far_off({program, *outcome})) return warnings;
+  if (!findings::is_far_off({program, *outcome})) return warnings;
   warnings.add("prediction-far-off", [&] {
     return fmt::format(
         "the simulation gives {} cycles but {} were measured; the trace probably lacks traffic or "
@@ -33,43 +33,44 @@ Warnings warnings_of(const LoadedOp& op, Model model, const Control& control) {
 }
 
 // In time and not in cycles, since a change may bring another clock.
-void add_gain(const LoadedOp& op, const Run& after, const Control& control, OpResult& result) {
+void add_gain(const run::LoadedOp& op, const run::Run& after, const Control& control,
+              OpResult& result) {
   const Model model = after.outcome.model;
   const auto outcome = op.unchanged().outcome({model, false}, control);
-  const Run before{op.unchanged().program, *outcome};
+  const run::Run before{op.unchanged().program, *outcome};
   const double clock_ghz = before.device().constants.clock_ghz;
   const Cycle cycles = before.program.padded(before.outcome.end);
   result.baseline_cycles = cycles;
   result.baseline_clock_ghz = clock_ghz;
-  result.gain_is_lower_bound = may_hide_waits(after);
+  result.gain_is_lower_bound = findings::may_hide_waits(after);
   if (result.predicted_cycles == 0) return;
   const double speedup = static_cast<double>(cycles) /
                          static_cast<double>(result.predicted_cycles) *
                          (result.clock_ghz / clock_ghz);
   result.speedup = speedup;
 
-  std::array<Ends, 2> ends{};
+  std::array<findings::Ends, 2> ends{};
   ends[0].fill(before.outcome.end);
   ends[1].fill(after.outcome.end);
-  run_parallel(is_certain(before) && is_certain(after) ? 0 : 4, control,
+  run_parallel(findings::is_certain(before) && findings::is_certain(after) ? 0 : 4, control,
                [&](std::size_t i, const Control& own) {
-                 const LoadedOp& side = i < 2 ? op.unchanged() : op;
+                 const run::LoadedOp& side = i < 2 ? op.unchanged() : op;
                  ends[i / 2][1 + (i % 2)] =
-                     side.end_of(static_cast<Reading>(1 + (i % 2)), model, own);
+                     side.end_of(static_cast<run::Reading>(1 + (i % 2)), model, own);
                });
-  const Gain gain = gain_between(ends[0], ends[1], before);
+  const findings::Gain gain = findings::gain_between(ends[0], ends[1], before);
   const bool has_other_kernels =
       op.call && std::ranges::any_of(op.changes, [](const Change& change) {
-        return changes_call(change) || change.to_device;
+        return ops::changes_call(change) || change.to_device;
       });
-  double margin = has_other_kernels ? kernel_margin(speedup) : 1;
-  if (op.call && !has_other_kernels && speedup != 1) margin = card_margin(speedup);
+  double margin = has_other_kernels ? findings::kernel_margin(speedup) : 1;
+  if (op.call && !has_other_kernels && speedup != 1) margin = findings::card_margin(speedup);
   result.speedup_range = {speedup * (gain.range[0] / gain.speedup) / margin,
                           speedup * (gain.range[1] / gain.speedup) * margin};
 }
 
-std::optional<double> tflops_of(const Op& op, const OpResult& result) {
-  if (op.family != Family::matmul) return std::nullopt;
+std::optional<double> tflops_of(const ops::Op& op, const OpResult& result) {
+  if (op.family != ops::Family::matmul) return std::nullopt;
   const auto outputs =
       static_cast<double>(op.output.batches() * op.output.side(1) * op.output.side(0));
   const double nanoseconds = static_cast<double>(result.predicted_cycles) / result.clock_ghz;
@@ -77,13 +78,13 @@ std::optional<double> tflops_of(const Op& op, const OpResult& result) {
 }
 
 // Advice on an op that is not understood would be a guess.
-std::optional<std::string> reason_against_advice(const LoadedOp& op, Model model,
+std::optional<std::string> reason_against_advice(const run::LoadedOp& op, Model model,
                                                  const Control& control) {
   const Warnings warnings = warnings_of(op, model, control);
   for (const char* code : {"events-lost", "device-mismatch", "prediction-far-off"}) {
     if (warnings.has(code)) return code;
   }
-  if (op.program.waits == Waits::inferred && warnings.has("simulator-timestamps"))
+  if (op.program.waits == program::Waits::inferred && warnings.has("simulator-timestamps"))
     return "simulator-timestamps";
   return std::nullopt;
 }
@@ -94,20 +95,21 @@ DetailedRun::DetailedRun(const npe::Run& run, const Control& control)
     : op_(run.program().data().samples.empty() ? run.program()
                                                : run.program().data().samples.front().second),
       outcome_(op_.data().outcome({run.data().model, true}, control)) {
-  if (is_rolled(op_.data().program)) unroll(unrolled_.emplace(op_.data().program));
+  if (program::is_rolled(op_.data().program))
+    program::unroll(unrolled_.emplace(op_.data().program));
 }
 
 OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& control) {
   constexpr std::array kWaitsNames{"barriers", "inferred", "recorded"};
-  const LoadedOp& op = held.program().data();
-  const Run run = view_of(held);
+  const run::LoadedOp& op = held.program().data();
+  const run::Run run = view_of(held);
   OpResult result;
   result.name = op.label.name;
   result.id = op.label.id;
   result.metal_trace_id = op.label.metal_trace_id;
   result.files = op.label.files;
   result.waits = kWaitsNames[static_cast<std::size_t>(op.program.waits)];
-  std::vector<ChipOutcome> free_ends;
+  std::vector<engine::ChipOutcome> free_ends;
   // Several chips keep the threads busy by themselves.
   const bool is_one_chip = op.program.chips.size() == 1;
   if (!is_one_chip) free_ends = op.free_ends(run.outcome, control);
@@ -115,20 +117,20 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
     if (task == 1) {
       free_ends = op.free_ends(run.outcome, own);
     } else {
-      add_statistics(run, result);
-      const Verdict verdict = find_verdict(run);
+      run::add_statistics(run, result);
+      const findings::Verdict verdict = findings::find_verdict(run);
       result.bottleneck = verdict.bottleneck;
-      if (op.program.waits == Waits::inferred && op.program.measured_cycles)
+      if (op.program.waits == program::Waits::inferred && op.program.measured_cycles)
         result.unexplained_pct = 100 * verdict.unexplained_share;
     }
   });
-  add_congestion(run, free_ends, result);
-  keep_busiest_links(result, most_links);
+  run::add_congestion(run, free_ends, result);
+  writers::keep_busiest_links(result, most_links);
   if (op.call) {
     result.l1_bytes = op.l1_bytes;
     result.tflops = tflops_of(op.call->op, result);
   }
-  round_figures(result);
+  writers::round_figures(result);
   result.clock_ghz = run.device().constants.clock_ghz;
 
   if (op.baseline) add_gain(op, run, control, result);
@@ -144,26 +146,27 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
   return result;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::analysis
 
 namespace npe {
 
 OpResult statistics(const Run& run, const Control& control) {
-  return detail::result_of(run, SIZE_MAX, control);
+  return detail::analysis::result_of(run, SIZE_MAX, control);
 }
 
 std::vector<TransferResult> transfers(const Run& run, const Control& control) {
-  return detail::list_transfers(detail::DetailedRun(run, control).view());
+  return detail::run::list_transfers(detail::analysis::DetailedRun(run, control).view());
 }
 
 Findings findings(const Run& run, bool advise, const Control& control) {
-  Findings found = detail::describe_path(detail::view_of(run));
-  const detail::LoadedOp& op = run.program().data();
-  if (advise) found.advice_withheld = detail::reason_against_advice(op, run.data().model, control);
-  if (advise && op.call) detail::add_op_advice(run, control, found);
+  Findings found = detail::findings::describe_path(detail::analysis::view_of(run));
+  const detail::run::LoadedOp& op = run.program().data();
+  if (advise)
+    found.advice_withheld = detail::analysis::reason_against_advice(op, run.data().model, control);
+  if (advise && op.call) detail::analysis::add_op_advice(run, control, found);
   if (advise && !op.call && !found.advice_withheld)
-    detail::add_advice(op, run.data().model, control, found);
-  detail::round_figures(found);
+    detail::findings::add_advice(op, run.data().model, control, found);
+  detail::writers::round_figures(found);
   return found;
 }
 
@@ -171,12 +174,13 @@ Optimum optimize(const Run& run, const SearchOptions& options, const Control& co
   const auto& samples = run.program().data().samples;
   const Run searched =
       samples.empty() ? run : simulate(samples.front().second, {run.data().model, false}, control);
-  return detail::search_layouts(detail::view_of(searched), options, control);
+  return detail::findings::search_layouts(detail::analysis::view_of(searched), options, control);
 }
 
 void write_timeline(const Run& run, const std::filesystem::path& file,
                     const TimelineOptions& options, const Control& control) {
-  detail::write_timeline(file, detail::DetailedRun(run, control).view(), options, control);
+  detail::writers::write_timeline(file, detail::analysis::DetailedRun(run, control).view(), options,
+                                  control);
 }
 
 }  // namespace npe

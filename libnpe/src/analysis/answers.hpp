@@ -6,10 +6,10 @@
 #include "run/loaded_op.hpp"
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::analysis {
 
-inline Run view_of(const npe::Run& run) {
-  const LoadedOp& op = run.program().data();
+inline run::Run view_of(const npe::Run& run) {
+  const run::LoadedOp& op = run.program().data();
   return {op.program, run.data(), op.sample_runs(run.data().model, {})};
 }
 
@@ -18,12 +18,12 @@ inline Run view_of(const npe::Run& run) {
 class DetailedRun {
  public:
   DetailedRun(const npe::Run& run, const Control& control);
-  Run view() const { return {unrolled_ ? *unrolled_ : op_.data().program, *outcome_}; }
+  run::Run view() const { return {unrolled_ ? *unrolled_ : op_.data().program, *outcome_}; }
 
  private:
   npe::Program op_;
-  std::shared_ptr<const Outcome> outcome_;
-  std::optional<Program> unrolled_;
+  std::shared_ptr<const engine::Outcome> outcome_;
+  std::optional<program::Program> unrolled_;
 };
 
 /// Simulates changes to a ttnn op's tensors, and adds those that are sure to gain.
@@ -32,4 +32,4 @@ void add_op_advice(const npe::Run& run, const Control& control, Findings& findin
 /// As npe::statistics, with only the busiest links and NIUs.
 OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& control);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::analysis

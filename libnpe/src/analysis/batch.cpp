@@ -12,13 +12,13 @@
 #include "whatif/change.hpp"
 #include "writers/timeline.hpp"
 
-namespace npe::detail {
+namespace npe::detail::analysis {
 namespace fs = std::filesystem;
 namespace {
 
-double size_of(const OpFiles* op) {
+double size_of(const trace::OpFiles* op) {
   double bytes = 1;
-  for (const OpFile& file : op->files) {
+  for (const trace::OpFile& file : op->files) {
     std::error_code error;
     const std::uintmax_t size = fs::file_size(file.path, error);
     if (!error) bytes += static_cast<double>(size);
@@ -28,8 +28,8 @@ double size_of(const OpFiles* op) {
 
 }  // namespace
 
-OpError error_of(const OpFiles& op, std::string_view message) {
-  for (const OpFile& file : op.files) {
+OpError error_of(const trace::OpFiles& op, std::string_view message) {
+  for (const trace::OpFile& file : op.files) {
     const std::string name = file.path.filename().string();
     if (message.starts_with(name)) return {name, std::string(message)};
   }
@@ -37,7 +37,8 @@ OpError error_of(const OpFiles& op, std::string_view message) {
   return {name, fmt::format("{}: {}", name, message)};
 }
 
-void for_each_op(const std::vector<const OpFiles*>& ops, const Control& control, const Task& work) {
+void for_each_op(const std::vector<const trace::OpFiles*>& ops, const Control& control,
+                 const Task& work) {
   std::vector<double> sizes(ops.size());
   std::ranges::transform(ops, sizes.begin(), size_of);
   // With the largest first, no thread is left with a long op at the end.
@@ -64,46 +65,47 @@ void for_each_op(const std::vector<const OpFiles*>& ops, const Control& control,
   report(1);
 }
 
-TimelineFolder::TimelineFolder(fs::path folder, const std::vector<OpFiles>& ops,
+TimelineFolder::TimelineFolder(fs::path folder, const std::vector<trace::OpFiles>& ops,
                                const TimelineOptions& options)
     : folder_(std::move(folder)), ops_(ops), options_(options), written_(ops.size()) {
   make_folder(folder_);
   // Ops that would share a name, such as the ID0 files of two chips, are numbered.
   std::map<std::string, int> uses;
-  for (const OpFiles& op : ops) {
-    const int use = ++uses[timeline_stem(op.id == 0 ? "" : op.name, op.id, op.metal_trace_id)];
+  for (const trace::OpFiles& op : ops) {
+    const int use =
+        ++uses[writers::timeline_stem(op.id == 0 ? "" : op.name, op.id, op.metal_trace_id)];
     suffixes_.push_back(use == 1 ? "" : fmt::format("_{}", use));
   }
 }
 
 std::string TimelineFolder::write(std::size_t index, const npe::Run& run, const Control& control) {
-  const OpLabel& op = run.program().data().label;
+  const run::OpLabel& op = run.program().data().label;
   const std::string name =
-      fmt::format("{}{}.npeviz{}", timeline_stem(op.name, op.id, op.metal_trace_id),
+      fmt::format("{}{}.npeviz{}", writers::timeline_stem(op.name, op.id, op.metal_trace_id),
                   suffixes_.at(index), options_.compress ? ".zst" : "");
   npe::write_timeline(run, folder_ / name, options_, control);
   return written_[index] = name;
 }
 
 void TimelineFolder::write_manifest() const {
-  std::vector<ManifestEntry> entries;
+  std::vector<writers::ManifestEntry> entries;
   for (std::size_t i = 0; i < ops_.size(); ++i) {
     if (written_[i].empty()) continue;
-    for (const OpFile& file : ops_[i].files)
+    for (const trace::OpFile& file : ops_[i].files)
       entries.push_back({file.run_host_id.value_or(0), written_[i]});
   }
-  detail::write_manifest(folder_, entries);
+  detail::writers::write_manifest(folder_, entries);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::analysis
 
 npe::Analysis npe::analyze(const std::filesystem::path& path, const AnalyzeOptions& options) {
-  const detail::RunFolder folder = detail::find_ops(path);
+  const detail::trace::RunFolder folder = detail::trace::find_ops(path);
   ReadOptions reading{.saturated_bytes = options.saturated_bytes};
   if (!options.device.empty()) reading.device.emplace(options.device);
-  const detail::Loader loader(folder.folder, reading);
-  std::ranges::for_each(options.changes, detail::check);
-  std::optional<detail::TimelineFolder> timelines;
+  const detail::analysis::Loader loader(folder.folder, reading);
+  std::ranges::for_each(options.changes, detail::whatif::check);
+  std::optional<detail::analysis::TimelineFolder> timelines;
   if (!options.timeline_dir.empty()) {
     timelines.emplace(options.timeline_dir, folder.ops,
                       TimelineOptions{.compress = options.compress_timelines});
@@ -111,10 +113,10 @@ npe::Analysis npe::analyze(const std::filesystem::path& path, const AnalyzeOptio
   const RunOptions running{options.model, options.keep_transfers || timelines};
 
   std::vector<std::variant<OpError, OpResult>> results(folder.ops.size());
-  std::vector<const detail::OpFiles*> ops;
+  std::vector<const detail::trace::OpFiles*> ops;
   ops.reserve(folder.ops.size());
-  for (const detail::OpFiles& op : folder.ops) ops.push_back(&op);
-  detail::for_each_op(
+  for (const detail::trace::OpFiles& op : folder.ops) ops.push_back(&op);
+  detail::analysis::for_each_op(
       ops, {options.jobs, options.on_progress}, [&](std::size_t i, const Control& own) {
         try {
           Program program = loader.load(folder.ops[i], options.replay, running, own);
@@ -127,9 +129,10 @@ npe::Analysis npe::analyze(const std::filesystem::path& path, const AnalyzeOptio
         } catch (const OutputError&) {
           throw;  // A full disk is no fault of this op, and would fail the rest too.
         } catch (const Error& error) {
-          results[i] = detail::error_of(folder.ops[i], error.what());
+          results[i] = detail::analysis::error_of(folder.ops[i], error.what());
         } catch (const std::bad_alloc&) {
-          results[i] = detail::error_of(folder.ops[i], "not enough memory; try fewer jobs");
+          results[i] =
+              detail::analysis::error_of(folder.ops[i], "not enough memory; try fewer jobs");
         }
       });
   if (timelines) timelines->write_manifest();

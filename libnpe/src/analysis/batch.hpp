@@ -10,18 +10,19 @@
 #include "trace/folder.hpp"
 
 // What taking many ops through the pipeline needs, in C++ and in Python.
-namespace npe::detail {
+namespace npe::detail::analysis {
 
 /// Runs `work` for each op on threads, the largest first. What it reports is that op's progress.
-void for_each_op(const std::vector<const OpFiles*>& ops, const Control& control, const Task& work);
+void for_each_op(const std::vector<const trace::OpFiles*>& ops, const Control& control,
+                 const Task& work);
 
 /// The message then begins with the file that it is about.
-OpError error_of(const OpFiles& op, std::string_view message);
+OpError error_of(const trace::OpFiles& op, std::string_view message);
 
 /// A folder of ttnn-visualizer timelines. Different ops may be written at once.
 class TimelineFolder {
  public:
-  TimelineFolder(std::filesystem::path folder, const std::vector<OpFiles>& ops,
+  TimelineFolder(std::filesystem::path folder, const std::vector<trace::OpFiles>& ops,
                  const TimelineOptions& options);
 
   /// Returns the file's name.
@@ -31,10 +32,10 @@ class TimelineFolder {
 
  private:
   std::filesystem::path folder_;
-  std::vector<OpFiles> ops_;
+  std::vector<trace::OpFiles> ops_;
   TimelineOptions options_;
   std::vector<std::string> suffixes_;
   std::vector<std::string> written_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::analysis

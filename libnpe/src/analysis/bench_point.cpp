@@ -6,7 +6,7 @@
 #include "analysis/answers.hpp"
 #include "calibration/measure.hpp"
 
-namespace npe::detail {
+namespace npe::detail::analysis {
 namespace {
 
 // Past saturation a source's queue grows steadily, by the share of its load that is not accepted.
@@ -24,21 +24,21 @@ struct Backlog {
   double created = 0;
 };
 
-bool overloads_a_link(const Outcome& outcome, Cycle end, double link_flits_per_cycle) {
+bool overloads_a_link(const engine::Outcome& outcome, Cycle end, double link_flits_per_cycle) {
   std::vector<std::int64_t> flits(outcome.links.size());
-  for (const TransferRecord& packet : outcome.transfers) {
+  for (const engine::TransferRecord& packet : outcome.transfers) {
     if (packet.issued >= end) continue;
-    for (const LinkId link : outcome.flow_links[packet.flow]) flits[link] += packet.flits;
+    for (const device::LinkId link : outcome.flow_links[packet.flow]) flits[link] += packet.flits;
   }
   return static_cast<double>(std::ranges::max(flits)) >
          link_flits_per_cycle * static_cast<double>(end);
 }
 
-bool queues_grow(const Outcome& outcome, Cycle end, bool has_overloaded_link) {
+bool queues_grow(const engine::Outcome& outcome, Cycle end, bool has_overloaded_link) {
   const Cycle quarter = end / 4;
   Backlog all;
   std::vector<Backlog> by_source(outcome.processors.size());
-  for (const TransferRecord& packet : outcome.transfers) {
+  for (const engine::TransferRecord& packet : outcome.transfers) {
     const auto share_from = [&](Cycle start) {
       const Cycle cycles =
           std::min(packet.completed, start + quarter) - std::max(packet.issued, start);
@@ -67,13 +67,13 @@ Bottleneck busiest_of(const OpResult& result) {
   return {is_link ? "link" : "endpoint", busiest.name, busiest.util_pct};
 }
 
-void measure_window(const Outcome& outcome, const Benchmark& benchmark, Window window,
-                    BenchPoint& point) {
+void measure_window(const engine::Outcome& outcome, const patterns::Benchmark& benchmark,
+                    patterns::Window window, BenchPoint& point) {
   const auto is_inside = [&](Cycle time) { return time >= window.start && time < window.end; };
   std::vector<double> latencies;
   double flits = 0;
   double bytes = 0;
-  for (const TransferRecord& packet : outcome.transfers) {
+  for (const engine::TransferRecord& packet : outcome.transfers) {
     if (is_inside(packet.issued))
       latencies.push_back(static_cast<double>(packet.completed - packet.issued));
     if (!is_inside(packet.completed)) continue;
@@ -96,14 +96,14 @@ void measure_window(const Outcome& outcome, const Benchmark& benchmark, Window w
 }
 
 // A send lasts until its last leg arrives.
-double mean_latency_cycles(const Outcome& outcome) {
+double mean_latency_cycles(const engine::Outcome& outcome) {
   std::vector<std::vector<Cycle>> ends(outcome.processors.size());
   for (std::size_t i = 0; i < ends.size(); ++i)
     ends[i].resize(outcome.processors[i].step_times.size());
   double cycles = 0;
   double count = 0;
-  for (const TransferRecord& record : outcome.transfers) {
-    const bool is_first = record.leg == kNone || record.leg == 0;
+  for (const engine::TransferRecord& record : outcome.transfers) {
+    const bool is_first = record.leg == program::kNone || record.leg == 0;
     Cycle& end = ends[record.step.processor][record.step.step];
     const Cycle later = std::max(end, is_first ? record.completed : record.data_end);
     cycles +=
@@ -113,11 +113,12 @@ double mean_latency_cycles(const Outcome& outcome) {
   return cycles / count;
 }
 
-BenchPoint run_once(const Benchmark& benchmark, const std::string& name, Model model,
+BenchPoint run_once(const patterns::Benchmark& benchmark, const std::string& name, Model model,
                     const Control& control) {
-  const npe::Run run = simulate(
-      make_program(benchmark.program, {name, {}, {}, {}}, benchmark.warnings), {model}, control);
-  const auto [cycles, rate] = figures_of(benchmark, run.data());
+  const npe::Run run =
+      npe::simulate(run::make_program(benchmark.program, {name, {}, {}, {}}, benchmark.warnings),
+                    {model}, control);
+  const auto [cycles, rate] = calibration::figures_of(benchmark, run.data());
   BenchPoint point{statistics(run, control), cycles, rate};
   if (benchmark.window) {
     measure_window(run.data(), benchmark, *benchmark.window, point);
@@ -130,17 +131,17 @@ BenchPoint run_once(const Benchmark& benchmark, const std::string& name, Model m
 }  // namespace
 
 // A window that `count` lengthens would only make a saturated network's queues longer.
-BenchPoint run_pattern(const PatternSpec& spec, const Device& device, const KernelCosts& costs,
-                       Model model, const Control& control) {
-  const Benchmark benchmark = build_benchmark(spec, device, costs);
-  if (benchmark.window && spec.count > PatternSpec().count) {
-    PatternSpec usual = spec;
-    usual.count = PatternSpec().count;
-    const Benchmark shorter = build_benchmark(usual, device, costs);
+BenchPoint run_pattern(const patterns::PatternSpec& spec, const device::Device& device,
+                       const program::KernelCosts& costs, Model model, const Control& control) {
+  const patterns::Benchmark benchmark = patterns::build_benchmark(spec, device, costs);
+  if (benchmark.window && spec.count > patterns::PatternSpec().count) {
+    patterns::PatternSpec usual = spec;
+    usual.count = patterns::PatternSpec().count;
+    const patterns::Benchmark shorter = patterns::build_benchmark(usual, device, costs);
     BenchPoint point = run_once(shorter, spec.pattern, model, control);
     if (point.saturated == true || shorter.window == benchmark.window) return point;
   }
   return run_once(benchmark, spec.pattern, model, control);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::analysis

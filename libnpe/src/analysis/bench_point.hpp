@@ -3,7 +3,7 @@
 #include "npe/result.hpp"
 #include "patterns/pattern.hpp"
 
-namespace npe::detail {
+namespace npe::detail::analysis {
 
 /// One run of a pattern. docs/benchmarks.md defines the figures.
 struct BenchPoint {
@@ -17,7 +17,7 @@ struct BenchPoint {
   std::optional<bool> saturated = std::nullopt;
 };
 
-BenchPoint run_pattern(const PatternSpec& spec, const Device& device, const KernelCosts& costs,
-                       Model model, const Control& control);
+BenchPoint run_pattern(const patterns::PatternSpec& spec, const device::Device& device,
+                       const program::KernelCosts& costs, Model model, const Control& control);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::analysis

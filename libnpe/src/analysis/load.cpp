@@ -12,75 +12,82 @@
 #include "trace/normalise.hpp"
 #include "trace/reader.hpp"
 
-namespace npe::detail {
+namespace npe::detail::analysis {
 namespace {
 
 constexpr std::string_view kTimelineProblem =
     "this is a timeline for ttnn-visualizer, which is an output; give the noc_trace file that it "
     "was made from";
 
-OpLabel label_of(const OpFiles& files, const std::string& name_if_none) {
-  OpLabel label{files.name.empty() ? name_if_none : files.name, files.id, files.metal_trace_id, {}};
-  for (const OpFile& file : files.files) label.files.push_back(file.path.filename().string());
+run::OpLabel label_of(const trace::OpFiles& files, const std::string& name_if_none) {
+  run::OpLabel label{
+      files.name.empty() ? name_if_none : files.name, files.id, files.metal_trace_id, {}};
+  for (const trace::OpFile& file : files.files)
+    label.files.push_back(file.path.filename().string());
   return label;
 }
 
 }  // namespace
 
-LoadedTrace Loader::read_trace(const OpFiles& files, const Control& control) const {
-  Trace trace;
-  for (const OpFile& file : files.files) read_trace_file(file.path, file.chip, trace, control);
-  System system = chooser_.choose(trace);
-  const Sightings own = survey_->note(trace);
-  system.device = with_harvesting_of(own.tiles_of({}), std::move(system.device));
+LoadedTrace Loader::read_trace(const trace::OpFiles& files, const Control& control) const {
+  trace::Trace trace;
+  for (const trace::OpFile& file : files.files)
+    trace::read_trace_file(file.path, file.chip, trace, control);
+  device::System system = chooser_.choose(trace);
+  const trace::Sightings own = survey_->note(trace);
+  system.device = trace::with_harvesting_of(own.tiles_of({}), std::move(system.device));
   if (log_.clock_mhz() > 0) system.device.constants.set_clock(log_.clock_mhz().value_or(0) / 1000);
   log_.complete_events(files, system.device, trace);
-  normalise(trace, system.device,
-            {chooser_.clocks_synced(), options_.saturated_bytes,
-             [&] { return own.has_large_sizes || survey_->whole_run().has_large_sizes; }});
+  trace::normalise(trace, system.device,
+                   {chooser_.clocks_synced(), options_.saturated_bytes,
+                    [&] { return own.has_large_sizes || survey_->whole_run().has_large_sizes; }});
   log_.add_compute_spans(files, trace);
-  add_reported_spans(files, system.device.constants.clock_ghz, trace);
+  trace::add_reported_spans(files, system.device.constants.clock_ghz, trace);
   trace.warnings.merge(files.warnings);
-  OpLabel label = label_of(files, trace.op_name.empty() ? "UnknownOP" : trace.op_name);
+  run::OpLabel label = label_of(files, trace.op_name.empty() ? "UnknownOP" : trace.op_name);
   return {std::move(trace), std::move(system), std::move(label), survey_};
 }
 
-npe::Program Loader::load_workload(const JsonNode& root, const OpFiles& files) const {
+npe::Program Loader::load_workload(const JsonNode& root, const trace::OpFiles& files) const {
   const std::string origin =
       files.files.empty() ? "workload" : files.files.front().path.filename().string();
-  const Workload workload = read_workload(root, origin);
+  const program::Workload workload = program::read_workload(root, origin);
   std::vector<Coord> tiles;
-  for (const WorkloadTransfer& transfer : workload.transfers) {
+  for (const program::WorkloadTransfer& transfer : workload.transfers) {
     tiles.insert(tiles.end(), {transfer.source, transfer.destination,
                                transfer.multicast_end.value_or(transfer.destination)});
   }
   Warnings warnings = files.warnings;
-  Program program = workload_program(workload, chooser_.choose({}, tiles, warnings));
-  return make_program(std::move(program), label_of(files, origin), std::move(warnings));
+  program::Program program =
+      program::workload_program(workload, chooser_.choose({}, tiles, warnings));
+  return run::make_program(std::move(program), label_of(files, origin), std::move(warnings));
 }
 
-npe::Program Loader::load_program(const JsonNode& root, const OpFiles& files) const {
-  const auto named = program_device(root);
+npe::Program Loader::load_program(const JsonNode& root, const trace::OpFiles& files) const {
+  const auto named = program::program_device(root);
   const std::filesystem::path folder = files.files.front().path.parent_path();
   Warnings warnings = files.warnings;
-  const System system = named && !options_.device
-                            ? make_system(load_device(
-                                  is_builtin_device(*named) ? *named : (folder / *named).string()))
-                            : chooser_.choose({}, {}, warnings);
-  return make_program(read_program(root, system), label_of(files, ""), std::move(warnings));
+  const device::System system =
+      named && !options_.device
+          ? device::make_system(device::load_device(
+                device::is_builtin_device(*named) ? *named : (folder / *named).string()))
+          : chooser_.choose({}, {}, warnings);
+  return run::make_program(program::read_program(root, system), label_of(files, ""),
+                           std::move(warnings));
 }
 
-npe::Program Loader::load_call(const Json& document, const OpFiles& files, bool has_run) const {
+npe::Program Loader::load_call(const Json& document, const trace::OpFiles& files,
+                               bool has_run) const {
   const std::filesystem::path& file = files.files.front().path;
-  OpCall call(document, file.filename().string(), options_.device, options_.kernel_costs,
-              file.parent_path());
+  ops::OpCall call(document, file.filename().string(), options_.device, options_.kernel_costs,
+                   file.parent_path());
   call.has_run = has_run;
-  OpLabel label = label_of(files, "");
+  run::OpLabel label = label_of(files, "");
   if (label.name == "op") label.name = call.op.function;
-  return make_program(call, std::move(label));
+  return run::make_program(call, std::move(label));
 }
 
-npe::Program Loader::load(const OpFiles& files, Replay replay, const RunOptions& options,
+npe::Program Loader::load(const trace::OpFiles& files, Replay replay, const RunOptions& options,
                           const Control& control) const {
   const std::filesystem::path& first = files.files.front().path;
   if (first.filename().string().ends_with(".npeviz.zst"))
@@ -88,7 +95,7 @@ npe::Program Loader::load(const OpFiles& files, Replay replay, const RunOptions&
   if (equal_ignoring_case(first.extension().string(), ".csv"))
     throw InputError(fmt::format("{}: ops reports are read by `npe` and the Python package",
                                  first.filename().string()));
-  if (files.files.size() > 1 || !holds_json_object(first))
+  if (files.files.size() > 1 || !trace::holds_json_object(first))
     return reconstruct_op(read_trace(files, control), replay, options, control);
   const Json document = read_json(first);
   const JsonNode root(document, first.filename().string());
@@ -107,12 +114,12 @@ npe::Program Loader::load(const OpFiles& files, Replay replay, const RunOptions&
 npe::Program reconstruct_op(LoadedTrace loaded, Replay replay, const RunOptions& options,
                             const Control& control) {
   auto [program, outcome, ideal] =
-      reconstruct(loaded.trace, loaded.system, replay, options, control);
+      reconstruct::reconstruct(loaded.trace, loaded.system, replay, options, control);
   program.run_survey = loaded.run_survey;
-  npe::Program op =
-      make_program(std::move(program), std::move(loaded.label), std::move(loaded.trace.warnings));
+  npe::Program op = run::make_program(std::move(program), std::move(loaded.label),
+                                      std::move(loaded.trace.warnings));
   op.data().remember(std::move(outcome), std::move(ideal));
   return op;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::analysis

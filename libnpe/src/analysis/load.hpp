@@ -10,14 +10,14 @@
 #include "trace/side_files.hpp"
 #include "trace/survey.hpp"
 
-namespace npe::detail {
+namespace npe::detail::analysis {
 
 /// What an npe::Trace holds.
 struct LoadedTrace {
-  Trace trace;
-  System system;
-  OpLabel label;
-  std::shared_ptr<RunSurvey> run_survey;
+  trace::Trace trace;
+  device::System system;
+  run::OpLabel label;
+  std::shared_ptr<trace::RunSurvey> run_survey;
 };
 
 /// Reads the ops of one folder, whose side files it reads once. Safe to share between threads.
@@ -29,30 +29,30 @@ class Loader {
       : options_(options),
         chooser_(folder, options.device ? &options.device->data() : nullptr, topology_file),
         log_(folder / "profile_log_device.csv"),
-        survey_(std::make_shared<RunSurvey>(folder)) {}
+        survey_(std::make_shared<trace::RunSurvey>(folder)) {}
 
   /// Empty if only coordinates can tell.
   std::string arch() const { return chooser_.known() ? chooser_.known()->device.arch : ""; }
 
-  LoadedTrace read_trace(const OpFiles& files, const Control& control) const;
+  LoadedTrace read_trace(const trace::OpFiles& files, const Control& control) const;
   /// A trace, a workload, a program or an op file.
-  npe::Program load(const OpFiles& files, Replay replay, const RunOptions& options,
+  npe::Program load(const trace::OpFiles& files, Replay replay, const RunOptions& options,
                     const Control& control) const;
-  npe::Program load_workload(const JsonNode& root, const OpFiles& files) const;
+  npe::Program load_workload(const JsonNode& root, const trace::OpFiles& files) const;
 
   /// The op of a report's row.
-  npe::Program load_call(const Json& document, const OpFiles& files, bool has_run) const;
+  npe::Program load_call(const Json& document, const trace::OpFiles& files, bool has_run) const;
 
  private:
-  npe::Program load_program(const JsonNode& root, const OpFiles& files) const;
+  npe::Program load_program(const JsonNode& root, const trace::OpFiles& files) const;
 
   ReadOptions options_;
-  SystemChooser chooser_;
-  DeviceLog log_;
-  std::shared_ptr<RunSurvey> survey_;
+  trace::SystemChooser chooser_;
+  trace::DeviceLog log_;
+  std::shared_ptr<trace::RunSurvey> survey_;
 };
 
 npe::Program reconstruct_op(LoadedTrace loaded, Replay replay, const RunOptions& options,
                             const Control& control);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::analysis

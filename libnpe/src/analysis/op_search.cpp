@@ -8,7 +8,7 @@
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::analysis {
 namespace {
 
 struct Suggestion {
@@ -18,8 +18,8 @@ struct Suggestion {
 };
 
 // The tuner's first guess. It asks nothing of the ops around this one.
-void suggest_config(const OpCall& call, std::vector<Suggestion>& list) {
-  const auto candidates = tuning_candidates(call, false);
+void suggest_config(const ops::OpCall& call, std::vector<Suggestion>& list) {
+  const auto candidates = ops::tuning_candidates(call, false);
   if (candidates.empty()) return;
   const Change& change = candidates.front().change;
   std::string flags = "--config-kind " + change.config_kind.value_or("auto");
@@ -28,9 +28,9 @@ void suggest_config(const OpCall& call, std::vector<Suggestion>& list) {
   list.push_back({change, "use another program config, which `npe optimize` prints", flags});
 }
 
-std::vector<Suggestion> suggestions_for(const OpCall& call) {
-  const Op& op = call.op;
-  const bool is_matmul = op.family == Family::matmul;
+std::vector<Suggestion> suggestions_for(const ops::OpCall& call) {
+  const ops::Op& op = call.op;
+  const bool is_matmul = op.family == ops::Family::matmul;
   const std::string which = is_matmul ? "the first input and the output" : "the tensors";
   std::vector<Suggestion> list;
   suggest_config(call, list);
@@ -39,7 +39,7 @@ std::vector<Suggestion> suggestions_for(const OpCall& call) {
     if (is_matmul) list.back().change.tensors = {"0", "out"};
     if (is_matmul) list.back().flags += " --tensor 0,out";
   }
-  const bool may_shard = op.family <= Family::typecast && !op.inputs[0].is_sharded();
+  const bool may_shard = op.family <= ops::Family::typecast && !op.inputs[0].is_sharded();
   for (const std::string layout : {"height", "block"}) {
     if (may_shard) {
       list.push_back({{.memory = layout},
@@ -47,12 +47,14 @@ std::vector<Suggestion> suggestions_for(const OpCall& call) {
                       "--memory " + layout});
     }
   }
-  const auto is_wide = [](const Tensor& input) { return input.type == DataType::bfloat16; };
-  if (op.family != Family::typecast && std::ranges::any_of(op.inputs, is_wide))
+  const auto is_wide = [](const ops::Tensor& input) {
+    return input.type == ops::DataType::bfloat16;
+  };
+  if (op.family != ops::Family::typecast && std::ranges::any_of(op.inputs, is_wide))
     list.push_back(
         {{.dtype = "bfloat8_b"}, "use bfloat8_b, if the precision allows", "--dtype bfloat8_b"});
-  if (is_matmul && op.fidelity > Fidelity::lofi) {
-    const std::string lower = op.fidelity == Fidelity::hifi2 ? "LoFi" : "HiFi2";
+  if (is_matmul && op.fidelity > ops::Fidelity::lofi) {
+    const std::string lower = op.fidelity == ops::Fidelity::hifi2 ? "LoFi" : "HiFi2";
     list.push_back({{.fidelity = lower},
                     fmt::format("use {}, if the precision allows", lower),
                     "--fidelity " + lower});
@@ -72,7 +74,7 @@ std::optional<npe::Run> try_change(const npe::Program& program, const Change& ch
 }  // namespace
 
 void add_op_advice(const npe::Run& run, const Control& control, Findings& findings) {
-  const LoadedOp& op = run.program().data();
+  const run::LoadedOp& op = run.program().data();
   const auto suggestions = suggestions_for(*op.call);
   const auto cycles = static_cast<double>(run.predicted_cycles());
   std::vector<std::optional<npe::Run>> runs(suggestions.size());
@@ -84,7 +86,7 @@ void add_op_advice(const npe::Run& run, const Control& control, Findings& findin
     if (!after) continue;
     ++findings.changes_tried;
     const double speedup = cycles / static_cast<double>(after->predicted_cycles());
-    const double margin = kernel_margin(speedup) * (1 + threshold::kLeastGainError);
+    const double margin = findings::kernel_margin(speedup) * (1 + threshold::kLeastGainError);
     if (speedup < threshold::kLeastSpeedup || speedup / margin < threshold::kLeastSureSpeedup)
       continue;
     findings.advice.push_back({suggestions[i].text, suggestions[i].flags, after->predicted_cycles(),
@@ -94,7 +96,7 @@ void add_op_advice(const npe::Run& run, const Control& control, Findings& findin
   findings.advice.resize(std::min(findings.advice.size(), threshold::kMostAdvice));
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::analysis
 
 // Other layouts get a third of the tries, so that the best config for the op's own is found too.
 std::vector<std::pair<npe::Change, npe::Run>> npe::tune(const Program& program,
@@ -103,7 +105,8 @@ std::vector<std::pair<npe::Change, npe::Run>> npe::tune(const Program& program,
   constexpr std::size_t kAtOnce = 4;  // Fixed, so that the result does not depend on the threads.
   if (!program.data().call)
     throw InputError("only a ttnn op can be tuned; give its op file or report");
-  const auto candidates = detail::tuning_candidates(*program.data().call, options.change_layouts);
+  const auto candidates =
+      detail::ops::tuning_candidates(*program.data().call, options.change_layouts);
   std::vector<std::pair<Change, Run>> ranked{
       {Change{}, simulate(npe::apply(program, {}), {.keep_details = false}, control)}};
   Cycle best_cycles = ranked.front().second.predicted_cycles();
@@ -121,7 +124,7 @@ std::vector<std::pair<npe::Change, npe::Run>> npe::tune(const Program& program,
       }
       std::vector<std::optional<Run>> runs(batch.size());
       detail::run_parallel(batch.size(), control, [&](std::size_t i, const Control& own) {
-        runs[i] = detail::try_change(program, batch[i], Model::fast, own);
+        runs[i] = detail::analysis::try_change(program, batch[i], Model::fast, own);
       });
       for (std::size_t i = 0; i < batch.size(); ++i) {
         const std::optional<Run>& run = runs[i];

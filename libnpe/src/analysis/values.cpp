@@ -13,8 +13,8 @@
 namespace npe {
 namespace {
 
-detail::RunFolder only_op_in(const std::filesystem::path& path) {
-  detail::RunFolder run = detail::find_ops(path);
+detail::trace::RunFolder only_op_in(const std::filesystem::path& path) {
+  detail::trace::RunFolder run = detail::trace::find_ops(path);
   if (run.ops.size() == 1) return run;
   throw InputError(
       fmt::format("{} holds {} ops; name one op's file", path.string(), run.ops.size()));
@@ -24,9 +24,10 @@ detail::RunFolder only_op_in(const std::filesystem::path& path) {
 
 Device::Device(const std::string& name_or_file) {
   std::string config;
-  data_ = std::make_shared<const detail::Device>(detail::load_device(name_or_file, &config));
+  data_ = std::make_shared<const detail::device::Device>(
+      detail::device::load_device(name_or_file, &config));
   config_ = std::make_shared<const std::string>(std::move(config));
-  source_ = detail::is_builtin_device(name_or_file)
+  source_ = detail::device::is_builtin_device(name_or_file)
                 ? name_or_file
                 : std::filesystem::absolute(name_or_file).string();
 }
@@ -38,14 +39,15 @@ std::vector<int> Device::columns() const { return data_->worker_columns(); }
 std::vector<int> Device::rows() const { return data_->worker_rows(); }
 int Device::banks() const { return static_cast<int>(data_->dram_banks().size()); }
 double Device::constant(const std::string& name) const {
-  const detail::ConstantSpec& spec = detail::constant_spec(name);
+  const detail::device::ConstantSpec& spec = detail::device::constant_spec(name);
   return data_->constants.*
-         (spec.successor.empty() ? spec : detail::constant_spec(spec.successor)).member;
+         (spec.successor.empty() ? spec : detail::device::constant_spec(spec.successor)).member;
 }
 
 std::vector<std::string> devices() {
   std::vector<std::string> names;
-  for (const detail::EmbeddedFile& file : detail::embedded_devices()) names.emplace_back(file.name);
+  for (const detail::device::EmbeddedFile& file : detail::device::embedded_devices())
+    names.emplace_back(file.name);
   return names;
 }
 
@@ -53,20 +55,21 @@ const std::string& Trace::name() const { return data_->label.name; }
 std::vector<Warning> Trace::warnings() const { return data_->trace.warnings.list(); }
 std::int64_t Trace::event_count() const {
   std::int64_t count = 0;
-  for (const detail::Stream& stream : data_->trace.streams) count += std::ssize(stream.events);
+  for (const detail::trace::Stream& stream : data_->trace.streams)
+    count += std::ssize(stream.events);
   return count;
 }
 
 Op::Op(const std::string& json, const std::optional<Device>& device)
-    : Op(std::make_shared<const detail::OpCall>(detail::parse_json(json, "the op"), "the op",
-                                                device)) {}
+    : Op(std::make_shared<const detail::ops::OpCall>(detail::parse_json(json, "the op"), "the op",
+                                                     device)) {}
 
 std::string Op::json() const {
-  return detail::resolved_document(data_->document, data_->op).dump();
+  return detail::ops::resolved_document(data_->document, data_->op).dump();
 }
 
 Program lower(const Op& op) {
-  return detail::make_program(op.data(), {op.data().op.function, {}, {}, {}});
+  return detail::run::make_program(op.data(), {op.data().op.function, {}, {}, {}});
 }
 
 std::optional<Op> Program::op() const {
@@ -75,48 +78,49 @@ std::optional<Op> Program::op() const {
 const std::string& Program::name() const { return data_->label.name; }
 std::optional<Program> Program::baseline() const { return data_->baseline; }
 std::vector<CarriedRead> Program::carried_reads() const {
-  return detail::find_carried_reads(data_->program);
+  return detail::program::find_carried_reads(data_->program);
 }
 
 Cycle Run::predicted_cycles() const { return program_.data().program.padded(data_->end); }
 
 Trace read_trace(const std::filesystem::path& path, const ReadOptions& options,
                  const Control& control) {
-  const detail::RunFolder run = only_op_in(path);
-  return Trace(std::make_shared<const detail::LoadedTrace>(
-      detail::Loader(run.folder, options).read_trace(run.ops.front(), control)));
+  const detail::trace::RunFolder run = only_op_in(path);
+  return Trace(std::make_shared<const detail::analysis::LoadedTrace>(
+      detail::analysis::Loader(run.folder, options).read_trace(run.ops.front(), control)));
 }
 
 Program reconstruct(const Trace& trace, Replay replay, const RunOptions& options,
                     const Control& control) {
-  return detail::reconstruct_op(trace.data(), replay, options, control);
+  return detail::analysis::reconstruct_op(trace.data(), replay, options, control);
 }
 
 Program load(const std::filesystem::path& path, const ReadOptions& options,
              const Control& control) {
-  const detail::RunFolder run = only_op_in(path);
-  return detail::Loader(run.folder, options).load(run.ops.front(), Replay::closed, {}, control);
+  const detail::trace::RunFolder run = only_op_in(path);
+  return detail::analysis::Loader(run.folder, options)
+      .load(run.ops.front(), Replay::closed, {}, control);
 }
 
 Program apply(const Program& program, const Change& change) {
-  const detail::LoadedOp& op = program.data();
+  const detail::run::LoadedOp& op = program.data();
   std::vector<Change> changes = op.changes;
   changes.push_back(change);
-  detail::check(change);
+  detail::whatif::check(change);
   if (op.call) {
-    return detail::make_program(detail::changed_call(*op.call, change), op.label,
-                                op.baseline.value_or(program), std::move(changes));
+    return detail::run::make_program(detail::ops::changed_call(*op.call, change), op.label,
+                                     op.baseline.value_or(program), std::move(changes));
   }
-  if (detail::changes_call(change)) {
+  if (detail::ops::changes_call(change)) {
     throw InputError(
         "tensors, grids, fidelities and configs belong to a ttnn call, which is not known here; "
         "give an op file or an ops report, or a run whose report has a model for this op");
   }
-  detail::Program changed = op.program;
+  detail::program::Program changed = op.program;
   detail::Warnings warnings = op.warnings;
-  warnings.merge(detail::apply_change(change, changed));
-  return detail::make_program(std::move(changed), op.label, std::move(warnings),
-                              op.baseline.value_or(program), std::move(changes));
+  warnings.merge(detail::whatif::apply_change(change, changed));
+  return detail::run::make_program(std::move(changed), op.label, std::move(warnings),
+                                   op.baseline.value_or(program), std::move(changes));
 }
 
 Run simulate(const Program& program, const RunOptions& options, const Control& control) {
@@ -125,21 +129,22 @@ Run simulate(const Program& program, const RunOptions& options, const Control& c
 
 void save_trace(const Program& program, const std::filesystem::path& folder, std::int64_t op_id,
                 Dialect dialect, const Control& control) {
-  if (const detail::LoadedOp& op = program.data(); !op.samples.empty()) {
-    detail::OpCall whole = *op.call;
+  if (const detail::run::LoadedOp& op = program.data(); !op.samples.empty()) {
+    detail::ops::OpCall whole = *op.call;
     whole.op.extrapolates = false;
-    return save_trace(detail::make_program(whole, op.label, op.baseline, op.changes), folder, op_id,
-                      dialect, control);
+    return save_trace(detail::run::make_program(whole, op.label, op.baseline, op.changes), folder,
+                      op_id, dialect, control);
   }
-  detail::write_trace(folder, program.data().program, program.name(), op_id, dialect, control);
+  detail::writers::write_trace(folder, program.data().program, program.name(), op_id, dialect,
+                               control);
 }
 
 ProgramBuilder::ProgramBuilder(const std::string& device, bool profiled)
     : ProgramBuilder(Device(device), profiled) {}
 
 ProgramBuilder::ProgramBuilder(const Device& device, bool profiled)
-    : assembler_(
-          std::make_shared<detail::Assembler>(detail::make_system(device.data()), profiled)) {}
+    : assembler_(std::make_shared<detail::program::Assembler>(
+          detail::device::make_system(device.data()), profiled)) {}
 
 Core ProgramBuilder::grid() const { return assembler_->grid(); }
 
@@ -152,7 +157,7 @@ Kernel ProgramBuilder::kernel(Core core, const std::string& proc, int chip) {
 }
 
 Program ProgramBuilder::build(const std::string& name) const {
-  return detail::make_program(assembler_->finish(), {name, {}, {}, {}});
+  return detail::run::make_program(assembler_->finish(), {name, {}, {}, {}});
 }
 
 OpResult ProgramBuilder::simulate(Model model) const {

@@ -13,7 +13,7 @@
 #include "trace/normalise.hpp"
 #include "trace/reader.hpp"
 
-namespace npe::detail {
+namespace npe::detail::calibration {
 namespace {
 
 // Errors above 2% count by their size and not its square, since single runs have outliers.
@@ -75,23 +75,24 @@ constexpr auto kFitted = std::to_array<Fitted>({
     {"fabric_2d_cycles", 6, false, k2D},
 });
 
-unsigned unicast_traits(const Transfer& step, TileId own, const Device& device) {
-  const bool at_dram = device.kind(device.coord(step.tile())) == TileKind::dram;
+unsigned unicast_traits(const program::Transfer& step, device::TileId own,
+                        const device::Device& device) {
+  const bool at_dram = device.kind(device.coord(step.tile())) == device::TileKind::dram;
   const Trait read = at_dram ? kDramRead : kL1Read;
   const Trait write = at_dram ? kDramWrite : kL1Write;
   return (step.is_read() ? read : write) | (step.tile() == own ? kLoopback : 0);
 }
 
-unsigned traits_of(const Program& program, const Device& device) {
+unsigned traits_of(const program::Program& program, const device::Device& device) {
   if (!program.routes.empty()) {
-    const FabricMode mode = program.fabric_mode();
+    const device::FabricMode mode = program.fabric_mode();
     return kFabric | (mode.is_ring ? kRing : 0) | (mode.dimensions == 2 ? k2D : 0);
   }
   const unsigned multicast =
       kL1Write | kMulticast | (program.processors.size() > 1 ? kRivalMulticasts : 0);
   unsigned traits = program.measured_cycles ? kTraced : 0;
-  for (const Processor& processor : program.processors) {
-    for_each_transfer(program, processor, [&](const Transfer& transfer) {
+  for (const program::Processor& processor : program.processors) {
+    program::for_each_transfer(program, processor, [&](const program::Transfer& transfer) {
       if (transfer.kind == TransferKind::multicast) traits |= multicast;
       if (transfer.is_unicast()) traits |= unicast_traits(transfer, processor.tile, device);
     });
@@ -105,9 +106,9 @@ class Calibrator {
  public:
   explicit Calibrator(const CalibrationJob& job) : job_(job) {
     for (const auto& file : job.traces) {
-      Trace& trace = traces_.emplace_back();
-      read_trace_file(file, std::nullopt, trace);
-      normalise(trace, job.device, {});
+      trace::Trace& trace = traces_.emplace_back();
+      trace::read_trace_file(file, std::nullopt, trace);
+      trace::normalise(trace, job.device, {});
     }
   }
 
@@ -132,23 +133,24 @@ class Calibrator {
 
  private:
   double usable(std::size_t parameter, double value) const {
-    const bool is_count = parameter < device_parameters_ && constant_spec(names_[parameter]).whole;
+    const bool is_count =
+        parameter < device_parameters_ && device::constant_spec(names_[parameter]).whole;
     return is_count ? std::round(value) : value;
   }
 
-  Reconstruction replay(std::size_t measurement, const Device& device,
-                        const Control& control) const {
-    Trace trace = traces_[measurement - job_.rows.size()];
-    return reconstruct(trace, make_system(device), Replay::closed, {.keep_details = false},
-                       control);
+  reconstruct::Reconstruction replay(std::size_t measurement, const device::Device& device,
+                                     const Control& control) const {
+    trace::Trace trace = traces_[measurement - job_.rows.size()];
+    return reconstruct::reconstruct(trace, device::make_system(device), Replay::closed,
+                                    {.keep_details = false}, control);
   }
 
   void choose_parameters() {
     std::vector<unsigned> traits;
     std::map<std::string, std::vector<std::size_t>> users_of_cost;
     for (const MeasuredRow& row : job_.rows) {
-      const Benchmark benchmark =
-          build_benchmark(row.spec, measured_device(row.spec, job_.device, job_.costs), job_.costs);
+      const patterns::Benchmark benchmark = patterns::build_benchmark(
+          row.spec, measured_device(row.spec, job_.device, job_.costs), job_.costs);
       for (const std::string& name : benchmark.costs_used)
         users_of_cost[name].push_back(traits.size());
       traits.push_back(traits_of(benchmark.program, job_.device));
@@ -166,8 +168,8 @@ class Calibrator {
   }
 
   void add_device_parameter(const Fitted& fitted, const std::vector<unsigned>& traits) {
-    const ConstantSpec& spec = constant_spec(fitted.name);
-    const Constants& constants = job_.device.constants;
+    const device::ConstantSpec& spec = device::constant_spec(fitted.name);
+    const device::Constants& constants = job_.device.constants;
     const double value = constants.*spec.member;
     Parameter parameter{value,
                         fitted.step * (fitted.step_is_relative ? std::max(1.0, value) : 1),
@@ -189,10 +191,10 @@ class Calibrator {
 
   std::vector<double> residuals(const std::vector<double>& values,
                                 const std::vector<std::size_t>& indices) {
-    Device device = job_.device;
-    KernelCosts costs = job_.costs;
+    device::Device device = job_.device;
+    program::KernelCosts costs = job_.costs;
     for (std::size_t i = 0; i < values.size(); ++i) {
-      (i < device_parameters_ ? device.constants.*constant_spec(names_[i]).member
+      (i < device_parameters_ ? device.constants.*device::constant_spec(names_[i]).member
                               : costs.cycles[names_[i]]) = usable(i, values[i]);
     }
     std::vector<double> errors(indices.size());
@@ -216,7 +218,7 @@ class Calibrator {
   }
 
   const CalibrationJob& job_;
-  std::vector<Trace> traces_;
+  std::vector<trace::Trace> traces_;
   std::vector<std::string> names_;
   std::vector<Parameter> parameters_;
   std::size_t device_parameters_ = 0;  // They come first.
@@ -227,4 +229,4 @@ class Calibrator {
 
 Calibration calibrate(const CalibrationJob& job) { return Calibrator(job).run(); }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::calibration

@@ -7,16 +7,16 @@
 
 #include "patterns/pattern.hpp"
 
-namespace npe::detail {
+namespace npe::detail::calibration {
 
 struct MeasuredRow {
-  PatternSpec spec;
+  patterns::PatternSpec spec;
   double cycles = 0;
 };
 
 struct CalibrationJob {
-  Device device;
-  KernelCosts costs;
+  device::Device device;
+  program::KernelCosts costs;
   std::vector<MeasuredRow> rows;
   std::vector<std::filesystem::path> traces;  ///< One op each.
   int rounds = 6;
@@ -32,4 +32,4 @@ struct Calibration {
 /// Fits constants so that predicted times match measured ones, by their logarithms.
 Calibration calibrate(const CalibrationJob& job);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::calibration

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace npe::detail {
+namespace npe::detail::calibration {
 namespace {
 
 using Eigen::MatrixXd;
@@ -86,4 +86,4 @@ std::vector<double> fit_least_squares(const std::vector<Parameter>& parameters,
   return values;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::calibration

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-namespace npe::detail {
+namespace npe::detail::calibration {
 
 struct Parameter {
   double value = 0;
@@ -27,4 +27,4 @@ std::vector<double> fit_least_squares(const std::vector<Parameter>& parameters,
                                       const std::vector<double>& weights, double knee,
                                       const Residuals& residuals, int rounds);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::calibration

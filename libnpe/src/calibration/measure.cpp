@@ -6,7 +6,7 @@
 #include "engine/flows.hpp"
 #include "program/step_cursor.hpp"
 
-namespace npe::detail {
+namespace npe::detail::calibration {
 namespace {
 
 double median(std::vector<double> values) {
@@ -16,7 +16,7 @@ double median(std::vector<double> values) {
 
 }  // namespace
 
-BenchFigures figures_of(const Benchmark& benchmark, const Outcome& outcome) {
+BenchFigures figures_of(const patterns::Benchmark& benchmark, const engine::Outcome& outcome) {
   if (benchmark.fabric_bytes > 0) {
     const double cycles = static_cast<double>(outcome.end) / benchmark.trips;
     return {cycles, static_cast<double>(benchmark.fabric_bytes) / cycles};
@@ -26,7 +26,7 @@ BenchFigures figures_of(const Benchmark& benchmark, const Outcome& outcome) {
   Cycle first_start = INT64_MAX;
   Cycle last_end = benchmark.program.open_loop() ? outcome.end : 0;
   double bytes = 0;
-  for (const TimedKernel& kernel : benchmark.timed) {
+  for (const patterns::TimedKernel& kernel : benchmark.timed) {
     const Cycle end = outcome.processors[kernel.processor].end;
     durations.push_back(static_cast<double>(std::max<Cycle>(1, end - kernel.start)));
     rates.push_back(static_cast<double>(kernel.bytes) / durations.back());
@@ -39,23 +39,24 @@ BenchFigures figures_of(const Benchmark& benchmark, const Outcome& outcome) {
   return {span, bytes / span};
 }
 
-Device measured_device(const PatternSpec& spec, const Device& device, const KernelCosts& costs) {
+device::Device measured_device(const patterns::PatternSpec& spec, const device::Device& device,
+                               const program::KernelCosts& costs) {
   // The harvesting in the kernel costs is that of the card which ran the data-movement tests.
   const bool is_other_card =
       spec.pattern.starts_with("fabric-") || spec.pattern.starts_with("dram-batched-");
-  return is_other_card ? device : as_measured(device, costs);
+  return is_other_card ? device : program::as_measured(device, costs);
 }
 
-double measured_cycles_of(PatternSpec spec, const Device& device, const KernelCosts& costs,
-                          Model model, const Control& control) {
-  const Device card = measured_device(spec, device, costs);
-  const auto cycles_of = [&](const Benchmark& benchmark) {
-    const EngineOptions options{.model = model,
-                                .count_traffic = false,
-                                .on_progress = [&](Cycle /*now*/) { control.report(); }};
-    return figures_of(benchmark, simulate(benchmark.program, options)).cycles;
+double measured_cycles_of(patterns::PatternSpec spec, const device::Device& device,
+                          const program::KernelCosts& costs, Model model, const Control& control) {
+  const device::Device card = measured_device(spec, device, costs);
+  const auto cycles_of = [&](const patterns::Benchmark& benchmark) {
+    const engine::EngineOptions options{.model = model,
+                                        .count_traffic = false,
+                                        .on_progress = [&](Cycle /*now*/) { control.report(); }};
+    return figures_of(benchmark, engine::simulate(benchmark.program, options)).cycles;
   };
-  const Benchmark whole = build_benchmark(spec, card, costs);
+  const patterns::Benchmark whole = patterns::build_benchmark(spec, card, costs);
   if (whole.link_flows == 0) return cycles_of(whole);
 
   // Silicon sends so many packets that filling and draining do not count. The difference between
@@ -64,23 +65,24 @@ double measured_cycles_of(PatternSpec spec, const Device& device, const KernelCo
   constexpr std::int64_t kLongerBy = 3;
   const std::int64_t count = (kFillingPackets + whole.link_flows - 1) / whole.link_flows;
   spec.count = count;
-  const double shorter = cycles_of(build_benchmark(spec, card, costs));
+  const double shorter = cycles_of(patterns::build_benchmark(spec, card, costs));
   spec.count += kLongerBy * count;
-  return (cycles_of(build_benchmark(spec, card, costs)) - shorter) /
+  return (cycles_of(patterns::build_benchmark(spec, card, costs)) - shorter) /
          static_cast<double>(kLongerBy * count * whole.link_flows);
 }
 
-std::int64_t flit_count(PatternSpec spec, const Device& device, const KernelCosts& costs) {
+std::int64_t flit_count(patterns::PatternSpec spec, const device::Device& device,
+                        const program::KernelCosts& costs) {
   const std::int64_t count = std::exchange(spec.count, 1);
   std::int64_t flits = 0;
-  const Program program =
-      build_benchmark(spec, measured_device(spec, device, costs), costs).program;
-  for (const Processor& processor : program.processors) {
-    for_each_transfer(program, processor, [&](const Transfer& transfer) {
-      flits += cut_into_packets(transfer.bytes, 0, device.constants).data_flits();
+  const program::Program program =
+      patterns::build_benchmark(spec, measured_device(spec, device, costs), costs).program;
+  for (const program::Processor& processor : program.processors) {
+    program::for_each_transfer(program, processor, [&](const program::Transfer& transfer) {
+      flits += engine::cut_into_packets(transfer.bytes, 0, device.constants).data_flits();
     });
   }
   return flits * count;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::calibration

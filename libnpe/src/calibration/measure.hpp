@@ -6,7 +6,7 @@
 #include "engine/engine.hpp"
 #include "patterns/pattern.hpp"
 
-namespace npe::detail {
+namespace npe::detail::calibration {
 
 /// A benchmark's figures, defined as its kernels' own timers would on silicon.
 struct BenchFigures {
@@ -14,17 +14,19 @@ struct BenchFigures {
   double bytes_per_cycle = 0;
 };
 
-BenchFigures figures_of(const Benchmark& benchmark, const Outcome& outcome);
+BenchFigures figures_of(const patterns::Benchmark& benchmark, const engine::Outcome& outcome);
 
 /// The device as it was when `spec` was measured.
-Device measured_device(const PatternSpec& spec, const Device& device, const KernelCosts& costs);
+device::Device measured_device(const patterns::PatternSpec& spec, const device::Device& device,
+                               const program::KernelCosts& costs);
 
 /// The time that silicon's measurement of a pattern gives. For a fabric bandwidth test, that is
 /// the cycles per packet on the busiest link, once the flow is steady.
-double measured_cycles_of(PatternSpec spec, const Device& device, const KernelCosts& costs,
-                          Model model, const Control& control);
+double measured_cycles_of(patterns::PatternSpec spec, const device::Device& device,
+                          const program::KernelCosts& costs, Model model, const Control& control);
 
 /// The payload flits of a pattern, without building all of it. A multicast counts once.
-std::int64_t flit_count(PatternSpec spec, const Device& device, const KernelCosts& costs);
+std::int64_t flit_count(patterns::PatternSpec spec, const device::Device& device,
+                        const program::KernelCosts& costs);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::calibration

@@ -8,7 +8,7 @@
 #include "ops/lower.hpp"
 #include "support/parallel.hpp"
 
-namespace npe::detail {
+namespace npe::detail::calibration {
 namespace {
 
 // Kernels differ between releases of ttnn, so errors above this count by their size only.
@@ -17,7 +17,7 @@ constexpr double kOpKnee = 0.04;
 constexpr double kPullToStart = 0.05;
 constexpr double kSmallCycles = 20;
 
-Cycle math_end(const Program& program, const Outcome& outcome) {
+Cycle math_end(const program::Program& program, const engine::Outcome& outcome) {
   Cycle end = 0;
   for (std::size_t i = 0; i < program.processors.size(); ++i) {
     if (program.processors[i].name.starts_with("TRISC"))
@@ -28,11 +28,11 @@ Cycle math_end(const Program& program, const Outcome& outcome) {
 
 }  // namespace
 
-double timed_cycles_of(const MeasuredOp& measured, const KernelCosts& costs, Model model,
+double timed_cycles_of(const MeasuredOp& measured, const program::KernelCosts& costs, Model model,
                        double work, const Control& control) {
   double cycles = 0;
-  for (const auto& [weight, program] : lower(measured.call.op, costs, work).samples) {
-    const Outcome outcome = simulate(
+  for (const auto& [weight, program] : ops::lower(measured.call.op, costs, work).samples) {
+    const engine::Outcome outcome = engine::simulate(
         program, {.model = model, .count_traffic = false, .on_progress = [&](Cycle /*now*/) {
                     control.report();
                   }});
@@ -45,10 +45,10 @@ double timed_cycles_of(const MeasuredOp& measured, const KernelCosts& costs, Mod
 std::map<std::string, double> fit_op_costs(const std::vector<MeasuredOp>& ops, int rounds,
                                            const Control& control) {
   if (ops.empty()) return {};
-  const KernelCosts& start = ops.front().call.costs;
+  const program::KernelCosts& start = ops.front().call.costs;
   std::map<std::string, std::vector<std::size_t>> users;
   for (std::size_t i = 0; i < ops.size(); ++i) {
-    for (const std::string& name : lower(ops[i].call.op, start, 0).costs_used)
+    for (const std::string& name : ops::lower(ops[i].call.op, start, 0).costs_used)
       users[name].push_back(i);
   }
   // The residuals are the ops', and then each cost's pull.
@@ -65,7 +65,7 @@ std::map<std::string, double> fit_op_costs(const std::vector<MeasuredOp>& ops, i
   std::atomic<std::int64_t> simulations = 0;
   const auto residuals = [&](const std::vector<double>& values,
                              const std::vector<std::size_t>& indices) {
-    KernelCosts costs = start;
+    program::KernelCosts costs = start;
     for (std::size_t i = 0; i < values.size(); ++i) costs.cycles[names[i]] = values[i];
     std::vector<double> errors(indices.size());
     const auto report = [&](double /*share_done*/) {
@@ -92,4 +92,4 @@ std::map<std::string, double> fit_op_costs(const std::vector<MeasuredOp>& ops, i
   return fitted;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::calibration

@@ -7,16 +7,16 @@
 #include "npe/types.hpp"
 #include "ops/op_call.hpp"
 
-namespace npe::detail {
+namespace npe::detail::calibration {
 
 struct MeasuredOp {
-  OpCall call;
+  ops::OpCall call;
   double cycles = 0;
   bool ends_with_math = false;  ///< Its timer stopped when the last compute engine did.
 };
 
 /// What the op's timer would show. `work` is as for lower().
-double timed_cycles_of(const MeasuredOp& measured, const KernelCosts& costs, Model model,
+double timed_cycles_of(const MeasuredOp& measured, const program::KernelCosts& costs, Model model,
                        double work, const Control& control);
 
 /// Fits the `op.` costs that the ops depend on, from those of the first. The progress of `control`
@@ -24,4 +24,4 @@ double timed_cycles_of(const MeasuredOp& measured, const KernelCosts& costs, Mod
 std::map<std::string, double> fit_op_costs(const std::vector<MeasuredOp>& ops, int rounds,
                                            const Control& control);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::calibration

@@ -12,7 +12,7 @@
 #include "support/json_node.hpp"
 #include "support/text.hpp"
 
-namespace npe::detail {
+namespace npe::detail::device {
 namespace fs = std::filesystem;
 namespace {
 
@@ -265,4 +265,4 @@ Device load_device(const std::string& name_or_file, std::string* config_text) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

@@ -7,7 +7,7 @@
 
 #include "device/device.hpp"
 
-namespace npe::detail {
+namespace npe::detail::device {
 
 constexpr int kMaxGridSide = 128;
 
@@ -28,4 +28,4 @@ bool is_builtin_device(std::string_view name);
 /// Throws DeviceError. `config_text` gets the config as JSON, with what it inherits filled in.
 Device load_device(const std::string& name_or_file, std::string* config_text = nullptr);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

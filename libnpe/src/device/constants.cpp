@@ -8,7 +8,7 @@
 #include "npe/error.hpp"
 #include "support/text.hpp"
 
-namespace npe::detail {
+namespace npe::detail::device {
 namespace {
 
 using Member = double Constants::*;
@@ -139,4 +139,4 @@ void warn_of_constant(std::string_view name, Warnings& warnings) {
   });
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

@@ -7,7 +7,7 @@
 #include "support/json_node.hpp"
 #include "support/warnings.hpp"
 
-namespace npe::detail {
+namespace npe::detail::device {
 
 constexpr int kMostChannels = 32;
 
@@ -129,4 +129,4 @@ const ConstantSpec& constant_spec(std::string_view name);
 /// If it is retired.
 void warn_of_constant(std::string_view name, Warnings& warnings);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

@@ -7,7 +7,7 @@
 
 #include "npe/error.hpp"
 
-namespace npe::detail {
+namespace npe::detail::device {
 namespace {
 
 template <class Value>
@@ -80,4 +80,4 @@ void check_noc(Noc noc, const Device& device) {
       device.noc_count == 1 ? "only NoC0" : fmt::format("NoC0 to NoC{}", device.noc_count - 1)));
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

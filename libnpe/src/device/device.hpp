@@ -10,7 +10,7 @@
 #include "device/constants.hpp"
 #include "npe/types.hpp"
 
-namespace npe::detail {
+namespace npe::detail::device {
 
 /// Tiles are numbered row by row, and chip after chip among the chips that an op uses.
 using TileId = std::uint32_t;
@@ -111,4 +111,4 @@ constexpr Cycle kMaxCycles = 50'000'000'000;
 
 inline Cycle whole_cycles(double cycles) { return std::llround(cycles); }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

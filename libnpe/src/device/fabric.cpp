@@ -11,7 +11,7 @@
 
 #include "npe/error.hpp"
 
-namespace npe::detail {
+namespace npe::detail::device {
 
 // One direction of a link. Links that a topology merely lists have no heading.
 struct Wire {
@@ -239,4 +239,4 @@ std::vector<Crossing> Fabric::route(int chip, const FabricSend& send) const {
 
 const std::map<int, Coord>& Fabric::positions() const { return graph_->positions; }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

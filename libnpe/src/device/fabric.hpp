@@ -11,7 +11,7 @@
 #include "device/constants.hpp"
 #include "npe/types.hpp"
 
-namespace npe::detail {
+namespace npe::detail::device {
 
 constexpr std::int64_t kWholePayload = -1;
 
@@ -157,4 +157,4 @@ class Fabric {
   FabricMode mode_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

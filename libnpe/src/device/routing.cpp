@@ -4,7 +4,7 @@
 #include <array>
 #include <unordered_map>
 
-namespace npe::detail {
+namespace npe::detail::device {
 namespace {
 
 class Walk {
@@ -99,4 +99,4 @@ std::vector<Branch> multicast_tree(const Device& device, Noc noc, TileId sender,
   return tree;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

@@ -6,7 +6,7 @@
 
 #include "device/device.hpp"
 
-namespace npe::detail {
+namespace npe::detail::device {
 
 /// The ways out of a router, plus the way in from its own tile.
 enum class Port : std::uint8_t { in, out, east, south, west, north };
@@ -52,4 +52,4 @@ struct Branch {
 std::vector<Branch> multicast_tree(const Device& device, Noc noc, TileId sender, Coord corner,
                                    const std::vector<TileId>& receivers);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

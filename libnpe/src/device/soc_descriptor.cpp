@@ -11,7 +11,7 @@
 #include "support/files.hpp"
 #include "support/text.hpp"
 
-namespace npe::detail {
+namespace npe::detail::device {
 namespace {
 
 template <class Read>
@@ -98,4 +98,4 @@ Json config_of_soc_descriptor(const std::filesystem::path& file) {
   return read_yaml(file, config_of);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

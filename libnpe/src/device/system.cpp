@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-namespace npe::detail {
+namespace npe::detail::device {
 
 std::vector<PlanePort> mesh_ports(const ChipMesh& mesh) {
   std::vector<PlanePort> ports;
@@ -38,4 +38,4 @@ System make_system(Device device, std::optional<FabricMode> mode) {
   return {std::move(device), std::move(fabric)};
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

@@ -5,7 +5,7 @@
 #include "device/device.hpp"
 #include "device/fabric.hpp"
 
-namespace npe::detail {
+namespace npe::detail::device {
 
 /// A kind of chip, and the links between the chips.
 struct System {
@@ -21,4 +21,4 @@ std::vector<PlanePort> mesh_ports(const ChipMesh& mesh);
 /// edge.
 System make_system(Device device, std::optional<FabricMode> mode = std::nullopt);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::device

@@ -10,11 +10,11 @@
 #include "engine/processors.hpp"
 #include "engine/traffic_counter.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// What the chips of a simulation have in common. Each touches only its own entries.
 struct WholeSimulation {
-  const Program& program;
+  const program::Program& program;
   const EngineOptions& options;
   EthernetPost post{program};
   Outcome outcome = {};                        // NOLINT(readability-redundant-member-init)
@@ -78,7 +78,7 @@ class alignas(64) ChipSimulation {
     for (const std::uint32_t id : own_processors_) {
       ProcessorOutcome& processor = outcome_.processors[id];
       for (Stall& stall : processor.stalls)
-        stall.by.flow += stall.by.flow == kNone ? 0 : first_flow;
+        stall.by.flow += stall.by.flow == program::kNone ? 0 : first_flow;
       chip.own_end = std::max({chip.own_end, processor.end, processor.last_completion});
     }
     chip.end = std::max(chip.end, chip.own_end);
@@ -122,7 +122,7 @@ class alignas(64) ChipSimulation {
   }
 
   void close_links_and_channels() {
-    const Constants& constants = shared_.constants;
+    const device::Constants& constants = shared_.constants;
     const double cycles_per_byte =
         (1 - constants.dram_refresh_share()) / constants.dram_bytes_per_cycle;
     for (std::uint32_t i = 0; i < shared_.channel_count(); ++i) {
@@ -134,7 +134,7 @@ class alignas(64) ChipSimulation {
         channel.times = network_.dram(shared_.first_channel() + i).finish();
     }
     if constexpr (kHasRouters) {
-      for (LinkId link = 0; link < shared_.link_count(); ++link) {
+      for (device::LinkId link = 0; link < shared_.link_count(); ++link) {
         outcome_.links[shared_.first_link() + link].contended_cycles =
             network_.routers().contended_cycles(link);
       }
@@ -152,4 +152,4 @@ class alignas(64) ChipSimulation {
   std::int64_t busy_cycles_ = 0;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
-DramController::DramController(const Constants& constants)
+DramController::DramController(const device::Constants& constants)
     : cycles_per_byte_((1 - constants.dram_refresh_share()) / constants.dram_bytes_per_cycle),
       intake_cycles_per_byte_(1 / constants.dram_peak_rate()),
       queue_cycles_(constants.dram_queue_bytes * cycles_per_byte_),
@@ -64,7 +64,7 @@ double DramController::row_wait_cycles(const Address& address, double start) {
   std::uint32_t digits = row;
   for (std::uint32_t rest = row / count; count > 1 && rest > 0; rest /= count) digits += rest;
   Bank& bank = banks_[digits % count];
-  const bool conflicts = bank.row != row && bank.row != kNone;
+  const bool conflicts = bank.row != row && bank.row != program::kNone;
   const double wait = conflicts ? std::max(0.0, bank.free + row_change_cycles_ - start) : 0;
   const auto bytes_in_row = static_cast<double>(std::min<std::int64_t>(address.bytes, row_bytes_));
   bank = {row, start + wait + (bytes_in_row * cycles_per_byte_)};
@@ -85,14 +85,15 @@ double DramController::read(double bytes, double requested, double wanted, const
   const double earliest = std::max(requested, wanted - queue_cycles_);
   if (queued_cycles_ > 0) write_while_idle(earliest);
   double cycles = bytes * cycles_per_byte_;
-  if (address.first_byte != kNone) cycles += row_wait_cycles(address, std::max(earliest, free_));
+  if (address.first_byte != program::kNone)
+    cycles += row_wait_cycles(address, std::max(earliest, free_));
   return book(false, earliest, cycles);
 }
 
 double DramController::write(double bytes, double arrival, const Address& address) {
   if (queued_cycles_ > 0) write_while_idle(arrival);
   if (queued_cycles_ == 0) queued_since_ = arrival;
-  if (address.first_byte != kNone) {
+  if (address.first_byte != program::kNone) {
     const double start = std::max(arrival, free_) + queued_cycles_;
     queued_cycles_ += std::max(row_wait_cycles(address, start), merge_wait_cycles(address, start));
   }
@@ -108,4 +109,4 @@ DramTimes DramController::finish() {
   return times_;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

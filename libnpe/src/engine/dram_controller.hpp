@@ -11,17 +11,17 @@
 // the bus round costs time, and so writes that find it reading wait in a queue. They go out in one
 // batch when that is full, or when the bus has nothing else to do.
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 class DramController {
  public:
   /// Where a transfer begins, if that is known. Without it, rows open unnoticed, as in a stream.
   struct Address {
-    std::uint32_t first_byte = kNone;
+    std::uint32_t first_byte = program::kNone;
     std::int64_t bytes = 0;
   };
 
-  explicit DramController(const Constants& constants);
+  explicit DramController(const device::Constants& constants);
 
   /// Returns when the last byte has crossed the bus. The controller has known of the read since
   /// `requested`, and works ahead of `wanted` by as much as its queue holds.
@@ -34,7 +34,7 @@ class DramController {
 
  private:
   struct Bank {
-    std::uint32_t row = kNone;
+    std::uint32_t row = program::kNone;
     double free = 0;
   };
 
@@ -63,10 +63,10 @@ class DramController {
   bool is_unused_ = true;
   double queued_cycles_ = 0;  // Of the writes that wait for their batch,
   double queued_since_ = 0;   // and when the first of them came.
-  std::uint32_t partial_address_ = kNone;
+  std::uint32_t partial_address_ = program::kNone;
   double partial_end_ = 0;
   std::vector<Bank> banks_;
   DramTimes times_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

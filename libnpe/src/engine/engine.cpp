@@ -10,22 +10,22 @@
 #include "npe/error.hpp"
 #include "support/lockstep.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 namespace {
 
 constexpr double kMaxFlits = 2e10;
 constexpr double kMaxTiles = 1 << 18;
 
 [[noreturn]] void fail_past_cycle_limit() {
-  throw SimulationError(fmt::format("the op runs past the limit of {} cycles", kMaxCycles));
+  throw SimulationError(fmt::format("the op runs past the limit of {} cycles", device::kMaxCycles));
 }
 
 // The least time for which long transfers keep the ends of their flows busy.
 class LongTransfers {
  public:
-  explicit LongTransfers(const Program& program) : program_(program) {}
+  explicit LongTransfers(const program::Program& program) : program_(program) {}
 
-  void add(const Transfer& transfer, const Packets& packets, TileId issuer) {
+  void add(const program::Transfer& transfer, const Packets& packets, device::TileId issuer) {
     constexpr std::int64_t kLeastFlits = 4096;
     if (packets.flits() < kLeastFlits) return;
     if (!flows_) flows_.emplace(program_);
@@ -41,26 +41,26 @@ class LongTransfers {
   double most_cycles() const { return most_cycles_; }
 
  private:
-  const Program& program_;
+  const program::Program& program_;
   std::optional<Flows> flows_;
   std::map<std::uint32_t, double> cycles_;  // By flow.
   double most_cycles_ = 0;
 };
 
 // Refuses at once what would otherwise be refused after hours.
-void check_limits(const Program& program) {
-  const Device& device = program.device();
+void check_limits(const program::Program& program) {
+  const device::Device& device = program.device();
   if (static_cast<double>(program.chips.size()) * device.tile_count() > kMaxTiles) {
     throw SimulationError(fmt::format("the op's chips have more than {} tiles", kMaxTiles));
   }
   double flits = 0;
   LongTransfers long_transfers(program);
-  for (const Processor& processor : program.processors) {
+  for (const program::Processor& processor : program.processors) {
     Cycle cycles = processor.start;
-    for (StepCursor cursor(program, processor); cursor.next();) {
+    for (program::StepCursor cursor(program, processor); cursor.next();) {
       cycles += cursor.step().compute_cycles;
-      if (cycles > kMaxCycles) fail_past_cycle_limit();
-      if (const auto* transfer = cursor.step().as<Transfer>()) {
+      if (cycles > device::kMaxCycles) fail_past_cycle_limit();
+      if (const auto* transfer = cursor.step().as<program::Transfer>()) {
         const Packets packets = packets_of(*transfer, device.constants);
         flits += static_cast<double>(packets.flits());
         long_transfers.add(*transfer, packets, processor.tile);
@@ -71,7 +71,8 @@ void check_limits(const Program& program) {
     throw SimulationError(fmt::format(
         "the op moves {:.3g} flits, past the limit of {:.0g} on simulated work", flits, kMaxFlits));
   }
-  if (long_transfers.most_cycles() > static_cast<double>(kMaxCycles)) fail_past_cycle_limit();
+  if (long_transfers.most_cycles() > static_cast<double>(device::kMaxCycles))
+    fail_past_cycle_limit();
 }
 
 // Chips affect each other only over Ethernet, which takes time. So they run in rounds of that
@@ -79,19 +80,20 @@ void check_limits(const Program& program) {
 template <class SomeNetwork>
 class Simulation {
  public:
-  Simulation(const Program& program, const EngineOptions& options) : whole_{program, options} {
-    const Device& device = program.device();
+  Simulation(const program::Program& program, const EngineOptions& options)
+      : whole_{program, options} {
+    const device::Device& device = program.device();
     Outcome& outcome = whole_.outcome;
     outcome.model = options.model;
     outcome.has_details = options.keep_details;
     outcome.chips.resize(program.chips.size());
     outcome.processors.resize(program.processors.size());
     outcome.zones.resize(program.zones.size());
-    for (const Queue& queue : program.queues)
+    for (const program::Queue& queue : program.queues)
       whole_.queue_counters.insert(whole_.queue_counters.end(), {{queue.capacity(), {}}, {}});
     std::vector<std::vector<std::uint32_t>> by_chip(program.chips.size());
     whole_.states.reserve(program.processors.size());
-    for (const Processor& processor : program.processors) {
+    for (const program::Processor& processor : program.processors) {
       by_chip[device.chip_index(processor.tile)].push_back(whole_.states.size());
       whole_.states.emplace_back(program, processor);
     }
@@ -103,7 +105,7 @@ class Simulation {
     run_rounds();
     if (!whole_.options.may_stop_short) check_finished();
     close();
-    if (whole_.outcome.end > kMaxCycles) fail_past_cycle_limit();
+    if (whole_.outcome.end > device::kMaxCycles) fail_past_cycle_limit();
     return std::move(whole_.outcome);
   }
 
@@ -112,7 +114,7 @@ class Simulation {
 
   void run_rounds() {
     constexpr Cycle kCyclesPerReport = 2048;
-    const Program& program = whole_.program;
+    const program::Program& program = whole_.program;
     const Cycle lookahead = FabricRouters::lookahead_cycles(program.device().constants);
     const Cycle length =
         program.routes.empty() ? kCyclesPerReport : std::min(kCyclesPerReport, lookahead);
@@ -121,7 +123,7 @@ class Simulation {
                     [&](std::size_t chip) { chips_[chip].run_until(end); });
     std::int64_t reported_at = -kCyclesPerReport;
     for (Cycle start = 0; start != kNever; start = next_time()) {
-      if (start > kMaxCycles) fail_past_cycle_limit();
+      if (start > device::kMaxCycles) fail_past_cycle_limit();
       std::int64_t busy_cycles = 0;
       for (const Chip& chip : chips_) busy_cycles += chip.busy_cycles();
       if (busy_cycles >= reported_at + kCyclesPerReport && whole_.options.on_progress) {
@@ -161,7 +163,7 @@ class Simulation {
     std::ranges::stable_sort(stuck, {}, [&](std::uint32_t id) { return states[id].blocked_since; });
     std::vector<std::string> lines;
     for (std::size_t i = 0; i < std::min(stuck.size(), kMostListed); ++i) {
-      const TileId tile = whole_.program.processors[stuck[i]].tile;
+      const device::TileId tile = whole_.program.processors[stuck[i]].tile;
       const Chip& chip = chips_[whole_.program.device().chip_index(tile)];
       lines.push_back(chip.processors().describe_wait(stuck[i]));
     }
@@ -171,10 +173,10 @@ class Simulation {
   }
 
   void close() {
-    const Device& device = whole_.program.device();
+    const device::Device& device = whole_.program.device();
     Outcome& outcome = whole_.outcome;
     if (whole_.options.count_traffic) {
-      outcome.links.resize(chips_.size() * device.tile_count() * kLinksPerTile);
+      outcome.links.resize(chips_.size() * device.tile_count() * device::kLinksPerTile);
       outcome.channels.resize(chips_.size() * device.dram_channels.size());
     }
     std::vector<const FlowUsers*> users;
@@ -198,10 +200,10 @@ class Simulation {
 
 }  // namespace
 
-Outcome simulate(const Program& program, const EngineOptions& options) {
+Outcome simulate(const program::Program& program, const EngineOptions& options) {
   if (options.follows == nullptr) check_limits(program);
   if (options.model == Model::none) return Simulation<IdealNetwork>(program, options).run();
   return Simulation<FlitNetwork>(program, options).run();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

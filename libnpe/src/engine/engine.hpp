@@ -11,7 +11,7 @@
 #include "npe/result.hpp"
 #include "program/program.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// By processor, how many steps a run has read.
 using StepsRead = std::vector<std::atomic<std::uint32_t>>;
@@ -28,7 +28,7 @@ struct EngineOptions {
   std::function<void(Cycle)> on_progress = nullptr;
   /// Called when a step has blocked for this long. The engine has not yet read the steps after it,
   /// so the program's owner may still change their computing. It runs on the chip's thread.
-  std::function<void(StepRef, Cycle)> on_stall = nullptr;
+  std::function<void(program::StepRef, Cycle)> on_stall = nullptr;
   /// So a second run of that program, on another thread, `follows` the one that `leads`.
   StepsRead* leads = nullptr;
   const StepsRead* follows = nullptr;
@@ -60,7 +60,7 @@ struct ChannelCounters {
 
 /// Of an Ethernet tile's router, and the wire that leaves it.
 struct EthernetCounters {
-  TileId to = 0;
+  device::TileId to = 0;
   std::int64_t packets = 0;
   std::int64_t bytes = 0;
   double busy_cycles = 0;
@@ -70,9 +70,9 @@ struct EthernetCounters {
 
 /// The transfer or signal that ended a wait.
 struct Release {
-  StepRef step;
-  std::uint32_t flow = kNone;       ///< None for a signal within a core.
-  std::int32_t latency_cycles = 0;  ///< What even one flit would have taken on an idle chip.
+  program::StepRef step;
+  std::uint32_t flow = program::kNone;  ///< None for a signal within a core.
+  std::int32_t latency_cycles = 0;      ///< What even one flit would have taken on an idle chip.
 };
 
 /// A step that blocked.
@@ -89,7 +89,7 @@ struct ProcessorOutcome {
   TimeSplit time;
   bool is_contended = false;  ///< Whether the transfers of several processors can meet around it.
   std::vector<Stall> stalls;
-  std::vector<StepTimes> step_times;
+  std::vector<program::StepTimes> step_times;
 };
 
 /// The flits that a flow moved in each of a run's equal windows of time.
@@ -108,9 +108,9 @@ struct ChipOutcome {
 
 /// A transfer, or one on-chip leg of a send.
 struct TransferRecord {
-  StepRef step;
+  program::StepRef step;
   std::uint32_t flow = 0;  ///< An index into Outcome::flow_links.
-  std::uint32_t leg = kNone;
+  std::uint32_t leg = program::kNone;
   std::int64_t bytes = 0;
   std::int64_t flits = 0;
   Cycle issued = 0;
@@ -132,38 +132,41 @@ struct Outcome {
   std::vector<ChipOutcome> chips;
   std::vector<ProcessorOutcome> processors;
   std::vector<ZoneOutcome> zones;
-  std::vector<LinkCounters> links;              ///< By LinkId.
-  std::vector<ChannelCounters> channels;        ///< Chip after chip.
-  std::map<TileId, EthernetCounters> ethernet;  ///< By tile.
-  std::vector<Cycle> delays;                    ///< Of the processors' own transfers.
-  std::int64_t delivered_flits = 0;             ///< Counted as they leave the routers.
-  std::vector<TransferRecord> transfers;        ///< Chip after chip, as they complete.
-  std::vector<std::vector<LinkId>> flow_links;  ///< The links that each flow's data crosses.
+  std::vector<LinkCounters> links;                      ///< By LinkId.
+  std::vector<ChannelCounters> channels;                ///< Chip after chip.
+  std::map<device::TileId, EthernetCounters> ethernet;  ///< By tile.
+  std::vector<Cycle> delays;                            ///< Of the processors' own transfers.
+  std::int64_t delivered_flits = 0;                     ///< Counted as they leave the routers.
+  std::vector<TransferRecord> transfers;                ///< Chip after chip, as they complete.
+  std::vector<std::vector<device::LinkId>>
+      flow_links;  ///< The links that each flow's data crosses.
   std::vector<FlitsByWindow> flow_flits;
   Cycle window_cycles = 1;
 
   /// Of the busier processor that sends on the link from `tile`, or receives from it.
-  double router_cycles(TileId tile) const {
+  double router_cycles(device::TileId tile) const {
     const EthernetCounters& sender = ethernet.at(tile);
     const auto& far_cycles = ethernet.at(sender.to).router_cycles;
     return static_cast<double>(
         std::max(sender.router_cycles[0], far_cycles[far_cycles[1] > 0 ? 1 : 0]));
   }
   /// Of the link's wire or its routers, whichever is busier.
-  double link_cycles(TileId tile) const {
+  double link_cycles(device::TileId tile) const {
     return std::max(ethernet.at(tile).busy_cycles, router_cycles(tile));
   }
 };
 
 /// Deterministic. Throws SimulationError if the program can never finish or is past a limit.
-Outcome simulate(const Program& program, const EngineOptions& options);
+Outcome simulate(const program::Program& program, const EngineOptions& options);
 
 /// For EngineOptions::on_progress. The control must outlive it.
-inline std::function<void(Cycle)> progress_of(const Program& program, const Control& control) {
-  const auto expected = static_cast<double>(program.measured_cycles.value_or(kMaxCycles) + 1);
+inline std::function<void(Cycle)> progress_of(const program::Program& program,
+                                              const Control& control) {
+  const auto expected =
+      static_cast<double>(program.measured_cycles.value_or(device::kMaxCycles) + 1);
   return [expected, &control](Cycle now) {
     control.report(std::min(1.0, static_cast<double>(now) / expected));
   };
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

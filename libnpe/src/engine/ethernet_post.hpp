@@ -8,12 +8,12 @@
 #include "engine/event_queue.hpp"
 #include "program/program.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// A packet's use of one link or mux, from taking a slot until the far end is done with it.
 struct Passage {
-  StepRef step;
-  Transfer call;
+  program::StepRef step;
+  program::Transfer call;
   std::uint32_t leg = 0;  ///< The one that ends at the receiver.
   // Each id is known only to the chip that has the channel or the router.
   std::uint32_t channel = 0;
@@ -35,14 +35,14 @@ struct Letter {
 /// collected in the next, so no two threads ever touch one box.
 class EthernetPost {
  public:
-  explicit EthernetPost(const Program& program) : neighbours_(program.chips.size()) {
-    const auto join = [&](TileId from, TileId to) {
+  explicit EthernetPost(const program::Program& program) : neighbours_(program.chips.size()) {
+    const auto join = [&](device::TileId from, device::TileId to) {
       std::vector<std::uint32_t>& known = neighbours_[program.device().chip_index(to)];
       const std::uint32_t chip = program.device().chip_index(from);
       if (std::ranges::count(known, chip) == 0) known.push_back(chip);
     };
-    for (const std::vector<Leg>& route : program.routes) {
-      for (const Leg& leg : route) {
+    for (const std::vector<program::Leg>& route : program.routes) {
+      for (const program::Leg& leg : route) {
         if (leg.crossing == 0) continue;
         join(leg.from, leg.to);
         join(leg.to, leg.from);
@@ -80,4 +80,4 @@ class EthernetPost {
   std::size_t side_ = 0;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

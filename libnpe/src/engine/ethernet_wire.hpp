@@ -6,7 +6,7 @@
 
 #include "device/constants.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// One direction of a link between chips. It carries packets, and the credits for the other's.
 class EthernetWire {
@@ -20,7 +20,7 @@ class EthernetWire {
   /// It holds one packet besides that which it is sending, and is ready for the next from then.
   double ready() const { return ready_; }
 
-  Use carry_packet(std::int64_t payload_bytes, double now, const Constants& constants) {
+  Use carry_packet(std::int64_t payload_bytes, double now, const device::Constants& constants) {
     const double bytes = static_cast<double>(payload_bytes) + constants.fabric_header_bytes;
     const double frames = std::ceil(bytes / constants.ethernet_frame_bytes);
     const double cycles = (bytes + (frames * constants.ethernet_frame_overhead_bytes)) /
@@ -34,11 +34,11 @@ class EthernetWire {
   }
 
   /// A credit goes ahead of the packets that wait.
-  void carry_credit(double now, const Constants& constants) {
+  void carry_credit(double now, const device::Constants& constants) {
     free_ = std::max(free_, now) + constants.fabric_credit_cycles;
   }
 
-  static double latency_cycles(const Constants& constants) {
+  static double latency_cycles(const device::Constants& constants) {
     return constants.ethernet_send_cycles + constants.ethernet_latency_cycles;
   }
 
@@ -47,4 +47,4 @@ class EthernetWire {
   double ready_ = 0;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

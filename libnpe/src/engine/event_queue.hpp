@@ -10,7 +10,7 @@
 
 #include "npe/types.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 constexpr Cycle kNever = INT64_MAX / 2;
 
@@ -139,4 +139,4 @@ class EventQueue {
   std::uint64_t sequence_ = 0;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

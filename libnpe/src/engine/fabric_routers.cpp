@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace npe::detail {
+namespace npe::detail::engine {
 namespace {
 
 std::uint64_t pair_key(std::uint32_t high, std::uint32_t low) {
@@ -20,15 +20,16 @@ FabricRouters::FabricRouters(SharedState& shared, Carrier& network, EthernetPost
       post_(post),
       isolated_(isolated),
       mode_(shared.program.fabric_mode()),
-      slots_(router_slots(mode_, shared.constants)),
+      slots_(device::router_slots(mode_, shared.constants)),
       receiving_processor_(constants_.fabric_router_processors > 1 ? 1 : 0),
       receive_cycles_(constants_.fabric_receive_cycles +
                       (mode_.is_ring ? constants_.fabric_ring_cycles : 0) +
                       (mode_.dimensions == 2 ? constants_.fabric_2d_cycles : 0)),
-      credit_cycles_(whole_cycles(receive_cycles_ + EthernetWire::latency_cycles(constants_) +
-                                  constants_.fabric_send_cycles)) {}
+      credit_cycles_(device::whole_cycles(receive_cycles_ +
+                                          EthernetWire::latency_cycles(constants_) +
+                                          constants_.fabric_send_cycles)) {}
 
-std::uint32_t FabricRouters::router_at(TileId tile, std::uint32_t processor) {
+std::uint32_t FabricRouters::router_at(device::TileId tile, std::uint32_t processor) {
   const auto [entry, is_new] = router_ids_.try_emplace(pair_key(tile, isolated_ ? processor : 0),
                                                        static_cast<std::uint32_t>(routers_.size()));
   if (is_new) {
@@ -41,12 +42,12 @@ std::uint32_t FabricRouters::router_at(TileId tile, std::uint32_t processor) {
 // The channel that `leg` writes to. A leg that leads to a link comes straight before it.
 std::uint32_t FabricRouters::channel_for(const Passage& packet, std::uint32_t leg,
                                          std::uint32_t upstream) {
-  const Leg& way_in = leg_of(packet, leg);
-  const Leg& next = leg_of(packet, leg + 1);
+  const program::Leg& way_in = leg_of(packet, leg);
+  const program::Leg& next = leg_of(packet, leg + 1);
   const bool is_mux = next.crossing == 0;
   const std::uint32_t router = router_at(way_in.to, packet.step.processor);
   const auto [entry, is_new] =
-      channel_ids_.try_emplace(pair_key(router, is_mux || leg > 0 ? way_in.from : kNone),
+      channel_ids_.try_emplace(pair_key(router, is_mux || leg > 0 ? way_in.from : program::kNone),
                                static_cast<std::uint32_t>(channels_.size()));
   if (!is_new) return entry->second;
   channels_.push_back({router, upstream, !way_in.goes_straight_on, slots_.sender, {}, {}});
@@ -64,10 +65,10 @@ std::uint32_t FabricRouters::add_passage(const Passage& packet, std::uint32_t le
                         .channel = channel,
                         .sender = router,
                         .receiver = router,
-                        .is_from_worker = channels_[channel].upstream == kNone});
+                        .is_from_worker = channels_[channel].upstream == program::kNone});
 }
 
-void FabricRouters::post(TileId to, const Letter& letter) {
+void FabricRouters::post(device::TileId to, const Letter& letter) {
   earliest_letter_ = std::min(earliest_letter_, letter.time);
   post_.post(shared_.chip, shared_.device.chip_index(to), letter);
 }
@@ -93,9 +94,9 @@ void FabricRouters::for_each_onward_leg(const Passage& passage, const Visit& vis
   }
 }
 
-void FabricRouters::send(std::uint32_t flight, const Transfer& call, Cycle now) {
+void FabricRouters::send(std::uint32_t flight, const program::Transfer& call, Cycle now) {
   const Passage packet{shared_.flights[flight].step, call};
-  const std::uint32_t id = channel_for(packet, 0, kNone);
+  const std::uint32_t id = channel_for(packet, 0, program::kNone);
   shared_.flights[flight].passage = add_passage(packet, 0, id);
   Channel& channel = channels_[id];
   if (channel.free_slots <= 0) return channel.waiting_flights.push_back(flight);
@@ -105,7 +106,7 @@ void FabricRouters::send(std::uint32_t flight, const Transfer& call, Cycle now) 
 
 void FabricRouters::on_delivered(std::uint32_t flight, Cycle now) {
   const std::uint32_t passage = shared_.flights[flight].passage;
-  if (passage == kNone) return;
+  if (passage == program::kNone) return;
   Channel& channel = channels_[passages_[passage].channel];
   Router& router = routers_[channel.router];
   (router.is_mux ? router.received : channel.packets).push_back(passage);
@@ -133,8 +134,8 @@ bool FabricRouters::try_sending(std::uint32_t id, std::uint32_t channel_id, Cycl
   // fewer than half it would clog, where silicon's rings run at the rate of their routers.
   const int spare_slots = mode_.is_ring && channel.enters_ring ? slots_.receiver / 2 : 0;
   if (channel.packets.empty() || router.free_far_slots <= spare_slots) return false;
-  const Cycle done = now + whole_cycles(constants_.fabric_send_cycles);
-  if (const Cycle ready = whole_cycles(router.wire.ready()); ready > now) {
+  const Cycle done = now + device::whole_cycles(constants_.fabric_send_cycles);
+  if (const Cycle ready = device::whole_cycles(router.wire.ready()); ready > now) {
     if (!std::exchange(router.will_wake, true))
       shared_.queue.schedule(ready, EventKind::router_wakes, id);
     return false;
@@ -153,8 +154,8 @@ void FabricRouters::cross(std::uint32_t passage_id, Cycle now) {
   Router& router = routers_[id];
   const auto use =
       router.wire.carry_packet(passage.call.bytes, static_cast<double>(now), constants_);
-  const TileId far_end = leg_of(passage, passage.leg).to;
-  post(far_end, {whole_cycles(use.arrival), EventKind::ethernet_arrival, passage});
+  const device::TileId far_end = leg_of(passage, passage.leg).to;
+  post(far_end, {device::whole_cycles(use.arrival), EventKind::ethernet_arrival, passage});
 
   EthernetCounters& counters = counters_[router.tile];
   counters.to = far_end;
@@ -185,19 +186,19 @@ bool FabricRouters::try_receiving(std::uint32_t id, Cycle now) {
   const Passage& passage = passages_[router.received.front()];
   bool has_room = true;
   double cycles = receive_cycles_;
-  for_each_onward_leg(passage, [&](std::uint32_t index, const Leg& leg) {
+  for_each_onward_leg(passage, [&](std::uint32_t index, const program::Leg& leg) {
     cycles += leg.delivers ? constants_.fabric_deliver_cycles : constants_.fabric_forward_cycles;
-    if (leg.increment == Increment::unflushed) cycles += constants_.fabric_deliver_cycles;
+    if (leg.increment == device::Increment::unflushed) cycles += constants_.fabric_deliver_cycles;
     if (!leg.delivers) has_room &= channels_[channel_for(passage, index, id)].free_slots > 0;
   });
   if (!has_room && !std::exchange(router.may_overfill, false)) return false;
-  for_each_onward_leg(passage, [&](std::uint32_t index, const Leg& leg) {
+  for_each_onward_leg(passage, [&](std::uint32_t index, const program::Leg& leg) {
     if (!leg.delivers) --channels_[channel_for(passage, index, id)].free_slots;
   });
   if (router.is_mux) cycles = constants_.fabric_mux_cycles;
   router.is_busy[receiving_processor_] = true;
   router.receiving_since = now;
-  shared_.queue.schedule(now + whole_cycles(cycles), EventKind::router_received,
+  shared_.queue.schedule(now + device::whole_cycles(cycles), EventKind::router_received,
                          router.received.front());
   router.received.pop_front();
   return true;
@@ -207,18 +208,19 @@ void FabricRouters::write(std::uint32_t passage_id, std::uint32_t index, bool on
                           Cycle now) {
   ++passages_[passage_id].writes_left;
   const Passage passage = passages_[passage_id];
-  const Leg& leg = leg_of(passage, index);
+  const program::Leg& leg = leg_of(passage, index);
   const std::int64_t bytes = only_increments ? 0 : leg.bytes_of(passage.call);
-  const bool signals = leg.delivers && (only_increments || leg.increment == Increment::none);
+  const bool signals =
+      leg.delivers && (only_increments || leg.increment == device::Increment::none);
   const std::uint32_t onward =
-      leg.delivers ? kNone
+      leg.delivers ? program::kNone
                    : add_passage(passage, index, channel_for(passage, index, passage.receiver));
   network_.submit(
       shared_.flights.add(
           {.step = passage.step,
            .flow = shared_.flows.find(TransferKind::write, leg.noc,
                                       leg_of(passage, passage.leg).router_vc, leg.from, leg.to),
-           .semaphore = signals ? passage.call.semaphore : kNone,
+           .semaphore = signals ? passage.call.semaphore : program::kNone,
            .passage = onward,
            .brought_by = passage_id,
            .leg = index,
@@ -233,12 +235,12 @@ void FabricRouters::write(std::uint32_t passage_id, std::uint32_t index, bool on
 void FabricRouters::pass_on(std::uint32_t passage_id, Cycle now) {
   const Passage passage = passages_[passage_id];
   bool flushes = false;
-  for_each_onward_leg(passage, [&](std::uint32_t index, const Leg& leg) {
+  for_each_onward_leg(passage, [&](std::uint32_t index, const program::Leg& leg) {
     const bool was_flushed = passage.awaits_increment;
     if (!was_flushed) write(passage_id, index, false, now);
-    if (leg.increment == (was_flushed ? Increment::flushed : Increment::unflushed))
+    if (leg.increment == (was_flushed ? device::Increment::flushed : device::Increment::unflushed))
       write(passage_id, index, true, now);
-    flushes |= !was_flushed && leg.increment == Increment::flushed;
+    flushes |= !was_flushed && leg.increment == device::Increment::flushed;
   });
   passages_[passage_id].awaits_increment = flushes;
   if (!flushes) stop_receiving(passage.receiver, now);
@@ -253,11 +255,11 @@ void FabricRouters::stop_receiving(std::uint32_t id, Cycle now) {
 }
 
 void FabricRouters::on_completed(const Flight& flight, Cycle now) {
-  if (flight.brought_by == kNone) return;
+  if (flight.brought_by == program::kNone) return;
   Passage& passage = passages_[flight.brought_by];
   if (--passage.writes_left > 0) return;
   if (passage.awaits_increment) {
-    return shared_.queue.schedule(now + whole_cycles(constants_.fabric_deliver_cycles),
+    return shared_.queue.schedule(now + device::whole_cycles(constants_.fabric_deliver_cycles),
                                   EventKind::router_received, flight.brought_by);
   }
   Router& receiver = routers_[passage.receiver];
@@ -274,7 +276,7 @@ void FabricRouters::on_completed(const Flight& flight, Cycle now) {
 
 // A worker that has waited for the slot has yet to write its packet.
 void FabricRouters::return_senders_slot(const Passage& passage, Cycle when) {
-  if (passage.is_from_worker) when += whole_cycles(constants_.fabric_worker_cycles);
+  if (passage.is_from_worker) when += device::whole_cycles(constants_.fabric_worker_cycles);
   if (routers_[passage.receiver].is_mux)
     return shared_.queue.schedule(when, EventKind::sender_credit, passage.channel);
   post(leg_of(passage, passage.leg).from, {when, EventKind::sender_credit, passage});
@@ -284,7 +286,7 @@ void FabricRouters::return_slot(std::uint32_t id, Cycle now) {
   Channel& channel = channels_[id];
   if (channel.waiting_flights.empty()) {
     ++channel.free_slots;
-    if (channel.upstream != kNone) serve(channel.upstream, now);
+    if (channel.upstream != program::kNone) serve(channel.upstream, now);
     return;
   }
   const std::uint32_t flight = channel.waiting_flights.front();
@@ -323,4 +325,4 @@ bool FabricRouters::break_deadlock(Cycle now) {
   return any_waits;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -20,7 +20,7 @@
 // channel before it is written there, and a credit returns the slot. A mux is a router with only a
 // receiver, which its workers write to.
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 class FabricRouters {
  public:
@@ -28,17 +28,17 @@ class FabricRouters {
   FabricRouters(SharedState& shared, Carrier& network, EthernetPost& post, bool isolated);
 
   /// No chip can affect another sooner than this.
-  static Cycle lookahead_cycles(const Constants& constants) {
+  static Cycle lookahead_cycles(const device::Constants& constants) {
     return std::max<Cycle>(1, static_cast<Cycle>(EthernetWire::latency_cycles(constants)));
   }
   /// Schedules what other chips posted in the round before.
   void collect_letters();
   /// Of those posted since then, or kNever.
   Cycle earliest_letter() const { return earliest_letter_; }
-  std::map<TileId, EthernetCounters>& counters() { return counters_; }
+  std::map<device::TileId, EthernetCounters>& counters() { return counters_; }
 
   /// Starts a processor's send, whose first leg is `flight`, as soon as a slot is free.
-  void send(std::uint32_t flight, const Transfer& call, Cycle now);
+  void send(std::uint32_t flight, const program::Transfer& call, Cycle now);
 
   void on_delivered(std::uint32_t flight, Cycle now);
   void on_completed(const Flight& flight, Cycle now);
@@ -52,7 +52,8 @@ class FabricRouters {
  private:
   struct Channel {
     std::uint32_t router = 0;
-    std::uint32_t upstream = kNone;  // The router or mux that writes to it; none for workers.
+    std::uint32_t upstream =
+        program::kNone;  // The router or mux that writes to it; none for workers.
     bool enters_ring = false;
     int free_slots = 0;
     std::deque<std::uint32_t> waiting_flights;
@@ -60,7 +61,7 @@ class FabricRouters {
   };
 
   struct Router {
-    TileId tile = 0;
+    device::TileId tile = 0;
     bool is_mux = false;
     int free_far_slots = 0;
     std::vector<std::uint32_t> channels;
@@ -74,10 +75,10 @@ class FabricRouters {
     Cycle receiving_since = 0;
   };
 
-  const Leg& leg_of(const Passage& passage, std::uint32_t leg) const {
+  const program::Leg& leg_of(const Passage& passage, std::uint32_t leg) const {
     return shared_.program.route(passage.call)[leg];
   }
-  std::uint32_t router_at(TileId tile, std::uint32_t processor);
+  std::uint32_t router_at(device::TileId tile, std::uint32_t processor);
   std::uint32_t channel_for(const Passage& packet, std::uint32_t leg, std::uint32_t upstream);
   std::uint32_t add_passage(const Passage& packet, std::uint32_t leg, std::uint32_t channel);
   template <class Visit>
@@ -91,19 +92,19 @@ class FabricRouters {
   void pass_on(std::uint32_t passage, Cycle now);
   void write(std::uint32_t passage_id, std::uint32_t index, bool only_increments, Cycle now);
   void stop_receiving(std::uint32_t id, Cycle now);
-  void post(TileId to, const Letter& letter);
+  void post(device::TileId to, const Letter& letter);
   void return_senders_slot(const Passage& passage, Cycle when);
   void return_slot(std::uint32_t id, Cycle now);
 
   SharedState& shared_;
-  const Constants& constants_;
+  const device::Constants& constants_;
   Carrier& network_;
   EthernetPost& post_;
   Cycle earliest_letter_ = kNever;
-  std::map<TileId, EthernetCounters> counters_;
+  std::map<device::TileId, EthernetCounters> counters_;
   bool isolated_;
-  FabricMode mode_;
-  RouterSlots slots_;
+  device::FabricMode mode_;
+  device::RouterSlots slots_;
   std::size_t receiving_processor_;
   double receive_cycles_;
   Cycle credit_cycles_;  // Over the link, and once round the loop of the router at each end.
@@ -115,4 +116,4 @@ class FabricRouters {
   std::unordered_map<std::uint64_t, std::uint32_t> channel_ids_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

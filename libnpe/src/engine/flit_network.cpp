@@ -5,7 +5,7 @@
 
 // The sending half of the NIUs. flit_receiving.cpp has the other.
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 // A unit larger than a buffer would lose the backpressure that makes the model accurate.
 constexpr double kFastUnitFlits = 16;
@@ -15,22 +15,22 @@ FlitNetwork::FlitNetwork(SharedState& shared, Model model)
       unit_flits_(model == Model::fast
                       ? static_cast<int>(std::min(shared.constants.vc_buffer_flits, kFastUnitFlits))
                       : 1),
-      niu_cycles_(whole_cycles(shared.constants.niu_cycles)),
+      niu_cycles_(device::whole_cycles(shared.constants.niu_cycles)),
       l1_cycles_per_flit_(shared.constants.flit_bytes / shared.constants.l1_total_bytes_per_cycle),
       l1_slack_cycles_(shared.constants.vc_buffer_flits),
       routers_(shared, *this, model == Model::detailed),
       reservations_(shared),
-      niu_of_tile_(shared.link_count() / kPortsPerRouter, kNone),
+      niu_of_tile_(shared.link_count() / device::kPortsPerRouter, program::kNone),
       drams_(shared.channel_count(), DramController(shared.constants)),
-      l1_clocks_(shared.link_count() / kLinksPerTile),
+      l1_clocks_(shared.link_count() / device::kLinksPerTile),
       l1_intake_clocks_(l1_clocks_.size()) {}
 
-std::uint32_t FlitNetwork::niu_at(TileId tile, Noc noc) {
-  const LinkId port = link_id(tile, noc, Port::in) - shared_.first_link();
-  std::uint32_t& niu = niu_of_tile_[port / kPortsPerRouter];
-  if (niu != kNone) return niu;
+std::uint32_t FlitNetwork::niu_at(device::TileId tile, Noc noc) {
+  const device::LinkId port = device::link_id(tile, noc, device::Port::in) - shared_.first_link();
+  std::uint32_t& niu = niu_of_tile_[port / device::kPortsPerRouter];
+  if (niu != program::kNone) return niu;
   niu = static_cast<std::uint32_t>(nius_.size());
-  nius_.emplace_back().tile = tile_of(port);
+  nius_.emplace_back().tile = device::tile_of(port);
   for (int kind = 0; kind < kSourcesPerNiu; ++kind) {
     const auto source = static_cast<std::uint32_t>(sources_.size());
     sources_.push_back({.own_entry = routers_.add_entry(source)});
@@ -64,7 +64,7 @@ bool FlitNetwork::submit(std::uint32_t id, Cycle /*now*/) {
 
 // Only each tile's first, since a processor issues its next when that one has been accepted.
 void FlitNetwork::take_first_commands(Cycle now) {
-  TileId served = kNone;
+  device::TileId served = program::kNone;
   std::size_t kept = 0;
   for (const Command command : commands_) {
     if (std::exchange(served, command.tile) == command.tile) {
@@ -73,7 +73,7 @@ void FlitNetwork::take_first_commands(Cycle now) {
     }
     Flight& transfer = shared_.flights[command.flight];
     if (transfer.flow >= paths_.size()) paths_.resize(transfer.flow + 1);
-    if (paths_[transfer.flow].issuer_niu == kNone) add_paths(transfer.flow);
+    if (paths_[transfer.flow].issuer_niu == program::kNone) add_paths(transfer.flow);
     transfer.arrivals_due =
         transfer.packets.count * std::ssize(shared_.flows[transfer.flow].targets);
     enqueue((paths_[transfer.flow].issuer_niu * kSourcesPerNiu) + kCommands,
@@ -99,15 +99,15 @@ std::uint32_t FlitNetwork::next_packet(std::uint32_t id, Cycle now) {
 
 void FlitNetwork::enqueue(std::uint32_t source_id, std::uint32_t packet, Cycle now) {
   Source& source = sources_[source_id];
-  packets_[packet].next = kNone;
-  (source.first == kNone ? source.first : packets_[source.last].next) = packet;
+  packets_[packet].next = program::kNone;
+  (source.first == program::kNone ? source.first : packets_[source.last].next) = packet;
   source.last = packet;
   if (!source.busy) start_packet(source_id, now);
 }
 
 void FlitNetwork::start_packet(std::uint32_t source_id, Cycle now) {
   Source& source = sources_[source_id];
-  source.busy = source.first != kNone;
+  source.busy = source.first != program::kNone;
   if (!source.busy) return;
   Packet& packet = packets_[source.first];
   const std::uint32_t flow_id = shared_.flights[packet.transfer].flow;
@@ -115,7 +115,8 @@ void FlitNetwork::start_packet(std::uint32_t source_id, Cycle now) {
   Cycle earliest = std::max({now, source.free, packet.available});
 
   // A DRAM channel is shared, so it must not be booked far ahead of time.
-  const bool from_dram = packet.kind == PacketKind::response && flow.source_channel != kNone;
+  const bool from_dram =
+      packet.kind == PacketKind::response && flow.source_channel != program::kNone;
   if (from_dram && packet.available > std::max(now, source.free)) {
     return shared_.queue.schedule(packet.available, EventKind::source, source_id);
   }
@@ -166,7 +167,7 @@ void FlitNetwork::offer_unit(std::uint32_t source_id, bool head, Cycle earliest)
   source.flits_left -= flits;
 
   const int data_flits = flits - (head ? 1 : 0);
-  if (source.cycles_per_flit > 0 && source.channel == kNone) {
+  if (source.cycles_per_flit > 0 && source.channel == program::kNone) {
     earliest = fetch_from_l1(source_id, data_flits, head, earliest);
   } else if (source.cycles_per_flit > 0) {
     const Packet& packet = packets_[source.first];
@@ -205,9 +206,9 @@ void FlitNetwork::finish_packet(std::uint32_t source_id, Cycle end, Cycle now) {
 
   if (packet.kind == PacketKind::response) {
     Niu& niu = nius_[source_id / kSourcesPerNiu];
-    const Constants& constants = shared_.constants;
-    if (--niu.pending_reads <
-        (source.channel == kNone ? constants.l1_pending_reads : constants.dram_pending_reads)) {
+    const device::Constants& constants = shared_.constants;
+    if (--niu.pending_reads < (source.channel == program::kNone ? constants.l1_pending_reads
+                                                                : constants.dram_pending_reads)) {
       for (const LaneId exit : niu.closed_exits) routers_.reopen(exit, now);
       niu.closed_exits.clear();
     }
@@ -218,7 +219,7 @@ void FlitNetwork::finish_packet(std::uint32_t source_id, Cycle end, Cycle now) {
     if (!packet.last) {
       const std::uint32_t next = next_packet(packet.transfer, now);
       packets_[next].next = source.first;
-      if (source.first == kNone) source.last = next;
+      if (source.first == program::kNone) source.last = next;
       source.first = next;
     } else if (packet.kind == PacketKind::data) {
       shared_.queue.schedule(end, EventKind::departed, packet.transfer);
@@ -227,4 +228,4 @@ void FlitNetwork::finish_packet(std::uint32_t source_id, Cycle end, Cycle now) {
   start_packet(source_id, now);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -19,7 +19,7 @@
 // A cycle's commands are taken after its other events, tile by tile. So the traffic depends only on
 // what is issued when, and not on the order in which a driver happens to come to it.
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 class FlitNetwork final : public Carrier, private Terminals {
  public:
@@ -54,7 +54,7 @@ class FlitNetwork final : public Carrier, private Terminals {
 
   struct Packet {
     std::uint32_t transfer = 0;
-    std::uint32_t next = kNone;  // In its source's queue.
+    std::uint32_t next = program::kNone;  // In its source's queue.
     std::uint32_t path = 0;
     std::int32_t data_flits = 0;
     std::int32_t receivers_left = 1;
@@ -65,20 +65,20 @@ class FlitNetwork final : public Carrier, private Terminals {
   };
 
   struct Source {
-    std::uint32_t first = kNone;
-    std::uint32_t last = kNone;
-    LaneId own_entry = kNone;
-    LaneId entry = kNone;  // Of the packet being sent: `own_entry`, or a tree's.
+    std::uint32_t first = program::kNone;
+    std::uint32_t last = program::kNone;
+    LaneId own_entry = program::kNone;
+    LaneId entry = program::kNone;  // Of the packet being sent: `own_entry`, or a tree's.
     std::int32_t flits_left = 0;
     bool busy = false;
     Cycle free = 0;
-    std::uint32_t channel = kNone;
+    std::uint32_t channel = program::kNone;
     std::uint32_t path = 0;
     double cycles_per_flit = 0;
   };
 
   struct Niu {
-    TileId tile = 0;
+    device::TileId tile = 0;
     double l1_clock = 0;
     double request_clock = 0;
     int pending_reads = 0;
@@ -87,7 +87,7 @@ class FlitNetwork final : public Carrier, private Terminals {
 
   // What the routers and NIUs know a flow by.
   struct FlowPaths {
-    std::uint32_t issuer_niu = kNone;
+    std::uint32_t issuer_niu = program::kNone;
     std::uint32_t outbound = 0;  // A path, or a tree's entry.
     std::uint32_t first_reply = 0;
   };
@@ -97,13 +97,13 @@ class FlitNetwork final : public Carrier, private Terminals {
   };
 
   struct Command {
-    TileId tile = 0;
+    device::TileId tile = 0;
     std::uint32_t processor = 0;
     std::uint32_t flight = 0;
   };
 
   void take_first_commands(Cycle now);
-  std::uint32_t niu_at(TileId tile, Noc noc);
+  std::uint32_t niu_at(device::TileId tile, Noc noc);
   void add_paths(std::uint32_t flow);
   std::uint32_t next_packet(std::uint32_t id, Cycle now);
   void enqueue(std::uint32_t source, std::uint32_t packet, Cycle now);
@@ -114,14 +114,15 @@ class FlitNetwork final : public Carrier, private Terminals {
   void finish_packet(std::uint32_t source, Cycle end, Cycle now);
 
   void sent(std::uint32_t source, Unit unit, Cycle start, Cycle now) override;
-  Cycle receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit, Cycle start,
+  Cycle receive(LaneId exit, device::LinkId link, std::uint32_t receiver, Unit unit, Cycle start,
                 Cycle now) override;
   Cycle birth_of(Unit unit) const override {
     return shared_.flights[packets_[unit.packet()].transfer].issued;
   }
-  Cycle store_in_l1(TileId tile, int flits, Cycle start);
+  Cycle store_in_l1(device::TileId tile, int flits, Cycle start);
   Cycle receive_request(LaneId exit, std::uint32_t packet, Cycle start, Cycle now);
-  Cycle receive_data(TileId tile, std::uint32_t receiver, Unit unit, Cycle start, Cycle now);
+  Cycle receive_data(device::TileId tile, std::uint32_t receiver, Unit unit, Cycle start,
+                     Cycle now);
   void count_arrival(std::uint32_t id, Cycle time);
 
   SharedState& shared_;
@@ -145,4 +146,4 @@ class FlitNetwork final : public Carrier, private Terminals {
   std::int64_t delivered_flits_ = 0;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

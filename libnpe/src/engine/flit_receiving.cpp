@@ -4,11 +4,11 @@
 
 // The receiving half of the NIUs. flit_network.cpp has the other.
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 // Returns when the L1 begins to take the flits. Arriving data waits only for other arriving data,
 // and holds up what the tile sends by a few buffers at most.
-Cycle FlitNetwork::store_in_l1(TileId tile, int flits, Cycle start) {
+Cycle FlitNetwork::store_in_l1(device::TileId tile, int flits, Cycle start) {
   constexpr double kBuffersAhead = 8;
   double& clock = l1_clocks_[tile];
   clock = std::max(clock, static_cast<double>(start) - l1_slack_cycles_);
@@ -21,15 +21,16 @@ Cycle FlitNetwork::store_in_l1(TileId tile, int flits, Cycle start) {
   return std::max(start, static_cast<Cycle>(begin - (kBuffersAhead * l1_slack_cycles_)));
 }
 
-Cycle FlitNetwork::receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit, Cycle start,
-                           Cycle now) {
+Cycle FlitNetwork::receive(LaneId exit, device::LinkId link, std::uint32_t receiver, Unit unit,
+                           Cycle start, Cycle now) {
   delivered_flits_ += unit.flits();
   const Packet& packet = packets_[unit.packet()];
   if (packet.kind == PacketKind::data)
-    return receive_data(tile_of(link), receiver, unit, start, now);
+    return receive_data(device::tile_of(link), receiver, unit, start, now);
   if (packet.kind == PacketKind::request) return receive_request(exit, unit.packet(), start, now);
-  const Cycle stored =
-      packet.kind == PacketKind::ack ? start : store_in_l1(tile_of(link), unit.data_flits(), start);
+  const Cycle stored = packet.kind == PacketKind::ack
+                           ? start
+                           : store_in_l1(device::tile_of(link), unit.data_flits(), start);
   const Cycle next_start = stored > start ? stored : 0;
   if (!unit.tail()) return next_start;
 
@@ -57,8 +58,8 @@ Cycle FlitNetwork::receive_request(LaneId exit, std::uint32_t packet_id, Cycle s
   packet.available = static_cast<Cycle>(taken) + niu_cycles_ + 1 + flow.service_cycles;
   enqueue((reply.niu * kSourcesPerNiu) + kResponses, packet_id, now);
 
-  const Constants& constants = shared_.constants;
-  const bool at_l1 = flow.source_channel == kNone;
+  const device::Constants& constants = shared_.constants;
+  const bool at_l1 = flow.source_channel == program::kNone;
   if (++niu.pending_reads < (at_l1 ? constants.l1_pending_reads : constants.dram_pending_reads)) {
     return static_cast<Cycle>(niu.request_clock);
   }
@@ -66,14 +67,14 @@ Cycle FlitNetwork::receive_request(LaneId exit, std::uint32_t packet_id, Cycle s
   return kNever;
 }
 
-Cycle FlitNetwork::receive_data(TileId tile, std::uint32_t receiver, Unit unit, Cycle start,
+Cycle FlitNetwork::receive_data(device::TileId tile, std::uint32_t receiver, Unit unit, Cycle start,
                                 Cycle now) {
   const Packet packet = packets_[unit.packet()];
   Flight& transfer = shared_.flights[packet.transfer];
   const Flow& flow = shared_.flows[transfer.flow];
-  if (flow.sink_channel == kNone) start = store_in_l1(tile, unit.data_flits(), start);
+  if (flow.sink_channel == program::kNone) start = store_in_l1(tile, unit.data_flits(), start);
   Cycle stored = start + niu_cycles_ + unit.flits();
-  if (flow.sink_channel != kNone) {
+  if (flow.sink_channel != program::kNone) {
     const double taken =
         dram(flow.sink_channel)
             .write(unit.data_flits() * shared_.constants.flit_bytes,
@@ -84,10 +85,10 @@ Cycle FlitNetwork::receive_data(TileId tile, std::uint32_t receiver, Unit unit, 
   if (!unit.tail()) return next_start;
 
   transfer.data_end = std::max(transfer.data_end, stored);
-  if (packet.last && transfer.semaphore != kNone) {
+  if (packet.last && transfer.semaphore != program::kNone) {
     shared_.signal(transfer, flow.targets[receiver], stored);
   }
-  if (packet.last && transfer.leg != kNone) {
+  if (packet.last && transfer.leg != program::kNone) {
     shared_.queue.schedule(stored, EventKind::delivered, packet.transfer);
   }
   if (--packets_[unit.packet()].receivers_left == 0) packets_.remove(unit.packet());
@@ -112,4 +113,4 @@ void FlitNetwork::count_arrival(std::uint32_t id, Cycle time) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 Packets cut_into_packets(std::int64_t bytes, std::int64_t packet_bytes,
-                         const Constants& constants) {
+                         const device::Constants& constants) {
   const auto flit_bytes = static_cast<std::uint32_t>(constants.flit_bytes);
   const auto flits_for = [&](std::int64_t size) {
     return static_cast<std::int32_t>((static_cast<std::uint32_t>(size) + flit_bytes - 1) /
@@ -20,17 +20,19 @@ Packets cut_into_packets(std::int64_t bytes, std::int64_t packet_bytes,
 
 double source_cycles(const Flow& flow, const Packets& packets) {
   // DRAM fetches the next packet while a header goes out; L1 does not.
-  const std::int64_t header_cycles = flow.source_channel == kNone ? packets.count : 0;
+  const std::int64_t header_cycles = flow.source_channel == program::kNone ? packets.count : 0;
   const double memory_cycles =
       (static_cast<double>(packets.data_flits()) * flow.source_cycles_per_flit) +
       static_cast<double>(header_cycles);
   return std::max(memory_cycles, static_cast<double>(packets.flits()) * flow.link_cycles_per_flit);
 }
 
-std::uint32_t Flows::find(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
+std::uint32_t Flows::find(TransferKind kind, Noc noc, std::uint8_t vc, device::TileId issuer,
                           std::uint32_t target) {
   const std::uint64_t traits =
-      (((static_cast<std::uint64_t>(kind) * kMostNocs) + index_of(noc)) * kMostChannels) + vc;
+      (((static_cast<std::uint64_t>(kind) * device::kMostNocs) + device::index_of(noc)) *
+       device::kMostChannels) +
+      vc;
   const std::uint64_t key = (traits << 52U) | (std::uint64_t{issuer} << 32U) | target;
   constexpr std::uint64_t kGoldenRatio = 0x9E37'79B9'7F4A'7C15;
   auto& recent = recent_[(key * kGoldenRatio) >> (64 - recent_bits_)];
@@ -41,9 +43,9 @@ std::uint32_t Flows::find(TransferKind kind, Noc noc, std::uint8_t vc, TileId is
   return entry->second;
 }
 
-Flow Flows::make(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
+Flow Flows::make(TransferKind kind, Noc noc, std::uint8_t vc, device::TileId issuer,
                  std::uint32_t target) const {
-  check_noc(noc, device_);
+  device::check_noc(noc, device_);
   Flow flow;
   flow.kind = kind;
   flow.noc = noc;
@@ -56,16 +58,16 @@ Flow Flows::make(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
 }
 
 void Flows::set_paths(Flow& flow, std::uint32_t target) const {
-  const Constants& constants = device_.constants;
+  const device::Constants& constants = device_.constants;
   const auto flight_cycles = [&](std::ptrdiff_t hops) {
-    return whole_cycles((2 * constants.niu_cycles) +
-                        (static_cast<double>(hops) * constants.hop_cycles));
+    return device::whole_cycles((2 * constants.niu_cycles) +
+                                (static_cast<double>(hops) * constants.hop_cycles));
   };
   Cycle round_trip_cycles = 0;
-  const auto add_target = [&](TileId tile, std::ptrdiff_t hops) {
+  const auto add_target = [&](device::TileId tile, std::ptrdiff_t hops) {
     flow.targets.push_back(tile);
     flow.target_cycles.push_back(flight_cycles(hops));
-    flow.replies.push_back(route(device_, flow.noc, tile, flow.issuer));
+    flow.replies.push_back(device::route(device_, flow.noc, tile, flow.issuer));
     flow.outbound_cycles = std::max(flow.outbound_cycles, flight_cycles(hops));
     round_trip_cycles =
         std::max(round_trip_cycles,
@@ -73,57 +75,58 @@ void Flows::set_paths(Flow& flow, std::uint32_t target) const {
   };
 
   if (flow.kind == TransferKind::multicast) {
-    const Rectangle& rectangle = program_.rectangles[target];
-    flow.tree =
-        multicast_tree(device_, flow.noc, flow.issuer, rectangle.first, rectangle.receivers);
+    const program::Rectangle& rectangle = program_.rectangles[target];
+    flow.tree = device::multicast_tree(device_, flow.noc, flow.issuer, rectangle.first,
+                                       rectangle.receivers);
     int depth = 0;
-    for (const Branch& branch : flow.tree) {
+    for (const device::Branch& branch : flow.tree) {
       flow.data_links.push_back(branch.link);
       depth = std::max(depth, branch.depth);
-      if (port_of(branch.link) == Port::out) add_target(tile_of(branch.link), branch.depth);
+      if (device::port_of(branch.link) == device::Port::out)
+        add_target(device::tile_of(branch.link), branch.depth);
     }
     // The request travels out like a flit, and the grant comes back like a credit.
     flow.reservation_cycles =
-        whole_cycles(constants.multicast_setup_cycles +
-                     (depth * (constants.hop_cycles + constants.credit_cycles)));
+        device::whole_cycles(constants.multicast_setup_cycles +
+                             (depth * (constants.hop_cycles + constants.credit_cycles)));
   } else {
-    flow.outbound = route(device_, flow.noc, flow.issuer, target);
+    flow.outbound = device::route(device_, flow.noc, flow.issuer, target);
     add_target(target, std::ssize(flow.outbound) - 2);
     const auto& hops = flow.kind == TransferKind::read ? flow.replies.front() : flow.outbound;
     flow.data_links.resize(hops.size());
-    std::ranges::transform(hops, flow.data_links.begin(), &Hop::link);
+    std::ranges::transform(hops, flow.data_links.begin(), &device::Hop::link);
   }
   flow.reply_cycles = round_trip_cycles - flow.outbound_cycles;
 }
 
 void Flows::set_memories(Flow& flow) const {
-  const Constants& constants = device_.constants;
-  const auto channel_at = [&](TileId tile) {
+  const device::Constants& constants = device_.constants;
+  const auto channel_at = [&](device::TileId tile) {
     const int channel = device_.dram_channel_at(device_.coord(tile));
     const auto per_chip = static_cast<std::uint32_t>(device_.dram_channels.size());
-    return channel < 0 ? kNone : (device_.chip_index(tile) * per_chip) + channel;
+    return channel < 0 ? program::kNone : (device_.chip_index(tile) * per_chip) + channel;
   };
   const bool is_read = flow.kind == TransferKind::read;
-  const TileId target = flow.targets.front();
+  const device::TileId target = flow.targets.front();
   flow.source_channel = channel_at(flow.source());
   flow.sink_channel = channel_at(is_read ? flow.issuer : target);
 
-  double source_rate = index_of(flow.noc) % 2 == 0 ? constants.l1_noc0_bytes_per_cycle
-                                                   : constants.l1_noc1_bytes_per_cycle;
+  double source_rate = device::index_of(flow.noc) % 2 == 0 ? constants.l1_noc0_bytes_per_cycle
+                                                           : constants.l1_noc1_bytes_per_cycle;
   if (flow.kind != TransferKind::multicast && target == flow.issuer) {
     source_rate = std::min(source_rate, constants.l1_total_bytes_per_cycle / 2);
   }
-  if (flow.source_channel != kNone) source_rate = constants.dram_bytes_per_cycle;
+  if (flow.source_channel != program::kNone) source_rate = constants.dram_bytes_per_cycle;
   flow.source_cycles_per_flit = constants.flit_bytes / source_rate;
-  if (flow.sink_channel != kNone) {
+  if (flow.sink_channel != program::kNone) {
     flow.sink_cycles_per_flit = constants.flit_bytes / constants.dram_bytes_per_cycle;
   }
 
-  const bool at_dram = channel_at(target) != kNone;
+  const bool at_dram = channel_at(target) != program::kNone;
   const double read_cycles = at_dram ? constants.dram_read_cycles : constants.l1_read_cycles;
   const double write_cycles = at_dram ? constants.dram_write_cycles : constants.l1_write_cycles;
-  flow.service_cycles = whole_cycles(is_read ? read_cycles : write_cycles);
+  flow.service_cycles = device::whole_cycles(is_read ? read_cycles : write_cycles);
   flow.request_cycles = at_dram ? constants.dram_request_cycles : constants.l1_request_cycles;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -7,24 +7,24 @@
 #include "device/routing.hpp"
 #include "program/program.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// Everything that the transfers between one pair of tiles have in common.
 struct Flow {
   TransferKind kind = TransferKind::read;
   Noc noc = Noc::noc0;
   std::uint8_t vc = 0;
-  TileId issuer = 0;
-  std::vector<TileId> targets;
-  std::vector<Cycle> target_cycles;       ///< A head flit's flight to each.
-  std::vector<Hop> outbound;              ///< For a unicast.
-  std::vector<Branch> tree;               ///< For a multicast.
-  std::vector<std::vector<Hop>> replies;  ///< From each target.
-  std::vector<LinkId> data_links;
+  device::TileId issuer = 0;
+  std::vector<device::TileId> targets;
+  std::vector<Cycle> target_cycles;               ///< A head flit's flight to each.
+  std::vector<device::Hop> outbound;              ///< For a unicast.
+  std::vector<device::Branch> tree;               ///< For a multicast.
+  std::vector<std::vector<device::Hop>> replies;  ///< From each target.
+  std::vector<device::LinkId> data_links;
 
   /// DRAM channels, numbered chip after chip; kNone for L1.
-  std::uint32_t source_channel = kNone;
-  std::uint32_t sink_channel = kNone;
+  std::uint32_t source_channel = program::kNone;
+  std::uint32_t sink_channel = program::kNone;
   double link_cycles_per_flit = 0;
   double source_cycles_per_flit = 0;
   double sink_cycles_per_flit = 0;
@@ -35,7 +35,7 @@ struct Flow {
   double request_cycles = 0;  ///< The shortest interval between reads at the target.
   Cycle reservation_cycles = 0;
 
-  TileId source() const { return kind == TransferKind::read ? targets.front() : issuer; }
+  device::TileId source() const { return kind == TransferKind::read ? targets.front() : issuer; }
   Cycle delivery_latency_cycles() const { return reservation_cycles + outbound_cycles; }
   Cycle data_flight_cycles() const {
     return kind == TransferKind::read ? reply_cycles : outbound_cycles;
@@ -52,9 +52,10 @@ struct Packets {
   std::int64_t flits() const { return data_flits() + count; }
 };
 
-Packets cut_into_packets(std::int64_t bytes, std::int64_t packet_bytes, const Constants& constants);
+Packets cut_into_packets(std::int64_t bytes, std::int64_t packet_bytes,
+                         const device::Constants& constants);
 
-inline Packets packets_of(const Transfer& transfer, const Constants& constants) {
+inline Packets packets_of(const program::Transfer& transfer, const device::Constants& constants) {
   return cut_into_packets(transfer.atomic ? 0 : transfer.bytes, transfer.packet_bytes, constants);
 }
 
@@ -64,17 +65,17 @@ double source_cycles(const Flow& flow, const Packets& packets);
 /// Makes each flow on first use, so cost follows traffic and not the size of the system.
 class Flows {
  public:
-  explicit Flows(const Program& program)
+  explicit Flows(const program::Program& program)
       : program_(program),
         device_(program.device()),
         recent_bits_(program.chips.size() > 8 ? 8 : 12) {}
 
   /// `target` is a tile, or a multicast's rectangle.
-  std::uint32_t find(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer,
+  std::uint32_t find(TransferKind kind, Noc noc, std::uint8_t vc, device::TileId issuer,
                      std::uint32_t target);
 
   /// A send begins as a write to the first stop of its route.
-  std::uint32_t first_of(const Transfer& transfer, TileId issuer) {
+  std::uint32_t first_of(const program::Transfer& transfer, device::TileId issuer) {
     if (transfer.kind == TransferKind::send) {
       return find(TransferKind::write, transfer.noc, transfer.vc, issuer,
                   program_.route(transfer).front().to);
@@ -85,16 +86,19 @@ class Flows {
   }
 
   const Flow& operator[](std::uint32_t id) const { return flows_[id]; }
-  std::vector<LinkId> take_data_links(std::uint32_t id) { return std::move(flows_[id].data_links); }
+  std::vector<device::LinkId> take_data_links(std::uint32_t id) {
+    return std::move(flows_[id].data_links);
+  }
   std::uint32_t size() const { return static_cast<std::uint32_t>(flows_.size()); }
 
  private:
-  Flow make(TransferKind kind, Noc noc, std::uint8_t vc, TileId issuer, std::uint32_t target) const;
+  Flow make(TransferKind kind, Noc noc, std::uint8_t vc, device::TileId issuer,
+            std::uint32_t target) const;
   void set_paths(Flow& flow, std::uint32_t target) const;
   void set_memories(Flow& flow) const;
 
-  const Program& program_;
-  const Device& device_;
+  const program::Program& program_;
+  const device::Device& device_;
   std::vector<Flow> flows_;
   std::unordered_map<std::uint64_t, std::uint32_t> ids_;
   // A direct-mapped cache of ids_, whose own lookups divide and chase pointers.
@@ -102,4 +106,4 @@ class Flows {
   std::vector<std::pair<std::uint64_t, std::uint32_t>> recent_{1U << recent_bits_, {UINT64_MAX, 0}};
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-namespace npe::detail {
+namespace npe::detail::engine {
 namespace {
 
 // When each resource that a transfer passes is next free.
@@ -42,8 +42,8 @@ Timing time_read(const Flow& flow, const Packets& packets, double now, Clocks cl
   return timing;
 }
 
-Timing time_write(const Flow& flow, const Flight& transfer, const Constants& constants, double now,
-                  Clocks clocks) {
+Timing time_write(const Flow& flow, const Flight& transfer, const device::Constants& constants,
+                  double now, Clocks clocks) {
   const Packets& packets = transfer.packets;
   const double reservation = real(flow.reservation_cycles);
   const bool reserves_each_packet = !transfer.linked && !transfer.tree_is_held;
@@ -56,7 +56,7 @@ Timing time_write(const Flow& flow, const Flight& transfer, const Constants& con
 
   const double flight = real(flow.outbound_cycles);
   timing.data_end = timing.departed + flight;
-  if (flow.sink_channel != kNone) {
+  if (flow.sink_channel != program::kNone) {
     clocks.far_end = std::max(clocks.far_end, timing.data_start + flight) +
                      (real(packets.data_flits()) * flow.sink_cycles_per_flit);
     const double buffered = constants.dram_queue_bytes / constants.dram_bytes_per_cycle;
@@ -76,7 +76,7 @@ Timing time_write(const Flow& flow, const Flight& transfer, const Constants& con
   return timing;
 }
 
-Timing time_transfer(const Flow& flow, const Flight& transfer, const Constants& constants,
+Timing time_transfer(const Flow& flow, const Flight& transfer, const device::Constants& constants,
                      Cycle now, Clocks clocks) {
   return flow.kind == TransferKind::read ? time_read(flow, transfer.packets, real(now), clocks)
                                          : time_write(flow, transfer, constants, real(now), clocks);
@@ -86,7 +86,7 @@ Cycle cycle(double time) { return static_cast<Cycle>(time); }
 
 }  // namespace
 
-Cycle idle_cycles(const Flow& flow, const Flight& transfer, const Constants& constants) {
+Cycle idle_cycles(const Flow& flow, const Flight& transfer, const device::Constants& constants) {
   double sender = 0;
   double far_end = 0;
   double receiver = 0;
@@ -104,18 +104,19 @@ const IdealNetwork::LastClocks& IdealNetwork::clocks_of(const Flight& transfer) 
   if (last.processor == transfer.step.processor) return last;
   const Flow& flow = shared_.flows[transfer.flow];
   const bool is_read = flow.kind == TransferKind::read;
-  const LinkId own_port = link_id(flow.issuer, flow.noc, Port::in);
+  const device::LinkId own_port = device::link_id(flow.issuer, flow.noc, device::Port::in);
   const std::uint32_t channel = is_read ? flow.source_channel : flow.sink_channel;
   last.processor = transfer.step.processor;
   last.clocks = {
       &clock(transfer, Resource::commands, own_port),
-      channel == kNone
-          ? &clock(transfer, Resource::responses, link_id(flow.targets.front(), flow.noc, Port::in))
+      channel == program::kNone
+          ? &clock(transfer, Resource::responses,
+                   device::link_id(flow.targets.front(), flow.noc, device::Port::in))
           : &clock(transfer, Resource::dram, channel),
       &clock(transfer, is_read ? Resource::incoming_data : Resource::incoming_acks, own_port)};
   last.l1_clocks = {
       &clock(transfer, Resource::l1, flow.issuer),
-      channel == kNone ? &clock(transfer, Resource::l1, flow.targets.front()) : nullptr};
+      channel == program::kNone ? &clock(transfer, Resource::l1, flow.targets.front()) : nullptr};
   return last;
 }
 
@@ -131,11 +132,12 @@ bool IdealNetwork::submit(std::uint32_t id, Cycle now) {
   transfer.data_end = cycle(timing.data_end);
   transfer.completed = cycle(timing.completed);
   // A send reaches the network through its router, which passes no answer back.
-  const bool is_accepted = cycle(timing.accepted) <= now && transfer.leg == kNone;
+  const bool is_accepted = cycle(timing.accepted) <= now && transfer.leg == program::kNone;
   if (!is_accepted) shared_.queue.schedule(cycle(timing.accepted), EventKind::accepted, id);
 
-  const Constants& constants = shared_.constants;
-  const int nocs = std::popcount(nocs_used_[transfer.step.processor] |= 1U << index_of(flow.noc));
+  const device::Constants& constants = shared_.constants;
+  const int nocs =
+      std::popcount(nocs_used_[transfer.step.processor] |= 1U << device::index_of(flow.noc));
   const double most_l1_rate = 2 * nocs * constants.flit_bytes * constants.link_flits_per_cycle;
   if (most_l1_rate > constants.l1_total_bytes_per_cycle) {
     shared_.queue.schedule(cycle(is_read ? timing.data_end : timing.departed), EventKind::source,
@@ -149,7 +151,7 @@ bool IdealNetwork::submit(std::uint32_t id, Cycle now) {
 // L1s are booked now and not at the call, or reads that are issued far ahead would hold up writes.
 void IdealNetwork::resume(std::uint32_t id, Cycle now) {
   const Flight& transfer = shared_.flights[id];
-  const Constants& constants = shared_.constants;
+  const device::Constants& constants = shared_.constants;
   const double l1_cycles = real(transfer.packets.data_flits()) * constants.flit_bytes /
                            constants.l1_total_bytes_per_cycle;
   Cycle delay = 0;
@@ -167,8 +169,8 @@ void IdealNetwork::finish(std::uint32_t id, Cycle departed, Cycle delay) {
   transfer.data_end += delay;
   EventQueue& queue = shared_.queue;
   if (flow.kind != TransferKind::read) queue.schedule(departed + delay, EventKind::departed, id);
-  if (transfer.leg != kNone) queue.schedule(transfer.data_end, EventKind::delivered, id);
-  if (transfer.semaphore != kNone) {
+  if (transfer.leg != program::kNone) queue.schedule(transfer.data_end, EventKind::delivered, id);
+  if (transfer.semaphore != program::kNone) {
     for (std::size_t i = 0; i < flow.targets.size(); ++i) {
       const Cycle arrival = transfer.data_end - flow.outbound_cycles + flow.target_cycles[i];
       shared_.signal(transfer, flow.targets[i], arrival);
@@ -177,4 +179,4 @@ void IdealNetwork::finish(std::uint32_t id, Cycle departed, Cycle delay) {
   queue.schedule(transfer.completed + delay, EventKind::completed, id);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

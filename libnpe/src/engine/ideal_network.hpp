@@ -6,10 +6,10 @@
 
 #include "engine/shared_state.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// The time from issue to completion of a transfer that has the chip to itself.
-Cycle idle_cycles(const Flow& flow, const Flight& transfer, const Constants& constants);
+Cycle idle_cycles(const Flow& flow, const Flight& transfer, const device::Constants& constants);
 
 /// The `none` model. Each processor has its own copy of every port, L1 and DRAM channel, so its
 /// transfers queue behind each other and never behind another processor's.
@@ -39,7 +39,7 @@ class IdealNetwork final : public Carrier {
 
   // Looking the clocks up for every transfer would take a fifth of this model's time.
   struct LastClocks {
-    std::uint32_t processor = kNone;
+    std::uint32_t processor = program::kNone;
     std::array<double*, 3> clocks{};
     std::array<double*, 2> l1_clocks{};  // Null at DRAM.
   };
@@ -54,4 +54,4 @@ class IdealNetwork final : public Carrier {
   std::unordered_map<std::uint64_t, double> clocks_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// Objects addressed by small ids that are reused, so a long run stops allocating.
 /// add() invalidates references.
@@ -30,4 +30,4 @@ class Pool {
   std::vector<std::uint32_t> free_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 Processors::Processors(SharedState& shared, Carrier& network, FabricRouters& fabric,
                        Outcome& outcome, const EngineOptions& options, std::span<State> states,
@@ -19,7 +19,7 @@ Processors::Processors(SharedState& shared, Carrier& network, FabricRouters& fab
       options_(options),
       states_(states.data()) {
   for (const std::uint32_t id : own) {
-    const Processor& processor = shared.program.processors[id];
+    const program::Processor& processor = shared.program.processors[id];
     shared.queue.schedule(processor.start, EventKind::processor, id);
     if (options.keep_details) outcome.processors[id].step_times.reserve(processor.steps.size());
   }
@@ -31,7 +31,7 @@ void Processors::DoneInOrder::add(std::int64_t serial) {
 }
 
 inline bool Processors::read_next_step(std::uint32_t id) {
-  StepCursor& cursor = states_[id].cursor;
+  program::StepCursor& cursor = states_[id].cursor;
   const std::uint32_t read = cursor.index() + 1;
   while (options_.follows != nullptr &&
          (*options_.follows)[id].load(std::memory_order_acquire) <= read)
@@ -61,7 +61,7 @@ void Processors::run(std::uint32_t id, Cycle now) {
 // Returns when the step's computing and call are over.
 Cycle Processors::enter(std::uint32_t id, Cycle now) {
   State& state = states_[id];
-  const Step& step = state.cursor.step();
+  const program::Step& step = state.cursor.step();
   ProcessorOutcome& result = outcome_.processors[id];
   const Cycle compute_cycles =
       step.compute_cycles + std::exchange(state.exit_cycles, step.exit_cycles());
@@ -83,29 +83,30 @@ void Processors::leave(std::uint32_t id, Cycle now) {
   if (options_.on_stall) options_.on_stall({id, state.cursor.index()}, now - state.blocked_since);
 }
 
-Processors::CounterUse Processors::counter_use(std::uint32_t id, const Step& step) const {
-  const TileId tile = shared_.program.processors[id].tile;
-  if (const auto* wait = step.as<SemaphoreWait>())
+Processors::CounterUse Processors::counter_use(std::uint32_t id, const program::Step& step) const {
+  const device::TileId tile = shared_.program.processors[id].tile;
+  if (const auto* wait = step.as<program::SemaphoreWait>())
     return {shared_.semaphore_at(tile, wait->semaphore), wait->count};
-  if (const auto* signal = step.as<SemaphoreSignal>())
+  if (const auto* signal = step.as<program::SemaphoreSignal>())
     return {shared_.semaphore_at(tile, signal->semaphore), 1};
-  const auto& use = std::get<QueueStep>(step.effect);
-  const bool is_room = use.call == QueueCall::reserve || use.call == QueueCall::pop;
+  const auto& use = std::get<program::QueueStep>(step.effect);
+  const bool is_room =
+      use.call == program::QueueCall::reserve || use.call == program::QueueCall::pop;
   return {is_room ? SharedState::room_of(use.queue) : SharedState::data_of(use.queue), use.slots};
 }
 
 bool Processors::can_go_on(std::uint32_t id) {
   State& state = states_[id];
-  const Step& step = state.cursor.step();
-  if (const auto* transfer = step.as<Transfer>()) {
-    const BufferState& buffer = state.nocs[index_of(transfer->noc)][transfer->buffer()];
+  const program::Step& step = state.cursor.step();
+  if (const auto* transfer = step.as<program::Transfer>()) {
+    const BufferState& buffer = state.nocs[device::index_of(transfer->noc)][transfer->buffer()];
     return buffer.accepted == buffer.issued || shared_.program.open_loop();
   }
-  if (const auto* barrier = step.as<Barrier>()) {
-    NocState& noc = state.nocs[index_of(barrier->noc)];
+  if (const auto* barrier = step.as<program::Barrier>()) {
+    NocState& noc = state.nocs[device::index_of(barrier->noc)];
     const BufferState& buffer = noc[barrier->buffer()];
     const DoneInOrder& done =
-        barrier->awaited == Awaited::departures ? noc.departed : buffer.completed;
+        barrier->awaited == program::Awaited::departures ? noc.departed : buffer.completed;
     return buffer.issued - done.count() <= barrier->skips_latest;
   }
   if (!step.waits_for_others()) return true;
@@ -116,19 +117,19 @@ bool Processors::can_go_on(std::uint32_t id) {
   return false;
 }
 
-void Processors::perform(std::uint32_t id, const Step& step, Cycle now) {
-  if (const auto* transfer = step.as<Transfer>()) return issue(id, *transfer, now);
+void Processors::perform(std::uint32_t id, const program::Step& step, Cycle now) {
+  if (const auto* transfer = step.as<program::Transfer>()) return issue(id, *transfer, now);
   State& state = states_[id];
   const TimeSplit& time = outcome_.processors[id].time;
   if (step.waits_for_others()) {
     const CounterUse use = counter_use(id, step);
     shared_.counter(use.counter).value -= use.count;
-  } else if (step.is<SemaphoreSignal>() || step.is<QueueStep>()) {
+  } else if (step.is<program::SemaphoreSignal>() || step.is<program::QueueStep>()) {
     const CounterUse use = counter_use(id, step);
     raise(use.counter, use.count, {{id, state.cursor.index()}}, now);
-  } else if (step.is<ZoneBegin>()) {
+  } else if (step.is<program::ZoneBegin>()) {
     state.open_zones.push_back(time);
-  } else if (const auto* end = step.as<ZoneEnd>()) {
+  } else if (const auto* end = step.as<program::ZoneEnd>()) {
     ZoneOutcome& zone = zones_[end->zone];
     const TimeSplit& before = state.open_zones.back();
     ++zone.count;
@@ -139,8 +140,8 @@ void Processors::perform(std::uint32_t id, const Step& step, Cycle now) {
   }
 }
 
-void Processors::issue(std::uint32_t id, const Transfer& transfer, Cycle now) {
-  NocState& noc = states_[id].nocs[index_of(transfer.noc)];
+void Processors::issue(std::uint32_t id, const program::Transfer& transfer, Cycle now) {
+  NocState& noc = states_[id].nocs[device::index_of(transfer.noc)];
   BufferState& buffer = noc[transfer.buffer()];
   if (transfer.posted) buffer.completed.add(buffer.issued);
 
@@ -178,10 +179,10 @@ void Processors::raise(std::uint32_t counter, std::int64_t count, const Release&
 void Processors::on_transfer(EventKind kind, const Flight& flight, Cycle now) {
   if (!flight.is_processors_own()) return;
   State& state = states_[flight.step.processor];
-  NocState& noc = state.nocs[index_of(flight.noc)];
+  NocState& noc = state.nocs[device::index_of(flight.noc)];
   const bool completes = kind == EventKind::completed;
   if (kind == EventKind::accepted) ++noc[flight.buffer].accepted;
-  if (kind == EventKind::departed && flight.buffer == CommandBuffer::writes)
+  if (kind == EventKind::departed && flight.buffer == program::CommandBuffer::writes)
     noc.departed.add(flight.serial);
   if (completes && !flight.posted) noc[flight.buffer].completed.add(flight.serial);
   if (!state.blocked) return;
@@ -191,19 +192,19 @@ void Processors::on_transfer(EventKind kind, const Flight& flight, Cycle now) {
 }
 
 std::string Processors::describe_wait(std::uint32_t id) const {
-  const Program& program = shared_.program;
-  const Processor& processor = program.processors[id];
-  const Step& step = states_[id].cursor.step();
+  const program::Program& program = shared_.program;
+  const program::Processor& processor = program.processors[id];
+  const program::Step& step = states_[id].cursor.step();
   const Coord at = shared_.device.coord(processor.tile);
   std::string awaited = "its transfers";
-  if (const auto* wait = step.as<SemaphoreWait>()) {
+  if (const auto* wait = step.as<program::SemaphoreWait>()) {
     const bool is_named = wait->semaphore < program.semaphore_names.size();
     awaited = is_named ? fmt::format("semaphore '{}'", program.semaphore_names[wait->semaphore])
                        : "a semaphore";
-  } else if (const auto* use = step.as<QueueStep>()) {
-    awaited =
-        fmt::format("{} slots in queue '{}'", use->call == QueueCall::reserve ? "free" : "filled",
-                    program.queues[use->queue].name);
+  } else if (const auto* use = step.as<program::QueueStep>()) {
+    awaited = fmt::format("{} slots in queue '{}'",
+                          use->call == program::QueueCall::reserve ? "free" : "filled",
+                          program.queues[use->queue].name);
   }
   if (step.waits_for_others()) {
     const CounterUse use = counter_use(id, step);
@@ -232,4 +233,4 @@ void Processors::close() {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

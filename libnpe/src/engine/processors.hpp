@@ -13,7 +13,7 @@
 #include "engine/shared_state.hpp"
 #include "program/step_cursor.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// Runs the steps of one chip's processors. A processor blocks in a wait, or when the command
 /// buffer that a transfer needs still holds the one before.
@@ -58,7 +58,7 @@ class Processors {
     DoneInOrder departed;  // Of the writes.
     bool holds_tree = false;
 
-    BufferState& operator[](CommandBuffer buffer) {
+    BufferState& operator[](program::CommandBuffer buffer) {
       return buffers[static_cast<std::size_t>(buffer)];
     }
   };
@@ -69,13 +69,13 @@ class Processors {
     std::int64_t count = 0;
   };
 
-  CounterUse counter_use(std::uint32_t id, const Step& step) const;
+  CounterUse counter_use(std::uint32_t id, const program::Step& step) const;
   bool read_next_step(std::uint32_t id);
   Cycle enter(std::uint32_t id, Cycle now);
   bool can_go_on(std::uint32_t id);
   void leave(std::uint32_t id, Cycle now);
-  void perform(std::uint32_t id, const Step& step, Cycle now);
-  void issue(std::uint32_t id, const Transfer& transfer, Cycle now);
+  void perform(std::uint32_t id, const program::Step& step, Cycle now);
+  void issue(std::uint32_t id, const program::Transfer& transfer, Cycle now);
   void unblock_if_ready(std::uint32_t id, const Release& by, Cycle now);
 
   SharedState& shared_;
@@ -88,16 +88,17 @@ class Processors {
 };
 
 struct Processors::State {
-  State(const Program& program, const Processor& processor) : cursor(program, processor) {}
+  State(const program::Program& program, const program::Processor& processor)
+      : cursor(program, processor) {}
 
-  StepCursor cursor;
+  program::StepCursor cursor;
   bool entered = false;  // The step's computing and call are over.
   bool blocked = false;
   Cycle blocked_since = 0;
   Cycle exit_cycles = 0;  // Of the step before.
   Release released_by;
-  std::array<NocState, kMostNocs> nocs;
+  std::array<NocState, device::kMostNocs> nocs;
   std::vector<TimeSplit> open_zones;  // The processor's times when each began.
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

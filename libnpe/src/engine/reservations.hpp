@@ -7,7 +7,7 @@
 
 #include "engine/shared_state.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// Multicast path reservation: a sender gets its whole tree or nothing, and after a refusal tries
 /// again with randomised exponential backoff.
@@ -27,13 +27,13 @@ class Reservations {
 
  private:
   struct Sender {  // NOLINT(bugprone-random-generator-seed): runs must repeat.
-    std::uint32_t held_flow = kNone;
+    std::uint32_t held_flow = program::kNone;
     int refusals = 0;
     std::minstd_rand random;
   };
 
   struct Claim {
-    std::uint32_t sender = kNone;
+    std::uint32_t sender = program::kNone;
     Cycle until = 0;
   };
 
@@ -42,4 +42,4 @@ class Reservations {
   std::unordered_map<std::uint32_t, Sender> senders_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

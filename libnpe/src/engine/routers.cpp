@@ -3,7 +3,7 @@
 #include <bit>
 #include <utility>
 
-namespace npe::detail {
+namespace npe::detail::engine {
 namespace {
 
 // `condition ? chosen : otherwise`, in a form that compilers do not turn into a branch.
@@ -23,8 +23,9 @@ Routers::Routers(SharedState& shared, Terminals& terminals, bool moves_single_fl
       queue_(shared.queue),
       terminals_(terminals),
       buffer_flits_(static_cast<std::int32_t>(shared.constants.vc_buffer_flits)),
-      credit_cycles_(whole_cycles(shared.constants.credit_cycles)),
-      flit_fraction_(whole_cycles((1 << kFractionBits) / shared.constants.link_flits_per_cycle)),
+      credit_cycles_(device::whole_cycles(shared.constants.credit_cycles)),
+      flit_fraction_(
+          device::whole_cycles((1 << kFractionBits) / shared.constants.link_flits_per_cycle)),
       ring_slots_(std::bit_ceil(static_cast<std::uint32_t>(buffer_flits_))),
       is_dynamic_(shared.constants.dynamic_channels > 0),
       is_oldest_first_(shared.constants.oldest_first > 0),
@@ -38,27 +39,28 @@ Routers::Routers(SharedState& shared, Terminals& terminals, bool moves_single_fl
   add_lane(0, Role::buffer);  // kNoLane: always empty, so it never moves and always has room.
 }
 
-LaneId Routers::add_lane(LinkId link, Role role) {
+LaneId Routers::add_lane(device::LinkId link, Role role) {
   const auto id = static_cast<LaneId>(lanes_.size());
-  const Constants& constants = shared_.constants;
+  const device::Constants& constants = shared_.constants;
   Lane& lane = lanes_.emplace_back();
   lane.link = link;
   lane.room = buffer_flits_;
-  lane.latency =
-      static_cast<std::uint32_t>(is_niu(link) ? constants.niu_cycles : constants.hop_cycles);
+  lane.latency = static_cast<std::uint32_t>(device::is_niu(link) ? constants.niu_cycles
+                                                                 : constants.hop_cycles);
   lane.role = role;
-  queues_.push_back({.first_slot = kNone, .first_of_group = id});
+  queues_.push_back({.first_slot = program::kNone, .first_of_group = id});
   return id;
 }
 
-std::uint32_t Routers::add_path(const std::vector<Hop>& hops, std::uint32_t vc, int group_size) {
+std::uint32_t Routers::add_path(const std::vector<device::Hop>& hops, std::uint32_t vc,
+                                int group_size) {
   const auto path = static_cast<std::uint32_t>(paths_.size());
-  for (const Hop& hop : hops) {
-    const LinkId link = hop.link - shared_.first_link();
+  for (const device::Hop& hop : hops) {
+    const device::LinkId link = hop.link - shared_.first_link();
     const std::size_t side = (std::size_t{link} * 2) + (hop.past_dateline ? 1 : 0);
     LaneId& lane = lane_of_vc_[(side * vcs_per_side_) + vc];
     if (lane == kNoLane) {
-      const Role role = port_of(hop.link) == Port::out ? Role::exit : Role::buffer;
+      const Role role = device::port_of(hop.link) == device::Port::out ? Role::exit : Role::buffer;
       lane = static_cast<LaneId>(lanes_.size());
       for (int i = 0; i < group_size; ++i) {
         const LaneId member = add_lane(link, role);
@@ -71,11 +73,11 @@ std::uint32_t Routers::add_path(const std::vector<Hop>& hops, std::uint32_t vc, 
   return path;
 }
 
-std::uint32_t Routers::add_request_path(const std::vector<Hop>& hops, std::uint8_t vc) {
+std::uint32_t Routers::add_request_path(const std::vector<device::Hop>& hops, std::uint8_t vc) {
   return is_dynamic_ ? add_path(hops, 0, shared_.device.request_choices()) : add_path(hops, vc, 1);
 }
 
-std::uint32_t Routers::add_response_path(const std::vector<Hop>& hops) {
+std::uint32_t Routers::add_response_path(const std::vector<device::Hop>& hops) {
   return add_path(hops, vcs_per_side_ - 1, shared_.device.response_choices());
 }
 
@@ -87,7 +89,7 @@ LaneId Routers::add_entry(std::uint32_t source) {
 
 // Each branch has a lane that holds the units waiting to cross its link. Siblings get consecutive
 // ids, so a parent needs only the first and their number.
-LaneId Routers::add_tree(const std::vector<Branch>& tree, std::uint32_t source) {
+LaneId Routers::add_tree(const std::vector<device::Branch>& tree, std::uint32_t source) {
   std::vector<std::vector<std::uint32_t>> children(tree.size());
   for (std::uint32_t i = 1; i < tree.size(); ++i) children[tree[i].parent].push_back(i);
   std::vector<LaneId> lane_of(tree.size());
@@ -119,7 +121,7 @@ void Routers::reopen(LaneId exit, Cycle time) {
 
 void Routers::push_behind(LaneId id, const QueuedUnit& queued) {
   std::uint32_t& first = queues_[id].first_slot;
-  if (first == kNone) {
+  if (first == program::kNone) {
     first = static_cast<std::uint32_t>(backlog_.size());
     backlog_.resize(backlog_.size() + ring_slots_);
   }
@@ -140,7 +142,7 @@ inline Cycle Routers::occupy(Link& link, LaneId user, int flits, Cycle earliest,
 }
 
 // Returns kNever if all the cycles ahead are taken.
-inline Cycle Routers::book(LinkId link, std::uint64_t& port, Cycle now) {
+inline Cycle Routers::book(device::LinkId link, std::uint64_t& port, Cycle now) {
   std::uint64_t& taken = bookings_[link].link.from(now);
   const int wait = std::countr_one(taken | port);
   if (wait >= 48) return kNever;
@@ -173,12 +175,12 @@ inline Cycle Routers::book(LinkId link, std::uint64_t& port, Cycle now) {
   wake(id, now);
 }
 
-void Routers::begin_wait(LinkId link, Cycle now) {
+void Routers::begin_wait(device::LinkId link, Cycle now) {
   if (waiting_heads_[link].count++ > 0) return;
   waiting_heads_[link].since = std::max(now, std::exchange(links_[link].counted_until, kNever));
 }
 
-void Routers::end_wait(LinkId link, Cycle time) {
+void Routers::end_wait(device::LinkId link, Cycle time) {
   WaitingHeads& heads = waiting_heads_[link];
   if (--heads.count > 0) return;
   links_[link].counted_until = std::max(heads.since, time);
@@ -232,7 +234,7 @@ LaneId Routers::free_lane(LaneId first, LaneId asker) {
   return kNoLane;
 }
 
-void Routers::contend(LaneId id, LinkId link, Cycle now) {
+void Routers::contend(LaneId id, device::LinkId link, Cycle now) {
   const Cycle free = std::max(now, links_[link].free_fraction >> kFractionBits);
   if (contenders_[link].empty()) {
     queue_.schedule(free, EventKind::arbiter, link);
@@ -242,7 +244,7 @@ void Routers::contend(LaneId id, LinkId link, Cycle now) {
   contenders_[link].push_back(id);
 }
 
-void Routers::arbitrate(LinkId link, Cycle now) {
+void Routers::arbitrate(device::LinkId link, Cycle now) {
   std::vector<LaneId>& contenders = contenders_[link];
   // A packet whose input port is busy with another would leave the link idle.
   const auto oldest = std::ranges::min_element(contenders, {}, [&](LaneId id) {
@@ -340,4 +342,4 @@ void Routers::move_in_tree(LaneId id, Cycle now) {
   pop(id, unit, start, now);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -25,7 +25,7 @@
 // as good as random. So forward() and wake() compute with conditions rather than branch on them,
 // and lane 0 is a harmless stand-in for "no lane".
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 using LaneId = std::uint32_t;
 
@@ -61,8 +61,8 @@ class Terminals {
   virtual void sent(std::uint32_t source, Unit unit, Cycle start, Cycle now) = 0;
   /// A unit takes the last link at `start`. Returns when `exit` may take the next one, or kNever
   /// to close it until reopen(). `receiver` numbers a multicast's targets.
-  virtual Cycle receive(LaneId exit, LinkId link, std::uint32_t receiver, Unit unit, Cycle start,
-                        Cycle now) = 0;
+  virtual Cycle receive(LaneId exit, device::LinkId link, std::uint32_t receiver, Unit unit,
+                        Cycle start, Cycle now) = 0;
   /// When its transfer was issued.
   virtual Cycle birth_of(Unit unit) const = 0;
 };
@@ -73,12 +73,12 @@ class Routers {
 
   /// A path on the request channel `vc`, unless those are dynamic; or on whichever response channel
   /// is free at each hop.
-  std::uint32_t add_request_path(const std::vector<Hop>& hops, std::uint8_t vc);
-  std::uint32_t add_response_path(const std::vector<Hop>& hops);
+  std::uint32_t add_request_path(const std::vector<device::Hop>& hops, std::uint8_t vc);
+  std::uint32_t add_response_path(const std::vector<device::Hop>& hops);
   /// A lane for `source` to offer its units to.
   LaneId add_entry(std::uint32_t source);
   /// The entry of a tree with lanes of its own. Path reservation keeps trees apart.
-  LaneId add_tree(const std::vector<Branch>& tree, std::uint32_t source);
+  LaneId add_tree(const std::vector<device::Branch>& tree, std::uint32_t source);
 
   /// An entry takes one unit at a time. A tree's entry needs no `path`.
   void offer(LaneId entry, Unit unit, std::uint32_t path, Cycle arrival) {
@@ -89,9 +89,9 @@ class Routers {
   /// Handles an EventKind::lane.
   void forward(LaneId id, Cycle now);
   /// Handles an EventKind::arbiter.
-  void arbitrate(LinkId link, Cycle now);
+  void arbitrate(device::LinkId link, Cycle now);
 
-  Cycle contended_cycles(LinkId link) const { return links_[link].tally >> kUserBits; }
+  Cycle contended_cycles(device::LinkId link) const { return links_[link].tally >> kUserBits; }
 
  private:
   static constexpr LaneId kNoLane = 0;
@@ -109,7 +109,7 @@ class Routers {
     LaneId wanted = kNoLane;  // and the lane that stands there.
     LaneId next = kNoLane;    // The lane that the front packet holds; in a tree, the first child.
     LaneId holder = kNoLane;  // The lane whose packet holds this one.
-    LinkId link = 0;          // Into this lane; in a tree, out of it.
+    device::LinkId link = 0;  // Into this lane; in a tree, out of it.
     std::int32_t room = 0;
     std::uint32_t count = 0;
     std::uint32_t movable = 0;  // 1 if it has a unit but no event, and is in no list of waiters.
@@ -168,8 +168,8 @@ class Routers {
     Cycle since = 0;
   };
 
-  LaneId add_lane(LinkId link, Role role);
-  std::uint32_t add_path(const std::vector<Hop>& hops, std::uint32_t vc, int group_size);
+  LaneId add_lane(device::LinkId link, Role role);
+  std::uint32_t add_path(const std::vector<device::Hop>& hops, std::uint32_t vc, int group_size);
 
   [[gnu::always_inline]] void set_front(Lane& lane, Unit unit, std::uint32_t hop, Cycle arrival) {
     lane.ready = std::max(lane.ready, arrival);
@@ -199,13 +199,13 @@ class Routers {
   void push_behind(LaneId id, const QueuedUnit& queued);
   void pop(LaneId id, Unit unit, Cycle start, Cycle now);
   Cycle occupy(Link& link, LaneId user, int flits, Cycle earliest, Cycle now) const;
-  Cycle book(LinkId link, std::uint64_t& port, Cycle now);
+  Cycle book(device::LinkId link, std::uint64_t& port, Cycle now);
   LaneId free_lane(LaneId first, LaneId asker);
   void move(LaneId id, LaneId next_id, Cycle now);
   void move_in_tree(LaneId id, Cycle now);
-  void contend(LaneId id, LinkId link, Cycle now);
-  void begin_wait(LinkId link, Cycle now);
-  void end_wait(LinkId link, Cycle time);
+  void contend(LaneId id, device::LinkId link, Cycle now);
+  void begin_wait(device::LinkId link, Cycle now);
+  void end_wait(device::LinkId link, Cycle time);
   void count_waiters(LaneId first, int change);
   void wait_for_lane(LaneId id, Cycle now);
   void hand_over(LaneId id, Cycle time);
@@ -232,4 +232,4 @@ class Routers {
   std::vector<LaneId> paths_;                    // Lane after lane; a path's id is its first place.
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

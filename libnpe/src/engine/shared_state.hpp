@@ -10,18 +10,19 @@
 #include "engine/flows.hpp"
 #include "engine/pool.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// A transfer under way.
 struct Flight {
-  StepRef step;
+  program::StepRef step;
   std::uint32_t flow = 0;
-  std::uint32_t semaphore = kNone;  ///< Raised on each target when the last packet arrives.
+  std::uint32_t semaphore =
+      program::kNone;  ///< Raised on each target when the last packet arrives.
   // For a leg of a send: the use of a link that it leads to, and the one that it comes from.
-  std::uint32_t passage = kNone;
-  std::uint32_t brought_by = kNone;
-  std::uint32_t leg = kNone;
-  std::uint32_t address = kNone;
+  std::uint32_t passage = program::kNone;
+  std::uint32_t brought_by = program::kNone;
+  std::uint32_t leg = program::kNone;
+  std::uint32_t address = program::kNone;
   std::int64_t bytes = 0;
   Packets packets;
   bool posted = false;
@@ -29,7 +30,7 @@ struct Flight {
   bool tree_is_held = false;  ///< It follows a linked multicast.
   bool is_listed = true;
   Noc noc = Noc::noc0;
-  CommandBuffer buffer = CommandBuffer::writes;
+  program::CommandBuffer buffer = program::CommandBuffer::writes;
   std::int64_t serial = 0;  ///< How many its command buffer took before it.
 
   Cycle issued = 0;
@@ -42,7 +43,7 @@ struct Flight {
   Cycle completed = 0;
 
   /// Later legs of a send are issued by routers, which no processor waits for.
-  bool is_processors_own() const { return leg == kNone || leg == 0; }
+  bool is_processors_own() const { return leg == program::kNone || leg == 0; }
 };
 
 /// A core's copy of a semaphore, or the room or the data in a queue.
@@ -59,7 +60,7 @@ struct SignalUnderWay {
 /// What the parts of one chip's simulation share.
 struct SharedState {
   /// `of_queues` has the room and the data of each queue, on any chip.
-  explicit SharedState(const Program& simulated, std::uint32_t chip_index = 0,
+  explicit SharedState(const program::Program& simulated, std::uint32_t chip_index = 0,
                        std::span<Counter> of_queues = {})
       : program(simulated),
         device(simulated.device()),
@@ -69,8 +70,8 @@ struct SharedState {
         queue_counters(of_queues) {}
 
   // Programs number these chip after chip, and a chip's own tables start with its first.
-  std::uint32_t link_count() const { return device.tile_count() * kLinksPerTile; }
-  LinkId first_link() const { return chip * link_count(); }
+  std::uint32_t link_count() const { return device.tile_count() * device::kLinksPerTile; }
+  device::LinkId first_link() const { return chip * link_count(); }
   std::uint32_t channel_count() const {
     return static_cast<std::uint32_t>(device.dram_channels.size());
   }
@@ -79,7 +80,7 @@ struct SharedState {
   // Ids for counter().
   static std::uint32_t room_of(std::uint32_t queue) { return 2 * queue; }
   static std::uint32_t data_of(std::uint32_t queue) { return (2 * queue) + 1; }
-  std::uint32_t semaphore_at(TileId tile, std::uint32_t semaphore) {
+  std::uint32_t semaphore_at(device::TileId tile, std::uint32_t semaphore) {
     const auto [entry, is_new] = semaphore_ids.try_emplace(
         (std::uint64_t{tile} << 32U) | semaphore,
         static_cast<std::uint32_t>(queue_counters.size() + semaphores.size()));
@@ -91,14 +92,14 @@ struct SharedState {
   }
 
   /// The flight of a transfer that `issuer` issues now. Of a send, that is the first leg.
-  Flight flight_of(const Transfer& transfer, TileId issuer, Cycle now) {
+  Flight flight_of(const program::Transfer& transfer, device::TileId issuer, Cycle now) {
     const bool is_send = transfer.kind == TransferKind::send;
-    Transfer own = transfer;
+    program::Transfer own = transfer;
     if (is_send) own.bytes = program.route(transfer).front().bytes_of(transfer);
     return {.step = {},
             .flow = flows.first_of(transfer, issuer),
-            .semaphore = is_send ? kNone : transfer.semaphore,
-            .leg = is_send ? 0 : kNone,
+            .semaphore = is_send ? program::kNone : transfer.semaphore,
+            .leg = is_send ? 0 : program::kNone,
             .address = transfer.address,
             .bytes = own.bytes,
             .packets = packets_of(own, constants),
@@ -111,7 +112,7 @@ struct SharedState {
   }
 
   /// Raises a transfer's semaphore on a tile that it reaches at `time`.
-  void signal(const Flight& flight, TileId tile, Cycle time) {
+  void signal(const Flight& flight, device::TileId tile, Cycle time) {
     const Release by{flight.step, flight.flow,
                      static_cast<std::int32_t>(flows[flight.flow].delivery_latency_cycles())};
     queue.schedule(time, EventKind::semaphore,
@@ -125,9 +126,9 @@ struct SharedState {
             static_cast<std::int32_t>(flow.delivery_latency_cycles() + reply_cycles)};
   }
 
-  const Program& program;
-  const Device& device;
-  const Constants& constants;
+  const program::Program& program;
+  const device::Device& device;
+  const device::Constants& constants;
   std::uint32_t chip;
   std::uint32_t seed = 1;
   EventQueue queue;
@@ -156,4 +157,4 @@ class Carrier {
   virtual bool take_commands(Cycle /*now*/) { return false; }
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
 
-namespace npe::detail {
+namespace npe::detail::engine {
 namespace {
 
 class Sharing {
  public:
-  Sharing(const Program& program, std::span<const FlowUsers* const> chips)
+  Sharing(const program::Program& program, std::span<const FlowUsers* const> chips)
       : program_(program),
         chips_(chips),
         groups_(program.processors.size()),
@@ -42,32 +42,33 @@ class Sharing {
   }
 
   void claim(std::uint32_t& owner, std::uint32_t processor) {
-    if (owner != kNone && owner != processor) groups_.union_set(owner, processor);
+    if (owner != program::kNone && owner != processor) groups_.union_set(owner, processor);
     owner = processor;
   }
 
   void claim_ends() {
-    const Device& device = program_.device();
-    std::vector<std::uint32_t> tiles(program_.chips.size() * device.tile_count(), kNone);
-    std::vector<std::uint32_t> channels(program_.chips.size() * device.dram_channels.size(), kNone);
+    const device::Device& device = program_.device();
+    std::vector<std::uint32_t> tiles(program_.chips.size() * device.tile_count(), program::kNone);
+    std::vector<std::uint32_t> channels(program_.chips.size() * device.dram_channels.size(),
+                                        program::kNone);
     for (std::uint32_t i = 0; i < issues_.size(); ++i) claim(tiles[program_.processors[i].tile], i);
     for_each_flow([&](const Flow& flow, std::uint32_t user) {
       claim(tiles[flow.issuer], user);
-      for (const TileId tile : flow.targets) claim(tiles[tile], user);
+      for (const device::TileId tile : flow.targets) claim(tiles[tile], user);
       for (const std::uint32_t channel : {flow.source_channel, flow.sink_channel}) {
-        if (channel != kNone) claim(channels[channel], user);
+        if (channel != program::kNone) claim(channels[channel], user);
       }
     });
   }
 
   void claim_links() {
     const std::size_t tiles = program_.chips.size() * program_.device().tile_count();
-    std::vector<std::uint32_t> links(tiles * kLinksPerTile, kNone);
+    std::vector<std::uint32_t> links(tiles * device::kLinksPerTile, program::kNone);
     for_each_flow([&](const Flow& flow, std::uint32_t user) {
-      for (const Hop& hop : flow.outbound) claim(links[hop.link], user);
-      for (const Branch& branch : flow.tree) claim(links[branch.link], user);
-      for (const std::vector<Hop>& reply : flow.replies) {
-        for (const Hop& hop : reply) claim(links[hop.link], user);
+      for (const device::Hop& hop : flow.outbound) claim(links[hop.link], user);
+      for (const device::Branch& branch : flow.tree) claim(links[branch.link], user);
+      for (const std::vector<device::Hop>& reply : flow.replies) {
+        for (const device::Hop& hop : reply) claim(links[hop.link], user);
       }
     });
   }
@@ -79,7 +80,7 @@ class Sharing {
     return issuers;
   }
 
-  const Program& program_;
+  const program::Program& program_;
   std::span<const FlowUsers* const> chips_;
   boost::disjoint_sets_with_storage<> groups_;
   std::vector<bool> issues_;
@@ -87,8 +88,9 @@ class Sharing {
 
 }  // namespace
 
-std::vector<bool> find_contended(const Program& program, std::span<const FlowUsers* const> chips) {
+std::vector<bool> find_contended(const program::Program& program,
+                                 std::span<const FlowUsers* const> chips) {
   return Sharing(program, chips).contended();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

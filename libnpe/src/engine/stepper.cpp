@@ -2,26 +2,26 @@
 
 #include <fmt/format.h>
 
-namespace npe::detail {
+namespace npe::detail::engine {
 namespace {
 
-System one_chip(Device device, Model model) {
+device::System one_chip(device::Device device, Model model) {
   if (model == Model::none)
     throw InputError("the model 'none' has no routers to step; use 'fast' or 'detailed'");
   device.mesh = {};
-  return make_system(std::move(device));
+  return device::make_system(std::move(device));
 }
 
 void check_time(Cycle time, Cycle now) {
   if (time < now)
     throw InputError(fmt::format("cycle {} is in the past: the network is at cycle {}", time, now));
-  if (time > kMaxCycles)
-    throw InputError(fmt::format("cycle {} is past the limit of {}", time, kMaxCycles));
+  if (time > device::kMaxCycles)
+    throw InputError(fmt::format("cycle {} is past the limit of {}", time, device::kMaxCycles));
 }
 
 }  // namespace
 
-Stepper::Stepper(const Device& device, Model model)
+Stepper::Stepper(const device::Device& device, Model model)
     : assembler_(one_chip(device, model), false),
       shared_(assembler_.unfinished()),
       network_(shared_, model) {}
@@ -34,7 +34,7 @@ void Stepper::inject(Cycle time, Core core, std::uint64_t tag, const TransferOpt
   const std::tuple key{core.column, core.row, options.noc.value_or(Noc::noc0)};
   auto found = issuers_.find(key);
   if (found == issuers_.end()) {
-    const std::string name = fmt::format("NoC{}", index_of(std::get<Noc>(key)));
+    const std::string name = fmt::format("NoC{}", device::index_of(std::get<Noc>(key)));
     found = issuers_.emplace(key, Issuer{assembler_.kernel(core, name)}).first;
   }
   Issuer& issuer = found->second;
@@ -115,19 +115,20 @@ void Stepper::advance(Cycle limit, const Control& control) {
     }
     while (network_.take_commands(now())) run_cycle(now());
     const Cycle next = std::min(limit, shared_.queue.next_time());
-    if (next > kMaxCycles)
-      throw SimulationError(fmt::format("no transfer completes within {} cycles", kMaxCycles));
+    if (next > device::kMaxCycles)
+      throw SimulationError(
+          fmt::format("no transfer completes within {} cycles", device::kMaxCycles));
     run_cycle(next);
     deliver();
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine
 
 namespace npe {
 
 Network::Network(const Device& device, Model model)
-    : stepper_(std::make_unique<detail::Stepper>(device.data(), model)) {}
+    : stepper_(std::make_unique<detail::engine::Stepper>(device.data(), model)) {}
 Network::Network(Network&& other) noexcept = default;
 Network& Network::operator=(Network&& other) noexcept = default;
 Network::~Network() = default;
@@ -154,12 +155,12 @@ Cycle Network::now() const { return stepper_->now(); }
 std::int64_t Network::in_flight() const { return stepper_->in_flight(); }
 
 void Network::advance_to(Cycle time, const Control& control) {
-  stepper_->advance(std::min(time, detail::kNever - 1), control);
+  stepper_->advance(std::min(time, detail::engine::kNever - 1), control);
 }
 
 bool Network::advance_to_completion(const Control& control) {
   const bool has_any = in_flight() > 0;
-  stepper_->advance(detail::kNever, control);
+  stepper_->advance(detail::engine::kNever, control);
   return has_any;
 }
 

@@ -8,12 +8,12 @@
 #include "npe/network.hpp"
 #include "program/assembler.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// What an npe::Network holds: the flit network, with a caller in place of the processors.
 class Stepper {
  public:
-  Stepper(const Device& device, Model model);
+  Stepper(const device::Device& device, Model model);
 
   /// `call` adds the transfer to a kernel, which checks it as it would a program's.
   void inject(Cycle time, Core core, std::uint64_t tag, const TransferOptions& options,
@@ -40,7 +40,7 @@ class Stepper {
   void deliver();
   void check_not_held_up();
 
-  Assembler assembler_;
+  program::Assembler assembler_;
   SharedState shared_;
   FlitNetwork network_;
   std::map<std::tuple<int, int, Noc>, Issuer> issuers_;
@@ -52,4 +52,4 @@ class Stepper {
   bool is_advancing_ = false;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

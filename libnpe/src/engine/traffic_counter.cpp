@@ -5,7 +5,7 @@
 
 #include "engine/ideal_network.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 namespace {
 
 template <class Item>
@@ -21,7 +21,8 @@ void TrafficCounter::reserve(std::span<const std::uint32_t> processors) {
   if (!count_traffic_) return;
   std::size_t transfers = 0;
   for (const std::uint32_t id : processors)
-    transfers += std::ranges::count_if(shared_.program.processors[id].steps, &Step::is<Transfer>);
+    transfers += std::ranges::count_if(shared_.program.processors[id].steps,
+                                       &program::Step::is<program::Transfer>);
   delays_.reserve(transfers);
   if (outcome_.has_details) records_.reserve(transfers);
 }
@@ -58,14 +59,14 @@ void TrafficCounter::add(const Flight& transfer, Cycle completed) {
   totals.offered_in_network += flits * std::max(1.0, stream / idle_stream);
   totals.offered_at_source += flits * (1 + (static_cast<double>(delay) / idle_stream));
 
-  add_to_windows(transfer, whole_cycles(std::max(stream, idle_stream)));
+  add_to_windows(transfer, device::whole_cycles(std::max(stream, idle_stream)));
 
   if (!transfer.is_listed) return;
   if (transfer.is_processors_own()) delays_.push_back(delay);
   if (outcome_.has_details) {
     records_.push_back({transfer.step, transfer.flow, transfer.leg, transfer.bytes,
                         transfer.packets.flits(), transfer.issued, transfer.data_start,
-                        transfer.data_end, completed, delay, whole_cycles(idle_stream),
+                        transfer.data_end, completed, delay, device::whole_cycles(idle_stream),
                         flow.data_flight_cycles()});
   }
 }
@@ -95,15 +96,15 @@ void TrafficCounter::add_to_windows(const Flight& flight, Cycle stream_cycles) {
 }
 
 void TrafficCounter::spread(const Flow& flow, const Totals& totals) {
-  for (const LinkId id : flow.data_links) {
+  for (const device::LinkId id : flow.data_links) {
     LinkCounters& link = outcome_.links[id];
     link.flits += totals.flits;
-    link.offered_flits +=
-        port_of(id) == Port::in ? totals.offered_at_source : totals.offered_in_network;
+    link.offered_flits += device::port_of(id) == device::Port::in ? totals.offered_at_source
+                                                                  : totals.offered_in_network;
     if (flow.kind == TransferKind::multicast) link.multicast_flits += totals.flits;
   }
-  const auto add_control = [&](const std::vector<Hop>& path) {
-    for (const Hop& hop : path) {
+  const auto add_control = [&](const std::vector<device::Hop>& path) {
+    for (const device::Hop& hop : path) {
       outcome_.links[hop.link].flits += totals.control_flits;
       outcome_.links[hop.link].offered_flits += static_cast<double>(totals.control_flits);
     }
@@ -116,11 +117,11 @@ void TrafficCounter::spread(const Flow& flow, const Totals& totals) {
 
   const double offered_bytes = static_cast<double>(totals.bytes) * totals.offered_at_source /
                                static_cast<double>(totals.flits);
-  if (flow.source_channel != kNone) {
+  if (flow.source_channel != program::kNone) {
     outcome_.channels[flow.source_channel].read_bytes += totals.bytes;
     outcome_.channels[flow.source_channel].offered_bytes += offered_bytes;
   }
-  if (flow.sink_channel != kNone) {
+  if (flow.sink_channel != program::kNone) {
     outcome_.channels[flow.sink_channel].written_bytes += totals.bytes;
     outcome_.channels[flow.sink_channel].offered_bytes += offered_bytes;
   }
@@ -144,4 +145,4 @@ std::uint32_t TrafficCounter::close() {
   return first_flow;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -6,7 +6,7 @@
 #include "engine/engine.hpp"
 #include "engine/sharing.hpp"
 
-namespace npe::detail {
+namespace npe::detail::engine {
 
 /// Counts a chip's finished transfers per flow, and spreads the totals over links and DRAM channels
 /// once, at the end. Moving a unit therefore costs no counting.
@@ -55,4 +55,4 @@ class TrafficCounter {
   std::vector<TransferRecord> records_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::engine

@@ -11,7 +11,7 @@
 #include "support/thresholds.hpp"
 #include "whatif/change.hpp"
 
-namespace npe::detail {
+namespace npe::detail::findings {
 namespace {
 
 constexpr const char* kIfComputeKeepsUp =
@@ -20,7 +20,8 @@ constexpr const char* kIfComputeKeepsUp =
 // Each call costs more under the profiler, which makes some changes look better than they are.
 class Adviser {
  public:
-  Adviser(const LoadedOp& op, const Run& unchanged, const Excerpt* excerpt, const Control& control)
+  Adviser(const run::LoadedOp& op, const run::Run& unchanged, const Excerpt* excerpt,
+          const Control& control)
       : op_(op),
         excerpt_(excerpt),
         model_(unchanged.outcome.model),
@@ -36,7 +37,7 @@ class Adviser {
     if (trials.empty()) return;
     trials.emplace_back();  // No change.
     run_parallel(trials.size(), control_, [&](std::size_t i, const Control& own) {
-      trials[i].ends[0] = end_of(trials[i], Reading::likely, own);
+      trials[i].ends[0] = end_of(trials[i], run::Reading::likely, own);
     });
     Trial before = std::move(trials.back());
     trials.pop_back();
@@ -51,11 +52,12 @@ class Adviser {
     trials.push_back(std::move(before));
     run_parallel(2 * trials.size(), control_, [&](std::size_t i, const Control& own) {
       const std::size_t reading = 1 + (i % 2);
-      trials[i / 2].ends[reading] = end_of(trials[i / 2], static_cast<Reading>(reading), own);
+      trials[i / 2].ends[reading] = end_of(trials[i / 2], static_cast<run::Reading>(reading), own);
     });
     std::vector<std::optional<Advice>> advice(trials.size() - 1);
     if (excerpt_ != nullptr)
-      excerpt_cycles_ = end_of_reading(tried_, Reading::likely, op_.changes, model_, control_);
+      excerpt_cycles_ =
+          run::end_of_reading(tried_, run::Reading::likely, op_.changes, model_, control_);
     run_parallel(advice.size(), control_, [&](std::size_t i, const Control& own) {
       advice[i] = advice_of(trials[i], trials.back().ends, own);
     });
@@ -72,12 +74,12 @@ class Adviser {
     Ends ends{};
   };
 
-  Cycle end_of(const Trial& trial, Reading reading, const Control& control) const {
+  Cycle end_of(const Trial& trial, run::Reading reading, const Control& control) const {
     std::vector<Change> changes = op_.changes;
     changes.push_back({.no_profiler = true});
     changes.push_back(trial.candidate.change);
     try {
-      return end_of_reading(tried_, reading, changes, model_, control);
+      return run::end_of_reading(tried_, reading, changes, model_, control);
     } catch (const SimulationError&) {
       if (excerpt_ != nullptr) throw;
       return kFailed;  // The changed program is past a limit.
@@ -122,7 +124,7 @@ class Adviser {
     if (gain.range[0] < least_sure_speedup_) return std::nullopt;
     const auto [cycles, hides_waits] = time_after(trial.candidate.change, control);
     const bool is_conditional =
-        op_.program.has_unseen_consumer && op_.program.waits == Waits::inferred;
+        op_.program.has_unseen_consumer && op_.program.waits == program::Waits::inferred;
     return Advice{trial.candidate.text + (is_conditional ? kIfComputeKeepsUp : ""),
                   trial.candidate.flags,
                   op_.program.padded(cycles),
@@ -133,36 +135,37 @@ class Adviser {
 
   // As `npe whatif` gives it with the same flags, and whether waits may hide in it.
   std::pair<Cycle, bool> time_after(const Change& change, const Control& control) const {
-    Program program = excerpt_ != nullptr ? tried_ : op_.program;
+    program::Program program = excerpt_ != nullptr ? tried_ : op_.program;
     for (std::size_t i = 0; excerpt_ != nullptr && i < op_.changes.size(); ++i)
-      apply_change(op_.changes[i], program);
-    apply_change(change, program);
-    const Outcome outcome = simulate(
-        program,
-        {.model = model_, .count_traffic = false, .on_progress = progress_of(program, control)});
+      whatif::apply_change(op_.changes[i], program);
+    whatif::apply_change(change, program);
+    const engine::Outcome outcome =
+        engine::simulate(program, {.model = model_,
+                                   .count_traffic = false,
+                                   .on_progress = engine::progress_of(program, control)});
     const double scale = excerpt_ != nullptr
                              ? static_cast<double>(op_.outcome({model_, false}, control)->end) /
                                    static_cast<double>(excerpt_cycles_)
                              : 1;
-    return {whole_cycles(scale * static_cast<double>(outcome.end)),
+    return {device::whole_cycles(scale * static_cast<double>(outcome.end)),
             may_hide_waits({program, outcome})};
   }
 
-  const LoadedOp& op_;
+  const run::LoadedOp& op_;
   const Excerpt* excerpt_;
   Model model_;
   const Control& control_;
-  const Run& unchanged_;
-  const Program& tried_;
+  const run::Run& unchanged_;
+  const program::Program& tried_;
   Cycle excerpt_cycles_ = 0;
   double least_sure_speedup_ = threshold::kLeastSureSpeedup;
 };
 
 }  // namespace
 
-void add_advice(const LoadedOp& op, Model model, const Control& control, Findings& findings) {
+void add_advice(const run::LoadedOp& op, Model model, const Control& control, Findings& findings) {
   const auto outcome = op.unchanged().outcome({model, false}, control);
-  const Run unchanged{op.unchanged().program, *outcome};
+  const run::Run unchanged{op.unchanged().program, *outcome};
   if (const auto excerpt = excerpt_of(unchanged, control)) {
     try {
       Adviser(op, unchanged, &*excerpt, control).advise(findings);
@@ -175,4 +178,4 @@ void add_advice(const LoadedOp& op, Model model, const Control& control, Finding
   Adviser(op, unchanged, nullptr, control).advise(findings);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::findings

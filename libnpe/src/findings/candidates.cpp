@@ -13,16 +13,16 @@
 #include "support/thresholds.hpp"
 #include "whatif/banks.hpp"
 
-namespace npe::detail {
+namespace npe::detail::findings {
 namespace {
 
 // The transfers of one type.
 struct Traffic {
   std::int64_t count = 0;
   std::int64_t bytes = 0;
-  std::array<std::set<std::string>, kMostNocs> procs_on_noc;
-  bool changes_bank = false;          // From one page to the next.
-  std::multiset<Target> first_banks;  // Of each processor.
+  std::array<std::set<std::string>, device::kMostNocs> procs_on_noc;
+  bool changes_bank = false;                   // From one page to the next.
+  std::multiset<program::Target> first_banks;  // Of each processor.
 };
 
 // One transfer cannot reach two banks.
@@ -34,8 +34,8 @@ std::string layout_for(std::int64_t factor, bool changes_bank) {
 
 class CandidateList {
  public:
-  explicit CandidateList(const Program& program) : constants_(program.device().constants) {
-    for (const Processor& processor : program.processors) survey(program, processor);
+  explicit CandidateList(const program::Program& program) : constants_(program.device().constants) {
+    for (const program::Processor& processor : program.processors) survey(program, processor);
     const bool has_choice = program.device().noc_count > 1;
     for (const auto& [kind, traffic] : traffic_) {
       if (has_choice) add_noc_choices(kind, traffic);
@@ -66,20 +66,21 @@ class CandidateList {
   const std::vector<Candidate>& list() const { return list_; }
 
  private:
-  void survey(const Program& program, const Processor& processor) {
+  void survey(const program::Program& program, const program::Processor& processor) {
     bool has_read = false;
     bool after_barrier = false;
-    std::map<TransferKind, Target> last_bank;
-    for (StepCursor cursor(program, processor); cursor.next();) {
-      const auto* barrier = cursor.step().as<Barrier>();
-      after_barrier |= has_read && barrier != nullptr && barrier->awaited == Awaited::reads;
-      const auto* transfer = cursor.step().as<Transfer>();
+    std::map<TransferKind, program::Target> last_bank;
+    for (program::StepCursor cursor(program, processor); cursor.next();) {
+      const auto* barrier = cursor.step().as<program::Barrier>();
+      after_barrier |=
+          has_read && barrier != nullptr && barrier->awaited == program::Awaited::reads;
+      const auto* transfer = cursor.step().as<program::Transfer>();
       if (!transfer || transfer->kind == TransferKind::send || transfer->only_signals()) continue;
       Traffic& traffic = traffic_[transfer->kind];
       ++traffic.count;
       traffic.bytes += transfer->bytes;
-      traffic.procs_on_noc[index_of(transfer->noc)].insert(processor.name);
-      if (is_at_dram(*transfer, program.device())) {
+      traffic.procs_on_noc[device::index_of(transfer->noc)].insert(processor.name);
+      if (program::is_at_dram(*transfer, program.device())) {
         const auto [last, is_first] = last_bank.try_emplace(transfer->kind, transfer->target);
         if (is_first) traffic.first_banks.insert(transfer->target);
         traffic.changes_bank |= std::exchange(last->second, transfer->target) != transfer->target;
@@ -100,10 +101,10 @@ class CandidateList {
     const std::string_view type = name_of(kind);
     const std::string family = fmt::format("noc of {}", type);
     for (const Noc noc : {Noc::noc0, Noc::noc1}) {
-      const std::set<std::string>& elsewhere = traffic.procs_on_noc[1 - index_of(noc)];
+      const std::set<std::string>& elsewhere = traffic.procs_on_noc[1 - device::index_of(noc)];
       if (elsewhere.empty()) continue;
-      const std::string text = fmt::format("use NoC{} for the {}s", index_of(noc), type);
-      const std::string flags = fmt::format("--noc {} --type {}", index_of(noc), type);
+      const std::string text = fmt::format("use NoC{} for the {}s", device::index_of(noc), type);
+      const std::string flags = fmt::format("--noc {} --type {}", device::index_of(noc), type);
       const auto add_choice = [&](const std::string& more_text,
                                   const std::string& more_flags) -> Change& {
         Change& change = add(family, text + more_text, flags + more_flags);
@@ -141,11 +142,11 @@ class CandidateList {
     change.types = {kind};
   }
 
-  void add_spreading(const Program& program) {
+  void add_spreading(const program::Program& program) {
     const auto start_together = [&](const auto& entry) {
-      const std::multiset<Target>& banks = entry.second.first_banks;
+      const std::multiset<program::Target>& banks = entry.second.first_banks;
       const std::size_t fair_share = (banks.size() / program.device().dram_channels.size()) + 1;
-      return entry.second.changes_bank && std::ranges::any_of(banks, [&](Target bank) {
+      return entry.second.changes_bank && std::ranges::any_of(banks, [&](program::Target bank) {
                return banks.count(bank) > fair_share;
              });
     };
@@ -154,7 +155,7 @@ class CandidateList {
     if (traffic_.contains(TransferKind::write))
       add("channel", "give neighbouring cores different virtual channels", "--rotate-vcs")
           .rotate_vcs = true;
-    if (program.rectangles.empty() && !find_own_banks(program).empty())
+    if (program.rectangles.empty() && !whatif::find_own_banks(program).empty())
       add("place", "put each reader beside its bank", "--remap beside-banks").remap =
           Remap::beside_banks;
   }
@@ -168,7 +169,7 @@ class CandidateList {
         .reads_in_flight = reads;
   }
 
-  const Constants& constants_;
+  const device::Constants& constants_;
   std::map<TransferKind, Traffic> traffic_;
   std::vector<int> merge_factors_;
   std::int64_t read_bursts_ = 0;
@@ -178,8 +179,8 @@ class CandidateList {
 
 }  // namespace
 
-std::vector<Candidate> candidates_for(const Program& program) {
+std::vector<Candidate> candidates_for(const program::Program& program) {
   return CandidateList(program).list();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::findings

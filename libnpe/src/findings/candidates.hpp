@@ -6,7 +6,7 @@
 #include "npe/change.hpp"
 #include "program/program.hpp"
 
-namespace npe::detail {
+namespace npe::detail::findings {
 
 struct Candidate {
   std::string family;  ///< Only the best of a family is worth a line.
@@ -16,6 +16,6 @@ struct Candidate {
 };
 
 /// The changes that suit a program. Of two that may come to the same, the narrower is first.
-std::vector<Candidate> candidates_for(const Program& program);
+std::vector<Candidate> candidates_for(const program::Program& program);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::findings

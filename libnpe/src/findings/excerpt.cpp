@@ -7,7 +7,7 @@
 #include "support/thresholds.hpp"
 #include "whatif/reordering.hpp"
 
-namespace npe::detail {
+namespace npe::detail::findings {
 namespace {
 
 // How many steps a program has of each kind, and transfers of each type, NoC, target and size.
@@ -17,12 +17,12 @@ struct Mix {
   double all_steps = 0;
   std::vector<std::size_t> steps;  // By processor.
 
-  explicit Mix(const Program& program) {
-    for (const Processor& processor : program.processors) {
-      StepCursor cursor(program, processor);
+  explicit Mix(const program::Program& program) {
+    for (const program::Processor& processor : program.processors) {
+      program::StepCursor cursor(program, processor);
       while (cursor.next()) {
         ++all_steps;
-        if (const auto* transfer = cursor.step().as<Transfer>()) {
+        if (const auto* transfer = cursor.step().as<program::Transfer>()) {
           add(*transfer);
         } else {
           ++counts[~cursor.step().effect.index()];
@@ -32,11 +32,11 @@ struct Mix {
     }
   }
 
-  void add(const Transfer& transfer) {
+  void add(const program::Transfer& transfer) {
     const auto target =
         std::visit([](auto id) { return static_cast<std::uint64_t>(id); }, transfer.target);
-    const auto type =
-        (static_cast<std::uint64_t>(transfer.kind) * kMostNocs) + index_of(transfer.noc);
+    const auto type = (static_cast<std::uint64_t>(transfer.kind) * device::kMostNocs) +
+                      device::index_of(transfer.noc);
     ++counts[(static_cast<std::uint64_t>(transfer.bytes) << 28U) ^ (target << 4U) ^ type];
     ++transfers;
   }
@@ -53,10 +53,10 @@ struct Mix {
   }
 };
 
-void end_after(std::size_t count, Processor& processor) {
+void end_after(std::size_t count, program::Processor& processor) {
   processor.steps.resize(count);
-  for (Step& step : std::views::reverse(processor.steps)) {
-    auto* transfer = step.as<Transfer>();
+  for (program::Step& step : std::views::reverse(processor.steps)) {
+    auto* transfer = step.as<program::Transfer>();
     if (transfer == nullptr || transfer->kind != TransferKind::multicast) continue;
     transfer->linked = false;  // It would keep its path for ever.
     break;
@@ -64,25 +64,27 @@ void end_after(std::size_t count, Processor& processor) {
   processor.steps.emplace_back();
 }
 
-Program first_part(const Program& whole, const std::vector<std::size_t>& steps, double share) {
-  Program part{whole, {}};
-  for (const Processor& processor : whole.processors) {
+program::Program first_part(const program::Program& whole, const std::vector<std::size_t>& steps,
+                            double share) {
+  program::Program part{whole, {}};
+  for (const program::Processor& processor : whole.processors) {
     const auto all = static_cast<double>(steps[part.processors.size()]);
     const auto wanted = static_cast<std::size_t>(std::ceil(share * all));
-    Processor& own = part.processors.emplace_back(Processor{
+    program::Processor& own = part.processors.emplace_back(program::Processor{
         processor.tile, processor.name, processor.start, {}, {}, false, processor.is_inferred});
-    for (StepCursor cursor(whole, processor); own.steps.size() < wanted && cursor.next();)
+    for (program::StepCursor cursor(whole, processor); own.steps.size() < wanted && cursor.next();)
       own.steps.push_back(cursor.step());
     end_after(own.steps.size(), own);
   }
   // A processor ends before its first wait for a step that another no longer has.
-  const Outcome probe = simulate(
+  const engine::Outcome probe = engine::simulate(
       part,
       {.model = Model::none, .keep_details = true, .count_traffic = false, .may_stop_short = true});
   for (std::size_t i = 0; i < part.processors.size(); ++i)
     end_after(probe.processors[i].step_times.size() - 1, part.processors[i]);
   // A reserve that has lost its push would pass for a wait until the queue has drained.
-  for (auto drains = find_drains(part); !drains.empty(); drains = find_drains(part)) {
+  for (auto drains = whatif::find_drains(part); !drains.empty();
+       drains = whatif::find_drains(part)) {
     for (const auto& [queue, at] : drains) part.processors[at.processor].steps[at.step].effect = {};
   }
   std::erase_if(part.doubts, [&](const auto& doubt) {
@@ -92,7 +94,7 @@ Program first_part(const Program& whole, const std::vector<std::size_t>& steps, 
 }
 
 // The same pace may have another cause later on, which a change would not touch.
-bool works_alike(const Outcome& part, double share, const Outcome& whole) {
+bool works_alike(const engine::Outcome& part, double share, const engine::Outcome& whole) {
   const double tolerance = threshold::kExcerptWorkTolerance * static_cast<double>(whole.end);
   for (std::size_t i = 0; i < whole.processors.size(); ++i) {
     for (const auto kind : {&TimeSplit::computing_cycles, &TimeSplit::issuing_cycles}) {
@@ -106,13 +108,13 @@ bool works_alike(const Outcome& part, double share, const Outcome& whole) {
 
 }  // namespace
 
-std::optional<Excerpt> excerpt_of(const Run& whole, const Control& control) {
+std::optional<Excerpt> excerpt_of(const run::Run& whole, const Control& control) {
   // Such a wait, at the op's end, limits what a change may do to all the rounds before it.
-  if (!find_drains(whole.program).empty()) return std::nullopt;
+  if (!whatif::find_drains(whole.program).empty()) return std::nullopt;
   const Mix all(whole.program);
-  const auto movers = static_cast<double>(
-      std::ranges::count_if(whole.outcome.processors,
-                            [](const ProcessorOutcome& one) { return one.last_completion > 0; }));
+  const auto movers = static_cast<double>(std::ranges::count_if(
+      whole.outcome.processors,
+      [](const engine::ProcessorOutcome& one) { return one.last_completion > 0; }));
   const double least =
       std::max(threshold::kLeastExcerptTransfers, movers * threshold::kLeastExcerptTransfersEach);
   const double least_share =
@@ -122,10 +124,10 @@ std::optional<Excerpt> excerpt_of(const Run& whole, const Control& control) {
     const Mix own(excerpt.program);
     if (own.transfers == 0 || all.lacking_in(own) > threshold::kExcerptTolerance) continue;
     excerpt.share = own.transfers / all.transfers;
-    const Outcome outcome =
-        simulate(excerpt.program, {.model = whole.outcome.model,
-                                   .count_traffic = false,
-                                   .on_progress = progress_of(whole.program, control)});
+    const engine::Outcome outcome = engine::simulate(
+        excerpt.program, {.model = whole.outcome.model,
+                          .count_traffic = false,
+                          .on_progress = engine::progress_of(whole.program, control)});
     excerpt.miss = std::abs((static_cast<double>(outcome.end) / excerpt.share /
                              static_cast<double>(whole.outcome.end)) -
                             1);
@@ -136,4 +138,4 @@ std::optional<Excerpt> excerpt_of(const Run& whole, const Control& control) {
   return std::nullopt;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::findings

@@ -5,7 +5,7 @@
 
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::findings {
 namespace {
 
 double ratio(Cycle before, Cycle after) {
@@ -14,7 +14,7 @@ double ratio(Cycle before, Cycle after) {
 }
 
 // A trace ends with its last record, though packets and an unseen engine may go on.
-Cycle last_traced_end(const Run& run) {
+Cycle last_traced_end(const run::Run& run) {
   Cycle end = 0;
   for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
     if (run.program.processors[i].measured_end) end = std::max(end, run.outcome.processors[i].end);
@@ -23,7 +23,7 @@ Cycle last_traced_end(const Run& run) {
 }
 
 // The measured time over the simulated one, or 1 if nothing was traced.
-double miss_of(const Run& run) {
+double miss_of(const run::Run& run) {
   const Cycle traced_end = last_traced_end(run);
   if (traced_end == 0 || !run.program.measured_cycles || run.outcome.model == Model::none) return 1;
   const Cycle measured = run.program.measured_cycles.value_or(0);
@@ -45,16 +45,17 @@ double kernel_margin(double speedup) {
   return std::exp(threshold::kOpGainErrorShare * std::abs(std::log(speedup)));
 }
 
-bool is_certain(const Run& run) {
+bool is_certain(const run::Run& run) {
   return run.program.doubts.empty() && !run.program.may_only_flush &&
-         std::ranges::none_of(run.outcome.processors, &ProcessorOutcome::is_contended);
+         std::ranges::none_of(run.outcome.processors, &engine::ProcessorOutcome::is_contended);
 }
 
-Gain gain_between(const Ends& before, const Ends& after, const Run& unchanged) {
+Gain gain_between(const Ends& before, const Ends& after, const run::Run& unchanged) {
   const double speedup = ratio(before[0], after[0]);
   // What the simulation misses may go with the bottleneck, or stay whatever changes.
   const double miss = miss_of(unchanged);
-  const Cycle fixed_cycles = whole_cycles(std::max(0.0, miss - 1) * static_cast<double>(before[0]));
+  const Cycle fixed_cycles =
+      device::whole_cycles(std::max(0.0, miss - 1) * static_cast<double>(before[0]));
   const auto [low, high] =
       std::minmax({speedup, ratio(before[1], after[1]), ratio(before[2], after[2]),
                    speedup * std::pow(miss, effect_of(speedup)),
@@ -67,21 +68,22 @@ Gain gain_between(const Ends& before, const Ends& after, const Run& unchanged) {
   return {speedup, {low / margin, high * margin}};
 }
 
-bool is_far_off(const Run& run) {
+bool is_far_off(const run::Run& run) {
   return std::abs((1 / miss_of(run)) - 1) > threshold::kFarOffShare;
 }
 
-bool may_hide_waits(const Run& run) {
-  const Program& program = run.program;
-  const Outcome& outcome = run.outcome;
-  const auto last = std::ranges::max_element(outcome.processors, {}, &ProcessorOutcome::end);
+bool may_hide_waits(const run::Run& run) {
+  const program::Program& program = run.program;
+  const engine::Outcome& outcome = run.outcome;
+  const auto last =
+      std::ranges::max_element(outcome.processors, {}, &engine::ProcessorOutcome::end);
   if (last == outcome.processors.end() || !program.is_traced) return false;
-  const Processor& own = program.processors[last - outcome.processors.begin()];
+  const program::Processor& own = program.processors[last - outcome.processors.begin()];
   Cycle in_long_gaps = 0;
-  for (const Processor& processor : program.processors) {
+  for (const program::Processor& processor : program.processors) {
     const bool is_its_engine = processor.is_inferred && processor.tile == own.tile;
     if (&processor != &own && !is_its_engine) continue;
-    for (const Step& step : processor.steps) {
+    for (const program::Step& step : processor.steps) {
       if (step.compute_cycles > threshold::kPromptCycles) in_long_gaps += step.compute_cycles;
     }
   }
@@ -89,4 +91,4 @@ bool may_hide_waits(const Run& run) {
                                     threshold::kHiddenWaitShare * static_cast<double>(outcome.end);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::findings

@@ -4,7 +4,7 @@
 
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::findings {
 
 /// An op's unpadded time in each Reading.
 using Ends = std::array<Cycle, 3>;
@@ -15,11 +15,11 @@ struct Gain {
 };
 
 /// Whether the readings of a run's program can differ at all.
-bool is_certain(const Run& run);
+bool is_certain(const run::Run& run);
 
 /// `unchanged` is the run of the op as it was given. The range covers the readings, chaos, the
 /// model's own error on a real card, and whatever that run misses of the measured time.
-Gain gain_between(const Ends& before, const Ends& after, const Run& unchanged);
+Gain gain_between(const Ends& before, const Ends& after, const run::Run& unchanged);
 
 /// The factor by which a gain on a real card may differ from the model's, either way.
 double card_margin(double speedup);
@@ -27,10 +27,10 @@ double card_margin(double speedup);
 double kernel_margin(double speedup);
 
 /// Whether the simulation ends far from where the trace does.
-bool is_far_off(const Run& run);
+bool is_far_off(const run::Run& run);
 
 /// Whether the core that ends last spends a long time computing, which in a trace may hide waits
 /// that a change would shorten too.
-bool may_hide_waits(const Run& run);
+bool may_hide_waits(const run::Run& run);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::findings

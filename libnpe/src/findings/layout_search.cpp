@@ -14,7 +14,10 @@
 #include "whatif/placement.hpp"
 #include "whatif/transfer_edits.hpp"
 
-namespace npe::detail {
+namespace npe::detail::findings {
+
+using device::TileId;
+
 namespace {
 
 constexpr int kProposals = 6000;
@@ -31,7 +34,7 @@ class Annealer {
         random_((std::uint64_t{seed} << 32U) + attempt),
         place_(device_.tile_count()),
         entries_of_tile_(device_.tile_count()),
-        loads_(Eigen::ArrayXd::Zero(device_.tile_count() * kLinksPerTile)) {
+        loads_(Eigen::ArrayXd::Zero(device_.tile_count() * device::kLinksPerTile)) {
     std::iota(place_.begin(), place_.end(), 0);
     for (const auto& sender : traffic.senders) nocs_.push_back(sender.noc);
     for (std::size_t i = 0; i < traffic.entries.size(); ++i) {
@@ -130,35 +133,36 @@ class Annealer {
     const auto& sender = traffic_.senders[entry.sender];
     const Noc noc = nocs_[entry.sender];
     TileId from = place_[sender.tile];
-    TileId to =
-        noc == sender.noc ? place_[entry.target] : target_on(noc, place_[entry.target], device_);
+    TileId to = noc == sender.noc ? place_[entry.target]
+                                  : whatif::target_on(noc, place_[entry.target], device_);
     if (sender.kind == TransferKind::read) std::swap(from, to);
-    std::vector<Hop>& hops = routes_[(std::uint64_t{from} << 32U) | (2 * to) | index_of(noc)];
-    if (hops.empty()) hops = route(device_, noc, from, to);
-    for (const Hop& hop : hops) loads_[hop.link] += sign * entry.flits;
+    std::vector<device::Hop>& hops =
+        routes_[(std::uint64_t{from} << 32U) | (2 * to) | device::index_of(noc)];
+    if (hops.empty()) hops = device::route(device_, noc, from, to);
+    for (const device::Hop& hop : hops) loads_[hop.link] += sign * entry.flits;
   }
 
   const TrafficMatrix& traffic_;
-  const Device& device_;
+  const device::Device& device_;
   std::mt19937_64 random_;
   std::vector<TileId> place_;  // Of each core, by where it began.
   std::vector<Noc> nocs_;      // By sender.
   std::vector<std::vector<std::size_t>> entries_of_tile_;
   std::vector<TileId> busy_tiles_;
   std::vector<std::size_t> affected_;
-  std::unordered_map<std::uint64_t, std::vector<Hop>> routes_;
+  std::unordered_map<std::uint64_t, std::vector<device::Hop>> routes_;
   Eigen::ArrayXd loads_;  // In flits, by link.
 };
 
 }  // namespace
 
-TrafficMatrix::TrafficMatrix(const Program& program) : device(program.device()) {
+TrafficMatrix::TrafficMatrix(const program::Program& program) : device(program.device()) {
   std::map<std::tuple<std::string, TileId, TransferKind>, std::size_t> sender_ids;
   std::map<std::pair<std::size_t, TileId>, double> flits;
   std::set<TileId> fixed;
-  for (const Processor& processor : program.processors) {
+  for (const program::Processor& processor : program.processors) {
     const TileId tile = processor.tile % device.tile_count();
-    for_each_transfer(program, processor, [&](const Transfer& step) {
+    program::for_each_transfer(program, processor, [&](const program::Transfer& step) {
       if (step.kind == TransferKind::multicast) fixed.insert(tile);
       if (!step.is_unicast()) return;
       const auto [id, is_new] =
@@ -169,10 +173,10 @@ TrafficMatrix::TrafficMatrix(const Program& program) : device(program.device()) 
     });
   }
   for (const auto& [key, count] : flits) entries.push_back({key.first, key.second, count});
-  for (const Rectangle& rectangle : program.rectangles) {
+  for (const program::Rectangle& rectangle : program.rectangles) {
     for (const TileId receiver : rectangle.receivers) fixed.insert(receiver % device.tile_count());
   }
-  for (const Coord at : usable_workers(program)) {
+  for (const Coord at : whatif::usable_workers(program)) {
     if (!fixed.contains(device.tile_id(0, at))) free_tiles.push_back(device.tile_id(0, at));
   }
 }
@@ -184,4 +188,4 @@ std::vector<Change> anneal_layout(const TrafficMatrix& traffic, Freedom freedom,
   return annealer.changes();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::findings

@@ -10,16 +10,16 @@
 
 // Simulating is too slow to search with. So each try anneals a layout on the links' static loads,
 // and one simulation then judges it.
-namespace npe::detail {
+namespace npe::detail::findings {
 
-Optimum search_layouts(const Run& run, const SearchOptions& options, const Control& control) {
+Optimum search_layouts(const run::Run& run, const SearchOptions& options, const Control& control) {
   const bool has_budget = options.budget_seconds >= 0 && options.budget_seconds <= 1e6;
   if (options.tries < 1 || !has_budget)
     throw InputError("a search needs at least one try, and a budget from 0 to 1000000 seconds");
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::duration<double>(options.budget_seconds);
-  Program surveyed = run.program;
-  learn_harvesting(surveyed);
+  program::Program surveyed = run.program;
+  whatif::learn_harvesting(surveyed);
   const TrafficMatrix traffic(surveyed);
   const bool changes_noc = options.change_noc && surveyed.device().noc_count > 1;
   Optimum optimum;
@@ -37,12 +37,13 @@ Optimum search_layouts(const Run& run, const SearchOptions& options, const Contr
       const bool moves = options.move && (*index % 4 != 0 || !changes_noc);
       std::vector<Change> changes =
           anneal_layout(traffic, {moves, changes_noc}, options.seed, *index, [&] { own.report(); });
-      Program program = run.program;
-      for (const Change& change : changes) apply_change(change, program);
-      const Cycle cycles = simulate(program, {.model = run.outcome.model,
-                                              .count_traffic = false,
-                                              .on_progress = progress_of(program, own)})
-                               .end;
+      program::Program program = run.program;
+      for (const Change& change : changes) whatif::apply_change(change, program);
+      const Cycle cycles =
+          engine::simulate(program, {.model = run.outcome.model,
+                                     .count_traffic = false,
+                                     .on_progress = engine::progress_of(program, own)})
+              .end;
       const std::scoped_lock lock(mutex);
       if (std::tuple(cycles, *index) >= best) continue;
       best = {cycles, *index};
@@ -53,4 +54,4 @@ Optimum search_layouts(const Run& run, const SearchOptions& options, const Contr
   return optimum;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::findings

@@ -3,8 +3,8 @@
 #include "npe/pipeline.hpp"
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::findings {
 
-Optimum search_layouts(const Run& run, const SearchOptions& options, const Control& control);
+Optimum search_layouts(const run::Run& run, const SearchOptions& options, const Control& control);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::findings

@@ -10,7 +10,7 @@
 #include "program/step_cursor.hpp"
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::findings {
 namespace {
 
 constexpr std::array kCauseNames{"link",  "dram",    "endpoint", "ethernet",
@@ -24,7 +24,7 @@ std::uint32_t largest(const CyclesById& cycles) {
 
 // A traced processor's gaps are mostly waits for its core's compute engine, if that has zones which
 // last about as long.
-std::uint32_t who_computes(const Run& run, std::uint32_t processor) {
+std::uint32_t who_computes(const run::Run& run, std::uint32_t processor) {
   const auto& processors = run.program.processors;
   const auto computing = [&](std::uint32_t i) {
     return static_cast<double>(run.outcome.processors[i].time.computing_cycles);
@@ -42,17 +42,17 @@ std::uint32_t who_computes(const Run& run, std::uint32_t processor) {
 }
 
 // Computing that only a gap vouches for: no zone or log shows a compute engine at work.
-bool is_fitted(const Processor& processor, Cycle cycles) {
+bool is_fitted(const program::Processor& processor, Cycle cycles) {
   if (processor.is_inferred) return !processor.measured_end;
   return cycles > threshold::kPromptCycles && !processor.name.starts_with("TRISC");
 }
 
-double bytes_of(const ChannelCounters& channel) {
+double bytes_of(const engine::ChannelCounters& channel) {
   return static_cast<double>(channel.read_bytes + channel.written_bytes);
 }
 
 // Interleaved pages load all channels alike, and which of them the path meets most is chance.
-std::string equal_channels_name(const Run& run, std::uint32_t blamed) {
+std::string equal_channels_name(const run::Run& run, std::uint32_t blamed) {
   const std::size_t per_chip = run.device().dram_channels.size();
   const auto channels =
       std::span(run.outcome.channels).subspan(blamed / per_chip * per_chip, per_chip);
@@ -68,7 +68,7 @@ std::string equal_channels_name(const Run& run, std::uint32_t blamed) {
   return fmt::format("{}DRAM channels {}", chip, fmt::join(equal, ", "));
 }
 
-std::string place_name(const Run& run, Culprit culprit) {
+std::string place_name(const run::Run& run, Culprit culprit) {
   const auto [cause, place] = culprit;
   if (cause == Cause::dram) return equal_channels_name(run, place);
   if (cause == Cause::ethernet) {
@@ -80,7 +80,7 @@ std::string place_name(const Run& run, Culprit culprit) {
   return cause <= Cause::endpoint ? run.link_name(place) : run.processor_name(place);
 }
 
-std::optional<double> util_pct_of(const Run& run, Culprit culprit) {
+std::optional<double> util_pct_of(const run::Run& run, Culprit culprit) {
   const auto [cause, place] = culprit;
   if (cause > Cause::ethernet) return std::nullopt;
   double busy_cycles = 0;
@@ -94,10 +94,10 @@ std::optional<double> util_pct_of(const Run& run, Culprit culprit) {
                   100 * busy_cycles / static_cast<double>(run.program.padded(run.outcome.end)));
 }
 
-CyclesById computing_by_zone(const Program& program, const Processor& processor) {
+CyclesById computing_by_zone(const program::Program& program, const program::Processor& processor) {
   CyclesById cycles;
-  ZoneStack zones;
-  for (StepCursor cursor(program, processor); cursor.next();)
+  program::ZoneStack zones;
+  for (program::StepCursor cursor(program, processor); cursor.next();)
     cycles[zones.pass(cursor.step())] += cursor.step().compute_cycles;
   return cycles;
 }
@@ -113,26 +113,26 @@ void share_out(Cycle end, std::span<CyclesById> by_cause) {
   }
   double share = 0;
   for (std::size_t cause = 0; cause < by_cause.size(); ++cause) {
-    const Cycle before = whole_cycles(share * static_cast<double>(end));
+    const Cycle before = device::whole_cycles(share * static_cast<double>(end));
     if (totals[cause] <= 0) {
       by_cause[cause].clear();
       continue;
     }
     share += static_cast<double>(totals[cause]) / sum;
-    by_cause[cause] = {
-        {largest(by_cause[cause]), whole_cycles(share * static_cast<double>(end)) - before}};
+    by_cause[cause] = {{largest(by_cause[cause]),
+                        device::whole_cycles(share * static_cast<double>(end)) - before}};
   }
 }
 
 }  // namespace
 
-Verdict find_verdict(const Run& run) {
+Verdict find_verdict(const run::Run& run) {
   std::array<CyclesById, kCauseNames.size()> by_cause;
   Cycle kept_cycles = 0;
-  run.for_each_sample([&](double weight, const Run& sample) {
+  run.for_each_sample([&](double weight, const run::Run& sample) {
     for_each_charge(sample, [&](const Charge& charge) {
       by_cause[static_cast<std::size_t>(charge.culprit.cause)][charge.culprit.place] +=
-          whole_cycles(weight * static_cast<double>(charge.cycles));
+          device::whole_cycles(weight * static_cast<double>(charge.cycles));
       if (charge.culprit.cause == Cause::compute &&
           is_fitted(run.program.processors[charge.processor], charge.cycles))
         kept_cycles += charge.cycles;
@@ -162,7 +162,7 @@ Verdict find_verdict(const Run& run) {
   return verdict;
 }
 
-Findings describe_path(const Run& run) {
+Findings describe_path(const run::Run& run) {
   const Verdict verdict = find_verdict(run);
   Findings findings;
   findings.critical_path = verdict.shares;
@@ -184,8 +184,8 @@ Findings describe_path(const Run& run) {
   });
   const std::uint32_t named = cause == Cause::compute ? who_computes(run, place) : place;
   if (named != place) by_zone = computing_by_zone(run.program, run.program.processors[named]);
-  if (largest(by_zone) != kNone) findings.zone = run.program.zones[largest(by_zone)].name;
+  if (largest(by_zone) != program::kNone) findings.zone = run.program.zones[largest(by_zone)].name;
   return findings;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::findings

@@ -2,7 +2,7 @@
 
 #include "findings/critical_path.hpp"
 
-namespace npe::detail {
+namespace npe::detail::findings {
 
 /// The bottleneck is the critical path's largest share, at the place with most of that share.
 struct Verdict {
@@ -14,9 +14,9 @@ struct Verdict {
   double unexplained_share = 0;
 };
 
-Verdict find_verdict(const Run& run);
+Verdict find_verdict(const run::Run& run);
 
 /// The shares, and when and in which zone the bottleneck holds the path up. There is no advice yet.
-Findings describe_path(const Run& run);
+Findings describe_path(const run::Run& run);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::findings

@@ -4,7 +4,7 @@
 
 #include "ops/op_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 constexpr std::int64_t kMostPacketsPerSignal = 160;
@@ -28,7 +28,8 @@ class CollectiveWorker {
     const int first = ((2 * link) + (is_forward_ ? 0 : 1)) * (cluster_.workers + (has_mux ? 1 : 0));
     core_ = core_in(writer.op.grid, first + index + (has_mux ? 1 : 0));
     if (has_mux)
-      mux_ = Mux{writer.assembler.physical(core_in(writer.op.grid, first), Noc::noc0), Noc::noc0};
+      mux_ = device::Mux{writer.assembler.physical(core_in(writer.op.grid, first), Noc::noc0),
+                         Noc::noc0};
 
     // Round a ring, each direction reduces half of every slice.
     const int halves = cluster_.is_ring && !gathers_ ? 2 : 1;
@@ -57,7 +58,7 @@ class CollectiveWorker {
 
     Mover reader = writer_.reader(core_, false, chip_);
     Mover sender = writer_.writer(core_, false, chip_);
-    std::optional<PacedKernel> engine;
+    std::optional<program::PacedKernel> engine;
     if (!gathers_) engine.emplace(writer_.engine(core_, chip_));
     for (int slice = 0; slice < handled; ++slice) {
       const bool awaits = slice >= own;
@@ -93,7 +94,7 @@ class CollectiveWorker {
     reader.push("in");
   }
 
-  void add(PacedKernel& engine, bool has_two) const {
+  void add(program::PacedKernel& engine, bool has_two) const {
     const DataType type = writer_.output.type;
     engine->wait_front("in").reserve("out");
     if (has_two)
@@ -104,12 +105,12 @@ class CollectiveWorker {
   void send(Mover& sender, int slice, std::int64_t packet, bool goes_on) const {
     const std::string queue = gathers_ ? "in" : "out";
     const PlacedTensor& target = gathers_ ? writer_.output : writer_.inputs[0];
-    Assembler& assembler = writer_.assembler;
-    FabricSend data{0, ChipReach{next_chip_, link_}, mux_, {}};
+    program::Assembler& assembler = writer_.assembler;
+    device::FabricSend data{0, device::ChipReach{next_chip_, link_}, mux_, {}};
     sender->wait_front(queue);
     for (std::int64_t i = 0; i < tiles_per_packet_; ++i) {
       const Place place = target.place(page_of(target, slice, packet, i));
-      data.targets.push_back({assembler.physical(place, kRouterNoc), target.page_bytes()});
+      data.targets.push_back({assembler.physical(place, program::kRouterNoc), target.page_bytes()});
       if (gathers_ ? is_forward_ && slice == 0 : !goes_on)
         sender.write(writer_.output, page_of(writer_.output, slice, packet, i));
     }
@@ -118,7 +119,7 @@ class CollectiveWorker {
     sender.pop(queue);
     if (!goes_on || ((packet + 1) % kMostPacketsPerSignal != 0 && packet + 1 < packets_)) return;
     data.targets = {{assembler.physical(core_, Noc::noc0)}};
-    assembler.send_packet(*sender, data, kSignalBytes, {.signal = semaphore()});
+    assembler.send_packet(*sender, data, program::kSignalBytes, {.signal = semaphore()});
   }
 
   OpWriter& writer_;
@@ -130,7 +131,7 @@ class CollectiveWorker {
   bool is_forward_;
   std::int64_t tiles_per_packet_;
   Core core_;
-  std::optional<Mux> mux_;
+  std::optional<device::Mux> mux_;
   std::int64_t slice_pages_ = 0;
   std::int64_t first_page_ = 0;
   std::int64_t packets_ = 0;  // Of each slice.
@@ -157,4 +158,4 @@ void write_collective(OpWriter& writer) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

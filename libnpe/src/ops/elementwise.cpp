@@ -2,7 +2,7 @@
 
 #include "ops/op_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 // The page of `input` that meets a page of the output. Dimensions of size 1 are broadcast.
@@ -109,4 +109,4 @@ void write_elementwise(OpWriter& writer) {
   writer.add_pipeline(shares, pipeline);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

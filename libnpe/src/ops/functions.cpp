@@ -5,7 +5,7 @@
 
 #include <initializer_list>
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 using Names = std::initializer_list<std::string_view>;
@@ -153,4 +153,4 @@ Shape output_shape_of(const Op& op, const Shape& slice_end) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -6,7 +6,7 @@
 
 #include "ops/op.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 
 /// A ttnn function that has a model.
 struct Function {
@@ -23,4 +23,4 @@ std::span<const Function> ttnn_functions();
 /// Throws InputError, with the cause, if the inputs' shapes do not go with the function.
 Shape output_shape_of(const Op& op, const Shape& slice_end);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -4,7 +4,7 @@
 
 #include "ops/op_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 // An op that has no steady state gets this many times the usual work.
@@ -41,14 +41,14 @@ void write_model(OpWriter& writer) {
 }
 
 // About the time that simulating takes, which follows the steps and the bytes.
-double work_of(const Program& program) {
+double work_of(const program::Program& program) {
   constexpr double kStepWork = 0.05;
   constexpr double kTransferWork = 0.3;
   constexpr double kBytesPerWork = 2048 / (1 - kTransferWork);
   double work = 0;
-  for (const Processor& processor : program.processors) {
-    for (const Step& step : processor.steps) {
-      const auto* transfer = step.as<Transfer>();
+  for (const program::Processor& processor : program.processors) {
+    for (const program::Step& step : processor.steps) {
+      const auto* transfer = step.as<program::Transfer>();
       work += transfer != nullptr
                   ? kTransferWork + (static_cast<double>(transfer->bytes) / kBytesPerWork)
                   : kStepWork;
@@ -100,7 +100,7 @@ std::int64_t l1_tensor_bytes(const Op& op) {
   return bytes;
 }
 
-LoweredOp lower(const Op& op, const KernelCosts& costs, double work) {
+LoweredOp lower(const Op& op, const program::KernelCosts& costs, double work) {
   // Two inner rounds, since the first alone may lack most of the work.
   OpWriter probe(op, costs, {1, 2});
   write_model(probe);
@@ -142,7 +142,7 @@ LoweredOp lower(const Op& op, const KernelCosts& costs, double work) {
   return lowered;
 }
 
-void check_model(const Op& op, const KernelCosts& costs) {
+void check_model(const Op& op, const program::KernelCosts& costs) {
   OpWriter probe(op, costs, {1, 1});
   write_model(probe);
 }
@@ -157,4 +157,4 @@ void check_l1_budget(const Op& op, const LoweredOp& lowered) {
       bytes, lowered.buffer_bytes, lowered.tensor_bytes, op.device.name, budget));
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

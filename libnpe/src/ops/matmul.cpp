@@ -3,7 +3,7 @@
 
 #include "ops/matmul_plan.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 // A part of a tensor, in tiles.
@@ -54,7 +54,7 @@ class FeedEnd {
     kernel_->multicast(feed_.first, feed_.last, bytes, options);
     options.linked = false;
     options.signal = queue_ + " data";
-    kernel_->multicast(feed_.first, feed_.last, kSignalBytes, options);
+    kernel_->multicast(feed_.first, feed_.last, program::kSignalBytes, options);
     if (loops_back) kernel_->wait(options.signal);
   }
 
@@ -258,7 +258,7 @@ class MatmulKernels {
   }
 
   void compute(const MatmulCore& core) {
-    PacedKernel engine = writer_.engine(core.core);
+    program::PacedKernel engine = writer_.engine(core.core);
     const bool has_bias = writer_.inputs.size() > 2;
     const double step_cycles = writer_.cost("matmul.block");
     for (std::int64_t round = 0; round < core.rounds; ++round) {
@@ -310,4 +310,4 @@ void write_matmul(OpWriter& writer) {
   MatmulKernels(writer).write();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

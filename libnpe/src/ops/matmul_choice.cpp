@@ -4,7 +4,7 @@
 
 #include "ops/matmul_config.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 // An output with one side more than this many times the other is cut along that side only.
@@ -176,4 +176,4 @@ MatmulConfig ttnn_matmul_config(const Op& op, std::optional<Core> core_grid) {
   return op.inputs[0].is_in_shards_of_l1() ? chooser.for_sharded(false) : chooser.for_interleaved();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

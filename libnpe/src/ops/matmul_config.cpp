@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 void require_config(bool holds, const std::string& problem) {
@@ -172,4 +172,4 @@ void shard_output_as_computed(Op& op) {
     memory.sharding = config.mcast_in0 ? Sharding::width : Sharding::height;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -5,7 +5,7 @@
 
 #include "ops/op.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 
 /// A matmul's sizes in tiles. Batches that share their weights may count as more rows.
 struct MatmulSize {
@@ -42,4 +42,4 @@ MatmulConfig ttnn_matmul_config(const Op& op, std::optional<Core> core_grid);
 /// A sharded output's shards are what each core computes.
 void shard_output_as_computed(Op& op);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

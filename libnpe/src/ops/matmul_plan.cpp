@@ -1,6 +1,6 @@
 #include "ops/matmul_plan.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 bool has_core(const std::vector<Core>& cores, Core core) {
@@ -191,4 +191,4 @@ SubblockCycles::SubblockCycles(const Op& op, const MatmulConfig& config, OpCosts
     finishing = (tiles * cost.pass(partial, op.output.type)) + activating + cost("matmul.subblock");
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -5,7 +5,7 @@
 #include "ops/matmul_config.hpp"
 #include "ops/op_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 
 /// How the blocks of one operand reach the cores that all need them.
 struct Feed {
@@ -49,4 +49,4 @@ struct SubblockCycles {
   double finishing = 0;  ///< The pass that adds the bias, if there is one.
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -5,7 +5,7 @@
 
 #include "ops/op_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 class NormWriter {
@@ -102,7 +102,7 @@ class NormWriter {
           (is_softmax ? cost.vector(VectorWork::transcendental) : 0)));
     const bool writes = !writer_.output.is_in_shards_of_l1();
 
-    PacedKernel engine = writer_.engine(share.core);
+    program::PacedKernel engine = writer_.engine(share.core);
     for (std::int64_t row = 0; row < share.count; ++row) {
       for_each_block(share, row, [&](std::int64_t /*first*/, std::int64_t count) {
         engine->wait_front("in");
@@ -157,4 +157,4 @@ void write_norm(OpWriter& writer) {
   NormWriter(writer).write();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

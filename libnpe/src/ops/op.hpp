@@ -9,7 +9,7 @@
 #include "device/device.hpp"
 #include "ops/tensor.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 
 /// Functions that ttnn builds in the same way, and that so share a model.
 enum class Family : std::uint8_t {
@@ -81,7 +81,7 @@ struct Cluster {
 struct Op {
   std::string function;
   Family family = Family::copy;
-  Device device;
+  device::Device device;
   Core grid;  ///< The cores that ttnn may use.
   std::vector<Tensor> inputs;
   Tensor output;
@@ -107,4 +107,4 @@ struct Op {
   bool uses(OlderKernel kernel) const { return older_kernels.contains(kernel); }
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -5,7 +5,7 @@
 #include "device/config.hpp"
 #include "support/text.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 // A key of Change::config, and its place in a document's config.
@@ -118,8 +118,9 @@ OpCall::OpCall(Json json, std::string place, const std::optional<npe::Device>& g
   const std::string name = named ? named->text() : "N150";
   op =
       read_op(root, given ? given->data()
-                          : load_device(is_builtin_device(name) ? name : (folder / name).string()));
-  costs = load_kernel_costs(op.device.arch, costs_file);
+                          : device::load_device(
+                                device::is_builtin_device(name) ? name : (folder / name).string()));
+  costs = program::load_kernel_costs(op.device.arch, costs_file);
   if (given) document["device"] = given->source();
 }
 
@@ -157,17 +158,18 @@ OpCall changed_call(OpCall call, const Change& change) {
   if (change.fidelity) document["fidelity"] = *change.fidelity;
   change_program_config(change, call, document);
 
-  Device device = op.device;
+  device::Device device = op.device;
   if (change.to_device) {
     device = change.to_device->data();
-    if (device.arch != op.device.arch) call.costs = load_kernel_costs(device.arch, std::nullopt);
+    if (device.arch != op.device.arch)
+      call.costs = program::load_kernel_costs(device.arch, std::nullopt);
     document["device"] = change.to_device->source();
     if (!change.core_grid) document.erase("compute_grid");
   }
   call.has_run &= !changes_call(change) && !change.to_device;
   call.document = std::move(document);
   for (const auto& [name, value] : change.constants)
-    device.constants.*constant_spec(name).member = value;
+    device.constants.*device::constant_spec(name).member = value;
   call.op = read_op({call.document, call.origin + ", as changed"}, std::move(device));
   return call;
 }
@@ -183,4 +185,4 @@ Change change_to(const MatmulConfig& config) {
   return change;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -8,7 +8,7 @@
 #include "ops/op_file.hpp"
 #include "program/kernel_costs.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 
 /// What an npe::Op holds. Changes edit the document, so what it leaves to ttnn is chosen again.
 struct OpCall {
@@ -20,7 +20,7 @@ struct OpCall {
   Json document;
   std::string origin;
   Op op;
-  KernelCosts costs;
+  program::KernelCosts costs;
   bool has_run = false;  ///< On a chip, so it fits in L1 whatever the model counts.
 };
 
@@ -32,4 +32,4 @@ OpCall changed_call(OpCall call, const Change& change);
 /// The change that gives a matmul exactly this config.
 Change change_to(const MatmulConfig& config);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -7,7 +7,7 @@
 #include "ops/functions.hpp"
 #include "ops/matmul_config.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 constexpr std::int64_t kLongestSide = std::int64_t{1} << 31U;
@@ -115,7 +115,7 @@ std::vector<std::size_t> read_order(const JsonNode& node, const Op& op) {
   return order;
 }
 
-Cluster read_cluster(const JsonNode& root, const Device& device) {
+Cluster read_cluster(const JsonNode& root, const device::Device& device) {
   const auto number = [&](std::string_view key, int otherwise, int highest) {
     const auto given = root.find(key);
     return given ? given->small_integer(1, highest) : otherwise;
@@ -304,7 +304,7 @@ const std::vector<std::string_view>& matmul_kind_names() {
   return kNames;
 }
 
-Core usual_compute_grid(const Device& device) {
+Core usual_compute_grid(const device::Device& device) {
   Core grid{static_cast<int>(device.worker_columns().size()),
             static_cast<int>(device.worker_rows().size())};
   int& longer = grid.column > grid.row ? grid.column : grid.row;
@@ -324,7 +324,7 @@ Tensor read_tensor(const JsonNode& node, Core grid) {
   return tensor;
 }
 
-Op read_op(const JsonNode& root, Device device) {
+Op read_op(const JsonNode& root, device::Device device) {
   root.expect_format("npe-op", 1);
   const Function& function = read_function(root.at("op"));
   root.allow_only(keys_for(function.family));
@@ -394,4 +394,4 @@ Json resolved_document(Json document, const Op& op) {
   return document;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

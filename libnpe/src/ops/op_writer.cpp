@@ -4,17 +4,17 @@
 
 #include <array>
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
-System system_for(const Op& op) {
-  Device device = op.device;
+device::System system_for(const Op& op) {
+  device::Device device = op.device;
   device.mesh = {1, op.cluster.devices, op.cluster.devices > 1 ? op.cluster.links : 0,
                  op.cluster.is_ring};
-  const int channels = device.mesh.links * ChipMesh::channels_per_link(device.mesh.columns);
+  const int channels = device.mesh.links * device::ChipMesh::channels_per_link(device.mesh.columns);
   if (channels > std::ssize(device.ethernet_channels))
     throw InputError(fmt::format("{} has no room for {} links", device.name, device.mesh.links));
-  return make_system(std::move(device));
+  return device::make_system(std::move(device));
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ double OpCosts::vector_work() {
 }
 
 Mover::Mover(OpWriter& writer, Kernel kernel, Noc noc)
-    : PacedKernel(kernel, 0, 0, noc), writer_(writer) {}
+    : program::PacedKernel(kernel, 0, 0, noc), writer_(writer) {}
 
 double Mover::cost(double& known, const char* name) {
   if (known < 0) known = writer_.cost(name);
@@ -139,7 +139,7 @@ std::int64_t largest_count(const Shares& shares) {
   return std::ranges::max(shares, {}, &Share::count).count;
 }
 
-OpWriter::OpWriter(const Op& call, const KernelCosts& costs, Rounds limit)
+OpWriter::OpWriter(const Op& call, const program::KernelCosts& costs, Rounds limit)
     : op(call), cost(call, costs), assembler(system_for(call), false), limit_(limit) {
   const std::vector<Core> l1_banks = l1_banks_of(op.grid);
   const std::int64_t banks = std::max(1, assembler.bank_count());
@@ -172,8 +172,8 @@ Mover OpWriter::mover(Core core, const std::string& proc, Noc noc, double launch
   return kernel;
 }
 
-PacedKernel OpWriter::engine(Core core, int chip) {
-  PacedKernel kernel(assembler.kernel(core, "TRISC_1", chip), 0, 0, Noc::noc0);
+program::PacedKernel OpWriter::engine(Core core, int chip) {
+  program::PacedKernel kernel(assembler.kernel(core, "TRISC_1", chip), 0, 0, Noc::noc0);
   kernel.spend(cost("launch.engine"));
   return kernel;
 }
@@ -195,7 +195,7 @@ struct Stages {
     }
   }
 
-  void compute(PacedKernel kernel, std::int64_t rounds) const {
+  void compute(program::PacedKernel kernel, std::int64_t rounds) const {
     for (std::int64_t i = 0; i < rounds; ++i) {
       if (feeds) kernel->wait_front("in");
       if (drains) kernel->reserve("out");
@@ -236,4 +236,4 @@ void OpWriter::refuse(std::string_view variant) const {
   throw InputError(fmt::format("{} has no model {}", op.function, variant));
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

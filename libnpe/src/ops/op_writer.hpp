@@ -11,7 +11,7 @@
 #include "program/paced_kernel.hpp"
 
 // What the op models share, as ttnn's kernels do.
-namespace npe::detail {
+namespace npe::detail::ops {
 
 /// The rounds of an op's main loop, and of the loop within that, on its busiest core.
 struct Rounds {
@@ -22,7 +22,7 @@ struct Rounds {
 /// The `op.` entries of the kernel costs, with a note of which ones were used.
 class OpCosts {
  public:
-  OpCosts(const Op& op, const KernelCosts& costs) : op_(op), costs_(costs) {}
+  OpCosts(const Op& op, const program::KernelCosts& costs) : op_(op), costs_(costs) {}
 
   /// Throws DeviceError if there is none of that name.
   double operator()(const std::string& name);
@@ -42,13 +42,13 @@ class OpCosts {
   double by_type(const std::string& prefix, DataType type);
 
   const Op& op_;
-  const KernelCosts& costs_;
+  const program::KernelCosts& costs_;
 };
 
 class OpWriter;
 
 /// A data-movement kernel.
-class Mover : public PacedKernel {
+class Mover : public program::PacedKernel {
  public:
   Mover(OpWriter& writer, Kernel kernel, Noc noc);
 
@@ -123,7 +123,7 @@ struct Pipeline {
 class OpWriter {
  public:
   /// Loops stop at `limit`, for a sample of a long op.
-  OpWriter(const Op& call, const KernelCosts& costs, Rounds limit);
+  OpWriter(const Op& call, const program::KernelCosts& costs, Rounds limit);
 
   /// How many of its `own` rounds a core runs, where the busiest one has `most`.
   std::int64_t outer_rounds(std::int64_t own, std::int64_t most) {
@@ -142,7 +142,7 @@ class OpWriter {
   Mover writer(Core core, bool computes, int chip = 0) {
     return mover(core, "BRISC", Noc::noc1, launch_cycles(computes), chip);
   }
-  PacedKernel engine(Core core, int chip = 0);
+  program::PacedKernel engine(Core core, int chip = 0);
   void add_pipeline(const Shares& shares, const Pipeline& pipeline);
 
   /// Throws InputError for a variant of the op that no model covers.
@@ -150,7 +150,7 @@ class OpWriter {
 
   const Op& op;
   OpCosts cost;
-  Assembler assembler;
+  program::Assembler assembler;
   std::vector<PlacedTensor> inputs;
   PlacedTensor output;
 
@@ -194,4 +194,4 @@ struct Source {
 void gather_shards(OpWriter& writer,
                    const std::function<Source(std::int64_t row, std::int64_t column)>& source_of);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -4,7 +4,7 @@
 
 #include "ops/op_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 constexpr std::int64_t kFaceSide = 16;
@@ -125,4 +125,4 @@ void write_permute(OpWriter& writer) {
   permute_lines(writer);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

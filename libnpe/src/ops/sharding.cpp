@@ -2,7 +2,7 @@
 
 #include "ops/op_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 // All readers together keep about this many bytes of tiles under way.
@@ -165,4 +165,4 @@ void write_reshard(OpWriter& writer) {
   });
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

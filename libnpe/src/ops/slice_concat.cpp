@@ -4,7 +4,7 @@
 
 #include "ops/op_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 // A slice of rows reads up to this much for each barrier.
@@ -95,4 +95,4 @@ void write_slice_or_concat(OpWriter& writer) {
       pipeline);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 constexpr std::int64_t kPageAlignmentBytes = 32;
@@ -108,4 +108,4 @@ Place PlacedTensor::place(std::int64_t page, std::int64_t offset_bytes) const {
   return Page{buffer, (shard * buffer.shard_pages) + (row % rows * columns) + (column % columns)};
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -6,7 +6,7 @@
 
 #include "npe/program_builder.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 
 constexpr std::int64_t kTileSide = 32;
 
@@ -107,4 +107,4 @@ struct PlacedTensor : Tensor {
   Place place(std::int64_t page, std::int64_t offset_bytes = 0) const;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -5,7 +5,7 @@
 #include "ops/matmul_config.hpp"
 #include "ops/op_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 // ttnn cuts wider tensors into squares, if that keeps more cores busy.
@@ -165,4 +165,4 @@ void write_untilize(OpWriter& writer) {
   writer.add_pipeline(strips.shares, pipeline);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -3,7 +3,7 @@
 #include "ops/lower.hpp"
 #include "ops/matmul_plan.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 namespace {
 
 constexpr std::int64_t kLongestStep = 32;
@@ -140,7 +140,7 @@ class ConfigLister {
 
   // A step takes as long as its slowest stage. Each round then ends with the output's writes.
   TuningCandidate weigh(const MatmulConfig& config) {
-    const Constants& constants = op_.device.constants;
+    const device::Constants& constants = op_.device.constants;
     const MatmulSize size(op_, config.fuse_batch);
     const Block block = config.out_block;
     const double rows = as_real(divide_up(size.m, config.per_core.height));
@@ -215,4 +215,4 @@ std::vector<TuningCandidate> tuning_candidates(const OpCall& call, bool change_l
   return found;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -4,7 +4,7 @@
 
 #include "ops/op_call.hpp"
 
-namespace npe::detail {
+namespace npe::detail::ops {
 
 struct TuningCandidate {
   Change change;
@@ -15,4 +15,4 @@ struct TuningCandidate {
 /// The program configs and memory layouts that ttnn would take, the likeliest to win first.
 std::vector<TuningCandidate> tuning_candidates(const OpCall& call, bool change_layouts);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::ops

@@ -4,7 +4,7 @@
 
 // ttnn's example ops: each core moves its own run of interleaved pages, a batch to a barrier.
 
-namespace npe::detail {
+namespace npe::detail::patterns {
 namespace {
 
 constexpr std::int64_t kQueuedBatches = 2;
@@ -30,8 +30,8 @@ void for_each_batch(const PatternSpec& spec, std::size_t core, const Body& body)
 }
 
 // `queue` is empty where no other kernel takes or gives the pages.
-void move_batches(PacedKernel& kernel, const PatternSpec& spec, std::size_t core, bool reads,
-                  const Buffer& buffer, const std::string& queue, double batch_cycles) {
+void move_batches(program::PacedKernel& kernel, const PatternSpec& spec, std::size_t core,
+                  bool reads, const Buffer& buffer, const std::string& queue, double batch_cycles) {
   for_each_batch(spec, core, [&](std::int64_t first, std::int64_t pages) {
     if (!queue.empty()) reads ? kernel->reserve(queue, pages) : kernel->wait_front(queue, pages);
     for (std::int64_t page = first; page < first + pages; ++page)
@@ -44,13 +44,14 @@ void move_batches(PacedKernel& kernel, const PatternSpec& spec, std::size_t core
 
 void add_relu(BenchWriter& bench, const std::vector<Core>& cores) {
   const double page_cycles = bench.cost("relu.page", 0);
-  bench.on_each(cores, {.costs = "relu", .proc = "TRISC"}, [&](PacedKernel& kernel, std::size_t) {
-    for (std::int64_t page = 0; page < bench.spec.passes * bench.spec.count; ++page) {
-      kernel->wait_front("in").reserve("out");
-      kernel.spend(page_cycles);
-      kernel->push("out").pop("in");
-    }
-  });
+  bench.on_each(cores, {.costs = "relu", .proc = "TRISC"},
+                [&](program::PacedKernel& kernel, std::size_t) {
+                  for (std::int64_t page = 0; page < bench.spec.passes * bench.spec.count; ++page) {
+                    kernel->wait_front("in").reserve("out");
+                    kernel.spend(page_cycles);
+                    kernel->push("out").pop("in");
+                  }
+                });
 }
 
 }  // namespace
@@ -68,7 +69,7 @@ Benchmark build_batched_pattern(BenchWriter& bench) {
   const Buffer input{spec.bytes};
   const Buffer output{
       spec.bytes, 1,
-      page_address(0, spec.bytes, 1, (std::ssize(cores) * spec.count) + banks - 1, banks)};
+      program::page_address(0, spec.bytes, 1, (std::ssize(cores) * spec.count) + banks - 1, banks)};
   for (const bool reads : {true, false}) {
     if (!copies && reads != spec.pattern.ends_with("read")) continue;
     const Noc usual = reads ? Noc::noc0 : Noc::noc1;
@@ -76,7 +77,7 @@ Benchmark build_batched_pattern(BenchWriter& bench) {
                           .noc = copies ? usual : spec.noc.value_or(usual),
                           .proc = reads ? "NCRISC" : "BRISC"};
     const std::string queue = computes && !reads ? "out" : "in";
-    bench.on_each(cores, plan, [&](PacedKernel& kernel, std::size_t core) {
+    bench.on_each(cores, plan, [&](program::PacedKernel& kernel, std::size_t core) {
       move_batches(kernel, spec, core, reads, reads ? input : output, copies ? queue : "",
                    bench.cost("dram-batched.batch", 0));
     });
@@ -85,4 +86,4 @@ Benchmark build_batched_pattern(BenchWriter& bench) {
   return bench.finish(true);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::patterns

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-namespace npe::detail {
+namespace npe::detail::patterns {
 namespace {
 
 // Cores poll for their start, so their order has nothing to do with their places. In column order
@@ -23,7 +23,7 @@ std::vector<std::size_t> scattered_turns(std::size_t count) {
 
 }  // namespace
 
-ChipMesh mesh_for(const Device& device, const PatternSpec& spec) {
+device::ChipMesh mesh_for(const device::Device& device, const PatternSpec& spec) {
   constexpr int kDefaultChips = 8;
   if (spec.chips == 0 && device.chip_count() > 1)
     return {device.mesh.rows, device.mesh.columns, spec.links};
@@ -33,13 +33,13 @@ ChipMesh mesh_for(const Device& device, const PatternSpec& spec) {
   return {rows, chips / rows, spec.links};
 }
 
-void check_links(const Device& device, const ChipMesh& mesh) {
+void check_links(const device::Device& device, const device::ChipMesh& mesh) {
   if (device.chip_count() > 1 && mesh.links > std::max(1, device.mesh.links)) {
     throw InputError(fmt::format("{} has {} links between neighbouring chips, not {}", device.name,
                                  device.mesh.links, mesh.links));
   }
-  const int channels = mesh.links * (ChipMesh::channels_per_link(mesh.rows) +
-                                     ChipMesh::channels_per_link(mesh.columns));
+  const int channels = mesh.links * (device::ChipMesh::channels_per_link(mesh.rows) +
+                                     device::ChipMesh::channels_per_link(mesh.columns));
   if (channels > std::ssize(device.ethernet_channels)) {
     throw InputError(
         fmt::format("the pattern needs {} Ethernet channels on each chip, and {} has {}", channels,
@@ -47,9 +47,10 @@ void check_links(const Device& device, const ChipMesh& mesh) {
   }
 }
 
-BenchWriter::BenchWriter(const PatternSpec& pattern, const System& system, const KernelCosts& costs)
+BenchWriter::BenchWriter(const PatternSpec& pattern, const device::System& system,
+                         const program::KernelCosts& costs)
     : spec(pattern), assembler(system, false), costs_(costs) {
-  check_noc(spec.noc.value_or(Noc::noc0), system.device);
+  device::check_noc(spec.noc.value_or(Noc::noc0), system.device);
 }
 
 Core BenchWriter::full_grid() const {
@@ -76,7 +77,7 @@ double BenchWriter::cost(const std::string& name, double otherwise) {
 }
 
 void BenchWriter::on_each(const std::vector<Core>& cores, const KernelPlan& plan,
-                          const std::function<void(PacedKernel&, std::size_t)>& body) {
+                          const std::function<void(program::PacedKernel&, std::size_t)>& body) {
   const double issue_cycles =
       cost(plan.costs + ".issue", assembler.system().device.constants.issue_cycles);
   const double peer_cycles = cost(plan.costs + ".peer", 0);
@@ -85,9 +86,10 @@ void BenchWriter::on_each(const std::vector<Core>& cores, const KernelPlan& plan
   const std::vector<std::size_t> turns = scattered_turns(cores.size());
   const auto gaps = static_cast<double>(std::max<std::size_t>(1, cores.size() - 1));
   for (std::size_t i = 0; i < cores.size(); ++i) {
-    const Cycle start = whole_cycles(spread * static_cast<double>(turns[i]) / gaps);
-    PacedKernel kernel(assembler.kernel(cores[i], plan.proc, plan.chip).compute(start),
-                       issue_cycles, peer_cycles, assembler.system().device.usable(plan.noc));
+    const Cycle start = device::whole_cycles(spread * static_cast<double>(turns[i]) / gaps);
+    program::PacedKernel kernel(assembler.kernel(cores[i], plan.proc, plan.chip).compute(start),
+                                issue_cycles, peer_cycles,
+                                assembler.system().device.usable(plan.noc));
     body(kernel, i);
     kernel.spend(timer_cycles);
     if (plan.timed) benchmark_.timed.push_back({kernel_count_, start, kernel.bytes()});
@@ -101,4 +103,4 @@ Benchmark BenchWriter::finish(bool combined) {
   return std::move(benchmark_);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::patterns

@@ -8,7 +8,7 @@
 #include "program/assembler.hpp"
 #include "program/paced_kernel.hpp"
 
-namespace npe::detail {
+namespace npe::detail::patterns {
 
 struct KernelPlan {
   std::string costs;  ///< The prefix of its entries in the kernel costs.
@@ -23,7 +23,8 @@ struct KernelPlan {
 /// What the patterns have in common.
 class BenchWriter {
  public:
-  BenchWriter(const PatternSpec& pattern, const System& system, const KernelCosts& costs);
+  BenchWriter(const PatternSpec& pattern, const device::System& system,
+              const program::KernelCosts& costs);
 
   /// The spec's square of cores, or the full grid, column by column.
   std::vector<Core> cores() const;
@@ -32,7 +33,7 @@ class BenchWriter {
 
   /// Runs `body(kernel, index)` on each core, inside the benchmark's timer.
   void on_each(const std::vector<Core>& cores, const KernelPlan& plan,
-               const std::function<void(PacedKernel&, std::size_t)>& body);
+               const std::function<void(program::PacedKernel&, std::size_t)>& body);
 
   /// An entry of the kernel costs, which calibration then knows this benchmark to depend on.
   double cost(const std::string& name, double otherwise);
@@ -40,10 +41,10 @@ class BenchWriter {
   Benchmark finish(bool combined);
 
   const PatternSpec& spec;
-  Assembler assembler;
+  program::Assembler assembler;
 
  private:
-  const KernelCosts& costs_;
+  const program::KernelCosts& costs_;
   Benchmark benchmark_;
   std::size_t kernel_count_ = 0;
 };
@@ -58,11 +59,11 @@ Benchmark build_collective(BenchWriter& bench);
 Benchmark build_fabric_test(BenchWriter& bench);
 
 /// The device with its chips arranged as the spec asks.
-System collective_system(Device device, const PatternSpec& spec);
-System fabric_test_system(Device device, const PatternSpec& spec);
+device::System collective_system(device::Device device, const PatternSpec& spec);
+device::System fabric_test_system(device::Device device, const PatternSpec& spec);
 /// The device's own mesh, or the squarest one of the spec's chips.
-ChipMesh mesh_for(const Device& device, const PatternSpec& spec);
+device::ChipMesh mesh_for(const device::Device& device, const PatternSpec& spec);
 /// Throws InputError unless the device has the links and Ethernet channels for `mesh`.
-void check_links(const Device& device, const ChipMesh& mesh);
+void check_links(const device::Device& device, const device::ChipMesh& mesh);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::patterns

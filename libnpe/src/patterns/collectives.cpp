@@ -8,7 +8,7 @@
 // which share the chunks of a shard, and pass each on once they are told that it has arrived.
 // Adding chunks up takes no time. A mesh runs lines along its rows and then its columns.
 
-namespace npe::detail {
+namespace npe::detail::patterns {
 namespace {
 
 // A signal stalls the router that delivers it, so ttnn sends one for a group of chunks. A shard
@@ -49,7 +49,7 @@ Duty duty_of(const Phase& phase, int position, int length, bool ring) {
   return {ahead, position == 0 ? ahead : 0, position == 0 ? 0 : ahead + 1};
 }
 
-std::vector<Phase> phases_of(const PatternSpec& spec, const ChipMesh& mesh) {
+std::vector<Phase> phases_of(const PatternSpec& spec, const device::ChipMesh& mesh) {
   const bool uses_both = !spec.axis && mesh.rows > 1;
   std::vector<Phase> phases;
   for (const bool gathers : {false, true}) {
@@ -86,18 +86,19 @@ std::vector<Lane> lanes_of(const BenchWriter& bench) {
   return lanes;
 }
 
-void write_phase(BenchWriter& bench, PacedKernel& kernel, int chip, const Lane& lane,
+void write_phase(BenchWriter& bench, program::PacedKernel& kernel, int chip, const Lane& lane,
                  const Phase& phase, const std::string& semaphore) {
-  Assembler& assembler = bench.assembler;
-  const ChipMesh& mesh = assembler.system().device.mesh;
+  program::Assembler& assembler = bench.assembler;
+  const device::ChipMesh& mesh = assembler.system().device.mesh;
   const int length = phase.along_row ? mesh.columns : mesh.rows;
   const int stride = phase.along_row ? 1 : mesh.columns;
   const int position = chip / stride % length;
   const int next = chip + ((((position + lane.direction + length) % length) - position) * stride);
   const Duty duty =
       duty_of(phase, lane.direction > 0 ? position : length - 1 - position, length, mesh.wraps);
-  FabricSend send{0, ChipReach{next, lane.link}, {}, {{assembler.physical(lane.core, lane.noc)}}};
-  if (lane.mux) send.mux = Mux{assembler.physical(*lane.mux, lane.noc), lane.noc};
+  device::FabricSend send{
+      0, device::ChipReach{next, lane.link}, {}, {{assembler.physical(lane.core, lane.noc)}}};
+  if (lane.mux) send.mux = device::Mux{assembler.physical(*lane.mux, lane.noc), lane.noc};
 
   const std::int64_t chunks = (phase.chunks_per_shard + lane.count - 1 - lane.index) / lane.count;
   const std::int64_t group =
@@ -120,13 +121,13 @@ void write_phase(BenchWriter& bench, PacedKernel& kernel, int chip, const Lane& 
 
 }  // namespace
 
-System collective_system(Device device, const PatternSpec& spec) {
+device::System collective_system(device::Device device, const PatternSpec& spec) {
   const ChipShape shape = shape_of(spec);
   if (shape > ChipShape::two_way_ring)
     throw InputError("a collective's shape is line, ring, two-way-ring or mesh");
   if (spec.axis && shape == ChipShape::mesh)
     throw InputError("a collective along one axis is a line, ring or two-way-ring, not a mesh");
-  ChipMesh mesh = mesh_for(device, spec);
+  device::ChipMesh mesh = mesh_for(device, spec);
   if (!spec.axis && shape != ChipShape::mesh) mesh = {1, mesh.rows * mesh.columns, spec.links};
   if (mesh.rows > mesh.columns && !spec.axis) std::swap(mesh.rows, mesh.columns);
   if (spec.axis == 0 && mesh.rows == 1)
@@ -134,18 +135,18 @@ System collective_system(Device device, const PatternSpec& spec) {
   mesh.wraps = shape == ChipShape::ring || shape == ChipShape::two_way_ring;
   check_links(device, mesh);
   device.mesh = mesh;
-  return make_system(std::move(device));
+  return device::make_system(std::move(device));
 }
 
 Benchmark build_collective(BenchWriter& bench) {
-  const ChipMesh& mesh = bench.assembler.system().device.mesh;
+  const device::ChipMesh& mesh = bench.assembler.system().device.mesh;
   const auto phases = phases_of(bench.spec, mesh);
   const auto lanes = lanes_of(bench);
   for (int chip = 0; chip < mesh.rows * mesh.columns; ++chip) {
     for (const Lane& lane : lanes) {
       const KernelPlan plan{
           .costs = "", .proc = lane.direction > 0 ? "NCRISC" : "BRISC", .chip = chip};
-      bench.on_each({lane.core}, plan, [&](PacedKernel& kernel, std::size_t) {
+      bench.on_each({lane.core}, plan, [&](program::PacedKernel& kernel, std::size_t) {
         for (std::size_t i = 0; i < phases.size(); ++i) {
           if (i > 0 && !mesh.wraps) {  // A phase needs what arrived from both directions.
             kernel->signal(fmt::format("done {}", lane.direction), lane.core, {.noc = lane.noc});
@@ -161,4 +162,4 @@ Benchmark build_collective(BenchWriter& bench) {
   return bench.finish(true);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::patterns

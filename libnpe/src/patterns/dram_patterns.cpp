@@ -4,7 +4,7 @@
 
 #include "patterns/bench_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::patterns {
 namespace {
 
 constexpr std::int64_t kQueuePages = 16;
@@ -18,8 +18,8 @@ std::string start_barrier(const BenchWriter& bench) {
 }
 
 // A copy hands each page from its reader to its writer.
-void move_pages(PacedKernel& kernel, const PatternSpec& spec, std::int64_t core, bool reads,
-                bool copies) {
+void move_pages(program::PacedKernel& kernel, const PatternSpec& spec, std::int64_t core,
+                bool reads, bool copies) {
   const std::int64_t pages = std::min(spec.count, kQueuePages);
   for (std::int64_t i = 0; i < spec.count; ++i) {
     if (copies) reads ? kernel->reserve("pages") : kernel->wait_front("pages");
@@ -42,7 +42,7 @@ Benchmark build_dram_pattern(BenchWriter& bench) {
                         .noc = spec.noc.value_or(reads ? Noc::noc0 : Noc::noc1),
                         .start_spread = start_barrier(bench)};
   const int banks = std::max(1, bench.assembler.bank_count());
-  bench.on_each(cores, plan, [&](PacedKernel& kernel, std::size_t index) {
+  bench.on_each(cores, plan, [&](program::PacedKernel& kernel, std::size_t index) {
     const int first_page = (cores[index].row * bench.grid().column) + cores[index].column;
     for (std::int64_t i = 0; i < spec.count; ++i) {
       // These kernels use the same address in every bank.
@@ -68,11 +68,11 @@ Benchmark build_paged_pattern(BenchWriter& bench) {
         .proc = reads ? "NCRISC" : "BRISC",
         .start_spread = start_barrier(bench),
         .timed = !copies || reads != spec.time_writer};
-    bench.on_each(bench.cores(), plan, [&](PacedKernel& kernel, std::size_t index) {
+    bench.on_each(bench.cores(), plan, [&](program::PacedKernel& kernel, std::size_t index) {
       move_pages(kernel, spec, static_cast<std::int64_t>(index), reads, copies);
     });
   }
   return bench.finish(true);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::patterns

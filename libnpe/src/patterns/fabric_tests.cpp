@@ -8,7 +8,10 @@
 
 // tt-metal's tests of the fabric. A *flow* is one packet header, sent again and again.
 
-namespace npe::detail {
+namespace npe::detail::patterns {
+
+using device::Direction;
+
 namespace {
 
 constexpr std::array kDirections{Direction::north, Direction::east, Direction::south,
@@ -16,7 +19,7 @@ constexpr std::array kDirections{Direction::north, Direction::east, Direction::s
 
 struct TestFlow {
   Direction direction = Direction::north;
-  decltype(FabricSend::reach) reach;
+  decltype(device::FabricSend::reach) reach;
 };
 
 bool is_horizontal(Direction direction) {
@@ -30,7 +33,7 @@ bool is_named(const PatternSpec& spec, std::string_view part) {
 // A chip of the mesh, and the flows that each test starts there.
 class Source {
  public:
-  Source(const ChipMesh& mesh, int chip)
+  Source(const device::ChipMesh& mesh, int chip)
       : mesh_(mesh), chip_(chip), column_(chip % mesh.columns), row_(chip / mesh.columns) {}
 
   std::vector<TestFlow> flows(const PatternSpec& spec, int link) const {
@@ -56,11 +59,12 @@ class Source {
     const int hops = to_edge(direction);
     const int length = is_horizontal(direction) ? mesh_.columns : mesh_.rows;
     if (hops == 0) return std::nullopt;
-    if (is_named(spec, "neighbour")) return TestFlow{direction, LineReach{1, 1}};
+    if (is_named(spec, "neighbour")) return TestFlow{direction, device::LineReach{1, 1}};
     if (is_named(spec, "one-way") && 2 * hops < length - 1) return std::nullopt;
-    if (!is_named(spec, "mesh")) return TestFlow{direction, LineReach{1, hops}};
-    return TestFlow{direction, GridReach{is_horizontal(direction) ? 0 : hops,
-                                         to_edge(Direction::east), to_edge(Direction::west), true}};
+    if (!is_named(spec, "mesh")) return TestFlow{direction, device::LineReach{1, hops}};
+    return TestFlow{direction,
+                    device::GridReach{is_horizontal(direction) ? 0 : hops, to_edge(Direction::east),
+                                      to_edge(Direction::west), true}};
   }
 
   // Chips that do not wrap form one ring, round their edge.
@@ -75,10 +79,10 @@ class Source {
         if (!is_forward && column_ > 0) return std::nullopt;
       }
     }
-    if (is_named(spec, "unicast")) return TestFlow{direction, LineReach{length - 1, 1}};
+    if (is_named(spec, "unicast")) return TestFlow{direction, device::LineReach{length - 1, 1}};
     const int longer_way = is_forward == (chip_ % 2 == 1) ? 1 : 0;
     const int hops = is_named(spec, "half") ? (length - 1 + longer_way) / 2 : length - 1;
-    return hops > 0 ? std::optional(TestFlow{direction, LineReach{1, hops}}) : std::nullopt;
+    return hops > 0 ? std::optional(TestFlow{direction, device::LineReach{1, hops}}) : std::nullopt;
   }
 
   std::vector<TestFlow> unicasts(bool to_all, int link) const {
@@ -86,25 +90,26 @@ class Source {
     for (int chip = 1; chip < mesh_.rows * mesh_.columns; ++chip) {
       const bool is_in_row = chip < mesh_.columns;
       if (to_all || is_in_row || chip % mesh_.columns == 0)
-        flows.push_back({is_in_row ? Direction::east : Direction::south, ChipReach{chip, link}});
+        flows.push_back(
+            {is_in_row ? Direction::east : Direction::south, device::ChipReach{chip, link}});
     }
     return flows;
   }
 
-  const ChipMesh& mesh_;
+  const device::ChipMesh& mesh_;
   int chip_;
   int column_;
   int row_;
 };
 
-int sender_of(const PatternSpec& spec, const ChipMesh& mesh, Direction direction) {
+int sender_of(const PatternSpec& spec, const device::ChipMesh& mesh, Direction direction) {
   const bool by_dimension = is_named(spec, "one-way") || mesh.wraps;
   const Senders senders = spec.senders.value_or(by_dimension ? Senders::dimension : Senders::chip);
   if (senders == Senders::dimension) return is_horizontal(direction) ? 0 : 1;
   return senders == Senders::direction ? static_cast<int>(direction) : 0;
 }
 
-std::vector<FabricTarget> targets_of(const PatternSpec& spec, Coord tile) {
+std::vector<device::FabricTarget> targets_of(const PatternSpec& spec, Coord tile) {
   if (spec.delivery != Delivery::scatter || spec.bytes < 2) return {{tile}};
   return {{tile, spec.bytes / 2}, {tile, spec.bytes - (spec.bytes / 2)}};
 }
@@ -113,14 +118,15 @@ std::vector<FabricTarget> targets_of(const PatternSpec& spec, Coord tile) {
 Benchmark build_echo(BenchWriter& bench) {
   const PatternSpec& spec = bench.spec;
   constexpr Core kCore{0, 0};
-  FabricSend send{0, {}, {}, targets_of(spec, bench.assembler.physical(kCore, Noc::noc0))};
-  send.increment = spec.delivery == Delivery::fused ? Increment::unflushed : Increment::none;
+  device::FabricSend send{0, {}, {}, targets_of(spec, bench.assembler.physical(kCore, Noc::noc0))};
+  send.increment =
+      spec.delivery == Delivery::fused ? device::Increment::unflushed : device::Increment::none;
   send.ends_at_first_word = spec.delivery != Delivery::fused;
   TransferOptions options{.noc = Noc::noc0, .issue_cycles = 0};
   options.signal = "echo";
   for (const int chip : {0, 1}) {
     Kernel kernel = bench.assembler.kernel(kCore, "BRISC", chip);
-    send.reach = ChipReach{1 - chip};
+    send.reach = device::ChipReach{1 - chip};
     if (chip == 1) kernel.wait(options.signal);
     bench.assembler.send_packet(kernel, send, spec.bytes, options);
     if (chip == 0) kernel.wait(options.signal);
@@ -132,26 +138,27 @@ Benchmark build_echo(BenchWriter& bench) {
 }
 
 // The packets that each sender core of a chip sends in turn, by the core's number.
-std::map<int, std::vector<FabricSend>> sends_of(const BenchWriter& bench, int chip,
-                                                const std::vector<PlanePort>& ports) {
+std::map<int, std::vector<device::FabricSend>> sends_of(
+    const BenchWriter& bench, int chip, const std::vector<device::PlanePort>& ports) {
   const PatternSpec& spec = bench.spec;
-  const ChipMesh& mesh = bench.assembler.system().device.mesh;
+  const device::ChipMesh& mesh = bench.assembler.system().device.mesh;
   const Core grid = bench.assembler.grid();
-  std::map<int, std::vector<FabricSend>> sends;
+  std::map<int, std::vector<device::FabricSend>> sends;
   for (int link = 0; link < spec.links; ++link) {
     for (const TestFlow& flow : Source(mesh, chip).flows(spec, link)) {
-      const auto port = std::ranges::find_if(ports, [&](const PlanePort& one) {
+      const auto port = std::ranges::find_if(ports, [&](const device::PlanePort& one) {
         return std::tie(one.chip, one.plane, one.direction) == std::tie(chip, link, flow.direction);
       });
       if (port == ports.end()) continue;
       // Which cores receive is not recorded. Each link and direction gets a row of its own.
       const int place = (static_cast<int>(flow.direction) * spec.links) + link;
       const Core receiver{(grid.column / 2) - (place / grid.row % 2), place % grid.row};
-      FabricSend send{port->channel,
-                      flow.reach,
-                      {},
-                      targets_of(spec, bench.assembler.physical(receiver, Noc::noc0))};
-      send.increment = spec.delivery == Delivery::fused ? Increment::flushed : Increment::none;
+      device::FabricSend send{port->channel,
+                              flow.reach,
+                              {},
+                              targets_of(spec, bench.assembler.physical(receiver, Noc::noc0))};
+      send.increment =
+          spec.delivery == Delivery::fused ? device::Increment::flushed : device::Increment::none;
       send.writes_only_header = true;
       sends[(sender_of(spec, mesh, flow.direction) * spec.links) + link].push_back(send);
     }
@@ -166,7 +173,7 @@ ChipShape usual_shape(const PatternSpec& spec) {
 
 }  // namespace
 
-System fabric_test_system(Device device, const PatternSpec& spec) {
+device::System fabric_test_system(device::Device device, const PatternSpec& spec) {
   const ChipShape shape = spec.shape.value_or(usual_shape(spec));
   const bool is_allowed = shape == usual_shape(spec) ||
                           (is_named(spec, "latency") && shape != ChipShape::two_way_ring) ||
@@ -175,7 +182,7 @@ System fabric_test_system(Device device, const PatternSpec& spec) {
   if (!is_allowed || (is_named(spec, "-ring-") && shape != ChipShape::ring))
     throw InputError(
         fmt::format("{} does not run in that shape; see docs/benchmarks.md", spec.pattern));
-  ChipMesh mesh = mesh_for(device, spec);
+  device::ChipMesh mesh = mesh_for(device, spec);
   mesh.wraps = shape == ChipShape::ring && std::min(mesh.rows, mesh.columns) != 2;
   if (shape == ChipShape::ring && mesh.rows > mesh.columns && !mesh.wraps)
     std::swap(mesh.rows, mesh.columns);
@@ -188,22 +195,22 @@ System fabric_test_system(Device device, const PatternSpec& spec) {
   double& slot_bytes = device.constants.fabric_packet_bytes;
   slot_bytes = spec.slot_bytes > 0 ? static_cast<double>(spec.slot_bytes)
                                    : std::max(slot_bytes, static_cast<double>(spec.bytes));
-  FabricMode mode{shape == ChipShape::neighbours ? 0 : 1,
-                  shape == ChipShape::ring || shape == ChipShape::torus};
+  device::FabricMode mode{shape == ChipShape::neighbours ? 0 : 1,
+                          shape == ChipShape::ring || shape == ChipShape::torus};
   if (shape == ChipShape::mesh || shape == ChipShape::torus) mode.dimensions = 2;
   if ((1 + std::max(1, 2 * mode.dimensions)) * slot_bytes > device.constants.fabric_buffer_bytes)
     throw InputError(
         fmt::format("a router of {} has no room for slots of {} bytes", device.name, slot_bytes));
-  return make_system(std::move(device), mode);
+  return device::make_system(std::move(device), mode);
 }
 
 Benchmark build_fabric_test(BenchWriter& bench) {
   const PatternSpec& spec = bench.spec;
   if (is_named(spec, "latency")) return build_echo(bench);
-  Assembler& assembler = bench.assembler;
-  const Device& device = assembler.system().device;
-  const std::vector<PlanePort> ports = mesh_ports(device.mesh);
-  std::map<EthernetPort, int> flows_over;
+  program::Assembler& assembler = bench.assembler;
+  const device::Device& device = assembler.system().device;
+  const std::vector<device::PlanePort> ports = device::mesh_ports(device.mesh);
+  std::map<device::EthernetPort, int> flows_over;
   int most_flows = 0;
   for (int chip = 0; chip < device.chip_count(); ++chip) {
     for (const auto& sender : sends_of(bench, chip, ports)) {
@@ -211,11 +218,11 @@ Benchmark build_fabric_test(BenchWriter& bench) {
       Kernel kernel =
           assembler.kernel({sender.first % columns, sender.first / columns}, "BRISC", chip);
       kernel.loop(spec.count, [&] {
-        for (const FabricSend& send : sender.second)
+        for (const device::FabricSend& send : sender.second)
           assembler.send_packet(kernel, send, spec.bytes, {.noc = Noc::noc0});
       });
-      for (const FabricSend& send : sender.second) {
-        for (const Crossing& crossing : assembler.system().fabric->route(chip, send))
+      for (const device::FabricSend& send : sender.second) {
+        for (const device::Crossing& crossing : assembler.system().fabric->route(chip, send))
           most_flows = std::max(most_flows, ++flows_over[crossing.from]);
       }
     }
@@ -226,4 +233,4 @@ Benchmark build_fabric_test(BenchWriter& bench) {
   return benchmark;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::patterns

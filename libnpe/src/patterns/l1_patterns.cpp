@@ -2,7 +2,7 @@
 
 #include "patterns/bench_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::patterns {
 namespace {
 
 struct Parties {
@@ -38,7 +38,8 @@ Parties parties_of(const BenchWriter& bench) {
   return {{{beside ? spec.grid : 0, 0}}, bench.cores(), true};
 }
 
-void multicast(PacedKernel& kernel, Core first, Core last, const PatternSpec& spec, bool linked) {
+void multicast(program::PacedKernel& kernel, Core first, Core last, const PatternSpec& spec,
+               bool linked) {
   for (std::int64_t i = 0; i < spec.count; ++i) {
     TransferOptions options = kernel.call(spec.bytes);
     options.linked = linked && i + 1 < spec.count;
@@ -57,25 +58,29 @@ Benchmark build_l1_pattern(BenchWriter& bench) {
   const Noc noc = spec.noc.value_or(reads ? Noc::noc1 : Noc::noc0);
   if (spec.mechanism != Mechanism::unicast) {
     if (reads) throw InputError("reads cannot be multicast");
-    bench.on_each(parties.issuers, {"multicast", noc}, [&](PacedKernel& kernel, std::size_t) {
-      multicast(kernel, parties.peers.front(), parties.peers.back(), spec,
-                spec.mechanism == Mechanism::multicast_linked);
-    });
+    bench.on_each(parties.issuers, {"multicast", noc},
+                  [&](program::PacedKernel& kernel, std::size_t) {
+                    multicast(kernel, parties.peers.front(), parties.peers.back(), spec,
+                              spec.mechanism == Mechanism::multicast_linked);
+                  });
     return bench.finish(false);
   }
 
   // The three reading kernels have different loops; the writing ones cost the same.
   std::string costs = (reads ? spec.pattern : "l1-write") + (spec.stateful ? "-stateful" : "");
   if (spec.pattern == "loopback") costs = spec.pattern;
-  bench.on_each(parties.issuers, {costs, noc}, [&](PacedKernel& kernel, std::size_t index) {
-    const Core self = parties.issuers[index];
-    for (const Core peer : parties.peers) {
-      if (parties.skips_itself && peer.column == self.column && peer.row == self.row) continue;
-      if (parties.peers.size() > 1) kernel.turn_to_next_peer();
-      for (std::int64_t i = 0; i < spec.count; ++i) kernel.move(reads, peer, spec.bytes);
-    }
-    kernel->read_barrier().write_barrier();
-  });
+  bench.on_each(parties.issuers, {costs, noc},
+                [&](program::PacedKernel& kernel, std::size_t index) {
+                  const Core self = parties.issuers[index];
+                  for (const Core peer : parties.peers) {
+                    if (parties.skips_itself && peer.column == self.column && peer.row == self.row)
+                      continue;
+                    if (parties.peers.size() > 1) kernel.turn_to_next_peer();
+                    for (std::int64_t i = 0; i < spec.count; ++i)
+                      kernel.move(reads, peer, spec.bytes);
+                  }
+                  kernel->read_barrier().write_barrier();
+                });
   return bench.finish(false);
 }
 
@@ -95,10 +100,10 @@ Benchmark build_multicast_scheme(BenchWriter& bench) {
                                       {side, side}}};
   const int corner = spec.scheme >= 5 && spec.scheme <= 7 ? 1 : 0;
   bench.on_each({senders[spec.scheme - 1]}, {"multicast", spec.noc.value_or(Noc::noc0)},
-                [&](PacedKernel& kernel, std::size_t) {
+                [&](program::PacedKernel& kernel, std::size_t) {
                   multicast(kernel, {corner, corner}, {corner + last, corner + last}, spec, true);
                 });
   return bench.finish(false);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::patterns

@@ -9,7 +9,7 @@
 #include "program/step_cursor.hpp"
 #include "support/text.hpp"
 
-namespace npe::detail {
+namespace npe::detail::patterns {
 
 namespace {
 
@@ -32,8 +32,10 @@ void read_fabric_fields(const JsonNode& node, PatternSpec& spec) {
 void read_open_loop_fields(const JsonNode& node, PatternSpec& spec) {
   if (const auto value = node.find("load")) spec.load = value->number(1e-4, 1);
   if (const auto value = node.find("seed")) spec.seed = value->small_integer(0, INT32_MAX);
-  if (const auto value = node.find("warmup")) spec.warmup = value->integer(0, kMaxCycles / 4);
-  if (const auto value = node.find("window")) spec.window = value->integer(100, kMaxCycles / 4);
+  if (const auto value = node.find("warmup"))
+    spec.warmup = value->integer(0, device::kMaxCycles / 4);
+  if (const auto value = node.find("window"))
+    spec.window = value->integer(100, device::kMaxCycles / 4);
   for (const JsonNode& row : node.items_at("matrix")) {
     spec.matrix.emplace_back();
     for (const JsonNode& weight : row.items()) spec.matrix.back().push_back(weight.number(0, 1e30));
@@ -44,7 +46,7 @@ void read_constants(const JsonNode& node, PatternSpec& spec) {
   const auto constants = node.find("constants");
   if (!constants) return;
   for (const auto& [name, value] : constants->members()) {
-    const ConstantSpec& constant = constant_spec(name);
+    const device::ConstantSpec& constant = device::constant_spec(name);
     if (!constant.successor.empty())
       value.fail(fmt::format("no longer has an effect; use {}", constant.successor));
     spec.constants[name] = constant.read(value);
@@ -78,19 +80,19 @@ Warnings ignored_parameters(Builder builder, const PatternSpec& spec) {
   return warnings;
 }
 
-System system_for(Builder builder, const PatternSpec& spec, Device device) {
+device::System system_for(Builder builder, const PatternSpec& spec, device::Device device) {
   for (const auto& [name, value] : spec.constants)
-    device.constants.*constant_spec(name).member = value;
-  check_deadlock_freedom(device);
+    device.constants.*device::constant_spec(name).member = value;
+  device::check_deadlock_freedom(device);
   if (builder == build_fabric_test) return fabric_test_system(std::move(device), spec);
   if (builder == build_collective) return collective_system(std::move(device), spec);
   device.mesh = {};
-  return make_system(std::move(device));
+  return device::make_system(std::move(device));
 }
 
 // Steps grow in step with the count and the passes, so two short versions tell their number.
-void check_size(Builder builder, const PatternSpec& spec, const System& system,
-                const KernelCosts& costs) {
+void check_size(Builder builder, const PatternSpec& spec, const device::System& system,
+                const program::KernelCosts& costs) {
   constexpr double kLeastChecked = 128;
   const auto passes = static_cast<double>(builder == build_batched_pattern ? spec.passes : 1);
   const double rounds = static_cast<double>(spec.count) * passes;
@@ -100,17 +102,18 @@ void check_size(Builder builder, const PatternSpec& spec, const System& system,
     shorter.count = count;
     shorter.passes = 1;
     BenchWriter bench(shorter, system, costs);
-    const Program program = builder(bench).program;
+    const program::Program program = builder(bench).program;
     double transfers = 0;
-    for (const Processor& processor : program.processors)
-      for_each_transfer(program, processor, [&](const Transfer& /*one*/) { ++transfers; });
+    for (const program::Processor& processor : program.processors)
+      program::for_each_transfer(program, processor,
+                                 [&](const program::Transfer& /*one*/) { ++transfers; });
     return transfers;
   };
   const double transfers = (transfers_with(8) - transfers_with(4)) / 4 * rounds;
-  if (transfers > kMaxSteps) {
+  if (transfers > program::kMaxSteps) {
     throw InputError(
         fmt::format("that is {:.3g} transfers, past the limit of {} steps; lower the count",
-                    transfers, kMaxSteps));
+                    transfers, program::kMaxSteps));
   }
 }
 
@@ -126,10 +129,10 @@ PatternSpec read_pattern_spec(const JsonNode& node) {
   spec.pattern = node.at("pattern").text();
   for (const auto& [name, value] : node.members()) spec.given.emplace_back(name);
   if (const auto value = node.find("bytes")) spec.bytes = value->integer(1, 1 << 30);
-  if (const auto value = node.find("count")) spec.count = value->integer(1, kMaxSteps);
+  if (const auto value = node.find("count")) spec.count = value->integer(1, program::kMaxSteps);
   if (const auto value = node.find("grid")) spec.grid = value->small_integer(0, INT16_MAX);
   if (const auto value = node.find("noc"))
-    spec.noc = static_cast<Noc>(value->integer(0, kMostNocs - 1));
+    spec.noc = static_cast<Noc>(value->integer(0, device::kMostNocs - 1));
   if (const auto value = node.find("mechanism")) {
     spec.mechanism =
         static_cast<Mechanism>(value->choice({"unicast", "multicast", "multicast_linked"}));
@@ -142,15 +145,16 @@ PatternSpec read_pattern_spec(const JsonNode& node) {
   if (const auto value = node.find("scheme")) spec.scheme = value->small_integer(1, 10);
   if (const auto value = node.find("place"))
     spec.place = static_cast<Placement>(value->choice({"grid", "column", "row", "diagonal"}));
-  if (const auto value = node.find("batch")) spec.batch = value->integer(1, kMaxSteps);
-  if (const auto value = node.find("passes")) spec.passes = value->integer(1, kMaxSteps);
+  if (const auto value = node.find("batch")) spec.batch = value->integer(1, program::kMaxSteps);
+  if (const auto value = node.find("passes")) spec.passes = value->integer(1, program::kMaxSteps);
   read_fabric_fields(node, spec);
   read_open_loop_fields(node, spec);
   read_constants(node, spec);
   return spec;
 }
 
-Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const KernelCosts& costs) {
+Benchmark build_benchmark(const PatternSpec& spec, const device::Device& device,
+                          const program::KernelCosts& costs) {
   static const std::map<std::string_view, Builder> kBuilders{
       {"loopback", build_l1_pattern},
       {"one-to-one", build_l1_pattern},
@@ -205,7 +209,7 @@ Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const K
     throw InputError(
         fmt::format("unknown pattern '{}'; {}", spec.pattern, suggestion(spec.pattern, names)));
   }
-  const System system = system_for(builder->second, spec, device);
+  const device::System system = system_for(builder->second, spec, device);
   check_size(builder->second, spec, system, costs);
   BenchWriter bench(spec, system, costs);
   Benchmark benchmark = builder->second(bench);
@@ -213,4 +217,4 @@ Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const K
   return benchmark;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::patterns

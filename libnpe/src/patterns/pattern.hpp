@@ -15,7 +15,7 @@
 
 // Microbenchmarks, as programs. docs/benchmarks.md describes each pattern.
 
-namespace npe::detail {
+namespace npe::detail::patterns {
 
 enum class Mechanism : std::uint8_t { unicast, multicast, multicast_linked };
 enum class ChipShape : std::uint8_t { line, ring, mesh, two_way_ring, torus, neighbours };
@@ -73,7 +73,7 @@ struct Window {
 };
 
 struct Benchmark {
-  Program program;
+  program::Program program;
   std::vector<TimedKernel> timed;
   /// Timed from the first start to the last end, rather than by the median kernel.
   bool combined = false;
@@ -88,6 +88,7 @@ struct Benchmark {
 };
 
 /// Throws InputError for an unknown pattern, or one that does not fit the device.
-Benchmark build_benchmark(const PatternSpec& spec, const Device& device, const KernelCosts& costs);
+Benchmark build_benchmark(const PatternSpec& spec, const device::Device& device,
+                          const program::KernelCosts& costs);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::patterns

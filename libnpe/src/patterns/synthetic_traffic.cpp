@@ -7,7 +7,7 @@
 #include "engine/flows.hpp"
 #include "patterns/bench_writer.hpp"
 
-namespace npe::detail {
+namespace npe::detail::patterns {
 namespace {
 
 // In the time of one packet on a link. With 9 flits, these are near BookSim's usual 10,000 cycles
@@ -75,11 +75,11 @@ Benchmark build_synthetic_traffic(BenchWriter& bench) {
   const PatternSpec& spec = bench.spec;
   const auto cores = bench.cores();
   const Destinations destinations(spec, bench.grid());
-  const Device& device = bench.assembler.system().device;
-  const Cycle flits = cut_into_packets(spec.bytes, 0, device.constants).flits();
+  const device::Device& device = bench.assembler.system().device;
+  const Cycle flits = engine::cut_into_packets(spec.bytes, 0, device.constants).flits();
   const double interval = static_cast<double>(flits) / spec.load;
   const Cycle warmup = spec.warmup.value_or(kWarmupPackets * flits);
-  const Cycle counted = whole_cycles(static_cast<double>(spec.count) * interval);
+  const Cycle counted = device::whole_cycles(static_cast<double>(spec.count) * interval);
   const Window window{warmup,
                       warmup + spec.window.value_or(std::max(kWindowPackets * flits, counted))};
   if (window.end - window.start < kLeastWindowPackets * flits) {
@@ -90,15 +90,15 @@ Benchmark build_synthetic_traffic(BenchWriter& bench) {
   }
   const auto last = static_cast<double>(window.end + (kDrainPackets * flits));
   if (const double packets = last / interval * static_cast<double>(cores.size());
-      packets > kMaxSteps) {
+      packets > program::kMaxSteps) {
     throw InputError(
         fmt::format("that is {:.3g} packets, past the limit of {}; shorten the window, the warm-up "
                     "or the count",
-                    packets, kMaxSteps));
+                    packets, program::kMaxSteps));
   }
 
   const KernelPlan plan{.costs = "", .noc = spec.noc.value_or(Noc::noc0), .start_spread = ""};
-  bench.on_each(cores, plan, [&](PacedKernel& kernel, std::size_t index) {
+  bench.on_each(cores, plan, [&](program::PacedKernel& kernel, std::size_t index) {
     // The standard distributions differ between libraries; the generator itself does not.
     std::mt19937 generator((spec.seed * cores.size()) + index);
     const auto chance = [&] { return std::ldexp(static_cast<double>(generator()), -32); };
@@ -115,9 +115,9 @@ Benchmark build_synthetic_traffic(BenchWriter& bench) {
     kernel->flush();
   });
   Benchmark benchmark = bench.finish(true);
-  benchmark.program.waits = Waits::recorded;
+  benchmark.program.waits = program::Waits::recorded;
   benchmark.window = window;
   return benchmark;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::patterns

@@ -9,7 +9,7 @@
 #include "device/routing.hpp"
 #include "support/text.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 namespace {
 
 // A processor may have a name of the user's own, but a slip for BRISC would put it on another NoC.
@@ -26,12 +26,12 @@ std::string processor_name(const std::string& given) {
 }
 
 void drop_unused_chips(Program& program) {
-  const Device& device = program.device();
+  const device::Device& device = program.device();
   if (program.chips.size() == 1) return;
   std::vector<bool> used(program.chips.size());
-  for_each_tile(program, [&](TileId tile) { used[device.chip_index(tile)] = true; });
+  for_each_tile(program, [&](device::TileId tile) { used[device.chip_index(tile)] = true; });
   std::erase_if(program.chips, [&](int chip) { return !used[chip]; });
-  for_each_tile(program, [&](TileId& tile) {
+  for_each_tile(program, [&](device::TileId& tile) {
     const auto chip = static_cast<int>(device.chip_index(tile));
     tile = device.tile_id(chip_index(program, chip), device.coord(tile));
   });
@@ -39,7 +39,7 @@ void drop_unused_chips(Program& program) {
 
 }  // namespace
 
-Assembler::Assembler(System system, bool profiled)
+Assembler::Assembler(device::System system, bool profiled)
     : profiled_(profiled),
       costs_(system.device.constants, profiled),
       columns_(system.device.worker_columns()),
@@ -52,7 +52,7 @@ Assembler::Assembler(System system, bool profiled)
 }
 
 Coord Assembler::physical(const Place& place, Noc noc) const {
-  const Device& device = program_.device();
+  const device::Device& device = program_.device();
   if (const auto* core = std::get_if<Core>(&place)) {
     const bool inside = core->column >= 0 && core->column < grid().column && core->row >= 0 &&
                         core->row < grid().row;
@@ -80,7 +80,7 @@ Coord Assembler::physical(const Place& place, Noc noc) const {
     throw InputError(
         fmt::format("there is no bank {}: {} has {} DRAM banks", bank, device.name, bank_count()));
   }
-  return device.dram_channels[banks_[bank]].bank_tiles[index_of(noc)];
+  return device.dram_channels[banks_[bank]].bank_tiles[device::index_of(noc)];
 }
 
 void Assembler::add_queue(const std::string& name, std::int64_t slots) {
@@ -92,12 +92,12 @@ void Assembler::add_queue(const std::string& name, std::int64_t slots) {
 
 Kernel Assembler::kernel(Core core, const std::string& proc, int chip) {
   const std::string name = processor_name(proc);
-  const Device& device = program_.device();
+  const device::Device& device = program_.device();
   if (chip < 0 || chip >= device.chip_count()) {
     throw InputError(
         fmt::format("there is no chip {}: {} has {}", chip, device.name, device.chip_count()));
   }
-  const TileId tile = device.tile_id(chip, physical(core, Noc::noc0));
+  const device::TileId tile = device.tile_id(chip, physical(core, Noc::noc0));
   const auto [entry, is_new] = kernel_ids_.try_emplace({tile, name}, kernels_.size());
   if (is_new) {
     kernels_.push_back({.chip = chip, .core = core, .context = {}});
@@ -129,7 +129,7 @@ void Assembler::aim(std::size_t kernel, const Place& place, Transfer& transfer) 
 Transfer Assembler::transfer(std::size_t kernel, TransferKind kind, std::int64_t bytes,
                              const TransferOptions& options) {
   if (bytes < 1 || bytes > kMaxTransferBytes) fail(kernel, "a transfer has 1 to 2^40 bytes");
-  const Device& device = program_.device();
+  const device::Device& device = program_.device();
   if (std::cmp_not_equal(options.vc, kDefaultVc) &&
       (options.vc < 0 || options.vc >= device.request_choices()))
     fail(kernel, fmt::format("vc must be 0 to {}", device.request_choices() - 1));
@@ -141,9 +141,10 @@ Transfer Assembler::transfer(std::size_t kernel, TransferKind kind, std::int64_t
   }
   const Noc usual = program_.processors[kernel].name == "BRISC" ? Noc::noc1 : Noc::noc0;
   const Noc noc = options.noc.value_or(device.usable(usual));
-  check_noc(noc, device);
+  device::check_noc(noc, device);
   Context& context = kernels_[kernel].context;
-  (kind == TransferKind::read ? context.has_read : context.has_written)[index_of(noc)] = true;
+  (kind == TransferKind::read ? context.has_read : context.has_written)[device::index_of(noc)] =
+      true;
   return {.bytes = bytes,
           .target = {},
           .semaphore = options.signal.empty() ? kNone : semaphore(options.signal),
@@ -190,17 +191,18 @@ void Assembler::move_page(const Kernel& kernel, TransferKind kind, const PageWal
   add_transfer(kernel.index_, page, options);
 }
 
-void Assembler::send_packet(const Kernel& kernel, const FabricSend& send, std::int64_t bytes,
-                            const TransferOptions& options) {
+void Assembler::send_packet(const Kernel& kernel, const device::FabricSend& send,
+                            std::int64_t bytes, const TransferOptions& options) {
   Transfer packet = transfer(kernel.index_, TransferKind::send, bytes, options);
   packet.target = route(kernel.index_, packet.noc, send);
   TransferOptions paced = options;
-  const Cycle worker_cycles = whole_cycles(program_.device().constants.fabric_worker_cycles);
+  const Cycle worker_cycles =
+      device::whole_cycles(program_.device().constants.fabric_worker_cycles);
   paced.issue_cycles = options.issue_cycles.value_or(std::max<Cycle>(costs_.issue, worker_cycles));
   add_transfer(kernel.index_, packet, paced);
 }
 
-void Assembler::send_data(const Kernel& kernel, FabricSend send, std::int64_t bytes,
+void Assembler::send_data(const Kernel& kernel, device::FabricSend send, std::int64_t bytes,
                           const TransferOptions& options) {
   const auto packet_bytes =
       static_cast<std::int64_t>(program_.device().constants.fabric_packet_bytes);
@@ -210,15 +212,15 @@ void Assembler::send_data(const Kernel& kernel, FabricSend send, std::int64_t by
   unsignalled.signal.clear();
   for (; bytes > packet_bytes; bytes -= packet_bytes)
     send_packet(kernel, send, packet_bytes, unsignalled);
-  if (!options.signal.empty() && bytes > kSignalBytes) send.increment = Increment::flushed;
+  if (!options.signal.empty() && bytes > kSignalBytes) send.increment = device::Increment::flushed;
   send_packet(kernel, send, bytes, options);
 }
 
 void Assembler::add_barrier(std::size_t kernel, Awaited awaited) {
   const Context& context = kernels_[kernel].context;
   const auto& used = awaited == Awaited::reads ? context.has_read : context.has_written;
-  for (const Noc noc : kAllNocs) {
-    if (used[index_of(noc)])
+  for (const Noc noc : device::kAllNocs) {
+    if (used[device::index_of(noc)])
       add(kernel, Barrier{0, costs_.barrier_exit, awaited, noc}, costs_.barrier_entry);
   }
 }
@@ -277,7 +279,7 @@ std::uint32_t Assembler::zone(const std::string& name) {
   return entry->second;
 }
 
-RouteId Assembler::route(std::size_t kernel, Noc noc, const FabricSend& send) {
+RouteId Assembler::route(std::size_t kernel, Noc noc, const device::FabricSend& send) {
   if (const auto known = route_ids_.find({kernel, noc, send}); known != route_ids_.end()) {
     return known->second;
   }
@@ -298,4 +300,4 @@ Program Assembler::finish() const {
   return program;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

@@ -9,17 +9,17 @@
 #include "npe/program_builder.hpp"
 #include "program/targets.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 
 /// Checks the calls of hand-written kernels, and puts them together into a program.
 class Assembler {
  public:
-  Assembler(System system, bool profiled);
+  Assembler(device::System system, bool profiled);
   Assembler(const Assembler&) = delete;
   Assembler& operator=(const Assembler&) = delete;
   ~Assembler() = default;
 
-  const System& system() const { return program_.system; }
+  const device::System& system() const { return program_.system; }
   Core grid() const { return {static_cast<int>(columns_.size()), static_cast<int>(rows_.size())}; }
   int bank_count() const { return static_cast<int>(banks_.size()); }
   Coord physical(const Place& place, Noc noc) const;
@@ -32,11 +32,11 @@ class Assembler {
                  const TransferOptions& options);
 
   /// One packet to other chips, as a pattern that knows the fabric would send it.
-  void send_packet(const Kernel& kernel, const FabricSend& send, std::int64_t bytes,
+  void send_packet(const Kernel& kernel, const device::FabricSend& send, std::int64_t bytes,
                    const TransferOptions& options);
 
   /// Cuts the data into fabric packets, of which the last carries the signal.
-  void send_data(const Kernel& kernel, FabricSend send, std::int64_t bytes,
+  void send_data(const Kernel& kernel, device::FabricSend send, std::int64_t bytes,
                  const TransferOptions& options);
 
   /// Waits for the reads on one NoC, but for the latest few, as transaction ids allow.
@@ -45,7 +45,7 @@ class Assembler {
   }
 
   /// Takes back a kernel's latest step, which is a transfer, for a caller that issues it itself.
-  std::pair<TileId, Transfer> withdraw(const Kernel& kernel) {
+  std::pair<device::TileId, Transfer> withdraw(const Kernel& kernel) {
     Processor& processor = program_.processors[kernel.index_];
     const Transfer transfer = std::get<Transfer>(processor.steps.back().effect);
     processor.steps.pop_back();
@@ -62,8 +62,8 @@ class Assembler {
 
   // What the steps that a call adds depend on, besides its arguments.
   struct Context {
-    std::array<bool, kMostNocs> has_read{};  // By NoC.
-    std::array<bool, kMostNocs> has_written{};
+    std::array<bool, device::kMostNocs> has_read{};  // By NoC.
+    std::array<bool, device::kMostNocs> has_written{};
     std::optional<Target> linked_target;  // Of a linked multicast, which the next must follow.
     bool operator==(const Context&) const = default;
   };
@@ -88,7 +88,7 @@ class Assembler {
   void add_loop(std::size_t kernel, std::int64_t rounds, const std::function<void()>& body);
   std::uint32_t semaphore(const std::string& name);
   std::uint32_t zone(const std::string& name);
-  RouteId route(std::size_t kernel, Noc noc, const FabricSend& send);
+  RouteId route(std::size_t kernel, Noc noc, const device::FabricSend& send);
 
   Program program_;
   bool profiled_;
@@ -98,13 +98,13 @@ class Assembler {
   std::vector<int> banks_;
   Targets targets_;
   std::vector<KernelState> kernels_;
-  std::map<std::pair<TileId, std::string>, std::size_t> kernel_ids_;
+  std::map<std::pair<device::TileId, std::string>, std::size_t> kernel_ids_;
   std::map<std::string, std::int64_t> queue_slots_;
-  std::map<std::pair<TileId, std::string>, std::uint32_t> queue_ids_;
+  std::map<std::pair<device::TileId, std::string>, std::uint32_t> queue_ids_;
   std::map<std::string, std::uint32_t> semaphore_ids_;
   std::map<std::string, std::uint32_t> zone_ids_;
-  std::map<std::tuple<std::size_t, Noc, FabricSend>, RouteId> route_ids_;
+  std::map<std::tuple<std::size_t, Noc, device::FabricSend>, RouteId> route_ids_;
   std::int64_t step_count_ = 0;  // As they run, with every round of each loop.
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

@@ -8,7 +8,7 @@
 #include "device/routing.hpp"
 #include "program/step_cursor.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 namespace {
 
 // The latest read, by the processor that issued it.
@@ -61,11 +61,11 @@ class DataFlow {
     if (const auto* transfer = step.as<Transfer>()) {
       if (transfer->inferred) return true;
       const std::int64_t id = self.next_transfer++;
-      if (transfer->is_read()) self.reads[index_of(transfer->noc)].push_back(id);
+      if (transfer->is_read()) self.reads[device::index_of(transfer->noc)].push_back(id);
       if (transfer->is_read() || transfer->only_signals()) return true;
       for (const auto& [reader, read] : self.held) carried_.push_back({id, read});
     } else if (const auto* barrier = step.as<Barrier>()) {
-      const auto& reads = self.reads[index_of(barrier->noc)];
+      const auto& reads = self.reads[device::index_of(barrier->noc)];
       const std::int64_t awaited = std::ssize(reads) - barrier->skips_latest;
       if (barrier->awaited == Awaited::reads && awaited > 0)
         take_in(self.held, {{index, reads[awaited - 1]}});
@@ -106,4 +106,4 @@ std::vector<CarriedRead> find_carried_reads(const Program& program) {
   return DataFlow(program).find();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

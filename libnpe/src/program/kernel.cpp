@@ -6,9 +6,9 @@
 
 namespace npe {
 
-using detail::Awaited;
-using detail::QueueCall;
-using detail::Transfer;
+using detail::program::Awaited;
+using detail::program::QueueCall;
+using detail::program::Transfer;
 
 Kernel& Kernel::read(const Place& from, std::int64_t bytes, const TransferOptions& options) {
   Transfer transfer = assembler_->transfer(index_, TransferKind::read, bytes, options);
@@ -41,9 +41,10 @@ Kernel& Kernel::send(int chip, const Place& to, std::int64_t bytes,
   if (chip < 0 || options.link < 0 || chip == assembler_->kernels_[index_].chip) {
     assembler_->fail(index_, "a send goes to another chip, on a link numbered from 0");
   }
-  const Coord target = assembler_->physical(to, detail::kRouterNoc);
-  assembler_->send_data(*this, {0, detail::ChipReach{chip, options.link}, std::nullopt, {{target}}},
-                        bytes, options);
+  const Coord target = assembler_->physical(to, detail::program::kRouterNoc);
+  assembler_->send_data(
+      *this, {0, detail::device::ChipReach{chip, options.link}, std::nullopt, {{target}}}, bytes,
+      options);
   return *this;
 }
 
@@ -75,8 +76,8 @@ Kernel& Kernel::signal(const std::string& semaphore, Core core, const TransferOp
 
 Kernel& Kernel::wait(const std::string& semaphore, std::int64_t count) {
   if (count < 1) assembler_->fail(index_, "a wait is for a count of at least 1");
-  assembler_->add(index_, detail::SemaphoreWait{count, assembler_->semaphore(semaphore),
-                                                assembler_->costs_.semaphore_exit});
+  assembler_->add(index_, detail::program::SemaphoreWait{count, assembler_->semaphore(semaphore),
+                                                         assembler_->costs_.semaphore_exit});
   return *this;
 }
 
@@ -102,8 +103,9 @@ Kernel& Kernel::pop(const std::string& queue, std::int64_t slots) {
 
 Kernel& Kernel::compute(Cycle cycles) {
   Cycle& pending = assembler_->kernels_[index_].compute_cycles;
-  if (cycles < 0 || cycles > detail::kMaxCycles - pending) {
-    assembler_->fail(index_, fmt::format("computing takes 0 to {} cycles", detail::kMaxCycles));
+  if (cycles < 0 || cycles > detail::device::kMaxCycles - pending) {
+    assembler_->fail(index_,
+                     fmt::format("computing takes 0 to {} cycles", detail::device::kMaxCycles));
   }
   pending += cycles;
   return *this;
@@ -123,9 +125,9 @@ Kernel& Kernel::repeat(std::int64_t times, const std::function<void(std::int64_t
 
 Kernel& Kernel::zone(const std::string& name, const std::function<void()>& body) {
   const std::uint32_t id = assembler_->zone(name);
-  assembler_->add(index_, detail::ZoneBegin{id});
+  assembler_->add(index_, detail::program::ZoneBegin{id});
   body();
-  assembler_->add(index_, detail::ZoneEnd{id});
+  assembler_->add(index_, detail::program::ZoneEnd{id});
   return *this;
 }
 

@@ -5,11 +5,11 @@
 
 #include "support/json_node.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 
 std::string builtin_kernel_costs(const std::string& arch) {
   const auto files = embedded_kernel_costs();
-  const auto found = std::ranges::find(files, arch, &EmbeddedFile::name);
+  const auto found = std::ranges::find(files, arch, &device::EmbeddedFile::name);
   return found == files.end() ? R"({"format": "npe-kernel-costs", "version": 1, "constants": {}})"
                               : std::string(found->text);
 }
@@ -47,11 +47,11 @@ KernelCosts load_kernel_costs(const std::string& arch,
   return costs;
 }
 
-Device as_measured(Device device, const KernelCosts& costs) {
+device::Device as_measured(device::Device device, const KernelCosts& costs) {
   device.harvested_rows = costs.harvested_rows;
   device.harvested_columns = costs.harvested_columns;
   device.harvested_dram_channels = costs.harvested_dram_channels;
   return device;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

@@ -10,9 +10,9 @@
 #include "device/config.hpp"
 #include "npe/program_builder.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 
-std::span<const EmbeddedFile> embedded_kernel_costs();
+std::span<const device::EmbeddedFile> embedded_kernel_costs();
 
 /// What kernels cost in software: ttnn's, and the silicon benchmarks' with the card that they ran
 /// on. These belong to those programs and not to the device, and depend on neither size nor count.
@@ -32,6 +32,6 @@ KernelCosts load_kernel_costs(const std::string& arch,
                               const std::optional<std::filesystem::path>& file);
 
 /// The device with the harvesting of the card that was measured.
-Device as_measured(Device device, const KernelCosts& costs);
+device::Device as_measured(device::Device device, const KernelCosts& costs);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

@@ -6,7 +6,7 @@
 #include "device/device.hpp"
 #include "npe/program_builder.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 
 /// A kernel whose calls take fractional cycles on average, so that fitting sees a smooth cost.
 class PacedKernel {
@@ -33,7 +33,7 @@ class PacedKernel {
  private:
   Cycle take(double cycles) {
     owed_ += cycles;
-    const Cycle whole = std::max<Cycle>(0, whole_cycles(owed_));
+    const Cycle whole = std::max<Cycle>(0, device::whole_cycles(owed_));
     owed_ -= static_cast<double>(whole);
     return whole;
   }
@@ -46,4 +46,4 @@ class PacedKernel {
   std::int64_t bytes_ = 0;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

@@ -12,12 +12,14 @@
 #include "device/system.hpp"
 #include "program/step.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
+class RunSurvey;
+}
+
+namespace npe::detail::program {
 
 constexpr std::int64_t kMaxSteps = 20'000'000;
 constexpr std::int64_t kMaxTransferBytes = std::int64_t{1} << 40U;
-
-class RunSurvey;
 
 struct StepTimes {
   Cycle entered = 0;  ///< After the step's computing, before its call.
@@ -25,7 +27,7 @@ struct StepTimes {
 };
 
 struct Processor {
-  TileId tile = 0;
+  device::TileId tile = 0;
   std::string name;
   Cycle start = 0;
   std::optional<Cycle> measured_end;
@@ -53,20 +55,20 @@ struct Doubt {
 struct Rectangle {
   Coord first;  ///< The corner at which the NoC's direction of travel enters.
   Coord last;
-  std::vector<TileId> receivers;
+  std::vector<device::TileId> receivers;
 };
 
 /// One stretch of a packet's way to other chips.
 struct Leg {
   int parent = -1;  ///< An earlier leg. Only the first, the processor's own write, has none.
-  TileId from = 0;
-  TileId to = 0;
+  device::TileId from = 0;
+  device::TileId to = 0;
   Noc noc = Noc::noc0;
   std::int64_t bytes = -1;  ///< Negative: the whole payload.
   int crossing = 0;         ///< For an Ethernet leg, 1 plus the links already crossed; else 0.
   bool delivers = false;
   bool goes_straight_on = false;  ///< It forwards the packet within one line or ring.
-  Increment increment = Increment::none;
+  device::Increment increment = device::Increment::none;
   std::uint8_t router_vc = kDefaultVc;  ///< Of the writes of the router that it ends at.
 
   std::int64_t bytes_of(const Transfer& send) const { return bytes < 0 ? send.bytes : bytes; }
@@ -110,7 +112,7 @@ enum class Waits : std::uint8_t {
 
 /// All of a program but its processors, whose steps are most of its size.
 struct ProgramFrame {
-  System system;
+  device::System system;
   std::vector<int> chips;  ///< The device id of each chip index, ascending.
   std::vector<Rectangle> rectangles;
   std::vector<std::vector<Leg>> routes;
@@ -124,7 +126,7 @@ struct ProgramFrame {
 
   // What was measured, if anything. The engine reads none of it.
   bool is_traced = false;
-  std::shared_ptr<RunSurvey> run_survey;  ///< Of the run that it was traced in; may be null.
+  std::shared_ptr<trace::RunSurvey> run_survey;  ///< Of the run that it was traced in; may be null.
   std::vector<std::pair<StepRef, Doubt>> doubts;  ///< Until it is changed.
   bool may_only_flush = false;       ///< Its inferred write barriers may as well be flushes.
   bool has_unseen_consumer = false;  ///< Nothing shows what takes the data that some core reads.
@@ -134,15 +136,15 @@ struct ProgramFrame {
   double padding_factor = 1;
   bool changed = false;  ///< By a what-if, so the measured times are another program's.
 
-  const Device& device() const { return system.device; }
-  FabricMode fabric_mode() const {
-    const FabricMode mode = system.fabric->mode();
+  const device::Device& device() const { return system.device; }
+  device::FabricMode fabric_mode() const {
+    const device::FabricMode mode = system.fabric->mode();
     return {has_2d_routes ? 2 : mode.dimensions, mode.is_ring};
   }
   bool open_loop() const { return waits == Waits::recorded; }
-  int chip_of(TileId tile) const { return chips[device().chip_index(tile)]; }
+  int chip_of(device::TileId tile) const { return chips[device().chip_index(tile)]; }
   Cycle padded(Cycle cycles) const {
-    return whole_cycles(static_cast<double>(cycles) * padding_factor);
+    return device::whole_cycles(static_cast<double>(cycles) * padding_factor);
   }
   const Rectangle& rectangle(const Transfer& multicast) const {
     return rectangles[static_cast<std::size_t>(std::get<RectangleId>(multicast.target))];
@@ -180,7 +182,8 @@ void for_each_tile(SomeProgram& program, const Visit& visit) {
     visit(processor.tile);
     for (auto& step : processor.steps) {
       auto* transfer = std::get_if<Transfer>(&step.effect);
-      if (auto* tile = transfer ? std::get_if<TileId>(&transfer->target) : nullptr) visit(*tile);
+      if (auto* tile = transfer ? std::get_if<device::TileId>(&transfer->target) : nullptr)
+        visit(*tile);
     }
   }
   for (auto& rectangle : program.rectangles) std::ranges::for_each(rectangle.receivers, visit);
@@ -192,4 +195,4 @@ void for_each_tile(SomeProgram& program, const Visit& visit) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

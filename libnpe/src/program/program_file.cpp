@@ -10,7 +10,7 @@
 
 #include "program/assembler.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 namespace {
 
 constexpr int kFormatVersion = 1;
@@ -58,8 +58,8 @@ TransferOptions read_options(const JsonNode& step, std::vector<std::string_view>
   TransferOptions options{
       .posted = is_set("posted"), .linked = is_set("linked"), .loopback = is_set("loopback")};
   if (const auto noc = step.find("noc"))
-    options.noc = static_cast<Noc>(noc->integer(0, kMostNocs - 1));
-  if (const auto vc = step.find("vc")) options.vc = vc->small_integer(0, kMostChannels - 1);
+    options.noc = static_cast<Noc>(noc->integer(0, device::kMostNocs - 1));
+  if (const auto vc = step.find("vc")) options.vc = vc->small_integer(0, device::kMostChannels - 1);
   if (const auto cycles = step.find("issue_cycles"))
     options.issue_cycles = cycles->integer(0, INT32_MAX);
   if (const auto link = step.find("link")) options.link = link->small_integer(0, INT16_MAX);
@@ -131,7 +131,9 @@ class KernelReader {
     }
     if (op == "compute") {
       step.allow_only({"op", "cycles"});
-      return [cycles = step.at("cycles").integer(0, kMaxCycles)](Kernel& k) { k.compute(cycles); };
+      return [cycles = step.at("cycles").integer(0, device::kMaxCycles)](Kernel& k) {
+        k.compute(cycles);
+      };
     }
     static const std::map<std::string_view, Kernel& (Kernel::*)()> kBarriers{
         {"read_barrier", &Kernel::read_barrier},
@@ -246,7 +248,7 @@ std::optional<std::string> program_device(const JsonNode& root) {
   return device ? std::optional(device->text()) : std::nullopt;
 }
 
-Program read_program(const JsonNode& root, const System& system, bool profiled) {
+Program read_program(const JsonNode& root, const device::System& system, bool profiled) {
   root.expect_format("npe-program", kFormatVersion);
   root.allow_only(
       {"format", "version", "name", "device", "profiled", "buffers", "queues", "kernels"});
@@ -280,4 +282,4 @@ Program read_program(const JsonNode& root, const System& system, bool profiled) 
   return at_place(root, [&] { return assembler.finish(); });
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

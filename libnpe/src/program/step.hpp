@@ -6,7 +6,7 @@
 #include "device/device.hpp"
 #include "npe/types.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 
 constexpr std::uint32_t kNone = UINT32_MAX;
 /// A transfer this small that raises a semaphore carries no data.
@@ -20,7 +20,7 @@ enum class RouteId : std::uint32_t {};
 enum class PageWalkId : std::uint32_t {};
 
 /// A StepCursor turns a page walk into the tile of the page that is next.
-using Target = std::variant<TileId, RectangleId, RouteId, PageWalkId>;
+using Target = std::variant<device::TileId, RectangleId, RouteId, PageWalkId>;
 
 /// Each NoC has a command buffer, and a barrier counter, for each of these.
 enum class CommandBuffer : std::uint8_t { reads, writes, atomics };
@@ -44,7 +44,7 @@ struct Transfer {
   bool is_unicast() const { return kind <= TransferKind::write; }
   bool signals() const { return semaphore != kNone; }
   bool only_signals() const { return signals() && bytes <= kSignalBytes; }
-  TileId tile() const { return std::get<TileId>(target); }
+  device::TileId tile() const { return std::get<device::TileId>(target); }
   CommandBuffer buffer() const {
     if (is_read()) return CommandBuffer::reads;
     return atomic ? CommandBuffer::atomics : CommandBuffer::writes;
@@ -59,8 +59,9 @@ inline std::uint32_t page_address(std::uint32_t first_byte, std::int64_t page_by
   return static_cast<std::uint32_t>(first_byte + (place * static_cast<std::uint64_t>(page_bytes)));
 }
 
-inline bool is_at_dram(const Transfer& transfer, const Device& device) {
-  return transfer.is_unicast() && device.kind(device.coord(transfer.tile())) == TileKind::dram;
+inline bool is_at_dram(const Transfer& transfer, const device::Device& device) {
+  return transfer.is_unicast() &&
+         device.kind(device.coord(transfer.tile())) == device::TileKind::dram;
 }
 
 /// Departures are writes that have left, acknowledged or not. The others must be complete.
@@ -155,7 +156,7 @@ struct Step {
 
 /// What calls cost on a device, with or without the profiler.
 struct CallCosts {
-  CallCosts(const Constants& constants, bool profiled)
+  CallCosts(const device::Constants& constants, bool profiled)
       : issue(cycles(profiled ? constants.traced_issue_cycles : constants.issue_cycles)),
         barrier_exit(cycles(constants.barrier_exit_cycles)),
         barrier_entry(profiled ? std::max(0, cycles(constants.traced_barrier_cycles) - barrier_exit)
@@ -169,8 +170,8 @@ struct CallCosts {
 
  private:
   static std::int32_t cycles(double value) {
-    return static_cast<std::int32_t>(whole_cycles(value));
+    return static_cast<std::int32_t>(device::whole_cycles(value));
   }
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

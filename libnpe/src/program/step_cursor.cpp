@@ -5,7 +5,7 @@
 
 #include "device/routing.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 
 // The marks of a loop are no steps of their own: their computing goes to the step after them.
 void StepCursor::resolve() {
@@ -28,7 +28,7 @@ void StepCursor::resolve() {
 }
 
 void StepCursor::take_next_page(const PageWalk& walk, Transfer& transfer) {
-  const Device& device = program_->device();
+  const device::Device& device = program_->device();
   if (banks_.empty()) banks_ = device.dram_banks();
   std::int64_t& page = next_pages_[walk.buffer];
   page = walk.jump_to_page.value_or(page);
@@ -37,7 +37,7 @@ void StepCursor::take_next_page(const PageWalk& walk, Transfer& transfer) {
   const int channel = banks_[page++ / walk.shard_pages % std::ssize(banks_)];
   transfer.target =
       device.tile_id(device.chip_index(processor_->tile),
-                     device.dram_channels[channel].bank_tiles[index_of(transfer.noc)]);
+                     device.dram_channels[channel].bank_tiles[device::index_of(transfer.noc)]);
 }
 
 bool is_rolled(const Program& program) {
@@ -54,4 +54,4 @@ void unroll(Program& program) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

@@ -6,7 +6,7 @@
 
 #include "program/program.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 
 /// Goes through a processor's steps in the order in which they run: round its loops, and with a
 /// tile for each page. It reads a step only on reaching it. The program must outlive it.
@@ -79,4 +79,4 @@ class ZoneStack {
   std::vector<std::uint32_t> open_{kNone};
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

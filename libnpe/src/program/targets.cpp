@@ -7,26 +7,26 @@
 #include "device/routing.hpp"
 #include "npe/error.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 
 std::uint32_t chip_index(const Program& program, int chip) {
   return static_cast<std::uint32_t>(std::ranges::lower_bound(program.chips, chip) -
                                     program.chips.begin());
 }
 
-RectangleId Targets::rectangle(TileId sender, Noc noc, Coord one, Coord other,
+RectangleId Targets::rectangle(device::TileId sender, Noc noc, Coord one, Coord other,
                                bool include_sender) {
   const Coord low{std::min(one.x, other.x), std::min(one.y, other.y)};
   const Coord high{std::max(one.x, other.x), std::max(one.y, other.y)};
   return wrapping_rectangle(sender, noc, low, high, include_sender);
 }
 
-RectangleId Targets::wrapping_rectangle(TileId sender, Noc noc, Coord low, Coord high,
+RectangleId Targets::wrapping_rectangle(device::TileId sender, Noc noc, Coord low, Coord high,
                                         bool include_sender) {
   const std::tuple key{sender, noc, low, high, include_sender};
   if (const auto known = rectangles_.find(key); known != rectangles_.end()) return known->second;
 
-  const bool ascending = device_.nocs[index_of(noc)].step > 0;
+  const bool ascending = device_.nocs[device::index_of(noc)].step > 0;
   Rectangle rectangle{ascending ? low : high, ascending ? high : low, {}};
   for (int y = low.y; y <= high.y + (high.y < low.y ? device_.height : 0); ++y) {
     for (int x = low.x; x <= high.x + (high.x < low.x ? device_.width : 0); ++x) {
@@ -44,7 +44,7 @@ RectangleId Targets::wrapping_rectangle(TileId sender, Noc noc, Coord low, Coord
   return rectangles_[key] = static_cast<RectangleId>(program_.rectangles.size() - 1);
 }
 
-TileId Targets::ethernet_tile(EthernetPort port) const {
+device::TileId Targets::ethernet_tile(device::EthernetPort port) const {
   if (port.channel >= std::ssize(device_.ethernet_channels)) {
     throw InputError(fmt::format("{} has no Ethernet channel {}", device_.name, port.channel));
   }
@@ -53,20 +53,20 @@ TileId Targets::ethernet_tile(EthernetPort port) const {
 
 namespace {
 
-std::int64_t delivered_bytes(const FabricSend& send, const FabricTarget& target) {
+std::int64_t delivered_bytes(const device::FabricSend& send, const device::FabricTarget& target) {
   if (send.ends_at_first_word) return sizeof(std::uint32_t);
-  return send.targets.size() > 1 ? target.bytes : kWholePayload;
+  return send.targets.size() > 1 ? target.bytes : device::kWholePayload;
 }
 
 }  // namespace
 
-RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
-                       const std::vector<Crossing>& crossings) {
+RouteId Targets::route(device::TileId sender, Noc noc, const device::FabricSend& send,
+                       const std::vector<device::Crossing>& crossings) {
   if (const auto known = routes_.find({sender, noc, send}); known != routes_.end()) {
     return known->second;
   }
   std::vector<Leg> legs;
-  const auto add = [&](int parent, TileId to, Noc leg_noc) {
+  const auto add = [&](int parent, device::TileId to, Noc leg_noc) {
     legs.push_back({parent, parent < 0 ? sender : legs[parent].to, to, device_.usable(leg_noc)});
     return static_cast<int>(legs.size()) - 1;
   };
@@ -75,7 +75,7 @@ RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
   const Noc first_noc = send.mux ? send.mux->noc : noc;
 
   std::vector<int> arrivals;  // The Ethernet leg of each crossing.
-  for (const Crossing& crossing : crossings) {
+  for (const device::Crossing& crossing : crossings) {
     const bool is_first = crossing.parent < 0;
     const int before = is_first ? at_mux : arrivals[crossing.parent];
     const int at_router =
@@ -87,20 +87,21 @@ RouteId Targets::route(TileId sender, Noc noc, const FabricSend& send,
     legs[arrival].router_vc = static_cast<std::uint8_t>(2 + (crossing.plane % 2));
     arrivals.push_back(arrival);
     if (!crossing.delivers) continue;
-    for (const FabricTarget& target : send.targets) {
-      const TileId tile = device_.tile_id(chip_index(program_, crossing.to.chip), target.tile);
+    for (const device::FabricTarget& target : send.targets) {
+      const device::TileId tile =
+          device_.tile_id(chip_index(program_, crossing.to.chip), target.tile);
       Leg& delivery = legs[add(arrival, tile, kRouterNoc)];
       delivery.bytes = delivered_bytes(send, target);
       delivery.delivers = true;
     }
     if (!send.targets.empty()) legs.back().increment = send.increment;
   }
-  program_.has_2d_routes |= std::holds_alternative<GridReach>(send.reach) ||
-                            std::ranges::any_of(crossings, &Crossing::turns);
+  program_.has_2d_routes |= std::holds_alternative<device::GridReach>(send.reach) ||
+                            std::ranges::any_of(crossings, &device::Crossing::turns);
   if (send.writes_only_header)
     legs.front().bytes = static_cast<std::int64_t>(device_.constants.fabric_header_bytes);
   program_.routes.push_back(std::move(legs));
   return routes_[{sender, noc, send}] = static_cast<RouteId>(program_.routes.size() - 1);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

@@ -10,7 +10,7 @@
 #include "npe/error.hpp"
 #include "program/targets.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 namespace {
 
 constexpr std::int64_t kLargestNumber = std::int64_t{1} << 53U;
@@ -43,7 +43,7 @@ WorkloadTransfer read_transfer(const JsonNode& node) {
   return transfer;
 }
 
-void check(const WorkloadTransfer& transfer, const Device& device) {
+void check(const WorkloadTransfer& transfer, const device::Device& device) {
   for (const Coord at : {transfer.source, transfer.destination,
                          transfer.multicast_end.value_or(transfer.destination)}) {
     if (device.contains(at)) continue;
@@ -59,11 +59,11 @@ void check(const WorkloadTransfer& transfer, const Device& device) {
   }
 }
 
-void add_transfer(const WorkloadTransfer& transfer, const Device& device, Targets& targets,
+void add_transfer(const WorkloadTransfer& transfer, const device::Device& device, Targets& targets,
                   Program& program, Cycle& previous_start) {
   check(transfer, device);
   const std::uint32_t chip = chip_index(program, transfer.chip);
-  const TileId source = device.tile_id(chip, transfer.source);
+  const device::TileId source = device.tile_id(chip, transfer.source);
   const std::string name = transfer.noc == Noc::noc0 ? "NOC0" : "NOC1";
   auto& processors = program.processors;
   if (processors.empty() || processors.back().tile != source || processors.back().name != name) {
@@ -101,7 +101,7 @@ Workload read_workload(const JsonNode& root, const std::string& origin) {
   return workload;
 }
 
-Program workload_program(const Workload& workload, const System& system) {
+Program workload_program(const Workload& workload, const device::System& system) {
   Program program;
   program.system = system;
   program.waits = Waits::recorded;
@@ -118,7 +118,7 @@ Program workload_program(const Workload& workload, const System& system) {
     return std::tie(transfer.chip, transfer.source, transfer.noc, transfer.start);
   });
   // A workload names its tiles outright, so none of them counts as harvested.
-  Device whole = system.device;
+  device::Device whole = system.device;
   whole.harvested_rows.clear();
   whole.harvested_columns.clear();
   Targets targets(whole, program);
@@ -138,4 +138,4 @@ Program workload_program(const Workload& workload, const System& system) {
   return program;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

@@ -8,7 +8,7 @@
 #include "program/program.hpp"
 #include "support/json_node.hpp"
 
-namespace npe::detail {
+namespace npe::detail::program {
 
 /// A movement of data at a fixed time, as tt-npe's workloads describe it.
 struct WorkloadTransfer {
@@ -32,6 +32,6 @@ struct Workload {
 Workload read_workload(const JsonNode& root, const std::string& origin);
 
 /// Each source tile and NoC becomes a processor that posts its transfers. Throws InputError.
-Program workload_program(const Workload& workload, const System& system);
+Program workload_program(const Workload& workload, const device::System& system);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::program

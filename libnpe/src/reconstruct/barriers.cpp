@@ -12,7 +12,10 @@
 #include "support/median.hpp"
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
+
+using program::Awaited;
+
 namespace {
 
 // The gap after a burst.
@@ -29,12 +32,12 @@ using SiteKey = std::tuple<std::string_view, std::uint32_t, std::size_t, Transfe
                            std::optional<TransferKind>>;
 using Sites = std::map<SiteKey, std::vector<Gap>>;
 
-void find_gaps(const Processor& processor, std::uint32_t index, std::span<const Call> calls,
-               Sites& sites) {
-  ZoneStack open_zones;
+void find_gaps(const program::Processor& processor, std::uint32_t index,
+               std::span<const Call> calls, Sites& sites) {
+  program::ZoneStack open_zones;
   std::vector<std::uint32_t> zones;
   zones.reserve(processor.steps.size());
-  for (const Step& step : processor.steps) zones.push_back(open_zones.pass(step));
+  for (const program::Step& step : processor.steps) zones.push_back(open_zones.pass(step));
   std::map<SiteKey, int> rounds;
   std::vector<std::size_t> starts{0};  // Of the bursts so far, and of the next.
   for (std::size_t end = 1; end <= calls.size(); ++end) {
@@ -55,7 +58,7 @@ void find_gaps(const Processor& processor, std::uint32_t index, std::span<const 
 }
 
 // With no barrier, the only wait is that of the last call for its command buffer.
-Visit visit_of(const Gap& gap, std::optional<Awaited> kind, const Processor& processor) {
+Visit visit_of(const Gap& gap, std::optional<Awaited> kind, const program::Processor& processor) {
   const auto moment = kind == Awaited::departures ? &Moments::departed : &Moments::completed;
   const Cycle start = processor.recorded[gap.last->step].left;
   Visit visit{.round = gap.round, .is_interrupted = gap.last->is_interrupted};
@@ -70,7 +73,7 @@ Visit visit_of(const Gap& gap, std::optional<Awaited> kind, const Processor& pro
 }
 
 std::vector<Visit> visits_of(const std::vector<Gap>& site, std::optional<Awaited> kind,
-                             const Program& program) {
+                             const program::Program& program) {
   std::vector<Visit> visits;
   visits.reserve(site.size());
   for (const Gap& gap : site)
@@ -81,11 +84,11 @@ std::vector<Visit> visits_of(const std::vector<Gap>& site, std::optional<Awaited
 // The strictest wait that the site has room for. On a simulator a wait takes no time, so there only
 // the order of the calls tells: what was read is there before the processor does something else.
 std::optional<Awaited> choose_wait(const SiteKey& key, const std::vector<Gap>& site,
-                                   const Program& program) {
+                                   const program::Program& program) {
   const auto fits = [&](Awaited kind) {
     return has_room_for_waits(visits_of(site, kind, program));
   };
-  const Transfer& last = site.front().last->transfer;
+  const program::Transfer& last = site.front().last->transfer;
   const std::optional<TransferKind> next = std::get<5>(key);
   if (last.is_read()) {
     const bool is_certain = !next || (!program.measured_cycles && next != TransferKind::read);
@@ -97,18 +100,19 @@ std::optional<Awaited> choose_wait(const SiteKey& key, const std::vector<Gap>& s
   return std::nullopt;
 }
 
-std::vector<Effect> barriers_of(const Gap& gap, Awaited kind) {
-  std::vector<Effect> barriers;
+std::vector<program::Effect> barriers_of(const Gap& gap, Awaited kind) {
+  std::vector<program::Effect> barriers;
   for (const Noc noc : {Noc::noc0, Noc::noc1}) {
     const auto uses_it = [&](const Call& call) { return call.transfer.noc == noc; };
     if (std::ranges::any_of(gap.awaited, uses_it))
-      barriers.emplace_back(Barrier{gap.left_in_flight, 0, kind, noc});
+      barriers.emplace_back(program::Barrier{gap.left_in_flight, 0, kind, noc});
   }
   return barriers;
 }
 
 // Zones cut a gap into pieces. The barrier is in the one in which the wait ends.
-std::size_t piece_with_wait(const Gap& gap, const std::vector<Step>& steps, Cycle& waiting) {
+std::size_t piece_with_wait(const Gap& gap, const std::vector<program::Step>& steps,
+                            Cycle& waiting) {
   const Cycle slack = share_of(waiting, 1 - threshold::kLeastShareOfWait);
   std::size_t piece = gap.last->step + 1;
   for (; piece < gap.last->next_step && steps[piece].compute_cycles < waiting - slack; ++piece)
@@ -120,7 +124,7 @@ std::size_t piece_with_wait(const Gap& gap, const std::vector<Step>& steps, Cycl
 }  // namespace
 
 void add_barriers(TracedProgram& traced, const Calls& calls, GapUse use) {
-  Program& program = traced.program;
+  program::Program& program = traced.program;
   Sites sites;
   for (std::uint32_t index = 0; index < calls.size(); ++index)
     find_gaps(program.processors[index], index, calls[index], sites);
@@ -133,7 +137,7 @@ void add_barriers(TracedProgram& traced, const Calls& calls, GapUse use) {
       const Gap& gap = site[i];
       Cycle waiting = use == GapUse::split ? split.waiting_cycles(visits[i]) : 0;
       const Cycle queueing = std::max<Cycle>(0, waiting - visits[i].earliest_cycles);
-      Processor& processor = program.processors[gap.processor];
+      program::Processor& processor = program.processors[gap.processor];
       const std::size_t piece = piece_with_wait(gap, processor.steps, waiting);
       if (kind) {
         insertions[gap.processor].turn_into_waits(piece, waiting, barriers_of(gap, *kind));
@@ -148,4 +152,4 @@ void add_barriers(TracedProgram& traced, const Calls& calls, GapUse use) {
   std::ranges::for_each(insertions, &Insertions::apply);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -11,7 +11,7 @@
 // A gap is *long* if the transfer before it could have completed in it. A barrier makes a gap long
 // on every core and in every round, and the call after it finds the command buffer free. A call
 // that blocks makes a long gap too, but not at such regular places.
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 namespace {
 
 bool is_long(const Call& call, Cycle call_cycles) {
@@ -64,7 +64,7 @@ void end_bursts_at(const Role& role, std::size_t place, std::uint32_t bursts_in_
 }
 
 // Whether the role writes while another processor of its core still reads.
-bool writes_as_data_comes(const Role& role, const Program& program, const Calls& calls) {
+bool writes_as_data_comes(const Role& role, const program::Program& program, const Calls& calls) {
   const Call& first = *role.rows.front().front();
   const std::uint32_t own = role.processors.front();
   for (std::uint32_t other = 0; first.transfer.kind == TransferKind::write && other < calls.size();
@@ -133,19 +133,20 @@ Cycle usual_gap(const Role& role, Cycle otherwise) {
 }
 
 template <class Visit>
-void for_each_call(const Role& role, Program& program, const Visit& visit) {
+void for_each_call(const Role& role, program::Program& program, const Visit& visit) {
   for (std::size_t i = 0; i < role.rows.size(); ++i) {
     for (Call* call : role.rows[i]) visit(*call, program.processors[role.processors[i]]);
   }
 }
 
-std::vector<Role> find_roles(const Program& program, Calls& calls) {
+std::vector<Role> find_roles(const program::Program& program, Calls& calls) {
   std::map<std::tuple<std::string_view, TransferKind, std::size_t>, Role> roles;
   for (std::uint32_t index = 0; index < calls.size(); ++index) {
     std::map<TransferKind, std::vector<Call*>> rows;
     for (std::size_t i = 0; i < calls[index].size(); ++i) {
       Call& call = calls[index][i];
-      const Transfer* next = i + 1 < calls[index].size() ? &calls[index][i + 1].transfer : nullptr;
+      const program::Transfer* next =
+          i + 1 < calls[index].size() ? &calls[index][i + 1].transfer : nullptr;
       call.ends_burst =
           next == nullptr || next->kind != call.transfer.kind || call.transfer.signals();
       call.is_before_its_signal =
@@ -164,7 +165,7 @@ std::vector<Role> find_roles(const Program& program, Calls& calls) {
   return list;
 }
 
-Cycle computing_after(const Call& call, const Processor& processor) {
+Cycle computing_after(const Call& call, const program::Processor& processor) {
   Cycle cycles = 0;
   for (std::size_t i = call.step + 1; i <= call.next_step; ++i)
     cycles += processor.steps[i].compute_cycles;
@@ -172,7 +173,7 @@ Cycle computing_after(const Call& call, const Processor& processor) {
 }
 
 // The part of a gap within a burst that the call itself does not account for.
-Cycle excess_of(const Call& call, const Role& role, const Processor& processor) {
+Cycle excess_of(const Call& call, const Role& role, const program::Processor& processor) {
   const Cycle cycles = processor.steps[call.step].call_cycles + computing_after(call, processor);
   return call.ends_burst ? 0 : std::max<Cycle>(0, cycles - role.call_cycles);
 }
@@ -201,15 +202,15 @@ void add_irregular_bursts(const Role& role) {
 }  // namespace
 
 std::vector<Role> find_bursts(TracedProgram& traced, Calls& calls) {
-  Program& program = traced.program;
-  const Cycle issue_cycles = CallCosts(program.device().constants, true).issue;
+  program::Program& program = traced.program;
+  const Cycle issue_cycles = program::CallCosts(program.device().constants, true).issue;
   std::vector<Role> roles = find_roles(program, calls);
   for (Role& role : roles) {
     role.call_cycles = issue_cycles;
     fold(role, traced, calls);
     role.call_cycles = usual_gap(role, issue_cycles);
-    for_each_call(role, program, [&](const Call& call, Processor& processor) {
-      Step& step = processor.steps[call.step];
+    for_each_call(role, program, [&](const Call& call, program::Processor& processor) {
+      program::Step& step = processor.steps[call.step];
       const Cycle beyond = std::max<Cycle>(0, step.call_cycles - role.call_cycles);
       step.call_cycles -= static_cast<std::int32_t>(beyond);
       processor.recorded[call.step].left -= beyond;
@@ -219,20 +220,20 @@ std::vector<Role> find_bursts(TracedProgram& traced, Calls& calls) {
   return roles;
 }
 
-void explain_slow_calls(const std::vector<Role>& roles, Program& program) {
+void explain_slow_calls(const std::vector<Role>& roles, program::Program& program) {
   for (const Role& role : roles) {
     const bool is_regular = std::ranges::none_of(count_votes(role), &Votes::are_split);
     if (is_regular || !role.has_rounds) add_irregular_bursts(role);
     Cycle excess_cycles = 0;
     Cycle blocked_cycles = 0;
-    for_each_call(role, program, [&](const Call& call, const Processor& processor) {
+    for_each_call(role, program, [&](const Call& call, const program::Processor& processor) {
       excess_cycles += excess_of(call, role, processor);
       blocked_cycles += call.ends_burst ? 0 : call.blocked_cycles;
     });
     // Code is the same on every core, and congestion is not.
     const bool blocks =
         are_blocked(blocked_cycles, excess_cycles) || (role.has_rounds && !is_regular);
-    for_each_call(role, program, [&](Call& call, Processor& processor) {
+    for_each_call(role, program, [&](Call& call, program::Processor& processor) {
       Cycle& computing = processor.steps[call.step + 1].compute_cycles;
       if (blocks) computing -= std::min(computing, excess_of(call, role, processor));
       call.ends_burst |= !blocks && can_tell(call) && is_long(call, role.call_cycles);
@@ -240,4 +241,4 @@ void explain_slow_calls(const std::vector<Role>& roles, Program& program) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -7,7 +7,7 @@
 #include "reconstruct/insertions.hpp"
 
 // Folds the calls of a trace without barriers into loops of bursts.
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 /// The calls of one kind, on all processors that run the same kernel. Each row has as many.
 struct Role {
@@ -22,6 +22,6 @@ std::vector<Role> find_bursts(TracedProgram& traced, Calls& calls);
 
 /// Decides by Call::blocked_cycles what the long gaps within bursts were. Blocking is removed, for
 /// the engine to simulate. Any other gap that could hold a barrier ends its burst.
-void explain_slow_calls(const std::vector<Role>& roles, Program& program);
+void explain_slow_calls(const std::vector<Role>& roles, program::Program& program);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

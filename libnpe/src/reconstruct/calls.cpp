@@ -6,16 +6,16 @@
 
 #include "engine/ideal_network.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 namespace {
 
-Call describe_call(const Program& program, const Processor& processor, std::uint32_t step,
-                   Flows& flows) {
-  const Constants& constants = program.device().constants;
-  const auto& transfer = std::get<Transfer>(processor.steps[step].effect);
-  const Flow& flow = flows[flows.first_of(transfer, processor.tile)];
-  Flight flight;
-  flight.packets = packets_of(transfer, constants);
+Call describe_call(const program::Program& program, const program::Processor& processor,
+                   std::uint32_t step, engine::Flows& flows) {
+  const device::Constants& constants = program.device().constants;
+  const auto& transfer = std::get<program::Transfer>(processor.steps[step].effect);
+  const engine::Flow& flow = flows[flows.first_of(transfer, processor.tile)];
+  engine::Flight flight;
+  flight.packets = engine::packets_of(transfer, constants);
   flight.posted = transfer.posted;
   flight.linked = transfer.linked;
   Call call;
@@ -24,12 +24,12 @@ Call describe_call(const Program& program, const Processor& processor, std::uint
   call.next_step = step + 1;
   call.entered = processor.recorded[step].entered;
   for (; call.next_step + 1 < processor.steps.size(); ++call.next_step) {
-    if (processor.steps[call.next_step].is<Transfer>()) break;
-    call.is_interrupted |= processor.steps[call.next_step].is<ProfilerFlush>();
+    if (processor.steps[call.next_step].is<program::Transfer>()) break;
+    call.is_interrupted |= processor.steps[call.next_step].is<program::ProfilerFlush>();
   }
   call.gap_cycles = processor.recorded[call.next_step].entered - call.entered;
-  call.alone_cycles = idle_cycles(flow, flight, constants);
-  call.stream_cycles = whole_cycles(source_cycles(flow, flight.packets));
+  call.alone_cycles = engine::idle_cycles(flow, flight, constants);
+  call.stream_cycles = device::whole_cycles(engine::source_cycles(flow, flight.packets));
   call.flight_cycles = flow.delivery_latency_cycles();
   return call;
 }
@@ -37,19 +37,19 @@ Call describe_call(const Program& program, const Processor& processor, std::uint
 // Lower bounds for the transfers of a burst, which share the processor's ports and their targets.
 class IdleBurst {
  public:
-  Moments read(const Call& call, Cycle issued, const Device& device) {
+  Moments read(const Call& call, Cycle issued, const device::Device& device) {
     Cycle& source_done = sources_[call.transfer.target];
     source_done = std::max(issued + call.alone_cycles, source_done + call.stream_cycles);
-    const Cycle port_cycles =
-        whole_cycles(static_cast<double>(call.transfer.bytes) / device.constants.flit_bytes);
+    const Cycle port_cycles = device::whole_cycles(static_cast<double>(call.transfer.bytes) /
+                                                   device.constants.flit_bytes);
     first_data_ = std::min(first_data_, issued + call.alone_cycles - call.stream_cycles);
     const Cycle port_done =
-        first_data_ + (port_cycles_[index_of(call.transfer.noc)] += port_cycles);
+        first_data_ + (port_cycles_[device::index_of(call.transfer.noc)] += port_cycles);
     return {0, 0, std::max(source_done, port_done)};
   }
 
   Moments write(const Call& call, Cycle issued) {
-    Moments& last = last_[index_of(call.transfer.noc)];
+    Moments& last = last_[device::index_of(call.transfer.noc)];
     const Cycle start = std::max(issued, last.departed);
     const bool has_tree = std::exchange(is_linked_, call.transfer.linked);
     last = {start + call.stream_cycles,
@@ -59,15 +59,16 @@ class IdleBurst {
   }
 
  private:
-  std::map<Target, Cycle> sources_;  // When the last read from each completes.
-  Cycle first_data_ = kMaxCycles;
+  std::map<program::Target, Cycle> sources_;  // When the last read from each completes.
+  Cycle first_data_ = device::kMaxCycles;
   std::array<Cycle, 2> port_cycles_{};
   std::array<Moments, 2> last_{};
   bool is_linked_ = false;
 };
 
 // Takes `cycles` out of the computing after a step, as far on as that needs.
-void catch_up(std::vector<Step>& steps, std::size_t& next, std::size_t stalled, Cycle cycles) {
+void catch_up(std::vector<program::Step>& steps, std::size_t& next, std::size_t stalled,
+              Cycle cycles) {
   for (next = std::max(next, stalled + 1); next < steps.size(); ++next) {
     const Cycle taken = std::min(cycles, steps[next].compute_cycles);
     steps[next].compute_cycles -= taken;
@@ -78,20 +79,20 @@ void catch_up(std::vector<Step>& steps, std::size_t& next, std::size_t stalled, 
 
 }  // namespace
 
-Calls list_calls(const Program& program) {
-  Flows flows(program);
+Calls list_calls(const program::Program& program) {
+  engine::Flows flows(program);
   Calls calls;
-  for (const Processor& processor : program.processors) {
+  for (const program::Processor& processor : program.processors) {
     std::vector<Call>& own = calls.emplace_back();
     for (std::uint32_t step = 0; step < processor.steps.size(); ++step) {
-      if (processor.steps[step].is<Transfer>())
+      if (processor.steps[step].is<program::Transfer>())
         own.push_back(describe_call(program, processor, step, flows));
     }
   }
   return calls;
 }
 
-void time_on_idle_chip(const Program& program, Calls& calls) {
+void time_on_idle_chip(const program::Program& program, Calls& calls) {
   for (std::size_t index = 0; index < calls.size(); ++index) {
     IdleBurst burst;
     for (Call& call : calls[index]) {
@@ -103,25 +104,27 @@ void time_on_idle_chip(const Program& program, Calls& calls) {
   }
 }
 
-void time_by_simulation(Program program, Calls& calls, const Control& control) {
+void time_by_simulation(program::Program program, Calls& calls, const Control& control) {
   std::vector<std::size_t> next_computing(calls.size());
-  EngineOptions options{.keep_details = true, .on_progress = progress_of(program, control)};
-  if (program.waits == Waits::inferred) {
-    options.on_stall = [&](StepRef at, Cycle cycles) {
+  engine::EngineOptions options{.keep_details = true,
+                                .on_progress = engine::progress_of(program, control)};
+  if (program.waits == program::Waits::inferred) {
+    options.on_stall = [&](program::StepRef at, Cycle cycles) {
       catch_up(program.processors[at.processor].steps, next_computing[at.processor], at.step,
                cycles);
     };
   }
-  Outcome outcome = simulate(program, options);
-  std::ranges::sort(outcome.transfers, {},
-                    [](const TransferRecord& record) { return std::tie(record.step, record.leg); });
+  engine::Outcome outcome = engine::simulate(program, options);
+  std::ranges::sort(outcome.transfers, {}, [](const engine::TransferRecord& record) {
+    return std::tie(record.step, record.leg);
+  });
   auto record = outcome.transfers.begin();
   for (std::size_t index = 0; index < calls.size(); ++index) {
     // The simulation may fall behind, so each burst is timed from its own first call.
     std::optional<Cycle> lateness;
     for (Call& call : calls[index]) {
-      const StepRef step = record->step;
-      const StepTimes times = outcome.processors[index].step_times[step.step];
+      const program::StepRef step = record->step;
+      const program::StepTimes times = outcome.processors[index].step_times[step.step];
       const Cycle late = lateness.value_or(times.entered - call.entered);
       lateness = call.ends_burst ? std::nullopt : std::optional(late);
       call.blocked_cycles =
@@ -133,4 +136,4 @@ void time_by_simulation(Program program, Calls& calls, const Control& control) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

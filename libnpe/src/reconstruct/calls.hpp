@@ -5,7 +5,7 @@
 
 #include "program/program.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 /// The moments of a transfer that a processor can wait for, in the trace's time.
 struct Moments {
@@ -16,7 +16,7 @@ struct Moments {
 
 /// A traced transfer, and the gap from it to the processor's next.
 struct Call {
-  Transfer transfer;
+  program::Transfer transfer;
   std::uint32_t step = 0;
   std::uint32_t next_step = 0;  ///< The next transfer, or the last step.
   Cycle entered = 0;
@@ -39,13 +39,13 @@ struct Call {
 using Calls = std::vector<std::vector<Call>>;  ///< By processor.
 
 /// Needs Processor::recorded.
-Calls list_calls(const Program& program);
+Calls list_calls(const program::Program& program);
 
 /// Fills in Call::earliest, for the bursts as they stand.
-void time_on_idle_chip(const Program& program, Calls& calls);
+void time_on_idle_chip(const program::Program& program, Calls& calls);
 
 /// Fills in Call::likely and Call::blocked_cycles by simulating `program`, which has the same
 /// transfers. In it, the time that a processor waits comes out of its later computing.
-void time_by_simulation(Program program, Calls& calls, const Control& control);
+void time_by_simulation(program::Program program, Calls& calls, const Control& control);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

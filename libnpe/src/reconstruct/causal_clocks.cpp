@@ -8,19 +8,19 @@
 
 #include "trace/clocks.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 namespace {
 
 // For chips (a, b): offset[b] - offset[a] is at least this.
 using Bounds = std::map<std::pair<int, int>, Cycle>;
 using Offsets = std::map<int, Cycle>;
 
-Bounds find_bounds(const Trace& trace, const std::vector<SignalChannel>& channels,
+Bounds find_bounds(const trace::Trace& trace, const std::vector<SignalChannel>& channels,
                    Cycle flight_cycles) {
   Bounds bounds;
   for (const SignalChannel& channel : channels) {
-    const Stream& sender = trace.streams[channel.sender];
-    const Stream& waiter = trace.streams[channel.waiter];
+    const trace::Stream& sender = trace.streams[channel.sender];
+    const trace::Stream& waiter = trace.streams[channel.waiter];
     if (sender.chip == waiter.chip) continue;
     // Counting back from the end pairs each signal with the latest wait that it can belong to.
     const std::size_t used =
@@ -83,10 +83,10 @@ bool satisfy(const Bounds& bounds, Offsets& offsets) {
 
 }  // namespace
 
-void align_by_signals(Trace& trace, const std::vector<SignalChannel>& channels,
+void align_by_signals(trace::Trace& trace, const std::vector<SignalChannel>& channels,
                       Cycle flight_cycles) {
   const Bounds bounds = find_bounds(trace, channels, flight_cycles);
-  const auto spans = chip_spans(trace);
+  const auto spans = trace::chip_spans(trace);
   Offsets all;
   for (const auto& [chip, span] : spans) {
     if (all.contains(chip)) continue;
@@ -106,8 +106,8 @@ void align_by_signals(Trace& trace, const std::vector<SignalChannel>& channels,
           fmt::join(starts, ", "));
     });
   }
-  for (Stream& stream : trace.streams) {
-    if (all.contains(stream.chip)) shift(stream, all[stream.chip]);
+  for (trace::Stream& stream : trace.streams) {
+    if (all.contains(stream.chip)) trace::shift(stream, all[stream.chip]);
   }
   if (estimate(bounds, spans.begin()->first).size() == spans.size() && !all.empty()) return;
   trace.warnings.add("clocks-unaligned", [] {
@@ -117,4 +117,4 @@ void align_by_signals(Trace& trace, const std::vector<SignalChannel>& channels,
   });
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -6,22 +6,22 @@
 #include "support/median.hpp"
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 namespace {
 
 std::int64_t count_until(const std::vector<Cycle>& times, Cycle time) {
   return std::ranges::upper_bound(times, time) - times.begin();
 }
 
-bool has_transfers(const Processor& processor) {
-  return std::ranges::any_of(processor.steps, &Step::is<Transfer>);
+bool has_transfers(const program::Processor& processor) {
+  return std::ranges::any_of(processor.steps, &program::Step::is<program::Transfer>);
 }
 
 }  // namespace
 
 bool add_waits_for(TracedProgram& traced, std::uint32_t index, const std::vector<Cycle>& times,
                    const WaitFor& wait_for) {
-  const Processor& processor = traced.program.processors[index];
+  const program::Processor& processor = traced.program.processors[index];
   Insertions insertions(traced, index);
   std::vector<std::size_t> gaps;
   std::vector<Cycle> lags;
@@ -30,7 +30,7 @@ bool add_waits_for(TracedProgram& traced, std::uint32_t index, const std::vector
     return count_until(times, processor.recorded[step].entered - 1);
   };
   for (std::size_t i = 0; i < processor.steps.size(); ++i) {
-    const Step& step = processor.steps[i];
+    const program::Step& step = processor.steps[i];
     if (step.compute_cycles <= threshold::kPromptCycles) continue;
     ++long_gaps;
     if (last_in(i) == 0 || times[last_in(i) - 1] <= insertions.gap_start(i)) continue;
@@ -50,11 +50,11 @@ bool add_waits_for(TracedProgram& traced, std::uint32_t index, const std::vector
   std::int64_t taken = 0;
   for (const std::size_t gap : gaps) {
     const std::int64_t count = last_in(gap);
-    const Effect wait = wait_for(count - std::exchange(taken, count));
+    const program::Effect wait = wait_for(count - std::exchange(taken, count));
     insertions.turn_into_waits(gap, times[count - 1] - insertions.gap_start(gap), {wait});
   }
   insertions.apply();
   return true;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -10,7 +10,7 @@
 #include "support/median.hpp"
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 namespace {
 
 // A burst of multicasts to one rectangle, of which the last says that the data is there.
@@ -28,13 +28,13 @@ struct Receipt {
   std::size_t step = 0;
 };
 
-std::vector<Delivery> deliveries_of(const Program& program, std::uint32_t sender,
+std::vector<Delivery> deliveries_of(const program::Program& program, std::uint32_t sender,
                                     const std::vector<Call>& calls) {
-  const std::vector<Step>& steps = program.processors[sender].steps;
+  const std::vector<program::Step>& steps = program.processors[sender].steps;
   std::vector<Delivery> deliveries;
   auto call = calls.begin();
   for (std::size_t i = 0; i < steps.size(); ++i) {
-    if (!steps[i].is<Transfer>()) continue;
+    if (!steps[i].is<program::Transfer>()) continue;
     const Call& own = *call++;
     if (own.transfer.kind != TransferKind::multicast) continue;
     const Call* before = deliveries.empty() ? nullptr : deliveries.back().last;
@@ -47,11 +47,12 @@ std::vector<Delivery> deliveries_of(const Program& program, std::uint32_t sender
 }
 
 // A receiver does nothing from before the multicast until its data has arrived.
-std::optional<std::size_t> gap_for(const Delivery& delivery, const Processor& receiver,
+std::optional<std::size_t> gap_for(const Delivery& delivery, const program::Processor& receiver,
                                    bool is_timed) {
   const Cycle sent = delivery.first->entered;
   const Cycle signalled = delivery.last->entered;
-  const auto next = std::ranges::upper_bound(receiver.recorded, sent, {}, &StepTimes::entered);
+  const auto next =
+      std::ranges::upper_bound(receiver.recorded, sent, {}, &program::StepTimes::entered);
   if (next == receiver.recorded.end() || next->entered <= signalled) return std::nullopt;
   const Cycle least_cycles =
       share_of(delivery.last->earliest.arrived - sent, threshold::kNearestReceiverShare);
@@ -61,8 +62,8 @@ std::optional<std::size_t> gap_for(const Delivery& delivery, const Processor& re
 
 // By receiving processor, in the order in which they were sent.
 std::map<std::uint32_t, std::vector<Receipt>> find_receipts(
-    const Program& program, const std::vector<std::vector<Delivery>>& by_sender) {
-  std::map<std::pair<TileId, std::string_view>, std::uint32_t> processor_on;
+    const program::Program& program, const std::vector<std::vector<Delivery>>& by_sender) {
+  std::map<std::pair<device::TileId, std::string_view>, std::uint32_t> processor_on;
   for (std::uint32_t i = 0; i < program.processors.size(); ++i)
     processor_on[{program.processors[i].tile, program.processors[i].name}] = i;
   std::map<std::uint32_t, std::vector<Receipt>> receipts;
@@ -70,7 +71,7 @@ std::map<std::uint32_t, std::vector<Receipt>> find_receipts(
     std::map<std::uint32_t, std::vector<Receipt>> found;
     std::map<std::uint32_t, bool> misses_any;
     for (const Delivery& delivery : deliveries) {
-      for (const TileId tile : program.rectangle(delivery.last->transfer).receivers) {
+      for (const device::TileId tile : program.rectangle(delivery.last->transfer).receivers) {
         // The two ends of a handshake run on the same kind of processor.
         const auto twin = processor_on.find({tile, program.processors[delivery.sender].name});
         if (twin == processor_on.end() || twin->second == delivery.sender) continue;
@@ -100,14 +101,14 @@ bool waits_for_room(const std::vector<Delivery>& deliveries) {
 // The last wait of a gap is followed by a record, so its end can be estimated as a barrier's is.
 class LastWaits {
  public:
-  void add(const Program& program, std::uint32_t receiver, std::size_t next_step,
+  void add(const program::Program& program, std::uint32_t receiver, std::size_t next_step,
            const Call& signal) {
-    const Processor& processor = program.processors[receiver];
-    const auto later =
-        std::ranges::find_if(processor.steps | std::views::drop(next_step), &Step::is<Transfer>);
+    const program::Processor& processor = program.processors[receiver];
+    const auto later = std::ranges::find_if(processor.steps | std::views::drop(next_step),
+                                            &program::Step::is<program::Transfer>);
     const Key key{processor.name, later == processor.steps.end()
                                       ? std::nullopt
-                                      : std::optional(later->as<Transfer>()->buffer())};
+                                      : std::optional(later->as<program::Transfer>()->buffer())};
     const Visit visit{
         processor.recorded[next_step].entered - signal.entered,
         share_of(signal.earliest.arrived - signal.entered, threshold::kNearestReceiverShare),
@@ -117,27 +118,27 @@ class LastWaits {
   }
 
   // When the wait before that step ended, and the doubt about the time after it.
-  std::pair<Cycle, Doubt> end_of(std::uint32_t receiver, std::size_t next_step) {
+  std::pair<Cycle, program::Doubt> end_of(std::uint32_t receiver, std::size_t next_step) {
     const auto& [key, visit, start] = waits_.at({receiver, next_step});
     const SiteSplit& split = splits_.try_emplace(key, sites_[key]).first->second;
     return {start + std::min(split.waiting_cycles(visit), visit.gap_cycles - 1), split.doubt()};
   }
 
   // A kernel that ends after its last wait shows how long waking takes.
-  Cycle wake_cycles(const Constants& constants) const {
+  Cycle wake_cycles(const device::Constants& constants) const {
     std::vector<Cycle> rests;
     for (const auto& [key, site] : sites_) {
       for (const Visit& visit : site) {
         if (!key.second) rests.push_back(visit.gap_cycles - visit.likely_cycles);
       }
     }
-    const Cycle least = CallCosts(constants, false).semaphore_exit;
-    const Cycle most = CallCosts(constants, true).semaphore_exit;
+    const Cycle least = program::CallCosts(constants, false).semaphore_exit;
+    const Cycle most = program::CallCosts(constants, true).semaphore_exit;
     return std::max(least, std::min(most, rests.empty() ? 0 : median(rests)));
   }
 
  private:
-  using Key = std::pair<std::string_view, std::optional<CommandBuffer>>;
+  using Key = std::pair<std::string_view, std::optional<program::CommandBuffer>>;
   std::map<Key, std::vector<Visit>> sites_;
   std::map<Key, SiteSplit> splits_;
   std::map<std::pair<std::uint32_t, Key>, int> rounds_;
@@ -182,20 +183,20 @@ class HandshakeWriter {
     const auto [delivery, step] = receipts[i];
     const Cycle sent = delivery->first->entered;
     if (asks_for_room_[delivery->sender]) {
-      const Transfer increment{.bytes = kSignalBytes,
-                               .target = program_.processors[delivery->sender].tile,
-                               .semaphore = room_semaphore(delivery->sender),
-                               .kind = TransferKind::write,
-                               .noc = delivery->last->transfer.noc,
-                               .atomic = true,
-                               .inferred = true};
+      const program::Transfer increment{.bytes = program::kSignalBytes,
+                                        .target = program_.processors[delivery->sender].tile,
+                                        .semaphore = room_semaphore(delivery->sender),
+                                        .kind = TransferKind::write,
+                                        .noc = delivery->last->transfer.noc,
+                                        .atomic = true,
+                                        .inferred = true};
       insertions_[receiver].add(
-          step, {0, increment, false, CallCosts(program_.device().constants, false).issue},
+          step, {0, increment, false, program::CallCosts(program_.device().constants, false).issue},
           {sent - 1, sent - 1});
     }
     ++receivers_[delivery];
     Cycle arrived = delivery->last->likely.arrived;
-    Processor& processor = program_.processors[receiver];
+    program::Processor& processor = program_.processors[receiver];
     if (ends_gap(receipts, i)) {
       std::tie(arrived, traced_.evidence[receiver].estimates[step].doubt) =
           last_waits_.end_of(receiver, step);
@@ -205,7 +206,7 @@ class HandshakeWriter {
     } else {
       arrived = std::min(arrived, receipts[i + 1].delivery->first->entered - 2);
     }
-    insertions_[receiver].add(step, {0, SemaphoreWait{1, delivery->sender, wake_cycles_}},
+    insertions_[receiver].add(step, {0, program::SemaphoreWait{1, delivery->sender, wake_cycles_}},
                               {sent, std::max(arrived, delivery->last->entered)});
   }
 
@@ -213,23 +214,23 @@ class HandshakeWriter {
   void send(const std::vector<Delivery>& deliveries) {
     Cycle own_cycles = threshold::kPromptCycles;
     for (const Delivery& delivery : deliveries) {
-      const Step& first = program_.processors[delivery.sender].steps[delivery.first_step];
+      const program::Step& first = program_.processors[delivery.sender].steps[delivery.first_step];
       own_cycles = std::min(own_cycles, first.compute_cycles);
     }
     for (const Delivery& delivery : deliveries) {
       const std::int64_t receivers = receivers_[&delivery];
       if (receivers == 0) continue;
-      std::vector<Step>& steps = program_.processors[delivery.sender].steps;
-      steps[delivery.last_step].as<Transfer>()->semaphore = delivery.sender;
+      std::vector<program::Step>& steps = program_.processors[delivery.sender].steps;
+      steps[delivery.last_step].as<program::Transfer>()->semaphore = delivery.sender;
       if (!asks_for_room_[delivery.sender]) continue;
       insertions_[delivery.sender].turn_into_waits(
           delivery.first_step, steps[delivery.first_step].compute_cycles - own_cycles,
-          {SemaphoreWait{receivers, room_semaphore(delivery.sender)}});
+          {program::SemaphoreWait{receivers, room_semaphore(delivery.sender)}});
     }
   }
 
   TracedProgram& traced_;
-  Program& program_;
+  program::Program& program_;
   std::vector<Insertions> insertions_;
   std::vector<std::vector<Delivery>> deliveries_;  // By sender.
   std::vector<bool> asks_for_room_;
@@ -245,20 +246,20 @@ void add_handshakes(TracedProgram& traced, const Calls& calls) {
 }
 
 void time_multicast_waits(TracedProgram& traced, const Calls& calls) {
-  Program& program = traced.program;
-  std::map<std::pair<TileId, std::uint32_t>, std::vector<const Call*>> signals;
+  program::Program& program = traced.program;
+  std::map<std::pair<device::TileId, std::uint32_t>, std::vector<const Call*>> signals;
   for (const Call& call : calls | std::views::join) {
     if (call.transfer.kind != TransferKind::multicast || !call.transfer.signals()) continue;
-    for (const TileId tile : program.rectangle(call.transfer).receivers)
+    for (const device::TileId tile : program.rectangle(call.transfer).receivers)
       signals[{tile, call.transfer.semaphore}].push_back(&call);
   }
   LastWaits last_waits;
-  std::vector<StepRef> timed;
+  std::vector<program::StepRef> timed;
   for (std::uint32_t index = 0; index < program.processors.size(); ++index) {
-    const Processor& processor = program.processors[index];
+    const program::Processor& processor = program.processors[index];
     std::map<std::uint32_t, std::size_t> taken;
     for (std::uint32_t i = 0; i < processor.steps.size(); ++i) {
-      const auto* wait = processor.steps[i].as<SemaphoreWait>();
+      const auto* wait = processor.steps[i].as<program::SemaphoreWait>();
       const auto sent = wait ? signals.find({processor.tile, wait->semaphore}) : signals.end();
       if (sent == signals.end()) continue;
       const std::size_t count = taken[wait->semaphore] += wait->count;
@@ -270,11 +271,11 @@ void time_multicast_waits(TracedProgram& traced, const Calls& calls) {
     }
   }
   for (const auto [index, step] : timed) {
-    StepTimes& times = program.processors[index].recorded[step];
+    program::StepTimes& times = program.processors[index].recorded[step];
     const auto [end, doubt] = last_waits.end_of(index, step + 1);
     times.left = std::max(times.entered, std::min(times.left - 1, end));
     traced.evidence[index].estimates[step + 1].doubt = doubt;
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -4,7 +4,7 @@
 #include "reconstruct/insertions.hpp"
 
 // Before a multicast, each receiver tells the sender that it has room, and then waits for the data.
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 /// For a trace without waits: adds the receivers' increments and waits, and the sender's wait.
 void add_handshakes(TracedProgram& traced, const Calls& calls);
@@ -13,4 +13,4 @@ void add_handshakes(TracedProgram& traced, const Calls& calls);
 /// gets the time at which the multicast that ends it arrived.
 void time_multicast_waits(TracedProgram& traced, const Calls& calls);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -3,23 +3,24 @@
 #include <algorithm>
 #include <utility>
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
-void Insertions::add(std::size_t before, const Step& step, StepTimes times) {
+void Insertions::add(std::size_t before, const program::Step& step, program::StepTimes times) {
   pending_.push_back({before, step, times, {}});
 }
 
-void Insertions::add(std::size_t before, const Effect& effect) {
+void Insertions::add(std::size_t before, const program::Effect& effect) {
   add(before, {.effect = effect}, {gap_start(before), gap_start(before)});
 }
 
-void Insertions::turn_into_waits(std::size_t step, Cycle cycles, const std::vector<Effect>& waits) {
-  for (const Effect& wait : waits) add(step, wait);
+void Insertions::turn_into_waits(std::size_t step, Cycle cycles,
+                                 const std::vector<program::Effect>& waits) {
+  for (const program::Effect& wait : waits) add(step, wait);
   pending_.back().times.left += cycles;
   processor_->steps[step].compute_cycles -= cycles;
 }
 
-void Insertions::add_after_computing(std::size_t step, const Effect& wait) {
+void Insertions::add_after_computing(std::size_t step, const program::Effect& wait) {
   const Cycle cycles = std::exchange(processor_->steps[step].compute_cycles, 0);
   add(step, wait);
   pending_.back().step.compute_cycles = cycles;
@@ -29,8 +30,8 @@ void Insertions::add_after_computing(std::size_t step, const Effect& wait) {
 void Insertions::apply() {
   if (pending_.empty()) return;
   std::ranges::stable_sort(pending_, {}, &Insertion::before);
-  const std::vector<Step> steps = std::exchange(processor_->steps, {});
-  const std::vector<StepTimes> recorded = std::exchange(processor_->recorded, {});
+  const std::vector<program::Step> steps = std::exchange(processor_->steps, {});
+  const std::vector<program::StepTimes> recorded = std::exchange(processor_->recorded, {});
   const std::vector<bool> has_no_end = std::exchange(evidence_->has_no_recorded_end, {});
   const std::vector<Estimate> estimates = std::exchange(evidence_->estimates, {});
   processor_->steps.reserve(steps.size() + pending_.size());
@@ -60,4 +61,4 @@ std::vector<Insertions> insertions_for(TracedProgram& traced) {
   return all;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

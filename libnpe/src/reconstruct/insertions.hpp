@@ -7,11 +7,11 @@
 #include "program/program.hpp"
 #include "trace/trace.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 /// How sure the split of a gap is, into a wait and then a step's computing.
 struct Estimate {
-  Doubt doubt;
+  program::Doubt doubt;
   Cycle queueing_cycles = 0;  ///< The wait would have been shorter by this on an idle chip.
 };
 
@@ -26,9 +26,9 @@ struct Evidence {
 
 /// A program while it is being reconstructed.
 struct TracedProgram {
-  Program program;
+  program::Program program;
   std::vector<Evidence> evidence;  ///< By processor.
-  std::map<TileId, ComputeSpan> compute_spans;
+  std::map<device::TileId, trace::ComputeSpan> compute_spans;
   bool may_have_pipelines = false;  ///< If so, Processor::recorded is filled.
 };
 
@@ -43,24 +43,24 @@ class Insertions {
     return processor_->recorded[step].entered - processor_->steps[step].compute_cycles;
   }
   /// Adds a step before the computing of step `before`, after those added there so far.
-  void add(std::size_t before, const Step& step, StepTimes times);
+  void add(std::size_t before, const program::Step& step, program::StepTimes times);
   /// Likewise, for one that takes no time.
-  void add(std::size_t before, const Effect& effect);
+  void add(std::size_t before, const program::Effect& effect);
   /// Turns the first `cycles` of a step's computing into `waits`.
-  void turn_into_waits(std::size_t step, Cycle cycles, const std::vector<Effect>& waits);
+  void turn_into_waits(std::size_t step, Cycle cycles, const std::vector<program::Effect>& waits);
   /// Adds a wait between a step's computing and its call.
-  void add_after_computing(std::size_t step, const Effect& wait);
+  void add_after_computing(std::size_t step, const program::Effect& wait);
   void apply();
 
  private:
   struct Insertion {
     std::size_t before = 0;
-    Step step;
-    StepTimes times;
+    program::Step step;
+    program::StepTimes times;
     Estimate estimate;
   };
 
-  Processor* processor_;
+  program::Processor* processor_;
   Evidence* evidence_;
   std::vector<Insertion> pending_;
 };
@@ -68,4 +68,4 @@ class Insertions {
 /// One for each processor.
 std::vector<Insertions> insertions_for(TracedProgram& traced);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -10,7 +10,7 @@
 // A dependency holds if what it waits for never comes late, and it explains a gap if that comes
 // just as the gap ends. So the engine gets the most work, and each queue the least depth, with
 // which nothing is late. Of the shapes that the blocks allow, the one that explains most is kept.
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 namespace {
 
 using Shares = std::vector<double>;  // By block: how much of the port's data is through.
@@ -57,7 +57,7 @@ struct Pops {
 // One way to match a core's outputs to its inputs.
 class Shape {
  public:
-  Shape(const CorePorts& core, const ComputeSpan* span, const std::vector<Shares>& inputs,
+  Shape(const CorePorts& core, const trace::ComputeSpan* span, const std::vector<Shares>& inputs,
         const std::vector<Shares>& outputs)
       : core_(core), span_(span) {
     Shares cuts{1};
@@ -93,7 +93,7 @@ class Shape {
 
   // Where the outputs, or the compute threads' spans, show how long the engine takes.
   PipelineFit fit(Cycle most_work_cycles) const {
-    std::vector<Cycle> deadlines(rounds(), kMaxCycles);
+    std::vector<Cycle> deadlines(rounds(), device::kMaxCycles);
     if (span_) deadlines.back() = span_->end;
     for_each_group([&](std::int64_t round, const DataBlock& first) {
       deadlines[round] = std::min(deadlines[round], first.asked);
@@ -134,7 +134,7 @@ class Shape {
     }
     std::optional<PipelineFit> best;
     for (std::int64_t blocks = 2; blocks <= threshold::kDeepestUnseenQueue; ++blocks) {
-      std::vector<Cycle> deadlines(rounds(), kMaxCycles);
+      std::vector<Cycle> deadlines(rounds(), device::kMaxCycles);
       if (add_room_deadlines(blocks, deadlines) < threshold::kEarlyRounds) break;
       PipelineFit rival = with_engine(most_work(deadlines), 0);
       if (!best || is_better(rival, *best)) best = std::move(rival);
@@ -211,7 +211,7 @@ class Shape {
     for (std::int64_t round = 0; round < rounds(); ++round) {
       end = std::max(end, static_cast<double>(starts[round])) +
             (static_cast<double>(work) * widths_[round]);
-      starts[round] = whole_cycles(end);
+      starts[round] = device::whole_cycles(end);
     }
     return starts;
   }
@@ -248,8 +248,8 @@ class Shape {
   PipelineFit with_engine(Cycle work, std::int64_t groups) const {
     PipelineFit fit;
     fit.work_cycles = fit.least_work_cycles = work;
-    std::vector<Cycle> seen_ends(rounds(), kMaxCycles);
-    std::vector<Cycle> awaited_from(rounds(), kMaxCycles);
+    std::vector<Cycle> seen_ends(rounds(), device::kMaxCycles);
+    std::vector<Cycle> awaited_from(rounds(), device::kMaxCycles);
     for_each_group([&](std::int64_t round, const DataBlock& first) {
       if (first.asked >= seen_ends[round]) return;
       seen_ends[round] = first.asked;
@@ -293,7 +293,7 @@ class Shape {
         if (closes_group(outputs_[0], i))
           pops.resize(outputs_[0][i], core_.outputs[0].blocks[i].*time);
       }
-      pops.resize(rounds(), kMaxCycles);
+      pops.resize(rounds(), device::kMaxCycles);
       return pops;
     };
     add_input(0,
@@ -356,7 +356,7 @@ class Shape {
   }
 
   const CorePorts& core_;
-  const ComputeSpan* span_;
+  const trace::ComputeSpan* span_;
   std::vector<double> widths_;  // Each round's share of the work.
   std::vector<Through> inputs_;
   std::vector<Through> outputs_;
@@ -382,7 +382,7 @@ Shares arrived_before(const DataPort& output, const CorePorts& core,
 }  // namespace
 
 // An elementwise op streams its outputs. A matmul gives them in groups, each after many inputs.
-std::optional<PipelineFit> fit_pipeline(const CorePorts& core, const ComputeSpan* span,
+std::optional<PipelineFit> fit_pipeline(const CorePorts& core, const trace::ComputeSpan* span,
                                         Cycle most_work_cycles) {
   if (std::ranges::any_of(core.outputs, &DataPort::first_waits_for_signal)) most_work_cycles = 0;
   std::vector<Shares> inputs;
@@ -426,7 +426,7 @@ std::optional<PipelineFit> fit_pipeline(const CorePorts& core, const ComputeSpan
   return best;
 }
 
-void join_inputs_if_better(CorePorts& core, const ComputeSpan* span, PipelineFit& fit) {
+void join_inputs_if_better(CorePorts& core, const trace::ComputeSpan* span, PipelineFit& fit) {
   if (core.inputs.size() != 1 || core.outputs.size() != 1) return;
   const std::vector<DataBlock>& blocks = core.inputs[0].blocks;
   const std::size_t rounds = core.outputs[0].blocks.size();
@@ -461,4 +461,4 @@ void join_inputs_if_better(CorePorts& core, const ComputeSpan* span, PipelineFit
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

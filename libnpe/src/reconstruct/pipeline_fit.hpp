@@ -7,7 +7,7 @@
 
 // A core's work goes in *rounds*, cut wherever a block of any port ends. In each round the compute
 // engine takes one slot from every input's queue, computes, and puts one into every output's.
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 /// How one port's blocks meet its queue.
 struct PortFit {
@@ -31,11 +31,11 @@ struct PipelineFit {
 
 /// The simplest pipeline that explains the core's gaps, if any does. `span` may be null.
 /// Work beyond `most_work_cycles` goes only to the rounds that show it.
-std::optional<PipelineFit> fit_pipeline(const CorePorts& core, const ComputeSpan* span,
-                                        Cycle most_work_cycles = kMaxCycles);
+std::optional<PipelineFit> fit_pipeline(const CorePorts& core, const trace::ComputeSpan* span,
+                                        Cycle most_work_cycles = device::kMaxCycles);
 
 /// A reader that waits for each of an op's inputs in turn has several blocks for each round. If
 /// that explains more than `fit`, this joins them in `core` and fits again.
-void join_inputs_if_better(CorePorts& core, const ComputeSpan* span, PipelineFit& fit);
+void join_inputs_if_better(CorePorts& core, const trace::ComputeSpan* span, PipelineFit& fit);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -8,7 +8,10 @@
 #include "support/median.hpp"
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
+
+using program::QueueCall;
+
 namespace {
 
 bool has_port_on(const std::vector<DataPort>& ports, std::uint32_t processor) {
@@ -51,7 +54,7 @@ bool is_worth_adding(const CorePorts& core, const PipelineFit& fit) {
 // Splitting a site's gaps takes their least for its computing. If most were waits for the queue,
 // that least is no computing in the others either. Returns how far it reaches, or 0.
 Cycle mistaken_site_cycles(const DataPort& port, const PortFit& fit) {
-  Cycle least_cycles = kMaxCycles;
+  Cycle least_cycles = device::kMaxCycles;
   std::size_t waits = 0;
   for (std::size_t i = 1; i < port.blocks.size(); ++i) {
     least_cycles = std::min(least_cycles, port.blocks[i].spare_cycles);
@@ -67,7 +70,7 @@ class PipelineWriter {
 
   // At one step, the hand-over of a block must come before the wait for the next.
   void join_ports() {
-    std::vector<Queue>& queues = traced_.program.queues;
+    std::vector<program::Queue>& queues = traced_.program.queues;
     for (const PortFit& port : fit_.inputs) queues.push_back({"input", port.depth});
     for (const PortFit& port : fit_.outputs) {
       if (!fit_.is_direct) queues.push_back({"output", port.depth});
@@ -81,17 +84,18 @@ class PipelineWriter {
     for (auto& [processor, steps] : insertions_) steps.apply();
   }
 
-  void add_engine(TileId tile, const ComputeSpan* span) {
-    Processor engine{tile, "TRISC", span ? span->start : core_.start, std::nullopt, {}};
+  void add_engine(device::TileId tile, const trace::ComputeSpan* span) {
+    program::Processor engine{tile, "TRISC", span ? span->start : core_.start, std::nullopt, {}};
     if (span) engine.measured_end = span->end;
     engine.is_inferred = true;
     Evidence& evidence = traced_.evidence.emplace_back();
     const auto call_all = [&](bool inputs, QueueCall call) {
       for (std::size_t i = 0; i < (inputs ? core_.inputs : core_.outputs).size(); ++i)
-        engine.steps.push_back({0, QueueStep{1, inputs ? input_queue(i) : output_queue(i), call}});
+        engine.steps.push_back(
+            {0, program::QueueStep{1, inputs ? input_queue(i) : output_queue(i), call}});
     };
     // The engine's time is measured from when its data seems to have come.
-    Doubt doubt{threshold::kJitterCycles / 2, threshold::kJitterCycles / 2};
+    program::Doubt doubt{threshold::kJitterCycles / 2, threshold::kJitterCycles / 2};
     for (const DataPort& port : core_.inputs) {
       doubt = {std::max(doubt.less_cycles, port.doubt.less_cycles),
                std::max(doubt.more_cycles, port.doubt.more_cycles)};
@@ -104,7 +108,7 @@ class PipelineWriter {
     for (const Cycle cycles : fit_.compute_cycles) {
       call_all(true, QueueCall::wait_front);
       call_all(false, QueueCall::reserve);
-      engine.steps.push_back({cycles, OnlyCompute{}});
+      engine.steps.push_back({cycles, program::OnlyCompute{}});
       evidence.estimates.resize(engine.steps.size());
       evidence.estimates.back().doubt = doubt;
       call_all(true, QueueCall::pop);
@@ -131,8 +135,9 @@ class PipelineWriter {
     for (std::size_t i = 0; i < port.blocks.size(); ++i) {
       if (i + 1 < port.blocks.size() && fit.through[i + 1] == fit.through[i]) continue;
       const std::int64_t slots = fit.through[i] - std::exchange(handed, fit.through[i]);
-      steps_of(port).add(port.blocks[i].end,
-                         QueueStep{slots, queue, is_input ? QueueCall::push : QueueCall::pop});
+      steps_of(port).add(
+          port.blocks[i].end,
+          program::QueueStep{slots, queue, is_input ? QueueCall::push : QueueCall::pop});
     }
   }
 
@@ -142,8 +147,8 @@ class PipelineWriter {
     std::int64_t taken = 0;
     for (std::size_t i = 0; i < port.blocks.size(); ++i) {
       const DataBlock& block = port.blocks[i];
-      const QueueStep wait{fit.through[i] - std::exchange(taken, fit.through[i]), queue,
-                           is_input ? QueueCall::reserve : QueueCall::wait_front};
+      const program::QueueStep wait{fit.through[i] - std::exchange(taken, fit.through[i]), queue,
+                                    is_input ? QueueCall::reserve : QueueCall::wait_front};
       if (wait.slots == 0) continue;
       if (fit.waited_cycles[i] < block.spare_cycles && block.spare_cycles > site_cycles) {
         steps_of(port).add_after_computing(block.gap, wait);
@@ -164,9 +169,9 @@ class PipelineWriter {
 };
 
 struct FittedCore {
-  TileId tile = 0;
+  device::TileId tile = 0;
   const CorePorts* core = nullptr;
-  const ComputeSpan* span = nullptr;
+  const trace::ComputeSpan* span = nullptr;
   PipelineFit fit;
 };
 
@@ -206,12 +211,12 @@ void add_bystander_waits(TracedProgram& traced, const CorePorts& core) {
     for (const std::uint32_t bystander : core.bystanders) {
       const auto queue = static_cast<std::uint32_t>(traced.program.queues.size());
       const auto wait_for = [&](std::int64_t count) {
-        return QueueStep{count, queue, QueueCall::wait_front};
+        return program::QueueStep{count, queue, QueueCall::wait_front};
       };
       if (!add_waits_for(traced, bystander, times, wait_for)) continue;
       traced.program.queues.push_back({"input"});
       for (const DataBlock& block : input.blocks)
-        pushes.add(block.end, QueueStep{1, queue, QueueCall::push});
+        pushes.add(block.end, program::QueueStep{1, queue, QueueCall::push});
     }
     pushes.apply();
   }
@@ -221,13 +226,13 @@ void add_bystander_waits(TracedProgram& traced, const CorePorts& core) {
 
 void add_pipelines(TracedProgram& traced) {
   for (const auto& [tile, core] : find_ports(traced)) add_bystander_waits(traced, core);
-  std::map<TileId, CorePorts> cores = find_ports(traced);
+  std::map<device::TileId, CorePorts> cores = find_ports(traced);
   for (const auto& [tile, span] : traced.compute_spans) cores.try_emplace(tile);
   std::vector<FittedCore> fitted;
   for (auto& [tile, core] : cores) {
     drop_unrelated_ports(core);
     const auto known = traced.compute_spans.find(tile);
-    const ComputeSpan* span = known == traced.compute_spans.end() ? nullptr : &known->second;
+    const trace::ComputeSpan* span = known == traced.compute_spans.end() ? nullptr : &known->second;
     if (core.inputs.empty() && core.outputs.empty() && span == nullptr) continue;
     std::optional<PipelineFit> fit = fit_pipeline(core, span);
     if (fit) join_inputs_if_better(core, span, *fit);
@@ -244,4 +249,4 @@ void add_pipelines(TracedProgram& traced) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

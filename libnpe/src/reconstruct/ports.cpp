@@ -5,18 +5,18 @@
 
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 namespace {
 
 using BytesBySemaphore = std::map<std::uint32_t, std::int64_t>;
 
 // For each semaphore that multicasts raise, the bytes that one of its signals stands for.
-BytesBySemaphore delivery_sizes(const Program& program) {
+BytesBySemaphore delivery_sizes(const program::Program& program) {
   BytesBySemaphore sizes;
-  for (const Processor& processor : program.processors) {
+  for (const program::Processor& processor : program.processors) {
     std::int64_t bytes = 0;
-    for (const Step& step : processor.steps) {
-      const auto* transfer = step.as<Transfer>();
+    for (const program::Step& step : processor.steps) {
+      const auto* transfer = step.as<program::Transfer>();
       if (transfer == nullptr || transfer->kind != TransferKind::multicast) continue;
       bytes += transfer->only_signals() ? 0 : transfer->bytes;
       if (transfer->signals() && bytes > 0) sizes[transfer->semaphore] = std::exchange(bytes, 0);
@@ -32,19 +32,20 @@ class PortScanner {
         estimates_(traced.evidence[index].estimates),
         deliveries_(deliveries),
         longest_loop_cycles_(
-            whole_cycles(traced.program.device().constants.traced_max_issue_cycles)),
+            device::whole_cycles(traced.program.device().constants.traced_max_issue_cycles)),
         input_{index, {}, {}},
         output_{index, {}, {}} {}
 
   std::pair<DataPort, DataPort> scan() {
-    const std::vector<Step>& steps = processor_.steps;
+    const std::vector<program::Step>& steps = processor_.steps;
     for (std::size_t i = 0; i < steps.size(); ++i) {
-      const Step& step = steps[i];
+      const program::Step& step = steps[i];
       if (step.compute_cycles > steps[gap_].compute_cycles) gap_ = i;
-      if (const auto* transfer = step.as<Transfer>()) on_transfer(*transfer, i);
-      if (const auto* barrier = step.as<Barrier>()) on_barrier(*barrier, i);
-      if (const auto* wait = step.as<SemaphoreWait>()) on_wait(*wait, i);
-      if (step.is<Transfer>() || step.is_wait() || step.is<SemaphoreSignal>()) gap_ = i + 1;
+      if (const auto* transfer = step.as<program::Transfer>()) on_transfer(*transfer, i);
+      if (const auto* barrier = step.as<program::Barrier>()) on_barrier(*barrier, i);
+      if (const auto* wait = step.as<program::SemaphoreWait>()) on_wait(*wait, i);
+      if (step.is<program::Transfer>() || step.is_wait() || step.is<program::SemaphoreSignal>())
+        gap_ = i + 1;
     }
     close(writes_, 0, last_write_, output_);
     for (DataPort* port : {&input_, &output_}) set_gap_times(*port);
@@ -58,7 +59,7 @@ class PortScanner {
     std::int64_t bytes = 0;
   };
 
-  void on_transfer(const Transfer& transfer, std::size_t i) {
+  void on_transfer(const program::Transfer& transfer, std::size_t i) {
     const bool writes = transfer.kind == TransferKind::write && !transfer.only_signals();
     if (!writes || processor_.steps[gap_].compute_cycles > threshold::kPromptCycles)
       close(writes_, 0, last_write_, output_);
@@ -78,7 +79,7 @@ class PortScanner {
   }
 
   // A sender's own core gets the block once it has been shared.
-  void on_multicast(const Transfer& transfer, std::size_t i) {
+  void on_multicast(const program::Transfer& transfer, std::size_t i) {
     if (!may_share_ && transfer.only_signals()) return;
     if (!may_share_) input_.blocks.push_back({.gap = gap_, .bytes = transfer.bytes});
     finish(input_.blocks.back(), i);
@@ -87,17 +88,19 @@ class PortScanner {
     request_.reset();
   }
 
-  void on_barrier(const Barrier& barrier, std::size_t i) {
-    const auto* next = processor_.steps[i + 1].as<Barrier>();
+  void on_barrier(const program::Barrier& barrier, std::size_t i) {
+    const auto* next = processor_.steps[i + 1].as<program::Barrier>();
     if (next && next->awaited == barrier.awaited && next->noc != barrier.noc) return;
-    if (barrier.buffer() == CommandBuffer::writes) close(writes_, barrier.skips_latest, i, output_);
-    if (barrier.awaited != Awaited::reads || !close(reads_, barrier.skips_latest, i, input_))
+    if (barrier.buffer() == program::CommandBuffer::writes)
+      close(writes_, barrier.skips_latest, i, output_);
+    if (barrier.awaited != program::Awaited::reads ||
+        !close(reads_, barrier.skips_latest, i, input_))
       return;
     may_share_ = true;
     request_.reset();
   }
 
-  void on_wait(const SemaphoreWait& wait, std::size_t i) {
+  void on_wait(const program::SemaphoreWait& wait, std::size_t i) {
     const auto size = deliveries_.find(wait.semaphore);
     if (size == deliveries_.end()) {
       has_other_wait_ = true;
@@ -124,10 +127,10 @@ class PortScanner {
   }
 
   void finish(DataBlock& block, std::size_t last_step) const {
-    const StepTimes times = processor_.recorded[last_step];
-    const Step& step = processor_.steps[last_step];
+    const program::StepTimes times = processor_.recorded[last_step];
+    const program::Step& step = processor_.steps[last_step];
     block.end = last_step + 1;
-    block.done = times.left + (step.is<SemaphoreWait>() ? step.exit_cycles() : 0);
+    block.done = times.left + (step.is<program::SemaphoreWait>() ? step.exit_cycles() : 0);
     block.earliest_done = block.done - estimates_[block.end].queueing_cycles;
     block.not_done_before = times.entered;
   }
@@ -135,8 +138,8 @@ class PortScanner {
   // The loop's own cost is its shortest gap. If even that is long, the processor always waited, and
   // the end of its kernel is the only sample.
   void set_gap_times(DataPort& port) const {
-    const std::vector<Step>& steps = processor_.steps;
-    Cycle own_cycles = kMaxCycles;
+    const std::vector<program::Step>& steps = processor_.steps;
+    Cycle own_cycles = device::kMaxCycles;
     for (std::size_t i = 1; i < port.blocks.size(); ++i)
       own_cycles = std::min(own_cycles, steps[port.blocks[i].gap].compute_cycles);
     if (own_cycles > longest_loop_cycles_ && !port.blocks.empty())
@@ -150,7 +153,7 @@ class PortScanner {
     }
   }
 
-  const Processor& processor_;
+  const program::Processor& processor_;
   const std::vector<Estimate>& estimates_;
   const BytesBySemaphore& deliveries_;
   Cycle longest_loop_cycles_;
@@ -167,15 +170,16 @@ class PortScanner {
 
 }  // namespace
 
-std::map<TileId, CorePorts> find_ports(const TracedProgram& traced) {
+std::map<device::TileId, CorePorts> find_ports(const TracedProgram& traced) {
   const BytesBySemaphore deliveries = delivery_sizes(traced.program);
-  std::map<TileId, CorePorts> cores;
+  std::map<device::TileId, CorePorts> cores;
   for (std::uint32_t i = 0; i < traced.program.processors.size(); ++i) {
-    const Processor& processor = traced.program.processors[i];
+    const program::Processor& processor = traced.program.processors[i];
     CorePorts& core = cores[processor.tile];
     core.start = std::min(core.start, processor.start);
     auto [input, output] = PortScanner(traced, i, deliveries).scan();
-    if (input.blocks.empty() && std::ranges::none_of(processor.steps, &Step::is<Transfer>))
+    if (input.blocks.empty() &&
+        std::ranges::none_of(processor.steps, &program::Step::is<program::Transfer>))
       core.bystanders.push_back(i);
     if (!input.blocks.empty()) core.inputs.push_back(std::move(input));
     if (!output.blocks.empty()) core.outputs.push_back(std::move(output));
@@ -183,4 +187,4 @@ std::map<TileId, CorePorts> find_ports(const TracedProgram& traced) {
   return cores;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

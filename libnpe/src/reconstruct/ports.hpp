@@ -5,7 +5,7 @@
 
 #include "reconstruct/insertions.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 /// Data that a processor brings to its core, or takes from it, at one go. Times are the trace's.
 struct DataBlock {
@@ -27,7 +27,7 @@ struct DataBlock {
 struct DataPort {
   std::uint32_t processor = 0;
   std::vector<DataBlock> blocks;
-  Doubt doubt;  ///< How much earlier or later than they seem its blocks may be done.
+  program::Doubt doubt;  ///< How much earlier or later than they seem its blocks may be done.
   bool first_waits_for_signal = false;  ///< Then its first block's time says nothing of the engine.
 };
 
@@ -36,10 +36,10 @@ struct CorePorts {
   std::vector<DataPort> inputs;
   std::vector<DataPort> outputs;
   std::vector<std::uint32_t> bystanders;  ///< Processors that move nothing.
-  Cycle start = kMaxCycles;
+  Cycle start = device::kMaxCycles;
 };
 
 /// Needs Processor::recorded.
-std::map<TileId, CorePorts> find_ports(const TracedProgram& traced);
+std::map<device::TileId, CorePorts> find_ports(const TracedProgram& traced);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

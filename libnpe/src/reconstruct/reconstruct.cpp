@@ -14,41 +14,41 @@
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 namespace {
 
 // A record is stamped on entry, so the gap after it holds both blocking and computing. This takes
 // the blocking out as the simulation finds it, so the outcome is that of the program it leaves.
-Outcome simulate_and_remove_blocking(TracedProgram& traced, EngineOptions options) {
-  options.on_stall = [&](StepRef stalled, Cycle cycles) {
-    std::vector<Step>& steps = traced.program.processors[stalled.processor].steps;
+engine::Outcome simulate_and_remove_blocking(TracedProgram& traced, engine::EngineOptions options) {
+  options.on_stall = [&](program::StepRef stalled, Cycle cycles) {
+    std::vector<program::Step>& steps = traced.program.processors[stalled.processor].steps;
     const std::vector<bool>& has_no_end = traced.evidence[stalled.processor].has_no_recorded_end;
     for (std::size_t i = stalled.step; has_no_end[i] && i + 1 < steps.size(); ++i) {
-      Step& next = steps[i + 1];
+      program::Step& next = steps[i + 1];
       if (next.compute_cycles == 0 && next.call_cycles == 0) continue;
       next.compute_cycles -= std::min(cycles, next.compute_cycles);
       break;
     }
   };
-  return simulate(traced.program, options);
+  return engine::simulate(traced.program, options);
 }
 
-Outcome simulate_beside_ideal(TracedProgram& traced, EngineOptions options,
-                              std::optional<Outcome>& ideal) {
-  StepsRead steps_read(traced.program.processors.size());
+engine::Outcome simulate_beside_ideal(TracedProgram& traced, engine::EngineOptions options,
+                                      std::optional<engine::Outcome>& ideal) {
+  engine::StepsRead steps_read(traced.program.processors.size());
   std::atomic<bool> is_wanted = true;
   const auto stop_unless_wanted = [&](Cycle /*now*/) {
     if (!is_wanted) throw SimulationError("stopped");
   };
   auto follower = std::async(std::launch::async, [&] {
-    return simulate(traced.program, {.model = Model::none,
-                                     .count_traffic = false,
-                                     .on_progress = stop_unless_wanted,
-                                     .follows = &steps_read});
+    return engine::simulate(traced.program, {.model = Model::none,
+                                             .count_traffic = false,
+                                             .on_progress = stop_unless_wanted,
+                                             .follows = &steps_read});
   });
   options.leads = &steps_read;
   try {
-    Outcome outcome = simulate_and_remove_blocking(traced, options);
+    engine::Outcome outcome = simulate_and_remove_blocking(traced, options);
     ideal = follower.get();
     return outcome;
   } catch (...) {
@@ -58,10 +58,10 @@ Outcome simulate_beside_ideal(TracedProgram& traced, EngineOptions options,
   }
 }
 
-bool is_worth_a_second_thread(const Program& program) {
+bool is_worth_a_second_thread(const program::Program& program) {
   constexpr std::size_t kLeastSteps = 50'000;
   std::size_t steps = 0;
-  for (const Processor& processor : program.processors) steps += processor.steps.size();
+  for (const program::Processor& processor : program.processors) steps += processor.steps.size();
   return program.chips.size() == 1 && program.processors.size() > 1 && steps >= kLeastSteps;
 }
 
@@ -91,30 +91,32 @@ void complete_recorded_waits(TracedProgram& traced, const Control& control) {
 // On a core with several processors that move data, a long gap that nothing explains may be a wait
 // of one for another.
 void keep_doubts(TracedProgram& traced) {
-  Program& program = traced.program;
-  std::map<TileId, int> movers;
-  for (const Processor& processor : program.processors)
-    movers[processor.tile] += std::ranges::any_of(processor.steps, &Step::is<Transfer>) ? 1 : 0;
+  program::Program& program = traced.program;
+  std::map<device::TileId, int> movers;
+  for (const program::Processor& processor : program.processors)
+    movers[processor.tile] +=
+        std::ranges::any_of(processor.steps, &program::Step::is<program::Transfer>) ? 1 : 0;
   for (std::uint32_t index = 0; index < program.processors.size(); ++index) {
-    const Processor& processor = program.processors[index];
+    const program::Processor& processor = program.processors[index];
     const bool may_wait = movers[processor.tile] > 1 && !processor.is_inferred;
     const std::vector<Estimate>& estimates = traced.evidence[index].estimates;
     for (std::uint32_t step = 0; step < estimates.size(); ++step) {
-      Doubt doubt = estimates[step].doubt;
+      program::Doubt doubt = estimates[step].doubt;
       const Cycle beyond = processor.steps[step].compute_cycles - threshold::kPromptCycles;
       if (may_wait) doubt.less_cycles = std::max(doubt.less_cycles, beyond);
       if (doubt.less_cycles != 0 || doubt.more_cycles > 0)
-        program.doubts.emplace_back(StepRef{index, step}, doubt);
+        program.doubts.emplace_back(program::StepRef{index, step}, doubt);
     }
   }
 }
 
 // A writer that waits for its data has room for a barrier even if it only flushes. The measured
 // time decides between the two, if it can.
-void consider_flushes(Program& program, Outcome& outcome, const EngineOptions& options) {
-  Program flushing = program;
-  if (!program.measured_cycles || !turn_barriers_into_flushes(flushing)) return;
-  Outcome rival = simulate(flushing, options);
+void consider_flushes(program::Program& program, engine::Outcome& outcome,
+                      const engine::EngineOptions& options) {
+  program::Program flushing = program;
+  if (!program.measured_cycles || !program::turn_barriers_into_flushes(flushing)) return;
+  engine::Outcome rival = engine::simulate(flushing, options);
   const Cycle measured = program.measured_cycles.value_or(0);
   const Cycle gain = std::abs(outcome.end - measured) - std::abs(rival.end - measured);
   const Cycle margin = share_of(measured, threshold::kWorthExplainingShare);
@@ -128,12 +130,12 @@ void consider_flushes(Program& program, Outcome& outcome, const EngineOptions& o
 
 }  // namespace
 
-Reconstruction reconstruct(Trace& trace, const System& system, Replay replay,
+Reconstruction reconstruct(trace::Trace& trace, const device::System& system, Replay replay,
                            const RunOptions& options, const Control& control) {
   TracedProgram traced = replay_trace(trace, system, replay, options.keep_details);
-  Program& program = traced.program;
+  program::Program& program = traced.program;
   set_aside_simulator_times(trace, program);
-  const bool infers = program.waits == Waits::inferred;
+  const bool infers = program.waits == program::Waits::inferred;
   if (infers) infer_waits(traced, control);
   if (traced.may_have_pipelines) {
     if (!infers) complete_recorded_waits(traced, control);
@@ -143,12 +145,12 @@ Reconstruction reconstruct(Trace& trace, const System& system, Replay replay,
 
   // The recorded gaps held contention, so inferred waits are measured against a run that has it.
   const Model model = infers && options.model == Model::none ? Model::fast : options.model;
-  const EngineOptions engine{.model = model,
-                             .keep_details = options.keep_details,
-                             .threads = thread_count(control.jobs),
-                             .on_progress = progress_of(program, control)};
-  std::optional<Outcome> ideal;
-  Outcome outcome =
+  const engine::EngineOptions engine{.model = model,
+                                     .keep_details = options.keep_details,
+                                     .threads = thread_count(control.jobs),
+                                     .on_progress = engine::progress_of(program, control)};
+  std::optional<engine::Outcome> ideal;
+  engine::Outcome outcome =
       !infers && model != Model::none && engine.threads > 1 && is_worth_a_second_thread(program)
           ? simulate_beside_ideal(traced, engine, ideal)
           : simulate_and_remove_blocking(traced, engine);
@@ -158,10 +160,10 @@ Reconstruction reconstruct(Trace& trace, const System& system, Replay replay,
         std::max(1.0, static_cast<double>(program.measured_cycles.value_or(0)) /
                           static_cast<double>(outcome.end));
   }
-  for (Processor& processor : program.processors) {
+  for (program::Processor& processor : program.processors) {
     if (!options.keep_details || !program.measured_cycles) processor.recorded = {};
   }
   return {std::move(program), std::move(outcome), std::move(ideal)};
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -5,16 +5,18 @@
 #include "trace/trace.hpp"
 
 // Everything that makes up for a trace's gaps. What leaves here is a program like any other.
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 struct Reconstruction {
-  Program program;
-  Outcome outcome;  ///< Reconstructing ends with a run of the program, which is worth keeping.
-  std::optional<Outcome> ideal;  ///< Of Model::none, if a spare thread could run that beside it.
+  program::Program program;
+  engine::Outcome
+      outcome;  ///< Reconstructing ends with a run of the program, which is worth keeping.
+  std::optional<engine::Outcome>
+      ideal;  ///< Of Model::none, if a spare thread could run that beside it.
 };
 
 /// Uses up a normalised trace's events, and adds to its warnings.
-Reconstruction reconstruct(Trace& trace, const System& system, Replay replay,
+Reconstruction reconstruct(trace::Trace& trace, const device::System& system, Replay replay,
                            const RunOptions& options, const Control& control);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

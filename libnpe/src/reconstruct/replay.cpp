@@ -12,31 +12,32 @@
 #include "support/thresholds.hpp"
 #include "trace/clocks.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 namespace {
 
-std::vector<Crossing> crossings_of(const std::vector<TracedCrossing>& path, const Device& device) {
+std::vector<device::Crossing> crossings_of(const std::vector<device::TracedCrossing>& path,
+                                           const device::Device& device) {
   const auto port_at = [&](int chip, Coord tile) {
     const auto channel = std::ranges::find(device.ethernet_channels, tile);
     if (channel == device.ethernet_channels.end())
       throw InputError(fmt::format("the path has ({},{}), which is no Ethernet tile of {}", tile.x,
                                    tile.y, device.name));
-    return EthernetPort{chip, static_cast<int>(channel - device.ethernet_channels.begin())};
+    return device::EthernetPort{chip, static_cast<int>(channel - device.ethernet_channels.begin())};
   };
-  std::vector<Crossing> crossings;
+  std::vector<device::Crossing> crossings;
   crossings.reserve(path.size());
-  for (const TracedCrossing& one : path)
+  for (const device::TracedCrossing& one : path)
     crossings.push_back(
         {one.parent, port_at(one.from_chip, one.from), port_at(one.to_chip, one.to), one.delivers});
   return crossings;
 }
 
 // As a reader does that waits for its compute engine.
-bool pauses_after_barriers(const Stream& stream) {
+bool pauses_after_barriers(const trace::Stream& stream) {
   std::int64_t barriers = 0;
   std::int64_t pauses = 0;
   for (std::size_t i = 0; i + 1 < stream.events.size(); ++i) {
-    if (stream.events[i].action != Action::read_barrier_end) continue;
+    if (stream.events[i].action != trace::Action::read_barrier_end) continue;
     ++barriers;
     pauses += stream.events[i + 1].time - stream.events[i].time > threshold::kPromptCycles ? 1 : 0;
   }
@@ -45,7 +46,7 @@ bool pauses_after_barriers(const Stream& stream) {
 
 class Replayer {
  public:
-  Replayer(Trace& trace, const System& system)
+  Replayer(trace::Trace& trace, const device::System& system)
       : trace_(trace),
         fabric_(*system.fabric),
         device_(system.device),
@@ -56,15 +57,17 @@ class Replayer {
 
   TracedProgram run(Replay replay, bool keep_recorded) {
     find_chips();
-    for (const Stream& stream : trace_.streams) {
-      tiles_.push_back(device_.tile_id(chip_index(program_, stream.chip), stream.core));
+    for (const trace::Stream& stream : trace_.streams) {
+      tiles_.push_back(device_.tile_id(program::chip_index(program_, stream.chip), stream.core));
     }
     find_omitted_signals(trace_);
-    for_each_event([&](std::uint32_t stream, Event& event) { resolve_target(stream, event); });
+    for_each_event(
+        [&](std::uint32_t stream, trace::Event& event) { resolve_target(stream, event); });
 
     const auto channels = find_channels(trace_, tiles_, signals_);
     if (!trace_.chips_share_clock) {
-      align_by_signals(trace_, channels, whole_cycles(device_.constants.ethernet_latency_cycles));
+      align_by_signals(trace_, channels,
+                       device::whole_cycles(device_.constants.ethernet_latency_cycles));
     }
     const auto plans = match_waits(trace_, channels);
 
@@ -72,23 +75,24 @@ class Replayer {
     choose_waits(replay);
     TracedProgram traced;
     traced.may_have_pipelines =
-        program_.waits == Waits::inferred || (!program_.open_loop() && may_share_queues());
+        program_.waits == program::Waits::inferred || (!program_.open_loop() && may_share_queues());
     const StreamOptions options{
-        .op_reads = has(trace_, is_read),
-        .op_writes = has(trace_, is_write),
+        .op_reads = trace::has(trace_, trace::is_read),
+        .op_writes = trace::has(trace_, trace::is_write),
         .keep_recorded = keep_recorded || traced.may_have_pipelines || starts_at_reset(trace_)};
     for (const std::string& name : trace_.zone_names) program_.zones.push_back({name, 0});
     for (std::uint32_t i = 0; i < trace_.streams.size(); ++i) {
-      Stream& stream = trace_.streams[i];
+      trace::Stream& stream = trace_.streams[i];
       const Cycle end = stream.events.back().time;
       program_.measured_cycles = std::max(program_.measured_cycles.value_or(0), end);
       program_.processors.push_back({tiles_[i], stream.proc, stream.events.front().time, end, {}});
       traced.evidence.push_back(replay_stream(trace_, i, plans[i], options, program_));
-      stream.events = std::vector<Event>();
+      stream.events = std::vector<trace::Event>();
     }
     for (const auto& [place, span] : trace_.compute_spans) {
       if (!device_.contains(place.second)) continue;
-      traced.compute_spans[device_.tile_id(chip_index(program_, place.first), place.second)] = span;
+      traced.compute_spans[device_.tile_id(program::chip_index(program_, place.first),
+                                           place.second)] = span;
       if (!program_.open_loop())
         program_.measured_cycles = std::max(program_.measured_cycles.value_or(0), span.end);
     }
@@ -100,7 +104,7 @@ class Replayer {
   template <class Visit>
   void for_each_event(const Visit& visit) {
     for (std::uint32_t i = 0; i < trace_.streams.size(); ++i) {
-      for (Event& event : trace_.streams[i].events) {
+      for (trace::Event& event : trace_.streams[i].events) {
         try {
           visit(i, event);
         } catch (const InputError& error) {
@@ -114,41 +118,42 @@ class Replayer {
   // Chips that only forward or receive have no trace, but take part.
   void find_chips() {
     std::set<int> chips;
-    for (const Stream& stream : trace_.streams) chips.insert(stream.chip);
-    for_each_event([&](std::uint32_t stream, const Event& event) {
-      if (!is_fabric(event.action)) return;
+    for (const trace::Stream& stream : trace_.streams) chips.insert(stream.chip);
+    for_each_event([&](std::uint32_t stream, const trace::Event& event) {
+      if (!trace::is_fabric(event.action)) return;
       const int chip = trace_.streams[stream].chip;
       auto& crossings = crossings_[{chip, event.detail}];
       if (!crossings.empty()) return;
-      const FabricSend& send = trace_.fabric_sends[event.detail];
+      const device::FabricSend& send = trace_.fabric_sends[event.detail];
       crossings = send.path.empty() || program_.system.is_cabled_as_traced
                       ? fabric_.route(chip, send)
                       : crossings_of(send.path, device_);
-      for (const Crossing& crossing : crossings)
+      for (const device::Crossing& crossing : crossings)
         chips.insert({crossing.from.chip, crossing.to.chip});
     });
     program_.chips.assign(chips.begin(), chips.end());
   }
 
   // Leaves the step's target in `event.detail`, and notes the tiles that a signal reaches.
-  void resolve_target(std::uint32_t stream, Event& event) {
-    if (!is_transfer(event.action)) return;
-    const TileId own = tiles_[stream];
-    const auto reaches = [&](TileId tile) {
-      if (!raises_semaphore(event.action)) return;
+  void resolve_target(std::uint32_t stream, trace::Event& event) {
+    if (!trace::is_transfer(event.action)) return;
+    const device::TileId own = tiles_[stream];
+    const auto reaches = [&](device::TileId tile) {
+      if (!trace::raises_semaphore(event.action)) return;
       auto& signals = signals_[tile][stream];
       signals.push_back(static_cast<std::uint32_t>(&event - trace_.streams[stream].events.data()));
     };
-    if (is_fabric(event.action)) {
-      const RouteId route = targets_.route(own, event.noc, trace_.fabric_sends[event.detail],
-                                           crossings_[{trace_.streams[stream].chip, event.detail}]);
+    if (trace::is_fabric(event.action)) {
+      const program::RouteId route =
+          targets_.route(own, event.noc, trace_.fabric_sends[event.detail],
+                         crossings_[{trace_.streams[stream].chip, event.detail}]);
       event.detail = static_cast<std::uint32_t>(route);
-      for (const Leg& leg : program_.routes[event.detail]) {
+      for (const program::Leg& leg : program_.routes[event.detail]) {
         if (leg.delivers) reaches(leg.to);
       }
-    } else if (is_multicast(event.action)) {
+    } else if (trace::is_multicast(event.action)) {
       event.detail = static_cast<std::uint32_t>(rectangle_of(event, own));
-      for (const TileId tile : program_.rectangles[event.detail].receivers) reaches(tile);
+      for (const device::TileId tile : program_.rectangles[event.detail].receivers) reaches(tile);
     } else {
       event.detail = device_.tile_id(device_.chip_index(own), event.remote.unpack());
       reaches(event.detail);
@@ -158,13 +163,14 @@ class Replayer {
   // The loopback flag is not recorded; most kernels leave themselves out. On NoC0, a start past the
   // end wraps round the torus. But profilers that record waits may also name the wrong NoC, so
   // there the reading with fewer receivers is taken.
-  RectangleId rectangle_of(const Event& event, TileId own) {
+  program::RectangleId rectangle_of(const trace::Event& event, device::TileId own) {
     const Coord start = event.remote.unpack();
     const Coord end = event.corner.unpack();
-    const RectangleId plain = targets_.rectangle(own, event.noc, start, end, false);
+    const program::RectangleId plain = targets_.rectangle(own, event.noc, start, end, false);
     if (event.noc != Noc::noc0 || !device_.torus) return plain;
-    const RectangleId wrapped = targets_.wrapping_rectangle(own, event.noc, start, end, false);
-    const auto size = [&](RectangleId id) {
+    const program::RectangleId wrapped =
+        targets_.wrapping_rectangle(own, event.noc, start, end, false);
+    const auto size = [&](program::RectangleId id) {
       return program_.rectangles[static_cast<std::size_t>(id)].receivers.size();
     };
     if (!has_waits_ || size(wrapped) < size(plain)) return wrapped;
@@ -173,44 +179,46 @@ class Replayer {
 
   void choose_waits(Replay replay) {
     if (replay == Replay::recorded) {
-      program_.waits = Waits::recorded;
+      program_.waits = program::Waits::recorded;
     } else if (!has_waits_) {
-      program_.waits = Waits::inferred;
+      program_.waits = program::Waits::inferred;
     }
   }
 
   // Whether some core has a reader beside a processor that may consume what it reads.
   bool may_share_queues() const {
     if (!trace_.compute_spans.empty() || !program_.rectangles.empty()) return true;
-    std::set<TileId> readers;
-    std::set<TileId> consumers;
+    std::set<device::TileId> readers;
+    std::set<device::TileId> consumers;
     for (std::size_t i = 0; i < tiles_.size(); ++i) {
-      const Stream& stream = trace_.streams[i];
-      const bool reads = has(stream, is_read);
+      const trace::Stream& stream = trace_.streams[i];
+      const bool reads = trace::has(stream, trace::is_read);
       if (reads) readers.insert(tiles_[i]);
       const bool lasts =
           stream.events.back().time - stream.events.front().time > threshold::kPromptCycles;
-      if (has(stream, is_write) || (reads ? pauses_after_barriers(stream) : lasts))
+      if (trace::has(stream, trace::is_write) || (reads ? pauses_after_barriers(stream) : lasts))
         consumers.insert(tiles_[i]);
     }
-    return std::ranges::any_of(readers, [&](TileId tile) { return consumers.contains(tile); });
+    return std::ranges::any_of(readers,
+                               [&](device::TileId tile) { return consumers.contains(tile); });
   }
 
-  Trace& trace_;
-  const Fabric& fabric_;
-  const Device& device_;
-  Program program_;
-  Targets targets_;
-  std::vector<TileId> tiles_;
-  std::map<std::pair<int, std::uint32_t>, std::vector<Crossing>> crossings_;
+  trace::Trace& trace_;
+  const device::Fabric& fabric_;
+  const device::Device& device_;
+  program::Program program_;
+  program::Targets targets_;
+  std::vector<device::TileId> tiles_;
+  std::map<std::pair<int, std::uint32_t>, std::vector<device::Crossing>> crossings_;
   SignalsByTile signals_;
-  bool has_waits_ = has(trace_, is_wait);
+  bool has_waits_ = trace::has(trace_, trace::is_wait);
 };
 
 }  // namespace
 
-TracedProgram replay_trace(Trace& trace, const System& system, Replay replay, bool keep_recorded) {
+TracedProgram replay_trace(trace::Trace& trace, const device::System& system, Replay replay,
+                           bool keep_recorded) {
   return Replayer(trace, system).run(replay, keep_recorded);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -16,7 +16,12 @@
 //  - Kept, less any simulated blocking: the gap after a transfer, or after a one-record wait that
 //    an idle chip would pass at once. Whether those blocked cannot be told from the trace.
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
+
+using program::Awaited;
+using trace::Action;
+using trace::Event;
+
 namespace {
 
 // The transfers of one direction on one NoC.
@@ -29,8 +34,8 @@ struct Traffic {
 
 class StreamReplayer {
  public:
-  StreamReplayer(Trace& trace, std::uint32_t index, const SemaphorePlan& plan,
-                 const StreamOptions& options, Program& program)
+  StreamReplayer(trace::Trace& trace, std::uint32_t index, const SemaphorePlan& plan,
+                 const StreamOptions& options, program::Program& program)
       : trace_(trace),
         index_(index),
         stream_(trace.streams[index]),
@@ -45,11 +50,12 @@ class StreamReplayer {
 
   Evidence run() {
     const auto& events = stream_.events;
-    const auto last_transfer = std::ranges::find_if(
-        events.rbegin(), events.rend(), [](const Event& e) { return is_transfer(e.action); });
+    const auto last_transfer =
+        std::ranges::find_if(events.rbegin(), events.rend(),
+                             [](const Event& e) { return trace::is_transfer(e.action); });
     tail_begin_ = static_cast<std::size_t>(events.rend() - last_transfer);
     const bool tail_has_wait = std::any_of(events.rbegin(), last_transfer, [](const Event& event) {
-      return is_wait(event.action) && event.action != Action::semaphore_wait;
+      return trace::is_wait(event.action) && event.action != Action::semaphore_wait;
     });
     const auto wait_ends = std::ranges::count_if(events, [](const Event& event) {
       return event.action == Action::read_barrier_end || event.action == Action::write_barrier_end;
@@ -62,7 +68,7 @@ class StreamReplayer {
     }
     position_ = events.size() - 1;
     while (!open_zones_.empty()) close_zone(events.back().time);
-    add(OnlyCompute{});
+    add(program::OnlyCompute{});
     return {std::move(has_no_recorded_end_), std::vector<Estimate>(recorded_.size()),
             std::move(group_starts_)};
   }
@@ -70,18 +76,18 @@ class StreamReplayer {
  private:
   void replay(const Event& event, Cycle gap) {
     if (event.action > Action::zone_end) in_barrier_ = false;
-    if (is_transfer(event.action)) return transfer(event, gap);
+    if (trace::is_transfer(event.action)) return transfer(event, gap);
     // A recorded replay keeps every wait that comes before a transfer.
-    if (is_wait(event.action) && (!program_.open_loop() || position_ >= tail_begin_)) {
+    if (trace::is_wait(event.action) && (!program_.open_loop() || position_ >= tail_begin_)) {
       return wait(event, gap);
     }
     switch (event.action) {
       case Action::profiler_flush:
-        gap -= add(ProfilerFlush{}, static_cast<std::int32_t>(event.detail)).call_cycles;
+        gap -= add(program::ProfilerFlush{}, static_cast<std::int32_t>(event.detail)).call_cycles;
         break;
       case Action::zone_begin:
         open_zones_.push_back(&event);
-        add(ZoneBegin{event.detail});
+        add(program::ZoneBegin{event.detail});
         break;
       case Action::zone_end:
         while (close_zone(event.time) != event.detail) {
@@ -94,7 +100,8 @@ class StreamReplayer {
         start_group(writes_);
         break;
       case Action::semaphore_set_local:
-        if (plan_.sets_are_signals) gap -= add(SemaphoreSignal{index_}, call_part(gap)).call_cycles;
+        if (plan_.sets_are_signals)
+          gap -= add(program::SemaphoreSignal{index_}, call_part(gap)).call_cycles;
         break;
       default:
         break;
@@ -103,7 +110,7 @@ class StreamReplayer {
   }
 
   template <class Kind>
-  Step& add(const Kind& effect, std::int32_t call_cycles = 0) {
+  program::Step& add(const Kind& effect, std::int32_t call_cycles = 0) {
     const Cycle time = stream_.events[position_].time;
     if (options_.keep_recorded) recorded_.push_back({time, time + call_cycles});
     has_no_recorded_end_.push_back(true);
@@ -124,84 +131,86 @@ class StreamReplayer {
       return fmt::format(
           "{}: {} then stands still for {} cycles, which nothing in the trace explains (perhaps "
           "another chip's late launch, or long computing); that time is kept as recorded",
-          trace_.place(stream_, event), describe(stream_), gap);
+          trace_.place(stream_, event), trace::describe(stream_), gap);
     });
   }
 
   // A call is stamped on entry and acts at its end. In a longer gap, the rest is computing.
   std::int32_t call_part(Cycle gap) const {
     if (program_.open_loop()) return 0;
-    const Cycle longest = whole_cycles(constants_.traced_max_issue_cycles);
+    const Cycle longest = device::whole_cycles(constants_.traced_max_issue_cycles);
     if (gap <= longest) return static_cast<std::int32_t>(gap);
-    return static_cast<std::int32_t>(program_.waits == Waits::inferred ? usual_call_cycles_
-                                                                       : longest);
+    return static_cast<std::int32_t>(program_.waits == program::Waits::inferred ? usual_call_cycles_
+                                                                                : longest);
   }
 
   // Without barrier records, the gap after a loop's last call cannot show how long that took.
   Cycle find_usual_call_cycles() const {
-    if (program_.waits != Waits::inferred) return 0;
+    if (program_.waits != program::Waits::inferred) return 0;
     std::vector<Cycle> calls;
     for (std::size_t i = 0; i + 1 < stream_.events.size(); ++i) {
       const Cycle gap = stream_.events[i + 1].time - stream_.events[i].time;
-      if (is_transfer(stream_.events[i].action) &&
+      if (trace::is_transfer(stream_.events[i].action) &&
           stream_.events[i + 1].action != Action::zone_begin &&
-          gap <= whole_cycles(constants_.traced_max_issue_cycles)) {
+          gap <= device::whole_cycles(constants_.traced_max_issue_cycles)) {
         calls.push_back(gap);
       }
     }
-    return calls.empty() ? whole_cycles(std::min(constants_.traced_issue_cycles,
-                                                 constants_.traced_max_issue_cycles))
+    return calls.empty() ? device::whole_cycles(std::min(constants_.traced_issue_cycles,
+                                                         constants_.traced_max_issue_cycles))
                          : median(calls);
   }
 
-  static Transfer transfer_of(const Event& event) {
-    Transfer transfer{.bytes = event.bytes,
-                      .target = event.detail,
-                      .kind = is_read(event.action) ? TransferKind::read : TransferKind::write,
-                      .noc = event.noc,
-                      .posted = event.posted,
-                      .atomic = event.action == Action::semaphore_increment};
+  static program::Transfer transfer_of(const Event& event) {
+    program::Transfer transfer{
+        .bytes = event.bytes,
+        .target = event.detail,
+        .kind = trace::is_read(event.action) ? TransferKind::read : TransferKind::write,
+        .noc = event.noc,
+        .posted = event.posted,
+        .atomic = event.action == Action::semaphore_increment};
     constexpr int kUnicastVcs = 4;  // Of tt-metal. Higher ones are for multicasts.
     if (event.vc >= 0 && event.vc < kUnicastVcs) transfer.vc = event.vc;
-    if (is_fabric(event.action)) {
+    if (trace::is_fabric(event.action)) {
       transfer.kind = TransferKind::send;
-      transfer.target = RouteId{event.detail};
-    } else if (is_multicast(event.action)) {
+      transfer.target = program::RouteId{event.detail};
+    } else if (trace::is_multicast(event.action)) {
       transfer.kind = TransferKind::multicast;
-      transfer.target = RectangleId{event.detail};
+      transfer.target = program::RectangleId{event.detail};
     }
     return transfer;
   }
 
   // The flag is never recorded, but kernels link a multicast's data to the signal that follows it.
-  void link_data_to(const Transfer& next) {
+  void link_data_to(const program::Transfer& next) {
     const std::size_t before = std::exchange(
         last_multicast_, next.kind == TransferKind::multicast ? steps_.size() : SIZE_MAX);
     if (before == SIZE_MAX || !next.only_signals() || program_.open_loop()) return;
-    Transfer& data = *steps_[before].as<Transfer>();
+    program::Transfer& data = *steps_[before].as<program::Transfer>();
     data.linked = !data.signals() && data.target == next.target && data.noc == next.noc;
   }
 
   void transfer(const Event& event, Cycle gap) {
-    Transfer transfer = transfer_of(event);
-    if (raises_semaphore(event.action)) transfer.semaphore = index_;
+    program::Transfer transfer = transfer_of(event);
+    if (trace::raises_semaphore(event.action)) transfer.semaphore = index_;
     link_data_to(transfer);
     // A send also builds its packet's header, and so takes longer than any other call.
-    const Cycle send_cycles = transfer.kind == TransferKind::send && !program_.open_loop()
-                                  ? std::min(gap, whole_cycles(constants_.fabric_worker_cycles))
-                                  : 0;
-    const Step& step =
+    const Cycle send_cycles =
+        transfer.kind == TransferKind::send && !program_.open_loop()
+            ? std::min(gap, device::whole_cycles(constants_.fabric_worker_cycles))
+            : 0;
+    const program::Step& step =
         add(transfer, std::max(call_part(gap), static_cast<std::int32_t>(send_cycles)));
     auto& outgoing = transfer.atomic ? atomics_ : writes_;
-    Traffic& traffic = (transfer.is_read() ? reads_ : outgoing)[index_of(event.noc)];
+    Traffic& traffic = (transfer.is_read() ? reads_ : outgoing)[device::index_of(event.noc)];
     ++traffic.issued;
     traffic.idle_departure = std::max(traffic.idle_departure, event.time + step.call_cycles) +
-                             whole_cycles(event.bytes / constants_.flit_bytes);
+                             device::whole_cycles(event.bytes / constants_.flit_bytes);
     keep(event, gap - step.call_cycles);
   }
 
   void wait(const Event& event, Cycle gap) {
-    const std::size_t noc = index_of(event.noc);
+    const std::size_t noc = device::index_of(event.noc);
     const std::size_t first_step = steps_.size();
     const std::size_t multicast =
         event.action == Action::flush ? SIZE_MAX : std::exchange(last_multicast_, SIZE_MAX);
@@ -237,23 +246,23 @@ class StreamReplayer {
     }
     if (!simulated) return keep(event, gap);
     replace_gap(first_step, gap);
-    steps_.back().as<Barrier>()->exit_cycles = costs_.barrier_entry + costs_.barrier_exit;
+    steps_.back().as<program::Barrier>()->exit_cycles = costs_.barrier_entry + costs_.barrier_exit;
   }
 
   void barrier(const Event& event, Cycle gap, Awaited kind, std::array<Traffic, 2>& traffic) {
     // With no transfer of its kind in the whole op, it waited for something untraced.
     if (!(kind == Awaited::reads ? options_.op_reads : options_.op_writes)) return keep(event, gap);
-    add(Barrier{0, costs_.barrier_exit, kind, event.noc}, costs_.barrier_entry);
+    add(program::Barrier{0, costs_.barrier_exit, kind, event.noc}, costs_.barrier_entry);
     replace_gap(steps_.size() - 1, gap);
     in_barrier_ = true;
-    Traffic& done = traffic[index_of(event.noc)];
+    Traffic& done = traffic[device::index_of(event.noc)];
     done.group_ends.clear();
     done.waited = done.issued;
     done.idle_departure = event.time - round_trip_cycles();
   }
 
   Cycle round_trip_cycles() const {
-    return whole_cycles((device_.width + device_.height) * constants_.hop_cycles);
+    return device::whole_cycles((device_.width + device_.height) * constants_.hop_cycles);
   }
 
   // Adds a wait that has one record. Returns whether even an idle chip would block in it.
@@ -264,10 +273,10 @@ class StreamReplayer {
       traffic.group_ends.pop_front();
     }
     traffic.waited = traffic.issued - left_in_flight;
-    add(Barrier{left_in_flight, 0, kind, event.noc});
+    add(program::Barrier{left_in_flight, 0, kind, event.noc});
     const Cycle reply_cycles = kind == Awaited::departures ? 0 : round_trip_cycles();
     return traffic.idle_departure + reply_cycles >
-           event.time + whole_cycles(constants_.traced_barrier_cycles);
+           event.time + device::whole_cycles(constants_.traced_barrier_cycles);
   }
 
   void start_group(std::array<Traffic, 2>& both_nocs) {
@@ -285,8 +294,8 @@ class StreamReplayer {
     const auto needs = plan_.needs.find(position_);
     if (needs == plan_.needs.end() && multicast != SIZE_MAX && covers_sender(multicast)) {
       // Nobody else signals, so the sender waits for its own signal to loop back.
-      add(Barrier{0, costs_.semaphore_exit, Awaited::writes,
-                  steps_[multicast].as<Transfer>()->noc});
+      add(program::Barrier{0, costs_.semaphore_exit, Awaited::writes,
+                           steps_[multicast].as<program::Transfer>()->noc});
       return replace_gap(steps_.size() - 1, gap);
     }
     if (needs == plan_.needs.end() || program_.open_loop()) {
@@ -295,13 +304,14 @@ class StreamReplayer {
       return;
     }
     const std::size_t first_step = steps_.size();
-    for (const SemaphoreNeed& need : needs->second) add(SemaphoreWait{need.count, need.sender});
-    steps_.back().as<SemaphoreWait>()->exit_cycles = costs_.semaphore_exit;
+    for (const SemaphoreNeed& need : needs->second)
+      add(program::SemaphoreWait{need.count, need.sender});
+    steps_.back().as<program::SemaphoreWait>()->exit_cycles = costs_.semaphore_exit;
     replace_gap(first_step, gap);
   }
 
   bool covers_sender(std::size_t multicast) const {
-    const Rectangle& area = program_.rectangle(*steps_[multicast].as<Transfer>());
+    const program::Rectangle& area = program_.rectangle(*steps_[multicast].as<program::Transfer>());
     const auto is_within = [&](int Coord::* axis) {
       const auto [low, high] = std::minmax(area.first.*axis, area.last.*axis);
       return low <= stream_.core.*axis && stream_.core.*axis <= high;
@@ -322,7 +332,7 @@ class StreamReplayer {
     const Cycle last_gap = std::exchange(compute_cycles_, 0);
     for (const Noc noc : {Noc::noc0, Noc::noc1}) {
       for (const Awaited kind : {Awaited::reads, Awaited::writes}) {
-        add(Barrier{.awaited = kind, .noc = noc});
+        add(program::Barrier{.awaited = kind, .noc = noc});
       }
     }
     compute_cycles_ = last_gap;
@@ -333,21 +343,21 @@ class StreamReplayer {
     open_zones_.pop_back();
     auto& measured = program_.zones[begin.detail].measured_cycles;
     measured = measured.value_or(0) + time - begin.time;
-    add(ZoneEnd{begin.detail});
+    add(program::ZoneEnd{begin.detail});
     return begin.detail;
   }
 
-  Trace& trace_;
+  trace::Trace& trace_;
   std::uint32_t index_;
-  const Stream& stream_;
+  const trace::Stream& stream_;
   const SemaphorePlan& plan_;
-  const Device& device_;
-  const Constants& constants_;
-  CallCosts costs_;
+  const device::Device& device_;
+  const device::Constants& constants_;
+  program::CallCosts costs_;
   const StreamOptions& options_;
-  Program& program_;
-  std::vector<Step>& steps_;
-  std::vector<StepTimes>& recorded_;
+  program::Program& program_;
+  std::vector<program::Step>& steps_;
+  std::vector<program::StepTimes>& recorded_;
   std::vector<bool> has_no_recorded_end_;
   Cycle usual_call_cycles_ = find_usual_call_cycles();
   std::size_t position_ = 0;
@@ -364,9 +374,9 @@ class StreamReplayer {
 
 }  // namespace
 
-Evidence replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
-                       const StreamOptions& options, Program& program) {
+Evidence replay_stream(trace::Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
+                       const StreamOptions& options, program::Program& program) {
   return StreamReplayer(trace, stream_index, plan, options, program).run();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -4,7 +4,7 @@
 #include "reconstruct/semaphores.hpp"
 #include "trace/trace.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 struct StreamOptions {
   bool op_reads = false;  ///< Whether any processor has a traced read.
@@ -14,7 +14,7 @@ struct StreamOptions {
 
 /// Fills in the steps of the program's processor `stream_index`, and adds the stream's time in each
 /// zone to the program's zones. Each transfer event's `detail` must already be its step's target.
-Evidence replay_stream(Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
-                       const StreamOptions& options, Program& program);
+Evidence replay_stream(trace::Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
+                       const StreamOptions& options, program::Program& program);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

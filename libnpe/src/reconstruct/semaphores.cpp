@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
+
+using trace::Action;
+
 namespace {
 
-std::vector<std::uint32_t> indices_of(const Stream& stream, Action action) {
+std::vector<std::uint32_t> indices_of(const trace::Stream& stream, Action action) {
   std::vector<std::uint32_t> indices;
   for (std::uint32_t i = 0; i < stream.events.size(); ++i) {
     if (stream.events[i].action == action) indices.push_back(i);
@@ -13,7 +16,7 @@ std::vector<std::uint32_t> indices_of(const Stream& stream, Action action) {
   return indices;
 }
 
-void add_core_channels(const Trace& trace, const std::vector<std::uint32_t>& core_streams,
+void add_core_channels(const trace::Trace& trace, const std::vector<std::uint32_t>& core_streams,
                        const SignalsByTile::mapped_type& remote,
                        std::vector<SignalChannel>& channels) {
   std::map<std::uint32_t, std::vector<std::uint32_t>> waits;
@@ -44,16 +47,16 @@ void add_core_channels(const Trace& trace, const std::vector<std::uint32_t>& cor
 
 }  // namespace
 
-void find_omitted_signals(Trace& trace) {
-  if (!has(trace, [](Action action) { return action == Action::semaphore_wait; }) ||
-      has(trace, [](Action action) { return action == Action::semaphore_multicast; }))
+void find_omitted_signals(trace::Trace& trace) {
+  if (!trace::has(trace, [](Action action) { return action == Action::semaphore_wait; }) ||
+      trace::has(trace, [](Action action) { return action == Action::semaphore_multicast; }))
     return;
-  for (Stream& stream : trace.streams) {
-    Event* data = nullptr;
-    for (Event& event : stream.events) {
-      if (!is_transfer(event.action) && event.action != Action::semaphore_wait) continue;
+  for (trace::Stream& stream : trace.streams) {
+    trace::Event* data = nullptr;
+    for (trace::Event& event : stream.events) {
+      if (!trace::is_transfer(event.action) && event.action != Action::semaphore_wait) continue;
       // More data, or a signal of another kind, may still follow.
-      if (data && event.action != Action::multicast && !raises_semaphore(event.action))
+      if (data && event.action != Action::multicast && !trace::raises_semaphore(event.action))
         data->action = Action::multicast_and_signal;
       data = event.action == Action::multicast ? &event : nullptr;
     }
@@ -61,9 +64,10 @@ void find_omitted_signals(Trace& trace) {
   }
 }
 
-std::vector<SignalChannel> find_channels(const Trace& trace, const std::vector<TileId>& tiles,
+std::vector<SignalChannel> find_channels(const trace::Trace& trace,
+                                         const std::vector<device::TileId>& tiles,
                                          const SignalsByTile& remote_signals) {
-  std::map<TileId, std::vector<std::uint32_t>> streams_on;
+  std::map<device::TileId, std::vector<std::uint32_t>> streams_on;
   for (std::uint32_t stream = 0; stream < tiles.size(); ++stream) {
     streams_on[tiles[stream]].push_back(stream);
   }
@@ -77,11 +81,11 @@ std::vector<SignalChannel> find_channels(const Trace& trace, const std::vector<T
   return channels;
 }
 
-Cycle end_of_wait(const Stream& stream, std::size_t index) {
+Cycle end_of_wait(const trace::Stream& stream, std::size_t index) {
   return stream.events[std::min(index + 1, stream.events.size() - 1)].time;
 }
 
-std::vector<SemaphorePlan> match_waits(const Trace& trace,
+std::vector<SemaphorePlan> match_waits(const trace::Trace& trace,
                                        const std::vector<SignalChannel>& channels) {
   std::vector<SemaphorePlan> plans(trace.streams.size());
   for (const SignalChannel& channel : channels) {
@@ -104,4 +108,4 @@ std::vector<SemaphorePlan> match_waits(const Trace& trace,
   return plans;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

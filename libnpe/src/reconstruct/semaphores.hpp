@@ -11,7 +11,7 @@
 // which core, and in what order. Signals from one processor to one core therefore count as one
 // semaphore, named after the sender's stream.
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 /// The events by which one stream signals another, which waits for them.
 struct SignalChannel {
@@ -25,19 +25,20 @@ struct SignalChannel {
 };
 
 /// The signal events of each sending stream, by the tile that they reach.
-using SignalsByTile = std::map<TileId, std::map<std::uint32_t, std::vector<std::uint32_t>>>;
+using SignalsByTile = std::map<device::TileId, std::map<std::uint32_t, std::vector<std::uint32_t>>>;
 
 /// Older profilers omit the 4-byte multicast that is linked to the data, and ends the receivers'
 /// waits. This lets the data multicast stand for both.
-void find_omitted_signals(Trace& trace);
+void find_omitted_signals(trace::Trace& trace);
 
 /// Decides which of a core's processors each sender's signals are for. `tiles` holds the tile of
 /// each stream.
-std::vector<SignalChannel> find_channels(const Trace& trace, const std::vector<TileId>& tiles,
+std::vector<SignalChannel> find_channels(const trace::Trace& trace,
+                                         const std::vector<device::TileId>& tiles,
                                          const SignalsByTile& remote_signals);
 
 /// When the wait at `index` was seen to be over.
-Cycle end_of_wait(const Stream& stream, std::size_t index);
+Cycle end_of_wait(const trace::Stream& stream, std::size_t index);
 
 struct SemaphoreNeed {
   std::uint32_t sender = 0;
@@ -53,7 +54,7 @@ struct SemaphorePlan {
 
 /// One plan per stream. Timestamps only rule out signals that came after the wait had ended, so no
 /// wait's length is read, and the matches can never deadlock.
-std::vector<SemaphorePlan> match_waits(const Trace& trace,
+std::vector<SemaphorePlan> match_waits(const trace::Trace& trace,
                                        const std::vector<SignalChannel>& channels);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -6,17 +6,17 @@
 #include "support/median.hpp"
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 namespace {
 
 // Kernels wait for their last transfer, and for what they read before they pass it on. No chip lets
 // them do so this quickly.
-bool waits_impossibly_little(const Program& program) {
+bool waits_impossibly_little(const program::Program& program) {
   std::int64_t waits = 0;
   std::int64_t early = 0;
   for (const std::vector<Call>& calls : list_calls(program)) {
     for (std::size_t i = 0; i < calls.size(); ++i) {
-      const Transfer& transfer = calls[i].transfer;
+      const program::Transfer& transfer = calls[i].transfer;
       const bool is_awaited = i + 1 == calls.size()
                                   ? transfer.is_unicast() && !transfer.posted
                                   : transfer.is_read() && !calls[i + 1].transfer.is_unicast();
@@ -31,27 +31,27 @@ bool waits_impossibly_little(const Program& program) {
 
 }  // namespace
 
-bool starts_at_reset(const Trace& trace) {
+bool starts_at_reset(const trace::Trace& trace) {
   return std::ranges::any_of(trace.first_timestamps, [](const auto& chip) {
     return chip.second > 0 && chip.second < threshold::kJustAfterResetCycles;
   });
 }
 
-void set_aside_simulator_times(Trace& trace, Program& program) {
+void set_aside_simulator_times(trace::Trace& trace, program::Program& program) {
   if (!trace.is_from_simulator && !(starts_at_reset(trace) && waits_impossibly_little(program)))
     return;
   program.measured_cycles.reset();
-  for (Processor& processor : program.processors) processor.measured_end.reset();
-  for (Zone& zone : program.zones) zone.measured_cycles.reset();
+  for (program::Processor& processor : program.processors) processor.measured_end.reset();
+  for (program::Zone& zone : program.zones) zone.measured_cycles.reset();
   trace.warnings.add("simulator-timestamps", [&] {
     return fmt::format(
         "the timestamps are a simulator's, on which transfers take no time, so there is no "
         "measured time. The prediction takes its instruction counts for cycles{}",
-        program.waits == Waits::inferred
+        program.waits == program::Waits::inferred
             ? ". Barriers within loops leave no gap there, so it is probably too short, and no "
               "advice is given"
             : "");
   });
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

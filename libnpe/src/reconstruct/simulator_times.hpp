@@ -3,13 +3,13 @@
 #include "program/program.hpp"
 #include "trace/trace.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 /// A chip's clock has run for seconds before its first op. A simulator's starts with it.
-bool starts_at_reset(const Trace& trace);
+bool starts_at_reset(const trace::Trace& trace);
 
 /// On a functional simulator a timestamp counts instructions, and transfers take no time. If the
 /// trace is from one, this warns and leaves the program without measured times.
-void set_aside_simulator_times(Trace& trace, Program& program);
+void set_aside_simulator_times(trace::Trace& trace, program::Program& program);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

@@ -6,7 +6,7 @@
 #include "support/median.hpp"
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 bool has_room_for_waits(const std::vector<Visit>& site) {
   const auto too_short = std::ranges::count_if(site, [](const Visit& visit) {
@@ -23,7 +23,7 @@ SiteSplit::SiteSplit(const std::vector<Visit>& site) {
   std::vector<Cycle> early_rests;
   std::vector<Cycle> waits;
   std::vector<Cycle> delays;
-  Cycle most_cycles = kMaxCycles;
+  Cycle most_cycles = device::kMaxCycles;
   for (const Visit& visit : site) {
     const Cycle delay = visit.likely_cycles - visit.earliest_cycles;
     most_delay_cycles_ = std::max(most_delay_cycles_, share_of(delay, threshold::kMostDelayFactor));
@@ -57,4 +57,4 @@ Cycle SiteSplit::waiting_cycles(const Visit& visit) const {
       visit.gap_cycles);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

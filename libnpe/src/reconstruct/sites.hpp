@@ -6,7 +6,7 @@
 
 // A *site* is one place in a kernel's code: its gaps on all cores and in all rounds. Its computing
 // is the same each time, and what varies is waiting, as far as congestion can be.
-namespace npe::detail {
+namespace npe::detail::reconstruct {
 
 /// A recorded gap that holds a wait and then computing. All count from the wait's start.
 struct Visit {
@@ -26,12 +26,12 @@ class SiteSplit {
 
   /// Computing beyond the site's own is left where even the worst congestion cannot explain a gap.
   Cycle waiting_cycles(const Visit& visit) const;
-  Doubt doubt() const { return doubt_; }
+  program::Doubt doubt() const { return doubt_; }
 
  private:
   Cycle compute_cycles_ = 0;
   Cycle most_delay_cycles_ = 0;
-  Doubt doubt_;
+  program::Doubt doubt_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::reconstruct

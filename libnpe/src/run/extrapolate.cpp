@@ -2,7 +2,7 @@
 
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::run {
 namespace {
 
 class WeightedSums {
@@ -11,7 +11,7 @@ class WeightedSums {
 
   // Sets the given members of `part(whole)`. Weights may be negative, but no sum is.
   template <class Part, class... Members>
-  void set(Outcome& whole, const Part& part, Members... members) const {
+  void set(engine::Outcome& whole, const Part& part, Members... members) const {
     (set_one(part(whole).*members, part, members), ...);
   }
 
@@ -29,26 +29,28 @@ class WeightedSums {
 
 }  // namespace
 
-Outcome extrapolate(const std::vector<SampleRun>& samples) {
-  const Outcome& first = *samples.front().outcome;
+engine::Outcome extrapolate(const std::vector<SampleRun>& samples) {
+  const engine::Outcome& first = *samples.front().outcome;
   const WeightedSums sums(samples);
-  Outcome whole;
+  engine::Outcome whole;
   whole.model = first.model;
   whole.has_details = true;  // No other run could add any.
   whole.delays = first.delays;
-  sums.set(whole, [](auto& one) -> auto& { return one; }, &Outcome::end);
+  sums.set(whole, [](auto& one) -> auto& { return one; }, &engine::Outcome::end);
 
   whole.chips = first.chips;
   for (std::size_t i = 0; i < whole.chips.size(); ++i) {
     sums.set(
-        whole, [i](auto& one) -> auto& { return one.chips[i]; }, &ChipOutcome::end,
-        &ChipOutcome::own_end);
+        whole, [i](auto& one) -> auto& { return one.chips[i]; }, &engine::ChipOutcome::end,
+        &engine::ChipOutcome::own_end);
   }
   whole.processors.resize(first.processors.size());
   for (std::size_t i = 0; i < whole.processors.size(); ++i) {
-    ProcessorOutcome& processor = whole.processors[i];
+    engine::ProcessorOutcome& processor = whole.processors[i];
     processor.is_contended = first.processors[i].is_contended;
-    sums.set(whole, [i](auto& one) -> auto& { return one.processors[i]; }, &ProcessorOutcome::end);
+    sums.set(
+        whole, [i](auto& one) -> auto& { return one.processors[i]; },
+        &engine::ProcessorOutcome::end);
     sums.set(
         whole, [i](auto& one) -> auto& { return one.processors[i].time; },
         &TimeSplit::issuing_cycles, &TimeSplit::computing_cycles);
@@ -59,18 +61,20 @@ Outcome extrapolate(const std::vector<SampleRun>& samples) {
   whole.links.resize(first.links.size());
   for (std::size_t i = 0; i < whole.links.size(); ++i) {
     sums.set(
-        whole, [i](auto& one) -> auto& { return one.links[i]; }, &LinkCounters::flits,
-        &LinkCounters::multicast_flits, &LinkCounters::offered_flits,
-        &LinkCounters::contended_cycles);
+        whole, [i](auto& one) -> auto& { return one.links[i]; }, &engine::LinkCounters::flits,
+        &engine::LinkCounters::multicast_flits, &engine::LinkCounters::offered_flits,
+        &engine::LinkCounters::contended_cycles);
   }
   whole.channels.resize(first.channels.size());
   for (std::size_t i = 0; i < whole.channels.size(); ++i) {
     sums.set(
-        whole, [i](auto& one) -> auto& { return one.channels[i]; }, &ChannelCounters::read_bytes,
-        &ChannelCounters::written_bytes, &ChannelCounters::offered_bytes);
+        whole, [i](auto& one) -> auto& { return one.channels[i]; },
+        &engine::ChannelCounters::read_bytes, &engine::ChannelCounters::written_bytes,
+        &engine::ChannelCounters::offered_bytes);
     sums.set(
         whole, [i](auto& one) -> auto& { return one.channels[i].times; },
-        &DramTimes::reading_cycles, &DramTimes::writing_cycles, &DramTimes::turning_cycles);
+        &engine::DramTimes::reading_cycles, &engine::DramTimes::writing_cycles,
+        &engine::DramTimes::turning_cycles);
   }
   // Only collectives use the links, and all their rounds are alike.
   whole.ethernet = first.ethernet;
@@ -78,12 +82,12 @@ Outcome extrapolate(const std::vector<SampleRun>& samples) {
     const std::int64_t sampled = counters.packets;
     sums.set(
         whole, [at = tile](auto& one) -> auto& { return one.ethernet.at(at); },
-        &EthernetCounters::packets, &EthernetCounters::bytes, &EthernetCounters::busy_cycles,
-        &EthernetCounters::contended_cycles);
+        &engine::EthernetCounters::packets, &engine::EthernetCounters::bytes,
+        &engine::EthernetCounters::busy_cycles, &engine::EthernetCounters::contended_cycles);
     for (Cycle& cycles : counters.router_cycles)
       cycles = sampled > 0 ? cycles * counters.packets / sampled : cycles * whole.end / first.end;
   }
   return whole;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

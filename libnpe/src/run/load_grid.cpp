@@ -5,24 +5,26 @@
 
 #include "run/load_over_time.hpp"
 
-namespace npe::detail {
+namespace npe::detail::run {
 
 LoadGrid::LoadGrid(const Run& run, int most_windows)
     : window_cycles_((run.outcome.end / most_windows) + 1),
       channels_per_chip_(run.device().dram_channels.size()),
       banks_per_chip_(run.device().dram_banks().size()) {
-  const Device& device = run.device();
+  const device::Device& device = run.device();
   const double port_in_channels = device.constants.flit_bytes / device.constants.dram_peak_rate();
   LoadOverTime load(run, window_cycles_);
   for (Cycle window = 0; window * window_cycles_ <= run.outcome.end; ++window) {
     load.move_to(window);
     auto& links = links_.emplace_back(run.outcome.links.size());
     auto& channels = channels_.emplace_back(run.outcome.channels.size());
-    for (const LinkId link : load.loaded_links()) {
+    for (const device::LinkId link : load.loaded_links()) {
       links[link] = static_cast<float>(load.load(link).util_pct);
-      const int channel = is_niu(link) ? device.dram_channel_at(device.coord(tile_of(link))) : -1;
+      const int channel =
+          device::is_niu(link) ? device.dram_channel_at(device.coord(device::tile_of(link))) : -1;
       if (channel < 0) continue;
-      float& busy = channels[(device.chip_index(tile_of(link)) * channels_per_chip_) + channel];
+      float& busy =
+          channels[(device.chip_index(device::tile_of(link)) * channels_per_chip_) + channel];
       busy = std::min(100.0F, busy + static_cast<float>(links[link] * port_in_channels));
     }
   }
@@ -35,4 +37,4 @@ double LoadGrid::dram_pct(std::size_t window, std::size_t chip_index) const {
          static_cast<double>(std::max<std::size_t>(1, banks_per_chip_));
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

@@ -4,7 +4,7 @@
 
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::run {
 
 /// How busy every link and DRAM channel is, in percent, in each of a few equal windows of time.
 /// Needs Outcome::transfers.
@@ -17,7 +17,7 @@ class LoadGrid {
   std::size_t window_at(Cycle time) const {
     return std::min(static_cast<std::size_t>(time / window_cycles_), windows() - 1);
   }
-  double link_pct(std::size_t window, LinkId link) const { return links_[window][link]; }
+  double link_pct(std::size_t window, device::LinkId link) const { return links_[window][link]; }
   /// Of the channel's peak. Channels are numbered chip after chip.
   double channel_pct(std::size_t window, std::size_t channel) const {
     return channels_[window][channel];
@@ -33,4 +33,4 @@ class LoadGrid {
   std::vector<std::vector<float>> channels_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

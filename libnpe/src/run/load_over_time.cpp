@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace npe::detail {
+namespace npe::detail::run {
 namespace {
 
 struct Stay {
@@ -12,7 +12,7 @@ struct Stay {
   double util_pct;
 };
 
-Stay stay_of(const TransferRecord& record) {
+Stay stay_of(const engine::TransferRecord& record) {
   const auto idle = static_cast<double>(std::max<Cycle>(1, record.idle_stream_cycles));
   const double cycles = std::max(
       idle, static_cast<double>(record.data_end - record.flight_cycles - record.data_start));
@@ -41,12 +41,12 @@ void LoadOverTime::move_to(std::int64_t window) {
     active_.push_back(by_start_[started_]);
   }
   std::erase_if(active_, [&](std::uint32_t i) { return records[i].data_end <= start; });
-  for (const LinkId link : loaded_) loads_[link] = {};
+  for (const device::LinkId link : loaded_) loads_[link] = {};
   loaded_.clear();
   for (const std::uint32_t i : active_) add(records[i], static_cast<double>(start));
 }
 
-void LoadOverTime::add(const TransferRecord& record, double window_start) {
+void LoadOverTime::add(const engine::TransferRecord& record, double window_start) {
   const auto& path = run_.outcome.flow_links[record.flow];
   const Stay stay = stay_of(record);
   const bool is_multicast = run_.transfer_of(record).kind == TransferKind::multicast;
@@ -54,7 +54,7 @@ void LoadOverTime::add(const TransferRecord& record, double window_start) {
   // The data reaches each link a little later than the one before.
   const double lag = static_cast<double>(record.flight_cycles) / static_cast<double>(path.size());
   double from = static_cast<double>(record.data_start) - window_start;
-  for (const LinkId link : path) {
+  for (const device::LinkId link : path) {
     const double share = (std::min(from + stay.cycles, window) - std::max(from, 0.0)) / window;
     from += lag;
     if (share <= 0) continue;
@@ -66,4 +66,4 @@ void LoadOverTime::add(const TransferRecord& record, double window_start) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

@@ -5,7 +5,7 @@
 
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::run {
 
 /// Load during one window of time, as a percentage of capacity.
 struct LinkLoad {
@@ -25,19 +25,19 @@ class LoadOverTime {
 
   /// Indices into Outcome::transfers.
   const std::vector<std::uint32_t>& active_records() const { return active_; }
-  const std::vector<LinkId>& loaded_links() const { return loaded_; }
-  const LinkLoad& load(LinkId link) const { return loads_[link]; }
+  const std::vector<device::LinkId>& loaded_links() const { return loaded_; }
+  const LinkLoad& load(device::LinkId link) const { return loads_[link]; }
 
  private:
-  void add(const TransferRecord& record, double window_start);
+  void add(const engine::TransferRecord& record, double window_start);
 
   const Run& run_;
   Cycle window_cycles_;
   std::vector<std::uint32_t> by_start_;
   std::size_t started_ = 0;
   std::vector<std::uint32_t> active_;
-  std::vector<LinkId> loaded_;
+  std::vector<device::LinkId> loaded_;
   std::vector<LinkLoad> loads_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

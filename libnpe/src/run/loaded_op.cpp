@@ -11,7 +11,7 @@
 #include "support/parallel.hpp"
 #include "whatif/change.hpp"
 
-namespace npe::detail {
+namespace npe::detail::run {
 namespace {
 
 // Another thread may be simulating this very run, and waiting for it must stay interruptible.
@@ -21,14 +21,14 @@ std::unique_lock<std::timed_mutex> lock(std::timed_mutex& mutex, const Control& 
   return held;
 }
 
-std::shared_ptr<LoadedOp> new_op(Program program, OpLabel label, Warnings warnings,
+std::shared_ptr<LoadedOp> new_op(program::Program program, OpLabel label, Warnings warnings,
                                  std::optional<npe::Program> baseline,
                                  std::vector<Change> changes) {
   if (!warnings.has("constant-retired")) {
     for (const std::string_view name : program.device().retired_constants)
-      warn_of_constant(name, warnings);
+      device::warn_of_constant(name, warnings);
   }
-  const Device& device = program.device();
+  const device::Device& device = program.device();
   if (!device.assumptions.empty() && !warnings.has("device-assumed")) {
     warnings.add("device-assumed", [&] {
       return fmt::format(
@@ -48,17 +48,17 @@ std::shared_ptr<LoadedOp> new_op(Program program, OpLabel label, Warnings warnin
 
 }  // namespace
 
-std::shared_ptr<const Outcome> LoadedOp::outcome(const RunOptions& options,
-                                                 const Control& control) const {
+std::shared_ptr<const engine::Outcome> LoadedOp::outcome(const RunOptions& options,
+                                                         const Control& control) const {
   Memory& memory = by_model_[static_cast<std::size_t>(options.model)];
   const auto held = lock(memory.mutex, control);
   if (!memory.outcome && !samples.empty())
     remember(extrapolate(sample_runs(options.model, control)));
   if (!memory.outcome || (options.keep_details && !memory.outcome->has_details)) {
-    remember(simulate(program, {.model = options.model,
-                                .keep_details = options.keep_details,
-                                .threads = thread_count(control.jobs),
-                                .on_progress = progress_of(program, control)}));
+    remember(engine::simulate(program, {.model = options.model,
+                                        .keep_details = options.keep_details,
+                                        .threads = thread_count(control.jobs),
+                                        .on_progress = engine::progress_of(program, control)}));
   }
   return memory.outcome;
 }
@@ -72,21 +72,22 @@ std::vector<SampleRun> LoadedOp::sample_runs(Model model, const Control& control
   return runs;
 }
 
-void LoadedOp::remember(Outcome outcome, std::optional<Outcome> ideal) const {
+void LoadedOp::remember(engine::Outcome outcome, std::optional<engine::Outcome> ideal) const {
   Memory& memory = by_model_[static_cast<std::size_t>(outcome.model)];
   if (ideal) memory.free_ends = congestion_free_ends({program, outcome}, {}, std::move(ideal));
-  memory.outcome = std::make_shared<const Outcome>(std::move(outcome));
+  memory.outcome = std::make_shared<const engine::Outcome>(std::move(outcome));
 }
 
-std::vector<ChipOutcome> LoadedOp::free_ends(const Outcome& real, const Control& control) const {
+std::vector<engine::ChipOutcome> LoadedOp::free_ends(const engine::Outcome& real,
+                                                     const Control& control) const {
   if (!samples.empty()) {
     std::vector<SampleRun> runs = sample_runs(real.model, control);
     for (std::size_t i = 0; i < runs.size(); ++i) {
-      auto ends = std::make_shared<Outcome>();
+      auto ends = std::make_shared<engine::Outcome>();
       ends->chips = samples[i].second.data().free_ends(*runs[i].outcome, control);
       runs[i].outcome = std::move(ends);
     }
-    std::vector<ChipOutcome> ends = extrapolate(runs).chips;
+    std::vector<engine::ChipOutcome> ends = extrapolate(runs).chips;
     for (std::size_t i = 0; i < ends.size(); ++i)
       ends[i] = {std::min({ends[i].end, real.chips[i].end, real.end}),
                  std::min(ends[i].own_end, real.chips[i].own_end)};
@@ -102,7 +103,7 @@ Cycle LoadedOp::end_of(Reading reading, Model model, const Control& control) con
   double cycles = 0;
   for (const auto& [weight, sample] : samples)
     cycles += weight * static_cast<double>(sample.data().end_of(reading, model, control));
-  if (!samples.empty()) return whole_cycles(cycles);
+  if (!samples.empty()) return device::whole_cycles(cycles);
   ReadingMemory& memory =
       by_model_and_reading_[static_cast<std::size_t>(model)][static_cast<std::size_t>(reading)];
   const auto held = lock(memory.mutex, control);
@@ -113,16 +114,16 @@ Cycle LoadedOp::end_of(Reading reading, Model model, const Control& control) con
   return *memory.end;
 }
 
-npe::Program make_program(Program program, OpLabel label, Warnings warnings,
+npe::Program make_program(program::Program program, OpLabel label, Warnings warnings,
                           std::optional<npe::Program> baseline, std::vector<Change> changes) {
   return npe::Program(new_op(std::move(program), std::move(label), std::move(warnings),
                              std::move(baseline), std::move(changes)));
 }
 
-npe::Program make_program(const OpCall& call, OpLabel label, std::optional<npe::Program> baseline,
-                          std::vector<Change> changes) {
-  LoweredOp lowered = lower(call.op, call.costs);
-  if (!call.has_run) check_l1_budget(call.op, lowered);
+npe::Program make_program(const ops::OpCall& call, OpLabel label,
+                          std::optional<npe::Program> baseline, std::vector<Change> changes) {
+  ops::LoweredOp lowered = ops::lower(call.op, call.costs);
+  if (!call.has_run) ops::check_l1_budget(call.op, lowered);
   if (!call.has_run && !call.op.beyond_device.empty()) {
     lowered.warnings.add("larger-device", [&] {
       return fmt::format(
@@ -138,22 +139,22 @@ npe::Program make_program(const OpCall& call, OpLabel label, std::optional<npe::
   }
   for (Change change : changes) {
     change.to_device.reset();  // The call has it.
-    for (Sample& sample : lowered.samples) {
-      const Warnings warnings = apply_change(change, sample.program);
+    for (ops::Sample& sample : lowered.samples) {
+      const Warnings warnings = whatif::apply_change(change, sample.program);
       if (&sample == lowered.samples.data()) lowered.warnings.merge(warnings);
     }
   }
   const bool is_whole = lowered.samples.size() == 1;
-  Program& first = lowered.samples.front().program;
-  const auto op = new_op(is_whole ? std::move(first) : Program(first), std::move(label),
+  program::Program& first = lowered.samples.front().program;
+  const auto op = new_op(is_whole ? std::move(first) : program::Program(first), std::move(label),
                          lowered.warnings, std::move(baseline), std::move(changes));
-  op->call = std::make_shared<const OpCall>(call);
+  op->call = std::make_shared<const ops::OpCall>(call);
   op->l1_bytes = lowered.buffer_bytes + lowered.tensor_bytes;
-  for (Sample& sample : lowered.samples) {
+  for (ops::Sample& sample : lowered.samples) {
     if (!is_whole)
       op->samples.emplace_back(sample.weight, make_program(std::move(sample.program), op->label));
   }
   return npe::Program(op);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

@@ -13,7 +13,7 @@
 #include "run/run.hpp"
 #include "support/warnings.hpp"
 
-namespace npe::detail {
+namespace npe::detail::run {
 
 /// Which op a trace or a program is.
 struct OpLabel {
@@ -25,31 +25,33 @@ struct OpLabel {
 
 /// What an npe::Program holds: the steps, and their runs so far. Safe to share between threads.
 struct LoadedOp {
-  Program program;
+  program::Program program;
   OpLabel label;
   Warnings warnings;
   std::optional<npe::Program> baseline;
   std::vector<Change> changes;  ///< Those that lead from the baseline to this.
   /// The ttnn call that it models, after those changes, and what that takes of a core's L1.
-  std::shared_ptr<const OpCall> call;
+  std::shared_ptr<const ops::OpCall> call;
   std::int64_t l1_bytes = 0;
   /// Of a long op, each with its weight. `program` is then the first's.
   std::vector<std::pair<double, npe::Program>> samples;
 
   const LoadedOp& unchanged() const { return baseline ? baseline->data() : *this; }
   /// Simulates only if no earlier run has what is asked for.
-  std::shared_ptr<const Outcome> outcome(const RunOptions& options, const Control& control) const;
+  std::shared_ptr<const engine::Outcome> outcome(const RunOptions& options,
+                                                 const Control& control) const;
   std::vector<SampleRun> sample_runs(Model model, const Control& control) const;
-  void remember(Outcome outcome, std::optional<Outcome> ideal = std::nullopt) const;
+  void remember(engine::Outcome outcome, std::optional<engine::Outcome> ideal = std::nullopt) const;
   /// Likewise worked out once; see congestion_free_ends().
-  std::vector<ChipOutcome> free_ends(const Outcome& real, const Control& control) const;
+  std::vector<engine::ChipOutcome> free_ends(const engine::Outcome& real,
+                                             const Control& control) const;
   Cycle end_of(Reading reading, Model model, const Control& control) const;
 
  private:
   struct Memory {
     std::timed_mutex mutex;
-    std::shared_ptr<const Outcome> outcome;
-    std::vector<ChipOutcome> free_ends;
+    std::shared_ptr<const engine::Outcome> outcome;
+    std::vector<engine::ChipOutcome> free_ends;
   };
   struct ReadingMemory {
     std::timed_mutex mutex;
@@ -59,13 +61,13 @@ struct LoadedOp {
   mutable std::array<std::array<ReadingMemory, 3>, 3> by_model_and_reading_;
 };
 
-npe::Program make_program(Program program, OpLabel label, Warnings warnings = {},
+npe::Program make_program(program::Program program, OpLabel label, Warnings warnings = {},
                           std::optional<npe::Program> baseline = std::nullopt,
                           std::vector<Change> changes = {});
 
 /// `changes` lead from the baseline's call to this one. Those of transfers are applied here.
-npe::Program make_program(const OpCall& call, OpLabel label,
+npe::Program make_program(const ops::OpCall& call, OpLabel label,
                           std::optional<npe::Program> baseline = std::nullopt,
                           std::vector<Change> changes = {});
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

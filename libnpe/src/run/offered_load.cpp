@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace npe::detail {
+namespace npe::detail::run {
 namespace {
 
 // Rates are whole numbers, so that taking one away leaves no rounding error behind.
@@ -30,7 +30,7 @@ std::vector<RateChange> rate_changes(const Run& run, Cycle step_cycles) {
   if (!std::ranges::is_sorted(by_end, {}, completion))
     std::ranges::stable_sort(by_end, {}, completion);
   for (const std::uint32_t index : by_end) {
-    const TransferRecord& record = records[index];
+    const engine::TransferRecord& record = records[index];
     const Cycle idle = std::max<Cycle>(1, record.idle_stream_cycles);
     const Cycle end = record.data_end - record.flight_cycles;
     const Cycle ready = std::max(record.issued, end - idle - record.delay_cycles);
@@ -55,25 +55,26 @@ std::vector<RateChange> rate_changes(const Run& run, Cycle step_cycles) {
 // The sums over one chip's links since a step.
 struct Levels {
   Cycle since_step = 0;
-  std::array<std::int64_t, kMostNocs> demand{};
-  std::array<std::int64_t, kMostNocs> util{};
+  std::array<std::int64_t, device::kMostNocs> demand{};
+  std::array<std::int64_t, device::kMostNocs> util{};
   std::int64_t multicast_util = 0;
   std::int64_t niu_demand = 0;
 };
 
 // Changes the links' demands, and returns by how much their capped sum grows.
-std::int64_t add_rate(std::span<const LinkId> path, std::int64_t rate,
+std::int64_t add_rate(std::span<const device::LinkId> path, std::int64_t rate,
                       std::vector<std::int64_t>& demands) {
   std::int64_t growth = 0;
-  for (const LinkId link : path) {
+  for (const device::LinkId link : path) {
     growth += std::min(kFullRate, demands[link] + rate) - std::min(kFullRate, demands[link]);
     demands[link] += rate;
   }
   return growth;
 }
 
-void add_stretch(const Levels& levels, Cycle cycles, const Device& device, OfferedLoad& load) {
-  const double links = std::max(1, links_per_noc(device));
+void add_stretch(const Levels& levels, Cycle cycles, const device::Device& device,
+                 OfferedLoad& load) {
+  const double links = std::max(1, device::links_per_noc(device));
   const auto add = [&](LoadFigure& figure, std::int64_t sum, double count) {
     const double percent = static_cast<double>(sum) * (100.0 / kFullRate / count);
     figure.percent_cycles += percent * static_cast<double>(cycles);
@@ -91,7 +92,7 @@ void add_stretch(const Levels& levels, Cycle cycles, const Device& device, Offer
 }
 
 struct FlowLinks {
-  std::vector<LinkId> between_routers;
+  std::vector<device::LinkId> between_routers;
   std::int64_t ports = 0;
   std::size_t chip = 0;
   std::size_t noc = 0;
@@ -100,14 +101,14 @@ struct FlowLinks {
 
 std::vector<FlowLinks> flow_links(const Run& run) {
   std::vector<FlowLinks> flows(run.outcome.flow_links.size());
-  for (const TransferRecord& record : run.outcome.transfers) {
+  for (const engine::TransferRecord& record : run.outcome.transfers) {
     FlowLinks& flow = flows[record.flow];
     if (flow.ports > 0) continue;
-    const std::vector<LinkId>& path = run.outcome.flow_links[record.flow];
-    std::ranges::remove_copy_if(path, std::back_inserter(flow.between_routers), is_niu);
+    const std::vector<device::LinkId>& path = run.outcome.flow_links[record.flow];
+    std::ranges::remove_copy_if(path, std::back_inserter(flow.between_routers), device::is_niu);
     flow.ports = std::ssize(path) - std::ssize(flow.between_routers);
-    flow.chip = run.device().chip_index(tile_of(path.front()));
-    flow.noc = index_of(noc_of(path.front()));
+    flow.chip = run.device().chip_index(device::tile_of(path.front()));
+    flow.noc = device::index_of(device::noc_of(path.front()));
     flow.is_multicast = run.transfer_of(record).kind == TransferKind::multicast;
   }
   return flows;
@@ -139,4 +140,4 @@ std::vector<OfferedLoad> offered_loads(const Run& run, Cycle step_cycles) {
   return loads;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

@@ -9,7 +9,7 @@
 // is under way, it offers its uncontended rate to all of its links. A link's demand is the sum of
 // those offers, and its utilisation is that demand capped at 100%. Of the transfers that queue at
 // one source, the first two count as under way.
-namespace npe::detail {
+namespace npe::detail::run {
 
 /// Of a mean over all links, in percent.
 struct LoadFigure {
@@ -19,8 +19,8 @@ struct LoadFigure {
 
 struct OfferedLoad {
   Cycle step_cycles = 1;
-  std::array<LoadFigure, kMostNocs> noc_demand;
-  std::array<LoadFigure, kMostNocs> noc_util;
+  std::array<LoadFigure, device::kMostNocs> noc_demand;
+  std::array<LoadFigure, device::kMostNocs> noc_util;
   LoadFigure link_demand;
   LoadFigure link_util;
   LoadFigure multicast_util;
@@ -30,4 +30,4 @@ struct OfferedLoad {
 /// One for each chip, and at least one. Needs Outcome::transfers.
 std::vector<OfferedLoad> offered_loads(const Run& run, Cycle step_cycles);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

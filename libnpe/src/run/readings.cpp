@@ -5,29 +5,30 @@
 #include "support/thresholds.hpp"
 #include "whatif/change.hpp"
 
-namespace npe::detail {
+namespace npe::detail::run {
 
-Cycle end_of_reading(Program program, Reading reading, std::span<const Change> changes, Model model,
-                     const Control& control) {
+Cycle end_of_reading(program::Program program, Reading reading, std::span<const Change> changes,
+                     Model model, const Control& control) {
   constexpr std::uint32_t kSeedStride = 1'000'003;  // Neighbouring seeds begin alike.
   for (const auto& [at, doubt] : program.doubts) {
     Cycle& cycles = program.processors[at.processor].steps[at.step].compute_cycles;
     if (reading == Reading::light) cycles -= std::min(cycles, doubt.less_cycles);
     if (reading == Reading::heavy) cycles += doubt.more_cycles;
   }
-  if (reading == Reading::light && program.may_only_flush) turn_barriers_into_flushes(program);
-  for (const Change& change : changes) apply_change(change, program);
+  if (reading == Reading::light && program.may_only_flush)
+    program::turn_barriers_into_flushes(program);
+  for (const Change& change : changes) whatif::apply_change(change, program);
   if (reading != Reading::likely) {
     const double nudge =
         reading == Reading::light ? threshold::kChaosNudge : -threshold::kChaosNudge;
     double& rate = program.system.device.constants.link_flits_per_cycle;
     rate *= rate * (1 + nudge) <= 1 ? 1 + nudge : 1 - (2 * nudge);
   }
-  return simulate(program, {.model = model,
-                            .count_traffic = false,
-                            .seed = 1 + (kSeedStride * static_cast<std::uint32_t>(reading)),
-                            .on_progress = progress_of(program, control)})
+  return engine::simulate(program, {.model = model,
+                                    .count_traffic = false,
+                                    .seed = 1 + (kSeedStride * static_cast<std::uint32_t>(reading)),
+                                    .on_progress = engine::progress_of(program, control)})
       .end;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

@@ -6,7 +6,7 @@
 #include "engine/engine.hpp"
 #include "npe/change.hpp"
 
-namespace npe::detail {
+namespace npe::detail::run {
 
 /// One of the programs that an input allows. The light one has the least computing that a trace
 /// leaves possible, and the heavy one the most. Their links differ by a hair too, and their
@@ -14,7 +14,7 @@ namespace npe::detail {
 enum class Reading : std::uint8_t { likely, light, heavy };
 
 /// When that reading of an unchanged program ends, after the changes and without padding.
-Cycle end_of_reading(Program program, Reading reading, std::span<const Change> changes, Model model,
-                     const Control& control);
+Cycle end_of_reading(program::Program program, Reading reading, std::span<const Change> changes,
+                     Model model, const Control& control);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

@@ -5,7 +5,7 @@
 #include "program/step_cursor.hpp"
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::run {
 namespace {
 
 template <class Part, class Whole>
@@ -20,20 +20,20 @@ double percent_used(Part part, Whole whole) {
   return std::min(100.0, percent(part, whole));
 }
 
-NocUsages unused_nocs(const Device& device) {
+NocUsages unused_nocs(const device::Device& device) {
   NocUsages nocs;
   nocs.resize(device.noc_count);
-  for (std::size_t i = 0; i < nocs.size(); ++i) nocs[i].noc = kAllNocs[i];
+  for (std::size_t i = 0; i < nocs.size(); ++i) nocs[i].noc = device::kAllNocs[i];
   return nocs;
 }
 
 // The span of each chip's own run, which is what its utilisations are measured over.
 void add_chips(const Run& run, OpResult& result) {
-  const Program& program = run.program;
+  const program::Program& program = run.program;
   for (std::size_t index = 0; index < program.chips.size(); ++index) {
     std::optional<Cycle> start;
     std::optional<Cycle> measured_end;
-    for (const Processor& processor : program.processors) {
+    for (const program::Processor& processor : program.processors) {
       if (run.device().chip_index(processor.tile) != index) continue;
       start = std::min(start.value_or(processor.start), processor.start);
       measured_end = std::max(measured_end, processor.measured_end);
@@ -52,39 +52,39 @@ void add_chips(const Run& run, OpResult& result) {
   }
 }
 
-void add_usage(const LinkResult& link, double multicast_pct, const Device& device,
+void add_usage(const LinkResult& link, double multicast_pct, const device::Device& device,
                NocUsage& usage) {
   if (link.port == "in" || link.port == "out") {
     usage.niu_util_pct += link.util_pct / (2.0 * device.tile_count());
     usage.niu_demand_pct += link.demand_pct / (2.0 * device.tile_count());
   } else {
-    usage.link_util_pct += link.util_pct / links_per_noc(device);
-    usage.link_demand_pct += link.demand_pct / links_per_noc(device);
-    usage.multicast_link_util_pct += multicast_pct / links_per_noc(device);
+    usage.link_util_pct += link.util_pct / device::links_per_noc(device);
+    usage.link_demand_pct += link.demand_pct / device::links_per_noc(device);
+    usage.multicast_link_util_pct += multicast_pct / device::links_per_noc(device);
     usage.max_link_util_pct = std::max(usage.max_link_util_pct, link.util_pct);
   }
 }
 
 void add_links(const Run& run, OpResult& result) {
-  const Device& device = run.device();
-  for (LinkId id = 0; id < run.outcome.links.size(); ++id) {
-    const LinkCounters& counters = run.outcome.links[id];
+  const device::Device& device = run.device();
+  for (device::LinkId id = 0; id < run.outcome.links.size(); ++id) {
+    const engine::LinkCounters& counters = run.outcome.links[id];
     if (counters.flits == 0) continue;
-    ChipResult& chip = result.chips[device.chip_index(tile_of(id))];
-    const Coord at = device.coord(tile_of(id));
-    const std::size_t noc = index_of(noc_of(id));
-    const std::string_view port = port_name(port_of(id));
+    ChipResult& chip = result.chips[device.chip_index(device::tile_of(id))];
+    const Coord at = device.coord(device::tile_of(id));
+    const std::size_t noc = device::index_of(device::noc_of(id));
+    const std::string_view port = device::port_name(device::port_of(id));
     LinkResult link{run.link_name(id),
                     chip.device,
                     at,
-                    noc_of(id),
+                    device::noc_of(id),
                     std::string(port),
                     percent_used(counters.flits, chip.active_cycles),
                     percent(counters.offered_flits, chip.active_cycles),
                     counters.contended_cycles};
     add_usage(link, percent_used(counters.multicast_flits, chip.active_cycles), device,
               chip.nocs[noc]);
-    (is_niu(id) ? result.nius : result.links).push_back(std::move(link));
+    (device::is_niu(id) ? result.nius : result.links).push_back(std::move(link));
   }
   for (auto* links : {&result.links, &result.nius}) {
     std::ranges::stable_sort(*links, std::greater(), &LinkResult::util_pct);
@@ -105,7 +105,7 @@ void add_links(const Run& run, OpResult& result) {
 }
 
 // Without contention, or with writes that end in the queue, a bus may be given more than its time.
-void split_time(const DramTimes& times, Cycle cycles, double refresh_share,
+void split_time(const engine::DramTimes& times, Cycle cycles, double refresh_share,
                 DramChannelResult& channel) {
   const double span =
       std::max(static_cast<double>(cycles), times.busy_cycles() / (1 - refresh_share));
@@ -118,7 +118,7 @@ void split_time(const DramTimes& times, Cycle cycles, double refresh_share,
 }
 
 void add_dram(const Run& run, OpResult& result) {
-  const Device& device = run.device();
+  const device::Device& device = run.device();
   const double channel_peak = device.constants.dram_peak_rate();
   const std::vector<int> banks = device.dram_banks();
   const auto util = [&](std::int64_t bytes, std::size_t chips,
@@ -130,7 +130,7 @@ void add_dram(const Run& run, OpResult& result) {
   const auto span = [&](std::optional<Cycle> measured, Cycle predicted) {
     return run.program.changed ? predicted : measured.value_or(predicted);
   };
-  const ChannelCounters* counters = run.outcome.channels.data();
+  const engine::ChannelCounters* counters = run.outcome.channels.data();
   std::int64_t all_bytes = 0;
   for (ChipResult& chip : result.chips) {
     const double capacity = channel_peak * static_cast<double>(chip.active_cycles);
@@ -172,8 +172,8 @@ void add_ethernet(const Run& run, OpResult& result) {
 void add_processors(const Run& run, OpResult& result) {
   std::map<std::int64_t, double> sizes;
   for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
-    const Processor& processor = run.program.processors[i];
-    const ProcessorOutcome& outcome = run.outcome.processors[i];
+    const program::Processor& processor = run.program.processors[i];
+    const engine::ProcessorOutcome& outcome = run.outcome.processors[i];
     ProcessorResult row{run.chip_of(processor.tile),
                         run.device().coord(processor.tile),
                         processor.name,
@@ -186,12 +186,12 @@ void add_processors(const Run& run, OpResult& result) {
     double transfers = 0;
     double bytes = 0;
     run.for_each_sample([&](double weight, const Run& sample) {
-      for_each_transfer(sample.program, sample.program.processors[i],
-                        [&](const Transfer& transfer) {
-                          transfers += weight;
-                          bytes += weight * static_cast<double>(transfer.bytes);
-                          sizes[transfer.bytes] += weight;
-                        });
+      program::for_each_transfer(sample.program, sample.program.processors[i],
+                                 [&](const program::Transfer& transfer) {
+                                   transfers += weight;
+                                   bytes += weight * static_cast<double>(transfer.bytes);
+                                   sizes[transfer.bytes] += weight;
+                                 });
     });
     row.transfers = std::max(0LL, std::llround(transfers));
     row.bytes = std::max(0LL, std::llround(bytes));
@@ -261,7 +261,8 @@ void add_statistics(const Run& run, OpResult& result) {
   result.transfer_delay = summarise(run.outcome.delays);
 }
 
-void add_congestion(const Run& run, const std::vector<ChipOutcome>& free_ends, OpResult& result) {
+void add_congestion(const Run& run, const std::vector<engine::ChipOutcome>& free_ends,
+                    OpResult& result) {
   Cycle& free_cycles = result.congestion_free_cycles;
   for (std::size_t i = 0; i < free_ends.size(); ++i) {
     ChipResult& chip = result.chips[i];
@@ -273,4 +274,4 @@ void add_congestion(const Run& run, const std::vector<ChipOutcome>& free_ends, O
         percent(result.predicted_cycles - free_cycles, result.predicted_cycles);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

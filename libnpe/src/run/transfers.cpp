@@ -3,11 +3,11 @@
 
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::run {
 
-RecordsByTransfer::RecordsByTransfer(const Outcome& outcome)
+RecordsByTransfer::RecordsByTransfer(const engine::Outcome& outcome)
     : transfer_of_record(outcome.transfers.size()) {
-  const std::vector<TransferRecord>& records = outcome.transfers;
+  const std::vector<engine::TransferRecord>& records = outcome.transfers;
   std::vector<std::uint32_t> order(records.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(
@@ -24,14 +24,15 @@ RecordsByTransfer::RecordsByTransfer(const Outcome& outcome)
 
 std::vector<TransferResult> list_transfers(const Run& run) {
   const RecordsByTransfer records(run.outcome);
-  const Device& device = run.device();
+  const device::Device& device = run.device();
   std::vector<TransferResult> transfers;
   transfers.reserve(records.transfers.size());
   for (const auto& legs : records.transfers) {
-    const TransferRecord& first = legs.front();
-    const Transfer& step = run.transfer_of(first);
-    const TileId source = tile_of(run.outcome.flow_links[first.flow].front());
-    const TileId destination = tile_of(run.outcome.flow_links[legs.back().flow].back());
+    const engine::TransferRecord& first = legs.front();
+    const program::Transfer& step = run.transfer_of(first);
+    const device::TileId source = device::tile_of(run.outcome.flow_links[first.flow].front());
+    const device::TileId destination =
+        device::tile_of(run.outcome.flow_links[legs.back().flow].back());
     TransferResult transfer{static_cast<std::int32_t>(first.step.processor),
                             step.kind,
                             step.noc,
@@ -45,7 +46,7 @@ std::vector<TransferResult> list_transfers(const Run& run) {
     if (step.kind == TransferKind::multicast) {
       transfer.destination = run.program.rectangle(step).first;
     }
-    for (const TransferRecord& leg : legs) {
+    for (const engine::TransferRecord& leg : legs) {
       transfer.end = std::max(transfer.end, leg.data_end);
       transfer.delay_cycles += leg.delay_cycles;
     }
@@ -54,4 +55,4 @@ std::vector<TransferResult> list_transfers(const Run& run) {
   return transfers;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::run

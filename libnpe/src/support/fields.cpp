@@ -4,7 +4,7 @@
 #include <boost/algorithm/string/erase.hpp>
 #include <boost/algorithm/string/split.hpp>
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 
 std::vector<std::string> keys_in(std::string_view field_list) {
   std::string list(field_list);
@@ -14,4 +14,4 @@ std::vector<std::string> keys_in(std::string_view field_list) {
   return keys;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

@@ -8,7 +8,7 @@
 #include "npe/pipeline.hpp"
 
 // Walks the structs that describe themselves with NPE_FIELDS.
-namespace npe::detail {
+namespace npe::detail::inline support {
 
 template <class Value>
 concept Described = requires { Value::kFieldList; };
@@ -66,4 +66,4 @@ void for_each_field(Struct& value, const Visit& visit) {
   std::apply([&](auto&... field) { (visit(index++, field), ...); }, value.fields());
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

@@ -9,7 +9,7 @@
 
 #include "npe/error.hpp"
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 namespace fs = std::filesystem;
 namespace {
 
@@ -75,4 +75,4 @@ void make_folder(const fs::path& folder) {
   if (error) fail_to_write(folder, error);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <string_view>
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 
 /// Opens a file for reading, or throws an InputError that says why it cannot.
 std::ifstream open_input(const std::filesystem::path& file);
@@ -31,4 +31,4 @@ class AtomicFile {
 void write_file(const std::filesystem::path& file, std::string_view bytes);
 void make_folder(const std::filesystem::path& folder);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

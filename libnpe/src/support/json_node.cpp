@@ -12,7 +12,7 @@
 #include "support/files.hpp"
 #include "support/text.hpp"
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 namespace {
 
 constexpr std::size_t kMaxNesting = 64;
@@ -190,4 +190,4 @@ std::size_t JsonNode::choice(const std::vector<std::string_view>& choices) const
   fail(fmt::format("unknown value '{}'; {}", given, suggestion(given, choices)));
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

@@ -11,7 +11,7 @@
 
 #include "npe/types.hpp"
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 
 using Json = nlohmann::ordered_json;
 
@@ -63,4 +63,4 @@ class JsonNode {
   std::string place_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

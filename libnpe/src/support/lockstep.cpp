@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 namespace {
 
 // Waking a sleeping thread takes about as long as a round, so it first stays awake for a while.
@@ -81,4 +81,4 @@ void Lockstep::run_round() {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

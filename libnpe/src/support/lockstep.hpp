@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 
 /// Runs the same few tasks round after round, where a round is too short to start threads for.
 /// Each thread begins with tasks of its own, whose data is in its cache, and then helps the others.
@@ -39,4 +39,4 @@ class Lockstep {
   std::vector<std::jthread> helpers_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

@@ -7,7 +7,7 @@
 
 #include "npe/types.hpp"
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 
 inline std::int64_t share_of(std::int64_t whole, double share) {
   return std::llround(static_cast<double>(whole) * share);
@@ -27,4 +27,4 @@ inline Cycle spread(std::vector<Cycle> values) {
   return median(std::move(values));
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 namespace {
 
 // Unwinds a task whose result is no longer wanted.
@@ -64,4 +64,4 @@ void run_parallel(std::size_t count, const Control& control, const Task& task) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

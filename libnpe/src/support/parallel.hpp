@@ -6,7 +6,7 @@
 #include "npe/error.hpp"
 #include "npe/types.hpp"
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 
 /// The threads that a `jobs` option stands for: 0 means one per core.
 int thread_count(int jobs);
@@ -18,4 +18,4 @@ using Task = std::function<void(std::size_t index, const Control& own)>;
 /// `control`. The first exception from either stops the other tasks and is rethrown.
 void run_parallel(std::size_t count, const Control& control, const Task& task);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

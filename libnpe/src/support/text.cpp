@@ -8,7 +8,7 @@
 #include <numeric>
 #include <utility>
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 namespace {
 
 bool same_letter(unsigned char left, unsigned char right) {
@@ -51,4 +51,4 @@ std::string suggestion(std::string_view word, const std::vector<std::string_view
   return fmt::format("expected one of: {}", fmt::join(known, ", "));
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 
 bool equal_ignoring_case(std::string_view left, std::string_view right);
 
@@ -16,4 +16,4 @@ std::optional<std::string_view> likely_meant(std::string_view word,
 /// "did you mean 'x'?" where one of `known` is close to `word`, else the list of all of them.
 std::string suggestion(std::string_view word, const std::vector<std::string_view>& known);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

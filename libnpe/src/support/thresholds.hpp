@@ -7,7 +7,7 @@
 
 // Every threshold that decides an inference, a verdict or an advice. They are judgements, not
 // properties of a chip, so they are not in configs/.
-namespace npe::detail::threshold {
+namespace npe::detail::inline support::threshold {
 
 // Inferring barriers.
 
@@ -147,4 +147,4 @@ constexpr double kOpWorkInFits = 8'000;
 /// tenth. So this share of the gain, in its logarithm, is uncertain.
 constexpr double kOpGainErrorShare = 0.2;
 
-}  // namespace npe::detail::threshold
+}  // namespace npe::detail::inline support::threshold

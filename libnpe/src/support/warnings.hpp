@@ -11,7 +11,7 @@
 
 #include "npe/types.hpp"
 
-namespace npe::detail {
+namespace npe::detail::inline support {
 
 /// Collects one warning per code: its first message, and how often it occurred.
 class Warnings {
@@ -56,4 +56,4 @@ class Warnings {
   std::vector<Entry> entries_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::inline support

@@ -5,7 +5,7 @@
 #include <set>
 #include <span>
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace {
 
 constexpr Cycle kImplausibleCycles = 1'000'000'000;
@@ -120,4 +120,4 @@ void align_chips(Trace& trace, bool clocks_synced) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -4,7 +4,7 @@
 
 #include "trace/trace.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 /// Deals with timestamps 1e9 cycles or more from the rest of their chip: a column whose clock is
 /// offset is moved back, and a core left over from an earlier run is dropped.
@@ -23,4 +23,4 @@ std::map<int, Span> chip_spans(const Trace& trace);
 
 void shift(Stream& stream, Cycle cycles);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -13,7 +13,7 @@
 #include "trace/json_records.hpp"
 #include "trace/raw_event.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace {
 
 enum Column : std::uint8_t {
@@ -116,10 +116,10 @@ std::optional<int> physical_line(int translated, int start_translated, int start
   return index >= 0 && index < std::ssize(live) ? std::optional(live[index]) : std::nullopt;
 }
 
-void complete(Event& event, RawEvent raw, const Device& device) {
+void complete(Event& event, RawEvent raw, const device::Device& device) {
   event.posted |= raw.posted && !is_read(event.action);
   if (event.action != Action::semaphore_multicast || event.corner.present()) return;
-  const Device whole = device.unharvested();
+  const device::Device whole = device.unharvested();
   const auto x = physical_line(raw.corner.x, raw.remote.x, event.remote.x, device.worker_columns(),
                                whole.worker_columns());
   const auto y = physical_line(raw.corner.y, raw.remote.y, event.remote.y, device.worker_rows(),
@@ -208,7 +208,8 @@ const DeviceLog::Kernel* DeviceLog::same_kernel(const Kernels* kernels, const St
   return is_as_long ? &kernel : nullptr;
 }
 
-void DeviceLog::complete_events(const OpFiles& op, const Device& device, Trace& trace) const {
+void DeviceLog::complete_events(const OpFiles& op, const device::Device& device,
+                                Trace& trace) const {
   trace.warnings.merge(warnings_);
   trace.is_from_simulator = clock_mhz_ == 0;
   for (Stream& stream : trace.streams) {
@@ -235,14 +236,14 @@ void DeviceLog::add_compute_spans(const OpFiles& op, Trace& trace) const {
         threads[place.first].push_back(&kernel);
     }
     for (const auto& [core, kernels] : threads) {
-      ComputeSpan span{kMaxCycles, 0, std::nullopt};
+      ComputeSpan span{device::kMaxCycles, 0, std::nullopt};
       std::optional<Cycle> waiting_cycles;
       for (const Kernel* kernel : kernels) {
         span.start = std::clamp<Cycle>(kernel->start + offset, 0, span.start);
-        span.end = std::clamp<Cycle>(kernel->end + offset, span.end, kMaxCycles);
+        span.end = std::clamp<Cycle>(kernel->end + offset, span.end, device::kMaxCycles);
         if (kernel->waiting_cycles)
           waiting_cycles =
-              waiting_cycles.value_or(0) + std::min(*kernel->waiting_cycles, kMaxCycles);
+              waiting_cycles.value_or(0) + std::min(*kernel->waiting_cycles, device::kMaxCycles);
       }
       // Unpacking and packing are separate threads, whose waits can overlap.
       if (waiting_cycles && *waiting_cycles < span.end - span.start)
@@ -255,7 +256,8 @@ void DeviceLog::add_compute_spans(const OpFiles& op, Trace& trace) const {
 void add_reported_spans(const OpFiles& op, double clock_ghz, Trace& trace) {
   if (!trace.compute_spans.empty()) return;
   const auto cycles_of = [&](double ns) {
-    return whole_cycles(std::clamp(ns * clock_ghz, 0.0, static_cast<double>(kMaxCycles)));
+    return device::whole_cycles(
+        std::clamp(ns * clock_ghz, 0.0, static_cast<double>(device::kMaxCycles)));
   };
   for (const auto& [chip, span] : chip_spans(trace)) {
     const auto file = std::ranges::find(op.files, chip, &OpFile::chip);
@@ -275,4 +277,4 @@ void add_reported_spans(const OpFiles& op, double clock_ghz, Trace& trace) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

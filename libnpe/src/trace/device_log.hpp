@@ -11,7 +11,7 @@
 #include "trace/folder.hpp"
 #include "trace/trace.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 /// What a run's `profile_log_device.csv` holds and its traces do not.
 class DeviceLog {
@@ -23,7 +23,7 @@ class DeviceLog {
   std::optional<double> clock_mhz() const { return clock_mhz_; }
 
   /// Adds posted flags and the extents of semaphore multicasts, before the trace is normalised.
-  void complete_events(const OpFiles& op, const Device& device, Trace& trace) const;
+  void complete_events(const OpFiles& op, const device::Device& device, Trace& trace) const;
   /// Adds the compute threads' spans, afterwards.
   void add_compute_spans(const OpFiles& op, Trace& trace) const;
 
@@ -51,4 +51,4 @@ class DeviceLog {
 /// durations in its ops report.
 void add_reported_spans(const OpFiles& op, double clock_ghz, Trace& trace);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -6,12 +6,12 @@
 #include "device/routing.hpp"
 #include "npe/error.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace {
 
 class Resolver {
  public:
-  Resolver(Trace& trace, Stream& stream, const Device& device)
+  Resolver(Trace& trace, Stream& stream, const device::Device& device)
       : trace_(trace), stream_(stream), device_(device) {}
 
   void run() {
@@ -51,13 +51,13 @@ class Resolver {
 
   void save(Event& event, SavedState& state) {
     check_remote(event);
-    state[index_of(event.noc)] = event;
+    state[device::index_of(event.noc)] = event;
     event.action = Action::nothing;
   }
 
   // A stateful call's own coordinates are never used: some profilers write (0,0) there.
   void restore(Event& event, const SavedState& state, Action action) {
-    const Event& saved = state[index_of(event.noc)];
+    const Event& saved = state[device::index_of(event.noc)];
     if (!saved.remote.present()) {
       event.action = Action::nothing;
       trace_.warnings.add("state-missing", [&] {
@@ -87,9 +87,9 @@ class Resolver {
   }
 
   void check_fabric_send(const Event& event) const {
-    const FabricSend& send = trace_.fabric_sends[event.detail];
+    const device::FabricSend& send = trace_.fabric_sends[event.detail];
     if (send.mux) check_tile(event, send.mux->core);
-    for (const FabricTarget& target : send.targets) check_tile(event, target.tile);
+    for (const device::FabricTarget& target : send.targets) check_tile(event, target.tile);
   }
 
   void check_remote(const Event& event) const {
@@ -113,7 +113,7 @@ class Resolver {
 
   Trace& trace_;
   Stream& stream_;
-  const Device& device_;
+  const device::Device& device_;
   SavedState read_state_;
   SavedState write_state_;
   std::map<Coord, PackedCoord> end_corners_;  // Of the latest multicast from each start corner.
@@ -121,8 +121,8 @@ class Resolver {
 
 }  // namespace
 
-void resolve_endpoints(Trace& trace, Stream& stream, const Device& device) {
+void resolve_endpoints(Trace& trace, Stream& stream, const device::Device& device) {
   Resolver(trace, stream, device).run();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -3,10 +3,10 @@
 #include "device/device.hpp"
 #include "trace/trace.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 /// Gives each transfer its far end: from the saved state, or from the data multicast that a
 /// semaphore multicast follows. Throws InputError for a tile that is not on the device.
-void resolve_endpoints(Trace& trace, Stream& stream, const Device& device);
+void resolve_endpoints(Trace& trace, Stream& stream, const device::Device& device);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace {
 
 constexpr std::uint32_t kWordBytes = 4;
@@ -70,4 +70,4 @@ bool is_known_processor(std::string_view name) {
                              [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -5,7 +5,7 @@
 
 #include "trace/trace.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 struct EventType {
   std::string_view name;
@@ -19,4 +19,4 @@ const EventType* find_event_type(std::string_view name);
 
 bool is_known_processor(std::string_view name);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

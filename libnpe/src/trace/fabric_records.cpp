@@ -1,6 +1,6 @@
 #include "trace/fabric_records.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace {
 
 using Object = simdjson::dom::object;
@@ -26,14 +26,14 @@ int count_or(Object object, std::string_view key, int absent) {
 }
 
 // Each segment is a stretch on one chip, and a packet crosses wherever the chip changes.
-std::vector<TracedCrossing> read_path(Value segments) {
+std::vector<device::TracedCrossing> read_path(Value segments) {
   struct Reached {
     int chip = 0;
     Coord tile;
     int crossing = -1;
   };
   std::vector<Reached> ends;
-  std::vector<TracedCrossing> path;
+  std::vector<device::TracedCrossing> path;
   for (const Value item : typed<simdjson::dom::array>("path", segments, "a list")) {
     const auto segment = typed<Object>("path", item, "a list of objects");
     const auto named = find(segment, "parent_id");
@@ -60,25 +60,25 @@ std::vector<TracedCrossing> read_path(Value segments) {
 
 }  // namespace
 
-FabricSend read_fabric_send(Value routing, std::optional<Value> destinations) {
+device::FabricSend read_fabric_send(Value routing, std::optional<Value> destinations) {
   const auto fields = typed<Object>("fabric_send", routing, "an object");
-  FabricSend send;
+  device::FabricSend send;
   send.channel = count(fields, "eth_chan");
   if (find(fields, "hops")) {
-    send.reach = LineReach{count(fields, "hops"), 1};
+    send.reach = device::LineReach{count(fields, "hops"), 1};
   } else if (find(fields, "start_distance")) {
-    send.reach = LineReach{count(fields, "start_distance"), count_or(fields, "range", 1)};
+    send.reach = device::LineReach{count(fields, "start_distance"), count_or(fields, "range", 1)};
   } else {
     const auto multicast = find(fields, "is_mcast");
-    send.reach = GridReach{
+    send.reach = device::GridReach{
         count(fields, "ns_hops"), count(fields, "e_hops"), count(fields, "w_hops"),
         multicast && (multicast->is_bool() ? typed<bool>("is_mcast", *multicast, "true or false")
                                            : count(fields, "is_mcast") != 0)};
   }
   if (const auto mux = find(fields, "fabric_mux")) {
     const auto relay = typed<Object>("fabric_mux", *mux, "an object");
-    send.mux =
-        Mux{{count(relay, "x"), count(relay, "y")}, noc_named("noc", required(relay, "noc"))};
+    send.mux = device::Mux{{count(relay, "x"), count(relay, "y")},
+                           noc_named("noc", required(relay, "noc"))};
   }
   if (const auto path = find(fields, "path")) send.path = read_path(*path);
   if (destinations) {
@@ -86,10 +86,10 @@ FabricSend read_fabric_send(Value routing, std::optional<Value> destinations) {
       const auto target = typed<Object>("dst", item, "a list of objects");
       const auto bytes = find(target, "num_bytes");
       send.targets.push_back({{count(target, "dx"), count(target, "dy")},
-                              bytes ? byte_count("num_bytes", *bytes) : kWholePayload});
+                              bytes ? byte_count("num_bytes", *bytes) : device::kWholePayload});
     }
   }
   return send;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

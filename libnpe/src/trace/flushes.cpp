@@ -6,7 +6,7 @@
 #include "support/median.hpp"
 #include "support/thresholds.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace {
 
 // The zone is only a marker, and most of the cost lies in the gap after it. So the cost is what the
@@ -93,4 +93,4 @@ void check_for_lost_events(Trace& trace) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -10,7 +10,7 @@
 #include "npe/error.hpp"
 #include "support/text.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace fs = std::filesystem;
 namespace {
 
@@ -158,4 +158,4 @@ RunFolder find_ops(const fs::path& path, Grouping grouping) {
   return {folder, group(std::move(singles), grouping)};
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -8,7 +8,7 @@
 
 #include "support/warnings.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 /// From an ops report: how long all kernels ran, and the longest compute thread.
 struct ReportedDurations {
@@ -45,4 +45,4 @@ struct RunFolder {
 /// Finds the ops under a path. Throws InputError if there are none.
 RunFolder find_ops(const std::filesystem::path& path, Grouping grouping = Grouping::by_id);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

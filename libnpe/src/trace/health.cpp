@@ -6,19 +6,19 @@
 #include "trace/event_types.hpp"
 #include "trace/normalise.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace {
 
 constexpr std::string_view kOverflowAdvice =
     "the profiler's buffer probably overflowed, so traffic is understated. Raise "
     "TT_METAL_PROFILER_PROGRAM_SUPPORT_COUNT and capture again";
 
-bool fill_a_rectangle(const std::set<Coord>& tiles, const Device& device) {
+bool fill_a_rectangle(const std::set<Coord>& tiles, const device::Device& device) {
   const auto [top, bottom] = std::ranges::minmax(tiles, {}, &Coord::y);
   std::set<Coord> workers;
   for (int x = tiles.begin()->x; x <= tiles.rbegin()->x; ++x) {
     for (int y = top.y; y <= bottom.y; ++y) {
-      if (device.kind({x, y}) == TileKind::worker) workers.insert({x, y});
+      if (device.kind({x, y}) == device::TileKind::worker) workers.insert({x, y});
     }
   }
   return workers == tiles;
@@ -26,7 +26,7 @@ bool fill_a_rectangle(const std::set<Coord>& tiles, const Device& device) {
 
 class HealthCheck {
  public:
-  HealthCheck(Trace& trace, Stream& stream, const Device& device)
+  HealthCheck(Trace& trace, Stream& stream, const device::Device& device)
       : trace_(trace), stream_(stream), device_(device) {}
 
   void check_sizes(const NormaliseOptions& options) {
@@ -213,12 +213,12 @@ class HealthCheck {
 
   Trace& trace_;
   Stream& stream_;
-  const Device& device_;
+  const device::Device& device_;
 };
 
 }  // namespace
 
-void check_health(Trace& trace, const Device& device, const NormaliseOptions& options) {
+void check_health(Trace& trace, const device::Device& device, const NormaliseOptions& options) {
   const bool dialect_has_ends =
       has(trace, [](Action action) { return action == Action::zone_end; });
   for (Stream& stream : trace.streams) {
@@ -235,4 +235,4 @@ void check_health(Trace& trace, const Device& device, const NormaliseOptions& op
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

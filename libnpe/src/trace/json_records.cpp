@@ -18,7 +18,7 @@
 // inside a string or a nested value would leave it unbalanced. Otherwise an exact but slower scan
 // goes through the block record by record, which also locates any damage.
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace fs = std::filesystem;
 namespace {
 
@@ -260,4 +260,4 @@ bool holds_json_object(const fs::path& file) {
   return first == '{' || first == '/';  // Hand-written files may begin with a comment.
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -10,7 +10,7 @@
 
 #include "npe/types.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 struct RecordVisitor {
   std::function<void(simdjson::dom::element record, std::uint32_t index)> add;
@@ -43,4 +43,4 @@ void for_each_record(const std::filesystem::path& file, const RecordVisitor& vis
 /// Whether the file starts like a JSON object, as workloads and programs do and traces do not.
 bool holds_json_object(const std::filesystem::path& file);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

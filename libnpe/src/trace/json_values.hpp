@@ -12,7 +12,7 @@
 
 // Typed access to a record's values. The reader puts the file and the event before each message.
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 using Value = simdjson::dom::element;
 
@@ -70,4 +70,4 @@ inline Noc noc_named(std::string_view key, Value value) {
   reject(key, value, "NOC_0 or NOC_1");
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

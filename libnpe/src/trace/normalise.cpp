@@ -10,7 +10,7 @@
 #include "trace/flushes.hpp"
 #include "trace/health.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace {
 
 auto identity(const Stream& stream) { return std::tie(stream.chip, stream.core, stream.proc); }
@@ -54,7 +54,7 @@ void drop_repeated_kernel_start(Stream& stream) {
 
 }  // namespace
 
-void normalise(Trace& trace, const Device& device, const NormaliseOptions& options) {
+void normalise(Trace& trace, const device::Device& device, const NormaliseOptions& options) {
   if (trace.streams.empty()) {
     throw InputError(fmt::format("{}: the trace has no events", trace.files.front()));
   }
@@ -72,4 +72,4 @@ void normalise(Trace& trace, const Device& device, const NormaliseOptions& optio
   check_health(trace, device, options);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

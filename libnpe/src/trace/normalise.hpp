@@ -6,7 +6,7 @@
 #include "device/device.hpp"
 #include "trace/trace.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 /// The profiler records every larger transfer as this size, and older ones as the second.
 constexpr std::uint32_t kSizeCap = 131'040;
@@ -24,6 +24,6 @@ struct NormaliseOptions {
 /// Removes the differences between dialects, and adds a warning for each kind of damage.
 /// Afterwards there is one stream per processor, sorted by chip, core and name; every transfer has
 /// a size and an endpoint on the device; zones nest; and times count from the op's start.
-void normalise(Trace& trace, const Device& device, const NormaliseOptions& options);
+void normalise(Trace& trace, const device::Device& device, const NormaliseOptions& options);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -4,7 +4,7 @@
 
 #include "npe/types.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 /// The `timer_id` of the device log's rows whose `data` is a RawEvent.
 constexpr int kNocEventTimer = 12345;
@@ -33,4 +33,4 @@ struct RawEvent {
   }
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

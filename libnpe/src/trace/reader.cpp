@@ -11,7 +11,7 @@
 #include "trace/json_values.hpp"
 #include "trace/repeated_records.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace {
 
 constexpr std::int64_t kMaxTimestamp = std::int64_t{1} << 60U;
@@ -263,18 +263,18 @@ class TraceReader {
 
   void describe_fabric_send(Record& record) {
     if (!record.fabric_send) throw InputError("the record has no 'fabric_send'");
-    FabricSend send = read_fabric_send(*record.fabric_send, record.destinations);
+    device::FabricSend send = read_fabric_send(*record.fabric_send, record.destinations);
     if (record.event.action == Action::fabric_write_and_increment)
-      send.increment = Increment::flushed;
+      send.increment = device::Increment::flushed;
     if (send.targets.empty()) {
       require(record.event.remote.present(), "'dst'");
-      send.targets.push_back({record.event.remote.unpack(), kWholePayload});
+      send.targets.push_back({record.event.remote.unpack(), device::kWholePayload});
     }
     record.event.detail = send_id(send);
   }
 
   // Kernels send along few routes, so a million sends share a handful of entries.
-  std::uint32_t send_id(const FabricSend& send) {
+  std::uint32_t send_id(const device::FabricSend& send) {
     const auto [known, is_new] =
         send_ids_.try_emplace(send, static_cast<std::uint32_t>(trace_.fabric_sends.size()));
     if (is_new) trace_.fabric_sends.push_back(send);
@@ -291,7 +291,7 @@ class TraceReader {
   std::size_t file_;
   std::map<std::tuple<std::int64_t, int, Coord, std::string>, Stream> streams_;
   std::map<std::string, std::uint32_t, std::less<>> zone_ids_;
-  std::map<FabricSend, std::uint32_t> send_ids_;
+  std::map<device::FabricSend, std::uint32_t> send_ids_;
   struct Pattern {
     Stream* stream = nullptr;
     Event event;
@@ -343,4 +343,4 @@ void read_trace_file(const std::filesystem::path& file, std::optional<int> chip,
   reader.finish(chip);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

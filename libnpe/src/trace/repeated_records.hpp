@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 /// Kernels loop, so most of a trace's records differ from an earlier one only in their timestamp.
 /// This knows such records by their text, which is several times faster than parsing them.
@@ -93,4 +93,4 @@ class RepeatedRecords {
   std::string_view after_;
 };
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

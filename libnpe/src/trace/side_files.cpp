@@ -8,7 +8,7 @@
 #include "npe/error.hpp"
 #include "support/files.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace fs = std::filesystem;
 namespace {
 
@@ -21,16 +21,16 @@ bool is_there(const fs::path& file) {
 }
 
 // The built-in chip of that architecture and grid, or else one with just the tiles that it lists.
-Device device_of(const SocDescriptor& soc, const fs::path& file) {
-  if (is_builtin_device(soc.arch)) {
-    Device device = load_device(soc.arch);
+device::Device device_of(const device::SocDescriptor& soc, const fs::path& file) {
+  if (device::is_builtin_device(soc.arch)) {
+    device::Device device = device::load_device(soc.arch);
     if (Coord{device.width, device.height} == soc.grid) return device;
   }
-  return load_device(file.string());
+  return device::load_device(file.string());
 }
 
-bool all_are(const Device& device, const std::vector<Coord>& tiles,
-             std::initializer_list<TileKind> kinds) {
+bool all_are(const device::Device& device, const std::vector<Coord>& tiles,
+             std::initializer_list<device::TileKind> kinds) {
   return std::ranges::all_of(tiles, [&](Coord at) {
     return device.contains(at) && std::ranges::count(kinds, device.kind(at)) > 0;
   });
@@ -45,16 +45,16 @@ std::vector<Coord> ethernet_tiles(const std::optional<Topology>& topology) {
 
 }  // namespace
 
-SystemChooser::SystemChooser(const fs::path& folder, const Device* requested,
+SystemChooser::SystemChooser(const fs::path& folder, const device::Device* requested,
                              const fs::path& topology_file)
     : clocks_synced_(is_there(folder / "sync_device_info.csv")),
       is_requested_(requested != nullptr) {
-  std::optional<SocDescriptor> soc;
+  std::optional<device::SocDescriptor> soc;
   try {
     const fs::path file = topology_file.empty() ? folder / "topology.json" : topology_file;
     if (!topology_file.empty() || is_there(file)) topology_ = read_topology(file);
     if (is_there(folder / "soc_descriptor.yaml")) {
-      soc = read_soc_descriptor(folder / "soc_descriptor.yaml");
+      soc = device::read_soc_descriptor(folder / "soc_descriptor.yaml");
     }
   } catch (const InputError& error) {
     warnings_.add("side-file-unreadable", [&] {
@@ -66,8 +66,8 @@ SystemChooser::SystemChooser(const fs::path& folder, const Device* requested,
   const std::string type = topology_ ? topology_->cluster_type : "";
   if (requested != nullptr) {
     known_ = assemble(*requested);
-  } else if (is_builtin_device(type)) {
-    known_ = assemble(load_device(type));
+  } else if (device::is_builtin_device(type)) {
+    known_ = assemble(device::load_device(type));
   } else if (soc) {
     known_ = assemble(device_of(*soc, folder / "soc_descriptor.yaml"));
   } else if (!type.empty() && type != "CUSTOM" && type != "INVALID") {
@@ -75,8 +75,8 @@ SystemChooser::SystemChooser(const fs::path& folder, const Device* requested,
                                   type, kConfigAdvice));
   } else {
     for (const char* arch : {"wormhole_b0", "blackhole"}) {
-      Device device = load_device(arch);
-      if (all_are(device, ethernet_tiles(topology_), {TileKind::ethernet})) {
+      device::Device device = device::load_device(arch);
+      if (all_are(device, ethernet_tiles(topology_), {device::TileKind::ethernet})) {
         candidates_.push_back(assemble(std::move(device)));
       }
     }
@@ -84,8 +84,8 @@ SystemChooser::SystemChooser(const fs::path& folder, const Device* requested,
 }
 
 // The run's own topology outranks the config: real files contradict their type's name.
-System SystemChooser::assemble(Device device) const {
-  if (!topology_) return make_system(std::move(device));
+device::System SystemChooser::assemble(device::Device device) const {
+  if (!topology_) return device::make_system(std::move(device));
   for (const auto& [channel, tile] : topology_->ethernet_channels) {
     if (!device.contains(tile)) continue;
     device.ethernet_channels.resize(
@@ -95,12 +95,14 @@ System SystemChooser::assemble(Device device) const {
   return {std::move(device), topology_->fabric, true};
 }
 
-const System& SystemChooser::choose(const std::vector<Coord>& issuers,
-                                    const std::vector<Coord>& endpoints, Warnings& warnings) const {
-  const auto fits = [&](const System& system) {
-    return all_are(system.device, issuers, {TileKind::worker}) &&
+const device::System& SystemChooser::choose(const std::vector<Coord>& issuers,
+                                            const std::vector<Coord>& endpoints,
+                                            Warnings& warnings) const {
+  const auto fits = [&](const device::System& system) {
+    return all_are(system.device, issuers, {device::TileKind::worker}) &&
            all_are(system.device, endpoints,
-                   {TileKind::worker, TileKind::dram, TileKind::ethernet, TileKind::other});
+                   {device::TileKind::worker, device::TileKind::dram, device::TileKind::ethernet,
+                    device::TileKind::other});
   };
   warnings.merge(warnings_);
   if (known_ && is_requested_ && !fits(*known_)) {
@@ -117,7 +119,7 @@ const System& SystemChooser::choose(const std::vector<Coord>& issuers,
   auto choice = std::ranges::find_if(candidates_, fits);
   const bool certain = std::ranges::count_if(candidates_, fits) == 1 || candidates_.size() == 1;
   if (choice == candidates_.end()) {
-    choice = std::ranges::find_if(candidates_, [&](const System& system) {
+    choice = std::ranges::find_if(candidates_, [&](const device::System& system) {
       const auto inside = [&](Coord at) { return system.device.contains(at); };
       return std::ranges::all_of(issuers, inside) && std::ranges::all_of(endpoints, inside);
     });
@@ -126,7 +128,7 @@ const System& SystemChooser::choose(const std::vector<Coord>& issuers,
     throw DeviceError(fmt::format("topology.json fits no built-in chip; {}", kConfigAdvice));
   }
   // If nothing fits, the largest chip's own checks name the first event that is off its grid.
-  const System& system = choice == candidates_.end() ? candidates_.back() : *choice;
+  const device::System& system = choice == candidates_.end() ? candidates_.back() : *choice;
   if (!certain) {
     warnings.add("device-guessed", [&] {
       return fmt::format(
@@ -138,7 +140,7 @@ const System& SystemChooser::choose(const std::vector<Coord>& issuers,
   return system;
 }
 
-const System& SystemChooser::choose(Trace& trace) const {
+const device::System& SystemChooser::choose(Trace& trace) const {
   std::vector<Coord> issuers;
   std::set<Coord> endpoints;
   for (const Stream& stream : trace.streams) {
@@ -156,4 +158,4 @@ const System& SystemChooser::choose(Trace& trace) const {
   return choose(issuers, {endpoints.begin(), endpoints.end()}, trace.warnings);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

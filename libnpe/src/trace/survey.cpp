@@ -7,7 +7,7 @@
 #include "trace/normalise.hpp"
 #include "trace/reader.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace {
 
 constexpr int kLargestSide = 128;
@@ -96,18 +96,18 @@ void RunSurvey::survey(const OpFile& file) {
   sightings_.add(trace);
 }
 
-Device with_harvesting_of(const std::set<Coord>& tiles, Device device) {
+device::Device with_harvesting_of(const std::set<Coord>& tiles, device::Device device) {
   std::set<int> columns;
   std::set<int> rows;
   std::set<int> channels;
   for (const Coord at : tiles) {
     if (!device.contains(at)) continue;
-    if (device.kind(at) == TileKind::dram) channels.insert(device.dram_channel_at(at));
-    if (device.kind(at) != TileKind::worker) continue;
+    if (device.kind(at) == device::TileKind::dram) channels.insert(device.dram_channel_at(at));
+    if (device.kind(at) != device::TileKind::worker) continue;
     columns.insert(at.x);
     rows.insert(at.y);
   }
-  const Device whole = device.unharvested();
+  const device::Device whole = device.unharvested();
   device.harvested_columns =
       harvested_among(whole.worker_columns(), columns, device.harvested_columns);
   device.harvested_rows = harvested_among(whole.worker_rows(), rows, device.harvested_rows);
@@ -116,4 +116,4 @@ Device with_harvesting_of(const std::set<Coord>& tiles, Device device) {
   return device;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

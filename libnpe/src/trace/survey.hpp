@@ -11,7 +11,7 @@
 #include "trace/folder.hpp"
 #include "trace/trace.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 /// What traces show of the chips and the profiler that made them.
 struct Sightings {
@@ -45,6 +45,6 @@ class RunSurvey {
 
 /// Which lines and channels are harvested differs from chip to chip, and no side file says. This
 /// keeps their number, and moves them to where the tiles at work leave room.
-Device with_harvesting_of(const std::set<Coord>& tiles, Device device);
+device::Device with_harvesting_of(const std::set<Coord>& tiles, device::Device device);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -6,7 +6,7 @@
 #include "support/json_node.hpp"
 #include "trace/side_files.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 namespace {
 
 constexpr int kMaxId = 1023;
@@ -26,9 +26,9 @@ int id_in_key(const std::string& key, const JsonNode& value) {
 }
 
 // The first two generations list links and forwarding pairs.
-void read_listed_links(const JsonNode& root, Fabric& fabric) {
+void read_listed_links(const JsonNode& root, device::Fabric& fabric) {
   for (const JsonNode& link : root.items_at("eth_channel_info")) {
-    const EthernetPort local{id_at(link, "local_device_id"), id_at(link, "eth_channel")};
+    const device::EthernetPort local{id_at(link, "local_device_id"), id_at(link, "eth_channel")};
     fabric.add_link(local,
                     {id_at(link, "remote_device_id"), id_at(link, "paired_remote_eth_channel")});
     const int onward = link.at("forwarding_eth_channel").small_integer(-1, kMaxId);
@@ -46,9 +46,9 @@ void read_listed_links(const JsonNode& root, Fabric& fabric) {
   }
 }
 
-std::vector<PlanePort> read_plane_ports(const JsonNode& root) {
+std::vector<device::PlanePort> read_plane_ports(const JsonNode& root) {
   constexpr std::string_view kDirections = "NESW";
-  std::vector<PlanePort> ports;
+  std::vector<device::PlanePort> ports;
   for (const JsonNode& chip : root.items_at("routing_planes")) {
     for (const JsonNode& plane : chip.items_at("device_routing_planes")) {
       for (const auto& [name, channel] : plane.at("ethernet_channels").members()) {
@@ -56,7 +56,8 @@ std::vector<PlanePort> read_plane_ports(const JsonNode& root) {
             name.size() == 1 ? kDirections.find(name) : kDirections.size();
         if (direction >= kDirections.size()) continue;  // Links between meshes are never traced.
         ports.push_back({id_at(chip, "device_id"), id_at(plane, "routing_plane_id"),
-                         static_cast<Direction>(direction), channel.small_integer(0, kMaxId)});
+                         static_cast<device::Direction>(direction),
+                         channel.small_integer(0, kMaxId)});
       }
     }
   }
@@ -75,14 +76,14 @@ void read_meshes(const JsonNode& root, Topology& topology) {
   topology.fabric->set_mode({has("NEIGHBOR") ? 0 : dimensions, has("RING") || has("TORUS")});
   const auto ports = read_plane_ports(root);
 
-  std::set<Direction> directions_of_first;
-  for (const PlanePort& port : ports) {
+  std::set<device::Direction> directions_of_first;
+  for (const device::PlanePort& port : ports) {
     if (port.chip == 0) directions_of_first.insert(port.direction);
   }
 
   for (const JsonNode& mesh : root.items_at("mesh_shapes")) {
     const Coord shape = mesh.at("shape").coord(kMaxMeshSide + 1, kMaxMeshSide + 1);
-    MeshLayout layout{
+    device::MeshLayout layout{
         .rows = shape.x,
         .columns = shape.y,
         .chips = std::vector<int>(static_cast<std::size_t>(shape.x) * shape.y, -1),
@@ -117,4 +118,4 @@ Topology read_topology(const std::filesystem::path& file) {
   return topology;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -11,7 +11,7 @@
 #include "npe/types.hpp"
 #include "support/warnings.hpp"
 
-namespace npe::detail {
+namespace npe::detail::trace {
 
 /// What a record does. The profiler has several names for some of these.
 enum class Action : std::uint8_t {
@@ -123,7 +123,7 @@ struct Trace {
   std::string op_name;
   std::vector<Stream> streams;
   std::vector<std::string> zone_names;
-  std::vector<FabricSend> fabric_sends;
+  std::vector<device::FabricSend> fabric_sends;
   /// If not, each chip counts from its own first timestamp.
   bool chips_share_clock = true;
   std::map<int, Cycle> first_timestamps;                       ///< By chip, on its own clock.
@@ -150,4 +150,4 @@ inline std::string describe(const Stream& stream) {
                      stream.chip);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::trace

@@ -11,7 +11,7 @@
 #include "whatif/placement.hpp"
 #include "whatif/transfer_edits.hpp"
 
-namespace npe::detail {
+namespace npe::detail::whatif {
 namespace {
 
 template <class Number>
@@ -33,12 +33,12 @@ void check(const Change& change) {
   check_range("merge", change.merge, 1, kLargestFactor);
   check_range("split", change.split, 1, kLargestFactor);
   check_range("reads_in_flight", change.reads_in_flight, 1, kLargestFactor);
-  check_call_change(change);
+  ops::check_call_change(change);
   if (change.noc && change.swap_noc) throw InputError("either swap the NoC or name one, not both");
   for (const int chip : change.chips) check_range("chips", std::optional(chip), 0, INT32_MAX);
   for (const int bank : change.banks) check_range("banks", std::optional(bank), 0, INT32_MAX);
   for (const auto& [name, value] : change.constants) {
-    const ConstantSpec& spec = constant_spec(name);
+    const device::ConstantSpec& spec = device::constant_spec(name);
     check_range(name, std::optional(value), spec.lowest, spec.highest, spec.whole);
   }
 }
@@ -51,11 +51,11 @@ void warn_of_empty_selection(Warnings& warnings) {
   });
 }
 
-Warnings apply_change(const Change& change, Program& program) {
+Warnings apply_change(const Change& change, program::Program& program) {
   check(change);
   program.changed = true;
   program.doubts.clear();
-  for (Processor& processor : program.processors) processor.recorded = {};
+  for (program::Processor& processor : program.processors) processor.recorded = {};
   Warnings warnings;
   edit_transfers(change, program, warnings);
   const bool places = !change.moves.empty() || change.remap;
@@ -70,21 +70,22 @@ Warnings apply_change(const Change& change, Program& program) {
   }
   if (places) warn_of_unknown_tiles(program, warnings);
 
-  const Constants before = program.device().constants;
+  const device::Constants before = program.device().constants;
   if (change.to_device) port_program(change.to_device->data(), program);
-  Constants& after = program.system.device.constants;
+  device::Constants& after = program.system.device.constants;
   for (const auto& [name, value] : change.constants) {
     program.set_constants[name] = value;
-    warn_of_constant(name, warnings);
+    device::warn_of_constant(name, warnings);
   }
-  for (const auto& [name, value] : program.set_constants) after.*constant_spec(name).member = value;
+  for (const auto& [name, value] : program.set_constants)
+    after.*device::constant_spec(name).member = value;
   if (!change.to_device && change.constants.empty()) return warnings;
-  check_deadlock_freedom(program.device());
-  for (Processor& processor : program.processors) {
-    for (Step& step : processor.steps)
+  device::check_deadlock_freedom(program.device());
+  for (program::Processor& processor : program.processors) {
+    for (program::Step& step : processor.steps)
       change_call_costs({before, step.profiled}, {after, step.profiled}, step);
   }
   return warnings;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::whatif

@@ -8,7 +8,7 @@
 #include "device/routing.hpp"
 #include "support/text.hpp"
 
-namespace npe::detail {
+namespace npe::detail::whatif {
 namespace {
 
 template <class Item, class Wanted>
@@ -22,7 +22,8 @@ bool passes(const std::vector<std::string>& allowed, const std::string& name) {
          });
 }
 
-int bank_of(const Transfer& transfer, const Device& device, const std::vector<int>& banks) {
+int bank_of(const program::Transfer& transfer, const device::Device& device,
+            const std::vector<int>& banks) {
   if (!transfer.is_unicast()) return -1;
   const auto bank = std::ranges::find(banks, device.dram_channel_at(device.coord(transfer.tile())));
   return bank == banks.end() ? -1 : static_cast<int>(bank - banks.begin());
@@ -34,16 +35,16 @@ class ByLane {
  public:
   template <class Kind>
   Value& operator()(Kind kind, Noc noc) {
-    return values_[static_cast<std::size_t>(kind)][index_of(noc)];
+    return values_[static_cast<std::size_t>(kind)][device::index_of(noc)];
   }
 
  private:
-  std::array<std::array<Value, kMostNocs>, 4> values_{};
+  std::array<std::array<Value, device::kMostNocs>, 4> values_{};
 };
 
 // Folds the steps that only compute into the next one.
-void append(std::vector<Step>& steps, Step step) {
-  if (!steps.empty() && steps.back().is<OnlyCompute>()) {
+void append(std::vector<program::Step>& steps, program::Step step) {
+  if (!steps.empty() && steps.back().is<program::OnlyCompute>()) {
     step.compute_cycles += steps.back().compute_cycles;
     steps.pop_back();
   }
@@ -52,8 +53,9 @@ void append(std::vector<Step>& steps, Step step) {
 
 }  // namespace
 
-EditedSteps select_steps(const Change& change, const Program& program, const Processor& processor) {
-  const Device& device = program.device();
+EditedSteps select_steps(const Change& change, const program::Program& program,
+                         const program::Processor& processor) {
+  const device::Device& device = program.device();
   if (!passes(change.cores, device.coord(processor.tile)) ||
       !passes(change.chips, program.chip_of(processor.tile)) ||
       !passes(change.procs, processor.name))
@@ -64,12 +66,12 @@ EditedSteps select_steps(const Change& change, const Program& program, const Pro
   int named_zones = 0;
   // Any other step goes with the transfer before it.
   bool is_wanted = change.types.empty() && change.banks.empty();
-  for (const Step& step : processor.steps) {
-    if (const auto* begin = step.as<ZoneBegin>())
+  for (const program::Step& step : processor.steps) {
+    if (const auto* begin = step.as<program::ZoneBegin>())
       named_zones += passes(change.zones, program.zones[begin->zone].name) ? 1 : 0;
-    if (const auto* end = step.as<ZoneEnd>())
+    if (const auto* end = step.as<program::ZoneEnd>())
       named_zones -= passes(change.zones, program.zones[end->zone].name) ? 1 : 0;
-    if (const auto* transfer = step.as<Transfer>()) {
+    if (const auto* transfer = step.as<program::Transfer>()) {
       is_wanted = passes(change.types, transfer->kind) &&
                   (change.banks.empty() || passes(change.banks, bank_of(*transfer, device, banks)));
     }
@@ -83,54 +85,54 @@ void name_barriers(EditedSteps& steps) {
   ByLane<std::int64_t> awaited;
   std::uint32_t barriers = 0;
   for (EditedStep& step : steps) {
-    if (const auto* transfer = step.as<Transfer>())
+    if (const auto* transfer = step.as<program::Transfer>())
       issued(transfer->buffer(), transfer->noc).push_back(&step);
-    const auto* barrier = step.as<Barrier>();
+    const auto* barrier = step.as<program::Barrier>();
     if (barrier == nullptr) continue;
     step.barrier = barriers++;
     const std::vector<EditedStep*>& transfers = issued(barrier->buffer(), barrier->noc);
     for (std::int64_t& next = awaited(barrier->awaited, barrier->noc);
          next < std::ssize(transfers) - barrier->skips_latest; ++next) {
-      (barrier->awaited == Awaited::departures ? transfers[next]->flush
-                                               : transfers[next]->barrier) = step.barrier;
+      (barrier->awaited == program::Awaited::departures ? transfers[next]->flush
+                                                        : transfers[next]->barrier) = step.barrier;
       step.awaited_anything = true;
     }
   }
 }
 
-std::vector<Step> count_barriers(const EditedSteps& steps) {
+std::vector<program::Step> count_barriers(const EditedSteps& steps) {
   ByLane<std::int64_t> issued;
   ByLane<std::int64_t> awaited;
-  std::map<std::uint32_t, std::array<std::int64_t, kMostNocs>>
+  std::map<std::uint32_t, std::array<std::int64_t, device::kMostNocs>>
       needs;  // Transfers, by barrier and NoC.
-  std::vector<Step> counted;
+  std::vector<program::Step> counted;
   for (const EditedStep& step : steps) {
-    if (const auto* transfer = step.as<Transfer>()) {
+    if (const auto* transfer = step.as<program::Transfer>()) {
       const std::int64_t count = ++issued(transfer->buffer(), transfer->noc);
       for (const std::uint32_t barrier : {step.barrier, step.flush})
-        needs[barrier][index_of(transfer->noc)] = count;
+        needs[barrier][device::index_of(transfer->noc)] = count;
     }
-    const auto* old = step.as<Barrier>();
+    const auto* old = step.as<program::Barrier>();
     if (old == nullptr) {
       append(counted, step);
       continue;
     }
     // Its transfers may now be on either NoC or on both, but it is still one call.
-    append(counted, {step.compute_cycles, OnlyCompute{}});
-    Step call{0, OnlyCompute{}, step.profiled, step.call_cycles};
-    for (const Noc noc : kAllNocs) {
+    append(counted, {step.compute_cycles, program::OnlyCompute{}});
+    program::Step call{0, program::OnlyCompute{}, step.profiled, step.call_cycles};
+    for (const Noc noc : device::kAllNocs) {
       std::int64_t& done = awaited(old->awaited, noc);
-      const std::int64_t need = needs[step.barrier][index_of(noc)];
+      const std::int64_t need = needs[step.barrier][device::index_of(noc)];
       if (need <= done && (step.awaited_anything || noc != old->noc)) continue;
       done = std::max(done, need);
-      call.effect = Barrier{issued(old->buffer(), noc) - done, 0, old->awaited, noc};
+      call.effect = program::Barrier{issued(old->buffer(), noc) - done, 0, old->awaited, noc};
       append(counted, call);
       call.call_cycles = 0;
     }
-    if (auto* last = counted.back().as<Barrier>()) last->exit_cycles = old->exit_cycles;
+    if (auto* last = counted.back().as<program::Barrier>()) last->exit_cycles = old->exit_cycles;
     needs.erase(step.barrier);
   }
   return counted;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::whatif

@@ -11,26 +11,29 @@
 #include "npe/error.hpp"
 #include "trace/survey.hpp"
 
-namespace npe::detail {
+namespace npe::detail::whatif {
+
+using device::Device;
+
 namespace {
 
 // A multicast keeps its receivers, and enters their new bounding box at the same corner.
-void refit_rectangles(Program& program) {
+void refit_rectangles(program::Program& program) {
   const Device& device = program.device();
-  for (const Processor& processor : program.processors) {
-    for (const Step& step : processor.steps) {
-      const auto* multicast = step.as<Transfer>();
+  for (const program::Processor& processor : program.processors) {
+    for (const program::Step& step : processor.steps) {
+      const auto* multicast = step.as<program::Transfer>();
       if (multicast == nullptr || multicast->kind != TransferKind::multicast) continue;
-      Rectangle& area =
-          program.rectangles[static_cast<std::size_t>(std::get<RectangleId>(multicast->target))];
+      program::Rectangle& area = program.rectangles[static_cast<std::size_t>(
+          std::get<program::RectangleId>(multicast->target))];
       Coord low{device.width, device.height};
       Coord high;
-      for (const TileId receiver : area.receivers) {
+      for (const device::TileId receiver : area.receivers) {
         const Coord at = device.coord(receiver);
         low = {std::min(low.x, at.x), std::min(low.y, at.y)};
         high = {std::max(high.x, at.x), std::max(high.y, at.y)};
       }
-      const bool ascending = device.nocs[index_of(multicast->noc)].step > 0;
+      const bool ascending = device.nocs[device::index_of(multicast->noc)].step > 0;
       area.first = ascending ? low : high;
       area.last = ascending ? high : low;
     }
@@ -50,11 +53,12 @@ struct Grid {
   Coord physical(Coord core) const { return {columns[core.x], rows[core.y]}; }
 };
 
-std::set<Coord> used_workers(const Program& program) {
+std::set<Coord> used_workers(const program::Program& program) {
   const Device& device = program.device();
   std::set<Coord> used;
-  for_each_tile(program, [&](TileId tile) {
-    if (device.kind(device.coord(tile)) == TileKind::worker) used.insert(device.coord(tile));
+  program::for_each_tile(program, [&](device::TileId tile) {
+    if (device.kind(device.coord(tile)) == device::TileKind::worker)
+      used.insert(device.coord(tile));
   });
   return used;
 }
@@ -72,7 +76,7 @@ std::vector<int> lines_of(const std::vector<int>& live, const std::set<Coord>& u
   return {lines.begin(), lines.end()};
 }
 
-Grid grid_of(const Program& program) {
+Grid grid_of(const program::Program& program) {
   const Device& device = program.device();
   const std::set<Coord> used = used_workers(program);
   return {lines_of(device.worker_columns(), used, &Coord::x),
@@ -80,16 +84,17 @@ Grid grid_of(const Program& program) {
 }
 
 // Gives each DRAM transfer the index of its new bank in place of a tile.
-void deal_out_banks(const Device& from, int banks, Processor& processor,
-                    std::vector<std::pair<Transfer*, int>>& dealt) {
+void deal_out_banks(const Device& from, int banks, program::Processor& processor,
+                    std::vector<std::pair<program::Transfer*, int>>& dealt) {
   const std::vector<int> old_banks = from.dram_banks();
   for (const TransferKind kind : {TransferKind::read, TransferKind::write}) {
     int old_bank = 0;
     int bank = 0;
-    for (Step& step : processor.steps) {
-      auto* transfer = step.as<Transfer>();
-      const auto* tile =
-          transfer && transfer->kind == kind ? std::get_if<TileId>(&transfer->target) : nullptr;
+    for (program::Step& step : processor.steps) {
+      auto* transfer = step.as<program::Transfer>();
+      const auto* tile = transfer && transfer->kind == kind
+                             ? std::get_if<device::TileId>(&transfer->target)
+                             : nullptr;
       const int channel = tile ? from.dram_channel_at(from.coord(*tile)) : -1;
       if (channel < 0) continue;
       const auto count = static_cast<int>(old_banks.size());
@@ -105,18 +110,20 @@ void deal_out_banks(const Device& from, int banks, Processor& processor,
 
 }  // namespace
 
-void learn_harvesting(Program& program) {
+void learn_harvesting(program::Program& program) {
   if (!program.run_survey) return;
   Device& device = program.system.device;
-  device = with_harvesting_of(program.run_survey->whole_run().tiles_of(program.chips), device);
+  device =
+      trace::with_harvesting_of(program.run_survey->whole_run().tiles_of(program.chips), device);
 }
 
-void warn_of_unknown_tiles(const Program& program, Warnings& warnings) {
+void warn_of_unknown_tiles(const program::Program& program, Warnings& warnings) {
   if (!program.run_survey) return;
   const Device& device = program.device();
   std::set<Coord> seen = program.run_survey->whole_run().tiles_of(program.chips);
-  std::erase_if(
-      seen, [&](Coord at) { return !device.contains(at) || device.kind(at) != TileKind::worker; });
+  std::erase_if(seen, [&](Coord at) {
+    return !device.contains(at) || device.kind(at) != device::TileKind::worker;
+  });
   const auto is_unknown = [&](Coord at, int Coord::* axis, const std::vector<int>& harvested) {
     return !harvested.empty() && std::ranges::count(seen, at.*axis, axis) == 0;
   };
@@ -133,27 +140,27 @@ void warn_of_unknown_tiles(const Program& program, Warnings& warnings) {
   }
 }
 
-std::vector<Coord> usable_workers(const Program& program) {
+std::vector<Coord> usable_workers(const program::Program& program) {
   const Device& device = program.device();
   const Grid grid = grid_of(program);
   std::vector<Coord> workers;
   for (const int y : grid.rows) {
     for (const int x : grid.columns) {
-      if (device.kind({x, y}) == TileKind::worker) workers.push_back({x, y});
+      if (device.kind({x, y}) == device::TileKind::worker) workers.push_back({x, y});
     }
   }
   return workers;
 }
 
-bool move_cores(const Moves& moves, Program& program) {
+bool move_cores(const Moves& moves, program::Program& program) {
   const Device& device = program.device();
   const std::vector<Coord> workers = usable_workers(program);
-  std::vector<TileId> place(device.tile_count());  // Of each core, by where it began.
+  std::vector<device::TileId> place(device.tile_count());  // Of each core, by where it began.
   std::iota(place.begin(), place.end(), 0);
   for (const auto& [from, to] : moves) {
     for (const Coord at : {from, to}) {
       if (std::ranges::count(workers, at) == 0) {
-        const bool is_dead = device.contains(at) && device.kind(at) == TileKind::worker;
+        const bool is_dead = device.contains(at) && device.kind(at) == device::TileKind::worker;
         throw InputError(fmt::format(
             "cannot move a core from or to ({},{}), which is no worker of {}; {}", at.x, at.y,
             device.name,
@@ -163,8 +170,8 @@ bool move_cores(const Moves& moves, Program& program) {
     std::swap(place[device.tile_id(0, from)], *std::ranges::find(place, device.tile_id(0, to)));
   }
   bool moved = false;
-  for_each_tile(program, [&](TileId& tile) {
-    const TileId local = tile % device.tile_count();
+  program::for_each_tile(program, [&](device::TileId& tile) {
+    const device::TileId local = tile % device.tile_count();
     moved |= place[local] != local;
     tile += place[local] - local;
   });
@@ -172,7 +179,7 @@ bool move_cores(const Moves& moves, Program& program) {
   return moved;
 }
 
-Moves remap_moves(Remap remap, const Program& program) {
+Moves remap_moves(Remap remap, const program::Program& program) {
   const Device& device = program.device();
   const Grid grid = grid_of(program);
   Moves moves;
@@ -190,12 +197,12 @@ Moves remap_moves(Remap remap, const Program& program) {
   return moves;
 }
 
-void port_program(Device to, Program& program) {
+void port_program(Device to, program::Program& program) {
   const Device from = program.device();
   // Another card of the same kind is no change, however it is harvested.
   if (const auto survey = std::exchange(program.run_survey, nullptr);
       survey && to.name == from.name) {
-    to = with_harvesting_of(survey->whole_run().tiles_of(program.chips), to);
+    to = trace::with_harvesting_of(survey->whole_run().tiles_of(program.chips), to);
     program.run_survey = survey;
   }
   if (!program.routes.empty())
@@ -203,18 +210,18 @@ void port_program(Device to, Program& program) {
   const Grid old_grid = grid_of(program);
   const Grid grid{to.worker_columns(), to.worker_rows()};
   const std::vector<int> banks = to.dram_banks();
-  std::vector<std::pair<Transfer*, int>> dealt;
-  for (Processor& processor : program.processors) {
+  std::vector<std::pair<program::Transfer*, int>> dealt;
+  for (program::Processor& processor : program.processors) {
     deal_out_banks(from, std::max(1, static_cast<int>(banks.size())), processor, dealt);
   }
   if (banks.empty() && !(dealt.empty() && program.page_walks.empty()))
     throw InputError(fmt::format("{} has no DRAM", to.name));
 
-  for_each_tile(program, [&](TileId& tile) {
+  program::for_each_tile(program, [&](device::TileId& tile) {
     const Coord at = from.coord(tile);
-    const Coord core = from.kind(at) == TileKind::dram ? Coord() : old_grid.logical(at);
-    if (from.kind(at) != TileKind::dram &&
-        (from.kind(at) != TileKind::worker || !grid.holds(core))) {
+    const Coord core = from.kind(at) == device::TileKind::dram ? Coord() : old_grid.logical(at);
+    if (from.kind(at) != device::TileKind::dram &&
+        (from.kind(at) != device::TileKind::worker || !grid.holds(core))) {
       throw InputError(fmt::format(
           "the op uses tile ({},{}) of {}, which has no place among the {}x{} workers of {}", at.x,
           at.y, from.name, grid.columns.size(), grid.rows.size(), to.name));
@@ -224,10 +231,10 @@ void port_program(Device to, Program& program) {
   for (const auto& [transfer, bank] : dealt) {
     transfer->target =
         to.tile_id(to.chip_index(transfer->tile()),
-                   to.dram_channels[banks[bank]].bank_tiles[index_of(transfer->noc)]);
+                   to.dram_channels[banks[bank]].bank_tiles[device::index_of(transfer->noc)]);
   }
-  program.system = make_system(to);
+  program.system = device::make_system(to);
   refit_rectangles(program);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::whatif

@@ -5,7 +5,10 @@
 #include <numeric>
 #include <tuple>
 
-namespace npe::detail {
+namespace npe::detail::whatif {
+
+using program::Transfer;
+
 namespace {
 
 const Transfer* selected_transfer(const EditedStep& step) {
@@ -15,9 +18,10 @@ const Transfer* selected_transfer(const EditedStep& step) {
 // What a read fetches may be there only after another processor says so. But a wait in front
 // of a multicast is for room at the receivers.
 bool stops_reads(const EditedSteps& steps, std::size_t i) {
-  if (!steps[i].is<SemaphoreWait>()) return steps[i].is_call(QueueCall::wait_front);
-  const auto next = std::find_if(steps.begin() + i, steps.end(), [](const Step& step) {
-    return step.is<Transfer>() || step.is<QueueStep>();
+  if (!steps[i].is<program::SemaphoreWait>())
+    return steps[i].is_call(program::QueueCall::wait_front);
+  const auto next = std::find_if(steps.begin() + i, steps.end(), [](const program::Step& step) {
+    return step.is<Transfer>() || step.is<program::QueueStep>();
   });
   const Transfer* transfer = next == steps.end() ? nullptr : next->as<Transfer>();
   return transfer == nullptr || transfer->kind != TransferKind::multicast ||
@@ -28,7 +32,7 @@ bool stops_reads(const EditedSteps& steps, std::size_t i) {
 struct Group {
   std::vector<std::size_t> members;
   // Larger DRAM pages still go round the banks, so the k-th merged one takes the k-th old one's.
-  std::deque<Target> targets;
+  std::deque<program::Target> targets;
 };
 
 // A merged read stands where the first was, and any other transfer where the last was.
@@ -51,16 +55,17 @@ void join(Group& group, EditedSteps& steps, std::vector<std::size_t>& places) {
 
 }  // namespace
 
-std::multimap<std::uint32_t, StepRef> find_drains(const Program& program) {
-  std::multimap<std::uint32_t, StepRef> drains;
+std::multimap<std::uint32_t, program::StepRef> find_drains(const program::Program& program) {
+  std::multimap<std::uint32_t, program::StepRef> drains;
   for (std::uint32_t i = 0; i < program.processors.size(); ++i) {
-    std::map<std::uint32_t, StepRef> unused;
-    const std::vector<Step>& steps = program.processors[i].steps;
+    std::map<std::uint32_t, program::StepRef> unused;
+    const std::vector<program::Step>& steps = program.processors[i].steps;
     for (std::uint32_t j = 0; j < steps.size(); ++j) {
-      const Step& step = steps[j];
-      if (step.is_call(QueueCall::reserve))
-        unused.emplace(step.as<QueueStep>()->queue, StepRef{i, j});
-      if (step.is_call(QueueCall::push)) unused.erase(step.as<QueueStep>()->queue);
+      const program::Step& step = steps[j];
+      if (step.is_call(program::QueueCall::reserve))
+        unused.emplace(step.as<program::QueueStep>()->queue, program::StepRef{i, j});
+      if (step.is_call(program::QueueCall::push))
+        unused.erase(step.as<program::QueueStep>()->queue);
       if (step.is<Transfer>() && step.as<Transfer>()->is_read()) unused.clear();
     }
     drains.merge(unused);
@@ -69,10 +74,12 @@ std::multimap<std::uint32_t, StepRef> find_drains(const Program& program) {
 }
 
 // Another processor may take any of these as the news that the writes before it are under way.
-bool Reorderer::stops_writes(const Step& step) const {
+bool Reorderer::stops_writes(const program::Step& step) const {
   if (const auto* transfer = step.as<Transfer>()) return transfer->signals();
-  if (step.is_call(QueueCall::pop)) return drained_queues_.contains(step.as<QueueStep>()->queue);
-  return step.is<SemaphoreSignal>() || step.is<SemaphoreWait>() || step.is_call(QueueCall::push);
+  if (step.is_call(program::QueueCall::pop))
+    return drained_queues_.contains(step.as<program::QueueStep>()->queue);
+  return step.is<program::SemaphoreSignal>() || step.is<program::SemaphoreWait>() ||
+         step.is_call(program::QueueCall::push);
 }
 
 Reorderer::Places Reorderer::same_places() const {
@@ -82,9 +89,9 @@ Reorderer::Places Reorderer::same_places() const {
 }
 
 void Reorderer::merge(int factor) {
-  const Device& device = program_.device();
+  const device::Device& device = program_.device();
   Places places = same_places();
-  std::map<std::tuple<TransferKind, Noc, bool, Target>, Group> groups;
+  std::map<std::tuple<TransferKind, Noc, bool, program::Target>, Group> groups;
   const auto close_groups = [&](bool of_reads) {
     for (auto& [key, group] : groups) {
       if ((std::get<0>(key) == TransferKind::read) != of_reads) continue;
@@ -98,7 +105,8 @@ void Reorderer::merge(int factor) {
     const Transfer* transfer = selected_transfer(steps_[i]);
     if (transfer == nullptr || transfer->signals()) continue;
     Group& group = groups[{transfer->kind, transfer->noc, transfer->posted,
-                           is_at_dram(*transfer, device) ? Target(kNone) : transfer->target}];
+                           program::is_at_dram(*transfer, device) ? program::Target(program::kNone)
+                                                                  : transfer->target}];
     group.members.push_back(i);
     group.targets.push_back(transfer->target);
     if (std::ssize(group.members) == factor) join(group, steps_, places);
@@ -115,7 +123,7 @@ void Reorderer::read_ahead(int reads_in_flight) {
   std::vector<std::size_t> reads;  // Since the last step that stops them.
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     if (stops_reads(steps_, i)) reads.clear();
-    if (steps_[i].is<Barrier>()) barrier_places[steps_[i].barrier] = i;
+    if (steps_[i].is<program::Barrier>()) barrier_places[steps_[i].barrier] = i;
     const Transfer* transfer = selected_transfer(steps_[i]);
     if (transfer == nullptr || !transfer->is_read()) continue;
     if (!reads.empty()) {
@@ -132,14 +140,15 @@ void Reorderer::move_steps(Places places) {
   std::size_t earliest = steps_.size();
   for (std::size_t i = steps_.size(); i-- > 0;) {
     earliest = std::min(earliest, places[i]);
-    if (steps_[i].is_call(QueueCall::reserve)) places[i] = earliest;
+    if (steps_[i].is_call(program::QueueCall::reserve)) places[i] = earliest;
   }
   std::size_t latest = 0;
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     latest = std::max(latest, places[i]);
-    const auto* barrier = steps_[i].as<Barrier>();
-    const bool awaits_writes = barrier != nullptr && barrier->buffer() == CommandBuffer::writes;
-    if (awaits_writes || steps_[i].is_call(QueueCall::pop)) places[i] = latest;
+    const auto* barrier = steps_[i].as<program::Barrier>();
+    const bool awaits_writes =
+        barrier != nullptr && barrier->buffer() == program::CommandBuffer::writes;
+    if (awaits_writes || steps_[i].is_call(program::QueueCall::pop)) places[i] = latest;
   }
   grow_queues(places);
   has_moved_any_ |= places != same_places();
@@ -163,7 +172,7 @@ void Reorderer::grow_queues(const Places& places) {
   // By queue and direction: how the slots in transit change from place to place.
   std::map<std::pair<std::uint32_t, bool>, std::map<std::size_t, std::int64_t>> transit;
   for (std::size_t i = 0; i < steps_.size(); ++i) {
-    const auto* call = steps_[i].as<QueueStep>();
+    const auto* call = steps_[i].as<program::QueueStep>();
     if (call == nullptr || places[i] == i) continue;
     auto& changes = transit[{call->queue, places[i] < i}];
     changes[std::min(i, places[i])] += call->slots;
@@ -175,9 +184,9 @@ void Reorderer::grow_queues(const Places& places) {
     std::int64_t slots = 0;
     std::int64_t most_slots = 0;
     for (const auto& [place, change] : changes) most_slots = std::max(most_slots, slots += change);
-    Queue& queue = program_.queues[key.first];
+    program::Queue& queue = program_.queues[key.first];
     (key.second ? queue.early_slots : queue.late_slots) += most_slots;
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::whatif

@@ -5,29 +5,30 @@
 #include "program/step_cursor.hpp"
 #include "whatif/edited_steps.hpp"
 
-namespace npe::detail {
+namespace npe::detail::whatif {
 
-void scale_schedule(Program& program, double factor) {
+void scale_schedule(program::Program& program, double factor) {
   const auto scaled = [&](Cycle cycles) {
-    return whole_cycles(std::min(static_cast<double>(cycles) * factor, 2.0 * kMaxCycles));
+    return device::whole_cycles(
+        std::min(static_cast<double>(cycles) * factor, 2.0 * device::kMaxCycles));
   };
-  for (Processor& processor : program.processors) {
+  for (program::Processor& processor : program.processors) {
     processor.start = scaled(processor.start);
-    for (Step& step : processor.steps) step.compute_cycles = scaled(step.compute_cycles);
+    for (program::Step& step : processor.steps) step.compute_cycles = scaled(step.compute_cycles);
   }
 }
 
-void drop_local_transfers(Program& program) {
-  const Device& device = program.device();
-  const auto block_of = [&](TileId tile) {
+void drop_local_transfers(program::Program& program) {
+  const device::Device& device = program.device();
+  const auto block_of = [&](device::TileId tile) {
     return Coord{device.coord(tile).x / 2, device.coord(tile).y / 2};
   };
-  unroll(program);
-  for (Processor& processor : program.processors) {
+  program::unroll(program);
+  for (program::Processor& processor : program.processors) {
     EditedSteps steps = select_steps({}, program, processor);
     name_barriers(steps);
     for (EditedStep& step : steps) {
-      const auto* transfer = step.as<Transfer>();
+      const auto* transfer = step.as<program::Transfer>();
       if (transfer == nullptr || transfer->signals() || transfer->kind == TransferKind::send)
         continue;
       if (transfer->is_unicast() && block_of(transfer->tile()) != block_of(processor.tile))
@@ -40,4 +41,4 @@ void drop_local_transfers(Program& program) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::whatif

@@ -5,18 +5,18 @@
 
 #include "program/program.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 
 enum class Activity : std::uint8_t { issue, wait, compute };
 
 /// Calls `visit(step index, activity, start, end)` for each stretch of a processor's time, in
 /// order. The processor must be unrolled. `times` are the simulated or the recorded ones.
 template <class Visit>
-void for_each_activity(const Processor& processor, const std::vector<StepTimes>& times,
-                       const Visit& visit) {
+void for_each_activity(const program::Processor& processor,
+                       const std::vector<program::StepTimes>& times, const Visit& visit) {
   Cycle now = processor.start;
   for (std::uint32_t i = 0; i < times.size(); ++i) {
-    const Step& step = processor.steps[i];
+    const program::Step& step = processor.steps[i];
     const auto until = [&](Cycle end, Activity activity) {
       if (end > now) visit(i, activity, now, end);
       now = std::max(now, end);
@@ -27,4 +27,4 @@ void for_each_activity(const Processor& processor, const std::vector<StepTimes>&
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

@@ -11,7 +11,7 @@
 #include "writers/text_sink.hpp"
 
 // A chip is a process and a processor is a thread, so that consecutive ops share their tracks.
-namespace npe::detail {
+namespace npe::detail::writers {
 namespace {
 
 constexpr int kCounterWindows = 200;
@@ -27,10 +27,10 @@ constexpr std::int64_t kFirstThread = 1 << 12;
 
 class ChromeWriter {
  public:
-  ChromeWriter(const std::filesystem::path& file, const Run& run, std::int64_t start_ns)
+  ChromeWriter(const std::filesystem::path& file, const run::Run& run, std::int64_t start_ns)
       : out_(file, false), run_(run), start_ns_(start_ns) {
-    std::map<TileId, std::size_t> others;
-    for (const Processor& processor : run.program.processors) {
+    std::map<device::TileId, std::size_t> others;
+    for (const program::Processor& processor : run.program.processors) {
       std::size_t slot = std::ranges::find(kUsualProcs, processor.name) - kUsualProcs.begin();
       if (slot == kUsualProcs.size()) slot += others[processor.tile]++;
       const std::int64_t tile =
@@ -86,22 +86,22 @@ class ChromeWriter {
   }
 
   void write_processor(std::uint32_t index) {
-    const Processor& processor = run_.program.processors[index];
-    const std::vector<StepTimes>& times = run_.outcome.processors[index].step_times;
+    const program::Processor& processor = run_.program.processors[index];
+    const std::vector<program::StepTimes>& times = run_.outcome.processors[index].step_times;
     const Coord at = run_.device().coord(processor.tile);
     name_track("thread", tracks_[index], fmt::format("{} ({},{})", processor.name, at.x, at.y));
     // Outer slices come before those inside them, which matters where both begin together.
     std::vector<std::size_t> open;
     std::map<std::size_t, Cycle> zone_ends;
     for (std::size_t i = 0; i < times.size(); ++i) {
-      if (processor.steps[i].is<ZoneBegin>()) open.push_back(i);
-      if (!processor.steps[i].is<ZoneEnd>()) continue;
+      if (processor.steps[i].is<program::ZoneBegin>()) open.push_back(i);
+      if (!processor.steps[i].is<program::ZoneEnd>()) continue;
       zone_ends[open.back()] = times[i].entered;
       open.pop_back();
     }
     for (const auto& [begin, end] : zone_ends) {
       slice(tracks_[index], "zone",
-            run_.program.zones[processor.steps[begin].as<ZoneBegin>()->zone].name,
+            run_.program.zones[processor.steps[begin].as<program::ZoneBegin>()->zone].name,
             times[begin].entered, end);
     }
     for_each_activity(processor, times,
@@ -111,15 +111,15 @@ class ChromeWriter {
                       });
   }
 
-  const Step& step_at(StepRef at) const {
+  const program::Step& step_at(program::StepRef at) const {
     return run_.program.processors[at.processor].steps[at.step];
   }
 
-  void write_call(StepRef at, Cycle start, Cycle end) {
-    const auto* transfer = step_at(at).as<Transfer>();
+  void write_call(program::StepRef at, Cycle start, Cycle end) {
+    const auto* transfer = step_at(at).as<program::Transfer>();
     if (!transfer) return slice(tracks_[at.processor], "issue", "SEMAPHORE_SET", start, end);
     std::string arguments =
-        fmt::format(R"(,"bytes":{},"noc":{})", transfer->bytes, index_of(transfer->noc));
+        fmt::format(R"(,"bytes":{},"noc":{})", transfer->bytes, device::index_of(transfer->noc));
     if (transfer->is_unicast()) {
       const Coord peer = run_.device().coord(transfer->tile());
       arguments += fmt::format(R"json(,"peer":"({},{})")json", peer.x, peer.y);
@@ -128,18 +128,18 @@ class ChromeWriter {
   }
 
   // The arrow runs from the call that a wait was for. It must start inside a slice.
-  void write_wait(StepRef at, Cycle start, Cycle end) {
-    const Step& step = step_at(at);
-    std::string_view name = step.is<SemaphoreWait>() ? "semaphore" : "command buffer";
-    if (step.is<QueueStep>()) name = "circular buffer";
-    if (const auto* barrier = step.as<Barrier>())
+  void write_wait(program::StepRef at, Cycle start, Cycle end) {
+    const program::Step& step = step_at(at);
+    std::string_view name = step.is<program::SemaphoreWait>() ? "semaphore" : "command buffer";
+    if (step.is<program::QueueStep>()) name = "circular buffer";
+    if (const auto* barrier = step.as<program::Barrier>())
       name = kBarrierNames[static_cast<std::size_t>(barrier->awaited)];
     slice(tracks_[at.processor], "wait", name, start, end);
 
     const auto stall = std::ranges::equal_range(run_.outcome.processors[at.processor].stalls,
-                                                at.step, {}, &Stall::step);
+                                                at.step, {}, &engine::Stall::step);
     if (stall.empty()) return;
-    StepRef source = stall.front().by.step;
+    program::StepRef source = stall.front().by.step;
     while (source.step > 0 && step_at(source).call_cycles == 0) --source.step;
     const std::int64_t from_ns =
         nanoseconds(run_.outcome.processors[source.processor].step_times[source.step].entered);
@@ -153,7 +153,7 @@ class ChromeWriter {
   }
 
   void write_counters() {
-    const LoadGrid load(run_, kCounterWindows);
+    const run::LoadGrid load(run_, kCounterWindows);
     const auto counter = [&](int chip, const std::string& name, const auto& percent_in) {
       double shown = -1;
       for (std::size_t window = 0; window <= load.windows(); ++window) {
@@ -170,20 +170,22 @@ class ChromeWriter {
       counter(run_.program.chips[chip], "DRAM",
               [&](std::size_t window) { return load.dram_pct(window, chip); });
     }
-    std::vector<LinkId> links(run_.outcome.links.size());
+    std::vector<device::LinkId> links(run_.outcome.links.size());
     std::iota(links.begin(), links.end(), 0);
-    std::erase_if(links,
-                  [&](LinkId link) { return is_niu(link) || run_.outcome.links[link].flits == 0; });
+    std::erase_if(links, [&](device::LinkId link) {
+      return device::is_niu(link) || run_.outcome.links[link].flits == 0;
+    });
     std::ranges::stable_sort(links, std::greater(),
-                             [&](LinkId link) { return run_.outcome.links[link].flits; });
-    for (const LinkId link : std::span(links).first(std::min(links.size(), kCountedLinks))) {
-      counter(run_.chip_of(tile_of(link)), run_.link_name(link),
+                             [&](device::LinkId link) { return run_.outcome.links[link].flits; });
+    for (const device::LinkId link :
+         std::span(links).first(std::min(links.size(), kCountedLinks))) {
+      counter(run_.chip_of(device::tile_of(link)), run_.link_name(link),
               [&](std::size_t window) { return load.link_pct(window, link); });
     }
   }
 
   TextSink out_;
-  const Run& run_;
+  const run::Run& run_;
   std::int64_t start_ns_;
   std::vector<std::string> tracks_;  // By processor.
   std::int64_t arrows_ = 0;
@@ -191,9 +193,9 @@ class ChromeWriter {
 
 }  // namespace
 
-void write_chrome_events(const std::filesystem::path& file, const Run& run,
+void write_chrome_events(const std::filesystem::path& file, const run::Run& run,
                          const std::string& title, std::int64_t start_ns, const Control& control) {
   ChromeWriter(file, run, start_ns).write(title, control);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

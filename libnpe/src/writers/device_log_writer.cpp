@@ -6,11 +6,11 @@
 #include "trace/raw_event.hpp"
 #include "writers/text_sink.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 namespace {
 
 // Translated coordinates count the live workers, from beyond the physical grid.
-RawEvent raw_event_of(const Transfer& transfer, const Program& program) {
+trace::RawEvent raw_event_of(const program::Transfer& transfer, const program::Program& program) {
   constexpr int kFirstTranslated = 18;
   const auto translated = [&](Coord at) {
     const auto index = [](const std::vector<int>& lines, int line) {
@@ -20,7 +20,7 @@ RawEvent raw_event_of(const Transfer& transfer, const Program& program) {
     return Coord{index(program.device().worker_columns(), at.x),
                  index(program.device().worker_rows(), at.y)};
   };
-  RawEvent event{.posted = transfer.posted};
+  trace::RawEvent event{.posted = transfer.posted};
   if (transfer.kind == TransferKind::multicast && transfer.only_signals()) {
     event.remote = translated(program.rectangle(transfer).first);
     event.corner = translated(program.rectangle(transfer).last);
@@ -28,9 +28,9 @@ RawEvent raw_event_of(const Transfer& transfer, const Program& program) {
   return event;
 }
 
-void write_rows(TextSink& out, const Run& run, std::size_t index, std::int64_t op_id) {
-  const Processor& processor = run.program.processors[index];
-  const ProcessorOutcome& outcome = run.outcome.processors[index];
+void write_rows(TextSink& out, const run::Run& run, std::size_t index, std::int64_t op_id) {
+  const program::Processor& processor = run.program.processors[index];
+  const engine::ProcessorOutcome& outcome = run.outcome.processors[index];
   const bool computes = processor.name.starts_with("TRISC");
   if (!computes && processor.name != "BRISC" && processor.name != "NCRISC") return;
   const std::string name = computes ? "TRISC" : processor.name;
@@ -46,10 +46,11 @@ void write_rows(TextSink& out, const Run& run, std::size_t index, std::int64_t o
   };
   row(0, processor.start, 0, name + "-KERNEL", "ZONE_START");
   for (std::size_t i = 0; i < processor.steps.size(); ++i) {
-    const auto* transfer = processor.steps[i].as<Transfer>();
-    const RawEvent event = transfer ? raw_event_of(*transfer, run.program) : RawEvent();
+    const auto* transfer = processor.steps[i].as<program::Transfer>();
+    const trace::RawEvent event =
+        transfer ? raw_event_of(*transfer, run.program) : trace::RawEvent();
     if (event.adds_to_trace())
-      row(kNocEventTimer, outcome.step_times[i].entered, event.pack(), "", "TS_DATA");
+      row(trace::kNocEventTimer, outcome.step_times[i].entered, event.pack(), "", "TS_DATA");
   }
   row(0, outcome.end, 0, name + "-KERNEL", "ZONE_END");
   if (computes)
@@ -58,13 +59,13 @@ void write_rows(TextSink& out, const Run& run, std::size_t index, std::int64_t o
 
 }  // namespace
 
-void add_to_device_log(const std::filesystem::path& file, const Run& run, std::int64_t op_id) {
+void add_to_device_log(const std::filesystem::path& file, const run::Run& run, std::int64_t op_id) {
   TextSink out(file, false);
   out.print(
       "ARCH: {}, CHIP_FREQ[MHz]: {}\nPCIe slot, core_x, core_y, RISC processor type, timer_id, "
       "time[cycles since reset], data, run host ID, trace id, trace id counter, zone name, type, "
       "source line, source file, meta data\n",
-      run.device().arch, whole_cycles(1000 * run.device().constants.clock_ghz));
+      run.device().arch, device::whole_cycles(1000 * run.device().constants.clock_ghz));
   std::ifstream earlier(file);
   int number = 0;
   for (std::string line; std::getline(earlier, line);) {
@@ -78,4 +79,4 @@ void add_to_device_log(const std::filesystem::path& file, const Run& run, std::i
   out.commit();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

@@ -4,7 +4,7 @@
 #include "writers/text_sink.hpp"
 #include "writers/timeline.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 
 std::string timeline_stem(std::string name, std::optional<std::int64_t> id,
                           std::optional<std::uint64_t> metal_trace_id) {
@@ -30,4 +30,4 @@ void write_manifest(const std::filesystem::path& folder,
   out.commit();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

@@ -4,10 +4,10 @@
 
 #include "program/step.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 
 /// The profiler's event type for a transfer.
-inline std::string_view event_type_of(const Transfer& transfer) {
+inline std::string_view event_type_of(const program::Transfer& transfer) {
   switch (transfer.kind) {
     case TransferKind::read:
       return "READ";
@@ -21,4 +21,4 @@ inline std::string_view event_type_of(const Transfer& transfer) {
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

@@ -10,7 +10,7 @@
 #include "run/load_grid.hpp"
 #include "writers/op_pipeline.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 namespace {
 
 constexpr int kLoadWindows = 48;  // A mask of them must fit into JavaScript's 53 bits.
@@ -21,15 +21,15 @@ std::string list(const Items& items) {
   return fmt::format("[{}]", fmt::join(items, ","));
 }
 
-std::string tile_json(const Run& run, TileId tile) {
+std::string tile_json(const run::Run& run, device::TileId tile) {
   const Coord at = run.device().coord(tile);
   return list(std::array{run.chip_of(tile), at.x, at.y});
 }
 
-std::string links_json(const Run& run, const LoadGrid& load) {
+std::string links_json(const run::Run& run, const run::LoadGrid& load) {
   std::vector<std::string> links;
   std::vector<long> busy(load.windows());
-  for (LinkId link = 0; link < run.outcome.links.size(); ++link) {
+  for (device::LinkId link = 0; link < run.outcome.links.size(); ++link) {
     if (run.outcome.links[link].flits == 0) continue;
     for (std::size_t window = 0; window < busy.size(); ++window)
       busy[window] = std::lround(load.link_pct(window, link));
@@ -40,7 +40,7 @@ std::string links_json(const Run& run, const LoadGrid& load) {
 }
 
 struct FlowTotals {
-  const TransferRecord* example = nullptr;
+  const engine::TransferRecord* example = nullptr;
   std::int64_t count = 0;
   std::int64_t bytes = 0;
   Cycle delay_cycles = 0;
@@ -49,9 +49,9 @@ struct FlowTotals {
   std::uint64_t windows = 0;  // A bit for each in which its data is under way.
 };
 
-std::vector<FlowTotals> flow_totals(const Run& run, const LoadGrid& load) {
+std::vector<FlowTotals> flow_totals(const run::Run& run, const run::LoadGrid& load) {
   std::vector<FlowTotals> flows(run.outcome.flow_links.size());
-  for (const TransferRecord& record : run.outcome.transfers) {
+  for (const engine::TransferRecord& record : run.outcome.transfers) {
     FlowTotals& flow = flows[record.flow];
     const std::size_t first = load.window_at(record.data_start);
     const std::size_t last = load.window_at(std::max(record.data_start, record.data_end - 1));
@@ -68,30 +68,31 @@ std::vector<FlowTotals> flow_totals(const Run& run, const LoadGrid& load) {
   return flows;
 }
 
-std::string flows_json(const Run& run, const std::vector<FlowTotals>& flows) {
+std::string flows_json(const run::Run& run, const std::vector<FlowTotals>& flows) {
   std::vector<std::string> rows;
   for (const FlowTotals& flow : std::span(flows).first(std::min(flows.size(), kMostFlows))) {
     const auto& links = run.outcome.flow_links[flow.example->flow];
     rows.push_back(fmt::format(
         R"({{"kind":{},"processor":{},"from":{},"to":{},"count":{},"bytes":{},"delay":{},"start":{},"end":{},"windows":{},"links":{}}})",
         static_cast<int>(run.transfer_of(*flow.example).kind), flow.example->step.processor,
-        tile_json(run, tile_of(links.front())), tile_json(run, tile_of(links.back())), flow.count,
-        flow.bytes, flow.delay_cycles / flow.count, flow.start, flow.end, flow.windows,
-        list(links)));
+        tile_json(run, device::tile_of(links.front())),
+        tile_json(run, device::tile_of(links.back())), flow.count, flow.bytes,
+        flow.delay_cycles / flow.count, flow.start, flow.end, flow.windows, list(links)));
   }
   return list(rows);
 }
 
 // Bytes that enter and leave each NoC, by the kind of memory.
-std::string traffic_json(const Run& run, const std::vector<FlowTotals>& flows) {
+std::string traffic_json(const run::Run& run, const std::vector<FlowTotals>& flows) {
   constexpr std::array<std::string_view, 5> kMemories{"l1", "l1", "dram", "ethernet", "l1"};
   std::map<std::string, std::int64_t> bytes;
   for (const FlowTotals& flow : flows) {
-    for (const LinkId link : run.outcome.flow_links[flow.example->flow]) {
-      if (!is_niu(link)) continue;
-      const TileKind kind = run.device().kind(run.device().coord(tile_of(link)));
+    for (const device::LinkId link : run.outcome.flow_links[flow.example->flow]) {
+      if (!device::is_niu(link)) continue;
+      const device::TileKind kind = run.device().kind(run.device().coord(device::tile_of(link)));
       bytes[fmt::format("{} {} {}", kMemories[static_cast<std::size_t>(kind)],
-                        port_name(port_of(link)), index_of(noc_of(link)))] += flow.bytes;
+                        device::port_name(device::port_of(link)),
+                        device::index_of(device::noc_of(link)))] += flow.bytes;
     }
   }
   std::vector<std::string> members;
@@ -100,18 +101,20 @@ std::string traffic_json(const Run& run, const std::vector<FlowTotals>& flows) {
   return fmt::format("{{{}}}", fmt::join(members, ","));
 }
 
-std::string device_json(const Run& run) {
-  const Device& device = run.device();
-  const Constants& constants = device.constants;
+std::string device_json(const run::Run& run) {
+  const device::Device& device = run.device();
+  const device::Constants& constants = device.constants;
   std::string tiles;
-  for (const TileKind kind : device.tiles) tiles += ".TDEO"[static_cast<std::size_t>(kind)];
+  for (const device::TileKind kind : device.tiles) tiles += ".TDEO"[static_cast<std::size_t>(kind)];
   std::vector<std::string> positions;
   for (const auto& [chip, at] : run.program.system.fabric->positions())
     positions.push_back(list(std::array{chip, at.x, at.y}));
-  const bool is_profiled = std::ranges::any_of(run.program.processors, [](const Processor& one) {
-    return std::ranges::any_of(
-        one.steps, [](const Step& step) { return step.profiled && step.is<Transfer>(); });
-  });
+  const bool is_profiled =
+      std::ranges::any_of(run.program.processors, [](const program::Processor& one) {
+        return std::ranges::any_of(one.steps, [](const program::Step& step) {
+          return step.profiled && step.is<program::Transfer>();
+        });
+      });
   // On a torus a read goes once round a row and once round a column.
   const double trip_cycles =
       (4 * constants.niu_cycles) + ((device.width + device.height) * constants.hop_cycles);
@@ -119,13 +122,13 @@ std::string device_json(const Run& run) {
       R"({{"tiles":"{}","chip_positions":{},"port_rate":{},"dram_rate":{},"dram_peak_rate":{},"banks":{},"issue_cycles":{},"dram_trip_cycles":{}}})",
       tiles, list(positions), constants.flit_bytes, constants.dram_bytes_per_cycle,
       constants.dram_peak_rate(), device.dram_banks().size(),
-      CallCosts(constants, is_profiled).issue, trip_cycles + constants.dram_read_cycles);
+      program::CallCosts(constants, is_profiled).issue, trip_cycles + constants.dram_read_cycles);
 }
 
 }  // namespace
 
-std::string op_detail_json(const Run& run) {
-  const LoadGrid load(run, kLoadWindows);
+std::string op_detail_json(const run::Run& run) {
+  const run::LoadGrid load(run, kLoadWindows);
   const std::vector<FlowTotals> flows = flow_totals(run, load);
   return fmt::format(
       R"({{"device":{},"cycles":{},"windows":{},"window_cycles":{},"links":{},"flow_count":{},"flows":{},"traffic":{},"pipeline":{}}})",
@@ -134,4 +137,4 @@ std::string op_detail_json(const Run& run) {
       pipeline_json(run, {processors_of_interest(run)}));
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

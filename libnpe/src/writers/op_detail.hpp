@@ -4,10 +4,10 @@
 
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 
 /// What the report page draws of one op, as JSON. Its size does not grow with the op's length.
 /// The format is private to the page.
-std::string op_detail_json(const Run& run);
+std::string op_detail_json(const run::Run& run);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

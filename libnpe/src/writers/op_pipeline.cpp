@@ -20,7 +20,7 @@
 //   [cycles, 2]                                             computing
 //   [cycles, 3, issuing cycles, waiting cycles, count]      several that are too short to draw
 // A stretch that reaches into the view is given whole, so its length is always the true one.
-namespace npe::detail {
+namespace npe::detail::writers {
 namespace {
 
 constexpr std::size_t kProcessorsOfInterest = 12;
@@ -37,24 +37,24 @@ struct Stretch {
 struct PathPiece {
   Cycle start = 0;
   Cycle end = 0;
-  std::array<Cycle, static_cast<std::size_t>(Cause::compute) + 1> cycles_by_cause{};
+  std::array<Cycle, static_cast<std::size_t>(findings::Cause::compute) + 1> cycles_by_cause{};
 
   std::ptrdiff_t main_cause() const {
     return std::ranges::max_element(cycles_by_cause) - cycles_by_cause.begin();
   }
 };
 
-Cycle last_cycle(const Run& run) {
+Cycle last_cycle(const run::Run& run) {
   Cycle end = run.outcome.end;
-  for (const Processor& processor : run.program.processors) {
+  for (const program::Processor& processor : run.program.processors) {
     if (!run.program.changed && !processor.recorded.empty())
       end = std::max(end, processor.recorded.back().left);
   }
   return std::max<Cycle>(end, 1);
 }
 
-std::string transfer_text(const Run& run, const Transfer& transfer) {
-  const int noc = static_cast<int>(index_of(transfer.noc));
+std::string transfer_text(const run::Run& run, const program::Transfer& transfer) {
+  const int noc = static_cast<int>(device::index_of(transfer.noc));
   if (transfer.kind == TransferKind::send)
     return fmt::format("send of {} bytes to another chip", transfer.bytes);
   const std::string load =
@@ -63,33 +63,35 @@ std::string transfer_text(const Run& run, const Transfer& transfer) {
   const Coord peer = run.device().coord(transfer.tile());
   return fmt::format("{} of {} {} {}({},{}) on NoC{}", transfer.is_read() ? "read" : "write", load,
                      transfer.is_read() ? "from" : "to",
-                     is_at_dram(transfer, run.device()) ? "DRAM " : "", peer.x, peer.y, noc);
+                     program::is_at_dram(transfer, run.device()) ? "DRAM " : "", peer.x, peer.y,
+                     noc);
 }
 
-std::string semaphore_text(const Program& program, std::uint32_t id) {
+std::string semaphore_text(const program::Program& program, std::uint32_t id) {
   const auto& names = program.semaphore_names;
   return id < names.size() && !names[id].empty() ? "semaphore " + names[id] : "a semaphore";
 }
 
-std::string call_text(const Run& run, const Step& step) {
-  if (const auto* transfer = step.as<Transfer>()) return transfer_text(run, *transfer);
-  if (const auto* signal = step.as<SemaphoreSignal>())
+std::string call_text(const run::Run& run, const program::Step& step) {
+  if (const auto* transfer = step.as<program::Transfer>()) return transfer_text(run, *transfer);
+  if (const auto* signal = step.as<program::SemaphoreSignal>())
     return "signal to " + semaphore_text(run.program, signal->semaphore);
-  if (const auto* queue = step.as<QueueStep>()) {
-    return (queue->call == QueueCall::push ? "push to queue " : "pop from queue ") +
+  if (const auto* queue = step.as<program::QueueStep>()) {
+    return (queue->call == program::QueueCall::push ? "push to queue " : "pop from queue ") +
            run.program.queues[queue->queue].name;
   }
-  return step.is<ProfilerFlush>() ? "flush of the profiler's buffer" : "call";
+  return step.is<program::ProfilerFlush>() ? "flush of the profiler's buffer" : "call";
 }
 
-std::string wait_text(const Program& program, const Step& step) {
+std::string wait_text(const program::Program& program, const program::Step& step) {
   constexpr std::array kBarriers{"a read barrier", "a write barrier", "an atomic barrier",
                                  "writes to leave"};
-  if (const auto* barrier = step.as<Barrier>())
+  if (const auto* barrier = step.as<program::Barrier>())
     return kBarriers[static_cast<std::size_t>(barrier->awaited)];
-  if (const auto* wait = step.as<SemaphoreWait>()) return semaphore_text(program, wait->semaphore);
-  if (const auto* queue = step.as<QueueStep>()) {
-    return (queue->call == QueueCall::reserve ? "room in queue " : "data in queue ") +
+  if (const auto* wait = step.as<program::SemaphoreWait>())
+    return semaphore_text(program, wait->semaphore);
+  if (const auto* queue = step.as<program::QueueStep>()) {
+    return (queue->call == program::QueueCall::reserve ? "room in queue " : "data in queue ") +
            program.queues[queue->queue].name;
   }
   return "a free command buffer";
@@ -97,10 +99,10 @@ std::string wait_text(const Program& program, const Step& step) {
 
 class PipelineWriter {
  public:
-  PipelineWriter(const Run& run, const PipelineView& view)
+  PipelineWriter(const run::Run& run, const PipelineView& view)
       : run_(run), view_(view), column_cycles_(((view.last - view.first) / view.columns) + 1) {
     for (const std::uint32_t processor : view.processors) path_[processor];
-    for_each_charge(run, [this](const Charge& charge) { add_to_path(charge); });
+    findings::for_each_charge(run, [this](const findings::Charge& charge) { add_to_path(charge); });
   }
 
   std::string json() {
@@ -128,7 +130,7 @@ class PipelineWriter {
   }
 
   std::vector<Stretch> stretches_in_view(std::uint32_t index,
-                                         const std::vector<StepTimes>& times) const {
+                                         const std::vector<program::StepTimes>& times) const {
     std::vector<Stretch> all;
     for_each_activity(
         run_.program.processors[index], times,
@@ -143,7 +145,7 @@ class PipelineWriter {
     return all;
   }
 
-  std::string side_json(std::uint32_t index, const std::vector<StepTimes>& times) {
+  std::string side_json(std::uint32_t index, const std::vector<program::StepTimes>& times) {
     const std::vector<Stretch> all = stretches_in_view(index, times);
     const Cycle shortest = std::ssize(all) > 2 * view_.columns ? column_cycles_ : 0;
     const auto is_short = [&](const Stretch& one) { return one.end - one.start < shortest; };
@@ -171,7 +173,7 @@ class PipelineWriter {
   }
 
   std::string stretch_json(std::uint32_t index, const Stretch& stretch) {
-    const Step& step = run_.program.processors[index].steps[stretch.step];
+    const program::Step& step = run_.program.processors[index].steps[stretch.step];
     std::string json =
         fmt::format("[{},{}", stretch.end - stretch.start, static_cast<int>(stretch.activity));
     if (stretch.activity == Activity::issue)
@@ -183,9 +185,9 @@ class PipelineWriter {
     return json + "]";
   }
 
-  std::string release_items(StepRef wait) {
+  std::string release_items(program::StepRef wait) {
     const auto stalls = std::ranges::equal_range(run_.outcome.processors[wait.processor].stalls,
-                                                 wait.step, {}, &Stall::step);
+                                                 wait.step, {}, &engine::Stall::step);
     if (stalls.empty()) return "";
     const auto [processor, step] = stalls.back().by.step;
     return fmt::format(",{},{},{}", processor,
@@ -201,13 +203,13 @@ class PipelineWriter {
       std::size_t depth;
       std::uint32_t zone;
     };
-    const std::vector<Step>& steps = run_.program.processors[index].steps;
-    const std::vector<StepTimes>& times = run_.outcome.processors[index].step_times;
+    const std::vector<program::Step>& steps = run_.program.processors[index].steps;
+    const std::vector<program::StepTimes>& times = run_.outcome.processors[index].step_times;
     std::vector<Visit> visits;
     std::vector<Cycle> open;
     for (std::size_t i = 0; i < times.size(); ++i) {
-      if (steps[i].is<ZoneBegin>()) open.push_back(times[i].entered);
-      const auto* end = steps[i].as<ZoneEnd>();
+      if (steps[i].is<program::ZoneBegin>()) open.push_back(times[i].entered);
+      const auto* end = steps[i].as<program::ZoneEnd>();
       if (end == nullptr || open.empty()) continue;
       if (is_in_view(open.back(), times[i].entered))
         visits.push_back({open.back(), times[i].entered, open.size() - 1, end->zone});
@@ -226,7 +228,7 @@ class PipelineWriter {
                        count - visits.size());
   }
 
-  void add_to_path(const Charge& charge) {
+  void add_to_path(const findings::Charge& charge) {
     const Cycle end = charge.start + charge.cycles;
     const auto found = path_.find(charge.processor);
     if (found == path_.end() || !is_in_view(charge.start, end)) return;
@@ -248,7 +250,7 @@ class PipelineWriter {
     return fmt::format("[{}]", fmt::join(items, ","));
   }
 
-  const Run& run_;
+  const run::Run& run_;
   const PipelineView& view_;
   Cycle column_cycles_;
   std::map<std::uint32_t, std::vector<PathPiece>> path_;  // By processor.
@@ -258,16 +260,16 @@ class PipelineWriter {
 
 }  // namespace
 
-std::vector<std::uint32_t> processors_of_interest(const Run& run) {
-  const std::vector<Processor>& processors = run.program.processors;
+std::vector<std::uint32_t> processors_of_interest(const run::Run& run) {
+  const std::vector<program::Processor>& processors = run.program.processors;
   std::vector<Cycle> path_cycles(processors.size());
-  for_each_charge(run,
-                  [&](const Charge& charge) { path_cycles[charge.processor] += charge.cycles; });
+  findings::for_each_charge(
+      run, [&](const findings::Charge& charge) { path_cycles[charge.processor] += charge.cycles; });
   const auto ranked_by = [&](const auto& figure_of) {
     std::vector<std::uint32_t> indices(processors.size());
     std::iota(indices.begin(), indices.end(), 0);
     std::erase_if(indices, [&](std::uint32_t index) {
-      const Processor& one = processors[index];
+      const program::Processor& one = processors[index];
       const Cycle end = std::max(run.outcome.processors[index].end, one.measured_end.value_or(0));
       return figure_of(index) < 0 || end == one.start;
     });
@@ -288,7 +290,7 @@ std::vector<std::uint32_t> processors_of_interest(const Run& run) {
   return {chosen.begin(), chosen.end()};
 }
 
-std::string pipeline_json(const Run& run, PipelineView view) {
+std::string pipeline_json(const run::Run& run, PipelineView view) {
   if (view.last == 0) view.last = last_cycle(run);
   if (view.first < 0 || view.last <= view.first || view.columns < 1)
     throw InputError(fmt::format("cycles {} to {} are no span of time", view.first, view.last));
@@ -299,4 +301,4 @@ std::string pipeline_json(const Run& run, PipelineView view) {
   return PipelineWriter(run, view).json();
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

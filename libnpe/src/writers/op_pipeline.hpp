@@ -6,7 +6,7 @@
 
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 
 struct PipelineView {
   std::vector<std::uint32_t> processors;
@@ -18,10 +18,10 @@ struct PipelineView {
 
 /// Those on the critical path and those that finish last, on silicon and in the simulation.
 /// One that does nothing is of no interest.
-std::vector<std::uint32_t> processors_of_interest(const Run& run);
+std::vector<std::uint32_t> processors_of_interest(const run::Run& run);
 
 /// What some processors do in a span of time, as JSON for the report page. Its size grows with
 /// the view's processors and columns only. Throws InputError if the op has no such view.
-std::string pipeline_json(const Run& run, PipelineView view);
+std::string pipeline_json(const run::Run& run, PipelineView view);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

@@ -7,7 +7,7 @@
 
 #include "support/fields.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 namespace {
 
 auto lists_of(OpResult& op) {
@@ -61,4 +61,4 @@ void unpack_lists(std::string_view packed, OpResult& op) {
   std::apply([&](auto&... list) { (walk(list, restore), ...); }, lists_of(op));
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

@@ -9,7 +9,7 @@
 #include "writers/results.hpp"
 #include "writers/text_sink.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 namespace {
 
 void write_text(std::string& out, std::string_view text) {
@@ -91,14 +91,14 @@ std::string result_document(const std::vector<std::string>& lines,
   return text += "}\n";
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers
 
 std::string npe::to_json(const Analysis& analysis, std::size_t most_links, int jobs) {
   std::vector<std::string> lines(analysis.ops.size());
   detail::run_parallel(lines.size(), {jobs}, [&](std::size_t i, const Control& /*own*/) {
     OpResult op = analysis.ops[i];
-    detail::keep_busiest_links(op, most_links);
-    lines[i] = detail::json_line(op);
+    detail::writers::keep_busiest_links(op, most_links);
+    lines[i] = detail::writers::json_line(op);
   });
-  return detail::result_document(lines, analysis.errors, analysis.unmodelled);
+  return detail::writers::result_document(lines, analysis.errors, analysis.unmodelled);
 }

@@ -7,7 +7,7 @@
 #include "npe/result.hpp"
 #include "support/fields.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 
 constexpr int kResultSchemaVersion = 1;
 
@@ -33,4 +33,4 @@ std::string result_document(const std::vector<std::string>& lines,
                             const std::vector<OpError>& errors,
                             const std::optional<std::vector<UnmodelledOp>>& unmodelled);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

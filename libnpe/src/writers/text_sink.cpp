@@ -6,7 +6,7 @@
 
 #include "npe/error.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 namespace {
 
 constexpr std::size_t kPlainBufferBytes = std::size_t{1} << 18U;
@@ -48,4 +48,4 @@ std::string json_string(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

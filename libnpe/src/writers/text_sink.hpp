@@ -9,7 +9,7 @@
 
 #include "support/files.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 
 /// Streams text into a file that appears only when it is complete, plain or as zstd.
 class TextSink {
@@ -39,4 +39,4 @@ class TextSink {
 /// `text` as a JSON string, quotes included.
 std::string json_string(std::string_view text);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

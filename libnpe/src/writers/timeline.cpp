@@ -13,7 +13,7 @@
 #include "writers/text_sink.hpp"
 #include "writers/timeline_zones.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 namespace {
 
 template <class Load>
@@ -23,7 +23,7 @@ double mean_of(const std::vector<Load>& nocs, double Load::* field) {
   return sum / static_cast<double>(nocs.size());
 }
 
-using Legs = std::span<const TransferRecord>;
+using Legs = std::span<const engine::TransferRecord>;
 
 struct Piece {
   std::int64_t first_step = 0;
@@ -34,14 +34,14 @@ struct Piece {
 
 class TimelineWriter {
  public:
-  TimelineWriter(const Run& run, const TimelineOptions& options, Cycle step_cycles)
+  TimelineWriter(const run::Run& run, const TimelineOptions& options, Cycle step_cycles)
       : run_(run),
         device_(run.device()),
         records_(run.outcome),
         options_(options),
         step_cycles_(step_cycles),
         link_text_(run.outcome.links.size()) {
-    add_statistics(run, result_);
+    run::add_statistics(run, result_);
     for (const auto& links : run.outcome.flow_links) flow_text_.push_back(describe_flow(links));
   }
 
@@ -57,14 +57,14 @@ class TimelineWriter {
     out.put(",\n\"noc_transfers\":[");
     for (std::size_t id = 0; id < records_.transfers.size(); ++id) {
       const Legs legs = records_.transfers[id];
-      const Cycle end = std::ranges::max(legs, {}, &TransferRecord::data_end).data_end;
+      const Cycle end = std::ranges::max(legs, {}, &engine::TransferRecord::data_end).data_end;
       if (legs.front().data_start >= last || end <= first) continue;
       control.report();
       out.next_item();
       write_transfer(out, id, end);
     }
     out.put("],\n\"timestep_data\":[");
-    LoadOverTime loads(run_, step_cycles_);
+    run::LoadOverTime loads(run_, step_cycles_);
     for (std::int64_t step = piece.first_step; step < piece.end_step; ++step) {
       control.report();
       loads.move_to(step);
@@ -83,31 +83,33 @@ class TimelineWriter {
   };
 
   // The viewer's coordinates are chip, row, column.
-  std::string place(TileId tile) const {
+  std::string place(device::TileId tile) const {
     const Coord at = device_.coord(tile);
     return options_.legacy ? fmt::format("{},{}", at.y, at.x)
                            : fmt::format("{},{},{}", run_.chip_of(tile), at.y, at.x);
   }
 
   // The link's row without its closing bracket, so that a value can follow.
-  const std::string& link_text(LinkId link) {
+  const std::string& link_text(device::LinkId link) {
     constexpr std::array kPorts{"IN", "OUT", "EAST", "SOUTH", "WEST", "NORTH"};
     std::string& text = link_text_[link];
     if (text.empty()) {
-      text = fmt::format(R"([{},"NOC{}_{}")", place(tile_of(link)), index_of(noc_of(link)),
-                         kPorts[static_cast<std::size_t>(port_of(link))]);
+      text = fmt::format(R"([{},"NOC{}_{}")", place(device::tile_of(link)),
+                         device::index_of(device::noc_of(link)),
+                         kPorts[static_cast<std::size_t>(device::port_of(link))]);
     }
     return text;
   }
 
-  FlowText describe_flow(const std::vector<LinkId>& links) {
+  FlowText describe_flow(const std::vector<device::LinkId>& links) {
     std::vector<std::string> destinations;
     std::vector<std::string_view> rows;
-    for (const LinkId link : links) {
+    for (const device::LinkId link : links) {
       rows.emplace_back(link_text(link));
-      if (port_of(link) == Port::out) destinations.push_back(place(tile_of(link)));
+      if (device::port_of(link) == device::Port::out)
+        destinations.push_back(place(device::tile_of(link)));
     }
-    return {fmt::format("[{}]", place(tile_of(links.front()))),
+    return {fmt::format("[{}]", place(device::tile_of(links.front()))),
             fmt::format("[{}]", fmt::join(destinations, "],[")),
             fmt::format("[{}]]", fmt::join(rows, "],"))};
   }
@@ -115,9 +117,9 @@ class TimelineWriter {
   void write_header(TextSink& out, const Piece& piece) const {
     const auto& nocs = result_.nocs;
     const auto mean = [&](double NocUsage::* field) { return mean_of(nocs, field); };
-    const OfferedLoad busiest =
-        std::ranges::max(offered_loads(run_, step_cycles_), {},
-                         [](const OfferedLoad& chip) { return chip.link_demand.peak_pct; });
+    const run::OfferedLoad busiest =
+        std::ranges::max(run::offered_loads(run_, step_cycles_), {},
+                         [](const run::OfferedLoad& chip) { return chip.link_demand.peak_pct; });
     out.print(
         R"({{"common_info":{{"device_name":{0},"mesh_device":{0},"congestion_model_name":"{1}",)"
         R"("cycles_per_timestep":{2},"num_rows":{3},"num_cols":{4},"link_demand_unit":"{5}",)",
@@ -146,7 +148,7 @@ class TimelineWriter {
     if (device_.arch != "wormhole_b0" && device_.arch != "blackhole") write_floor_plan(out);
   }
 
-  static void write_noc(TextSink& out, std::size_t noc, const LinkLoad& mean, double highest) {
+  static void write_noc(TextSink& out, std::size_t noc, const run::LinkLoad& mean, double highest) {
     out.next_item();
     out.print(
         R"("NOC{}":{{"avg_link_demand":{:.4g},"avg_link_util":{:.4g},"max_link_demand":{:.4g}}})",
@@ -186,8 +188,8 @@ class TimelineWriter {
       out.put("]");
     };
     std::vector<Coord> workers;
-    for (TileId tile = 0; tile < device_.tile_count(); ++tile) {
-      if (device_.tiles[tile] == TileKind::worker) workers.push_back(device_.coord(tile));
+    for (device::TileId tile = 0; tile < device_.tile_count(); ++tile) {
+      if (device_.tiles[tile] == device::TileKind::worker) workers.push_back(device_.coord(tile));
     }
     out.print(R"(,"soc_descriptor":{{"grid":{{"x_size":{},"y_size":{}}},"functional_workers":)",
               device_.width, device_.height);
@@ -195,27 +197,27 @@ class TimelineWriter {
     out.put(R"(,"eth":)");
     write_tiles(device_.ethernet_channels);
     out.put(R"(,"dram":[)");
-    for (const DramChannel& channel : device_.dram_channels) {
+    for (const device::DramChannel& channel : device_.dram_channels) {
       out.next_item();
       write_tiles(channel.tiles);
     }
     out.put("]}");
   }
 
-  void write_rate_and_noc(TextSink& out, const TransferRecord& leg) const {
+  void write_rate_and_noc(TextSink& out, const engine::TransferRecord& leg) const {
     out.print(R"("noc_type":"NOC{}","injection_rate":{:.3g})",
-              index_of(noc_of(run_.outcome.flow_links[leg.flow].front())),
+              device::index_of(device::noc_of(run_.outcome.flow_links[leg.flow].front())),
               static_cast<double>(leg.bytes) /
                   static_cast<double>(std::max<Cycle>(1, leg.idle_stream_cycles)));
   }
 
   void write_transfer(TextSink& out, std::size_t id, Cycle end) const {
     const Legs legs = records_.transfers[id];
-    const TransferRecord& first = legs.front();
-    const Transfer& step = run_.transfer_of(first);
+    const engine::TransferRecord& first = legs.front();
+    const program::Transfer& step = run_.transfer_of(first);
     out.print("\n{{\"id\":{},\"src\":{},\"dst\":[", id, flow_text_[first.flow].source);
-    for (const TransferRecord& leg : legs) {
-      if (leg.leg != kNone && !run_.program.route(step)[leg.leg].delivers) continue;
+    for (const engine::TransferRecord& leg : legs) {
+      if (leg.leg != program::kNone && !run_.program.route(step)[leg.leg].delivers) continue;
       out.next_item();
       out.put(flow_text_[leg.flow].destinations);
     }
@@ -227,12 +229,12 @@ class TimelineWriter {
     }
     out.print(R"("fabric_event_type":{},"zones":{},"route":[)", step.kind == TransferKind::send,
               std::prev(zone_paths_[first.step.processor].upper_bound(first.step.step))->second);
-    for (const TransferRecord& leg : legs) {
+    for (const engine::TransferRecord& leg : legs) {
       const FlowText& flow = flow_text_[leg.flow];
       out.next_item();
       out.print(
           R"({{"device_id":{},"src":{},"dst":[{}],"start_cycle":{},"end_cycle":{},"links":{},)",
-          run_.chip_of(tile_of(run_.outcome.flow_links[leg.flow].front())), flow.source,
+          run_.chip_of(device::tile_of(run_.outcome.flow_links[leg.flow].front())), flow.source,
           flow.destinations, leg.data_start, leg.data_end, flow.links);
       write_rate_and_noc(out, leg);
       out.put("}");
@@ -241,7 +243,7 @@ class TimelineWriter {
   }
 
   // A timeline is mostly these rows, so they avoid the general formatter.
-  void write_demand_row(TextSink& out, LinkId link, double demand_pct) {
+  void write_demand_row(TextSink& out, device::LinkId link, double demand_pct) {
     const double scale = options_.demand_in_bytes ? device_.constants.flit_bytes / 10 : 1;
     const std::int64_t value = std::max<std::int64_t>(1, std::llround(demand_pct * scale));
     out.next_item();
@@ -253,7 +255,7 @@ class TimelineWriter {
     out.put("]");
   }
 
-  void write_step(TextSink& out, std::int64_t step, const LoadOverTime& loads) {
+  void write_step(TextSink& out, std::int64_t step, const run::LoadOverTime& loads) {
     active_.clear();
     for (const std::uint32_t record : loads.active_records())
       active_.push_back(records_.transfer_of_record[record]);
@@ -262,23 +264,24 @@ class TimelineWriter {
     out.print("\n{{\"start_cycle\":{},\"end_cycle\":{},\"active_transfers\":[{}],\"link_demand\":[",
               step * step_cycles_, (step + 1) * step_cycles_, fmt::join(active_, ","));
 
-    const double links = links_per_noc(device_) * static_cast<double>(run_.program.chips.size());
-    std::vector<LinkLoad> means(device_.noc_count);
-    std::array<double, kMostNocs> highest{};
-    for (const LinkId link : loads.loaded_links()) {
-      const LinkLoad& load = loads.load(link);
+    const double links =
+        device::links_per_noc(device_) * static_cast<double>(run_.program.chips.size());
+    std::vector<run::LinkLoad> means(device_.noc_count);
+    std::array<double, device::kMostNocs> highest{};
+    for (const device::LinkId link : loads.loaded_links()) {
+      const run::LinkLoad& load = loads.load(link);
       write_demand_row(out, link, load.demand_pct);
-      if (is_niu(link)) continue;
-      const std::size_t noc = index_of(noc_of(link));
+      if (device::is_niu(link)) continue;
+      const std::size_t noc = device::index_of(device::noc_of(link));
       means[noc].demand_pct += load.demand_pct / links;
       means[noc].util_pct += load.util_pct / links;
       means[noc].multicast_util_pct += load.multicast_util_pct / links;
       highest[noc] = std::max(highest[noc], load.demand_pct);
     }
-    const auto mean = [&](double LinkLoad::* field) { return mean_of(means, field); };
+    const auto mean = [&](double run::LinkLoad::* field) { return mean_of(means, field); };
     out.print(R"(],"avg_link_demand":{:.4g},"avg_link_util":{:.4g},"mcast_write_link_util":{:.4g})",
-              mean(&LinkLoad::demand_pct), mean(&LinkLoad::util_pct),
-              mean(&LinkLoad::multicast_util_pct));
+              mean(&run::LinkLoad::demand_pct), mean(&run::LinkLoad::util_pct),
+              mean(&run::LinkLoad::multicast_util_pct));
     if (options_.legacy) return out.put("}");
     out.put(R"(,"noc":{)");
     for (std::size_t noc = 0; noc < means.size(); ++noc)
@@ -286,10 +289,10 @@ class TimelineWriter {
     out.put("}}");
   }
 
-  const Run& run_;
-  const Device& device_;
+  const run::Run& run_;
+  const device::Device& device_;
   OpResult result_;
-  RecordsByTransfer records_;
+  run::RecordsByTransfer records_;
   const TimelineOptions& options_;
   Cycle step_cycles_;
   std::vector<std::string> link_text_;
@@ -307,7 +310,7 @@ std::filesystem::path piece_file(const std::filesystem::path& file, std::int64_t
 
 }  // namespace
 
-void write_timeline(const std::filesystem::path& file, const Run& run,
+void write_timeline(const std::filesystem::path& file, const run::Run& run,
                     const TimelineOptions& options, const Control& control) {
   if (options.legacy && run.program.chips.size() > 1) {
     throw InputError("the legacy timeline format holds only one chip");
@@ -330,4 +333,4 @@ void write_timeline(const std::filesystem::path& file, const Run& run,
   }
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

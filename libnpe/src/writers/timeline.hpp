@@ -8,10 +8,10 @@
 #include "npe/pipeline.hpp"
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 
 /// Writes a ttnn-visualizer timeline. The outcome needs details, and the program must be unrolled.
-void write_timeline(const std::filesystem::path& file, const Run& run,
+void write_timeline(const std::filesystem::path& file, const run::Run& run,
                     const TimelineOptions& options, const Control& control);
 
 /// tt-npe's name for an op's timeline, with characters that are unsafe in a file name replaced.
@@ -25,4 +25,4 @@ struct ManifestEntry {
 
 void write_manifest(const std::filesystem::path& folder, const std::vector<ManifestEntry>& entries);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

@@ -1,6 +1,6 @@
 #include "writers/timeline_zones.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 namespace {
 
 struct OpenZone {
@@ -8,16 +8,16 @@ struct OpenZone {
   bool shown = false;
 };
 
-void write_processor(TextSink& out, const Run& run, std::size_t index, Cycle first, Cycle last,
+void write_processor(TextSink& out, const run::Run& run, std::size_t index, Cycle first, Cycle last,
                      std::map<std::uint32_t, std::string>& paths) {
-  const std::vector<Step>& steps = run.program.processors[index].steps;
+  const std::vector<program::Step>& steps = run.program.processors[index].steps;
   std::map<std::uint32_t, int> visits;
   std::vector<OpenZone> open{{"", false}};
   paths[0] = json_string("");
   for (std::uint32_t i = 0; i < steps.size(); ++i) {
-    const Step& step = steps[i];
+    const program::Step& step = steps[i];
     const Cycle time = run.outcome.processors[index].step_times[i].entered;
-    if (const auto* begin = step.as<ZoneBegin>()) {
+    if (const auto* begin = step.as<program::ZoneBegin>()) {
       const std::string id =
           fmt::format("{}[{}]", run.program.zones[begin->zone].name, visits[begin->zone]++);
       open.push_back(
@@ -26,7 +26,7 @@ void write_processor(TextSink& out, const Run& run, std::size_t index, Cycle fir
         out.next_item();
         out.print(R"({{"id":{},"start":{},"zones":[)", json_string(id), time);
       }
-    } else if (step.is<ZoneEnd>()) {
+    } else if (step.is<program::ZoneEnd>()) {
       if (open.back().shown) out.print(R"(],"end":{}}})", time);
       open.pop_back();
     } else {
@@ -38,10 +38,10 @@ void write_processor(TextSink& out, const Run& run, std::size_t index, Cycle fir
 
 }  // namespace
 
-ZonePaths write_zones(TextSink& out, const Run& run, Cycle first, Cycle last) {
+ZonePaths write_zones(TextSink& out, const run::Run& run, Cycle first, Cycle last) {
   ZonePaths paths(run.program.processors.size());
   for (std::size_t i = 0; i < paths.size(); ++i) {
-    const Processor& processor = run.program.processors[i];
+    const program::Processor& processor = run.program.processors[i];
     const Coord at = run.device().coord(processor.tile);
     out.next_item();
     out.print(R"({{"core":[{},{},{}],"proc":{},"zones":[)", run.chip_of(processor.tile), at.y, at.x,
@@ -52,4 +52,4 @@ ZonePaths write_zones(TextSink& out, const Run& run, Cycle first, Cycle last) {
   return paths;
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

@@ -12,24 +12,27 @@
 #include "writers/names.hpp"
 #include "writers/text_sink.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
+
+using program::Transfer;
+
 namespace {
 
 constexpr std::int64_t kMaxOpId = (1 << 21) - 1;
 
-int channel_at(const Device& device, TileId tile) {
+int channel_at(const device::Device& device, device::TileId tile) {
   const auto& channels = device.ethernet_channels;
   return static_cast<int>(std::ranges::find(channels, device.coord(tile)) - channels.begin());
 }
 
 // A barrier that leaves transfers under way needs transaction ids. These steps take a new one.
-std::set<std::size_t> find_group_starts(const Processor& processor) {
-  std::map<std::pair<CommandBuffer, Noc>, std::vector<std::size_t>> transfers;
+std::set<std::size_t> find_group_starts(const program::Processor& processor) {
+  std::map<std::pair<program::CommandBuffer, Noc>, std::vector<std::size_t>> transfers;
   std::set<std::size_t> starts;
   for (std::size_t i = 0; i < processor.steps.size(); ++i) {
     if (const auto* transfer = processor.steps[i].as<Transfer>())
       transfers[{transfer->buffer(), transfer->noc}].push_back(i);
-    const auto* barrier = processor.steps[i].as<Barrier>();
+    const auto* barrier = processor.steps[i].as<program::Barrier>();
     if (barrier == nullptr || barrier->skips_latest == 0) continue;
     const std::vector<std::size_t>& issued = transfers[{barrier->buffer(), barrier->noc}];
     if (barrier->skips_latest <= std::ssize(issued))
@@ -40,7 +43,7 @@ std::set<std::size_t> find_group_starts(const Processor& processor) {
 
 class ProcessorWriter {
  public:
-  ProcessorWriter(TextSink& out, const Run& run, std::size_t index, Dialect dialect,
+  ProcessorWriter(TextSink& out, const run::Run& run, std::size_t index, Dialect dialect,
                   std::string op_fields)
       : out_(out),
         run_(run),
@@ -57,9 +60,9 @@ class ProcessorWriter {
     // A program that came from a trace has the zone among its own.
     const bool has_kernel_zone =
         (processor_.name == "BRISC" || processor_.name == "NCRISC") &&
-        std::ranges::none_of(processor_.steps, [&](const Step& step) {
-          return step.is<ZoneBegin>() &&
-                 run_.program.zones[step.as<ZoneBegin>()->zone].name.ends_with("-KERNEL");
+        std::ranges::none_of(processor_.steps, [&](const program::Step& step) {
+          return step.is<program::ZoneBegin>() &&
+                 run_.program.zones[step.as<program::ZoneBegin>()->zone].name.ends_with("-KERNEL");
         });
     const std::set<std::size_t> group_starts = find_group_starts(processor_);
     if (has_kernel_zone) zone(processor_.start, processor_.name + "-KERNEL", "ZONE_START");
@@ -75,31 +78,31 @@ class ProcessorWriter {
   }
 
  private:
-  void write(const Step& step, StepTimes times) {
+  void write(const program::Step& step, program::StepTimes times) {
     if (const auto* transfer = step.as<Transfer>()) {
       if (is_complete_ || !transfer->atomic)
         call(times.entered, event_type_of(*transfer), transfer->noc, transfer);
-    } else if (const auto* barrier = step.as<Barrier>()) {
+    } else if (const auto* barrier = step.as<program::Barrier>()) {
       if (is_complete_) write_barrier(*barrier, times);
-    } else if (step.is<SemaphoreWait>()) {
+    } else if (step.is<program::SemaphoreWait>()) {
       if (is_complete_) call(times.entered, "SEMAPHORE_WAIT", Noc::noc0);
-    } else if (step.is<ProfilerFlush>()) {
+    } else if (step.is<program::ProfilerFlush>()) {
       zone(times.entered, "PROFILER-NOC-QUICK-PUSH", "ZONE_START");
       zone(times.left, "PROFILER-NOC-QUICK-PUSH", "ZONE_END");
-    } else if (const auto* begin = step.as<ZoneBegin>()) {
+    } else if (const auto* begin = step.as<program::ZoneBegin>()) {
       zone(times.entered, run_.program.zones[begin->zone].name, "ZONE_START");
-    } else if (const auto* end = step.as<ZoneEnd>()) {
+    } else if (const auto* end = step.as<program::ZoneEnd>()) {
       zone(times.entered, run_.program.zones[end->zone].name, "ZONE_END");
     }
   }
 
-  void write_barrier(const Barrier& barrier, StepTimes times) {
-    if (barrier.awaited == Awaited::atomics)
+  void write_barrier(const program::Barrier& barrier, program::StepTimes times) {
+    if (barrier.awaited == program::Awaited::atomics)
       return call(times.entered, "ATOMIC_BARRIER", barrier.noc);
-    if (barrier.awaited == Awaited::departures)
+    if (barrier.awaited == program::Awaited::departures)
       return call(times.entered, barrier.skips_latest > 0 ? "WRITE_FLUSH_WITH_TRID" : "WRITE_FLUSH",
                   barrier.noc);
-    const std::string kind = barrier.awaited == Awaited::reads ? "READ" : "WRITE";
+    const std::string kind = barrier.awaited == program::Awaited::reads ? "READ" : "WRITE";
     if (barrier.skips_latest > 0)
       return call(times.entered, kind + "_BARRIER_WITH_TRID", barrier.noc);
     call(times.entered, kind + "_BARRIER_START", barrier.noc);
@@ -107,9 +110,9 @@ class ProcessorWriter {
   }
 
   std::string target_fields(const Transfer& step) const {
-    const Device& device = run_.device();
+    const device::Device& device = run_.device();
     if (step.kind == TransferKind::multicast) {
-      const Rectangle& area = run_.program.rectangle(step);
+      const program::Rectangle& area = run_.program.rectangle(step);
       if (!is_complete_ && step.only_signals())
         return fmt::format(R"(,"dx":{},"dy":{})", area.first.x, area.first.y);
       return fmt::format(
@@ -120,7 +123,7 @@ class ProcessorWriter {
       return fmt::format(R"(,"dx":{},"dy":{})", device.coord(step.tile()).x,
                          device.coord(step.tile()).y);
     }
-    const std::vector<Leg>& legs = run_.program.route(step);
+    const std::vector<program::Leg>& legs = run_.program.route(step);
     const Coord to = device.coord(legs.back().to);
     return fmt::format(
         R"(,"fabric_send":{{"eth_chan":{},{}}},"dst":[{{"dx":{},"dy":{},"noc":"NOC_1","num_bytes":{}}}])",
@@ -128,16 +131,16 @@ class ProcessorWriter {
   }
 
   // In the 2D fabric's counts, a turning chip is among the horizontal hops.
-  std::string hop_fields(const std::vector<Leg>& legs) const {
+  std::string hop_fields(const std::vector<program::Leg>& legs) const {
     if (run_.program.fabric_mode().dimensions < 2) {
       return fmt::format(R"("start_distance":{},"range":1)",
-                         std::ranges::max(legs, {}, &Leg::crossing).crossing);
+                         std::ranges::max(legs, {}, &program::Leg::crossing).crossing);
     }
     const auto& positions = run_.program.system.fabric->positions();
     int vertical = 0;
     int east = 0;
     int west = 0;
-    for (const Leg& leg : legs) {
+    for (const program::Leg& leg : legs) {
       if (leg.crossing == 0) continue;
       const int step =
           positions.at(run_.chip_of(leg.to)).x - positions.at(run_.chip_of(leg.from)).x;
@@ -155,7 +158,7 @@ class ProcessorWriter {
   std::int64_t recorded_bytes(const Transfer& transfer) const {
     constexpr std::int64_t kChunkBytes = 32;
     if (is_complete_) return transfer.bytes;
-    return std::min<std::int64_t>(kSizeCap,
+    return std::min<std::int64_t>(trace::kSizeCap,
                                   (transfer.bytes + kChunkBytes - 1) / kChunkBytes * kChunkBytes);
   }
 
@@ -164,7 +167,7 @@ class ProcessorWriter {
     out_.print(
         "\n{{{},\"timestamp\":{},\"type\":\"{}\",\"noc\":\"NOC_{}\",\"vc\":{},\"num_bytes\":{}{}{}}"
         "}",
-        common_, kFirstTimestamp + time, type, index_of(noc), transfer ? transfer->vc : -1,
+        common_, kFirstTimestamp + time, type, device::index_of(noc), transfer ? transfer->vc : -1,
         transfer ? recorded_bytes(*transfer) : 0,
         is_complete_ && transfer && transfer->posted ? ",\"posted\":true" : "",
         transfer ? target_fields(*transfer) : "");
@@ -177,17 +180,17 @@ class ProcessorWriter {
   }
 
   TextSink& out_;
-  const Run& run_;
-  const Processor& processor_;
-  const ProcessorOutcome& outcome_;
+  const run::Run& run_;
+  const program::Processor& processor_;
+  const engine::ProcessorOutcome& outcome_;
   bool is_complete_;
   std::string common_;
 };
 
-void write_routing_planes(TextSink& out, const Device& device) {
+void write_routing_planes(TextSink& out, const device::Device& device) {
   constexpr std::string_view kDirections = "NESW";
-  std::map<int, std::map<int, std::vector<PlanePort>>> ports;
-  for (const PlanePort& port : mesh_ports(device.mesh))
+  std::map<int, std::map<int, std::vector<device::PlanePort>>> ports;
+  for (const device::PlanePort& port : device::mesh_ports(device.mesh))
     ports[port.chip][port.plane].push_back(port);
   for (const auto& [chip, planes] : ports) {
     out.next_item();
@@ -195,7 +198,7 @@ void write_routing_planes(TextSink& out, const Device& device) {
     for (const auto& [plane, plane_ports] : planes) {
       out.next_item();
       out.print(R"({{"routing_plane_id":{},"ethernet_channels":{{)", plane);
-      for (const PlanePort& port : plane_ports) {
+      for (const device::PlanePort& port : plane_ports) {
         out.next_item();
         out.print(R"("{}":{})", kDirections[static_cast<std::size_t>(port.direction)],
                   port.channel);
@@ -206,8 +209,8 @@ void write_routing_planes(TextSink& out, const Device& device) {
   }
 }
 
-std::string fabric_config_of(const Program& program) {
-  const ChipMesh& mesh = program.device().mesh;
+std::string fabric_config_of(const program::Program& program) {
+  const device::ChipMesh& mesh = program.device().mesh;
   const bool wraps_x = mesh.wraps && mesh.columns > 2;
   const bool wraps_y = mesh.wraps && mesh.rows > 2;
   if (mesh.links == 0) return "DISABLED";
@@ -217,9 +220,9 @@ std::string fabric_config_of(const Program& program) {
                      wraps_y ? "Y" : "");
 }
 
-void write_topology(const std::filesystem::path& file, const Program& program) {
-  const Device& device = program.device();
-  const ChipMesh& mesh = device.mesh;
+void write_topology(const std::filesystem::path& file, const program::Program& program) {
+  const device::Device& device = program.device();
+  const device::ChipMesh& mesh = device.mesh;
   TextSink out(file, false);
   out.print(R"({{"cluster_type":{},"mesh_shapes":[{{"mesh_id":0,"shape":[{},{}]}}],)",
             json_string(device.name), mesh.rows, mesh.columns);
@@ -242,16 +245,16 @@ void write_topology(const std::filesystem::path& file, const Program& program) {
 
 // The profiler has no record for on-chip data that also signals, so the signal becomes a call of
 // its own, as in a real kernel.
-void separate_signals(Processor& processor) {
-  for (Step step : std::exchange(processor.steps, {})) {
+void separate_signals(program::Processor& processor) {
+  for (program::Step step : std::exchange(processor.steps, {})) {
     auto* transfer = step.as<Transfer>();
     if (transfer && transfer->kind != TransferKind::send && transfer->signals() &&
         !transfer->only_signals()) {
       Transfer& data = *processor.steps.emplace_back(step).as<Transfer>();
-      data.semaphore = kNone;
+      data.semaphore = program::kNone;
       data.linked = data.kind == TransferKind::multicast;
       step.compute_cycles = 0;
-      transfer->bytes = kSignalBytes;
+      transfer->bytes = program::kSignalBytes;
     }
     processor.steps.push_back(step);
   }
@@ -259,17 +262,18 @@ void separate_signals(Processor& processor) {
 
 }  // namespace
 
-void write_trace(const std::filesystem::path& folder, Program program, const std::string& op_name,
-                 std::int64_t op_id, Dialect dialect, const Control& control) {
+void write_trace(const std::filesystem::path& folder, program::Program program,
+                 const std::string& op_name, std::int64_t op_id, Dialect dialect,
+                 const Control& control) {
   if (op_id < 1 || op_id > kMaxOpId)
     throw InputError(fmt::format("an op id is from 1 to {}", kMaxOpId));
   if (op_name.find('/') != std::string::npos)
     throw InputError("an op name in a file name cannot hold '/'");
-  unroll(program);
+  program::unroll(program);
   std::ranges::for_each(program.processors, separate_signals);
-  const Outcome outcome =
-      simulate(program, {.keep_details = true, .on_progress = progress_of(program, control)});
-  const Run run{program, outcome};
+  const engine::Outcome outcome = engine::simulate(
+      program, {.keep_details = true, .on_progress = engine::progress_of(program, control)});
+  const run::Run run{program, outcome};
   make_folder(folder);
   std::map<int, std::vector<std::size_t>> processors_on;
   for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
@@ -293,4 +297,4 @@ void write_trace(const std::filesystem::path& folder, Program program, const std
   write_file(folder / "sync_device_info.csv", "device id,device_frequency_ratio,device_shift\n");
 }
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers

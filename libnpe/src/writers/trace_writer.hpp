@@ -7,11 +7,12 @@
 #include "npe/pipeline.hpp"
 #include "run/run.hpp"
 
-namespace npe::detail {
+namespace npe::detail::writers {
 
 /// Simulates a program, and writes one trace per chip, and the side files. Like the profiler it
 /// leaves out queues.
-void write_trace(const std::filesystem::path& folder, Program program, const std::string& op_name,
-                 std::int64_t op_id, Dialect dialect, const Control& control);
+void write_trace(const std::filesystem::path& folder, program::Program program,
+                 const std::string& op_name, std::int64_t op_id, Dialect dialect,
+                 const Control& control);
 
-}  // namespace npe::detail
+}  // namespace npe::detail::writers
