@@ -75,7 +75,8 @@ def page(browser, servers):
     yield tab
     is_hacked = tab.evaluate("window.hacked")
     context.close()
-    assert [error for error in errors if "net::ERR_" not in error] == []
+    # Chromium logs each request that is refused or lost, though the page handles it.
+    assert [error for error in errors if not re.search(r"net::ERR_|status of 4\d\d", error)] == []
     assert {urlsplit(url).hostname for url in requests} <= {None, "127.0.0.1"}
     assert is_hacked is None
 
@@ -84,13 +85,13 @@ def page(browser, servers):
 def view(page, servers):
     """Serves a path, and opens the page with a state."""
 
-    def start(path, **state):
+    def start(path, *, port=0, tab=page, **state):
         explorer = Explorer({"model": "fast"}, [])
-        server = make_server(Workspace(path), explorer, 0)
+        server, address = make_server(Workspace(path), explorer, port)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         servers.callback(explorer.jobs.close)
         servers.callback(server.shutdown)
-        page.goto(f"http://127.0.0.1:{server.port}/#{urlencode(state)}")
+        tab.goto(f"{address}#{urlencode(state)}")
         return server
 
     return start
@@ -197,6 +198,28 @@ def test_the_mailed_page(cli, page, runs, tmp_path):
 
     page.locator("#plan tbody tr").first.click()
     expect(page.locator("#gain")).to_contain_text("cycles.")
+
+
+def test_the_token_leaves_the_address_and_a_tab_follows_a_restart(page, view, runs):
+    server = view(runs, run="second")
+    expect(page.locator("#op h2")).to_have_text("Read #2")
+    link = f"http://127.0.0.1:{server.port}/#run=second"
+    expect(page).to_have_url(link)
+    with page.context.browser.new_context() as stranger:
+        assert stranger.new_page().goto(link).status == 403
+        view(runs, tab=page.context.new_page())  # Another port's token does not displace it.
+        page.reload()
+        expect(page.locator("#op h2")).to_have_text("Read #2")
+
+        server.shutdown()
+        server.server_close()
+        view(runs, port=server.port, tab=stranger.new_page())
+        expect(page.locator("#status")).to_contain_text("The server has another token now")
+        token = stranger.pages[-1].evaluate("localStorage.token")
+    page.context.new_page().goto(f"http://127.0.0.1:{server.port}/?token={token}")
+    expect(page.locator("#status")).to_be_empty()
+    expect(page.locator("#op h2")).to_have_text("Read #2")
+    expect(page).to_have_url(link)
 
 
 def test_a_link_keeps_its_op_when_traces_and_runs_come_and_go(page, view, runs):

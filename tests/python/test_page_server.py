@@ -3,6 +3,8 @@
 import contextlib
 import http.client
 import json
+import re
+import socket
 import subprocess
 import sys
 import threading
@@ -13,12 +15,15 @@ import npe
 import pytest
 from helpers import dram_readers, grid, reader, save
 from npe_report import jobs
+from npe_report.explorer import Explorer
+from npe_report.server import make_app
+from npe_report.workspace import Workspace
 
 
 @contextlib.contextmanager
-def served(path, *flags):
+def served(path, *flags, stderr=None):
     command = [Path(sys.executable).parent / "npe", "view", path, "--port", "0", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True) as process:
         try:
             yield process.stdout.readline().strip()
         finally:
@@ -39,7 +44,11 @@ def server(workspace):
         yield address
 
 
-def fetch(server, path, body=None, **headers):
+def token_of(server):
+    return urlsplit(server).query.removeprefix("token=")
+
+
+def send(server, path, body=None, **headers):
     connection = http.client.HTTPConnection(urlsplit(server).netloc)
     headers = {"Content_Type": "application/json"} | headers
     connection.request(
@@ -48,7 +57,11 @@ def fetch(server, path, body=None, **headers):
         None if body is None else json.dumps(body),
         {name.replace("_", "-"): value for name, value in headers.items()},
     )
-    response = connection.getresponse()
+    return connection.getresponse()
+
+
+def fetch(server, path, body=None, **headers):
+    response = send(server, path, body, Authorization=f"Bearer {token_of(server)}", **headers)
     return response.status, response.read().decode()
 
 
@@ -62,6 +75,55 @@ def ask(server, kind, **question):
     while "job" in (reply := get(server, f"/ask/{kind}", question)):
         pass
     return reply
+
+
+def test_every_route_refuses_a_request_without_the_token(workspace):
+    app = make_app(Workspace(workspace), Explorer({"model": "fast"}, []), "secret")
+    routes = [
+        (method, re.sub(r"<.*?>", "0", rule.rule))
+        for rule in app.url_map.iter_rules()
+        for method in rule.methods
+    ]
+    assert {("GET", "/"), ("POST", "/api/runs/0/ops/0/whatif")} < set(routes)
+    for method, path in [*routes, ("GET", "/unknown")]:
+        for wrong in ("", "secre", "secrets", "sécret"):
+            for shown in (
+                {},
+                {"query_string": {"token": wrong}},
+                {"headers": {"Authorization": f"Bearer {wrong}"}},
+            ):
+                response = app.test_client().open(path, method=method, **shown)
+                assert response.status_code == 403
+                assert "Set-Cookie" not in response.headers
+
+
+def test_the_token_comes_in_the_query_or_a_header_and_the_cookie_opens_only_the_page(server):
+    token = token_of(server)
+    assert send(server, f"/api/runs?token={token}").status == 200
+    for scheme in ("Bearer", "token"):
+        assert send(server, "/api/runs", Authorization=f"{scheme} {token}").status == 200
+    opened = send(server, f"/?token={token}")
+    assert opened.headers["Referrer-Policy"] == "no-referrer"
+    assert token not in opened.read().decode() + str(opened.headers)
+    cookie, *attributes = opened.headers["Set-Cookie"].split("; ")
+    assert cookie.startswith(f"npe-view-{urlsplit(server).port}=")
+    assert {"HttpOnly", "SameSite=Lax"} < set(attributes)
+    assert send(server, "/", Cookie=cookie).status == 200
+    assert send(server, "/", Cookie=cookie[:-1]).status == 403
+    assert send(server, "/api/runs", Cookie=cookie).status == 403
+    assert send(server, f"/api/runs?token={cookie.split('=')[1]}").status == 403
+
+
+def test_each_start_has_its_own_token_which_is_never_logged(server, workspace, tmp_path):
+    with (tmp_path / "log").open("w") as log, served(workspace, stderr=log) as other:
+        token = token_of(other)
+        assert send(server, f"/api/runs?token={token}").status == 403
+        assert send(other, f"/api/runs/9?token={token}").status == 404
+        with socket.create_connection(("127.0.0.1", urlsplit(other).port)) as connection:
+            connection.sendall(f"GET /two words?token={token} HTTP/1.1\r\n\r\n".encode())
+            assert b"400" in connection.recv(4096)
+    assert len(token) == 48
+    assert token not in (tmp_path / "log").read_text()
 
 
 def test_the_server_answers_only_its_own_host_and_workspace(server, workspace, tmp_path):

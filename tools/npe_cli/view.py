@@ -12,6 +12,7 @@ EXAMPLES = """
   npe view ops_perf_results.csv --device P150
   npe view ~/runs --port 8080
 
+It answers only those who have the token in the address that it prints.
 It listens on this machine only. From another, first: ssh -L 8080:localhost:8080 HOST"""
 USUAL_PORT = 8765
 
@@ -46,9 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
     files = [arguments.device, arguments.ops_csv, arguments.kernel_costs]
     workspace = Workspace(arguments.path, [file for file in files if file])
     explorer = Explorer(analyze.input_options(arguments), analyze.reading_flags(arguments))
-    server = make_server(workspace, explorer, arguments.port)
-    print(f"http://127.0.0.1:{server.port}/", flush=True)
-    note("Open that address in a browser. Ctrl-C stops the server.")
+    server, address = make_server(workspace, explorer, arguments.port)
+    print(address, flush=True)
+    note("Open that address in a browser, and keep its token to yourself. Ctrl-C stops the server.")
     try:
         server.serve_forever()
     finally:

@@ -1,15 +1,16 @@
 """Serves the report page over a workspace, on the loopback address only."""
 
-import logging
+import secrets
 import socket
 from typing import Any
 
 import flask
 import npe
 from npe.files import to_json
-from werkzeug.serving import BaseWSGIServer
+from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler
 from werkzeug.serving import make_server as make_wsgi_server
 
+from .access import require_token
 from .explorer import Explorer, PipelineView
 from .jobs import PendingError
 from .numbered_routes import numbered_routes
@@ -71,10 +72,11 @@ def _answer(workspace: Workspace, explorer: Explorer, kind: str, question: dict[
     return (explorer.op if kind == "op" else explorer.advice)(run, file, changes)
 
 
-def make_app(workspace: Workspace, explorer: Explorer) -> flask.Flask:
+def make_app(workspace: Workspace, explorer: Explorer, token: str) -> flask.Flask:
     app = flask.Flask(__name__, static_folder=None)
     # Any port, since an SSH tunnel may use another.
     app.config.update(TRUSTED_HOSTS=["localhost", ADDRESS], MAX_CONTENT_LENGTH=MOST_REQUEST_BYTES)
+    require_token(app, token)
     app.register_blueprint(numbered_routes(workspace, explorer))
 
     empty_page = page(None).encode()
@@ -101,9 +103,15 @@ def make_app(workspace: Workspace, explorer: Explorer) -> flask.Flask:
     return app
 
 
-def make_server(workspace: Workspace, explorer: Explorer, port: int) -> BaseWSGIServer:
-    app = make_app(workspace, explorer)
-    logging.getLogger("werkzeug").setLevel(logging.WARNING)
+class _SilentHandler(WSGIRequestHandler):
+    def log(self, *_: object) -> None:
+        """A request's line may hold the token."""
+
+
+def make_server(workspace: Workspace, explorer: Explorer, port: int) -> tuple[BaseWSGIServer, str]:
+    """The server, and the address that holds its token."""
+    token = secrets.token_hex(24)
+    app = make_app(workspace, explorer, token)
     try:
         listener = socket.create_server((ADDRESS, port))
     except OSError as error:
@@ -111,4 +119,7 @@ def make_server(workspace: Workspace, explorer: Explorer, port: int) -> BaseWSGI
             f"cannot listen on port {port}: {error.strerror}; try --port 0"
         ) from None
     with listener:
-        return make_wsgi_server(ADDRESS, port, app, threaded=True, fd=listener.fileno())
+        server = make_wsgi_server(
+            ADDRESS, port, app, threaded=True, request_handler=_SilentHandler, fd=listener.fileno()
+        )
+    return server, f"http://{ADDRESS}:{server.port}/?token={token}"

@@ -30,8 +30,8 @@ const runName = (key) => workspace?.runs.find((run) => run.key === key)?.name ??
 
 function renderStatus() {
   const changed = watchedRuns().includes(server.changedRun?.run) && server.changedRun;
-  show("status", [server.isLost, changed], () => [
-    server.isLost && problem(NO_SERVER),
+  show("status", [server.whyLost, changed], () => [
+    server.whyLost && problem(server.whyLost),
     changed && problem(`The files of ${runName(changed.run)} changed at ` +
       `${changed.time.toLocaleTimeString()}, and were read again.`),
   ]);

@@ -7,13 +7,26 @@
 const MOST_KEPT_ANSWERS = 30;
 const WATCH_EVERY_MS = 2000;
 const NO_SERVER = "The server does not answer. Is npe view still running, and its SSH tunnel open?";
+const OLD_TOKEN = "The server has another token now. Open the address that npe view printed.";
 
 const embedded = JSON.parse(byId("data").textContent);
 const isServed = !embedded;
 const requests = new Map();  // By question. The one last needed is last.
 const stamps = new Map();  // Of the files of the run and the baseline, by name.
-const server = { isLost: false, changedRun: null };
+const server = { whyLost: null, changedRun: null };
 let needed = new Set();
+
+// The token leaves the address, so that a link can be shown to others.
+function takeToken() {
+  const given = new URLSearchParams(location.search).get("token");
+  if (given) localStorage.setItem("token", given);
+  history.replaceState(null, "", location.pathname + location.hash);
+  // Another tab has opened the address of a new server on this port.
+  addEventListener("storage", ({ key }) => key === "token" && location.reload());
+  return localStorage.getItem("token");
+}
+
+const token = isServed && takeToken();
 
 async function unpack(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
@@ -38,12 +51,13 @@ async function askFile(kind, question) {
 }
 
 async function post(kind, question) {
-  const request = { method: "POST", headers: { "Content-Type": "application/json" },
-    body: JSON.stringify(question) };
-  const response = await fetch(`ask/${kind}`, request).catch(() => {
-    server.isLost = true;
-    throw new Error(NO_SERVER);
-  });
+  const request = { method: "POST", body: JSON.stringify(question),
+    headers: { "Content-Type": "application/json", Authorization: `Bearer ${token}` } };
+  const response = await fetch(`ask/${kind}`, request).catch(() => null);
+  if (!response || response.status === 403) {
+    server.whyLost = response ? OLD_TOKEN : NO_SERVER;
+    throw new Error(server.whyLost);
+  }
   if (!response.ok) {
     throw new Error(`The server failed with status ${response.status}; its terminal says why.`);
   }
@@ -130,7 +144,7 @@ async function watchFiles() {
     stamps.set(run, answer[i]);
   });
   for (const [key, request] of requests) if (request.error === NO_SERVER) requests.delete(key);
-  server.isLost = false;
+  server.whyLost = null;
   render();
 }
 
@@ -141,13 +155,13 @@ async function watchQuietly() {
   isWatching = true;
   const isAnswered = await watchFiles().then(() => true, () => false);
   isWatching = false;
-  if (isAnswered || server.isLost) render();
+  if (isAnswered || server.whyLost) render();
 }
 
 // The runs' stamps are asked for when they come into view, and then every so often.
 function keepStampsCurrent() {
   for (const run of stamps.keys()) if (!watchedRuns().includes(run)) stamps.delete(run);
-  if (!server.isLost && watchedRuns().some((run) => !stamps.has(run))) watchQuietly();
+  if (!server.whyLost && watchedRuns().some((run) => !stamps.has(run))) watchQuietly();
 }
 
 if (isServed) setInterval(() => document.hidden || watchQuietly(), WATCH_EVERY_MS);
