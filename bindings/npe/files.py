@@ -2,13 +2,14 @@
 
 from ._files import is_saved_result, read_text, to_json, write_csv, write_file
 from ._ops_report import find_report
-from ._run_files import input_files
+from ._run_files import input_files, referred_files
 
 __all__ = [
     "find_report",
     "input_files",
     "is_saved_result",
     "read_text",
+    "referred_files",
     "to_json",
     "write_csv",
     "write_file",

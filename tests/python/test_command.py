@@ -135,6 +135,8 @@ def test_capture_sets_the_profilers_variables_and_analyses_the_result(cli, tmp_p
     done = cli(*options, sys.executable, "-c", script)
     assert [op["id"] for op in json.loads(done.stdout)["ops"]] == [2]
     assert "another run's traces" in cli(*options, "true", status=2).stderr
+    over_its_own = ("capture", "--out", "new", "--json", "new/.logs/topology.json", "--")
+    assert "part of the input" in cli(*over_its_own, sys.executable, "-c", script, status=2).stderr
     assert "status 1 and wrote no traces" in cli("capture", "--", "false", status=2).stderr
 
 

@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with progress("simulations", total=None) as on_progress:
         calibrator = npe.Calibrator(
-            validate.data_folder(arguments),
+            options.data_folder(arguments.data),
             arguments.device,
             kernel_costs=arguments.kernel_costs,
             stride=arguments.stride,

@@ -10,6 +10,7 @@ from npe.files import input_files
 from . import analyze, options
 from .capture_environment import profiling_environment
 from .capture_problems import Problems
+from .overwriting import refuse_to_overwrite
 from .terminal import note
 
 EXAMPLES = """
@@ -67,4 +68,5 @@ def run(arguments: argparse.Namespace) -> int:
     if status != 0:
         note(f"warning: the command ended with status {status}, so ops may be missing")
     arguments.path = folder
+    refuse_to_overwrite(arguments)  # The run's files did not exist before.
     return max(analyze.run(arguments), int(status != 0))

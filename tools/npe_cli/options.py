@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -58,6 +59,10 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", metavar="FILE|-", help="write the results as JSON; with -, print nothing else"
     )
+
+
+def data_folder(given: str | None) -> str:
+    return given or os.environ.get("NPE_DATA", "../shared/data")
 
 
 def write_text(target: str, text: str | Iterable[str]) -> None:

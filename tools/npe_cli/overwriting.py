@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from npe import InputError
-from npe.files import input_files, is_saved_result
+from npe.files import input_files, is_saved_result, referred_files
+
+from .options import data_folder
 
 OUTPUT_FLAGS = (
     "json",
@@ -21,6 +23,11 @@ OUTPUT_FLAGS = (
     "out",
     "kernel_costs_out",
 )
+# What each flag that names a folder may write into it.
+FOLDER_FLAGS = {
+    "timeline": ("manifest.json", "*.npeviz", "*.npeviz.zst"),
+    "save_trace": ("topology.json", "sync_device_info.csv", "noc_trace_dev*.json"),
+}
 RUN_FLAGS = ("path", "a", "b", "baseline")
 FILE_FLAGS = (
     "ops_csv",
@@ -45,9 +52,13 @@ def _outputs(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
     named = {name: given.get(name) for name in OUTPUT_FLAGS}
     if given.get("out") and "kernel_costs_out" in given and not named["kernel_costs_out"]:
         named["kernel_costs_out"] = Path(given["out"]).with_suffix(".kernels.json")
-    if given.get("timeline"):
-        named["timeline"] = Path(given["timeline"]) / "manifest.json"
-    for name, path in named.items():
+    outputs = list(named.items())
+    for name, patterns in FOLDER_FLAGS.items():
+        for pattern in patterns if given.get(name) else ():
+            folder = Path(given[name])
+            files = folder.glob(pattern) if "*" in pattern else [folder / pattern]
+            outputs += ((name, file) for file in files)
+    for name, path in outputs:
         # A pipe or a device loses nothing.
         if path and (path == "-" or os.path.isfile(path) or not os.path.exists(path)):
             yield f"--{name.replace('_', '-')}", str(path)
@@ -55,21 +66,23 @@ def _outputs(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _named_inputs(given: dict[str, Any]) -> list[Path]:
     values = [given.get(name) for name in (*RUN_FLAGS, *FILE_FLAGS)]
-    earlier = [change.to_device for change in given.get("then", [])]
+    values += [change.to_device for change in given.get("then", [])]
+    values += [swept for _, swept in given.get("bench", [])]
     paths = [one for value in values for one in (value if isinstance(value, list) else [value])]
-    return [Path(path) for path in (*paths, *earlier) if path and os.path.isfile(path)]
+    return [Path(str(path)) for path in paths if path and os.path.isfile(str(path))]
 
 
 def _found_inputs(given: dict[str, Any]) -> list[Path]:
     runs = [given[name] for name in RUN_FLAGS if os.path.exists(given.get(name) or "")]
     files = [file for run in runs for file in input_files(run)]
-    if data := given.get("data"):
-        files += [Path(data), *Path(data).rglob("*")]
+    if "data" in given:
+        data = Path(data_folder(given["data"]))
+        files += [data, *data.rglob("*")]
     return files
 
 
 def refuse_to_overwrite(arguments: argparse.Namespace) -> None:
-    """No output may replace an input, or another output."""
+    """No output may replace an input, a file that an input refers to, or another output."""
     given = vars(arguments)
     flag_of: dict[object, str] = {}
     for flag, path in _outputs(given):
@@ -84,6 +97,7 @@ def refuse_to_overwrite(arguments: argparse.Namespace) -> None:
         file.resolve().parent for file in found if file.suffix != ".csv"
     }:
         raise InputError(f"{trace_folder} holds the input; name another folder for the traces")
+    named += referred_files([*named, *found])
     named_files, found_files = (set(map(_identity, files)) for files in (named, found))
     for path in existing:
         file = _identity(path)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from npe import InputError
 
-from .overwriting import RUN_FLAGS
+from .overwriting import RUN_FLAGS, refuse_to_overwrite
 
 # --json and --markdown write to standard output themselves.
 TEXT_FLAGS = ("csv", "html", "perfetto", "summary", "filled_csv")
@@ -57,6 +57,7 @@ def standard_streams(arguments: argparse.Namespace) -> Iterator[None]:
         for name in INPUT_FLAGS:
             if given.get(name) and _is_stream(given[name]):
                 given[name] = _spool(given[name], cleanup)
+                refuse_to_overwrite(arguments)  # Only now can its references be read.
         for name in TEXT_FLAGS:
             if given.get(name) == "-":
                 given[name] = "/dev/stdout"

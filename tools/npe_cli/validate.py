@@ -1,7 +1,6 @@
 """Score the model against silicon measurements and real traces."""
 
 import argparse
-import os
 from dataclasses import asdict
 
 import npe
@@ -26,10 +25,6 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kernel-costs", metavar="FILE", help="as `npe calibrate` writes them")
 
 
-def data_folder(arguments: argparse.Namespace) -> str:
-    return str(arguments.data or os.environ.get("NPE_DATA", "../shared/data"))
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data(parser)
     options.add_engine(parser, "each measurement's own chip")
@@ -46,9 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    data = options.data_folder(arguments.data)
     with progress("validating") as on_progress:
         validation = npe.validate(
-            data_folder(arguments),
+            data,
             device=arguments.device,
             kernel_costs=arguments.kernel_costs,
             model=arguments.model,
@@ -59,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
     scores, groups = validation.scores, validation.summaries
     if not scores:
         reasons = "".join(f"; {text}" for text in validation.notes)
-        raise npe.InputError(f"nothing in {data_folder(arguments)} could be scored{reasons}")
+        raise npe.InputError(f"nothing in {data} could be scored{reasons}")
     if arguments.json:
         document = {"schema_version": 1, "groups": [asdict(group) for group in groups]}
         options.write_text(arguments.json, to_json(document, indent=1) + "\n")
