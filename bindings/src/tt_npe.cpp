@@ -18,7 +18,7 @@ py::list chip_loads(const Run& run, Cycle step_cycles, const Control& control) {
                                                 std::max<Cycle>(1, step_cycles)),
                      run.program().data().free_ends(run.data(), control));
   });
-  const detail::program::Program& program = run.program().data().program;
+  const detail::reconstruct::Evidence& evidence = run.program().data().evidence;
   py::list chips;
   for (std::size_t i = 0; i < free_ends.size(); ++i) {
     const detail::run::OfferedLoad& load = loads[i];
@@ -34,8 +34,8 @@ py::list chip_loads(const Run& run, Cycle step_cycles, const Control& control) {
       add(fmt::format("noc{}_link_demand", noc), load.noc_demand[noc]);
       add(fmt::format("noc{}_link_util", noc), load.noc_util[noc]);
     }
-    chips.append(py::dict("last_arrival"_a = program.padded(run.data().chips[i].last_data_arrival),
-                          "free_last_arrival"_a = program.padded(free_ends[i].last_data_arrival),
+    chips.append(py::dict("last_arrival"_a = evidence.padded(run.data().chips[i].last_data_arrival),
+                          "free_last_arrival"_a = evidence.padded(free_ends[i].last_data_arrival),
                           "step_cycles"_a = load.step_cycles, "loads"_a = figures));
   }
   return chips;
@@ -47,9 +47,13 @@ Program with_options(const Program& program, double schedule_factor, bool drops_
   if (schedule_factor == 0 && !drops_local) return program;
   detail::program::Program changed = program.data().program;
   if (schedule_factor > 0) detail::whatif::scale_schedule(changed, schedule_factor);
-  if (drops_local) detail::whatif::drop_local_transfers(changed);
+  detail::reconstruct::Evidence evidence = program.data().evidence;
+  if (drops_local) {
+    detail::whatif::drop_local_transfers(changed);
+    evidence.forget_steps();
+  }
   return detail::run::make_program(std::move(changed), program.data().label,
-                                   program.data().warnings);
+                                   program.data().warnings, {}, {}, std::move(evidence));
 }
 
 // For each fabric record of a trace, by its position: the links that it crosses.

@@ -8,7 +8,7 @@ namespace {
 
 Findings path_of(const program::Assembler& assembler) {
   const program::Program program = assembler.finish();
-  return findings::describe_path({program, engine::simulate(program, {})});
+  return findings::describe_path({program, {}, engine::simulate(program, {})});
 }
 
 Cycle share_of(const Findings& findings, const std::string& kind) {
@@ -49,7 +49,7 @@ TEST_CASE("equally loaded DRAM channels are named together") {
   for (int bank = 0; bank <= last_bank; ++bank) kernel.read(Bank{bank}, 100'000).read_barrier();
   const program::Program program = assembler.finish();
   const findings::Verdict verdict =
-      findings::find_verdict({program, engine::simulate(program, {})});
+      findings::find_verdict({program, {}, engine::simulate(program, {})});
   CHECK(verdict.bottleneck.kind == "dram");
   CHECK(verdict.bottleneck.where == name);
 }

@@ -36,7 +36,7 @@ std::int64_t count_of(const program::Processor& processor) {
 
 TEST_CASE("a barrier's recorded length is never read") {
   const Cycle end = GENERATE(200, 90'000);
-  const auto [program, outcome, ideal] =
+  const auto [program, evidence, outcome, ideal] =
       rebuilt({{at(0, trace::Action::read, 32), at(60, trace::Action::read_barrier_start),
                 at(end, trace::Action::read_barrier_end), at(end + 100)}});
   // The call, one hop out and nine back with two flits, and the computing after the barrier.
@@ -49,7 +49,7 @@ TEST_CASE("the time that a call blocked is taken out of the gap after it") {
   for (const Cycle time : {0, 60, 120, 180}) events.push_back(at(time, trace::Action::write, 8192));
   events.push_back(at(2000, trace::Action::write_barrier_start));
   events.push_back(at(2055, trace::Action::write_barrier_end));
-  const auto [program, outcome, ideal] = rebuilt({events});
+  const auto [program, evidence, outcome, ideal] = rebuilt({events});
   const Cycle blocked =
       outcome.processors[0].stalls.back().end - outcome.processors[0].step_times[3].entered - 147;
   CHECK(blocked > 0);
@@ -68,11 +68,23 @@ TEST_CASE("a loop without barriers gets them, and a writer is tied to its reader
   }
   reads.push_back(at(8000));
   writes.push_back(at(7400));
-  const auto [program, outcome, ideal] = rebuilt({reads, writes});
-  CHECK(program.waits == program::Waits::inferred);
+  const auto [program, evidence, outcome, ideal] = rebuilt({reads, writes});
+  CHECK(evidence.has_inferred_waits);
   CHECK(count_of<program::Barrier>(program.processors[0]) == 8);
   CHECK(count_of<program::QueueStep>(program.processors[1]) == 2 * 8);
-  CHECK(program.padded(outcome.end) == 8000);
+  CHECK(evidence.padded(outcome.end) == 8000);
+}
+
+TEST_CASE("a processor's evidence follows it through a change, but that of its steps does not") {
+  auto [program, evidence, outcome, ideal] =
+      rebuilt({{at(0, trace::Action::read, 64), at(500)}, {at(0), at(900)}});
+  REQUIRE(!evidence.of(0).recorded.empty());
+  reconstruct::change_with_evidence({.split = 2, .moves = {{{1, 1}, {3, 2}}}}, program, evidence);
+  REQUIRE(evidence.processors.size() == program.processors.size());
+  CHECK(program.device().coord(program.processors[1].tile) == Coord{3, 2});
+  CHECK(program.processors[1].name == "BRISC");
+  CHECK(evidence.of(1).measured_end == 900);
+  CHECK(evidence.of(0).recorded.empty());
 }
 
 TEST_CASE("ten what-ifs on a loaded op read its file once and simulate its baseline once") {

@@ -19,15 +19,15 @@ namespace {
 
 Warnings warnings_of(const run::LoadedOp& op, Model model, const Control& control) {
   Warnings warnings = op.warnings;
-  const program::Program& program = op.unchanged().program;
+  const reconstruct::Evidence& evidence = op.unchanged().evidence;
   const auto outcome = op.unchanged().outcome({model, false}, control);
-  if (!findings::is_far_off({program, *outcome})) return warnings;
+  if (!findings::is_far_off({op.unchanged().program, evidence, *outcome})) return warnings;
   warnings.add("prediction-far-off", [&] {
     return fmt::format(
         "the simulation gives {} cycles but {} were measured; the trace probably lacks traffic or "
         "hides waits, or the device is wrong. Only the measured figures hold: the bottleneck is a "
         "guess, and no advice is given",
-        outcome->end, program.measured_cycles.value_or(0));
+        outcome->end, evidence.measured_cycles.value_or(0));
   });
   return warnings;
 }
@@ -37,9 +37,9 @@ void add_gain(const run::LoadedOp& op, const run::Run& after, const Control& con
               OpResult& result) {
   const Model model = after.outcome.model;
   const auto outcome = op.unchanged().outcome({model, false}, control);
-  const run::Run before{op.unchanged().program, *outcome};
+  const run::Run before{op.unchanged().program, op.unchanged().evidence, *outcome};
   const double clock_ghz = before.device().constants.clock_ghz;
-  const Cycle cycles = before.program.padded(before.outcome.end);
+  const Cycle cycles = before.evidence.padded(before.outcome.end);
   result.baseline_cycles = cycles;
   result.baseline_clock_ghz = clock_ghz;
   result.gain_is_lower_bound = findings::may_hide_waits(after);
@@ -84,7 +84,7 @@ std::optional<std::string> reason_against_advice(const run::LoadedOp& op, Model 
   for (const char* code : {"events-lost", "device-mismatch", "prediction-far-off"}) {
     if (warnings.has(code)) return code;
   }
-  if (op.program.waits == program::Waits::inferred && warnings.has("simulator-timestamps"))
+  if (op.evidence.has_inferred_waits && warnings.has("simulator-timestamps"))
     return "simulator-timestamps";
   return std::nullopt;
 }
@@ -100,7 +100,6 @@ DetailedRun::DetailedRun(const npe::Run& run, const Control& control)
 }
 
 OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& control) {
-  constexpr std::array kWaitsNames{"barriers", "inferred", "recorded"};
   const run::LoadedOp& op = held.program().data();
   const run::Run run = view_of(held);
   OpResult result;
@@ -108,7 +107,8 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
   result.id = op.label.id;
   result.metal_trace_id = op.label.metal_trace_id;
   result.files = op.label.files;
-  result.waits = kWaitsNames[static_cast<std::size_t>(op.program.waits)];
+  result.waits = op.evidence.has_inferred_waits ? "inferred" : "barriers";
+  if (op.program.is_open_loop) result.waits = "recorded";
   std::vector<engine::ChipOutcome> free_ends;
   // Several chips keep the threads busy by themselves.
   const bool is_one_chip = op.program.chips.size() == 1;
@@ -120,7 +120,7 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
       run::add_statistics(run, result);
       const findings::Verdict verdict = findings::find_verdict(run);
       result.bottleneck = verdict.bottleneck;
-      if (op.program.waits == program::Waits::inferred && op.program.measured_cycles)
+      if (op.evidence.has_inferred_waits && op.evidence.measured_cycles)
         result.unexplained_pct = 100 * verdict.unexplained_share;
     }
   });

@@ -10,7 +10,7 @@ namespace npe::detail::analysis {
 
 inline run::Run view_of(const npe::Run& run) {
   const run::LoadedOp& op = run.program().data();
-  return {op.program, run.data(), op.sample_runs(run.data().model, {})};
+  return {op.program, op.evidence, run.data(), op.sample_runs(run.data().model, {})};
 }
 
 /// A run with the times of its steps and transfers, over a program whose loops are written out.
@@ -18,7 +18,9 @@ inline run::Run view_of(const npe::Run& run) {
 class DetailedRun {
  public:
   DetailedRun(const npe::Run& run, const Control& control);
-  run::Run view() const { return {unrolled_ ? *unrolled_ : op_.data().program, *outcome_}; }
+  run::Run view() const {
+    return {unrolled_ ? *unrolled_ : op_.data().program, op_.data().evidence, *outcome_};
+  }
 
  private:
   npe::Program op_;

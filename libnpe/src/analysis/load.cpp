@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "device/config.hpp"
+#include "device/harvesting.hpp"
 #include "ops/op_call.hpp"
 #include "program/program_file.hpp"
 #include "program/workload.hpp"
@@ -35,7 +36,7 @@ LoadedTrace Loader::read_trace(const trace::OpFiles& files, const Control& contr
     trace::read_trace_file(file.path, file.chip, trace, control);
   device::System system = chooser_.choose(trace);
   const trace::Sightings own = survey_->note(trace);
-  system.device = trace::with_harvesting_of(own.tiles_of({}), std::move(system.device));
+  system.device = device::with_harvesting_of(own.tiles_of({}), std::move(system.device));
   if (log_.clock_mhz() > 0) system.device.constants.set_clock(log_.clock_mhz().value_or(0) / 1000);
   log_.complete_events(files, system.device, trace);
   trace::normalise(trace, system.device,
@@ -60,7 +61,10 @@ npe::Program Loader::load_workload(const JsonNode& root, const trace::OpFiles& f
   Warnings warnings = files.warnings;
   program::Program program =
       program::workload_program(workload, chooser_.choose({}, tiles, warnings));
-  return run::make_program(std::move(program), label_of(files, origin), std::move(warnings));
+  reconstruct::Evidence evidence;
+  evidence.measured_cycles = workload.golden_cycles;
+  return run::make_program(std::move(program), label_of(files, origin), std::move(warnings), {}, {},
+                           std::move(evidence));
 }
 
 npe::Program Loader::load_program(const JsonNode& root, const trace::OpFiles& files) const {
@@ -113,11 +117,14 @@ npe::Program Loader::load(const trace::OpFiles& files, Replay replay, const RunO
 
 npe::Program reconstruct_op(LoadedTrace loaded, Replay replay, const RunOptions& options,
                             const Control& control) {
-  auto [program, outcome, ideal] =
+  auto [program, evidence, outcome, ideal] =
       reconstruct::reconstruct(loaded.trace, loaded.system, replay, options, control);
-  program.run_survey = loaded.run_survey;
-  npe::Program op = run::make_program(std::move(program), std::move(loaded.label),
-                                      std::move(loaded.trace.warnings));
+  evidence.tiles_at_work = [survey = loaded.run_survey, chips = program.chips] {
+    return survey->whole_run().tiles_of(chips);
+  };
+  npe::Program op =
+      run::make_program(std::move(program), std::move(loaded.label),
+                        std::move(loaded.trace.warnings), {}, {}, std::move(evidence));
   op.data().remember(std::move(outcome), std::move(ideal));
   return op;
 }

@@ -81,7 +81,7 @@ std::vector<CarriedRead> Program::carried_reads() const {
   return detail::program::find_carried_reads(data_->program);
 }
 
-Cycle Run::predicted_cycles() const { return program_.data().program.padded(data_->end); }
+Cycle Run::predicted_cycles() const { return program_.data().evidence.padded(data_->end); }
 
 Trace read_trace(const std::filesystem::path& path, const ReadOptions& options,
                  const Control& control) {
@@ -117,10 +117,12 @@ Program apply(const Program& program, const Change& change) {
         "give an op file or an ops report, or a run whose report has a model for this op");
   }
   detail::program::Program changed = op.program;
+  detail::reconstruct::Evidence evidence = op.evidence;
   detail::Warnings warnings = op.warnings;
-  warnings.merge(detail::whatif::apply_change(change, changed));
+  warnings.merge(detail::reconstruct::change_with_evidence(change, changed, evidence));
   return detail::run::make_program(std::move(changed), op.label, std::move(warnings),
-                                   op.baseline.value_or(program), std::move(changes));
+                                   op.baseline.value_or(program), std::move(changes),
+                                   std::move(evidence));
 }
 
 Run simulate(const Program& program, const RunOptions& options, const Control& control) {
@@ -135,8 +137,8 @@ void save_trace(const Program& program, const std::filesystem::path& folder, std
     return save_trace(detail::run::make_program(whole, op.label, op.baseline, op.changes), folder,
                       op_id, dialect, control);
   }
-  detail::writers::write_trace(folder, program.data().program, program.name(), op_id, dialect,
-                               control);
+  detail::writers::write_trace(folder, program.data().program, program.data().evidence,
+                               program.name(), op_id, dialect, control);
 }
 
 ProgramBuilder::ProgramBuilder(const std::string& device, bool profiled)

@@ -83,14 +83,14 @@ unsigned unicast_traits(const program::Transfer& step, device::TileId own,
   return (step.is_read() ? read : write) | (step.tile() == own ? kLoopback : 0);
 }
 
-unsigned traits_of(const program::Program& program, const device::Device& device) {
+unsigned traits_of(const program::Program& program, bool is_timed, const device::Device& device) {
   if (!program.routes.empty()) {
     const device::FabricMode mode = program.fabric_mode();
     return kFabric | (mode.is_ring ? kRing : 0) | (mode.dimensions == 2 ? k2D : 0);
   }
   const unsigned multicast =
       kL1Write | kMulticast | (program.processors.size() > 1 ? kRivalMulticasts : 0);
-  unsigned traits = program.measured_cycles ? kTraced : 0;
+  unsigned traits = is_timed ? kTraced : 0;
   for (const program::Processor& processor : program.processors) {
     program::for_each_transfer(program, processor, [&](const program::Transfer& transfer) {
       if (transfer.kind == TransferKind::multicast) traits |= multicast;
@@ -153,10 +153,11 @@ class Calibrator {
           row.spec, measured_device(row.spec, job_.device, job_.costs), job_.costs);
       for (const std::string& name : benchmark.costs_used)
         users_of_cost[name].push_back(traits.size());
-      traits.push_back(traits_of(benchmark.program, job_.device));
+      traits.push_back(traits_of(benchmark.program, false, job_.device));
     }
     while (traits.size() < job_.rows.size() + traces_.size()) {
-      traits.push_back(traits_of(replay(traits.size(), job_.device, {}).program, job_.device));
+      const auto [program, evidence, outcome, ideal] = replay(traits.size(), job_.device, {});
+      traits.push_back(traits_of(program, evidence.measured_cycles.has_value(), job_.device));
     }
     for (const Fitted& fitted : kFitted) add_device_parameter(fitted, traits);
     device_parameters_ = parameters_.size();
@@ -204,9 +205,9 @@ class Calibrator {
         errors[i] =
             std::log(measured_cycles_of(row.spec, device, costs, Model::fast, own) / row.cycles);
       } else {
-        const auto [program, outcome, ideal] = replay(indices[i], device, own);
+        const auto [program, evidence, outcome, ideal] = replay(indices[i], device, own);
         errors[i] = std::log(static_cast<double>(outcome.end + 1) /
-                             static_cast<double>(program.measured_cycles.value_or(0) + 1));
+                             static_cast<double>(evidence.measured_cycles.value_or(0) + 1));
       }
       ++simulations_;
     };

@@ -24,7 +24,7 @@ BenchFigures figures_of(const patterns::Benchmark& benchmark, const engine::Outc
   std::vector<double> durations;
   std::vector<double> rates;
   Cycle first_start = INT64_MAX;
-  Cycle last_end = benchmark.program.open_loop() ? outcome.end : 0;
+  Cycle last_end = benchmark.program.is_open_loop ? outcome.end : 0;
   double bytes = 0;
   for (const patterns::TimedKernel& kernel : benchmark.timed) {
     const Cycle end = outcome.processors[kernel.processor].end;

@@ -160,10 +160,9 @@ struct Outcome {
 Outcome simulate(const program::Program& program, const EngineOptions& options);
 
 /// For EngineOptions::on_progress. The control must outlive it.
-inline std::function<void(Cycle)> progress_of(const program::Program& program,
+inline std::function<void(Cycle)> progress_of(std::optional<Cycle> expected_cycles,
                                               const Control& control) {
-  const auto expected =
-      static_cast<double>(program.measured_cycles.value_or(device::kMaxCycles) + 1);
+  const auto expected = static_cast<double>(expected_cycles.value_or(device::kMaxCycles) + 1);
   return [expected, &control](Cycle now) {
     control.report(std::min(1.0, static_cast<double>(now) / expected));
   };

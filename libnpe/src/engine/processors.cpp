@@ -100,7 +100,7 @@ bool Processors::can_go_on(std::uint32_t id) {
   const program::Step& step = state.cursor.step();
   if (const auto* transfer = step.as<program::Transfer>()) {
     const BufferState& buffer = state.nocs[device::index_of(transfer->noc)][transfer->buffer()];
-    return buffer.accepted == buffer.issued || shared_.program.open_loop();
+    return buffer.accepted == buffer.issued || shared_.program.is_open_loop;
   }
   if (const auto* barrier = step.as<program::Barrier>()) {
     NocState& noc = state.nocs[device::index_of(barrier->noc)];

@@ -9,7 +9,6 @@
 #include "npe/error.hpp"
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
-#include "whatif/change.hpp"
 
 namespace npe::detail::findings {
 namespace {
@@ -27,7 +26,8 @@ class Adviser {
         model_(unchanged.outcome.model),
         control_(control),
         unchanged_(unchanged),
-        tried_(excerpt != nullptr ? excerpt->program : unchanged.program) {}
+        tried_(excerpt != nullptr ? excerpt->program : unchanged.program),
+        tried_evidence_(excerpt != nullptr ? excerpt->evidence : unchanged.evidence) {}
 
   void advise(Findings& findings) {
     std::vector<Trial> trials;
@@ -46,7 +46,7 @@ class Adviser {
     keep_best(trials, before.ends[0]);
     if (trials.empty()) return;
     const bool computes = findings.critical_path.front().kind == "compute";
-    if (computes && op_.program.is_traced)
+    if (computes && op_.evidence.is_traced)
       least_sure_speedup_ = threshold::kLeastSureSpeedupBesideComputing;
 
     trials.push_back(std::move(before));
@@ -56,8 +56,8 @@ class Adviser {
     });
     std::vector<std::optional<Advice>> advice(trials.size() - 1);
     if (excerpt_ != nullptr)
-      excerpt_cycles_ =
-          run::end_of_reading(tried_, run::Reading::likely, op_.changes, model_, control_);
+      excerpt_cycles_ = run::end_of_reading(tried_, tried_evidence_, run::Reading::likely,
+                                            op_.changes, model_, control_);
     run_parallel(advice.size(), control_, [&](std::size_t i, const Control& own) {
       advice[i] = advice_of(trials[i], trials.back().ends, own);
     });
@@ -79,7 +79,7 @@ class Adviser {
     changes.push_back({.no_profiler = true});
     changes.push_back(trial.candidate.change);
     try {
-      return run::end_of_reading(tried_, reading, changes, model_, control);
+      return run::end_of_reading(tried_, tried_evidence_, reading, changes, model_, control);
     } catch (const SimulationError&) {
       if (excerpt_ != nullptr) throw;
       return kFailed;  // The changed program is past a limit.
@@ -123,11 +123,10 @@ class Adviser {
     }
     if (gain.range[0] < least_sure_speedup_) return std::nullopt;
     const auto [cycles, hides_waits] = time_after(trial.candidate.change, control);
-    const bool is_conditional =
-        op_.program.has_unseen_consumer && op_.program.waits == program::Waits::inferred;
+    const bool is_conditional = op_.evidence.has_unseen_consumer && op_.evidence.has_inferred_waits;
     return Advice{trial.candidate.text + (is_conditional ? kIfComputeKeepsUp : ""),
                   trial.candidate.flags,
-                  op_.program.padded(cycles),
+                  op_.evidence.padded(cycles),
                   gain.speedup,
                   hides_waits,
                   gain.range};
@@ -136,19 +135,20 @@ class Adviser {
   // As `npe whatif` gives it with the same flags, and whether waits may hide in it.
   std::pair<Cycle, bool> time_after(const Change& change, const Control& control) const {
     program::Program program = excerpt_ != nullptr ? tried_ : op_.program;
+    reconstruct::Evidence evidence = excerpt_ != nullptr ? tried_evidence_ : op_.evidence;
     for (std::size_t i = 0; excerpt_ != nullptr && i < op_.changes.size(); ++i)
-      whatif::apply_change(op_.changes[i], program);
-    whatif::apply_change(change, program);
-    const engine::Outcome outcome =
-        engine::simulate(program, {.model = model_,
-                                   .count_traffic = false,
-                                   .on_progress = engine::progress_of(program, control)});
+      reconstruct::change_with_evidence(op_.changes[i], program, evidence);
+    reconstruct::change_with_evidence(change, program, evidence);
+    const engine::Outcome outcome = engine::simulate(
+        program, {.model = model_,
+                  .count_traffic = false,
+                  .on_progress = engine::progress_of(evidence.measured_cycles, control)});
     const double scale = excerpt_ != nullptr
                              ? static_cast<double>(op_.outcome({model_, false}, control)->end) /
                                    static_cast<double>(excerpt_cycles_)
                              : 1;
     return {device::whole_cycles(scale * static_cast<double>(outcome.end)),
-            may_hide_waits({program, outcome})};
+            may_hide_waits({program, evidence, outcome})};
   }
 
   const run::LoadedOp& op_;
@@ -157,6 +157,7 @@ class Adviser {
   const Control& control_;
   const run::Run& unchanged_;
   const program::Program& tried_;
+  const reconstruct::Evidence& tried_evidence_;
   Cycle excerpt_cycles_ = 0;
   double least_sure_speedup_ = threshold::kLeastSureSpeedup;
 };
@@ -165,7 +166,7 @@ class Adviser {
 
 void add_advice(const run::LoadedOp& op, Model model, const Control& control, Findings& findings) {
   const auto outcome = op.unchanged().outcome({model, false}, control);
-  const run::Run unchanged{op.unchanged().program, *outcome};
+  const run::Run unchanged{op.unchanged().program, op.unchanged().evidence, *outcome};
   if (const auto excerpt = excerpt_of(unchanged, control)) {
     try {
       Adviser(op, unchanged, &*excerpt, control).advise(findings);

@@ -70,8 +70,8 @@ program::Program first_part(const program::Program& whole, const std::vector<std
   for (const program::Processor& processor : whole.processors) {
     const auto all = static_cast<double>(steps[part.processors.size()]);
     const auto wanted = static_cast<std::size_t>(std::ceil(share * all));
-    program::Processor& own = part.processors.emplace_back(program::Processor{
-        processor.tile, processor.name, processor.start, {}, {}, false, processor.is_inferred});
+    program::Processor& own = part.processors.emplace_back(
+        program::Processor{processor.tile, processor.name, processor.start, {}});
     for (program::StepCursor cursor(whole, processor); own.steps.size() < wanted && cursor.next();)
       own.steps.push_back(cursor.step());
     end_after(own.steps.size(), own);
@@ -87,9 +87,6 @@ program::Program first_part(const program::Program& whole, const std::vector<std
        drains = whatif::find_drains(part)) {
     for (const auto& [queue, at] : drains) part.processors[at.processor].steps[at.step].effect = {};
   }
-  std::erase_if(part.doubts, [&](const auto& doubt) {
-    return doubt.first.step + 1 >= part.processors[doubt.first.processor].steps.size();
-  });
   return part;
 }
 
@@ -120,14 +117,18 @@ std::optional<Excerpt> excerpt_of(const run::Run& whole, const Control& control)
   const double least_share =
       std::max(threshold::kLeastExcerptShare, least / std::max(1.0, all.transfers));
   for (int times = 1; times * least_share <= threshold::kLargestExcerptShare; times *= 2) {
-    Excerpt excerpt{first_part(whole.program, all.steps, times * least_share)};
+    Excerpt excerpt{first_part(whole.program, all.steps, times * least_share), whole.evidence};
+    std::erase_if(excerpt.evidence.doubts, [&](const auto& doubt) {
+      return doubt.first.step + 1 >= excerpt.program.processors[doubt.first.processor].steps.size();
+    });
     const Mix own(excerpt.program);
     if (own.transfers == 0 || all.lacking_in(own) > threshold::kExcerptTolerance) continue;
     excerpt.share = own.transfers / all.transfers;
     const engine::Outcome outcome = engine::simulate(
-        excerpt.program, {.model = whole.outcome.model,
-                          .count_traffic = false,
-                          .on_progress = engine::progress_of(whole.program, control)});
+        excerpt.program,
+        {.model = whole.outcome.model,
+         .count_traffic = false,
+         .on_progress = engine::progress_of(whole.evidence.measured_cycles, control)});
     excerpt.miss = std::abs((static_cast<double>(outcome.end) / excerpt.share /
                              static_cast<double>(whole.outcome.end)) -
                             1);

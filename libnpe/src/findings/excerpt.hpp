@@ -9,6 +9,7 @@ namespace npe::detail::findings {
 /// The start of each processor's work, which stands in for a long op when many changes are tried.
 struct Excerpt {
   program::Program program;
+  reconstruct::Evidence evidence;
   double share = 1;  ///< Of the op's transfers.
   double miss = 0;   ///< By this share its time differs from that part of the op's.
 };

@@ -17,7 +17,7 @@ double ratio(Cycle before, Cycle after) {
 Cycle last_traced_end(const run::Run& run) {
   Cycle end = 0;
   for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
-    if (run.program.processors[i].measured_end) end = std::max(end, run.outcome.processors[i].end);
+    if (run.evidence.of(i).measured_end) end = std::max(end, run.outcome.processors[i].end);
   }
   return end;
 }
@@ -25,8 +25,9 @@ Cycle last_traced_end(const run::Run& run) {
 // The measured time over the simulated one, or 1 if nothing was traced.
 double miss_of(const run::Run& run) {
   const Cycle traced_end = last_traced_end(run);
-  if (traced_end == 0 || !run.program.measured_cycles || run.outcome.model == Model::none) return 1;
-  const Cycle measured = run.program.measured_cycles.value_or(0);
+  if (traced_end == 0 || !run.evidence.measured_cycles || run.outcome.model == Model::none)
+    return 1;
+  const Cycle measured = run.evidence.measured_cycles.value_or(0);
   return ratio(measured, std::clamp(measured, traced_end, run.outcome.end));
 }
 
@@ -46,7 +47,7 @@ double kernel_margin(double speedup) {
 }
 
 bool is_certain(const run::Run& run) {
-  return run.program.doubts.empty() && !run.program.may_only_flush &&
+  return run.evidence.doubts.empty() && !run.evidence.may_only_flush &&
          std::ranges::none_of(run.outcome.processors, &engine::ProcessorOutcome::is_contended);
 }
 
@@ -63,8 +64,8 @@ Gain gain_between(const Ends& before, const Ends& after, const run::Run& unchang
   // Two more readings are a small sample of the chaos, so their spread counts once more.
   const double chaos = std::max(std::abs(std::log(ratio(before[1], after[1]) / speedup)),
                                 std::abs(std::log(ratio(before[2], after[2]) / speedup)));
-  const double margin = unchanged.program.is_traced ? card_margin(speedup)
-                                                    : 1 + std::min(chaos, threshold::kGainError);
+  const double margin = unchanged.evidence.is_traced ? card_margin(speedup)
+                                                     : 1 + std::min(chaos, threshold::kGainError);
   return {speedup, {low / margin, high * margin}};
 }
 
@@ -77,18 +78,19 @@ bool may_hide_waits(const run::Run& run) {
   const engine::Outcome& outcome = run.outcome;
   const auto last =
       std::ranges::max_element(outcome.processors, {}, &engine::ProcessorOutcome::end);
-  if (last == outcome.processors.end() || !program.is_traced) return false;
+  if (last == outcome.processors.end() || !run.evidence.is_traced) return false;
   const program::Processor& own = program.processors[last - outcome.processors.begin()];
   Cycle in_long_gaps = 0;
-  for (const program::Processor& processor : program.processors) {
-    const bool is_its_engine = processor.is_inferred && processor.tile == own.tile;
+  for (std::size_t i = 0; i < program.processors.size(); ++i) {
+    const program::Processor& processor = program.processors[i];
+    const bool is_its_engine = run.evidence.of(i).is_inferred && processor.tile == own.tile;
     if (&processor != &own && !is_its_engine) continue;
     for (const program::Step& step : processor.steps) {
       if (step.compute_cycles > threshold::kPromptCycles) in_long_gaps += step.compute_cycles;
     }
   }
-  return program.open_loop() || static_cast<double>(in_long_gaps) >
-                                    threshold::kHiddenWaitShare * static_cast<double>(outcome.end);
+  return program.is_open_loop || static_cast<double>(in_long_gaps) >
+                                     threshold::kHiddenWaitShare * static_cast<double>(outcome.end);
 }
 
 }  // namespace npe::detail::findings

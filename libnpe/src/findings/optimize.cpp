@@ -19,7 +19,8 @@ Optimum search_layouts(const run::Run& run, const SearchOptions& options, const 
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::duration<double>(options.budget_seconds);
   program::Program surveyed = run.program;
-  whatif::learn_harvesting(surveyed);
+  const whatif::TilesAtWork& tiles_at_work = run.evidence.tiles_at_work;
+  if (tiles_at_work) whatif::learn_harvesting(tiles_at_work(), surveyed);
   const TrafficMatrix traffic(surveyed);
   const bool changes_noc = options.change_noc && surveyed.device().noc_count > 1;
   Optimum optimum;
@@ -38,11 +39,12 @@ Optimum search_layouts(const run::Run& run, const SearchOptions& options, const 
       std::vector<Change> changes =
           anneal_layout(traffic, {moves, changes_noc}, options.seed, *index, [&] { own.report(); });
       program::Program program = run.program;
-      for (const Change& change : changes) whatif::apply_change(change, program);
+      for (const Change& change : changes) whatif::apply_change(change, program, tiles_at_work);
       const Cycle cycles =
-          engine::simulate(program, {.model = run.outcome.model,
-                                     .count_traffic = false,
-                                     .on_progress = engine::progress_of(program, own)})
+          engine::simulate(program,
+                           {.model = run.outcome.model,
+                            .count_traffic = false,
+                            .on_progress = engine::progress_of(run.evidence.measured_cycles, own)})
               .end;
       const std::scoped_lock lock(mutex);
       if (std::tuple(cycles, *index) >= best) continue;

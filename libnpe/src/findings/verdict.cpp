@@ -31,9 +31,10 @@ std::uint32_t who_computes(const run::Run& run, std::uint32_t processor) {
   };
   std::uint32_t chosen = processor;
   double most_cycles = threshold::kComputeEngineShare * computing(processor);
-  for (std::uint32_t i = 0; run.program.is_traced && i < processors.size(); ++i) {
+  for (std::uint32_t i = 0; run.evidence.is_traced && i < processors.size(); ++i) {
     const bool is_engine = processors[i].tile == processors[processor].tile &&
-                           processors[i].name.starts_with("TRISC") && !processors[i].is_inferred;
+                           processors[i].name.starts_with("TRISC") &&
+                           !run.evidence.of(i).is_inferred;
     if (!is_engine || computing(i) <= most_cycles) continue;
     most_cycles = computing(i);
     chosen = i;
@@ -42,9 +43,11 @@ std::uint32_t who_computes(const run::Run& run, std::uint32_t processor) {
 }
 
 // Computing that only a gap vouches for: no zone or log shows a compute engine at work.
-bool is_fitted(const program::Processor& processor, Cycle cycles) {
-  if (processor.is_inferred) return !processor.measured_end;
-  return cycles > threshold::kPromptCycles && !processor.name.starts_with("TRISC");
+bool is_fitted(const run::Run& run, const Charge& charge) {
+  const reconstruct::ProcessorEvidence& evidence = run.evidence.of(charge.processor);
+  if (evidence.is_inferred) return !evidence.measured_end;
+  return charge.cycles > threshold::kPromptCycles &&
+         !run.program.processors[charge.processor].name.starts_with("TRISC");
 }
 
 double bytes_of(const engine::ChannelCounters& channel) {
@@ -91,7 +94,7 @@ std::optional<double> util_pct_of(const run::Run& run, Culprit culprit) {
                                            : static_cast<double>(run.outcome.links[place].flits);
   }
   return std::min(100.0,
-                  100 * busy_cycles / static_cast<double>(run.program.padded(run.outcome.end)));
+                  100 * busy_cycles / static_cast<double>(run.evidence.padded(run.outcome.end)));
 }
 
 CyclesById computing_by_zone(const program::Program& program, const program::Processor& processor) {
@@ -133,8 +136,7 @@ Verdict find_verdict(const run::Run& run) {
     for_each_charge(sample, [&](const Charge& charge) {
       by_cause[static_cast<std::size_t>(charge.culprit.cause)][charge.culprit.place] +=
           device::whole_cycles(weight * static_cast<double>(charge.cycles));
-      if (charge.culprit.cause == Cause::compute &&
-          is_fitted(run.program.processors[charge.processor], charge.cycles))
+      if (charge.culprit.cause == Cause::compute && is_fitted(run, charge))
         kept_cycles += charge.cycles;
     });
   });
@@ -142,17 +144,17 @@ Verdict find_verdict(const run::Run& run) {
   Verdict verdict{{}, {"compute", "", std::nullopt}, {}};
   const auto end = static_cast<double>(std::max<Cycle>(1, run.outcome.end));
   verdict.unexplained_share =
-      1 - ((1 - (static_cast<double>(kept_cycles) / end)) / run.program.padding_factor);
+      1 - ((1 - (static_cast<double>(kept_cycles) / end)) / run.evidence.padding_factor);
   Cycle so_far = 0;
   Cycle most_cycles = 0;
   for (std::size_t cause = 0; cause < by_cause.size(); ++cause) {
     if (by_cause[cause].empty()) continue;
     const Culprit culprit{static_cast<Cause>(cause), largest(by_cause[cause])};
     // Padding has no cause of its own, so all shares grow alike.
-    const Cycle before = run.program.padded(so_far);
+    const Cycle before = run.evidence.padded(so_far);
     for (const auto& [place, cycles] : by_cause[cause]) so_far += cycles;
     const PathShare& share = verdict.shares.emplace_back(PathShare{
-        kCauseNames[cause], place_name(run, culprit), run.program.padded(so_far) - before});
+        kCauseNames[cause], place_name(run, culprit), run.evidence.padded(so_far) - before});
     if (share.cycles <= most_cycles) continue;
     most_cycles = share.cycles;
     verdict.culprit = culprit;
@@ -170,16 +172,16 @@ Findings describe_path(const run::Run& run) {
 
   const auto [cause, place] = verdict.culprit;
   const auto total =
-      static_cast<double>(verdict.shares.front().cycles) / run.program.padding_factor;
+      static_cast<double>(verdict.shares.front().cycles) / run.evidence.padding_factor;
   double so_far = 0;
   CyclesById by_zone;
   for_each_charge(run, [&, cause = cause](const Charge& charge) {
     if (charge.culprit.cause != cause) return;
     if (so_far < (1 - threshold::kStragglerShare) * total)
-      findings.end = run.program.padded(charge.start + charge.cycles);
+      findings.end = run.evidence.padded(charge.start + charge.cycles);
     so_far += static_cast<double>(charge.cycles);
     if (!findings.start && so_far > threshold::kStragglerShare * total)
-      findings.start = run.program.padded(charge.start);
+      findings.start = run.evidence.padded(charge.start);
     if (charge.culprit == verdict.culprit) by_zone[charge.zone] += charge.cycles;
   });
   const std::uint32_t named = cause == Cause::compute ? who_computes(run, place) : place;

@@ -115,7 +115,7 @@ Benchmark build_synthetic_traffic(BenchWriter& bench) {
     kernel->flush();
   });
   Benchmark benchmark = bench.finish(true);
-  benchmark.program.waits = program::Waits::recorded;
+  benchmark.program.is_open_loop = true;
   benchmark.window = window;
   return benchmark;
 }

@@ -101,7 +101,7 @@ Kernel Assembler::kernel(Core core, const std::string& proc, int chip) {
   const auto [entry, is_new] = kernel_ids_.try_emplace({tile, name}, kernels_.size());
   if (is_new) {
     kernels_.push_back({.chip = chip, .core = core, .context = {}});
-    program_.processors.push_back({tile, name, 0, std::nullopt, {}});
+    program_.processors.push_back({tile, name, 0, {}});
   }
   return {*this, entry->second};
 }
@@ -275,7 +275,7 @@ std::uint32_t Assembler::semaphore(const std::string& name) {
 
 std::uint32_t Assembler::zone(const std::string& name) {
   const auto [entry, is_new] = zone_ids_.try_emplace(name, zone_ids_.size());
-  if (is_new) program_.zones.push_back({name, std::nullopt});
+  if (is_new) program_.zones.push_back({name});
   return entry->second;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <ranges>
 #include <string>
@@ -11,10 +10,6 @@
 
 #include "device/system.hpp"
 #include "program/step.hpp"
-
-namespace npe::detail::trace {
-class RunSurvey;
-}
 
 namespace npe::detail::program {
 
@@ -30,12 +25,8 @@ struct Processor {
   device::TileId tile = 0;
   std::string name;
   Cycle start = 0;
-  std::optional<Cycle> measured_end;
-  std::vector<Step> steps;   ///< The last only computes. Read rolled ones with a StepCursor.
-  bool is_rolled = false;    ///< Its steps hold loops or page walks.
-  bool is_inferred = false;  ///< A compute engine, of which the trace has no records.
-  /// When the trace shows each step, to draw beside the simulation. May be empty.
-  std::vector<StepTimes> recorded = {};  // NOLINT(readability-redundant-member-init)
+  std::vector<Step> steps;  ///< The last only computes. Read rolled ones with a StepCursor.
+  bool is_rolled = false;   ///< Its steps hold loops or page walks.
 };
 
 /// Steps are numbered in the order in which they run, as if loops were unrolled.
@@ -43,13 +34,6 @@ struct StepRef {
   std::uint32_t processor = kNone;
   std::uint32_t step = 0;
   auto operator<=>(const StepRef&) const = default;
-};
-
-/// How much less, and how much more, a step's computing may be than a trace suggests. Where the
-/// lighter reading moves work to a step, its `less_cycles` are negative.
-struct Doubt {
-  Cycle less_cycles = 0;
-  Cycle more_cycles = 0;
 };
 
 struct Rectangle {
@@ -101,13 +85,6 @@ struct Queue {
 
 struct Zone {
   std::string name;
-  std::optional<Cycle> measured_cycles;
-};
-
-enum class Waits : std::uint8_t {
-  barriers,
-  inferred,
-  recorded,  ///< Transfers start at fixed times, and never hold up their processor.
 };
 
 /// All of a program but its processors, whose steps are most of its size.
@@ -121,31 +98,15 @@ struct ProgramFrame {
   std::vector<Queue> queues;
   std::vector<Zone> zones;
   std::vector<std::string> semaphore_names;  ///< For messages; may be shorter than the ids used.
-  Waits waits = Waits::barriers;
+  bool is_open_loop = false;  ///< Transfers start at fixed times, and never hold up a processor.
   std::map<std::string, double> set_constants;  ///< By changes. They hold on any later device too.
-
-  // What was measured, if anything. The engine reads none of it.
-  bool is_traced = false;
-  std::shared_ptr<trace::RunSurvey> run_survey;  ///< Of the run that it was traced in; may be null.
-  std::vector<std::pair<StepRef, Doubt>> doubts;  ///< Until it is changed.
-  bool may_only_flush = false;       ///< Its inferred write barriers may as well be flushes.
-  bool has_unseen_consumer = false;  ///< Nothing shows what takes the data that some core reads.
-  std::optional<Cycle> measured_cycles;
-  std::map<int, Cycle> first_timestamps;  ///< By device id, on the chip's own clock.
-  /// The measured time over the simulated one, where inferred waits leave part of it unexplained.
-  double padding_factor = 1;
-  bool changed = false;  ///< By a what-if, so the measured times are another program's.
 
   const device::Device& device() const { return system.device; }
   device::FabricMode fabric_mode() const {
     const device::FabricMode mode = system.fabric->mode();
     return {has_2d_routes ? 2 : mode.dimensions, mode.is_ring};
   }
-  bool open_loop() const { return waits == Waits::recorded; }
   int chip_of(device::TileId tile) const { return chips[device().chip_index(tile)]; }
-  Cycle padded(Cycle cycles) const {
-    return device::whole_cycles(static_cast<double>(cycles) * padding_factor);
-  }
   const Rectangle& rectangle(const Transfer& multicast) const {
     return rectangles[static_cast<std::size_t>(std::get<RectangleId>(multicast.target))];
   }

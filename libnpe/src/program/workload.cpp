@@ -67,7 +67,7 @@ void add_transfer(const WorkloadTransfer& transfer, const device::Device& device
   const std::string name = transfer.noc == Noc::noc0 ? "NOC0" : "NOC1";
   auto& processors = program.processors;
   if (processors.empty() || processors.back().tile != source || processors.back().name != name) {
-    processors.push_back({source, name, transfer.start, std::nullopt, {}});
+    processors.push_back({source, name, transfer.start, {}});
     previous_start = transfer.start;
   }
   const auto largest_packet = static_cast<std::int64_t>(device.constants.max_packet_bytes);
@@ -104,8 +104,7 @@ Workload read_workload(const JsonNode& root, const std::string& origin) {
 Program workload_program(const Workload& workload, const device::System& system) {
   Program program;
   program.system = system;
-  program.waits = Waits::recorded;
-  program.measured_cycles = workload.golden_cycles;
+  program.is_open_loop = true;
   std::set<int> chips;
   for (const WorkloadTransfer& transfer : workload.transfers) chips.insert(transfer.chip);
   if (chips.empty()) chips.insert(0);

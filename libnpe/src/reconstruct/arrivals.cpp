@@ -22,7 +22,7 @@ void pass_on(TracedProgram& traced, std::uint32_t first, std::uint32_t sender, s
   for (std::size_t i = 0; i < waiter.steps.size(); ++i) {
     const auto* wait = waiter.steps[i].as<program::SemaphoreWait>();
     if (wait == nullptr || wait->semaphore != sender) continue;
-    times.push_back(waiter.recorded[i].left);
+    times.push_back(traced.recorded(first)[i].left);
     signals.add(i + 1, program::SemaphoreSignal{semaphore});
   }
   if (add_waits_for(traced, second, times, wait_on(semaphore))) signals.apply();

@@ -58,12 +58,12 @@ void find_gaps(const program::Processor& processor, std::uint32_t index,
 }
 
 // With no barrier, the only wait is that of the last call for its command buffer.
-Visit visit_of(const Gap& gap, std::optional<Awaited> kind, const program::Processor& processor) {
+Visit visit_of(const Gap& gap, std::optional<Awaited> kind, const TracedProgram& traced) {
   const auto moment = kind == Awaited::departures ? &Moments::departed : &Moments::completed;
-  const Cycle start = processor.recorded[gap.last->step].left;
+  const Cycle start = traced.recorded(gap.processor)[gap.last->step].left;
   Visit visit{.round = gap.round, .is_interrupted = gap.last->is_interrupted};
   for (std::size_t i = gap.last->step + 1; i <= gap.last->next_step; ++i)
-    visit.gap_cycles += processor.steps[i].compute_cycles;
+    visit.gap_cycles += traced.program.processors[gap.processor].steps[i].compute_cycles;
   visit.likely_cycles = gap.last->blocked_cycles;
   for (const Call& call : kind ? gap.awaited : std::span<const Call>()) {
     visit.earliest_cycles = std::max(visit.earliest_cycles, call.earliest.*moment - start);
@@ -73,25 +73,23 @@ Visit visit_of(const Gap& gap, std::optional<Awaited> kind, const program::Proce
 }
 
 std::vector<Visit> visits_of(const std::vector<Gap>& site, std::optional<Awaited> kind,
-                             const program::Program& program) {
+                             const TracedProgram& traced) {
   std::vector<Visit> visits;
   visits.reserve(site.size());
-  for (const Gap& gap : site)
-    visits.push_back(visit_of(gap, kind, program.processors[gap.processor]));
+  for (const Gap& gap : site) visits.push_back(visit_of(gap, kind, traced));
   return visits;
 }
 
 // The strictest wait that the site has room for. On a simulator a wait takes no time, so there only
 // the order of the calls tells: what was read is there before the processor does something else.
 std::optional<Awaited> choose_wait(const SiteKey& key, const std::vector<Gap>& site,
-                                   const program::Program& program) {
-  const auto fits = [&](Awaited kind) {
-    return has_room_for_waits(visits_of(site, kind, program));
-  };
+                                   const TracedProgram& traced) {
+  const auto fits = [&](Awaited kind) { return has_room_for_waits(visits_of(site, kind, traced)); };
   const program::Transfer& last = site.front().last->transfer;
   const std::optional<TransferKind> next = std::get<5>(key);
   if (last.is_read()) {
-    const bool is_certain = !next || (!program.measured_cycles && next != TransferKind::read);
+    const bool is_certain =
+        !next || (!traced.evidence.measured_cycles && next != TransferKind::read);
     return is_certain || fits(Awaited::reads) ? std::optional(Awaited::reads) : std::nullopt;
   }
   if (!last.posted && fits(Awaited::writes)) return Awaited::writes;
@@ -130,8 +128,8 @@ void add_barriers(TracedProgram& traced, const Calls& calls, GapUse use) {
     find_gaps(program.processors[index], index, calls[index], sites);
   std::vector<Insertions> insertions = insertions_for(traced);
   for (const auto& [key, site] : sites) {
-    const std::optional<Awaited> kind = choose_wait(key, site, program);
-    const std::vector<Visit> visits = visits_of(site, kind, program);
+    const std::optional<Awaited> kind = choose_wait(key, site, traced);
+    const std::vector<Visit> visits = visits_of(site, kind, traced);
     const SiteSplit split(visits);
     for (std::size_t i = 0; i < site.size(); ++i) {
       const Gap& gap = site[i];
@@ -143,10 +141,10 @@ void add_barriers(TracedProgram& traced, const Calls& calls, GapUse use) {
         insertions[gap.processor].turn_into_waits(piece, waiting, barriers_of(gap, *kind));
       } else if (piece == gap.last->step + 1) {
         processor.steps[piece].compute_cycles -= waiting;
-        processor.recorded[gap.last->step].left += waiting;
-        traced.evidence[gap.processor].has_no_recorded_end[gap.last->step] = false;
+        traced.recorded(gap.processor)[gap.last->step].left += waiting;
+        traced.notes[gap.processor].has_no_recorded_end[gap.last->step] = false;
       }
-      traced.evidence[gap.processor].estimates[piece] = {split.doubt(), queueing};
+      traced.notes[gap.processor].estimates[piece] = {split.doubt(), queueing};
     }
   }
   std::ranges::for_each(insertions, &Insertions::apply);

@@ -107,7 +107,7 @@ bool fold_by_transaction_ids(const Role& role, const std::vector<std::uint32_t>&
 
 void fold(Role& role, const TracedProgram& traced, const Calls& calls) {
   role.has_rounds =
-      fold_by_transaction_ids(role, traced.evidence[role.processors.front()].group_starts);
+      fold_by_transaction_ids(role, traced.notes[role.processors.front()].group_starts);
   if (role.has_rounds) return;
   const std::vector<Votes> votes = count_votes(role);
   const std::size_t period = find_period(votes).value_or(votes.size());
@@ -133,9 +133,9 @@ Cycle usual_gap(const Role& role, Cycle otherwise) {
 }
 
 template <class Visit>
-void for_each_call(const Role& role, program::Program& program, const Visit& visit) {
+void for_each_call(const Role& role, const Visit& visit) {
   for (std::size_t i = 0; i < role.rows.size(); ++i) {
-    for (Call* call : role.rows[i]) visit(*call, program.processors[role.processors[i]]);
+    for (Call* call : role.rows[i]) visit(*call, role.processors[i]);
   }
 }
 
@@ -209,12 +209,13 @@ std::vector<Role> find_bursts(TracedProgram& traced, Calls& calls) {
     role.call_cycles = issue_cycles;
     fold(role, traced, calls);
     role.call_cycles = usual_gap(role, issue_cycles);
-    for_each_call(role, program, [&](const Call& call, program::Processor& processor) {
-      program::Step& step = processor.steps[call.step];
+    for_each_call(role, [&](const Call& call, std::uint32_t index) {
+      std::vector<program::Step>& steps = program.processors[index].steps;
+      program::Step& step = steps[call.step];
       const Cycle beyond = std::max<Cycle>(0, step.call_cycles - role.call_cycles);
       step.call_cycles -= static_cast<std::int32_t>(beyond);
-      processor.recorded[call.step].left -= beyond;
-      processor.steps[call.step + 1].compute_cycles += beyond;
+      traced.recorded(index)[call.step].left -= beyond;
+      steps[call.step + 1].compute_cycles += beyond;
     });
   }
   return roles;
@@ -226,14 +227,15 @@ void explain_slow_calls(const std::vector<Role>& roles, program::Program& progra
     if (is_regular || !role.has_rounds) add_irregular_bursts(role);
     Cycle excess_cycles = 0;
     Cycle blocked_cycles = 0;
-    for_each_call(role, program, [&](const Call& call, const program::Processor& processor) {
-      excess_cycles += excess_of(call, role, processor);
+    for_each_call(role, [&](const Call& call, std::uint32_t index) {
+      excess_cycles += excess_of(call, role, program.processors[index]);
       blocked_cycles += call.ends_burst ? 0 : call.blocked_cycles;
     });
     // Code is the same on every core, and congestion is not.
     const bool blocks =
         are_blocked(blocked_cycles, excess_cycles) || (role.has_rounds && !is_regular);
-    for_each_call(role, program, [&](Call& call, program::Processor& processor) {
+    for_each_call(role, [&](Call& call, std::uint32_t index) {
+      program::Processor& processor = program.processors[index];
       Cycle& computing = processor.steps[call.step + 1].compute_cycles;
       if (blocks) computing -= std::min(computing, excess_of(call, role, processor));
       call.ends_burst |= !blocks && can_tell(call) && is_long(call, role.call_cycles);

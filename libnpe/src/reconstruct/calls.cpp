@@ -9,9 +9,10 @@
 namespace npe::detail::reconstruct {
 namespace {
 
-Call describe_call(const program::Program& program, const program::Processor& processor,
-                   std::uint32_t step, engine::Flows& flows) {
-  const device::Constants& constants = program.device().constants;
+Call describe_call(const TracedProgram& traced, std::size_t index, std::uint32_t step,
+                   engine::Flows& flows) {
+  const program::Processor& processor = traced.program.processors[index];
+  const device::Constants& constants = traced.program.device().constants;
   const auto& transfer = std::get<program::Transfer>(processor.steps[step].effect);
   const engine::Flow& flow = flows[flows.first_of(transfer, processor.tile)];
   engine::Flight flight;
@@ -22,12 +23,12 @@ Call describe_call(const program::Program& program, const program::Processor& pr
   call.transfer = transfer;
   call.step = step;
   call.next_step = step + 1;
-  call.entered = processor.recorded[step].entered;
+  call.entered = traced.recorded(index)[step].entered;
   for (; call.next_step + 1 < processor.steps.size(); ++call.next_step) {
     if (processor.steps[call.next_step].is<program::Transfer>()) break;
     call.is_interrupted |= processor.steps[call.next_step].is<program::ProfilerFlush>();
   }
-  call.gap_cycles = processor.recorded[call.next_step].entered - call.entered;
+  call.gap_cycles = traced.recorded(index)[call.next_step].entered - call.entered;
   call.alone_cycles = engine::idle_cycles(flow, flight, constants);
   call.stream_cycles = device::whole_cycles(engine::source_cycles(flow, flight.packets));
   call.flight_cycles = flow.delivery_latency_cycles();
@@ -79,36 +80,37 @@ void catch_up(std::vector<program::Step>& steps, std::size_t& next, std::size_t 
 
 }  // namespace
 
-Calls list_calls(const program::Program& program) {
-  engine::Flows flows(program);
+Calls list_calls(const TracedProgram& traced) {
+  engine::Flows flows(traced.program);
   Calls calls;
-  for (const program::Processor& processor : program.processors) {
+  for (const program::Processor& processor : traced.program.processors) {
     std::vector<Call>& own = calls.emplace_back();
     for (std::uint32_t step = 0; step < processor.steps.size(); ++step) {
       if (processor.steps[step].is<program::Transfer>())
-        own.push_back(describe_call(program, processor, step, flows));
+        own.push_back(describe_call(traced, calls.size() - 1, step, flows));
     }
   }
   return calls;
 }
 
-void time_on_idle_chip(const program::Program& program, Calls& calls) {
+void time_on_idle_chip(const TracedProgram& traced, Calls& calls) {
   for (std::size_t index = 0; index < calls.size(); ++index) {
     IdleBurst burst;
     for (Call& call : calls[index]) {
-      const Cycle issued = program.processors[index].recorded[call.step].left;
-      call.earliest = call.transfer.is_read() ? burst.read(call, issued, program.device())
+      const Cycle issued = traced.recorded(index)[call.step].left;
+      call.earliest = call.transfer.is_read() ? burst.read(call, issued, traced.program.device())
                                               : burst.write(call, issued);
       if (call.ends_burst) burst = {};
     }
   }
 }
 
-void time_by_simulation(program::Program program, Calls& calls, const Control& control) {
+void time_by_simulation(program::Program program, const Evidence& evidence, Calls& calls,
+                        const Control& control) {
   std::vector<std::size_t> next_computing(calls.size());
-  engine::EngineOptions options{.keep_details = true,
-                                .on_progress = engine::progress_of(program, control)};
-  if (program.waits == program::Waits::inferred) {
+  engine::EngineOptions options{
+      .keep_details = true, .on_progress = engine::progress_of(evidence.measured_cycles, control)};
+  if (evidence.has_inferred_waits) {
     options.on_stall = [&](program::StepRef at, Cycle cycles) {
       catch_up(program.processors[at.processor].steps, next_computing[at.processor], at.step,
                cycles);

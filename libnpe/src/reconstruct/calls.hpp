@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "program/program.hpp"
+#include "reconstruct/insertions.hpp"
 
 namespace npe::detail::reconstruct {
 
@@ -38,14 +38,15 @@ struct Call {
 
 using Calls = std::vector<std::vector<Call>>;  ///< By processor.
 
-/// Needs Processor::recorded.
-Calls list_calls(const program::Program& program);
+/// Needs ProcessorEvidence::recorded.
+Calls list_calls(const TracedProgram& traced);
 
 /// Fills in Call::earliest, for the bursts as they stand.
-void time_on_idle_chip(const program::Program& program, Calls& calls);
+void time_on_idle_chip(const TracedProgram& traced, Calls& calls);
 
 /// Fills in Call::likely and Call::blocked_cycles by simulating `program`, which has the same
 /// transfers. In it, the time that a processor waits comes out of its later computing.
-void time_by_simulation(program::Program program, Calls& calls, const Control& control);
+void time_by_simulation(program::Program program, const Evidence& evidence, Calls& calls,
+                        const Control& control);
 
 }  // namespace npe::detail::reconstruct

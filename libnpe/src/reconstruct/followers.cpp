@@ -27,7 +27,7 @@ bool add_waits_for(TracedProgram& traced, std::uint32_t index, const std::vector
   std::vector<Cycle> lags;
   std::size_t long_gaps = 0;
   const auto last_in = [&](std::size_t step) {
-    return count_until(times, processor.recorded[step].entered - 1);
+    return count_until(times, traced.recorded(index)[step].entered - 1);
   };
   for (std::size_t i = 0; i < processor.steps.size(); ++i) {
     const program::Step& step = processor.steps[i];
@@ -35,7 +35,7 @@ bool add_waits_for(TracedProgram& traced, std::uint32_t index, const std::vector
     ++long_gaps;
     if (last_in(i) == 0 || times[last_in(i) - 1] <= insertions.gap_start(i)) continue;
     gaps.push_back(i);
-    lags.push_back(processor.recorded[i].entered - times[last_in(i) - 1]);
+    lags.push_back(traced.recorded(index)[i].entered - times[last_in(i) - 1]);
   }
   if (gaps.empty()) return false;
   // One long gap has nothing else to explain it. Among many, chance would scatter the lags.

@@ -47,22 +47,22 @@ std::vector<Delivery> deliveries_of(const program::Program& program, std::uint32
 }
 
 // A receiver does nothing from before the multicast until its data has arrived.
-std::optional<std::size_t> gap_for(const Delivery& delivery, const program::Processor& receiver,
-                                   bool is_timed) {
+std::optional<std::size_t> gap_for(const Delivery& delivery,
+                                   const std::vector<program::StepTimes>& recorded, bool is_timed) {
   const Cycle sent = delivery.first->entered;
   const Cycle signalled = delivery.last->entered;
-  const auto next =
-      std::ranges::upper_bound(receiver.recorded, sent, {}, &program::StepTimes::entered);
-  if (next == receiver.recorded.end() || next->entered <= signalled) return std::nullopt;
+  const auto next = std::ranges::upper_bound(recorded, sent, {}, &program::StepTimes::entered);
+  if (next == recorded.end() || next->entered <= signalled) return std::nullopt;
   const Cycle least_cycles =
       share_of(delivery.last->earliest.arrived - sent, threshold::kNearestReceiverShare);
   if (is_timed && next->entered - sent < least_cycles) return std::nullopt;
-  return next - receiver.recorded.begin();
+  return next - recorded.begin();
 }
 
 // By receiving processor, in the order in which they were sent.
 std::map<std::uint32_t, std::vector<Receipt>> find_receipts(
-    const program::Program& program, const std::vector<std::vector<Delivery>>& by_sender) {
+    const TracedProgram& traced, const std::vector<std::vector<Delivery>>& by_sender) {
+  const program::Program& program = traced.program;
   std::map<std::pair<device::TileId, std::string_view>, std::uint32_t> processor_on;
   for (std::uint32_t i = 0; i < program.processors.size(); ++i)
     processor_on[{program.processors[i].tile, program.processors[i].name}] = i;
@@ -75,8 +75,8 @@ std::map<std::uint32_t, std::vector<Receipt>> find_receipts(
         // The two ends of a handshake run on the same kind of processor.
         const auto twin = processor_on.find({tile, program.processors[delivery.sender].name});
         if (twin == processor_on.end() || twin->second == delivery.sender) continue;
-        const auto step = gap_for(delivery, program.processors[twin->second],
-                                  program.measured_cycles.has_value());
+        const auto step = gap_for(delivery, traced.recorded(twin->second),
+                                  traced.evidence.measured_cycles.has_value());
         misses_any[twin->second] |= !step;
         found[twin->second].push_back({&delivery, step.value_or(0)});
       }
@@ -101,16 +101,16 @@ bool waits_for_room(const std::vector<Delivery>& deliveries) {
 // The last wait of a gap is followed by a record, so its end can be estimated as a barrier's is.
 class LastWaits {
  public:
-  void add(const program::Program& program, std::uint32_t receiver, std::size_t next_step,
+  void add(const TracedProgram& traced, std::uint32_t receiver, std::size_t next_step,
            const Call& signal) {
-    const program::Processor& processor = program.processors[receiver];
+    const program::Processor& processor = traced.program.processors[receiver];
     const auto later = std::ranges::find_if(processor.steps | std::views::drop(next_step),
                                             &program::Step::is<program::Transfer>);
     const Key key{processor.name, later == processor.steps.end()
                                       ? std::nullopt
                                       : std::optional(later->as<program::Transfer>()->buffer())};
     const Visit visit{
-        processor.recorded[next_step].entered - signal.entered,
+        traced.recorded(receiver)[next_step].entered - signal.entered,
         share_of(signal.earliest.arrived - signal.entered, threshold::kNearestReceiverShare),
         signal.likely.arrived - signal.entered, rounds_[{receiver, key}]++};
     sites_[key].push_back(visit);
@@ -118,7 +118,7 @@ class LastWaits {
   }
 
   // When the wait before that step ended, and the doubt about the time after it.
-  std::pair<Cycle, program::Doubt> end_of(std::uint32_t receiver, std::size_t next_step) {
+  std::pair<Cycle, Doubt> end_of(std::uint32_t receiver, std::size_t next_step) {
     const auto& [key, visit, start] = waits_.at({receiver, next_step});
     const SiteSplit& split = splits_.try_emplace(key, sites_[key]).first->second;
     return {start + std::min(split.waiting_cycles(visit), visit.gap_cycles - 1), split.doubt()};
@@ -151,16 +151,17 @@ class HandshakeWriter {
       : traced_(traced), program_(traced.program), insertions_(insertions_for(traced)) {
     for (std::uint32_t sender = 0; sender < calls.size(); ++sender) {
       deliveries_.push_back(deliveries_of(program_, sender, calls[sender]));
-      asks_for_room_.push_back(!program_.measured_cycles || waits_for_room(deliveries_.back()));
+      asks_for_room_.push_back(!traced.evidence.measured_cycles ||
+                               waits_for_room(deliveries_.back()));
     }
   }
 
   void run() {
-    const auto receipts = find_receipts(program_, deliveries_);
+    const auto receipts = find_receipts(traced_, deliveries_);
     for (const auto& [receiver, own] : receipts) {
       for (std::size_t i = 0; i < own.size(); ++i) {
         if (ends_gap(own, i))
-          last_waits_.add(program_, receiver, own[i].step, *own[i].delivery->last);
+          last_waits_.add(traced_, receiver, own[i].step, *own[i].delivery->last);
       }
     }
     wake_cycles_ = static_cast<std::int32_t>(last_waits_.wake_cycles(program_.device().constants));
@@ -198,11 +199,11 @@ class HandshakeWriter {
     Cycle arrived = delivery->last->likely.arrived;
     program::Processor& processor = program_.processors[receiver];
     if (ends_gap(receipts, i)) {
-      std::tie(arrived, traced_.evidence[receiver].estimates[step].doubt) =
+      std::tie(arrived, traced_.notes[receiver].estimates[step].doubt) =
           last_waits_.end_of(receiver, step);
       Cycle& computing = processor.steps[step].compute_cycles;
-      computing = std::clamp<Cycle>(processor.recorded[step].entered - arrived - wake_cycles_, 0,
-                                    computing);
+      computing = std::clamp<Cycle>(
+          traced_.recorded(receiver)[step].entered - arrived - wake_cycles_, 0, computing);
     } else {
       arrived = std::min(arrived, receipts[i + 1].delivery->first->entered - 2);
     }
@@ -265,16 +266,16 @@ void time_multicast_waits(TracedProgram& traced, const Calls& calls) {
       const std::size_t count = taken[wait->semaphore] += wait->count;
       if (count > sent->second.size()) continue;
       const Call& signal = *sent->second[count - 1];
-      if (signal.entered >= processor.recorded[i + 1].entered) continue;
-      last_waits.add(program, index, i + 1, signal);
+      if (signal.entered >= traced.recorded(index)[i + 1].entered) continue;
+      last_waits.add(traced, index, i + 1, signal);
       timed.push_back({index, i});
     }
   }
   for (const auto [index, step] : timed) {
-    program::StepTimes& times = program.processors[index].recorded[step];
+    program::StepTimes& times = traced.recorded(index)[step];
     const auto [end, doubt] = last_waits.end_of(index, step + 1);
     times.left = std::max(times.entered, std::min(times.left - 1, end));
-    traced.evidence[index].estimates[step + 1].doubt = doubt;
+    traced.notes[index].estimates[step + 1].doubt = doubt;
   }
 }
 

@@ -9,8 +9,8 @@ namespace npe::detail::reconstruct {
 /// For a trace without waits: adds the receivers' increments and waits, and the sender's wait.
 void add_handshakes(TracedProgram& traced, const Calls& calls);
 
-/// For a trace with waits: a wait's record does not show when it ended, so its Processor::recorded
-/// gets the time at which the multicast that ends it arrived.
+/// For a trace with waits: a wait's record does not show when it ended, so its
+/// ProcessorEvidence::recorded gets the time at which the multicast that ends it arrived.
 void time_multicast_waits(TracedProgram& traced, const Calls& calls);
 
 }  // namespace npe::detail::reconstruct

@@ -85,17 +85,17 @@ class PipelineWriter {
   }
 
   void add_engine(device::TileId tile, const trace::ComputeSpan* span) {
-    program::Processor engine{tile, "TRISC", span ? span->start : core_.start, std::nullopt, {}};
-    if (span) engine.measured_end = span->end;
-    engine.is_inferred = true;
-    Evidence& evidence = traced_.evidence.emplace_back();
+    program::Processor engine{tile, "TRISC", span ? span->start : core_.start, {}};
+    traced_.evidence.processors.push_back(
+        {span ? std::optional(span->end) : std::nullopt, true, {}});
+    StepNotes& notes = traced_.notes.emplace_back();
     const auto call_all = [&](bool inputs, QueueCall call) {
       for (std::size_t i = 0; i < (inputs ? core_.inputs : core_.outputs).size(); ++i)
         engine.steps.push_back(
             {0, program::QueueStep{1, inputs ? input_queue(i) : output_queue(i), call}});
     };
     // The engine's time is measured from when its data seems to have come.
-    program::Doubt doubt{threshold::kJitterCycles / 2, threshold::kJitterCycles / 2};
+    Doubt doubt{threshold::kJitterCycles / 2, threshold::kJitterCycles / 2};
     for (const DataPort& port : core_.inputs) {
       doubt = {std::max(doubt.less_cycles, port.doubt.less_cycles),
                std::max(doubt.more_cycles, port.doubt.more_cycles)};
@@ -109,14 +109,14 @@ class PipelineWriter {
       call_all(true, QueueCall::wait_front);
       call_all(false, QueueCall::reserve);
       engine.steps.push_back({cycles, program::OnlyCompute{}});
-      evidence.estimates.resize(engine.steps.size());
-      evidence.estimates.back().doubt = doubt;
+      notes.estimates.resize(engine.steps.size());
+      notes.estimates.back().doubt = doubt;
       call_all(true, QueueCall::pop);
       call_all(false, QueueCall::push);
     }
-    evidence.estimates.back().doubt.less_cycles -= fit_.epilogue_cycles;
+    notes.estimates.back().doubt.less_cycles -= fit_.epilogue_cycles;
     engine.steps.emplace_back();
-    evidence.has_no_recorded_end.resize(engine.steps.size());
+    notes.has_no_recorded_end.resize(engine.steps.size());
     traced_.program.processors.push_back(std::move(engine));
   }
 
@@ -156,8 +156,8 @@ class PipelineWriter {
       }
       steps_of(port).turn_into_waits(block.gap, block.spare_cycles, {wait});
       if (block.spare_cycles > threshold::kPromptCycles)
-        traced_.evidence[port.processor].estimates[block.gap].doubt = {
-            0, threshold::kJitterCycles / 2};
+        traced_.notes[port.processor].estimates[block.gap].doubt = {0,
+                                                                    threshold::kJitterCycles / 2};
     }
   }
 
@@ -237,7 +237,7 @@ void add_pipelines(TracedProgram& traced) {
     std::optional<PipelineFit> fit = fit_pipeline(core, span);
     if (fit) join_inputs_if_better(core, span, *fit);
     const bool only_reads = core.outputs.empty() && !core.inputs.empty();
-    traced.program.has_unseen_consumer |= only_reads && !fit;
+    traced.evidence.has_unseen_consumer |= only_reads && !fit;
     if (fit && (span || is_worth_adding(core, *fit)))
       fitted.push_back({tile, &core, span, std::move(*fit)});
   }

@@ -29,7 +29,8 @@ class PortScanner {
  public:
   PortScanner(const TracedProgram& traced, std::uint32_t index, const BytesBySemaphore& deliveries)
       : processor_(traced.program.processors[index]),
-        estimates_(traced.evidence[index].estimates),
+        recorded_(traced.recorded(index)),
+        estimates_(traced.notes[index].estimates),
         deliveries_(deliveries),
         longest_loop_cycles_(
             device::whole_cycles(traced.program.device().constants.traced_max_issue_cycles)),
@@ -109,7 +110,7 @@ class PortScanner {
     DataBlock& block = input_.blocks.emplace_back(
         DataBlock{.gap = request_.value_or(gap_), .bytes = wait.count * size->second});
     finish(block, i);
-    block.not_done_before = processor_.recorded[i].left;
+    block.not_done_before = recorded_[i].left;
     input_.doubt = estimates_[i + 1].doubt;
     has_other_wait_ = false;
     may_share_ = false;
@@ -127,7 +128,7 @@ class PortScanner {
   }
 
   void finish(DataBlock& block, std::size_t last_step) const {
-    const program::StepTimes times = processor_.recorded[last_step];
+    const program::StepTimes times = recorded_[last_step];
     const program::Step& step = processor_.steps[last_step];
     block.end = last_step + 1;
     block.done = times.left + (step.is<program::SemaphoreWait>() ? step.exit_cycles() : 0);
@@ -146,14 +147,15 @@ class PortScanner {
       own_cycles = std::min(longest_loop_cycles_, steps[port.blocks.back().end].compute_cycles);
     for (DataBlock& block : port.blocks) {
       const Cycle computing = steps[block.gap].compute_cycles;
-      block.began = processor_.recorded[block.gap].entered;
-      block.free = block.gap == 0 ? processor_.start : processor_.recorded[block.gap - 1].left;
+      block.began = recorded_[block.gap].entered;
+      block.free = block.gap == 0 ? processor_.start : recorded_[block.gap - 1].left;
       block.asked = block.began - std::min(computing, own_cycles);
       block.spare_cycles = computing - std::min(computing, own_cycles);
     }
   }
 
   const program::Processor& processor_;
+  const std::vector<program::StepTimes>& recorded_;
   const std::vector<Estimate>& estimates_;
   const BytesBySemaphore& deliveries_;
   Cycle longest_loop_cycles_;

@@ -27,7 +27,7 @@ struct DataBlock {
 struct DataPort {
   std::uint32_t processor = 0;
   std::vector<DataBlock> blocks;
-  program::Doubt doubt;  ///< How much earlier or later than they seem its blocks may be done.
+  Doubt doubt;  ///< How much earlier or later than they seem its blocks may be done.
   bool first_waits_for_signal = false;  ///< Then its first block's time says nothing of the engine.
 };
 
@@ -39,7 +39,7 @@ struct CorePorts {
   Cycle start = device::kMaxCycles;
 };
 
-/// Needs Processor::recorded.
+/// Needs ProcessorEvidence::recorded.
 std::map<device::TileId, CorePorts> find_ports(const TracedProgram& traced);
 
 }  // namespace npe::detail::reconstruct

@@ -22,7 +22,7 @@ namespace {
 engine::Outcome simulate_and_remove_blocking(TracedProgram& traced, engine::EngineOptions options) {
   options.on_stall = [&](program::StepRef stalled, Cycle cycles) {
     std::vector<program::Step>& steps = traced.program.processors[stalled.processor].steps;
-    const std::vector<bool>& has_no_end = traced.evidence[stalled.processor].has_no_recorded_end;
+    const std::vector<bool>& has_no_end = traced.notes[stalled.processor].has_no_recorded_end;
     for (std::size_t i = stalled.step; has_no_end[i] && i + 1 < steps.size(); ++i) {
       program::Step& next = steps[i + 1];
       if (next.compute_cycles == 0 && next.call_cycles == 0) continue;
@@ -67,14 +67,14 @@ bool is_worth_a_second_thread(const program::Program& program) {
 
 // Afterwards the program is much like one from a trace with barriers and semaphores.
 void infer_waits(TracedProgram& traced, const Control& control) {
-  Calls calls = list_calls(traced.program);
+  Calls calls = list_calls(traced);
   const std::vector<Role> roles = find_bursts(traced, calls);
-  time_on_idle_chip(traced.program, calls);
+  time_on_idle_chip(traced, calls);
   TracedProgram probe = traced;
   add_barriers(probe, calls, GapUse::keep);
-  time_by_simulation(std::move(probe.program), calls, control);
+  time_by_simulation(std::move(probe.program), traced.evidence, calls, control);
   explain_slow_calls(roles, traced.program);
-  time_on_idle_chip(traced.program, calls);
+  time_on_idle_chip(traced, calls);
   add_barriers(traced, calls, GapUse::split);
   add_handshakes(traced, calls);
   add_arrival_waits(traced, calls);
@@ -82,9 +82,9 @@ void infer_waits(TracedProgram& traced, const Control& control) {
 
 void complete_recorded_waits(TracedProgram& traced, const Control& control) {
   if (traced.program.rectangles.empty()) return;
-  Calls calls = list_calls(traced.program);
-  time_on_idle_chip(traced.program, calls);
-  time_by_simulation(traced.program, calls, control);
+  Calls calls = list_calls(traced);
+  time_on_idle_chip(traced, calls);
+  time_by_simulation(traced.program, traced.evidence, calls, control);
   time_multicast_waits(traced, calls);
 }
 
@@ -98,33 +98,33 @@ void keep_doubts(TracedProgram& traced) {
         std::ranges::any_of(processor.steps, &program::Step::is<program::Transfer>) ? 1 : 0;
   for (std::uint32_t index = 0; index < program.processors.size(); ++index) {
     const program::Processor& processor = program.processors[index];
-    const bool may_wait = movers[processor.tile] > 1 && !processor.is_inferred;
-    const std::vector<Estimate>& estimates = traced.evidence[index].estimates;
+    const bool may_wait = movers[processor.tile] > 1 && !traced.evidence.of(index).is_inferred;
+    const std::vector<Estimate>& estimates = traced.notes[index].estimates;
     for (std::uint32_t step = 0; step < estimates.size(); ++step) {
-      program::Doubt doubt = estimates[step].doubt;
+      Doubt doubt = estimates[step].doubt;
       const Cycle beyond = processor.steps[step].compute_cycles - threshold::kPromptCycles;
       if (may_wait) doubt.less_cycles = std::max(doubt.less_cycles, beyond);
       if (doubt.less_cycles != 0 || doubt.more_cycles > 0)
-        program.doubts.emplace_back(program::StepRef{index, step}, doubt);
+        traced.evidence.doubts.emplace_back(program::StepRef{index, step}, doubt);
     }
   }
 }
 
 // A writer that waits for its data has room for a barrier even if it only flushes. The measured
 // time decides between the two, if it can.
-void consider_flushes(program::Program& program, engine::Outcome& outcome,
+void consider_flushes(program::Program& program, Evidence& evidence, engine::Outcome& outcome,
                       const engine::EngineOptions& options) {
   program::Program flushing = program;
-  if (!program.measured_cycles || !program::turn_barriers_into_flushes(flushing)) return;
+  if (!evidence.measured_cycles || !program::turn_barriers_into_flushes(flushing)) return;
   engine::Outcome rival = engine::simulate(flushing, options);
-  const Cycle measured = program.measured_cycles.value_or(0);
+  const Cycle measured = evidence.measured_cycles.value_or(0);
   const Cycle gain = std::abs(outcome.end - measured) - std::abs(rival.end - measured);
   const Cycle margin = share_of(measured, threshold::kWorthExplainingShare);
   if (gain > margin && outcome.end > measured + share_of(measured, threshold::kModelError)) {
     program = std::move(flushing);
     outcome = std::move(rival);
   } else {
-    program.may_only_flush = gain > -margin;
+    evidence.may_only_flush = gain > -margin;
   }
 }
 
@@ -134,8 +134,9 @@ Reconstruction reconstruct(trace::Trace& trace, const device::System& system, Re
                            const RunOptions& options, const Control& control) {
   TracedProgram traced = replay_trace(trace, system, replay, options.keep_details);
   program::Program& program = traced.program;
-  set_aside_simulator_times(trace, program);
-  const bool infers = program.waits == program::Waits::inferred;
+  Evidence& evidence = traced.evidence;
+  set_aside_simulator_times(trace, traced);
+  const bool infers = evidence.has_inferred_waits;
   if (infers) infer_waits(traced, control);
   if (traced.may_have_pipelines) {
     if (!infers) complete_recorded_waits(traced, control);
@@ -145,25 +146,26 @@ Reconstruction reconstruct(trace::Trace& trace, const device::System& system, Re
 
   // The recorded gaps held contention, so inferred waits are measured against a run that has it.
   const Model model = infers && options.model == Model::none ? Model::fast : options.model;
-  const engine::EngineOptions engine{.model = model,
-                                     .keep_details = options.keep_details,
-                                     .threads = thread_count(control.jobs),
-                                     .on_progress = engine::progress_of(program, control)};
+  const engine::EngineOptions engine{
+      .model = model,
+      .keep_details = options.keep_details,
+      .threads = thread_count(control.jobs),
+      .on_progress = engine::progress_of(evidence.measured_cycles, control)};
   std::optional<engine::Outcome> ideal;
   engine::Outcome outcome =
       !infers && model != Model::none && engine.threads > 1 && is_worth_a_second_thread(program)
           ? simulate_beside_ideal(traced, engine, ideal)
           : simulate_and_remove_blocking(traced, engine);
-  if (infers) consider_flushes(program, outcome, engine);
+  if (infers) consider_flushes(program, evidence, outcome, engine);
   if (infers && outcome.end > 0) {
-    program.padding_factor =
-        std::max(1.0, static_cast<double>(program.measured_cycles.value_or(0)) /
+    evidence.padding_factor =
+        std::max(1.0, static_cast<double>(evidence.measured_cycles.value_or(0)) /
                           static_cast<double>(outcome.end));
   }
-  for (program::Processor& processor : program.processors) {
-    if (!options.keep_details || !program.measured_cycles) processor.recorded = {};
+  for (ProcessorEvidence& processor : evidence.processors) {
+    if (!options.keep_details || !evidence.measured_cycles) processor.recorded = {};
   }
-  return {std::move(program), std::move(outcome), std::move(ideal)};
+  return {std::move(program), std::move(evidence), std::move(outcome), std::move(ideal)};
 }
 
 }  // namespace npe::detail::reconstruct

@@ -2,6 +2,7 @@
 
 #include "engine/engine.hpp"
 #include "npe/pipeline.hpp"
+#include "reconstruct/evidence.hpp"
 #include "trace/trace.hpp"
 
 // Everything that makes up for a trace's gaps. What leaves here is a program like any other.
@@ -9,10 +10,9 @@ namespace npe::detail::reconstruct {
 
 struct Reconstruction {
   program::Program program;
-  engine::Outcome
-      outcome;  ///< Reconstructing ends with a run of the program, which is worth keeping.
-  std::optional<engine::Outcome>
-      ideal;  ///< Of Model::none, if a spare thread could run that beside it.
+  Evidence evidence;
+  engine::Outcome outcome;               ///< Of the run that reconstructing ends with.
+  std::optional<engine::Outcome> ideal;  ///< Of Model::none, if a thread was spare to run it.
 };
 
 /// Uses up a normalised trace's events, and adds to its warnings.

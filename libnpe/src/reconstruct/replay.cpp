@@ -52,7 +52,6 @@ class Replayer {
         device_(system.device),
         targets_(device_, program_) {
     program_.system = system;
-    program_.is_traced = true;
   }
 
   TracedProgram run(Replay replay, bool keep_recorded) {
@@ -71,30 +70,35 @@ class Replayer {
     }
     const auto plans = match_waits(trace_, channels);
 
-    program_.first_timestamps = trace_.first_timestamps;
-    choose_waits(replay);
     TracedProgram traced;
+    Evidence& evidence = traced.evidence;
+    evidence.is_traced = true;
+    evidence.first_timestamps = trace_.first_timestamps;
+    program_.is_open_loop = replay == Replay::recorded;
+    evidence.has_inferred_waits = !program_.is_open_loop && !has_waits_;
     traced.may_have_pipelines =
-        program_.waits == program::Waits::inferred || (!program_.open_loop() && may_share_queues());
+        evidence.has_inferred_waits || (!program_.is_open_loop && may_share_queues());
     const StreamOptions options{
         .op_reads = trace::has(trace_, trace::is_read),
         .op_writes = trace::has(trace_, trace::is_write),
         .keep_recorded = keep_recorded || traced.may_have_pipelines || starts_at_reset(trace_)};
-    for (const std::string& name : trace_.zone_names) program_.zones.push_back({name, 0});
+    for (const std::string& name : trace_.zone_names) program_.zones.push_back({name});
+    evidence.zone_cycles.resize(program_.zones.size());
     for (std::uint32_t i = 0; i < trace_.streams.size(); ++i) {
       trace::Stream& stream = trace_.streams[i];
       const Cycle end = stream.events.back().time;
-      program_.measured_cycles = std::max(program_.measured_cycles.value_or(0), end);
-      program_.processors.push_back({tiles_[i], stream.proc, stream.events.front().time, end, {}});
-      traced.evidence.push_back(replay_stream(trace_, i, plans[i], options, program_));
+      evidence.measured_cycles = std::max(evidence.measured_cycles.value_or(0), end);
+      program_.processors.push_back({tiles_[i], stream.proc, stream.events.front().time, {}});
+      evidence.processors.push_back({end, false, {}});
+      traced.notes.push_back(replay_stream(trace_, i, plans[i], options, program_, evidence));
       stream.events = std::vector<trace::Event>();
     }
     for (const auto& [place, span] : trace_.compute_spans) {
       if (!device_.contains(place.second)) continue;
       traced.compute_spans[device_.tile_id(program::chip_index(program_, place.first),
                                            place.second)] = span;
-      if (!program_.open_loop())
-        program_.measured_cycles = std::max(program_.measured_cycles.value_or(0), span.end);
+      if (!program_.is_open_loop)
+        evidence.measured_cycles = std::max(evidence.measured_cycles.value_or(0), span.end);
     }
     traced.program = std::move(program_);
     return traced;
@@ -175,14 +179,6 @@ class Replayer {
     };
     if (!has_waits_ || size(wrapped) < size(plain)) return wrapped;
     return plain;
-  }
-
-  void choose_waits(Replay replay) {
-    if (replay == Replay::recorded) {
-      program_.waits = program::Waits::recorded;
-    } else if (!has_waits_) {
-      program_.waits = program::Waits::inferred;
-    }
   }
 
   // Whether some core has a reader beside a processor that may consume what it reads.

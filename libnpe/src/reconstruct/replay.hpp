@@ -7,7 +7,7 @@
 namespace npe::detail::reconstruct {
 
 /// Turns what a trace does record into steps, using up its events and adding to its warnings.
-/// Processor::recorded is filled if asked for, and wherever waits remain to be inferred.
+/// ProcessorEvidence::recorded is filled if asked for, and wherever waits remain to be inferred.
 TracedProgram replay_trace(trace::Trace& trace, const device::System& system, Replay replay,
                            bool keep_recorded);
 

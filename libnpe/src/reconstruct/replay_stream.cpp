@@ -35,7 +35,7 @@ struct Traffic {
 class StreamReplayer {
  public:
   StreamReplayer(trace::Trace& trace, std::uint32_t index, const SemaphorePlan& plan,
-                 const StreamOptions& options, program::Program& program)
+                 const StreamOptions& options, program::Program& program, Evidence& evidence)
       : trace_(trace),
         index_(index),
         stream_(trace.streams[index]),
@@ -46,9 +46,10 @@ class StreamReplayer {
         options_(options),
         program_(program),
         steps_(program.processors[index].steps),
-        recorded_(program.processors[index].recorded) {}
+        evidence_(evidence),
+        recorded_(evidence.processors[index].recorded) {}
 
-  Evidence run() {
+  StepNotes run() {
     const auto& events = stream_.events;
     const auto last_transfer =
         std::ranges::find_if(events.rbegin(), events.rend(),
@@ -63,7 +64,7 @@ class StreamReplayer {
     steps_.reserve(events.size() - wait_ends + 1);
     for (position_ = 0; position_ < events.size(); ++position_) {
       replay(events[position_], end_of_wait(stream_, position_) - events[position_].time);
-      if (program_.open_loop() && position_ + 1 == tail_begin_ && !tail_has_wait)
+      if (program_.is_open_loop && position_ + 1 == tail_begin_ && !tail_has_wait)
         await_everything();
     }
     position_ = events.size() - 1;
@@ -78,7 +79,7 @@ class StreamReplayer {
     if (event.action > Action::zone_end) in_barrier_ = false;
     if (trace::is_transfer(event.action)) return transfer(event, gap);
     // A recorded replay keeps every wait that comes before a transfer.
-    if (trace::is_wait(event.action) && (!program_.open_loop() || position_ >= tail_begin_)) {
+    if (trace::is_wait(event.action) && (!program_.is_open_loop || position_ >= tail_begin_)) {
       return wait(event, gap);
     }
     switch (event.action) {
@@ -125,7 +126,7 @@ class StreamReplayer {
 
   void keep(const Event& event, Cycle gap) {
     compute_cycles_ += gap;
-    if (gap < threshold::kUnexplainedStallCycles || tail_begin_ == 0 || program_.open_loop())
+    if (gap < threshold::kUnexplainedStallCycles || tail_begin_ == 0 || program_.is_open_loop)
       return;
     trace_.warnings.add("unexplained-stall", [&] {
       return fmt::format(
@@ -137,16 +138,15 @@ class StreamReplayer {
 
   // A call is stamped on entry and acts at its end. In a longer gap, the rest is computing.
   std::int32_t call_part(Cycle gap) const {
-    if (program_.open_loop()) return 0;
+    if (program_.is_open_loop) return 0;
     const Cycle longest = device::whole_cycles(constants_.traced_max_issue_cycles);
     if (gap <= longest) return static_cast<std::int32_t>(gap);
-    return static_cast<std::int32_t>(program_.waits == program::Waits::inferred ? usual_call_cycles_
-                                                                                : longest);
+    return static_cast<std::int32_t>(evidence_.has_inferred_waits ? usual_call_cycles_ : longest);
   }
 
   // Without barrier records, the gap after a loop's last call cannot show how long that took.
   Cycle find_usual_call_cycles() const {
-    if (program_.waits != program::Waits::inferred) return 0;
+    if (!evidence_.has_inferred_waits) return 0;
     std::vector<Cycle> calls;
     for (std::size_t i = 0; i + 1 < stream_.events.size(); ++i) {
       const Cycle gap = stream_.events[i + 1].time - stream_.events[i].time;
@@ -185,7 +185,7 @@ class StreamReplayer {
   void link_data_to(const program::Transfer& next) {
     const std::size_t before = std::exchange(
         last_multicast_, next.kind == TransferKind::multicast ? steps_.size() : SIZE_MAX);
-    if (before == SIZE_MAX || !next.only_signals() || program_.open_loop()) return;
+    if (before == SIZE_MAX || !next.only_signals() || program_.is_open_loop) return;
     program::Transfer& data = *steps_[before].as<program::Transfer>();
     data.linked = !data.signals() && data.target == next.target && data.noc == next.noc;
   }
@@ -196,7 +196,7 @@ class StreamReplayer {
     link_data_to(transfer);
     // A send also builds its packet's header, and so takes longer than any other call.
     const Cycle send_cycles =
-        transfer.kind == TransferKind::send && !program_.open_loop()
+        transfer.kind == TransferKind::send && !program_.is_open_loop
             ? std::min(gap, device::whole_cycles(constants_.fabric_worker_cycles))
             : 0;
     const program::Step& step =
@@ -298,8 +298,8 @@ class StreamReplayer {
                            steps_[multicast].as<program::Transfer>()->noc});
       return replace_gap(steps_.size() - 1, gap);
     }
-    if (needs == plan_.needs.end() || program_.open_loop()) {
-      if (!program_.open_loop()) warn_unmatched(event);
+    if (needs == plan_.needs.end() || program_.is_open_loop) {
+      if (!program_.is_open_loop) warn_unmatched(event);
       compute_cycles_ += gap;
       return;
     }
@@ -341,8 +341,7 @@ class StreamReplayer {
   std::uint32_t close_zone(Cycle time) {
     const Event& begin = *open_zones_.back();
     open_zones_.pop_back();
-    auto& measured = program_.zones[begin.detail].measured_cycles;
-    measured = measured.value_or(0) + time - begin.time;
+    evidence_.zone_cycles[begin.detail] += time - begin.time;
     add(program::ZoneEnd{begin.detail});
     return begin.detail;
   }
@@ -357,6 +356,7 @@ class StreamReplayer {
   const StreamOptions& options_;
   program::Program& program_;
   std::vector<program::Step>& steps_;
+  Evidence& evidence_;
   std::vector<program::StepTimes>& recorded_;
   std::vector<bool> has_no_recorded_end_;
   Cycle usual_call_cycles_ = find_usual_call_cycles();
@@ -374,9 +374,10 @@ class StreamReplayer {
 
 }  // namespace
 
-Evidence replay_stream(trace::Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
-                       const StreamOptions& options, program::Program& program) {
-  return StreamReplayer(trace, stream_index, plan, options, program).run();
+StepNotes replay_stream(trace::Trace& trace, std::uint32_t stream_index, const SemaphorePlan& plan,
+                        const StreamOptions& options, program::Program& program,
+                        Evidence& evidence) {
+  return StreamReplayer(trace, stream_index, plan, options, program, evidence).run();
 }
 
 }  // namespace npe::detail::reconstruct

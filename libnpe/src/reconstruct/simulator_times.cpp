@@ -11,10 +11,10 @@ namespace {
 
 // Kernels wait for their last transfer, and for what they read before they pass it on. No chip lets
 // them do so this quickly.
-bool waits_impossibly_little(const program::Program& program) {
+bool waits_impossibly_little(const TracedProgram& traced) {
   std::int64_t waits = 0;
   std::int64_t early = 0;
-  for (const std::vector<Call>& calls : list_calls(program)) {
+  for (const std::vector<Call>& calls : list_calls(traced)) {
     for (std::size_t i = 0; i < calls.size(); ++i) {
       const program::Transfer& transfer = calls[i].transfer;
       const bool is_awaited = i + 1 == calls.size()
@@ -37,17 +37,17 @@ bool starts_at_reset(const trace::Trace& trace) {
   });
 }
 
-void set_aside_simulator_times(trace::Trace& trace, program::Program& program) {
-  if (!trace.is_from_simulator && !(starts_at_reset(trace) && waits_impossibly_little(program)))
+void set_aside_simulator_times(trace::Trace& trace, TracedProgram& traced) {
+  if (!trace.is_from_simulator && !(starts_at_reset(trace) && waits_impossibly_little(traced)))
     return;
-  program.measured_cycles.reset();
-  for (program::Processor& processor : program.processors) processor.measured_end.reset();
-  for (program::Zone& zone : program.zones) zone.measured_cycles.reset();
+  traced.evidence.measured_cycles.reset();
+  for (ProcessorEvidence& processor : traced.evidence.processors) processor.measured_end.reset();
+  traced.evidence.zone_cycles.clear();
   trace.warnings.add("simulator-timestamps", [&] {
     return fmt::format(
         "the timestamps are a simulator's, on which transfers take no time, so there is no "
         "measured time. The prediction takes its instruction counts for cycles{}",
-        program.waits == program::Waits::inferred
+        traced.evidence.has_inferred_waits
             ? ". Barriers within loops leave no gap there, so it is probably too short, and no "
               "advice is given"
             : "");

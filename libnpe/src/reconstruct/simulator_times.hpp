@@ -1,6 +1,6 @@
 #pragma once
 
-#include "program/program.hpp"
+#include "reconstruct/insertions.hpp"
 #include "trace/trace.hpp"
 
 namespace npe::detail::reconstruct {
@@ -9,7 +9,7 @@ namespace npe::detail::reconstruct {
 bool starts_at_reset(const trace::Trace& trace);
 
 /// On a functional simulator a timestamp counts instructions, and transfers take no time. If the
-/// trace is from one, this warns and leaves the program without measured times.
-void set_aside_simulator_times(trace::Trace& trace, program::Program& program);
+/// trace is from one, this warns and drops the measured times.
+void set_aside_simulator_times(trace::Trace& trace, TracedProgram& traced);
 
 }  // namespace npe::detail::reconstruct

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "program/program.hpp"
+#include "reconstruct/evidence.hpp"
 
 // A *site* is one place in a kernel's code: its gaps on all cores and in all rounds. Its computing
 // is the same each time, and what varies is waiting, as far as congestion can be.
@@ -26,12 +26,12 @@ class SiteSplit {
 
   /// Computing beyond the site's own is left where even the worst congestion cannot explain a gap.
   Cycle waiting_cycles(const Visit& visit) const;
-  program::Doubt doubt() const { return doubt_; }
+  Doubt doubt() const { return doubt_; }
 
  private:
   Cycle compute_cycles_ = 0;
   Cycle most_delay_cycles_ = 0;
-  program::Doubt doubt_;
+  Doubt doubt_;
 };
 
 }  // namespace npe::detail::reconstruct

@@ -55,10 +55,11 @@ std::shared_ptr<const engine::Outcome> LoadedOp::outcome(const RunOptions& optio
   if (!memory.outcome && !samples.empty())
     remember(extrapolate(sample_runs(options.model, control)));
   if (!memory.outcome || (options.keep_details && !memory.outcome->has_details)) {
-    remember(engine::simulate(program, {.model = options.model,
-                                        .keep_details = options.keep_details,
-                                        .threads = thread_count(control.jobs),
-                                        .on_progress = engine::progress_of(program, control)}));
+    remember(engine::simulate(
+        program, {.model = options.model,
+                  .keep_details = options.keep_details,
+                  .threads = thread_count(control.jobs),
+                  .on_progress = engine::progress_of(evidence.measured_cycles, control)}));
   }
   return memory.outcome;
 }
@@ -74,7 +75,8 @@ std::vector<SampleRun> LoadedOp::sample_runs(Model model, const Control& control
 
 void LoadedOp::remember(engine::Outcome outcome, std::optional<engine::Outcome> ideal) const {
   Memory& memory = by_model_[static_cast<std::size_t>(outcome.model)];
-  if (ideal) memory.free_ends = congestion_free_ends({program, outcome}, {}, std::move(ideal));
+  if (ideal)
+    memory.free_ends = congestion_free_ends({program, evidence, outcome}, {}, std::move(ideal));
   memory.outcome = std::make_shared<const engine::Outcome>(std::move(outcome));
 }
 
@@ -95,7 +97,8 @@ std::vector<engine::ChipOutcome> LoadedOp::free_ends(const engine::Outcome& real
   }
   Memory& memory = by_model_[static_cast<std::size_t>(real.model)];
   const auto held = lock(memory.mutex, control);
-  if (memory.free_ends.empty()) memory.free_ends = congestion_free_ends({program, real}, control);
+  if (memory.free_ends.empty())
+    memory.free_ends = congestion_free_ends({program, evidence, real}, control);
   return memory.free_ends;
 }
 
@@ -108,16 +111,20 @@ Cycle LoadedOp::end_of(Reading reading, Model model, const Control& control) con
       by_model_and_reading_[static_cast<std::size_t>(model)][static_cast<std::size_t>(reading)];
   const auto held = lock(memory.mutex, control);
   if (!memory.end) {
-    memory.end = call ? end_of_reading(program, reading, {}, model, control)
-                      : end_of_reading(unchanged().program, reading, changes, model, control);
+    memory.end = call ? end_of_reading(program, evidence, reading, {}, model, control)
+                      : end_of_reading(unchanged().program, unchanged().evidence, reading, changes,
+                                       model, control);
   }
   return *memory.end;
 }
 
 npe::Program make_program(program::Program program, OpLabel label, Warnings warnings,
-                          std::optional<npe::Program> baseline, std::vector<Change> changes) {
-  return npe::Program(new_op(std::move(program), std::move(label), std::move(warnings),
-                             std::move(baseline), std::move(changes)));
+                          std::optional<npe::Program> baseline, std::vector<Change> changes,
+                          reconstruct::Evidence evidence) {
+  const auto op = new_op(std::move(program), std::move(label), std::move(warnings),
+                         std::move(baseline), std::move(changes));
+  op->evidence = std::move(evidence);
+  return npe::Program(op);
 }
 
 npe::Program make_program(const ops::OpCall& call, OpLabel label,

@@ -26,6 +26,7 @@ struct OpLabel {
 /// What an npe::Program holds: the steps, and their runs so far. Safe to share between threads.
 struct LoadedOp {
   program::Program program;
+  reconstruct::Evidence evidence;
   OpLabel label;
   Warnings warnings;
   std::optional<npe::Program> baseline;
@@ -63,7 +64,7 @@ struct LoadedOp {
 
 npe::Program make_program(program::Program program, OpLabel label, Warnings warnings = {},
                           std::optional<npe::Program> baseline = std::nullopt,
-                          std::vector<Change> changes = {});
+                          std::vector<Change> changes = {}, reconstruct::Evidence evidence = {});
 
 /// `changes` lead from the baseline's call to this one. Those of transfers are applied here.
 npe::Program make_program(const ops::OpCall& call, OpLabel label,

@@ -3,31 +3,31 @@
 #include <algorithm>
 
 #include "support/thresholds.hpp"
-#include "whatif/change.hpp"
 
 namespace npe::detail::run {
 
-Cycle end_of_reading(program::Program program, Reading reading, std::span<const Change> changes,
-                     Model model, const Control& control) {
+Cycle end_of_reading(program::Program program, reconstruct::Evidence evidence, Reading reading,
+                     std::span<const Change> changes, Model model, const Control& control) {
   constexpr std::uint32_t kSeedStride = 1'000'003;  // Neighbouring seeds begin alike.
-  for (const auto& [at, doubt] : program.doubts) {
+  for (const auto& [at, doubt] : evidence.doubts) {
     Cycle& cycles = program.processors[at.processor].steps[at.step].compute_cycles;
     if (reading == Reading::light) cycles -= std::min(cycles, doubt.less_cycles);
     if (reading == Reading::heavy) cycles += doubt.more_cycles;
   }
-  if (reading == Reading::light && program.may_only_flush)
+  if (reading == Reading::light && evidence.may_only_flush)
     program::turn_barriers_into_flushes(program);
-  for (const Change& change : changes) whatif::apply_change(change, program);
+  for (const Change& change : changes) reconstruct::change_with_evidence(change, program, evidence);
   if (reading != Reading::likely) {
     const double nudge =
         reading == Reading::light ? threshold::kChaosNudge : -threshold::kChaosNudge;
     double& rate = program.system.device.constants.link_flits_per_cycle;
     rate *= rate * (1 + nudge) <= 1 ? 1 + nudge : 1 - (2 * nudge);
   }
-  return engine::simulate(program, {.model = model,
-                                    .count_traffic = false,
-                                    .seed = 1 + (kSeedStride * static_cast<std::uint32_t>(reading)),
-                                    .on_progress = engine::progress_of(program, control)})
+  return engine::simulate(program,
+                          {.model = model,
+                           .count_traffic = false,
+                           .seed = 1 + (kSeedStride * static_cast<std::uint32_t>(reading)),
+                           .on_progress = engine::progress_of(evidence.measured_cycles, control)})
       .end;
 }
 

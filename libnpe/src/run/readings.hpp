@@ -4,7 +4,7 @@
 #include <span>
 
 #include "engine/engine.hpp"
-#include "npe/change.hpp"
+#include "reconstruct/evidence.hpp"
 
 namespace npe::detail::run {
 
@@ -14,7 +14,7 @@ namespace npe::detail::run {
 enum class Reading : std::uint8_t { likely, light, heavy };
 
 /// When that reading of an unchanged program ends, after the changes and without padding.
-Cycle end_of_reading(program::Program program, Reading reading, std::span<const Change> changes,
-                     Model model, const Control& control);
+Cycle end_of_reading(program::Program program, reconstruct::Evidence evidence, Reading reading,
+                     std::span<const Change> changes, Model model, const Control& control);
 
 }  // namespace npe::detail::run

@@ -6,6 +6,7 @@
 
 #include "device/system.hpp"
 #include "engine/engine.hpp"
+#include "reconstruct/evidence.hpp"
 
 namespace npe::detail::run {
 
@@ -19,9 +20,10 @@ struct SampleRun {
 /// The weighted sum of the samples' times and counters, without the details of any one run.
 engine::Outcome extrapolate(const std::vector<SampleRun>& samples);
 
-/// A program with the outcome of simulating it. Both must outlive this.
+/// A program with its evidence and the outcome of simulating it. All must outlive this.
 struct Run {
   const program::Program& program;
+  const reconstruct::Evidence& evidence;
   const engine::Outcome& outcome;
   /// If there are any, the outcome is extrapolated from them, and the program is the first's.
   std::vector<SampleRun> samples = {};  // NOLINT(readability-redundant-member-init)
@@ -31,7 +33,7 @@ struct Run {
   void for_each_sample(const Visit& visit) const {
     if (samples.empty()) visit(1.0, *this);
     for (const SampleRun& sample : samples)
-      visit(sample.weight, Run{*sample.program, *sample.outcome});
+      visit(sample.weight, Run{*sample.program, evidence, *sample.outcome});
   }
 
   const device::Device& device() const { return program.device(); }

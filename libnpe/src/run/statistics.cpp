@@ -30,24 +30,26 @@ NocUsages unused_nocs(const device::Device& device) {
 // The span of each chip's own run, which is what its utilisations are measured over.
 void add_chips(const Run& run, OpResult& result) {
   const program::Program& program = run.program;
+  const reconstruct::Evidence& evidence = run.evidence;
   for (std::size_t index = 0; index < program.chips.size(); ++index) {
     std::optional<Cycle> start;
     std::optional<Cycle> measured_end;
-    for (const program::Processor& processor : program.processors) {
+    for (std::size_t i = 0; i < program.processors.size(); ++i) {
+      const program::Processor& processor = program.processors[i];
       if (run.device().chip_index(processor.tile) != index) continue;
       start = std::min(start.value_or(processor.start), processor.start);
-      measured_end = std::max(measured_end, processor.measured_end);
+      measured_end = std::max(measured_end, evidence.of(i).measured_end);
     }
     ChipResult& chip = result.chips.emplace_back();
     chip.device = program.chips[index];
-    if (program.first_timestamps.contains(chip.device))
-      chip.first_timestamp = program.first_timestamps.at(chip.device);
+    if (evidence.first_timestamps.contains(chip.device))
+      chip.first_timestamp = evidence.first_timestamps.at(chip.device);
     // Without recorded times, a chip's span begins at cycle 0.
     chip.start = measured_end ? start.value_or(0) : 0;
     if (measured_end) chip.measured_cycles = *measured_end - chip.start;
-    if (program.chips.size() == 1) chip.measured_cycles = program.measured_cycles;
-    chip.active_cycles = program.padded(run.outcome.chips[index].end) - chip.start;
-    chip.predicted_cycles = program.padded(run.outcome.chips[index].own_end) - chip.start;
+    if (program.chips.size() == 1) chip.measured_cycles = evidence.measured_cycles;
+    chip.active_cycles = evidence.padded(run.outcome.chips[index].end) - chip.start;
+    chip.predicted_cycles = evidence.padded(run.outcome.chips[index].own_end) - chip.start;
     chip.nocs = unused_nocs(run.device());
   }
 }
@@ -128,7 +130,7 @@ void add_dram(const Run& run, OpResult& result) {
                                    static_cast<double>(cycles));
   };
   const auto span = [&](std::optional<Cycle> measured, Cycle predicted) {
-    return run.program.changed ? predicted : measured.value_or(predicted);
+    return run.evidence.predates_change ? predicted : measured.value_or(predicted);
   };
   const engine::ChannelCounters* counters = run.outcome.channels.data();
   std::int64_t all_bytes = 0;
@@ -178,7 +180,7 @@ void add_processors(const Run& run, OpResult& result) {
                         run.device().coord(processor.tile),
                         processor.name,
                         processor.start,
-                        processor.measured_end,
+                        run.evidence.of(i).measured_end,
                         outcome.end,
                         0,
                         0,
@@ -215,10 +217,12 @@ void add_time_origin(const Run& run, OpResult& result) {
 }
 
 void add_zones(const Run& run, OpResult& result) {
+  const std::vector<Cycle>& measured = run.evidence.zone_cycles;
   for (std::size_t i = 0; i < run.outcome.zones.size(); ++i) {
     const auto& [count, time] = run.outcome.zones[i];
     if (count == 0) continue;
-    result.zones.push_back({run.program.zones[i].name, count, run.program.zones[i].measured_cycles,
+    result.zones.push_back({run.program.zones[i].name, count,
+                            measured.empty() ? std::nullopt : std::optional(measured[i]),
                             time.issuing_cycles + time.waiting_cycles + time.computing_cycles,
                             time});
   }
@@ -248,9 +252,9 @@ void add_statistics(const Run& run, OpResult& result) {
   result.clock_ghz = run.device().constants.clock_ghz;
   result.grid_width = run.device().width;
   result.grid_height = run.device().height;
-  result.measured_cycles = run.program.measured_cycles;
+  result.measured_cycles = run.evidence.measured_cycles;
   result.model = run.outcome.model;
-  result.predicted_cycles = run.program.padded(run.outcome.end);
+  result.predicted_cycles = run.evidence.padded(run.outcome.end);
   add_chips(run, result);
   add_links(run, result);
   add_dram(run, result);
@@ -266,8 +270,8 @@ void add_congestion(const Run& run, const std::vector<engine::ChipOutcome>& free
   Cycle& free_cycles = result.congestion_free_cycles;
   for (std::size_t i = 0; i < free_ends.size(); ++i) {
     ChipResult& chip = result.chips[i];
-    chip.congestion_free_cycles = run.program.padded(free_ends[i].own_end) - chip.start;
-    free_cycles = std::max(free_cycles, run.program.padded(free_ends[i].end));
+    chip.congestion_free_cycles = run.evidence.padded(free_ends[i].own_end) - chip.start;
+    free_cycles = std::max(free_cycles, run.evidence.padded(free_ends[i].end));
   }
   if (result.model != Model::none)
     result.congestion_impact_pct =

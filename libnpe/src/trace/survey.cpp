@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "npe/error.hpp"
-#include "support/thresholds.hpp"
 #include "trace/normalise.hpp"
 #include "trace/reader.hpp"
 
@@ -11,23 +10,6 @@ namespace npe::detail::trace {
 namespace {
 
 constexpr int kLargestSide = 128;
-
-// ttnn's grids start at the first live line and have no holes. So where several lines are at work,
-// one that they skip is harvested. Otherwise the config's guess stands, as far as it can.
-std::vector<int> harvested_among(const std::vector<int>& all, const std::set<int>& seen,
-                                 const std::vector<int>& guess) {
-  std::vector<int> unseen;
-  std::ranges::copy_if(all, std::back_inserter(unseen),
-                       [&](int one) { return !seen.contains(one); });
-  const auto is_skipped = [&](int one) { return !seen.empty() && one < *seen.rbegin(); };
-  const bool holes_tell = seen.size() >= threshold::kLeastLinesOfGrid &&
-                          std::ranges::count_if(unseen, is_skipped) <= std::ssize(guess);
-  std::ranges::sort(unseen, std::greater(), [&](int one) {
-    return std::tuple(holes_tell && is_skipped(one), std::ranges::count(guess, one), one);
-  });
-  unseen.resize(std::min(unseen.size(), guess.size()));
-  return unseen;
-}
 
 }  // namespace
 
@@ -94,26 +76,6 @@ void RunSurvey::survey(const OpFile& file) {
     return;  // It is reported if its op is analysed.
   }
   sightings_.add(trace);
-}
-
-device::Device with_harvesting_of(const std::set<Coord>& tiles, device::Device device) {
-  std::set<int> columns;
-  std::set<int> rows;
-  std::set<int> channels;
-  for (const Coord at : tiles) {
-    if (!device.contains(at)) continue;
-    if (device.kind(at) == device::TileKind::dram) channels.insert(device.dram_channel_at(at));
-    if (device.kind(at) != device::TileKind::worker) continue;
-    columns.insert(at.x);
-    rows.insert(at.y);
-  }
-  const device::Device whole = device.unharvested();
-  device.harvested_columns =
-      harvested_among(whole.worker_columns(), columns, device.harvested_columns);
-  device.harvested_rows = harvested_among(whole.worker_rows(), rows, device.harvested_rows);
-  device.harvested_dram_channels =
-      harvested_among(whole.dram_banks(), channels, device.harvested_dram_channels);
-  return device;
 }
 
 }  // namespace npe::detail::trace

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "device/device.hpp"
 #include "trace/folder.hpp"
 #include "trace/trace.hpp"
 
@@ -42,9 +41,5 @@ class RunSurvey {
   Sightings sightings_;
   bool is_whole_ = false;
 };
-
-/// Which lines and channels are harvested differs from chip to chip, and no side file says. This
-/// keeps their number, and moves them to where the tiles at work leave room.
-device::Device with_harvesting_of(const std::set<Coord>& tiles, device::Device device);
 
 }  // namespace npe::detail::trace

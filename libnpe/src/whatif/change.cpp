@@ -51,15 +51,13 @@ void warn_of_empty_selection(Warnings& warnings) {
   });
 }
 
-Warnings apply_change(const Change& change, program::Program& program) {
+Warnings apply_change(const Change& change, program::Program& program,
+                      const TilesAtWork& tiles_at_work) {
   check(change);
-  program.changed = true;
-  program.doubts.clear();
-  for (program::Processor& processor : program.processors) processor.recorded = {};
   Warnings warnings;
   edit_transfers(change, program, warnings);
   const bool places = !change.moves.empty() || change.remap;
-  if (places || change.to_device) learn_harvesting(program);
+  if (tiles_at_work && (places || change.to_device)) learn_harvesting(tiles_at_work(), program);
   if (!change.moves.empty() && !move_cores(change.moves, program))
     warn_of_empty_selection(warnings);
   if (change.remap) {
@@ -68,10 +66,10 @@ Warnings apply_change(const Change& change, program::Program& program) {
     if (moves.empty()) warn_of_empty_selection(warnings);
     move_cores(moves, program);
   }
-  if (places) warn_of_unknown_tiles(program, warnings);
+  if (tiles_at_work && places) warn_of_unknown_tiles(tiles_at_work(), program, warnings);
 
   const device::Constants before = program.device().constants;
-  if (change.to_device) port_program(change.to_device->data(), program);
+  if (change.to_device) port_program(change.to_device->data(), tiles_at_work, program);
   device::Constants& after = program.system.device.constants;
   for (const auto& [name, value] : change.constants) {
     program.set_constants[name] = value;

@@ -7,9 +7,9 @@
 #include <numeric>
 #include <set>
 
+#include "device/harvesting.hpp"
 #include "device/routing.hpp"
 #include "npe/error.hpp"
-#include "trace/survey.hpp"
 
 namespace npe::detail::whatif {
 
@@ -110,17 +110,13 @@ void deal_out_banks(const Device& from, int banks, program::Processor& processor
 
 }  // namespace
 
-void learn_harvesting(program::Program& program) {
-  if (!program.run_survey) return;
-  Device& device = program.system.device;
-  device =
-      trace::with_harvesting_of(program.run_survey->whole_run().tiles_of(program.chips), device);
+void learn_harvesting(const std::set<Coord>& live, program::Program& program) {
+  program.system.device = device::with_harvesting_of(live, program.device());
 }
 
-void warn_of_unknown_tiles(const program::Program& program, Warnings& warnings) {
-  if (!program.run_survey) return;
+void warn_of_unknown_tiles(std::set<Coord> seen, const program::Program& program,
+                           Warnings& warnings) {
   const Device& device = program.device();
-  std::set<Coord> seen = program.run_survey->whole_run().tiles_of(program.chips);
   std::erase_if(seen, [&](Coord at) {
     return !device.contains(at) || device.kind(at) != device::TileKind::worker;
   });
@@ -197,14 +193,10 @@ Moves remap_moves(Remap remap, const program::Program& program) {
   return moves;
 }
 
-void port_program(Device to, program::Program& program) {
+void port_program(Device to, const TilesAtWork& tiles_at_work, program::Program& program) {
   const Device from = program.device();
   // Another card of the same kind is no change, however it is harvested.
-  if (const auto survey = std::exchange(program.run_survey, nullptr);
-      survey && to.name == from.name) {
-    to = trace::with_harvesting_of(survey->whole_run().tiles_of(program.chips), to);
-    program.run_survey = survey;
-  }
+  if (tiles_at_work && to.name == from.name) to = device::with_harvesting_of(tiles_at_work(), to);
   if (!program.routes.empty())
     throw InputError("an op that sends between chips cannot run on another device");
   const Grid old_grid = grid_of(program);

@@ -37,7 +37,6 @@ void drop_local_transfers(program::Program& program) {
       step.remove_effect();
     }
     processor.steps = count_barriers(steps);
-    processor.recorded = {};
   }
 }
 

@@ -46,9 +46,8 @@ struct PathPiece {
 
 Cycle last_cycle(const run::Run& run) {
   Cycle end = run.outcome.end;
-  for (const program::Processor& processor : run.program.processors) {
-    if (!run.program.changed && !processor.recorded.empty())
-      end = std::max(end, processor.recorded.back().left);
+  for (const reconstruct::ProcessorEvidence& processor : run.evidence.processors) {
+    if (!processor.recorded.empty()) end = std::max(end, processor.recorded.back().left);
   }
   return std::max<Cycle>(end, 1);
 }
@@ -108,9 +107,8 @@ class PipelineWriter {
   std::string json() {
     std::vector<std::string> rows;
     for (const std::uint32_t index : view_.processors) {
-      const auto& recorded = run_.program.processors[index].recorded;
-      const std::string measured =
-          run_.program.changed || recorded.empty() ? "null" : side_json(index, recorded);
+      const auto& recorded = run_.evidence.of(index).recorded;
+      const std::string measured = recorded.empty() ? "null" : side_json(index, recorded);
       const std::string predicted = side_json(index, run_.outcome.processors[index].step_times);
       rows.push_back(fmt::format(R"({{"processor":{},"measured":{},"predicted":{},{},"path":{}}})",
                                  index, measured, predicted, zone_members(index),
@@ -269,16 +267,16 @@ std::vector<std::uint32_t> processors_of_interest(const run::Run& run) {
     std::vector<std::uint32_t> indices(processors.size());
     std::iota(indices.begin(), indices.end(), 0);
     std::erase_if(indices, [&](std::uint32_t index) {
-      const program::Processor& one = processors[index];
-      const Cycle end = std::max(run.outcome.processors[index].end, one.measured_end.value_or(0));
-      return figure_of(index) < 0 || end == one.start;
+      const Cycle end = std::max(run.outcome.processors[index].end,
+                                 run.evidence.of(index).measured_end.value_or(0));
+      return figure_of(index) < 0 || end == processors[index].start;
     });
     std::ranges::stable_sort(indices, std::greater(), figure_of);
     return indices;
   };
   const std::array rankings{
       ranked_by([&](std::uint32_t i) { return path_cycles[i] - 1; }),
-      ranked_by([&](std::uint32_t i) { return processors[i].measured_end.value_or(-1); }),
+      ranked_by([&](std::uint32_t i) { return run.evidence.of(i).measured_end.value_or(-1); }),
       ranked_by([&](std::uint32_t i) { return run.outcome.processors[i].end; })};
   std::set<std::uint32_t> chosen;
   for (std::size_t rank = 0; rank < processors.size(); ++rank) {

@@ -263,8 +263,8 @@ void separate_signals(program::Processor& processor) {
 }  // namespace
 
 void write_trace(const std::filesystem::path& folder, program::Program program,
-                 const std::string& op_name, std::int64_t op_id, Dialect dialect,
-                 const Control& control) {
+                 const reconstruct::Evidence& evidence, const std::string& op_name,
+                 std::int64_t op_id, Dialect dialect, const Control& control) {
   if (op_id < 1 || op_id > kMaxOpId)
     throw InputError(fmt::format("an op id is from 1 to {}", kMaxOpId));
   if (op_name.find('/') != std::string::npos)
@@ -272,8 +272,9 @@ void write_trace(const std::filesystem::path& folder, program::Program program,
   program::unroll(program);
   std::ranges::for_each(program.processors, separate_signals);
   const engine::Outcome outcome = engine::simulate(
-      program, {.keep_details = true, .on_progress = engine::progress_of(program, control)});
-  const run::Run run{program, outcome};
+      program, {.keep_details = true,
+                .on_progress = engine::progress_of(evidence.measured_cycles, control)});
+  const run::Run run{program, evidence, outcome};
   make_folder(folder);
   std::map<int, std::vector<std::size_t>> processors_on;
   for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
