@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import npe
+import pytest
 from helpers import codes, only_op, reader, save
 
 STORED = Path(__file__).parent / "stored"
@@ -37,9 +38,34 @@ def test_a_program_runs_with_changes_on_a_device_with_kernel_costs(cli):
 def test_retired_constants_load_and_say_that_they_do_nothing(tmp_path):
     trace = save(tmp_path, reader())
     assert "constant-retired" in codes(only_op(trace, device=STORED / "device-1.json"))
-    (op,) = npe.whatif(trace, npe.Change(constants={"dram_write_buffer_bytes": 64})).ops
-    assert op.speedup == 1
-    assert "constant-retired" in codes(op)
+    for source in (trace, STORED / "op-1.json"):
+        (op,) = npe.whatif(source, npe.Change(constants={"dram_write_buffer_bytes": 64})).ops
+        assert op.speedup == 1
+        assert "constant-retired" in codes(op)
+
+
+def test_a_config_is_upgraded_when_it_is_read(tmp_path):
+    child = tmp_path / "child.json"
+    header = {"format": "npe-device", "version": 1}
+    child.write_text(json.dumps({**header, "extends": str(STORED / "device-1.json")}))
+    for file in (STORED / "device-1.json", child):
+        device = npe.Device(str(file))
+        assert "dram_read_buffer_bytes" not in json.loads(device.config)["constants"]
+        assert device.constant("dram_queue_bytes") == npe.Device("N150").constant(
+            "dram_queue_bytes"
+        )
+        assert "constant-retired" in codes(only_op(STORED / "program-1.json", device=file))
+    with pytest.raises(npe.DeviceError, match="dram_queue_bytes has taken its place"):
+        device.constant("dram_read_buffer_bytes")
+
+
+def test_a_config_without_a_required_constant_is_refused(tmp_path):
+    config = json.loads((STORED / "device-1.json").read_text())
+    del config["constants"]["semaphore_wake_cycles"]
+    file = tmp_path / "device.json"
+    file.write_text(json.dumps(config))
+    with pytest.raises(npe.DeviceError, match=r"constants.*semaphore_wake_cycles"):
+        npe.Device(str(file))
 
 
 def test_an_op_file_opens_whole():

@@ -39,9 +39,7 @@ std::vector<int> Device::columns() const { return data_->worker_columns(); }
 std::vector<int> Device::rows() const { return data_->worker_rows(); }
 int Device::banks() const { return static_cast<int>(data_->dram_banks().size()); }
 double Device::constant(const std::string& name) const {
-  const detail::device::ConstantSpec& spec = detail::device::constant_spec(name);
-  return data_->constants.*
-         (spec.successor.empty() ? spec : detail::device::constant_spec(spec.successor)).member;
+  return data_->constants.*detail::device::constant_spec(name).member;
 }
 
 std::vector<std::string> devices() {

@@ -53,11 +53,16 @@ void drop_channels_unless_alike(Json& inherited, const Json& config) {
     inherited["constants"].erase(name);
 }
 
-// A config from an earlier release lacks the later constants.
-void add_defaults(Json& config) {
+// Brings a stored config up to date: it loses its retired constants, whose names go to `retired`,
+// and unless it extends another, its architecture fills in the optional ones that it lacks.
+void upgrade(Json& config, std::set<std::string_view>& retired) {
+  if (!config.contains("constants") || !config["constants"].is_object()) return;
+  for (const RetiredConstant& constant : kRetiredConstants) {
+    if (config["constants"].erase(constant.name) > 0) retired.insert(constant.name);
+  }
   const Json arch = config.value("arch", Json());
   const EmbeddedFile* chip = arch.is_string() ? find_builtin(arch.get<std::string>()) : nullptr;
-  if (chip == nullptr || !config["constants"].is_object()) return;
+  if (chip == nullptr || JsonNode(config, "").find("extends")) return;
   Json defaults = parse_json(chip->text, std::string(chip->name));
   if (const auto firmware = JsonNode(defaults, "").find("fabric_firmware"))
     add_firmware(*firmware, defaults);
@@ -68,7 +73,8 @@ void add_defaults(Json& config) {
 }
 
 // The config with everything that it inherits through `extends` filled in.
-Json resolve(const std::string& name, const fs::path& folder, int depth) {
+Json resolve(const std::string& name, const fs::path& folder, int depth,
+             std::set<std::string_view>& retired) {
   const EmbeddedFile* builtin = find_builtin(name);
   const fs::path file = folder / name;
   std::error_code ignored;
@@ -91,13 +97,12 @@ Json resolve(const std::string& name, const fs::path& folder, int depth) {
 
   if (const auto firmware = root.find("fabric_firmware")) add_firmware(*firmware, config);
 
+  if (builtin == nullptr) upgrade(config, retired);
+
   const auto parent = root.find("extends");
-  if (!parent) {
-    if (builtin == nullptr) add_defaults(config);
-    return config;
-  }
+  if (!parent) return config;
   if (depth == kMaxExtendsDepth) parent->fail("the configs extend each other in a circle");
-  Json merged = resolve(parent->text(), file.parent_path(), depth + 1);
+  Json merged = resolve(parent->text(), file.parent_path(), depth + 1, retired);
   drop_channels_unless_alike(merged, config);
   merged.merge_patch(config);
   return merged;
@@ -209,7 +214,6 @@ void read_constants(const JsonNode& table, Device& device) {
   constants.response_channels = 2 * device.dateline_sides();
   for (const ConstantSpec& spec : constant_specs()) {
     if (spec.has_default && !table.find(spec.name)) continue;
-    if (!spec.successor.empty()) device.retired_constants.push_back(spec.name);
     JsonNode value = table.at(spec.name);
     if (value.is_object()) {
       value.allow_only({"value", "unit", "source"});
@@ -255,8 +259,10 @@ bool is_builtin_device(std::string_view name) { return find_builtin(name) != nul
 
 Device load_device(const std::string& name_or_file, std::string* config_text) {
   try {
-    Json config = resolve(name_or_file, {}, 0);
+    std::set<std::string_view> retired;
+    Json config = resolve(name_or_file, {}, 0, retired);
     Device device = read_device(JsonNode(config, name_or_file));
+    device.retired_constants = std::move(retired);
     config.erase("extends");
     if (config_text) *config_text = config.dump(-1, ' ', true, Json::error_handler_t::replace);
     return device;

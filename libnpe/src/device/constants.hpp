@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <string_view>
 
@@ -85,8 +86,6 @@ struct Constants {
   double barrier_exit_cycles = 0;
   double semaphore_wake_cycles = 0;
 
-  double retired = 0;  ///< Takes the values of constants that no longer have an effect.
-
   /// DRAM and Ethernet have clocks of their own, so they keep their bytes per second.
   void set_clock(double ghz) {
     for (double* rate :
@@ -111,9 +110,7 @@ struct ConstantSpec {
   double highest;
   bool whole;
   /// A config may leave it out. Then its architecture's value holds, or that in Constants.
-  bool has_default = true;
-  /// If it is retired: the constant to use instead.
-  std::string_view successor = {};  // NOLINT(readability-redundant-member-init)
+  bool has_default = false;
 
   double read(const JsonNode& value) const {
     return whole ? value.small_integer(static_cast<int>(lowest), static_cast<int>(highest))
@@ -123,8 +120,21 @@ struct ConstantSpec {
 
 std::span<const ConstantSpec> constant_specs();
 
-/// Throws DeviceError, with a suggestion, for an unknown name.
+/// Throws DeviceError, with a suggestion, for an unknown or retired name.
 const ConstantSpec& constant_spec(std::string_view name);
+
+/// One that has no effect, but that stored configs and changes may name.
+struct RetiredConstant {
+  std::string_view name;
+  std::string_view successor;
+};
+
+inline constexpr std::array kRetiredConstants{
+    RetiredConstant{"dram_read_buffer_bytes", "dram_queue_bytes"},
+    RetiredConstant{"dram_write_buffer_bytes", "dram_queue_bytes"}};
+
+/// Null for any other name.
+const RetiredConstant* find_retired(std::string_view name);
 
 /// If it is retired.
 void warn_of_constant(std::string_view name, Warnings& warnings);

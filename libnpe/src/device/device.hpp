@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -62,8 +63,8 @@ struct Device {
   std::vector<int> harvested_columns;
   std::vector<int> harvested_dram_channels;
   Constants constants;
-  std::vector<std::string_view> retired_constants;  ///< Those that its config sets.
-  std::string assumptions;                          ///< If it is known only from a SoC descriptor.
+  std::set<std::string_view> retired_constants;  ///< Those that its config sets.
+  std::string assumptions;                       ///< If it is known only from a SoC descriptor.
 
   int chip_count() const { return mesh.rows * mesh.columns; }
   bool contains(Coord at) const { return at.x >= 0 && at.x < width && at.y >= 0 && at.y < height; }

@@ -169,7 +169,8 @@ OpCall changed_call(OpCall call, const Change& change) {
   call.has_run &= !changes_call(change) && !change.to_device;
   call.document = std::move(document);
   for (const auto& [name, value] : change.constants)
-    device.constants.*device::constant_spec(name).member = value;
+    if (device::find_retired(name) == nullptr)
+      device.constants.*device::constant_spec(name).member = value;
   call.op = read_op({call.document, call.origin + ", as changed"}, std::move(device));
   return call;
 }

@@ -46,10 +46,7 @@ void read_constants(const JsonNode& node, PatternSpec& spec) {
   const auto constants = node.find("constants");
   if (!constants) return;
   for (const auto& [name, value] : constants->members()) {
-    const device::ConstantSpec& constant = device::constant_spec(name);
-    if (!constant.successor.empty())
-      value.fail(fmt::format("no longer has an effect; use {}", constant.successor));
-    spec.constants[name] = constant.read(value);
+    spec.constants[name] = device::constant_spec(name).read(value);
   }
 }
 

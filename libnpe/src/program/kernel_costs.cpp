@@ -6,6 +6,16 @@
 #include "support/json_node.hpp"
 
 namespace npe::detail::program {
+namespace {
+
+// A stored file lacks the costs of the ops that got a model after it was written.
+void upgrade(KernelCosts& costs, const std::string& arch) {
+  for (const auto& cost : load_kernel_costs(arch, std::nullopt).cycles) {
+    if (cost.first.starts_with("op.")) costs.cycles.insert(cost);
+  }
+}
+
+}  // namespace
 
 std::string builtin_kernel_costs(const std::string& arch) {
   const auto files = embedded_kernel_costs();
@@ -40,10 +50,7 @@ KernelCosts load_kernel_costs(const std::string& arch,
   for (const auto& [name, entry] : root.at("constants").members()) {
     costs.cycles[name] = (entry.is_object() ? entry.at("value") : entry).number(0, 1e6);
   }
-  if (!file) return costs;
-  for (const auto& cost : load_kernel_costs(arch, std::nullopt).cycles) {
-    if (cost.first.starts_with("op.")) costs.cycles.insert(cost);
-  }
+  if (file) upgrade(costs, arch);
   return costs;
 }
 

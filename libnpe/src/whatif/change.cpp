@@ -38,6 +38,7 @@ void check(const Change& change) {
   for (const int chip : change.chips) check_range("chips", std::optional(chip), 0, INT32_MAX);
   for (const int bank : change.banks) check_range("banks", std::optional(bank), 0, INT32_MAX);
   for (const auto& [name, value] : change.constants) {
+    if (device::find_retired(name) != nullptr) continue;
     const device::ConstantSpec& spec = device::constant_spec(name);
     check_range(name, std::optional(value), spec.lowest, spec.highest, spec.whole);
   }
@@ -72,7 +73,7 @@ Warnings apply_change(const Change& change, program::Program& program,
   if (change.to_device) port_program(change.to_device->data(), tiles_at_work, program);
   device::Constants& after = program.system.device.constants;
   for (const auto& [name, value] : change.constants) {
-    program.set_constants[name] = value;
+    if (device::find_retired(name) == nullptr) program.set_constants[name] = value;
     device::warn_of_constant(name, warnings);
   }
   for (const auto& [name, value] : program.set_constants)
