@@ -6,19 +6,21 @@ import re
 import shlex
 import shutil
 import threading
-import time
 from urllib.parse import urlencode, urlsplit
 
 import npe
 import pytest
 from helpers import dram_readers, grid, reader, save, zone
+from npe_report import jobs
 from npe_report.explorer import Explorer
 from npe_report.server import make_server
 from npe_report.workspace import Workspace
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect, sync_playwright
 from test_modelled_reports import row, write_report
 
 HOSTILE = "<script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
+STAMPS = "/ask/stamps"  # What the page asks every two seconds.
 LOG = """ARCH: wormhole_b0, CHIP_FREQ[MHz]: 1000
 PCIe slot, core_x, zone name, type, source line, source file, meta data
 0,1,NCRISC-KERNEL,ZONE_START,42,kernels/reader.cpp,
@@ -101,7 +103,7 @@ class SlowLoads:
     """Runs in a folder named "slow" stay half analysed until `may_end` is set."""
 
     def __init__(self, monkeypatch):
-        self.started, self.given_up, self.may_end = 0, 0, threading.Event()
+        self.started, self.given_up, self.may_end = 0, threading.Event(), threading.Event()
         analyze = npe.OpSet.analyze
 
         def slowly(ops, *changes, on_progress=None, **options):
@@ -111,11 +113,12 @@ class SlowLoads:
                     while not self.may_end.wait(0.01):
                         on_progress(0.5)
                 except Exception:
-                    self.given_up += 1
+                    self.given_up.set()
                     raise
             return analyze(ops, *changes, on_progress=on_progress, **options)
 
         monkeypatch.setattr(npe.OpSet, "analyze", slowly)
+        monkeypatch.setattr(jobs, "ABANDONED_AFTER_S", 120)  # Only the page gives a job up.
 
 
 @pytest.fixture
@@ -124,11 +127,36 @@ def slow_loads(runs, monkeypatch):
     return SlowLoads(monkeypatch)
 
 
+class HeldAnswers:
+    """The page's requests that match a pattern wait until they are released."""
+
+    def __init__(self, page, pattern):
+        self._routes, self._is_holding = [], True
+        page.route(re.compile(pattern), self._on_request)
+
+    def _on_request(self, route):
+        if self._is_holding:
+            self._routes.append(route)
+        else:
+            route.continue_()
+
+    def release(self):
+        self._is_holding = False
+        for route in self._routes:
+            route.continue_()
+
+
 def column(page, table, heading):
-    headings = page.locator(f"#{table}-table th")
-    expect(headings.get_by_text(heading, exact=True)).to_be_visible()
-    position = headings.all_text_contents().index(heading) + 1
-    return page.locator(f"#{table}-table tbody td:nth-child({position})")
+    """Its position is found anew at each use, since the plan adds a column when it arrives."""
+    frame = f"//*[@id='{table}-table']"
+    up_to_it = f"{frame}//th[.='{heading}' or following-sibling::th[.='{heading}']]"
+    return page.locator(f"{frame}//tbody//td[position() = count({up_to_it})]")
+
+
+def expect_all_answers(page):
+    """Nothing on the page moves after this."""
+    expect(page.locator("#advice")).to_be_visible()
+    expect(page.locator(".pending")).to_have_count(0)
 
 
 def press(scope, name):
@@ -146,9 +174,8 @@ def repeated(cli, command):
 
 def click_at(page, row_id, share):
     track = page.locator(f"#row-{row_id}")
-    while not (box := track.bounding_box()):  # It is drawn anew as its detail arrives.
-        expect(track).to_be_visible()
-    track.click(position={"x": share * box["width"], "y": 5})
+    expect_all_answers(page)
+    track.click(position={"x": share * track.bounding_box()["width"], "y": 5})
 
 
 def copier(folder, rounds):
@@ -315,6 +342,7 @@ def test_advice_applies_with_a_click_and_its_command_repeats_it(cli, page, view,
     expect(page.locator("#steps li")).to_have_count(2)
     expect(page.locator("#gain")).to_contain_text(f"to {promised} cycles")
     press(page.locator("#headline"), "Copy")
+    expect(page.locator("#headline .command button")).to_have_text("Copied")
     assert page.evaluate("navigator.clipboard.readText()") == command
 
 
@@ -405,6 +433,7 @@ def test_zooming_loads_true_stretches_in_place_of_shares(page, view, tmp_path):
     page.mouse.down()
     page.mouse.move(box["x"] + box["width"] / 2 + 10, box["y"] + 5)
     page.mouse.up()
+    expect_all_answers(page)
     expect(page.locator("#stretch")).not_to_contain_text("short stretches")
     page.locator("#tracks").focus()
     seen = []
@@ -491,13 +520,11 @@ def test_a_load_shows_progress_runs_once_and_can_be_cancelled(page, view, runs, 
     other_tab.goto(f"http://127.0.0.1:{server.port}/#run=slow")
     expect(other_tab.locator("#run")).to_contain_text("Analysing slow: 50%")
     other_tab.close()
-    assert (slow_loads.started, slow_loads.given_up) == (1, 0)
+    assert (slow_loads.started, slow_loads.given_up.is_set()) == (1, False)
     press(page, "Cancel")
     expect(page.locator("#run")).to_contain_text("slow: cancelled")
-    deadline = time.monotonic() + 5  # Sooner than the server would give up by itself.
-    while not slow_loads.given_up and time.monotonic() < deadline:
-        page.wait_for_timeout(20)
-    assert (slow_loads.started, slow_loads.given_up) == (1, 1)
+    assert slow_loads.given_up.wait(30)
+    assert slow_loads.started == 1
     slow_loads.may_end.set()
     press(page, "Try again")
     expect(page.locator("#op h2")).to_have_text("Read #2")
@@ -507,8 +534,7 @@ def test_opening_an_op_again_simulates_nothing(page, view, runs, monkeypatch):
     def open_both_ops():
         for names in (column(page, "ops", "Op").last, column(page, "ops", "Op").first):
             names.click()
-            expect(page.locator("#advice")).to_be_visible()
-            expect(page.locator(".pending")).to_have_count(0)
+            expect_all_answers(page)
             expect(page.locator("[role=alert]:not(:empty)")).to_have_count(0)
 
     view(runs)
@@ -521,8 +547,13 @@ def test_opening_an_op_again_simulates_nothing(page, view, runs, monkeypatch):
 
 def test_an_op_of_a_report_shows_its_tensors_and_takes_their_whatifs(page, view, tmp_path):
     report = write_report(tmp_path / "model", [row(1), row(2, "Conv2d", 60_000)])
+    plan = HeldAnswers(page, "/plan")
     view(tmp_path / "model")
-    expect(column(page, "ops", "Bound by").first).to_have_text("no model")
+    bound_by = column(page, "ops", "Bound by").first
+    expect(bound_by).to_have_text("no model")
+    plan.release()
+    expect(column(page, "ops", "To gain (µs)").first).to_have_text("\N{EN DASH}")
+    expect(bound_by).to_have_text("no model")
     expect(column(page, "tensors", "Shape").first).to_contain_text(re.compile("1024 . 1024"))
     page.locator("#change-dtype").select_option(label="bfloat8_b")
     press(page, "Simulate")
@@ -530,12 +561,56 @@ def test_an_op_of_a_report_shows_its_tensors_and_takes_their_whatifs(page, view,
     expect_predicted(page, npe.whatif(report, npe.Change(dtype="bfloat8_b")).ops[0])
 
 
+def test_an_answer_that_arrives_during_a_click_does_not_swallow_it(page, view, runs):
+    plan = HeldAnswers(page, "/plan")
+    view(runs)
+    expect(page.locator("#advice li").first).to_be_visible()
+    column(page, "ops", "Op").last.hover()
+    page.mouse.down()
+    with page.expect_response(lambda reply: "/plan" in reply.url and "gain_ns" in reply.text()):
+        plan.release()
+    with page.expect_response(re.compile(STAMPS)):  # By then the page has taken the plan in.
+        pass
+    page.mouse.up()
+    expect(page.locator("#op h2")).to_contain_text(HOSTILE)
+    expect(page.locator("#plan table")).to_be_visible()
+
+
+def test_a_late_list_of_runs_still_gives_the_devices_and_the_runs_name(page, view, runs):
+    listing = HeldAnswers(page, "/workspace")
+    view(runs / "first", run=".", baseline=".")
+    for _ in range(2):  # Time enough for all that does not wait for the list.
+        page.wait_for_event("response", lambda reply: STAMPS in reply.url)
+    listing.release()
+    expect(page.locator("#change-to_device")).to_contain_text("P150")
+    expect(page.locator("#comparison h3")).to_have_text("Against the baseline first")
+
+
+def test_a_late_stamp_does_not_bring_older_files_back(page, view, tmp_path):
+    dram_readers(grid(2, 2), 4, 4096).save_trace(tmp_path, 1)
+    view(tmp_path)
+    expect_all_answers(page)
+    held = []
+    page.route(re.compile(STAMPS), lambda route: held.append((route, route.fetch())), times=1)
+    while not held:
+        page.wait_for_timeout(50)
+    dram_readers(grid(2, 2), 32, 4096).save_trace(tmp_path, 1)
+    with page.expect_response(lambda reply: "is_stale" in reply.text()):
+        page.locator("#procs").fill("*")
+    # While the older answer is under way, a newer one could overtake it.
+    with pytest.raises(PlaywrightTimeoutError):
+        page.wait_for_event("response", lambda reply: STAMPS in reply.url, timeout=1000)
+    route, older = held[0]
+    route.fulfill(response=older)
+    expect_predicted(page, npe.analyze(tmp_path).ops[0])
+
+
 def test_the_page_fits_400_pixels_and_has_a_dark_theme(page, view, runs):
     page.set_viewport_size({"width": 400, "height": 800})
     page.emulate_media(color_scheme="dark")
     view(runs, baseline="second")
     expect(page.locator(".js-plotly-plot")).to_have_count(2)
-    expect(page.locator(".pending")).to_have_count(0)
+    expect_all_answers(page)
     assert page.evaluate("document.documentElement.scrollWidth") == 400
     assert column(page, "ops", "Op").last.bounding_box()["height"] < 40  # One line.
     expect(page.locator("#ops")).to_have_css("background-color", "rgb(27, 34, 44)")
@@ -546,7 +621,7 @@ def test_the_page_fits_400_pixels_and_has_a_dark_theme(page, view, runs):
 
 def test_ops_chips_and_links_are_reached_by_keyboard(page, view, runs):
     def tab_to(selector):
-        expect(page.locator(selector).first).to_be_visible()
+        expect_all_answers(page)
         for _ in range(100):
             page.keyboard.press("Tab")
             if page.evaluate("(one) => document.activeElement.matches(one)", selector):
@@ -554,7 +629,6 @@ def test_ops_chips_and_links_are_reached_by_keyboard(page, view, runs):
         pytest.fail(f"Tab does not reach {selector}")
 
     view(runs)
-    expect(page.locator("#plan table")).to_be_visible()
     tab_to("#ops tbody tr")
     for key in ("ArrowDown", "Enter"):
         page.keyboard.press(key)

@@ -33,12 +33,13 @@ class Job:
         self.number, self.title = number, title
         self.share_done: float | None = None  # None until its turn comes.
         self.asked_at_s = time.monotonic()
-        self.is_cancelled = False
+        self.is_cancelled = False  # Several threads set it, so none may write False back.
         self.size_bytes = 0
         self.future: Future[Any] = Future()
 
     def report(self, share_done: float) -> None:
-        self.is_cancelled |= time.monotonic() - self.asked_at_s > ABANDONED_AFTER_S
+        if time.monotonic() - self.asked_at_s > ABANDONED_AFTER_S:
+            self.is_cancelled = True
         if self.is_cancelled:
             raise _CancelledError
         self.share_done = share_done
@@ -102,7 +103,8 @@ class Jobs:
     def cancel(self, number: int) -> None:
         with self._lock:
             for job in self._jobs.values():
-                job.is_cancelled |= job.number == number and not job.future.done()
+                if job.number == number and not job.future.done():
+                    job.is_cancelled = True
 
     def close(self) -> None:
         with self._lock:

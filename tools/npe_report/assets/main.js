@@ -65,6 +65,8 @@ function renderRun(about) {
 }
 
 function render() {
+  // An answer may arrive after Back has changed the address, and before the event that says so.
+  state = readAddress();
   const focused = document.activeElement?.id;
   document.documentElement.dataset.theme = state.theme ?? "";
   show("theme-slot", [], () => chooser("Theme", "theme", THEMES, (theme) => go({ theme })));
@@ -78,7 +80,8 @@ function render() {
     keepStampsCurrent();
     renderStatus();
     const stamp = stamps.get(state.run) ?? undefined;
-    renderRun(stamps.has(state.run) ? { run: state.run, stamp } : null);
+    // The list gives the runs' names and the form's devices, so their views wait for it.
+    renderRun(workspace && stamps.has(state.run) ? { run: state.run, stamp } : null);
   } else {
     renderRun({});
   }
@@ -86,6 +89,13 @@ function render() {
   if (document.activeElement === document.body) byId(focused)?.focus({ preventScroll: true });
 }
 
+// To replace or move what is being pressed would swallow the click, or break the drag off.
+function renderOnceReleased() {
+  if (document.querySelector("main :active")) requestAnimationFrame(renderOnceReleased);
+  else render();
+}
+
+addEventListener("hashchange", render);
 if (isServed) {
   addEventListener("focus", () => {
     runListings += 1;

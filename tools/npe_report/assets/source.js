@@ -70,7 +70,7 @@ async function askServer(kind, question, request) {
   while (request.status === "pending") {
     const reply = await post(kind, question);
     if ("answer" in reply) return reply.answer;
-    if (reply.is_stale) await watchFiles();
+    if (reply.is_stale) await watchFiles().then(renderOnceReleased);
     else if (request.status === "pending") request.onProgress?.(reply);
     else await post("cancel", { job: reply.job });
   }
@@ -84,7 +84,7 @@ function need(kind, question = {}) {
   const settle = (outcome) => {
     if (request.status !== "pending") return;
     Object.assign(request, outcome);
-    render();
+    renderOnceReleased();
   };
   if (!requests.delete(key)) {
     (isServed ? askServer : askFile)(kind, question, request).then(
@@ -134,7 +134,7 @@ function notice(request, what) {
 const watchedRuns = () => [state.run, state.baseline].filter(Boolean);
 
 // A stamp is part of each question about its run, so new files make all of them new questions.
-async function watchFiles() {
+async function readStamps() {
   const runs = watchedRuns();
   const { answer } = await post("stamps", { runs });
   runs.forEach((run, i) => {
@@ -145,18 +145,14 @@ async function watchFiles() {
   });
   for (const [key, request] of requests) if (request.error === NO_SERVER) requests.delete(key);
   server.whyLost = null;
-  render();
 }
 
-let isWatching = false;
+let watching = null;
 
-async function watchQuietly() {
-  if (isWatching) return;
-  isWatching = true;
-  const isAnswered = await watchFiles().then(() => true, () => false);
-  isWatching = false;
-  if (isAnswered || server.whyLost) render();
-}
+// One request at a time, since an older stamp must not arrive after a newer one.
+const watchFiles = () => (watching ??= readStamps().finally(() => (watching = null)));
+const watchQuietly = () =>
+  watchFiles().then(renderOnceReleased, () => server.whyLost && renderOnceReleased());
 
 // The runs' stamps are asked for when they come into view, and then every so often.
 function keepStampsCurrent() {

@@ -24,7 +24,6 @@ function go(patch, { isSmallStep = false } = {}) {
   const entries = Object.entries({ ...state, op: state.op ?? (isAboutOp ? longestOpFile : null),
     ...patch }).filter(([, value]) => value != null && value !== "");
   const address = `#${new URLSearchParams(entries)}`;
-  state = Object.fromEntries(new URLSearchParams(entries));
   if (address !== location.hash) {
     history[isSmallStep ? "replaceState" : "pushState"](null, "", address);
   }
@@ -51,8 +50,3 @@ function openOp(file, changes = []) {
 // A change may add and remove processors and links, and moves everything in time.
 const applyChanges = (changes) =>
   go({ ...cleared(["step", "also", "span", "at"]), changes: changesText(changes) });
-
-addEventListener("hashchange", () => {
-  state = readAddress();
-  render();
-});
