@@ -20,7 +20,7 @@ from playwright.sync_api import expect, sync_playwright
 from test_modelled_reports import row, write_report
 
 HOSTILE = "<script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
-STAMPS = "/ask/stamps"  # What the page asks every two seconds.
+STAMPS = "/api/runs/stamps"  # What the page asks every two seconds.
 LOG = """ARCH: wormhole_b0, CHIP_FREQ[MHz]: 1000
 PCIe slot, core_x, zone name, type, source line, source file, meta data
 0,1,NCRISC-KERNEL,ZONE_START,42,kernels/reader.cpp,
@@ -332,6 +332,13 @@ def test_a_slow_failed_or_cleared_baseline_leaves_no_table(page, view, runs, slo
     expect(comparison).to_have_count(0)
 
 
+def test_a_run_that_the_address_names_opens_when_it_appears(page, view, runs):
+    view(runs, run="later")
+    expect(page.locator("#run")).to_contain_text("there is no run 'later'")
+    (runs / "second").rename(runs / "later")
+    expect(page.locator("#op h2")).to_have_text("Read #2")
+
+
 def test_advice_applies_with_a_click_and_its_command_repeats_it(cli, page, view, runs):
     view(runs, changes=json.dumps([{"scale_bytes": 2}]))
     advice = page.locator("#advice li").first
@@ -567,7 +574,7 @@ def test_an_answer_that_arrives_during_a_click_does_not_swallow_it(page, view, r
     expect(page.locator("#advice li").first).to_be_visible()
     column(page, "ops", "Op").last.hover()
     page.mouse.down()
-    with page.expect_response(lambda reply: "/plan" in reply.url and "gain_ns" in reply.text()):
+    with page.expect_response(lambda reply: "/plan" in reply.url and reply.status == 200):
         plan.release()
     with page.expect_response(re.compile(STAMPS)):  # By then the page has taken the plan in.
         pass
@@ -577,7 +584,7 @@ def test_an_answer_that_arrives_during_a_click_does_not_swallow_it(page, view, r
 
 
 def test_a_late_list_of_runs_still_gives_the_devices_and_the_runs_name(page, view, runs):
-    listing = HeldAnswers(page, "/workspace")
+    listing = HeldAnswers(page, r"/api/runs\?")
     view(runs / "first", run=".", baseline=".")
     for _ in range(2):  # Time enough for all that does not wait for the list.
         page.wait_for_event("response", lambda reply: STAMPS in reply.url)
@@ -595,7 +602,7 @@ def test_a_late_stamp_does_not_bring_older_files_back(page, view, tmp_path):
     while not held:
         page.wait_for_timeout(50)
     dram_readers(grid(2, 2), 32, 4096).save_trace(tmp_path, 1)
-    with page.expect_response(lambda reply: "is_stale" in reply.text()):
+    with page.expect_response(lambda reply: reply.status == 409):
         page.locator("#procs").fill("*")
     # While the older answer is under way, a newer one could overtake it.
     with pytest.raises(PlaywrightTimeoutError):

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import npe
 import pytest
-from helpers import dram_readers, grid, reader, save
+from helpers import ROOT, dram_readers, grid, reader, save
 from npe_report import jobs
 from npe_report.explorer import Explorer
 from npe_report.server import make_app
@@ -71,10 +71,9 @@ def get(server, path, body=None):
     return json.loads(text)
 
 
-def ask(server, kind, **question):
-    while "job" in (reply := get(server, f"/ask/{kind}", question)):
-        pass
-    return reply
+def error_of(server, path, body=None):
+    status, text = fetch(server, path, body)
+    return status, json.loads(text)["error"]
 
 
 def test_every_route_refuses_a_request_without_the_token(workspace):
@@ -132,11 +131,10 @@ def test_the_server_answers_only_its_own_host_and_workspace(server, workspace, t
     assert fetch(server, "/api/runs", Host="other.example")[0] == 400
     for path in ("/first/.logs/topology.json", "/api/runs/9", "/api/runs/0/ops/9", "/../outside"):
         assert fetch(server, path)[0] == 404
-    for path in ("/api/runs/0/ops/0/whatif", "/ask/run"):
-        assert fetch(server, path, {}, Content_Type="text/plain")[0] == 415
+    assert fetch(server, "/api/runs/0/ops/0/whatif", {}, Content_Type="text/plain")[0] == 415
     from_file = {"to_device": str(tmp_path)}
     assert "built-in" in get(server, "/api/runs/0/ops/0/whatif", from_file)["error"]
-    assert "built-in" in ask(server, "op", run="first", op="any", changes=[from_file])["error"]
+    assert "built-in" in get(server, "/api/runs/0/ops/0/whatif", [{}, from_file])["error"]
 
     dram_readers([(0, 0)], 1, 64).save_trace(tmp_path)
     trace = next(tmp_path.glob("noc_trace*"))
@@ -145,29 +143,46 @@ def test_the_server_answers_only_its_own_host_and_workspace(server, workspace, t
     (workspace / "leaky" / trace.name).symlink_to(trace)
     assert [run["name"] for run in get(server, "/api/runs")["runs"]] == ["first", "second"]
     for name in ("linked", "leaky", str(tmp_path), f"../{tmp_path.name}"):
-        assert "there is no run" in ask(server, "run", run=name)["error"]
-    assert "has no op" in ask(server, "op", run="first", op=str(trace), changes=[])["error"]
+        assert get(server, f"/api/runs/stamps?key={name}") == [{"id": None, "stamp": None}]
 
     late_link = workspace / "second" / ".logs" / "profile_log_device.csv"
     late_link.symlink_to(trace)
-    assert "outside the workspace" in ask(server, "run", run="second")["error"]
+    assert "outside the workspace" in error_of(server, "/api/runs/1")[1]
+    assert get(server, "/api/runs/stamps?key=second") == [{"id": 1, "stamp": None}]
     late_link.unlink()
 
 
-def test_a_malformed_question_is_answered_with_its_fault(server, workspace):
-    about = {"run": "first", "op": npe.analyze(workspace / "first").ops[0].files[0], "changes": []}
-    view = {"processors": [0], "first": 0, "last": 10}
-    for kind, fault, cause in [
-        ("op", {"run": 1}, "'run' is no str"),
-        ("op", {"changes": [{"cores": 3}]}, "wrong form"),
-        ("pipeline", view | {"processors": [999]}, "no processor 999"),
-        ("pipeline", view | {"first": 20}, "no span of time"),
-    ]:
-        assert cause in ask(server, kind, **about | fault)["error"]
-    assert ask(server, "run", run="first", stamp="older") == {"is_stale": True}
+@pytest.mark.parametrize(
+    ("request_end", "body", "status", "cause"),
+    [
+        ("/whatif", {"cores": 3}, 200, "wrong form"),
+        ("/whatif", [3], 200, "change"),
+        ("?part=all", None, 400, "'part' is result"),
+        ("?part=pipeline&processor=999", None, 400, "no processor 999"),
+        ("?part=pipeline&processor=-1", None, 400, "by their numbers"),
+        ("?part=pipeline&first=20&last=10", None, 400, "no span of time"),
+        ("?part=pipeline&last=1e99", None, 400, "cycles of the op"),
+        ("?stamp=older", None, 409, "files have changed"),
+    ],
+)
+def test_a_malformed_request_is_answered_with_its_fault(server, request_end, body, status, cause):
+    given_status, error = error_of(server, f"/api/runs/0/ops/0{request_end}", body)
+    assert given_status == status
+    assert cause in error
 
 
-def test_the_numbered_routes_keep_their_keys(server, workspace):
+def test_the_manual_shows_every_route(workspace):
+    app = make_app(Workspace(workspace), Explorer({"model": "fast"}, []), "secret")
+    routes = {
+        (method, re.sub(r"<int:(\w+)>", lambda name: name[1].upper(), rule.rule))
+        for rule in app.url_map.iter_rules()
+        for method in rule.methods - {"HEAD", "OPTIONS"}
+    }
+    manual = (ROOT / "docs" / "reports.md").read_text()
+    assert routes == {("GET", "/"), *re.findall(r"`(GET|POST|DELETE) ([\w/]+)", manual)}
+
+
+def test_the_routes_keep_their_keys(server, workspace):
     assert get(server, "/api/runs")["runs"][1].items() >= {"id": 1, "name": "second"}.items()
     run = get(server, "/api/runs/0")
     assert run.keys() >= {"title", "version", "ops", "errors", "zone_sources"}
@@ -179,24 +194,39 @@ def test_the_numbered_routes_keep_their_keys(server, workspace):
     assert op["bottleneck"].startswith("Bound by")
     assert op["result"]["findings"]["advice"][0]["text"] in op["advice"][0]
     assert op["detail"].keys() >= {"device", "windows", "links", "flows", "traffic", "pipeline"}
-    pipeline, processors = op["detail"]["pipeline"], op["result"]["processors"]
-    for digits, processor in zip(pipeline["predicted"], processors, strict=True):
-        waiting_cycles = digits.count("1") * pipeline["column_cycles"]
-        assert waiting_cycles == pytest.approx(processor["waiting_cycles"], rel=0.05)
-    assert len(pipeline["measured"]) == len(processors)
-    assert len(pipeline["path"]) == pytest.approx(320, abs=15)
 
     changed = get(server, "/api/runs/0/ops/0/whatif", {"swap_noc": True})["result"]
     (expected,) = npe.whatif(workspace / "first", npe.Change(swap_noc=True)).ops
     assert changed["predicted_cycles"] == expected.predicted_cycles
 
 
+def test_parts_lists_of_changes_plans_and_summaries(server, workspace):
+    (seen,) = get(server, "/api/runs/stamps?key=first")
+    run = f"/api/runs/{seen['id']}"
+    changes = [{"swap_noc": True}, {"scale_bytes": 2}]
+    whatif = f"{run}/ops/0/whatif?stamp={seen['stamp']}"
+    whole, op = get(server, whatif, changes), get(server, f"{whatif}&part=result", changes)
+    assert op["flags"] == "--swap-noc --then --scale-bytes 2"
+    assert (op["detail"], "advice" in op) == (whole["detail"], False)
+    assert get(server, f"{whatif}&part=advice", changes)["lines"] == whole["advice"]
+    pipeline = get(server, f"{run}/ops/0?part=pipeline&processor=3&processor=5")
+    assert [row["processor"] for row in pipeline["rows"]] == [3, 5]
+
+    assert (
+        get(server, f"{run}/plan")["planned_ns"] == npe.OpSet(workspace / "first").plan().planned_ns
+    )
+    summary = get(server, f"{run}/against/1?summary=yes")
+    assert summary["rows"] == get(server, f"{run}/against/1")
+    assert summary["command"].startswith("npe diff")
+
+
 def test_view_takes_reading_options_and_op_files(cli, tmp_path):
     file = save(tmp_path / "capped", reader(size=8160))
     npe.ops.relu([64, 64]).save(tmp_path / "calls" / "relu.json")
     with served(tmp_path, "--saturated-bytes", "16384") as server:
-        op = ask(server, "op", run="capped", op=file.name, changes=[])["answer"]
-        call = ask(server, "op", run="calls", op="relu.json", changes=[])["answer"]["call"]
+        ids = {run["key"]: run["id"] for run in get(server, "/api/runs")["runs"]}
+        op = get(server, f"/api/runs/{ids['capped']}/ops/0?part=result")
+        call = get(server, f"/api/runs/{ids['calls']}/ops/0?part=result")["call"]
     assert op["result"]["transfer_bytes"] == 16384
     assert op["command"] == f"npe analyze {file.parent} --saturated-bytes 16384 --id 1"
     assert call["inputs"][0]["shape"] == [64, 64]

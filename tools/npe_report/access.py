@@ -5,7 +5,7 @@ import hmac
 
 import flask
 
-from .requests import json_response
+from .api import json_response
 
 REFUSAL = (
     "This needs the token in the address that npe view printed. Open that address, "

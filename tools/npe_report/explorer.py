@@ -1,4 +1,4 @@
-"""Answers the served page's questions, as JSON. Any of them may raise PendingError."""
+"""Answers the API's questions, as JSON. Any of them may raise PendingError."""
 
 import threading
 from collections.abc import Sequence
@@ -75,49 +75,36 @@ class Explorer:
 
         return self.jobs.result(("plan", run), "Trying changes to every op", work, lane="plan")
 
-    def op(self, run: RunFiles, file: str, changes: Sequence[npe.Change]) -> str:
-        op = self._listed(run, file)
-
+    def op(self, run: RunFiles, op: npe.OpResult, changes: Sequence[npe.Change]) -> str:
         def work(on_progress: Progress) -> str:
             simulated = self._simulate(run, op, changes, _part_of(on_progress, 0, 0.5))
             rest = _part_of(on_progress, 0.5, 0.5)
             return to_json(answers.op_data(self._commands(run), op, changes, simulated, rest))
 
-        key = ("op", run, file, whatif_flags(changes))
+        key = ("op", run, op.files[0], whatif_flags(changes))
         return self.jobs.result(key, f"Simulating {op_label(op)}", work)
 
-    def advice(self, run: RunFiles, file: str, changes: Sequence[npe.Change]) -> str:
-        op = self._listed(run, file)
-
+    def advice(self, run: RunFiles, op: npe.OpResult, changes: Sequence[npe.Change]) -> str:
         def work(on_progress: Progress) -> str:
             simulated = self._simulate(run, op, changes, _part_of(on_progress, 0, 0.1))
             # On one thread, since each further one would hold another copy of the op.
             findings = simulated.findings(jobs=1, on_progress=_part_of(on_progress, 0.1, 0.9))
             return to_json(answers.advice_data(self._commands(run), op, changes, findings))
 
-        key = ("advice", run, file, whatif_flags(changes))
+        key = ("advice", run, op.files[0], whatif_flags(changes))
         return self.jobs.result(key, "Trying changes", work, lane="advice")
 
     def pipeline(
-        self, run: RunFiles, file: str, changes: Sequence[npe.Change], view: PipelineView
+        self, run: RunFiles, op: npe.OpResult, changes: Sequence[npe.Change], view: PipelineView
     ) -> str:
-        op = self._listed(run, file)
-
         def work(on_progress: Progress) -> str:
             return self._simulate(run, op, changes, on_progress).page_data(pipeline=view)
 
-        key = ("pipeline", run, file, whatif_flags(changes), repr(view))
+        key = ("pipeline", run, op.files[0], whatif_flags(changes), repr(view))
         return self.jobs.result(key, "Loading the detail", work)
 
     def _commands(self, run: RunFiles) -> answers.Commands:
         return answers.Commands(run.path, self._reading)
-
-    def _listed(self, run: RunFiles, file: str) -> npe.OpResult:
-        analysis = self.analysis(run)
-        for op in analysis.ops:
-            if op.files[0] == file:
-                return op
-        raise npe.InputError(f"{run.path.name} has no op '{file}'")
 
     def _ops(self, run: RunFiles) -> npe.OpSet:
         with self._lock:

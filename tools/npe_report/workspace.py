@@ -96,15 +96,23 @@ class Workspace:
             for key in found
         ]
 
-    def name_of(self, number: int) -> str:
-        """Raises IndexError for an unknown number."""
-        return list(self._paths)[number]
-
-    def run(self, name: str) -> RunFiles:
-        if name not in self._paths:
+    def id_and_stamp(self, key: str) -> dict[str, object]:
+        """Either is None if the run has none. Only an unknown key costs a search."""
+        if key not in self._paths:
             self.find_runs()
-        path = self._paths.get(name)
-        if path is None or not path.exists():
+        if key not in self._paths:
+            return {"id": None, "stamp": None}
+        number = list(self._paths).index(key)
+        try:
+            return {"id": number, "stamp": self.run(number).stamp}
+        except (npe.Error, OSError):
+            return {"id": number, "stamp": None}  # Asking for the run itself says why.
+
+    def run(self, number: int) -> RunFiles:
+        """Raises IndexError for an unknown number."""
+        with self._lock:
+            name, path = list(self._paths.items())[number]
+        if not path.exists():
             raise npe.InputError(f"there is no run '{name}' in {self._root}")
         if link := self._way_out(path):
             raise npe.InputError(f"{name} links to files outside the workspace: {link}")

@@ -52,8 +52,8 @@ function renderRun(about) {
   if (!isServed) show("choosers", [run], () => run.title);
 
   const hasBaseline = isServed ? stamps.has(state.baseline) : true;
-  const comparison = hasBaseline && need("comparison",
-    { ...about, baseline: state.baseline, baseline_stamp: stamps.get(state.baseline) });
+  const comparison = hasBaseline &&
+    need("comparison", { ...about, baseline: stamps.get(state.baseline) });
   show("comparison-slot", [comparison, comparison.status, orderOf("comparison")],
     () => comparison && comparisonPanel(comparison));
 
@@ -79,9 +79,8 @@ function render() {
     }
     keepStampsCurrent();
     renderStatus();
-    const stamp = stamps.get(state.run) ?? undefined;
     // The list gives the runs' names and the form's devices, so their views wait for it.
-    renderRun(workspace && stamps.has(state.run) ? { run: state.run, stamp } : null);
+    renderRun(workspace && stamps.has(state.run) ? { run: stamps.get(state.run) } : null);
   } else {
     renderRun({});
   }

@@ -15,8 +15,8 @@ const opViews = (op) => [
   heatMapPanel(op), pipelinePanel(op), memoryPanel(op), rooflinePanel(op), slot("zones-slot"),
 ];
 
-function renderOpViews(run, row, about, changes) {
-  const question = { ...about, op: row.file, changes };
+function renderOpViews(run, row, question) {
+  const { changes } = question;
   const request = need("op", question);
   const op = request.value;
   const what = changes.length ? `${row.label} with ${changesWords(changes)}` : row.label;
@@ -42,10 +42,11 @@ function renderOp(run, about) {
       html("div", { class: "panels" }, slot("whatif-slot"), slot("views"))];
   });
   if (row && changes) {
-    const recorded = isServed && need("op", { ...about, op: row.file, changes: [] }).value;
+    const aboutOp = { ...about, op: row.file, position: run.ops.indexOf(row) };
+    const recorded = isServed && need("op", { ...aboutOp, changes: [] }).value;
     show("whatif-slot", [recorded, state.changes, state.step],
       () => recorded && whatifPanel(recorded, changes));
-    renderOpViews(run, row, about, changes);
+    renderOpViews(run, row, { ...aboutOp, changes });
   }
   if (run && isOpWanted) {
     isOpWanted = false;

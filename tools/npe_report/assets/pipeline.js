@@ -189,7 +189,7 @@ function pipelinePanel(op) {
 function renderPipeline(op, question) {
   const [processors, span] = [shownProcessors(op), shownSpan(op)];
   const request = isServed && Boolean(state.span || state.procs || state.also) &&
-    need("pipeline", { ...question, processors, first: span[0], last: span[1] });
+    need("pipeline", { ...question, processors, span: { first: span[0], last: span[1] } });
   const rows = () => (request.value ? decodeRows(request.value) : ownRows(op, processors));
   const inputs = [request.value, state.span, state.procs, state.also];
   showValue("procs", state.procs ?? "");

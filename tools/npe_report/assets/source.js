@@ -6,13 +6,14 @@
 
 const MOST_KEPT_ANSWERS = 30;
 const WATCH_EVERY_MS = 2000;
+const [STILL_WORKING, FILES_CHANGED] = [202, 409];  // HTTP statuses.
 const NO_SERVER = "The server does not answer. Is npe view still running, and its SSH tunnel open?";
 const OLD_TOKEN = "The server has another token now. Open the address that npe view printed.";
 
 const embedded = JSON.parse(byId("data").textContent);
 const isServed = !embedded;
 const requests = new Map();  // By question. The one last needed is last.
-const stamps = new Map();  // Of the files of the run and the baseline, by name.
+const stamps = new Map();  // By key: the id of the run or the baseline, and the stamp of its files.
 const server = { whyLost: null, changedRun: null };
 let needed = new Set();
 
@@ -50,29 +51,50 @@ async function askFile(kind, question) {
   return kind === "op" ? op : op.advice;
 }
 
-async function post(kind, question) {
-  const request = { method: "POST", body: JSON.stringify(question),
-    headers: { "Content-Type": "application/json", Authorization: `Bearer ${token}` } };
-  const response = await fetch(`ask/${kind}`, request).catch(() => null);
+async function callApi(method, path, parameters = [], body = undefined) {
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
+  const response = await fetch(`api/${path}?${new URLSearchParams(parameters)}`,
+    { method, headers, body: JSON.stringify(body) }).catch(() => null);
   if (!response || response.status === 403) {
     server.whyLost = response ? OLD_TOKEN : NO_SERVER;
     throw new Error(server.whyLost);
   }
-  if (!response.ok) {
-    throw new Error(`The server failed with status ${response.status}; its terminal says why.`);
+  const reply = await response.json().catch(() => (
+    { error: `The server failed with status ${response.status}; its terminal says why.` }));
+  if (reply.error && response.status !== FILES_CHANGED) throw new Error(reply.error);
+  return { status: response.status, reply };
+}
+
+function idOf({ key, id }) {
+  if (id == null) throw new Error(`there is no run '${key}'`);
+  return id;
+}
+
+// The arguments of callApi() that ask a question.
+function apiCall(kind, { run, baseline, position, changes, processors = [], span }) {
+  if (kind === "workspace") return ["GET", "runs"];
+  const path = `runs/${idOf(run)}`;
+  const query = (more = {}) =>
+    Object.entries({ wait: "no", ...(run.stamp && { stamp: run.stamp }), ...more });
+  if (kind === "run") return ["GET", path, query()];
+  if (kind === "plan") return ["GET", `${path}/plan`, query()];
+  if (kind === "comparison") {
+    return ["GET", `${path}/against/${idOf(baseline)}`, query({ summary: "yes" })];
   }
-  const reply = await response.json();
-  if (reply.error) throw new Error(reply.error);
-  return reply;
+  const part = [...query({ part: kind === "op" ? "result" : kind, ...span }),
+    ...processors.map((index) => ["processor", index])];
+  return changes.length
+    ? ["POST", `${path}/ops/${position}/whatif`, part, changes]
+    : ["GET", `${path}/ops/${position}`, part];
 }
 
 async function askServer(kind, question, request) {
   while (request.status === "pending") {
-    const reply = await post(kind, question);
-    if ("answer" in reply) return reply.answer;
-    if (reply.is_stale) await watchFiles().then(renderOnceReleased);
+    const { status, reply } = await callApi(...apiCall(kind, question));
+    if (status === FILES_CHANGED) await watchFiles().then(renderOnceReleased);
+    else if (status !== STILL_WORKING) return reply;
     else if (request.status === "pending") request.onProgress?.(reply);
-    else await post("cancel", { job: reply.job });
+    else await callApi("DELETE", `jobs/${reply.job}`);
   }
   return null;
 }
@@ -136,12 +158,12 @@ const watchedRuns = () => [state.run, state.baseline].filter(Boolean);
 // A stamp is part of each question about its run, so new files make all of them new questions.
 async function readStamps() {
   const runs = watchedRuns();
-  const { answer } = await post("stamps", { runs });
+  const { reply } = await callApi("GET", "runs/stamps", runs.map((run) => ["key", run]));
   runs.forEach((run, i) => {
-    if (stamps.has(run) && stamps.get(run) !== answer[i]) {
+    if (stamps.has(run) && stamps.get(run).stamp !== reply[i].stamp) {
       server.changedRun = { run, time: new Date() };
     }
-    stamps.set(run, answer[i]);
+    stamps.set(run, { key: run, ...reply[i] });
   });
   for (const [key, request] of requests) if (request.error === NO_SERVER) requests.delete(key);
   server.whyLost = null;
