@@ -19,6 +19,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+find_program(NPE_CCACHE ccache)
+if(NPE_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${NPE_CCACHE})
+endif()
+
 # Fused multiply-adds would make results differ between processors.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
 if(NPE_SANITIZE)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import npe
 from npe import Change
-from npe._experiments import read_experiments
+from npe._calibration.experiments import read_experiments
 
 PLACES = {
     "column": [(0, i) for i in range(8)],

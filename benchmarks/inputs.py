@@ -82,7 +82,7 @@ def trace_folder(root: Path, name: str) -> Path:
     return root / name
 
 
-def _random_op(chance: random.Random) -> ops.Op:
+def random_op(chance: random.Random) -> ops.Op:
     rows, columns, depth = (32 * chance.randint(1, most) for most in (16, 24, 16))
     dtype = chance.choice(["bfloat16", "bfloat8_b"])
     tensor = ops.Tensor([rows, columns], dtype, memory=chance.choice(["dram", "dram", "l1"]))
@@ -107,7 +107,7 @@ def network(root: Path, count: int = 2000) -> Path:
     chance = random.Random(1)
     seen: set[str] = set()
     while len(seen) < count:
-        op = _random_op(chance)
+        op = random_op(chance)
         if (text := str(op.to_dict())) not in seen:
             seen.add(text)
             op.freeze().save_trace(folder / ".logs", len(seen), dialect="current")

@@ -1,20 +1,21 @@
 """Op models against the measured times in ops reports, beside tt-metal's own `PM IDEAL`."""
 
 import argparse
+import csv
 import re
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
 import npe
-from npe._ops_report import OpsReport
-from npe._report_ops import SHORTEST_JUDGED_NS, clocked_arch
 
+SHORTEST_JUDGED_NS = 2000
 FAMILIES = {
     "matmul": "matmul",
     "eltwise": "unary|binary|typecast",
     "layout": "transpose|permute|tilize|^slice(dev|$)|^concat|move|copy",
     "sharding": "sharded|reshard",
+    "embedding": "^embedding",
     "norm": "layernorm|softmax",
     "collective": "allgather|reducescatter",
 }
@@ -35,15 +36,16 @@ def main() -> None:
     parser.add_argument("reports", type=Path)
     ours, theirs = defaultdict(list), defaultdict(list)
     for file in sorted(parser.parse_args().reports.rglob("*.csv")):
-        report = OpsReport(file)
-        device = "P150" if clocked_arch(report) == "blackhole" else "N150"
-        analysis = npe.analyze(file, device=device, keep_transfers=False)
+        rows = list(csv.DictReader(file.open()))
+        analysis = npe.analyze(file, keep_transfers=False)
+        if any(one.code == "device-mismatch" for one in analysis.ops[0].warnings):
+            analysis = npe.analyze(file, device="P150", keep_transfers=False)
         errors = []
         for op in analysis.ops:
             measured_ns = (op.report and op.report.kernel_ns) or 0
             if measured_ns > SHORTEST_JUDGED_NS and op.report_rows and op.error_pct is not None:
                 errors.append(abs(op.error_pct))
-                ideal_ns = report.number(op.report_rows[0], "PM IDEAL [ns]") or 0
+                ideal_ns = float(rows[op.report_rows[0]].get("PM IDEAL [ns]") or 0)
                 for family in (family_of(op.name), "all"):
                     ours[family].append(errors[-1])
                     theirs[family].append(100 * abs(ideal_ns / measured_ns - 1))

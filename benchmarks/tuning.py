@@ -10,7 +10,7 @@ from pathlib import Path
 
 import npe
 from npe import ops
-from npe._op_tables import read_matmul_file
+from npe._calibration.op_tables import read_matmul_file
 
 TUNED_STRIDE = 9
 

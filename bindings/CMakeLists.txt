@@ -10,7 +10,7 @@ target_link_libraries(_core PRIVATE npe npe_internal)
 # A wheel carries the libraries that only a development machine would have.
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/libs")
 install(TARGETS _core RUNTIME_DEPENDENCY_SET carried LIBRARY DESTINATION npe)
-install(RUNTIME_DEPENDENCY_SET carried PRE_INCLUDE_REGEXES "fmt|simdjson|yaml-cpp|zstd"
+install(RUNTIME_DEPENDENCY_SET carried PRE_INCLUDE_REGEXES "libcsv|fmt|simdjson|yaml-cpp|zstd"
         PRE_EXCLUDE_REGEXES ".*" LIBRARY DESTINATION npe/libs)
 
 # tt-npe's commands are also its modules. A program started from the scripts folder finds the

@@ -1,6 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB devices CONFIGURE_DEPENDS
      ${PROJECT_SOURCE_DIR}/configs/*.json ${PROJECT_SOURCE_DIR}/configs/systems/*.json)
 add_library(npe STATIC ${sources})
@@ -11,7 +11,7 @@ npe_embed(npe program embedded_kernel_costs ${kernel_costs})
 file(GLOB firmwares CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/fabric/*.json)
 npe_embed(npe device embedded_firmwares ${firmwares})
 
-# One translation unit per stage builds several times faster, and inlines the engine's calls.
+# One translation unit per folder builds several times faster, and inlines the engine's calls.
 set_target_properties(npe PROPERTIES UNITY_BUILD ${NPE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
   string(REGEX MATCH "([^/]+)/[^/]+$" _ ${source})
@@ -21,7 +21,8 @@ target_compile_features(npe PUBLIC cxx_std_20)
 target_include_directories(npe PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                       $<INSTALL_INTERFACE:include>)
 target_link_libraries(npe PRIVATE fmt::fmt simdjson::simdjson ${YAML_CPP_LIBRARIES}
-                                  ${NPE_ZSTD_LIBRARY} Threads::Threads $<BUILD_INTERFACE:npe_internal>)
+                                  ${NPE_ZSTD_LIBRARY} ${NPE_CSV_LIBRARY} Threads::Threads
+                                  $<BUILD_INTERFACE:npe_internal>)
 
 # The stages' own headers, for the bindings and the tests. They are not installed.
 add_library(npe_internal INTERFACE)

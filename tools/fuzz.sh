@@ -5,12 +5,12 @@
 set -eu
 cd "$(dirname "$0")/.."
 seconds=${1:-300}
-[ $# -gt 1 ] && shift || set -- trace topology config program op log report matrix
+[ $# -gt 1 ] && shift || set -- trace topology config program op log printed report matrix
 corpus=build/fuzz/corpus
 .venv/bin/python tests/fuzz/seeds.py $corpus
 for reader in "$@"; do
   case $reader in
-    report | matrix)
+    matrix)
       .venv/bin/pip install -q atheris
       target=".venv/bin/python tests/fuzz/tables.py"
       ;;

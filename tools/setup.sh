@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 packages=$(cat tools/apt-packages.txt)
 target=.
 if [ "${1:-}" = --dev ]; then
-  packages="$packages catch2"
+  packages="$packages catch2 ccache"
   # Ubuntu has Chromium only as a snap; there the browser tests say so and skip.
   if grep -q '^ID=debian' /etc/os-release; then packages="$packages chromium"; fi
   target='.[dev]'

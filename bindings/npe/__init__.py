@@ -4,14 +4,9 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import files
-from ._analyze import Optimum, analyze, load, optimize, plan, whatif
-from ._change import Change
-from ._core import Device, FrozenProgram, Run, Trace, read_trace, reconstruct
-from ._devices import config_text, devices
-from ._errors import DeviceError, Error, InputError, OutputError, SimulationError
-from ._op_set import OpSet
-from ._pipeline import apply, simulate
-from ._result_parts import (
+from ._core import Device, FrozenProgram, Run, Target, TensorSpec, Trace, read_trace, reconstruct
+from ._ops.op import Estimate, Op
+from ._results.result_parts import (
     Advice,
     Bottleneck,
     CarriedRead,
@@ -31,32 +26,39 @@ from ._result_parts import (
     UnmodelledOp,
     Zone,
 )
-from ._results import TRANSFER_KINDS, Analysis, OpResult
-from ._saved_results import load_results
+from ._results.results import TRANSFER_KINDS, Analysis, OpResult
+from ._results.saved_results import load_results
+from ._runs.analyze import Optimum, analyze, load, optimize, plan, whatif
+from ._runs.op_set import DistinctOp, OpSet
+from ._support.errors import DeviceError, Error, InputError, OutputError, SimulationError
+from ._values.change import Change
+from ._values.devices import config_text, devices
+from ._values.flow import Call, Edge, RunTensor
+from ._values.pipeline import apply, simulate
 
 # Importing these only when they are used saves a short `npe analyze` a tenth of its time.
 _LATER = {
-    "_bench": ("BenchPoint", "Saturation", "bench", "find_saturation"),
-    "_network": ("Completion", "Network", "Page"),
-    "_calibrate": ("Calibrator", "Fit"),
-    "_diff": ("Comparison", "OpDiff", "diff"),
-    "_plan": ("Plan", "PlannedOp"),
-    "_perfetto": ("write_perfetto",),
-    "_program": ("Bank", "Buffer", "Kernel", "Program", "Tile"),
-    "_sweep": ("sweep", "sweep_bench"),
-    "_validate": ("Score", "ScoreSummary", "Validation", "validate"),
+    "_synthetic.bench": ("BenchPoint", "Saturation", "bench", "find_saturation"),
+    "_synthetic.network": ("Completion", "Network", "Page"),
+    "_calibration.calibrate": ("Calibrator", "Fit"),
+    "_results.diff": ("Comparison", "OpDiff", "diff"),
+    "_planning.plan": ("Plan", "PlannedOp"),
+    "_results.perfetto": ("write_perfetto",),
+    "_synthetic.program": ("Bank", "Buffer", "Kernel", "Program", "Tile"),
+    "_runs.sweep": ("sweep", "sweep_bench"),
+    "_calibration.validate": ("Score", "ScoreSummary", "Validation", "validate"),
 }
 if TYPE_CHECKING:
     from . import ops
-    from ._bench import BenchPoint, Saturation, bench, find_saturation
-    from ._calibrate import Calibrator, Fit
-    from ._diff import Comparison, OpDiff, diff
-    from ._network import Completion, Network, Page
-    from ._perfetto import write_perfetto
-    from ._plan import Plan, PlannedOp
-    from ._program import Bank, Buffer, Kernel, Program, Tile
-    from ._sweep import sweep, sweep_bench
-    from ._validate import Score, ScoreSummary, Validation, validate
+    from ._calibration.calibrate import Calibrator, Fit
+    from ._calibration.validate import Score, ScoreSummary, Validation, validate
+    from ._planning.plan import Plan, PlannedOp
+    from ._results.diff import Comparison, OpDiff, diff
+    from ._results.perfetto import write_perfetto
+    from ._runs.sweep import sweep, sweep_bench
+    from ._synthetic.bench import BenchPoint, Saturation, bench, find_saturation
+    from ._synthetic.network import Completion, Network, Page
+    from ._synthetic.program import Bank, Buffer, Kernel, Program, Tile
 else:
 
     def __getattr__(name):
@@ -82,6 +84,7 @@ __all__ = [
     "Bottleneck",
     "Buffer",
     "Calibrator",
+    "Call",
     "CarriedRead",
     "Change",
     "Chip",
@@ -90,8 +93,11 @@ __all__ = [
     "DelaySummary",
     "Device",
     "DeviceError",
+    "DistinctOp",
     "DramChannel",
+    "Edge",
     "Error",
+    "Estimate",
     "EthernetLink",
     "Findings",
     "Fit",
@@ -101,6 +107,7 @@ __all__ = [
     "Link",
     "Network",
     "NocUsage",
+    "Op",
     "OpDiff",
     "OpError",
     "OpResult",
@@ -116,11 +123,14 @@ __all__ = [
     "Program",
     "ReportTimes",
     "Run",
+    "RunTensor",
     "Saturation",
     "Score",
     "ScoreSummary",
     "SimulationError",
     "SizeCount",
+    "Target",
+    "TensorSpec",
     "Tile",
     "Trace",
     "UnmodelledOp",

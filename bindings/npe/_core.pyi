@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ._change import Change
-from ._result_parts import CarriedRead, Findings, OpError, OpWarning, UnmodelledOp
-from ._results import Analysis, OpResult
-from ._types import Dialect, Model, PathLike, Progress, Replay
+from ._results.result_parts import CarriedRead, Findings, OpError, OpWarning, UnmodelledOp
+from ._results.results import Analysis, OpResult
+from ._support.types import Dialect, Model, PathLike, Progress, Replay
+from ._values.change import Change
+from ._values.flow import Call, RunTensor
 
 _Watch = Progress | None
 _Control = _Watch | tuple[int | None, _Watch]  # Perhaps with the number of jobs.
@@ -29,6 +30,31 @@ class Device:
     def __fspath__(self) -> str: ...
     def constant(self, name: str) -> float: ...
 
+class Target:
+    device: Device
+    def __init__(self, device: PathLike = "N150", kernel_costs: PathLike | None = None) -> None: ...
+
+class TensorSpec:
+    shape: list[int]
+    dtype: str
+    layout: str
+    memory: dict[str, Any]
+    def __init__(
+        self, shape: Any, dtype: Any = "bfloat16", layout: Any = "tile", memory: Any = "dram"
+    ) -> None: ...
+    def to_dict(self) -> dict[str, Any]: ...
+
+class Op:
+    function: str
+    target: Target
+    inputs: list[tuple[str, TensorSpec]]
+    outputs: list[TensorSpec]
+    def __init__(self, document: object, target: Target) -> None: ...
+    def changed(self, change: Change, /) -> Op: ...
+    to_dict: Callable[[], dict[str, Any]]
+    lower: Callable[[], FrozenProgram]
+    estimate: Callable[[Sequence[Change], Model, _Control], Any]
+
 class Trace:
     name: str
     event_count: int
@@ -39,6 +65,7 @@ class FrozenProgram:
     device: str
     baseline: FrozenProgram | None
     op: dict[str, Any] | None
+    def extrapolated_cycles(self, model: Model = "fast") -> int: ...
     def carried_reads(self) -> list[CarriedRead]: ...
     def save_trace(
         self, folder: PathLike, op_id: int = 1, *, dialect: Dialect = "complete"
@@ -86,23 +113,41 @@ class OpFiles:
     id: int | None
     metal_trace_id: int | None
     files: list[OpFile]
-    def __init__(self, name: str, id: int | None, place: PathLike, chip: int, /) -> None: ...
-    narrowed: Callable[[str | None, set[int]], OpFiles]
-    with_durations: Callable[[dict[str, tuple[float, float]]], OpFiles]
     error: Callable[[str], OpError]
 
+class OpSet:
+    is_report: bool
+    def __init__(
+        self,
+        path: PathLike,
+        device: PathLike | None,
+        saturated_bytes: int | None,
+        kernel_costs: PathLike | None,
+        ops_csv: PathLike | None,
+        /,
+    ) -> None: ...
+    calls: Callable[[], list[Call]]
+    tensors: Callable[[], list[RunTensor]]
+    ops: Callable[[], list[Any]]
+    files: Callable[[], list[OpFiles]]
+    unmodelled: Callable[[], list[UnmodelledOp]]
+    selected: Callable[[_Options], OpSet]
+    part: Callable[[Sequence[int], bool], OpSet]
+    program: Callable[[int, Replay, _Options, _Control], FrozenProgram]
+    model_for: Callable[[int, Sequence[Change]], FrozenProgram | None]
+    analyze: Callable[
+        [_Options, Callable[[int, OpResult, Run | None, Progress], None], _Control], list[OpError]
+    ]
+
 class Loader:
-    arch: str
     def __init__(
         self,
         folder: PathLike,
         device: PathLike | None,
         saturated_bytes: int | None,
         topology: PathLike | None,
-        kernel_costs: PathLike | None = None,
         /,
     ) -> None: ...
-    load_report_row: Callable[[object, OpFiles], FrozenProgram]
     load: Callable[[OpFiles, Replay, _Options, _Control], FrozenProgram]
 
 class TimelineFolder:
@@ -149,10 +194,11 @@ write_timeline: Callable[[Run, PathLike, _Options, _Control], None]
 
 _OpRows = Sequence[tuple[object, float, bool]]  # A document, its cycles, and if they end with math.
 
-ttnn_functions: Callable[[], list[str]]
-lower: Callable[[object, PathLike | None, PathLike | None], FrozenProgram]
-check_op: Callable[[object, PathLike | None], str]
+signatures: Callable[[], dict[str, tuple[list[str], int, list[str]]]]
+select: Callable[[Sequence[tuple[str, int | None]], _Options, bool], list[int]]
+find_report: Callable[[PathLike], Path | None]
+judged_ops: Callable[[PathLike], list[tuple[int, str, Op, float]]]
 tune: Callable[[FrozenProgram, _Options, _Control], list[tuple[Change, Run]]]
-tensor_pages: Callable[[object, Device, int, int], tuple[int, int, list[int | tuple[int, int]]]]
+tensor_pages: Callable[[TensorSpec, Device, int, int], tuple[int, int, list[int | tuple[int, int]]]]
 time_ops: Callable[[_OpRows, PathLike | None, PathLike | None, Model, _Control], list[float]]
 fit_op_costs: Callable[[_OpRows, PathLike | None, PathLike | None, int, _Control], dict[str, float]]

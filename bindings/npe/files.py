@@ -1,8 +1,8 @@
 """Files as libnpe finds, reads and writes them: whole or not at all, and with its own errors."""
 
-from ._files import is_saved_result, read_text, to_json, write_csv, write_file
-from ._ops_report import find_report
-from ._run_files import input_files, referred_files
+from ._core import find_report
+from ._runs.run_files import input_files, referred_files
+from ._support.files import is_saved_result, read_text, to_json, write_csv, write_file
 
 __all__ = [
     "find_report",

@@ -8,7 +8,7 @@ from typing import cast
 
 import npe
 from npe import _core
-from npe._types import Model
+from npe._support.types import Model
 
 from . import MOST_TIMELINE_STEPS, demand_in_bytes_by_default, log
 from .stats import WHOLE_MESH, Stats, per_chip_stats, whole_mesh_stats

@@ -8,7 +8,7 @@ from typing import Any
 
 import npe
 from npe import _core
-from npe._types import PathLike
+from npe._support.types import PathLike
 from npe.files import read_text, write_file
 from npe_cli.terminal import note
 

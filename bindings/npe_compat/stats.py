@@ -5,7 +5,12 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 import npe
-from npe._noc_columns import chip_figures, congestion_impact, controllers_text, ethernet_text
+from npe._results.noc_columns import (
+    chip_figures,
+    congestion_impact,
+    controllers_text,
+    ethernet_text,
+)
 
 from .workload import Coord
 

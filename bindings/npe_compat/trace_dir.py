@@ -10,9 +10,9 @@ from typing import Any
 
 import npe
 from npe import _core
-from npe._batch import map_ops
-from npe._noc_columns import TIMESTEP_CYCLES
-from npe._types import Progress
+from npe._results.noc_columns import TIMESTEP_CYCLES
+from npe._runs.batch import map_ops
+from npe._support.types import Progress
 from npe_cli.terminal import note, printable, table_text
 
 from . import MOST_TIMELINE_STEPS, demand_in_bytes_by_default, log

@@ -131,4 +131,9 @@ detail::Json to_tree(py::handle value, int depth) {
   return list;
 }
 
+py::object from_tree(const detail::Json& tree) {
+  const std::string text = tree.dump(-1, ' ', false, detail::Json::error_handler_t::replace);
+  return py::module_::import("json").attr("loads")(text);
+}
+
 }  // namespace npe::bindings

@@ -9,7 +9,7 @@
 #include <limits>
 #include <string>
 
-#include "npe/pipeline.hpp"
+#include "npe/op_set.hpp"
 #include "support/fields.hpp"
 #include "support/json_node.hpp"
 
@@ -17,7 +17,13 @@
 namespace npe::bindings {
 
 namespace py = pybind11;
-using detail::Described;
+
+/// A value that has a class of its own in Python.
+template <class Value>
+concept HasClass =
+    std::same_as<Value, Device> || std::same_as<Value, TensorSpec> || std::same_as<Value, Op>;
+template <class Value>
+concept Described = detail::Described<Value> && !HasClass<Value>;
 
 /// Text from files need not be UTF-8.
 py::str to_text(std::string_view text);
@@ -28,6 +34,7 @@ py::handle dataclass_with(const std::vector<std::string>& keys);
 
 /// Python's dicts, lists and numbers as a tree, for the readers of our documents.
 detail::Json to_tree(py::handle value, int depth = 0);
+py::object from_tree(const detail::Json& tree);
 
 [[noreturn]] void refuse(py::handle value, std::string_view expected);
 double number_from(py::handle value);
@@ -51,17 +58,20 @@ template <class Value>
 py::object to_python(const Value& value) {
   if constexpr (Described<Value>) {
     static const py::handle kClass = dataclass_with(detail::keys_of<Value>());
-    constexpr std::size_t kCount = std::tuple_size_v<decltype(value.fields())>;
-    std::array<py::object, kCount> fields;
-    std::array<PyObject*, kCount> arguments{};
+    // Calling its __init__ would take three times as long, and results have hundreds of these.
+    static const bool kHasChecks = py::hasattr(kClass, "__post_init__");
+    auto* const type = reinterpret_cast<PyTypeObject*>(kClass.ptr());
+    const auto made = py::reinterpret_steal<py::object>(
+        PyBaseObject_Type.tp_new(type, py::tuple().ptr(), nullptr));
+    if (!made) throw py::error_already_set();
     detail::for_each_field(value, [&](std::size_t i, const auto& field) {
-      arguments[i] = (fields[i] = to_python(field)).ptr();
+      PyObject* key = PyTuple_GET_ITEM(python_keys<Value>().ptr(), i);
+      if (PyObject_GenericSetAttr(made.ptr(), key, to_python(field).ptr()) != 0)
+        throw py::error_already_set();
     });
-    PyObject* made =
-        PyObject_Vectorcall(kClass.ptr(), arguments.data(), 0, python_keys<Value>().ptr());
-    if (made == nullptr) throw py::error_already_set();
-    return py::reinterpret_steal<py::object>(made);
-  } else if constexpr (std::is_same_v<Value, Device> || std::is_arithmetic_v<Value> ||
+    if (kHasChecks) made.attr("__post_init__")();
+    return made;
+  } else if constexpr (HasClass<Value> || std::is_arithmetic_v<Value> ||
                        requires { typename Value::mapped_type; }) {
     return py::cast(value);
   } else if constexpr (detail::List<Value>) {

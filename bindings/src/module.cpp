@@ -9,7 +9,7 @@ namespace npe::bindings {
 namespace {
 
 void raise(const char* type_name, const Error& error) {
-  PyErr_SetObject(py::module_::import("npe._errors").attr(type_name).ptr(),
+  PyErr_SetObject(py::module_::import("npe._support.errors").attr(type_name).ptr(),
                   to_text(error.what()).ptr());
 }
 
@@ -25,6 +25,18 @@ void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-v
   } catch (const OutputError& error) {
     raise("OutputError", error);
   }
+}
+
+// In the order of TRANSFER_FIELDS in npe/_results/results.py.
+py::bytes pack(const std::vector<TransferResult>& transfers) {
+  std::vector<std::int64_t> table;
+  for (const TransferResult& row : transfers) {
+    table.insert(table.end(),
+                 {row.processor, static_cast<int>(row.kind), static_cast<int>(row.noc),
+                  row.source.x, row.source.y, row.destination.x, row.destination.y,
+                  row.destination_device, row.bytes, row.start, row.end, row.delay_cycles});
+  }
+  return {reinterpret_cast<const char*>(table.data()), table.size() * sizeof(std::int64_t)};
 }
 
 void bind_results(py::module_& module) {
@@ -56,9 +68,11 @@ void bind_results(py::module_& module) {
 }  // namespace
 
 py::object result_to_python(OpResult op, bool compact) {
-  if (!compact) return to_python(op);
-  const py::bytes packed = detail::writers::pack_lists(op);
-  return to_python(op).attr("_with_packed_lists")(packed);
+  const py::bytes transfers = pack(std::exchange(op.transfers, {}));
+  const py::bytes lists = compact ? detail::writers::pack_lists(op) : "";
+  py::object result = to_python(op);
+  result.attr("_transfers") = transfers;
+  return compact ? result.attr("_with_packed_lists")(lists) : result;
 }
 
 Control control_of(py::handle given) {
@@ -92,6 +106,7 @@ PYBIND11_MODULE(_core, module) {
   bind_folders(module);
   bind_network(module);
   bind_ops(module);
+  bind_op_set(module);
   bind_patterns(module);
   bind_tt_npe(module);
 }

@@ -13,10 +13,25 @@ using WithoutGil = py::call_guard<GilReleased>;
 /// or None, perhaps in a pair after the number of jobs.
 Control control_of(py::handle given);
 
-/// With `compact`, its lists stay packed until they are used.
+/// Its transfers are packed for NumPy. With `compact`, its other lists stay packed until they are
+/// used.
 py::object result_to_python(OpResult op, bool compact);
 
 ReadOptions read_options_of(py::handle device, py::handle saturated_bytes);
+
+/// Threads and Python each allocate apart, and so cannot reuse what listing many ops has freed.
+void release_memory(std::size_t op_count);
+
+/// A class that is public in `npe`, and says so in messages and pickles.
+template <class Value>
+py::class_<Value> value_class(py::module_& module, const char* name, const char* text) {
+  py::class_<Value> bound(module, name, text);
+  bound.attr("__module__") = "npe";
+  // They never change, so each is its own copy.
+  bound.def("__copy__", [](py::object self) { return self; });
+  bound.def("__deepcopy__", [](py::object self, py::handle /*memo*/) { return self; });
+  return bound;
+}
 
 /// Runs `work`, which must not touch Python, while other threads may.
 template <class Work>
@@ -28,6 +43,7 @@ auto without_gil(const Work& work) {
 void bind_values(py::module_& module);
 void bind_folders(py::module_& module);
 void bind_network(py::module_& module);
+void bind_op_set(py::module_& module);
 void bind_ops(py::module_& module);
 void bind_patterns(py::module_& module);
 void bind_tt_npe(py::module_& module);
@@ -54,7 +70,7 @@ struct converting_caster {
   }
 };
 
-template <npe::detail::Described Value>
+template <npe::bindings::Described Value>
 struct type_caster<Value> : converting_caster<Value> {};
 template <>
 struct type_caster<npe::Model> : converting_caster<npe::Model> {};

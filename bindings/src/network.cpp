@@ -11,7 +11,7 @@ namespace {
 
 std::int64_t whole_from(py::handle value) { return from_python<std::int64_t>(value); }
 
-// As `_place` in npe/_network.py makes it.
+// As `_place` in npe/_synthetic/network.py makes it.
 Place place_from(const py::tuple& place) {
   const std::string kind = text_from(place[0]);
   if (kind == "core") return from_python<Core>(place[1]);

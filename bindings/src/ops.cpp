@@ -1,53 +1,71 @@
-// ttnn ops: lowering, tuning, and the fit to their measurements.
+// Target, TensorSpec and Op: lowering, estimates, tuning, and the fit to measurements.
+
+#include <nlohmann/json.hpp>
 
 #include "calibration/op_costs.hpp"
 #include "module.hpp"
-#include "ops/functions.hpp"
-#include "ops/lower.hpp"
-#include "run/loaded_op.hpp"
+#include "ops/op_file.hpp"
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
+#include "tensor/document.hpp"
 
 namespace npe::bindings {
 namespace {
 
-detail::ops::OpCall call_of(py::handle document, py::handle device,
-                            const std::optional<Path>& costs) {
-  return {to_tree(document), "the op", from_python<std::optional<Device>>(device), costs};
+using detail::ops::DeviceOp;
+
+Op op_from(py::handle document, const Target& target, bool has_run) {
+  const detail::Json tree = to_tree(document);
+  const auto op =
+      std::make_shared<DeviceOp>(detail::ops::read_op({tree, "the op"}), target, "the op");
+  op->has_run = has_run;
+  return Op(op);
 }
 
-// Each row is a document, its measured cycles, and whether those end with the math.
-std::vector<detail::calibration::MeasuredOp> measured_ops(py::handle rows, py::handle device,
-                                                          const std::optional<Path>& costs) {
-  std::vector<detail::calibration::MeasuredOp> ops;
-  for (const py::handle row : rows) {
-    const py::list parts = items_from(row, 3);
-    ops.push_back(
-        {call_of(parts[0], device, costs), number_from(parts[1]), from_python<bool>(parts[2])});
-  }
-  return ops;
+TensorSpec spec_from(py::handle document) {
+  const detail::Json tree = to_tree(document);
+  TensorSpec spec = detail::tensor::read_spec({tree, "the tensor"});
+  detail::at_place("the tensor", [&] { TensorSpec{spec.shape, spec.type, spec.is_tiled}.check(); });
+  return spec;
 }
 
-std::vector<double> time_ops(py::handle rows, py::handle device, const std::optional<Path>& costs,
-                             Model model, const Control& control) {
-  const auto ops = measured_ops(rows, device, costs);
-  std::vector<double> cycles(ops.size());
-  without_gil([&] {
-    detail::run_parallel(ops.size(), control, [&](std::size_t i, const Control& own) {
-      cycles[i] = detail::calibration::timed_cycles_of(ops[i], ops[i].call.costs, model,
-                                                       detail::threshold::kOpWork, own);
-    });
-  });
-  return cycles;
+py::object document_of(const TensorSpec& spec) {
+  return from_tree(detail::tensor::spec_document(spec));
+}
+
+void bind_target(py::module_& module) {
+  using Constants = std::map<std::string, double>;
+  value_class<Target>(module, "Target",
+                      "What ops run on: a device, and what ttnn's kernels cost there. It remembers "
+                      "their estimates.")
+      .def(py::init([](py::handle device, const std::optional<Path>& costs) {
+             return Target(device_from(device), costs);
+           }),
+           "device"_a = "N150", "kernel_costs"_a = py::none())
+      .def_property_readonly("device", &Target::device)
+      .def("__eq__", std::equal_to<Target>(), py::is_operator())
+      .def("__hash__",
+           [](const Target& self) { return std::hash<std::string>()(self.device().config()); })
+      .def(py::pickle(
+          [](const Target& self) {
+            return std::tuple(self.device(), self.data().costs_file, self.data().constants);
+          },
+          [](const std::tuple<Device, std::optional<Path>, Constants>& state) {
+            const auto& [device, file, constants] = state;
+            return Target(std::make_shared<const detail::kernels::Target>(
+                device, Target(device, file).data().costs, file, constants));
+          }))
+      .def("__repr__", [](const Target& self) {
+        return to_text(fmt::format("<Target {}>", self.device().name()));
+      });
 }
 
 // The number of pages and their bytes, and for the pages from `first` on a core or a bank each.
-auto tensor_pages(py::handle document, const Device& device, std::int64_t first,
-                  std::int64_t count) {
-  const detail::Json tree = to_tree(document);
-  const Core grid = detail::ops::usual_compute_grid(device.data());
-  const detail::ops::PlacedTensor tensor{detail::ops::read_tensor({tree, "the tensor"}, grid),
-                                         detail::ops::l1_banks_of(grid)};
+auto tensor_pages(TensorSpec spec, const Device& device, std::int64_t first, std::int64_t count) {
+  const Core grid = detail::tensor::usual_compute_grid(device.data());
+  spec.complete(grid);
+  spec.check();
+  const detail::tensor::PlacedTensor tensor{spec, detail::tensor::l1_banks_of(grid)};
   std::vector<std::variant<std::int64_t, std::pair<int, int>>> places;
   for (std::int64_t page = first; page < std::min(first + count, tensor.pages()); ++page) {
     const Place place = tensor.place(page);
@@ -61,26 +79,118 @@ auto tensor_pages(py::handle document, const Device& device, std::int64_t first,
   return std::tuple(tensor.pages(), tensor.page_bytes(), places);
 }
 
+void bind_tensor(py::module_& module) {
+  const auto make = [](py::handle shape, py::handle dtype, py::handle layout, py::handle memory) {
+    return spec_from(py::module_::import("npe._values.ttnn_objects")
+                         .attr("tensor_document")(shape, dtype, layout, memory));
+  };
+  auto bound = value_class<TensorSpec>(module, "TensorSpec",
+                                       "A tensor's shape, type, layout and memory. `memory` is "
+                                       "\"dram\", \"l1\", \"height\", \"width\" or "
+                                       "\"block\", an op file's dict, or ttnn's own config.");
+  bound
+      .def(py::init(make), "shape"_a, "dtype"_a = "bfloat16", "layout"_a = "tile",
+           "memory"_a = "dram")
+      .def("to_dict", document_of, "As in an op file.")
+      .def("__eq__", std::equal_to<TensorSpec>(), py::is_operator())
+      .def("__hash__",
+           [](const TensorSpec& self) {
+             std::string bytes;
+             detail::append_bytes(self, bytes);
+             return std::hash<std::string>()(bytes);
+           })
+      .def(py::pickle([](const TensorSpec& self) { return document_of(self); },
+                      [](const py::object& state) { return spec_from(state); }))
+      .def("__repr__", [](const TensorSpec& self) {
+        return py::str("TensorSpec({shape}, {dtype!r}, {layout!r}, {memory})")
+            .attr("format")(**document_of(self));
+      });
+  for (const char* key : {"shape", "dtype", "layout", "memory"})
+    bound.def_property_readonly(
+        key, [key](const TensorSpec& self) { return py::object(document_of(self)[key]); });
+  module.def("tensor_pages", tensor_pages);
+}
+
+// For each function: its inputs' names, how many come before its other arguments, and those.
+auto signatures() {
+  using Names = std::vector<std::string_view>;
+  std::map<std::string_view, std::tuple<Names, std::int64_t, Names>> all;
+  for (const auto& op : detail::ops::all_ops()) {
+    const detail::ops::Signature& signature = op->signature();
+    Names inputs;
+    std::ranges::transform(signature.inputs, std::back_inserter(inputs),
+                           &detail::ops::Parameter::name);
+    const auto required = std::ranges::count(signature.inputs, detail::ops::Parameter::required,
+                                             &detail::ops::Parameter::kind);
+    for (const std::string_view function : signature.functions)
+      all[function] = {inputs, required, signature.positional};
+  }
+  return all;
+}
+
+void bind_op(py::module_& module) {
+  py::class_<Op>(module, "Op")
+      .def(py::init(&op_from), "document"_a, "target"_a, "has_run"_a = false)
+      .def_property_readonly("function", &Op::function)
+      .def_property_readonly("target", &Op::target)
+      .def_property_readonly("inputs", &Op::inputs)
+      .def_property_readonly("outputs", &Op::outputs)
+      .def("to_dict",
+           [](const Op& self) {
+             return from_tree(detail::ops::op_document(self.data().pinned(), self.target()));
+           })
+      .def("lower", lower, WithoutGil())
+      .def("changed", py::overload_cast<const Op&, const Change&>(npe::apply))
+      .def("estimate", estimate, WithoutGil())
+      .def("__eq__", std::equal_to<Op>(), py::is_operator())
+      .def("__hash__", &Op::hash)
+      .def("__reduce__", [](py::handle self) {
+        const DeviceOp& op = self.cast<const Op&>().data();
+        return py::make_tuple(
+            py::type::of(self),
+            py::make_tuple(from_tree(detail::ops::op_document(op.call, op.target)), op.target,
+                           op.has_run));
+      });
+  module.def("signatures", signatures);
+  module.def("tune", tune, WithoutGil());
+}
+
+// Each row is a document, its measured cycles, and whether those end with the math.
+std::vector<detail::calibration::MeasuredOp> measured_ops(py::handle rows, py::handle device,
+                                                          const std::optional<Path>& costs) {
+  std::vector<detail::calibration::MeasuredOp> ops;
+  std::map<std::string, Target> targets;
+  for (const py::handle row : rows) {
+    const py::list parts = items_from(row, 3);
+    const py::object own = device.is_none() ? py::object(parts[0]["device"])
+                                            : py::reinterpret_borrow<py::object>(device);
+    const std::string name = py::str(own);
+    if (!targets.contains(name)) targets.emplace(name, Target(device_from(own), costs));
+    ops.push_back({op_from(parts[0], targets.at(name), true), number_from(parts[1]),
+                   from_python<bool>(parts[2])});
+  }
+  return ops;
+}
+
+std::vector<double> time_ops(py::handle rows, py::handle device, const std::optional<Path>& costs,
+                             Model model, const Control& control) {
+  const auto ops = measured_ops(rows, device, costs);
+  std::vector<double> cycles(ops.size());
+  without_gil([&] {
+    detail::run_parallel(ops.size(), control, [&](std::size_t i, const Control& own) {
+      cycles[i] = timed_cycles_of(ops[i], ops[i].op.target().data().costs, model,
+                                  detail::threshold::kOpWork, own);
+    });
+  });
+  return cycles;
+}
+
 }  // namespace
 
 void bind_ops(py::module_& module) {
-  module.def("ttnn_functions", [] {
-    std::vector<std::string_view> names;
-    for (const detail::ops::Function& function : detail::ops::ttnn_functions())
-      names.push_back(function.name);
-    return names;
-  });
-  module.def("lower", [](py::handle document, py::handle device, const std::optional<Path>& costs) {
-    const auto call = std::make_shared<const detail::ops::OpCall>(call_of(document, device, costs));
-    return without_gil([&] { return lower(Op(call)); });
-  });
-  module.def("check_op", [](py::handle document, py::handle device) {
-    const detail::ops::OpCall call = call_of(document, device, std::nullopt);
-    detail::ops::check_model(call.op, call.costs);
-    return Op(std::make_shared<const detail::ops::OpCall>(call)).json();
-  });
-  module.def("tune", tune, WithoutGil());
-  module.def("tensor_pages", tensor_pages);
+  bind_target(module);
+  bind_tensor(module);
+  bind_op(module);
   module.def("time_ops", time_ops);
   module.def(
       "fit_op_costs", [](py::handle rows, py::handle device, const std::optional<Path>& costs,

@@ -14,38 +14,17 @@
 namespace npe::bindings {
 namespace {
 
-// In the order of TRANSFER_FIELDS in npe/_results.py.
-py::bytes pack(const std::vector<TransferResult>& transfers) {
-  std::vector<std::int64_t> table;
-  for (const TransferResult& row : transfers) {
-    table.insert(table.end(),
-                 {row.processor, static_cast<int>(row.kind), static_cast<int>(row.noc),
-                  row.source.x, row.source.y, row.destination.x, row.destination.y,
-                  row.destination_device, row.bytes, row.start, row.end, row.delay_cycles});
-  }
-  return {reinterpret_cast<const char*>(table.data()), table.size() * sizeof(std::int64_t)};
-}
-
-// These classes are public in `npe`, and say so in messages and pickles.
 template <class Value>
-py::class_<Value> public_class(py::module_& module, const char* name, const char* text) {
-  py::class_<Value> bound(module, name, text);
-  bound.attr("__module__") = "npe";
-  // They never change, so each is its own copy.
-  bound.def("__copy__", [](py::object self) { return self; });
-  bound.def("__deepcopy__", [](py::object self, py::handle /*memo*/) { return self; });
-  if constexpr (!std::same_as<Value, Device>) {
-    bound.def("__reduce__", [name](py::handle /*self*/) {
-      throw py::type_error(fmt::format(
-          "a {} cannot be pickled; load it in each process, or use threads, which share it", name));
-    });
-  }
-  return bound;
+py::class_<Value> unpicklable_class(py::module_& module, const char* name, const char* text) {
+  return value_class<Value>(module, name, text).def("__reduce__", [name](py::handle /*self*/) {
+    throw py::type_error(fmt::format(
+        "a {} cannot be pickled; load it in each process, or use threads, which share it", name));
+  });
 }
 
 void bind_device(py::module_& module) {
-  public_class<Device>(module, "Device",
-                       "Tiles, links, memories and chips: a built-in name or a config file.")
+  value_class<Device>(module, "Device",
+                      "Tiles, links, memories and chips: a built-in name or a config file.")
       .def(py::init(&device_from), "name_or_file"_a)
       .def_property_readonly("name", [](const Device& self) { return to_text(self.name()); })
       .def_property_readonly("arch", [](const Device& self) { return to_text(self.arch()); })
@@ -76,7 +55,7 @@ void bind_device(py::module_& module) {
 
 void bind_trace(py::module_& module) {
   const py::none none;
-  public_class<Trace>(module, "Trace", "One op's records on all its chips, normalised once.")
+  unpicklable_class<Trace>(module, "Trace", "One op's records on all its chips, normalised once.")
       .def_property_readonly("name", [](const Trace& self) { return to_text(self.name()); })
       .def_property_readonly("event_count", &Trace::event_count)
       .def_property_readonly("warnings", &Trace::warnings)
@@ -108,7 +87,7 @@ py::object op_of(const Program& program) {
 
 void bind_program(py::module_& module) {
   const py::none none;
-  public_class<Program>(
+  unpicklable_class<Program>(
       module, "FrozenProgram",
       "What each processor computes, issues, waits for and signals. It remembers its runs.")
       .def_property_readonly("name", [](const Program& self) { return to_text(self.name()); })
@@ -118,6 +97,9 @@ void bind_program(py::module_& module) {
           "device", [](const Program& self) { return to_text(self.data().program.device().name); },
           "Its name.")
       .def_property_readonly("op", op_of, "The ttnn call that it models, as an op file, or None.")
+      .def("extrapolated_cycles", extrapolated_cycles, "model"_a = "fast", py::kw_only(),
+           "on_progress"_a = none, WithoutGil(),
+           "Its time, from a few simulations in which its long loops run fewer rounds.")
       .def("carried_reads", &Program::carried_reads, "Which write carries which read's data.")
       .def("save_trace", save_trace, "folder"_a, "op_id"_a = 1, py::kw_only(),
            "dialect"_a = "complete", "on_progress"_a = none, WithoutGil(),
@@ -138,7 +120,7 @@ void bind_program(py::module_& module) {
                });
              });
   module.def("check_change", detail::whatif::check);
-  module.def("apply", npe::apply, WithoutGil());
+  module.def("apply", py::overload_cast<const Program&, const Change&>(npe::apply), WithoutGil());
   module.def("simulate", simulate, WithoutGil());
 }
 
@@ -146,11 +128,12 @@ py::object run_statistics(const Run& run, bool keep_transfers, py::handle most_l
                           py::handle jobs, py::handle on_progress) {
   const std::size_t most = most_links.is_none() ? SIZE_MAX : integer_from(most_links, 0, INT64_MAX);
   const Control control = control_of(py::make_tuple(jobs, on_progress));
-  py::object result = result_to_python(
-      without_gil([&] { return detail::analysis::result_of(run, most, control); }), compact);
-  if (keep_transfers)
-    result.attr("_transfers") = pack(without_gil([&] { return transfers(run, control); }));
-  return result;
+  const auto compute = [&] {
+    OpResult result = detail::analysis::result_of(run, most, control);
+    if (keep_transfers) result.transfers = transfers(run, control);
+    return result;
+  };
+  return result_to_python(without_gil(compute), compact);
 }
 
 Findings run_findings(const Run& run, bool advise, py::handle jobs, py::handle on_progress) {
@@ -187,7 +170,7 @@ auto write_chrome_events(const Run& run, const Path& file, std::int64_t start_ns
 
 void bind_run(py::module_& module) {
   const py::none none;
-  public_class<Run>(module, "Run", "The times and counters of one simulation.")
+  unpicklable_class<Run>(module, "Run", "The times and counters of one simulation.")
       .def_property_readonly("program", [](const Run& self) { return self.program(); })
       .def_property_readonly("predicted_cycles", &Run::predicted_cycles)
       .def("statistics", run_statistics, py::kw_only(), "keep_transfers"_a = true,

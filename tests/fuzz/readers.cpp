@@ -11,6 +11,8 @@
 #include "analysis/answers.hpp"
 #include "analysis/load.hpp"
 #include "device/config.hpp"
+#include "npe/op_set.hpp"
+#include "ops/printed.hpp"
 #include "program/assembler.hpp"
 #include "program/step_cursor.hpp"
 #include "support/files.hpp"
@@ -65,6 +67,25 @@ void use_log(const fs::path& folder, std::string_view text) {
   use_file(trace, analysis::Loader(folder, {npe::Device("N150")}), 7);
 }
 
+// Each part of a value lies within its text, whatever that is.
+void use_printed(std::string_view text) {
+  ops::Printed::parse(text).for_each([&](const ops::Printed& one) {
+    if (one.word.size() + one.key.size() > text.size()) std::abort();
+    one.name();
+    one.flag();
+    one.core();
+    one.sharded_memory();
+  });
+}
+
+void use_report(const fs::path& file, std::string_view text) {
+  write_file(file, text);
+  const OpSet set(file);
+  set.unmodelled();
+  for (std::size_t i = 0; i < set.size(); ++i)
+    simulate_briefly(set.program(i), file.parent_path(), 7);
+}
+
 void use_topology(const fs::path& file) {
   const trace::Topology topology = trace::read_topology(file);
   for (const int channel : {0, 1, 8}) {
@@ -94,6 +115,8 @@ void fuzz(std::string_view reader, std::string_view text) {
   static const fs::path folder =
       fs::temp_directory_path() / ("npe-fuzz-" + std::to_string(getpid()));
   make_folder(folder);
+  if (reader == "printed") return use_printed(text);
+  if (reader == "report") return use_report(folder / "report.csv", text);
   if (reader == "log") return use_log(folder, text);
   static const analysis::Loader loader(folder, {npe::Device("T3K")});
   const fs::path file = folder / "input.json";

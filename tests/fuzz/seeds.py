@@ -8,7 +8,7 @@ from pathlib import Path
 
 import npe
 from npe import ops
-from npe._devices import describe
+from npe._values.devices import describe
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
 from helpers import barrier, call, multicast, reader, zone
@@ -36,6 +36,8 @@ def small_ops():
     yield from (ops.layer_norm(sharded), ops.softmax(plain, -1), ops.reshard(sharded, "width"))
     yield from (ops.interleaved_to_sharded(plain, "block"), ops.sharded_to_interleaved(sharded))
     yield ops.all_gather(plain, 1, device="T3K")
+    ranges = {"layout": "height", "core_ranges": [[1, 1, 1, 1], [3, 0, 3, 0]]}
+    yield ops.relu(ops.Tensor([64, 64], memory=ranges))
 
 
 def tables(folder):
@@ -47,7 +49,8 @@ def tables(folder):
         ("matrix", text) for text in (",0,1\n0,0,2.5\n1,1,0\n", "# a\n0;1,5\n2;\n", "1 2\n3 4")
     )
     shard = (
-        "shard_spec=ShardSpec(grid={[(x=0;y=0) - (x=1;y=0)]};shape={32; 64};orientation=ROW_MAJOR)"
+        "MemoryConfig(memory_layout=HEIGHT_SHARDED;shard_spec=ShardSpec("
+        "grid={[(x=0;y=0) - (x=1;y=0)]};shape={32; 64};orientation=ROW_MAJOR))"
     )
     config = (
         "MatmulMultiCoreReuseMultiCastProgramConfig(compute_with_storage_grid_size=(x=2;y=2);"
@@ -56,14 +59,15 @@ def tables(folder):
     for name, attributes in {
         "Matmul": {"program_config": config, "transpose_a": "false"},
         "BinaryNg": {"binary_op_type": "BinaryOpType::ADD", "worker_grid": "(x=0;y=0) (x=7;y=7)"},
-        "Unary": {"op_chain": "UnaryOpType::GELU", "compute_kernel_config": "math_fidelity=LoFi"},
-        "InterleavedToSharded": {"output_mem_config": f"HEIGHT_SHARDED;{shard}"},
+        "Unary": {"op_chain": "UnaryOpType::GELU", "compute_kernel_config": "(math_fidelity=LoFi)"},
+        "InterleavedToSharded": {"output_mem_config": shard},
         "Transpose": {"dim": "HC"},
         "Permute": {"dims": "{0; 1; 3; 2}"},
         "Slice": {"slice_start": "[0; 0; 0; 0]", "step": "[1]"},
-        "LayerNorm": {"norm_type": "RMS"},
+        "LayerNorm": {"norm_type": "RMSNORM"},
         "AllGather": {"num_links": "1", "topology": "Ring"},
     }.items():
+        yield "printed", str(attributes)
         for memory in ("DEV_0_DRAM_INTERLEAVED", "DEV_0_L1_HEIGHT_SHARDED"):
             cells = row(1, name, width=64, ATTRIBUTES=str(attributes).replace("', '", "'; '"))
             cells = {key: memory if "MEMORY" in key else value for key, value in cells.items()}

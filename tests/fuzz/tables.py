@@ -1,10 +1,6 @@
-"""An Atheris target for the Python reader that NPE_FUZZ names: report or matrix.
-
-Only the library's own errors may come out. The C++ target `op` takes the calls further.
-"""
+"""An Atheris target for the reader of traffic matrices. Only npe's own errors may come out."""
 
 import contextlib
-import os
 import random
 import re
 import sys
@@ -13,19 +9,7 @@ from pathlib import Path
 
 import atheris
 import npe
-from npe._ops_report import OpsReport
-from npe._report_ops import ReportOps
-from npe._traffic_matrix import read_matrix
-
-
-def use_report(file):
-    report = OpsReport(file)
-    report.host_times_ns()
-    ops = ReportOps(report, None)
-    for op in ops.ops:
-        ops.files_of(op)
-        ops.unmodelled(op)
-        ops.trusted_ns(op)
+from npe._synthetic.traffic_matrix import read_matrix
 
 
 def use_matrix(file):
@@ -47,14 +31,13 @@ def mutate(data, most_bytes, seed):
 
 
 if __name__ == "__main__":
-    use = {"report": use_report, "matrix": use_matrix}[os.environ["NPE_FUZZ"]]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "input.csv"
 
         def fuzz(data):
             file.write_bytes(data)
             with contextlib.suppress(npe.Error):
-                use(file)
+                use_matrix(file)
 
         atheris.instrument_all()
         atheris.Setup(sys.argv, fuzz, custom_mutator=mutate)

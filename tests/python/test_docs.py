@@ -13,7 +13,7 @@ from pathlib import Path
 import npe
 import pytest
 from helpers import ROOT, only_op
-from npe._devices import describe
+from npe._values.devices import describe
 from npe_cli.commands import build_parser
 from test_modelled_reports import row, write_report
 

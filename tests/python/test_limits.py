@@ -126,12 +126,12 @@ def test_a_benchmarks_size(cli, words):
 @pytest.mark.parametrize(
     ("command_name", "text", "size", "limit"),
     [
-        ("analyze", "GLOBAL CALL COUNT\n", 300 << 20, "256 MiB"),
-        ("analyze", "GLOBAL CALL COUNT\n" + "x" * (2 << 20), None, "line 2: field larger"),
+        ("analyze", "GLOBAL CALL COUNT\n", 300 << 20, "line 2 is in a row of more than 4 MiB"),
+        ("analyze", 'GLOBAL CALL COUNT\n"1\n2\n', None, "line 3 breaks off"),
         ("bench", "1,2\n", 33 << 20, "32 MiB"),
         ("bench", "1\n" * 2000, None, "1024 rows"),
     ],
-    ids=["report", "cell", "matrix", "cores"],
+    ids=["report", "quote", "matrix", "cores"],
 )
 def test_a_tables_size(cli, tmp_path, command_name, text, size, limit):
     (tmp_path / "big.csv").write_text(text)

@@ -5,7 +5,6 @@ import npe
 import npe_analyze_noc_trace_dir as trace_dir
 import pytest
 from helpers import codes, only_op, reader, save
-from npe._ops_report import OpsReport
 
 REPORT = (
     "OP CODE,OP TYPE,GLOBAL CALL COUNT,DEVICE ID,HOST DURATION [ns],DEVICE KERNEL DURATION [ns]\n"
@@ -73,7 +72,10 @@ def test_a_warning_about_a_path_that_is_not_utf8_can_be_saved(run):
     report = run / os.fsdecode(b"caf\xe9.csv")
     report.write_text(REPORT.replace("2048", "4096"))
     npe.analyze(run, ops_csv=report).save(run / "saved.json")
-    assert "caf?.csv has no row" in npe.load_results(run / "saved.json").ops[0].warnings[0].message
+    assert (
+        "caf\ufffd.csv has no row"
+        in npe.load_results(run / "saved.json").ops[0].warnings[0].message
+    )
 
 
 def test_real_reports_of_every_age_join(data, tmp_path):
@@ -85,8 +87,11 @@ def test_real_reports_of_every_age_join(data, tmp_path):
             for row in csv.DictReader(file.open())
             if row["DEVICE KERNEL DURATION [ns]"].strip("-")
         ]
-        count, chip, trace = list(OpsReport(file).row_of)[-1]
-        assert len(OpsReport(file).row_of) == len(rows)
+        calls = [one for one in npe.OpSet(file).calls if one.id is not None]
+        assert len(calls) == len(rows)
+        count, chip = calls[-1].id, calls[-1].chip
+        ids = [rows[-1].get(f"METAL TRACE {name}") for name in ("ID", "REPLAY SESSION ID")]
+        trace = all(ids) and int(float(ids[0])) << 32 | int(float(ids[1]))
         name = f"noc_trace_dev{chip}_ID{count}{f'_traceID{trace}' if trace else ''}.json"
         device = "P150" if rows[-1].get("DEVICE ARCH") == "blackhole" else "N150"
         trace_file = save(tmp_path / str(index), reader((1, 2), chip=chip), device=device)

@@ -89,9 +89,12 @@ def test_loading_one_of_several_ops_says_how_to_choose(folder):
 
 
 def modules():
-    for top in ("bindings", "tools"):
-        for file in (ROOT / top).glob("npe*/*.py"):
-            yield f"{file.parent.name}.{file.stem}".removesuffix(".__init__"), file
+    for top in (ROOT / "bindings", ROOT / "tools"):
+        for file in top.glob("npe*/**/*.py"):
+            yield (
+                ".".join(file.relative_to(top).with_suffix("").parts).removesuffix(".__init__"),
+                file,
+            )
 
 
 def imports_of(file):
@@ -100,7 +103,9 @@ def imports_of(file):
         if isinstance(node, ast.Import):
             yield from ((alias.name, None) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            module = ".".join(filter(None, [node.level and file.parent.name, node.module]))
+            folders = file.parent.relative_to(ROOT).parts[1:]
+            package = folders[: len(folders) + 1 - node.level] if node.level else ()
+            module = ".".join(filter(None, [*package, node.module]))
             yield from ((module, alias.name) for alias in node.names)
 
 
@@ -124,8 +129,15 @@ def test_no_modules_import_each_other_in_a_circle():
         }
         for name, file in known.items()
     }
-    assert "npe._results" in needs["npe._op_set"]
+    assert "npe._results.results" in needs["npe._runs.op_set"]
     graphlib.TopologicalSorter(needs).prepare()
+
+    folders = {}
+    for name, others in needs.items():
+        own, *needed = (".".join(one.split(".")[:2]) for one in (name, *others))
+        folders.setdefault(own, set()).update(set(needed) - {own})
+    graphlib.TopologicalSorter(folders).prepare()
+    assert len([name for name in folders if name.startswith("npe.")]) <= 20
 
 
 def test_each_stage_includes_only_earlier_ones():
@@ -134,6 +146,7 @@ def test_each_stage_includes_only_earlier_ones():
         name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)`", row.split("|")[1])
     ]
     assert sorted(stages) == sorted(folder.name for folder in (ROOT / "libnpe" / "src").iterdir())
-    for file in (ROOT / "libnpe" / "src").glob("*/*"):
-        allowed = ["npe", *stages[: stages.index(file.parent.name) + 1]]
+    for file in (ROOT / "libnpe" / "src").rglob("*.?pp"):
+        stage = file.relative_to(ROOT / "libnpe" / "src").parts[0]
+        allowed = ["npe", *stages[: stages.index(stage) + 1]]
         assert set(re.findall(r'#include "(\w+)/', file.read_text())) <= set(allowed), file.name

@@ -4,14 +4,14 @@ import re
 
 from helpers import ROOT
 
-SOURCES = sorted((ROOT / "libnpe" / "src").glob("*/*.?pp"))
+SOURCES = sorted((ROOT / "libnpe" / "src").rglob("*.?pp"))
 
 
 def test_every_file_of_a_stage_is_in_its_namespace():
     """Otherwise two stages could have a type of one name, which the linker would confuse."""
     strays = []
     for file in SOURCES:
-        stage = "inline support" if file.parent.name == "support" else file.parent.name
+        stage = file.relative_to(ROOT / "libnpe" / "src").parts[0].replace("supp", "inline supp")
         text = re.sub(r"namespace \S+ \{\n(?:(?:class|struct) \w+;\n)+\}", "", file.read_text())
         opened = set(re.findall(r"(?m)^namespace (npe\b.*) \{$", text))
         # A .cpp may define what the public headers declare.

@@ -30,7 +30,7 @@ def test_swapping_the_noc_predicts_the_other_silicon_row(data, tmp_path, chip, p
         for r in csv.DictReader(table.open())
         if [int(r[key]) for key in keys] == [8192, 256, 1 - noc]
     ]
-    costs = json.loads(npe._devices.describe(chip).kernel_costs)
+    costs = json.loads(npe._values.devices.describe(chip).kernel_costs)
     card = {key: value for key, value in costs.items() if key.startswith("harvested")}
     (tmp_path / "card.json").write_text(
         json.dumps({"format": "npe-device", "version": 1, "extends": chip} | card)

@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "npe/change.hpp"
 #include "npe/error.hpp"
+#include "npe/op_set.hpp"
 #include "npe/result.hpp"
 #include "npe/types.hpp"
 
@@ -33,11 +35,17 @@ struct AnalyzeOptions {
   std::function<void(double)> on_progress;
   /// Simulate each op with these changes, and give its time without them as the baseline.
   std::vector<Change> changes = {};  // NOLINT(readability-redundant-member-init): may be omitted.
+  /// For the ops whose first file has one of these names, they take the place of `changes`.
+  // NOLINTNEXTLINE(readability-redundant-member-init)
+  std::map<std::string, std::vector<Change>> changes_by_file = {};
+  std::size_t most_links = SIZE_MAX;  ///< Each op lists only so many of its busiest links and NIUs.
 };
 
-/// Analyses a trace, a workload or program file, a folder of them, or a folder that holds `.logs`.
+/// Analyses all that an OpSet can be read from.
 /// An op that fails is listed in Analysis::errors; an Error is thrown only when the path or the
 /// options rule out every op.
 Analysis analyze(const std::filesystem::path& path, const AnalyzeOptions& options = {});
+/// The set was read with its own device and `saturated_bytes`, so those of `options` are not used.
+Analysis analyze(const OpSet& ops, const AnalyzeOptions& options = {});
 
 }  // namespace npe

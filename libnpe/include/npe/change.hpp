@@ -47,7 +47,7 @@ struct Change {
   std::map<std::string, double> constants = {};
 
   // These change a ttnn call, before any of the above. They need an op file or a report's row.
-  std::vector<std::string> tensors = {};  ///< "0", "1" and so on, or "out". Empty: all that can.
+  std::vector<std::string> tensors = {};  ///< Inputs by number or name, or "out". Empty: all.
   std::optional<std::string> dtype = {};
   std::optional<std::string> memory = {};  ///< "dram", "l1", "height", "width" or "block".
   std::optional<Coord> core_grid = {};     ///< Columns and rows.

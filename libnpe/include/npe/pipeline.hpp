@@ -10,6 +10,7 @@
 
 #include "npe/change.hpp"
 #include "npe/device.hpp"
+#include "npe/op.hpp"
 #include "npe/result.hpp"
 
 // The pipeline of values:
@@ -22,9 +23,6 @@
 
 namespace npe {
 namespace detail {
-namespace ops {
-struct OpCall;
-}
 namespace engine {
 struct Outcome;
 }
@@ -50,21 +48,6 @@ class Trace {
 
  private:
   std::shared_ptr<const detail::analysis::LoadedTrace> data_;
-};
-
-/// A ttnn call: tensors, memory configs and a program config. docs/ops.md gives the format.
-class Op {
- public:
-  explicit Op(std::shared_ptr<const detail::ops::OpCall> data) : data_(std::move(data)) {}
-  /// From the text of an op file. `device` outranks the one that it names.
-  explicit Op(const std::string& json, const std::optional<Device>& device = std::nullopt);
-
-  /// As an op file, with all that ttnn would choose written out.
-  std::string json() const;
-  const detail::ops::OpCall& data() const { return *data_; }
-
- private:
-  std::shared_ptr<const detail::ops::OpCall> data_;
 };
 
 /// A write, multicast or send, and the latest read of its core that it has to wait for. Both are
@@ -115,6 +98,8 @@ struct ReadOptions {
   std::uint32_t saturated_bytes = 0;
   /// For op models, as `npe calibrate` writes them. By default the built-in ones.
   std::optional<std::filesystem::path> kernel_costs = std::nullopt;
+  /// The ops report of a traced run. By default the one that lies beside its traces, if any.
+  std::optional<std::filesystem::path> ops_csv = std::nullopt;
 };
 
 struct RunOptions {
@@ -136,7 +121,7 @@ Program reconstruct(const Trace& trace, Replay replay = Replay::closed,
 /// What ttnn's kernels would do. Throws InputError if the op has no model, or does not fit in L1.
 Program lower(const Op& op);
 
-/// One op from a trace, a workload, a program file or an op file.
+/// One op from a trace, a workload, a program file, an op file or an ops report.
 Program load(const std::filesystem::path& path, const ReadOptions& options = {},
              const Control& control = {});
 
@@ -145,6 +130,11 @@ Program apply(const Program& program, const Change& change);
 
 /// Throws SimulationError, naming who waits on what, if the program can never finish.
 Run simulate(const Program& program, const RunOptions& options = {}, const Control& control = {});
+
+/// The time of a program with long rolled loops, from a few simulations in which they run fewer
+/// rounds. That of a short program is exact.
+Cycle extrapolated_cycles(const Program& program, Model model = Model::fast,
+                          const Control& control = {});
 
 /// All of an op's figures, with its bottleneck and, after a change, its gain. The findings and the
 /// transfers have their own functions.

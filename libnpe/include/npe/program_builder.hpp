@@ -18,13 +18,6 @@ namespace detail::program {
 class Assembler;
 }
 
-/// A worker, by logical column and row: harvested lines and other tiles are not counted.
-struct Core {
-  int column = 0;
-  int row = 0;
-  bool operator==(const Core&) const = default;
-};
-
 /// A DRAM bank, reached through the tile that kernels use on the transfer's NoC.
 struct Bank {
   int index = 0;

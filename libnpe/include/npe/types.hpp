@@ -21,6 +21,13 @@ struct Coord {
   auto operator<=>(const Coord&) const = default;
 };
 
+/// A worker, by logical column and row: harvested lines and other tiles are not counted.
+struct Core {
+  int column = 0;
+  int row = 0;
+  bool operator==(const Core&) const = default;
+};
+
 enum class TransferKind : std::uint8_t { read, write, multicast, send };
 
 enum class Model : std::uint8_t {

@@ -7,8 +7,10 @@
 #include "findings/gain.hpp"
 #include "findings/optimize.hpp"
 #include "findings/verdict.hpp"
-#include "ops/op_call.hpp"
+#include "ops/change.hpp"
+#include "ops/op.hpp"
 #include "program/step_cursor.hpp"
+#include "search/advice.hpp"
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
 #include "writers/results.hpp"
@@ -69,14 +71,6 @@ void add_gain(const run::LoadedOp& op, const run::Run& after, const Control& con
                           speedup * (gain.range[1] / gain.speedup) * margin};
 }
 
-std::optional<double> tflops_of(const ops::Op& op, const OpResult& result) {
-  if (op.family != ops::Family::matmul) return std::nullopt;
-  const auto outputs =
-      static_cast<double>(op.output.batches() * op.output.side(1) * op.output.side(0));
-  const double nanoseconds = static_cast<double>(result.predicted_cycles) / result.clock_ghz;
-  return 2 * outputs * static_cast<double>(op.inputs[0].side(0)) / nanoseconds / 1000;
-}
-
 // Advice on an op that is not understood would be a guess.
 std::optional<std::string> reason_against_advice(const run::LoadedOp& op, Model model,
                                                  const Control& control) {
@@ -117,7 +111,7 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
     if (task == 1) {
       free_ends = op.free_ends(run.outcome, own);
     } else {
-      run::add_statistics(run, result);
+      run::add_statistics(run, result, most_links);
       const findings::Verdict verdict = findings::find_verdict(run);
       result.bottleneck = verdict.bottleneck;
       if (op.evidence.has_inferred_waits && op.evidence.measured_cycles)
@@ -125,10 +119,11 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
     }
   });
   run::add_congestion(run, free_ends, result);
-  writers::keep_busiest_links(result, most_links);
   if (op.call) {
     result.l1_bytes = op.l1_bytes;
-    result.tflops = tflops_of(op.call->op, result);
+    const double time_ns = static_cast<double>(result.predicted_cycles) / result.clock_ghz;
+    if (const auto flops = op.call->data().attributes->flops(op.call->data()))
+      result.tflops = *flops / time_ns / 1000;
   }
   writers::round_figures(result);
   result.clock_ghz = run.device().constants.clock_ghz;
@@ -163,7 +158,7 @@ Findings findings(const Run& run, bool advise, const Control& control) {
   const detail::run::LoadedOp& op = run.program().data();
   if (advise)
     found.advice_withheld = detail::analysis::reason_against_advice(op, run.data().model, control);
-  if (advise && op.call) detail::analysis::add_op_advice(run, control, found);
+  if (advise && op.call) detail::search::add_op_advice(run, control, found);
   if (advise && !op.call && !found.advice_withheld)
     detail::findings::add_advice(op, run.data().model, control, found);
   detail::writers::round_figures(found);

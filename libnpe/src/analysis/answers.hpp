@@ -28,9 +28,6 @@ class DetailedRun {
   std::optional<program::Program> unrolled_;
 };
 
-/// Simulates changes to a ttnn op's tensors, and adds those that are sure to gain.
-void add_op_advice(const npe::Run& run, const Control& control, Findings& findings);
-
 /// As npe::statistics, with only the busiest links and NIUs.
 OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& control);
 

@@ -4,12 +4,9 @@
 #include <atomic>
 #include <map>
 #include <numeric>
-#include <variant>
 
-#include "analysis/load.hpp"
-#include "npe/analyze.hpp"
+#include "run/loaded_op.hpp"
 #include "support/files.hpp"
-#include "whatif/change.hpp"
 #include "writers/timeline.hpp"
 
 namespace npe::detail::analysis {
@@ -98,49 +95,3 @@ void TimelineFolder::write_manifest() const {
 }
 
 }  // namespace npe::detail::analysis
-
-npe::Analysis npe::analyze(const std::filesystem::path& path, const AnalyzeOptions& options) {
-  const detail::trace::RunFolder folder = detail::trace::find_ops(path);
-  ReadOptions reading{.saturated_bytes = options.saturated_bytes};
-  if (!options.device.empty()) reading.device.emplace(options.device);
-  const detail::analysis::Loader loader(folder.folder, reading);
-  std::ranges::for_each(options.changes, detail::whatif::check);
-  std::optional<detail::analysis::TimelineFolder> timelines;
-  if (!options.timeline_dir.empty()) {
-    timelines.emplace(options.timeline_dir, folder.ops,
-                      TimelineOptions{.compress = options.compress_timelines});
-  }
-  const RunOptions running{options.model, options.keep_transfers || timelines};
-
-  std::vector<std::variant<OpError, OpResult>> results(folder.ops.size());
-  std::vector<const detail::trace::OpFiles*> ops;
-  ops.reserve(folder.ops.size());
-  for (const detail::trace::OpFiles& op : folder.ops) ops.push_back(&op);
-  detail::analysis::for_each_op(
-      ops, {options.jobs, options.on_progress}, [&](std::size_t i, const Control& own) {
-        try {
-          Program program = loader.load(folder.ops[i], options.replay, running, own);
-          for (const Change& change : options.changes) program = npe::apply(program, change);
-          const Run run = simulate(program, running, own);
-          OpResult& result = results[i].emplace<OpResult>(statistics(run, own));
-          if (options.keep_transfers) result.transfers = transfers(run, own);
-          if (options.findings) result.findings = findings(run, true, own);
-          if (timelines) result.timeline_file = timelines->write(i, run, own);
-        } catch (const OutputError&) {
-          throw;  // A full disk is no fault of this op, and would fail the rest too.
-        } catch (const Error& error) {
-          results[i] = detail::analysis::error_of(folder.ops[i], error.what());
-        } catch (const std::bad_alloc&) {
-          results[i] =
-              detail::analysis::error_of(folder.ops[i], "not enough memory; try fewer jobs");
-        }
-      });
-  if (timelines) timelines->write_manifest();
-
-  Analysis analysis;
-  for (auto& result : results) {
-    if (auto* op = std::get_if<OpResult>(&result)) analysis.ops.push_back(std::move(*op));
-    if (auto* error = std::get_if<OpError>(&result)) analysis.errors.push_back(std::move(*error));
-  }
-  return analysis;
-}

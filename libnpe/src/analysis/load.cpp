@@ -4,11 +4,10 @@
 
 #include "device/config.hpp"
 #include "device/harvesting.hpp"
-#include "ops/op_call.hpp"
+#include "ops/op_file.hpp"
 #include "program/program_file.hpp"
 #include "program/workload.hpp"
 #include "reconstruct/reconstruct.hpp"
-#include "support/text.hpp"
 #include "trace/json_records.hpp"
 #include "trace/normalise.hpp"
 #include "trace/reader.hpp"
@@ -20,6 +19,8 @@ constexpr std::string_view kTimelineProblem =
     "this is a timeline for ttnn-visualizer, which is an output; give the noc_trace file that it "
     "was made from";
 
+}  // namespace
+
 run::OpLabel label_of(const trace::OpFiles& files, const std::string& name_if_none) {
   run::OpLabel label{
       files.name.empty() ? name_if_none : files.name, files.id, files.metal_trace_id, {}};
@@ -27,8 +28,6 @@ run::OpLabel label_of(const trace::OpFiles& files, const std::string& name_if_no
     label.files.push_back(file.path.filename().string());
   return label;
 }
-
-}  // namespace
 
 LoadedTrace Loader::read_trace(const trace::OpFiles& files, const Control& control) const {
   trace::Trace trace;
@@ -80,15 +79,21 @@ npe::Program Loader::load_program(const JsonNode& root, const trace::OpFiles& fi
                            std::move(warnings));
 }
 
-npe::Program Loader::load_call(const Json& document, const trace::OpFiles& files,
-                               bool has_run) const {
+npe::Program Loader::load_op(const JsonNode& root, const trace::OpFiles& files) const {
   const std::filesystem::path& file = files.files.front().path;
-  ops::OpCall call(document, file.filename().string(), options_.device, options_.kernel_costs,
-                   file.parent_path());
-  call.has_run = has_run;
-  run::OpLabel label = label_of(files, "");
-  if (label.name == "op") label.name = call.op.function;
-  return run::make_program(call, std::move(label));
+  ops::Op call = ops::read_op(root);
+  const std::string name = options_.device ? "" : ops::device_named(root, file.parent_path());
+  std::unique_lock held(mutex_);
+  if (!targets_.contains(name))
+    targets_.try_emplace(name, options_.device ? *options_.device : npe::Device(name),
+                         options_.kernel_costs);
+  const npe::Target target = targets_.at(name);
+  held.unlock();
+  const npe::Op op(
+      std::make_shared<const ops::DeviceOp>(std::move(call), target, file.filename().string()));
+  run::OpLabel label = label_of(files);
+  if (label.name == "op") label.name = op.function();
+  return run::make_program(op, std::move(label));
 }
 
 npe::Program Loader::load(const trace::OpFiles& files, Replay replay, const RunOptions& options,
@@ -96,15 +101,11 @@ npe::Program Loader::load(const trace::OpFiles& files, Replay replay, const RunO
   const std::filesystem::path& first = files.files.front().path;
   if (first.filename().string().ends_with(".npeviz.zst"))
     throw InputError(fmt::format("{}: {}", first.filename().string(), kTimelineProblem));
-  if (equal_ignoring_case(first.extension().string(), ".csv"))
-    throw InputError(fmt::format("{}: ops reports are read by `npe` and the Python package",
-                                 first.filename().string()));
   if (files.files.size() > 1 || !trace::holds_json_object(first))
     return reconstruct_op(read_trace(files, control), replay, options, control);
   const Json document = read_json(first);
   const JsonNode root(document, first.filename().string());
-  if (root.find("op") || document.value("format", Json()) == "npe-op")
-    return load_call(document, files, false);
+  if (root.find("op") || document.value("format", Json()) == "npe-op") return load_op(root, files);
   if (root.find("phases")) return load_workload(root, files);
   if (root.find("noc_transfers") || root.find("timestep_data")) root.fail(kTimelineProblem);
   if (!root.find("format") && !root.find("kernels")) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <mutex>
 #include <optional>
 
 #include "run/loaded_op.hpp"
@@ -40,17 +42,19 @@ class Loader {
                     const Control& control) const;
   npe::Program load_workload(const JsonNode& root, const trace::OpFiles& files) const;
 
-  /// The op of a report's row.
-  npe::Program load_call(const Json& document, const trace::OpFiles& files, bool has_run) const;
-
  private:
+  npe::Program load_op(const JsonNode& root, const trace::OpFiles& files) const;
   npe::Program load_program(const JsonNode& root, const trace::OpFiles& files) const;
 
   ReadOptions options_;
   trace::SystemChooser chooser_;
   trace::DeviceLog log_;
   std::shared_ptr<trace::RunSurvey> survey_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, npe::Target> targets_;  // By the names that op files give.
 };
+
+run::OpLabel label_of(const trace::OpFiles& files, const std::string& name_if_none = "");
 
 npe::Program reconstruct_op(LoadedTrace loaded, Replay replay, const RunOptions& options,
                             const Control& control);

@@ -4,9 +4,12 @@
 
 #include "analysis/load.hpp"
 #include "device/config.hpp"
-#include "ops/op_call.hpp"
+#include "ops/change.hpp"
+#include "ops/op.hpp"
 #include "program/assembler.hpp"
 #include "program/data_flow.hpp"
+#include "program/sampling.hpp"
+#include "support/thresholds.hpp"
 #include "whatif/change.hpp"
 #include "writers/trace_writer.hpp"
 
@@ -58,21 +61,7 @@ std::int64_t Trace::event_count() const {
   return count;
 }
 
-Op::Op(const std::string& json, const std::optional<Device>& device)
-    : Op(std::make_shared<const detail::ops::OpCall>(detail::parse_json(json, "the op"), "the op",
-                                                     device)) {}
-
-std::string Op::json() const {
-  return detail::ops::resolved_document(data_->document, data_->op).dump();
-}
-
-Program lower(const Op& op) {
-  return detail::run::make_program(op.data(), {op.data().op.function, {}, {}, {}});
-}
-
-std::optional<Op> Program::op() const {
-  return data_->call ? std::optional(Op(data_->call)) : std::nullopt;
-}
+std::optional<Op> Program::op() const { return data_->call; }
 const std::string& Program::name() const { return data_->label.name; }
 std::optional<Program> Program::baseline() const { return data_->baseline; }
 std::vector<CarriedRead> Program::carried_reads() const {
@@ -93,20 +82,13 @@ Program reconstruct(const Trace& trace, Replay replay, const RunOptions& options
   return detail::analysis::reconstruct_op(trace.data(), replay, options, control);
 }
 
-Program load(const std::filesystem::path& path, const ReadOptions& options,
-             const Control& control) {
-  const detail::trace::RunFolder run = only_op_in(path);
-  return detail::analysis::Loader(run.folder, options)
-      .load(run.ops.front(), Replay::closed, {}, control);
-}
-
 Program apply(const Program& program, const Change& change) {
   const detail::run::LoadedOp& op = program.data();
   std::vector<Change> changes = op.changes;
   changes.push_back(change);
   detail::whatif::check(change);
   if (op.call) {
-    return detail::run::make_program(detail::ops::changed_call(*op.call, change), op.label,
+    return detail::run::make_program(detail::ops::changed_op(*op.call, change), op.label,
                                      op.baseline.value_or(program), std::move(changes));
   }
   if (detail::ops::changes_call(change)) {
@@ -127,13 +109,32 @@ Run simulate(const Program& program, const RunOptions& options, const Control& c
   return {program, program.data().outcome(options, control)};
 }
 
+Cycle extrapolated_cycles(const Program& program, Model model, const Control& control) {
+  const detail::run::LoadedOp& op = program.data();
+  const auto cycles_of = [&](const Program& one) {
+    return simulate(one, {model, false}, control).predicted_cycles();
+  };
+  detail::Warnings warnings;
+  auto samples = detail::program::sample(op.program, detail::threshold::kOpWork, warnings);
+  if (samples.size() == 1) return cycles_of(program);
+  double cycles = 0;
+  try {
+    for (auto& [weight, sample] : samples)
+      cycles += weight * static_cast<double>(
+                             cycles_of(detail::run::make_program(std::move(sample), op.label)));
+  } catch (const SimulationError&) {
+    return cycles_of(program);  // Its processors nest their loops differently, so none can be cut.
+  }
+  return detail::device::whole_cycles(cycles);
+}
+
 void save_trace(const Program& program, const std::filesystem::path& folder, std::int64_t op_id,
                 Dialect dialect, const Control& control) {
-  if (const detail::run::LoadedOp& op = program.data(); !op.samples.empty()) {
-    detail::ops::OpCall whole = *op.call;
-    whole.op.extrapolates = false;
-    return save_trace(detail::run::make_program(whole, op.label, op.baseline, op.changes), folder,
-                      op_id, dialect, control);
+  if (const detail::run::LoadedOp& op = program.data(); op.call && !op.samples.empty()) {
+    const auto whole = std::make_shared<detail::ops::DeviceOp>(op.call->data());
+    whole->call.settings.extrapolate = false;
+    return save_trace(detail::run::make_program(Op(whole), op.label, op.baseline, op.changes),
+                      folder, op_id, dialect, control);
   }
   detail::writers::write_trace(folder, program.data().program, program.data().evidence,
                                program.name(), op_id, dialect, control);

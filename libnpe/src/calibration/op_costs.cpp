@@ -7,6 +7,7 @@
 #include "engine/engine.hpp"
 #include "ops/lower.hpp"
 #include "support/parallel.hpp"
+#include "support/thresholds.hpp"
 
 namespace npe::detail::calibration {
 namespace {
@@ -31,7 +32,7 @@ Cycle math_end(const program::Program& program, const engine::Outcome& outcome) 
 double timed_cycles_of(const MeasuredOp& measured, const program::KernelCosts& costs, Model model,
                        double work, const Control& control) {
   double cycles = 0;
-  for (const auto& [weight, program] : ops::lower(measured.call.op, costs, work).samples) {
+  for (const auto& [weight, program] : ops::lower(measured.op.data(), costs, work).samples) {
     const engine::Outcome outcome = engine::simulate(
         program, {.model = model, .count_traffic = false, .on_progress = [&](Cycle /*now*/) {
                     control.report();
@@ -45,10 +46,10 @@ double timed_cycles_of(const MeasuredOp& measured, const program::KernelCosts& c
 std::map<std::string, double> fit_op_costs(const std::vector<MeasuredOp>& ops, int rounds,
                                            const Control& control) {
   if (ops.empty()) return {};
-  const program::KernelCosts& start = ops.front().call.costs;
+  const program::KernelCosts& start = ops.front().op.target().data().costs;
   std::map<std::string, std::vector<std::size_t>> users;
   for (std::size_t i = 0; i < ops.size(); ++i) {
-    for (const std::string& name : ops::lower(ops[i].call.op, start, 0).costs_used)
+    for (const std::string& name : ops::lower(ops[i].op.data(), start, 0).costs_used)
       users[name].push_back(i);
   }
   // The residuals are the ops', and then each cost's pull.

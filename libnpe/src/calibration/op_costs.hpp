@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "npe/types.hpp"
-#include "ops/op_call.hpp"
+#include "npe/op.hpp"
+#include "program/kernel_costs.hpp"
 
 namespace npe::detail::calibration {
 
 struct MeasuredOp {
-  ops::OpCall call;
+  npe::Op op;
   double cycles = 0;
   bool ends_with_math = false;  ///< Its timer stopped when the last compute engine did.
 };

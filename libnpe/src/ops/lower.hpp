@@ -5,37 +5,21 @@
 #include <vector>
 
 #include "ops/op.hpp"
-#include "program/kernel_costs.hpp"
-#include "program/program.hpp"
-#include "support/thresholds.hpp"
-#include "support/warnings.hpp"
 
 namespace npe::detail::ops {
 
-/// A run of some of an op's rounds. Any figure of the whole op is the samples' weighted sum.
-struct Sample {
-  double weight = 1;
-  program::Program program;
-};
-
 struct LoweredOp {
-  std::vector<Sample> samples;  ///< The longest first. A short op has one, with all its rounds.
-  std::int64_t buffer_bytes = 0;
-  std::int64_t tensor_bytes = 0;  ///< Both in the L1 of the fullest core.
+  std::vector<program::Sample> samples;  ///< A short op has one, with all its rounds.
+  std::int64_t l1_bytes = 0;             ///< Of its buffers and tensors, on the fullest core.
   std::set<std::string> costs_used;
   Warnings warnings;
 };
 
-std::int64_t l1_tensor_bytes(const Op& op);
-
 /// The programs that ttnn's kernels would run. `work` is what simulating may take, in transfers of
-/// a tile. Throws InputError for a variant of the op that has no model.
-LoweredOp lower(const Op& op, const program::KernelCosts& costs, double work = threshold::kOpWork);
+/// a tile. Throws InputError for a variant of the op that has no model, or that does not fit in L1.
+LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, double work);
 
-/// Throws as lower() would, at the cost of one round.
-void check_model(const Op& op, const program::KernelCosts& costs);
-
-/// Throws InputError, with the bytes, if the op does not fit.
-void check_l1_budget(const Op& op, const LoweredOp& lowered);
+/// Throws as lower() would for a variant that has no model, at the cost of one round.
+void check_model(const DeviceOp& op);
 
 }  // namespace npe::detail::ops

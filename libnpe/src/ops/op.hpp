@@ -1,110 +1,161 @@
 #pragma once
 
-#include <array>
+#include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "device/device.hpp"
-#include "ops/tensor.hpp"
+#include "kernels/kernel_set.hpp"
+#include "kernels/target.hpp"
+#include "support/json_node.hpp"
+#include "support/warnings.hpp"
 
 namespace npe::detail::ops {
 
-/// Functions that ttnn builds in the same way, and that so share a model.
-enum class Family : std::uint8_t {
-  matmul,
-  unary,
-  binary,
-  typecast,
-  copy,
-  permute,
-  slice,
-  concat,
-  tilize,
-  untilize,
-  to_sharded,
-  to_interleaved,
-  reshard,
-  norm,
-  softmax,
-  all_gather,
-  reduce_scatter
+// Op models are written in the kernels' terms.
+using kernels::CoreOrder, kernels::DataKernel, kernels::Fidelity, kernels::KernelSet,
+    kernels::Launch, kernels::OlderKernel, kernels::PacedKernel, kernels::Pipeline,
+    kernels::PlacedTensor, kernels::Share, kernels::Shares;
+
+struct DeviceOp;
+struct ReportedCall;
+class Attributes;
+
+// NOLINTBEGIN(readability-redundant-member-init): callers may then omit any field.
+
+/// What the caller asks of one output. The op chooses the rest.
+struct OutputChoice {
+  std::optional<DataType> dtype = {};
+  std::optional<MemoryConfig> memory = {};
+  std::optional<Shape> shape = {};
+  std::optional<std::int64_t> input = {};  ///< The one that it updates in place.
+  NPE_FIELDS(dtype, memory, shape, input)
 };
 
-/// Each step takes the matrix engine one more pass.
-enum class Fidelity : std::uint8_t { lofi, hifi2, hifi3, hifi4 };
-
-/// How much work a function is for the vector engine.
-enum class VectorWork : std::uint8_t { simple, transcendental, compound };
-
-/// Where earlier releases' kernels differ. docs/ops.md describes each.
-enum class OlderKernel : std::uint8_t {
-  barrier_per_write,
-  barrier_per_page,
-  filled_broadcast,
-  untilize_by_rows,
-  slow_untilize
+/// The keys of an op file that every op has, besides its tensors.
+struct Settings {
+  std::optional<Core> compute_grid = {};
+  std::optional<Fidelity> fidelity = {};
+  std::optional<bool> fp32_dest_acc = {};
+  std::optional<bool> packer_l1_acc = {};
+  std::optional<bool> approximate = {};
+  std::vector<std::string> activations = {};
+  std::vector<OlderKernel> older_kernels = {};
+  std::optional<bool> extrapolate = {};
+  NPE_FIELDS(compute_grid, fidelity, fp32_dest_acc, packer_l1_acc, approximate, activations,
+             older_kernels, extrapolate)
 };
 
-enum class MatmulKind : std::uint8_t { two_d, one_d, reuse, dram_sharded, minimal };
-
-/// In tiles.
-struct Block {
-  std::int64_t height = 1;
-  std::int64_t width = 1;
-  std::int64_t tiles() const { return height * width; }
-  bool operator==(const Block&) const = default;
-};
-
-struct MatmulConfig {
-  MatmulKind kind = MatmulKind::two_d;
-  Core grid;
-  std::int64_t in0_block_w = 1;
-  Block per_core;
-  Block out_block;
-  Block out_subblock;
-  bool mcast_in0 = false;
-  bool transpose_mcast = false;
-  bool fuse_batch = true;
-};
-
-/// The chips that take part in a collective.
-struct Cluster {
-  int devices = 1;
-  int links = 1;
-  int workers = 1;  ///< For each link and direction.
-  bool is_ring = false;
-};
-
-/// A ttnn call, checked, and with all that ttnn would choose filled in.
+/// A call as its caller made it. What it leaves open stays open.
 struct Op {
   std::string function;
-  Family family = Family::copy;
-  device::Device device;
-  Core grid;  ///< The cores that ttnn may use.
-  std::vector<Tensor> inputs;
-  Tensor output;
+  std::shared_ptr<const Attributes> attributes;
+  std::vector<kernels::Input> inputs = {};  ///< Those without a name get one by their position.
+  std::vector<OutputChoice> outputs = {};
+  Settings settings = {};
 
-  Fidelity fidelity = Fidelity::hifi4;
-  bool fp32_dest_acc = false;
-  bool packer_l1_acc = false;
-  bool approximates = false;
-  std::vector<VectorWork> vector_work;  ///< On each tile of the output.
-  bool has_unmeasured_function = false;
-
-  MatmulConfig config;
-  std::size_t dim = 0;
-  std::vector<std::size_t> order;  ///< The input's dimension behind each of the output's.
-  Shape start;
-  Cluster cluster;
-  std::set<OlderKernel> older_kernels;
-  bool extrapolates = true;
-  std::string beyond_device;  ///< What the op needs and its device lacks.
-
-  /// How many tiles the engine's registers hold at once.
-  std::int64_t register_tiles() const { return fp32_dest_acc ? 4 : 8; }
-  bool uses(OlderKernel kernel) const { return older_kernels.contains(kernel); }
+  /// Equal for equal calls, and only for those.
+  std::string content() const;
 };
+
+/// One of an op's input tensors.
+struct Parameter {
+  enum Kind : std::uint8_t {
+    required,
+    optional,
+    like_first,  ///< Optional, and taken by position only by a tensor of the first one's shape.
+    repeated
+  };
+  std::string_view name;
+  Kind kind = required;
+};
+
+/// An op's names, and how general changes apply to it.
+struct Signature {
+  std::vector<std::string_view> functions;
+  /// A report's codes, in lower case and without "DeviceOperation", each with its function.
+  std::vector<std::pair<std::string_view, std::string_view>> op_codes;
+  std::vector<Parameter> inputs = {{"input_tensor"}};
+  std::vector<std::string_view> positional = {};  ///< The keys that follow them in ttnn's call.
+  bool has_weights = false;   ///< Its other inputs do not follow the first into shards.
+  bool suits_shards = false;  ///< Advice tries them.
+  bool keeps_types = false;   ///< Its types are its purpose or its rule, so advice leaves them.
+};
+
+// NOLINTEND(readability-redundant-member-init)
+
+/// A change that the tuner may try.
+struct Candidate {
+  Change change;
+  double bound_cycles = 0;  ///< It cannot be faster.
+  double likely_cycles = 0;
+};
+
+/// An op's own arguments, with its rules and its kernels. Each op derives from Definition, in
+/// ops/definition.hpp. A rule that is broken throws InputError.
+class Attributes {
+ public:
+  virtual ~Attributes() = default;
+
+  virtual const Signature& signature() const = 0;
+  /// Takes its arguments from a report's row, and may correct the row's tensors and function.
+  virtual void from_report(ReportedCall& /*call*/) {}
+  /// Where shards that are left open lie, if not on all the cores that ttnn may use.
+  virtual std::optional<Core> shard_grid() const { return std::nullopt; }
+  /// Checks the inputs, fills in its own defaults, and gives the outputs that ttnn makes unasked.
+  virtual std::vector<TensorSpec> infer(const DeviceOp& op);
+  /// ttnn's choices that depend on the outputs.
+  virtual void choose(DeviceOp& /*op*/) {}
+  /// Takes its part of a change: the core grid, and the program config.
+  virtual void change(const Change& change, const DeviceOp& before, Op& after);
+  /// What ttnn would take in its place. By default, each other layout of its tensors.
+  virtual std::vector<Candidate> candidates(const DeviceOp& op, bool change_layouts) const;
+  virtual std::optional<double> flops(const Launch& /*op*/) const { return std::nullopt; }
+  virtual void lower(KernelSet& kernels) const = 0;
+
+  // Definition makes these from the op's NPE_FIELDS.
+  virtual std::unique_ptr<Attributes> copy() const = 0;
+  virtual const std::vector<std::string>& keys() const = 0;
+  virtual void read(const JsonNode& root) = 0;
+  virtual void write(Json& document) const = 0;
+  virtual void append_content(std::string& content) const = 0;
+};
+
+/// What an npe::Op holds: a call on a target, checked, and with all that ttnn chooses.
+struct DeviceOp : Launch {
+  /// Throws InputError, which begins with `place`, where ttnn would refuse the call.
+  DeviceOp(Op given, npe::Target on, std::string place);
+
+  /// The first input with another shape, spread evenly over the same cores.
+  TensorSpec like_first(const Shape& shape) const;
+  /// A dimension of the first input, which may be counted from the end.
+  std::size_t dimension(std::int64_t dim) const;
+  /// The call with nothing left open.
+  Op pinned() const;
+
+  Op call;
+  npe::Target target;
+  std::string origin;
+  std::shared_ptr<const Attributes> attributes;  ///< With their defaults filled in.
+  Core program_grid;                             ///< The cores that its program config names.
+  std::string beyond_device;                     ///< What it needs and its device lacks.
+  Warnings warnings;
+  bool has_run = false;  ///< On a chip, so it fits in L1 whatever the model counts.
+
+ private:
+  void add_outputs(std::vector<TensorSpec> usual, Core shard_grid);
+  void choose_compute();
+  void fit_grid();
+};
+
+/// Gives each input its name, and puts them in the signature's order.
+void name_inputs(const std::string& function, const Signature& signature,
+                 std::vector<kernels::Input>& inputs);
+
+/// Each op, with its default arguments.
+const std::vector<std::shared_ptr<const Attributes>>& all_ops();
+std::vector<std::string_view> all_functions();
+/// A call of the function, in any letter case, with no arguments yet. Throws InputError.
+Op call_of(std::string_view function);
 
 }  // namespace npe::detail::ops

@@ -14,7 +14,7 @@ namespace {
 
 // A processor may have a name of the user's own, but a slip for BRISC would put it on another NoC.
 std::string processor_name(const std::string& given) {
-  const std::vector<std::string_view> known{"BRISC", "NCRISC", "TRISC", "ERISC"};
+  static const std::vector<std::string_view> known{"BRISC", "NCRISC", "TRISC", "ERISC"};
   const std::size_t letters = std::min(given.find_first_of("_0123456789"), given.size());
   for (const std::string_view name : known) {
     if (equal_ignoring_case(given.substr(0, letters), name))
@@ -23,6 +23,10 @@ std::string processor_name(const std::string& given) {
   if (const auto meant = likely_meant(given.substr(0, letters), known))
     throw InputError(fmt::format("there is no processor '{}'; did you mean '{}'?", given, *meant));
   return given;
+}
+
+std::string at_kernel(const Processor& processor, Core core, std::string_view problem) {
+  return fmt::format("{} on core ({},{}): {}", processor.name, core.column, core.row, problem);
 }
 
 void drop_unused_chips(Program& program) {
@@ -101,15 +105,14 @@ Kernel Assembler::kernel(Core core, const std::string& proc, int chip) {
   const auto [entry, is_new] = kernel_ids_.try_emplace({tile, name}, kernels_.size());
   if (is_new) {
     kernels_.push_back({.chip = chip, .core = core, .context = {}});
-    program_.processors.push_back({tile, name, 0, {}});
+    constexpr std::size_t kFewSteps = 32;  // Most kernels have more, and growing to them is slow.
+    program_.processors.emplace_back(Processor{tile, name, 0, {}}).steps.reserve(kFewSteps);
   }
   return {*this, entry->second};
 }
 
 void Assembler::fail(std::size_t kernel, std::string_view problem) const {
-  const Core core = kernels_[kernel].core;
-  throw InputError(fmt::format("{} on core ({},{}): {}", program_.processors[kernel].name,
-                               core.column, core.row, problem));
+  throw InputError(at_kernel(program_.processors[kernel], kernels_[kernel].core, problem));
 }
 
 void Assembler::check_rounds(std::size_t kernel, std::int64_t rounds) const {
@@ -288,12 +291,13 @@ RouteId Assembler::route(std::size_t kernel, Noc noc, const device::FabricSend& 
              targets_.route(program_.processors[kernel].tile, noc, send, crossings);
 }
 
-Program Assembler::finish() const {
+Program Assembler::finished(Program program) const {
   if (kernels_.empty()) throw InputError("the program has no kernels");
-  Program program = program_;
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
-    if (kernels_[i].context.linked_target)
-      fail(i, "the last multicast of a linked run must not be linked");
+    if (kernels_[i].context.linked_target) {
+      throw InputError(at_kernel(program.processors[i], kernels_[i].core,
+                                 "the last multicast of a linked run must not be linked"));
+    }
     program.processors[i].steps.push_back({kernels_[i].compute_cycles, OnlyCompute{}});
   }
   drop_unused_chips(program);

@@ -55,7 +55,8 @@ class Assembler {
   const Program& unfinished() const { return program_; }
 
   /// The program so far, on only the chips that it uses.
-  Program finish() const;
+  Program finish() const& { return finished(program_); }
+  Program finish() && { return finished(std::move(program_)); }
 
  private:
   friend class npe::Kernel;
@@ -75,6 +76,7 @@ class Assembler {
     Context context;
   };
 
+  Program finished(Program program) const;
   [[noreturn]] void fail(std::size_t kernel, std::string_view problem) const;
   void check_rounds(std::size_t kernel, std::int64_t rounds) const;
   Transfer transfer(std::size_t kernel, TransferKind kind, std::int64_t bytes,

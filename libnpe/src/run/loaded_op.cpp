@@ -6,9 +6,8 @@
 #include <utility>
 
 #include "ops/lower.hpp"
-#include "ops/matmul_config.hpp"
-#include "ops/op_call.hpp"
 #include "support/parallel.hpp"
+#include "support/thresholds.hpp"
 #include "whatif/change.hpp"
 
 namespace npe::detail::run {
@@ -127,26 +126,12 @@ npe::Program make_program(program::Program program, OpLabel label, Warnings warn
   return npe::Program(op);
 }
 
-npe::Program make_program(const ops::OpCall& call, OpLabel label,
-                          std::optional<npe::Program> baseline, std::vector<Change> changes) {
-  ops::LoweredOp lowered = ops::lower(call.op, call.costs);
-  if (!call.has_run) ops::check_l1_budget(call.op, lowered);
-  if (!call.has_run && !call.op.beyond_device.empty()) {
-    lowered.warnings.add("larger-device", [&] {
-      return fmt::format(
-          "the op needs {}, which {} lacks; the time is that of a device which has them",
-          call.op.beyond_device, call.op.device.name);
-    });
-  }
-  if (call.document.contains("config") && gives_wrong_values(call.op, call.op.config)) {
-    lowered.warnings.add("config-gives-wrong-values", [] {
-      return "ttnn accepts this reuse config, but computes wrong values with it: per_core_M is "
-             "less than M, and there are more blocks than cores. Set per_core_M to M";
-    });
-  }
+npe::Program make_program(const npe::Op& call, OpLabel label, std::optional<npe::Program> baseline,
+                          std::vector<Change> changes) {
+  ops::LoweredOp lowered = ops::lower(call.data(), call.target().data().costs, threshold::kOpWork);
   for (Change change : changes) {
     change.to_device.reset();  // The call has it.
-    for (ops::Sample& sample : lowered.samples) {
+    for (program::Sample& sample : lowered.samples) {
       const Warnings warnings = whatif::apply_change(change, sample.program);
       if (&sample == lowered.samples.data()) lowered.warnings.merge(warnings);
     }
@@ -155,9 +140,9 @@ npe::Program make_program(const ops::OpCall& call, OpLabel label,
   program::Program& first = lowered.samples.front().program;
   const auto op = new_op(is_whole ? std::move(first) : program::Program(first), std::move(label),
                          lowered.warnings, std::move(baseline), std::move(changes));
-  op->call = std::make_shared<const ops::OpCall>(call);
-  op->l1_bytes = lowered.buffer_bytes + lowered.tensor_bytes;
-  for (ops::Sample& sample : lowered.samples) {
+  op->call = call;
+  op->l1_bytes = lowered.l1_bytes;
+  for (program::Sample& sample : lowered.samples) {
     if (!is_whole)
       op->samples.emplace_back(sample.weight, make_program(std::move(sample.program), op->label));
   }

@@ -32,7 +32,7 @@ struct LoadedOp {
   std::optional<npe::Program> baseline;
   std::vector<Change> changes;  ///< Those that lead from the baseline to this.
   /// The ttnn call that it models, after those changes, and what that takes of a core's L1.
-  std::shared_ptr<const ops::OpCall> call;
+  std::optional<npe::Op> call;
   std::int64_t l1_bytes = 0;
   /// Of a long op, each with its weight. `program` is then the first's.
   std::vector<std::pair<double, npe::Program>> samples;
@@ -67,7 +67,7 @@ npe::Program make_program(program::Program program, OpLabel label, Warnings warn
                           std::vector<Change> changes = {}, reconstruct::Evidence evidence = {});
 
 /// `changes` lead from the baseline's call to this one. Those of transfers are applied here.
-npe::Program make_program(const ops::OpCall& call, OpLabel label,
+npe::Program make_program(const npe::Op& call, OpLabel label,
                           std::optional<npe::Program> baseline = std::nullopt,
                           std::vector<Change> changes = {});
 

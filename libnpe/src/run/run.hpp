@@ -57,8 +57,8 @@ struct Run {
 std::vector<engine::ChipOutcome> congestion_free_ends(
     const Run& run, const Control& control, std::optional<engine::Outcome> known = std::nullopt);
 
-/// Fills in a result's times and statistics.
-void add_statistics(const Run& run, OpResult& result);
+/// Fills in a result's times and statistics. It lists only so many of the busiest links and NIUs.
+void add_statistics(const Run& run, OpResult& result, std::size_t most_links = SIZE_MAX);
 /// Completes them, from congestion_free_ends().
 void add_congestion(const Run& run, const std::vector<engine::ChipOutcome>& free_ends,
                     OpResult& result);

@@ -54,9 +54,15 @@ void add_chips(const Run& run, OpResult& result) {
   }
 }
 
-void add_usage(const LinkResult& link, double multicast_pct, const device::Device& device,
+struct LinkUse {
+  device::LinkId id = 0;
+  double util_pct = 0;
+  double demand_pct = 0;
+};
+
+void add_usage(const LinkUse& link, double multicast_pct, const device::Device& device,
                NocUsage& usage) {
-  if (link.port == "in" || link.port == "out") {
+  if (device::is_niu(link.id)) {
     usage.niu_util_pct += link.util_pct / (2.0 * device.tile_count());
     usage.niu_demand_pct += link.demand_pct / (2.0 * device.tile_count());
   } else {
@@ -67,30 +73,36 @@ void add_usage(const LinkResult& link, double multicast_pct, const device::Devic
   }
 }
 
-void add_links(const Run& run, OpResult& result) {
+// Naming a link costs more than all else that is done with it, so only the listed ones get names.
+void list_links(const Run& run, std::vector<LinkUse> used, std::size_t most_links,
+                OpResult& result) {
+  std::ranges::stable_sort(used, std::greater(), &LinkUse::util_pct);
+  for (const auto& [id, util_pct, demand_pct] : used) {
+    std::vector<LinkResult>& list = device::is_niu(id) ? result.nius : result.links;
+    if (list.size() == most_links) {
+      result.lists_all_links = false;
+      continue;
+    }
+    list.push_back({run.link_name(id), run.chip_of(device::tile_of(id)),
+                    run.device().coord(device::tile_of(id)), device::noc_of(id),
+                    std::string(device::port_name(device::port_of(id))), util_pct, demand_pct,
+                    run.outcome.links[id].contended_cycles});
+  }
+}
+
+void add_links(const Run& run, std::size_t most_links, OpResult& result) {
   const device::Device& device = run.device();
+  std::vector<LinkUse> used;
   for (device::LinkId id = 0; id < run.outcome.links.size(); ++id) {
     const engine::LinkCounters& counters = run.outcome.links[id];
     if (counters.flits == 0) continue;
     ChipResult& chip = result.chips[device.chip_index(device::tile_of(id))];
-    const Coord at = device.coord(device::tile_of(id));
-    const std::size_t noc = device::index_of(device::noc_of(id));
-    const std::string_view port = device::port_name(device::port_of(id));
-    LinkResult link{run.link_name(id),
-                    chip.device,
-                    at,
-                    device::noc_of(id),
-                    std::string(port),
-                    percent_used(counters.flits, chip.active_cycles),
-                    percent(counters.offered_flits, chip.active_cycles),
-                    counters.contended_cycles};
-    add_usage(link, percent_used(counters.multicast_flits, chip.active_cycles), device,
-              chip.nocs[noc]);
-    (device::is_niu(id) ? result.nius : result.links).push_back(std::move(link));
+    used.push_back({id, percent_used(counters.flits, chip.active_cycles),
+                    percent(counters.offered_flits, chip.active_cycles)});
+    add_usage(used.back(), percent_used(counters.multicast_flits, chip.active_cycles), device,
+              chip.nocs[device::index_of(device::noc_of(id))]);
   }
-  for (auto* links : {&result.links, &result.nius}) {
-    std::ranges::stable_sort(*links, std::greater(), &LinkResult::util_pct);
-  }
+  list_links(run, std::move(used), most_links, result);
   result.nocs = unused_nocs(device);
   const auto chips = static_cast<double>(result.chips.size());
   for (const ChipResult& chip : result.chips) {
@@ -247,7 +259,7 @@ std::optional<DelaySummary> summarise(std::vector<Cycle> delays) {
 
 }  // namespace
 
-void add_statistics(const Run& run, OpResult& result) {
+void add_statistics(const Run& run, OpResult& result, std::size_t most_links) {
   result.device = run.device().name;
   result.clock_ghz = run.device().constants.clock_ghz;
   result.grid_width = run.device().width;
@@ -256,7 +268,7 @@ void add_statistics(const Run& run, OpResult& result) {
   result.model = run.outcome.model;
   result.predicted_cycles = run.evidence.padded(run.outcome.end);
   add_chips(run, result);
-  add_links(run, result);
+  add_links(run, most_links, result);
   add_dram(run, result);
   add_ethernet(run, result);
   add_processors(run, result);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "npe/pipeline.hpp"
+#include "support/text.hpp"
 
 // Walks the structs that describe themselves with NPE_FIELDS.
 namespace npe::detail::inline support {
@@ -43,12 +44,28 @@ inline const std::vector<std::string_view>& names_of(Remap /*any*/) {
   return kNames;
 }
 
+inline const std::vector<std::string_view>& names_of(DataType /*any*/) {
+  static const std::vector<std::string_view> kNames{"bfloat16", "bfloat8_b", "bfloat4_b", "float32",
+                                                    "int32",    "uint32",    "uint16",    "uint8"};
+  return kNames;
+}
+inline const std::vector<std::string_view>& names_of(Sharding /*any*/) {
+  static const std::vector<std::string_view> kNames{"interleaved", "height", "width", "block"};
+  return kNames;
+}
+
 template <class Value>
 concept NamedEnum = requires(Value value) { names_of(value); };
 
 template <NamedEnum Enum>
 std::string_view name_of(Enum value) {
   return names_of(value)[static_cast<std::size_t>(value)];
+}
+
+/// In any letter case. Throws InputError.
+template <NamedEnum Enum>
+Enum value_named(std::string_view name) {
+  return static_cast<Enum>(position_among(name, names_of(Enum{})));
 }
 
 std::vector<std::string> keys_in(std::string_view field_list);
@@ -62,8 +79,26 @@ const std::vector<std::string>& keys_of() {
 /// Calls `visit(index into keys_of(), field)` for each field.
 template <class Struct, class Visit>
 void for_each_field(Struct& value, const Visit& visit) {
-  std::size_t index = 0;
+  [[maybe_unused]] std::size_t index = 0;
   std::apply([&](auto&... field) { (visit(index++, field), ...); }, value.fields());
+}
+
+/// Equal values append equal bytes, and unequal ones do not.
+template <class Value>
+void append_bytes(const Value& value, std::string& bytes) {
+  if constexpr (Described<Value>) {
+    for_each_field(value,
+                   [&](std::size_t /*index*/, const auto& field) { append_bytes(field, bytes); });
+  } else if constexpr (Optional<Value>) {
+    append_bytes(value.has_value(), bytes);
+    if (value) append_bytes(*value, bytes);
+  } else if constexpr (requires { value.size(); }) {
+    append_bytes(value.size(), bytes);
+    for (const auto& item : value) append_bytes(item, bytes);
+  } else {
+    static_assert(std::has_unique_object_representations_v<Value>);
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+  }
 }
 
 }  // namespace npe::detail::inline support

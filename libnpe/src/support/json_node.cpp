@@ -184,10 +184,11 @@ Coord JsonNode::coord(int width, int height) const {
 
 std::size_t JsonNode::choice(const std::vector<std::string_view>& choices) const {
   const std::string given = text();
-  for (std::size_t i = 0; i < choices.size(); ++i) {
-    if (equal_ignoring_case(given, choices[i])) return i;
+  try {
+    return position_among(given, choices);
+  } catch (const InputError& error) {
+    fail(error.what());
   }
-  fail(fmt::format("unknown value '{}'; {}", given, suggestion(given, choices)));
 }
 
 }  // namespace npe::detail::inline support

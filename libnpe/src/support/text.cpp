@@ -34,6 +34,19 @@ bool equal_ignoring_case(std::string_view left, std::string_view right) {
   return std::ranges::equal(left, right, same_letter);
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& one : lower) one = one >= 'A' && one <= 'Z' ? static_cast<char>(one - 'A' + 'a') : one;
+  return lower;
+}
+
+std::size_t position_among(std::string_view word, const std::vector<std::string_view>& known) {
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    if (equal_ignoring_case(word, known[i])) return i;
+  }
+  throw InputError(fmt::format("unknown value '{}'; {}", word, suggestion(word, known)));
+}
+
 std::optional<std::string_view> likely_meant(std::string_view word,
                                              const std::vector<std::string_view>& known) {
   // A name that the word begins is nearer than any that needs two edits.

@@ -146,5 +146,11 @@ constexpr double kOpWorkInFits = 8'000;
 /// Before and after a change of its tensors, an op runs other kernels, each modelled to about a
 /// tenth. So this share of the gain, in its logarithm, is uncertain.
 constexpr double kOpGainErrorShare = 0.2;
+/// Nine modelled ops in ten are within this share of their measurement (docs/accuracy.md).
+constexpr double kOpErrorShare = 0.25;
+/// So a measurement that is this far from its model has a cause that the model lacks.
+constexpr double kFarFromModelRatio = 1.5;
+/// A shorter op is mostly its launch.
+constexpr double kShortestJudgedNs = 2000;
 
 }  // namespace npe::detail::inline support::threshold

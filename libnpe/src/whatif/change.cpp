@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "npe/error.hpp"
-#include "ops/op_call.hpp"
+#include "ops/change.hpp"
 #include "whatif/banks.hpp"
 #include "whatif/placement.hpp"
 #include "whatif/transfer_edits.hpp"

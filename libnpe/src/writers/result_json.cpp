@@ -64,14 +64,6 @@ void write_json(std::string& out, const Value& value) {
 
 }  // namespace
 
-void keep_busiest_links(OpResult& op, std::size_t most_links) {
-  for (auto* links : {&op.links, &op.nius}) {
-    if (links->size() <= most_links) continue;
-    links->resize(most_links);
-    op.lists_all_links = false;
-  }
-}
-
 std::string json_line(const OpResult& op) {
   std::string line;
   write_json(line, op);
@@ -97,7 +89,10 @@ std::string npe::to_json(const Analysis& analysis, std::size_t most_links, int j
   std::vector<std::string> lines(analysis.ops.size());
   detail::run_parallel(lines.size(), {jobs}, [&](std::size_t i, const Control& /*own*/) {
     OpResult op = analysis.ops[i];
-    detail::writers::keep_busiest_links(op, most_links);
+    for (auto* links : {&op.links, &op.nius}) {
+      op.lists_all_links &= links->size() <= most_links;
+      links->resize(std::min(links->size(), most_links));
+    }
     lines[i] = detail::writers::json_line(op);
   });
   return detail::writers::result_document(lines, analysis.errors, analysis.unmodelled);

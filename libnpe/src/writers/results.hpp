@@ -25,8 +25,6 @@ void round_figures(Value& value) {
   }
 }
 
-void keep_busiest_links(OpResult& op, std::size_t most_links);
-
 /// The document is made in two steps, so that only one op at a time need exist as a struct.
 std::string json_line(const OpResult& op);
 std::string result_document(const std::vector<std::string>& lines,

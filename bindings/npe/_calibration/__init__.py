@@ -1,0 +1,1 @@
+"""Measurements, the scores against them, and the fits to them."""

@@ -1,0 +1,1 @@
+"""ttnn ops: the value, its tuning, and its configs as code."""

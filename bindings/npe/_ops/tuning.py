@@ -1,0 +1,63 @@
+"""Ranks a ttnn op's program configs and memory layouts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .. import _core
+from .._results.results import OpResult
+from .._support.types import Progress
+from .._values.change import Change
+from .ttnn_code import ttnn_code
+
+MOST_TRIES = 24  # Beyond these, the bounds leave only configs that differ by noise.
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """One way to make the call. `op` is its op file, and `result` has its time and speed-up."""
+
+    change: Change
+    op: dict[str, Any]
+    result: OpResult
+
+    @property
+    def code(self) -> str:
+        """Its configs as ttnn code."""
+        return ttnn_code(self.op)
+
+    def row(self) -> dict[str, Any]:
+        """The headline figures and the choices, flat."""
+        memories = [self.op["inputs"][0]["memory"], self.op["output"]["memory"]]
+        first, output = (
+            m["buffer" if m["layout"] == "interleaved" else "layout"] for m in memories
+        )
+        figures = ("predicted_cycles", "predicted_us", "speedup", "tflops", "l1_bytes")
+        return (
+            {name: getattr(self.result, name) for name in figures}
+            | {"input_memory": first, "output_memory": output}
+            | dict(self.op.get("config", {}))
+        )
+
+
+def tune(
+    program: _core.FrozenProgram,
+    *,
+    change_layouts: bool = True,
+    tries: int = MOST_TRIES,
+    listed: int = 5,
+    jobs: int | None = None,
+    on_progress: Progress | None = None,
+) -> list[Tuned]:
+    """The fastest first. The best that keeps the op's memory layouts is always among them."""
+    options = {"change_layouts": change_layouts, "tries": tries}
+    ranked = _core.tune(program, options, (jobs, on_progress))
+    best_in_place = next(rank for rank, (change, _) in enumerate(ranked) if not change.memory)
+    return [
+        Tuned(
+            Change.from_dict(change.to_dict()),
+            run.program.op or {},
+            run.statistics(keep_transfers=False, jobs=jobs),
+        )
+        for rank, (change, run) in enumerate(ranked)
+        if rank < listed or rank == best_in_place
+    ]

@@ -1,0 +1,1 @@
+"""The plan: each op's options, and the layouts that neighbours share."""

@@ -1,0 +1,1 @@
+"""Results: their parts, their files, their pictures, and comparisons of them."""

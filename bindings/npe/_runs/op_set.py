@@ -1,0 +1,391 @@
+"""A whole run as one value, each of whose ops is read once however much is asked of it."""
+
+import functools
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from .. import _core
+from .._core import FrozenProgram, Run
+from .._ops.op import Op
+from .._results.noc_columns import TIMESTEP_CYCLES, chip_figures, report_cells
+from .._results.overlap import warn_of_overlaps
+from .._results.result_parts import OpError
+from .._results.results import Analysis, OpResult
+from .._results.selection import checked_filters, listed
+from .._support.errors import InputError
+from .._support.longest import Longest
+from .._support.types import Model, PathLike, Progress, Replay, part_of
+from .._values.change import CALL_FIELDS, Change, checked
+from .._values.flow import Call, RunTensor
+from .._values.pipeline import apply, simulate
+from .batch import map_ops
+from .filled_report import write_filled_copy
+from .run_times import RunTimes
+
+if TYPE_CHECKING:
+    from .._planning.plan import Plan
+
+Item = TypeVar("Item")
+Loads = list[dict[str, Any]]  # For each of an op's chips.
+Analysed = tuple[dict[int, tuple[OpResult, Loads]], list[OpError]]
+
+# Kept ops take about 200 bytes a transfer, and each has counters worth this many more.
+MOST_KEPT_TRANSFERS = 1_500_000
+TRANSFERS_PER_OP = 500
+
+
+@dataclass(frozen=True)
+class DistinctOp:
+    """Calls that are analysed as one: equal rows of a report, or the chips of one traced op."""
+
+    name: str
+    id: int | None
+    calls: list[int]  # Indices into `OpSet.calls`.
+    op: Op | None  # Of a report's rows.
+
+
+_core.register_dataclass(DistinctOp)
+
+
+class OpSet:
+    """A whole run, from a file, a folder or a report. Takes the options of `analyze`.
+
+    Its `calls` and `tensors` are the whole run's, and its `ops` are the selected ones. With `keep`,
+    the longest ops stay loaded with their baselines, up to about 300 MB, so that further analyses
+    and what-ifs neither read nor simulate them again.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        device: PathLike | None = None,
+        ops_csv: PathLike | None = None,
+        names: Collection[str] = (),
+        ids: Collection[int] = (),
+        chips: Collection[int] = (),
+        execution: int | None = None,
+        model: Model = "fast",
+        replay: Replay = "closed",
+        jobs: int | None = None,
+        saturated_bytes: int | None = None,
+        kernel_costs: PathLike | None = None,
+        keep: bool = True,
+    ) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"expected a path, not a {type(path).__name__}")
+        self._filters = checked_filters(names, ids, chips, execution)
+        _core.check_options(model, replay)
+        self.path, self._ops_csv, self._kernel_costs = path, ops_csv, kernel_costs
+        self._model, self._replay, self._jobs = model, replay, jobs
+        run = _core.OpSet(path, device or None, saturated_bytes, kernel_costs, ops_csv)
+        self._set = self._whole = run.selected(self._filters)
+        if self._filters["names"] or self._filters["ids"]:  # The run that such ops are part of.
+            self._whole = run.selected(self._filters | {"names": (), "ids": ()})
+        self._files = self._set.files()
+        self._index_of_file = {op.files[0].name: index for index, op in enumerate(self._files)}
+        self._kept = Longest[FrozenProgram](MOST_KEPT_TRANSFERS) if keep else None
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    @functools.cached_property
+    def calls(self) -> list[Call]:
+        """In the order in which they ran."""
+        return self._set.calls()
+
+    @functools.cached_property
+    def tensors(self) -> list[RunTensor]:
+        """Those of the run's ops report. Traces show none."""
+        return self._set.tensors()
+
+    @functools.cached_property
+    def ops(self) -> list[DistinctOp]:
+        """Those that can be simulated."""
+        return [replace(one, op=one.op and Op._of(one.op)) for one in self._set.ops()]
+
+    @functools.cached_property
+    def _times(self) -> RunTimes:
+        return RunTimes(self.calls, self._set.is_report)
+
+    def host_times_ns(self) -> Counter[str]:
+        """By op name, from the whole ops report. Empty without one."""
+        return self._times.host_times_ns()
+
+    def device_time_ns(self) -> float | None:
+        """The busiest chip's, from the whole ops report. None without one."""
+        return max(self._times.by_chip_ns("kernel_ns"), default=0) or None
+
+    def other_time_ns(self, on_progress: Progress | None = None) -> float:
+        """The device time of the run's ops that `names` or `ids` leave out, or that have no trace.
+
+        It is the report's, where there is one. Otherwise those ops are analysed now.
+        """
+        is_part = self._filters["execution"] or self._filters["chips"]
+        rows = self._times.rows_of(self._whole) - self._times.rows_of(self._set)
+        rows |= set() if is_part else self._times.other_rows(self._whole)
+        unmeasured = [
+            index
+            for index, (op, files) in enumerate(
+                zip(self._whole.ops(), self._whole.files(), strict=True)
+            )
+            if files.files[0].name not in self._index_of_file
+            and not any(self.calls[call].kernel_ns for call in op.calls)
+        ]
+        wanted = self._wanted(most_links=0)
+        done, _ = _analyse(self._whole.part(unmeasured, False), wanted, self._jobs, on_progress)
+        analysis = Analysis([op for op, _ in done.values()], [])
+        return (self._times.time_ns("kernel_ns", rows) or 0) + 1000 * analysis.totals_us()[0]
+
+    def program(self, op: OpResult | int = 0, on_progress: Progress | None = None) -> FrozenProgram:
+        """One op, by its position or by its result."""
+        index = self._index(op)
+        program = self._load(index, True, self._jobs, on_progress)
+        if self._kept:
+            size = op.transfer_count if isinstance(op, OpResult) else 0
+            self._kept.offer(index, program, math.inf, size + TRANSFERS_PER_OP)
+        return program
+
+    def run(self, op: OpResult | int = 0, *changes: Change) -> Run:
+        """One op's simulation, with the changes."""
+        return simulate(self.changed(op, *changes), model=self._model, jobs=self._jobs)
+
+    def changed(self, op: OpResult | int = 0, *changes: Change) -> FrozenProgram:
+        """One op with the changes. For those of tensors, a traced op gives way to its model."""
+        return apply(self._model_for(op, changes) or self.program(op), *changes)
+
+    def map(
+        self,
+        function: Callable[[OpResult, Run], Item],
+        ops: Sequence[OpResult],
+        changes: Sequence[Change] = (),
+        on_progress: Progress | None = None,
+    ) -> list[Item]:
+        """Calls `function` with each op and its run, on threads. The first error is raised."""
+
+        def work(turn: int, program: FrozenProgram, jobs: int, progress: Progress) -> Item:
+            changed = apply(self._model_for(ops[turn], changes) or program, *changes)
+            run = simulate(changed, model=self._model, jobs=jobs, on_progress=progress)
+            return function(ops[turn], run)
+
+        return self._each_program(work, ops, on_progress, keep_details=True)
+
+    def plan(
+        self,
+        analysis: Analysis | None = None,
+        *,
+        most_ops: int | None = None,
+        lower_precision: bool = False,
+        on_progress: Progress | None = None,
+    ) -> "Plan":
+        """As `npe.plan`. `analysis` is that of these ops without changes, if it is at hand."""
+        from .._planning.planner import Planner, in_whole_run
+
+        if most_ops is not None and most_ops < 1:
+            raise InputError(f"most_ops is at least 1, not {most_ops}")
+        if analysis is None:
+            first_part = part_of(on_progress, 0, 0.1)
+            analysis = self.analyze(keep_transfers=False, most_links=0, on_progress=first_part)
+        if any(op.baseline_cycles is not None for op in analysis.ops):
+            raise InputError("a plan starts from an analysis without changes")
+        flow = (self.calls, self.tensors) if self._set.is_report else ([], [])
+        planner = Planner(
+            self._each_program, self._model, self._kernel_costs, *flow, lower_precision
+        )
+        plan = planner.plan(analysis, most_ops, part_of(on_progress, 0.1, 0.9))
+        is_selection, times = any(self._filters.values()), self._times
+        rows = times.rows_of(self._set)
+        untraced = set() if is_selection else times.other_rows(self._set)
+        plan = replace(plan, chips=times.chips_summed(rows), is_selection=is_selection)
+        untraced_ns = times.time_ns("kernel_ns", untraced) or 0
+        return in_whole_run(plan, untraced_ns, times.time_ns("gap_ns", rows | untraced))
+
+    def analyze(
+        self,
+        changes: "Sequence[Change] | Plan" = (),
+        *,
+        findings: bool | int = False,
+        keep_transfers: bool = True,
+        most_links: int | None = None,
+        compact: bool = False,
+        timeline_dir: PathLike | None = None,
+        compress_timelines: bool = False,
+        filled_csv: PathLike | None = None,
+        scheduler: str | None = None,
+        on_progress: Progress | None = None,
+    ) -> Analysis:
+        """As `npe.analyze`."""
+        if scheduler is not None and timeline_dir is not None:
+            raise InputError(
+                "timelines are written on this machine; ask for them without a scheduler"
+            )
+        report = self._report() if filled_csv is not None else None
+        count = len(self) if findings is True else min(int(findings), len(self))
+        wanted = self._wanted(
+            **self._changes_of(changes),
+            keep_transfers=keep_transfers,
+            most_links=most_links,
+            compact=compact,
+            findings=count == len(self),
+            with_loads=report is not None and not self._set.is_report,
+            timeline_dir=timeline_dir,
+            compress_timelines=compress_timelines,
+        )
+        longest = Longest[Run](count) if 0 < count < len(self) else None
+        first_half = part_of(on_progress, 0, 0.5) if longest else on_progress
+
+        def keep(index: int, op: OpResult, run: Run) -> None:
+            # A traced op's model must not take the place of its trace.
+            if self._kept and (self._set.is_report or not _changes_call(wanted)):
+                program = run.program.baseline or run.program
+                self._kept.offer(index, program, op.time_us, op.transfer_count + TRANSFERS_PER_OP)
+            if longest:
+                longest.offer(index, run, op.time_us)
+
+        if scheduler is None:
+            kept = {"keep": True, "loaded": dict(self._kept.items)} if self._kept else {}
+            done, errors = _analyse(self._set, wanted | kept, self._jobs, first_half, keep)
+        else:
+            done, errors = self._analyse_on_cluster(wanted, scheduler, first_half)
+        unmodelled = self._set.unmodelled() if self._set.is_report else None
+        analysis = Analysis([done[index][0] for index in sorted(done)], errors, unmodelled)
+        warn_of_overlaps(analysis.ops)
+
+        for turn, op in enumerate(analysis.longest(count) if longest else []):
+            own = wanted["changes_by_file"].get(op.files[0], wanted["changes"])
+            run = (longest and longest.items.get(self._index(op))) or self.run(op, *own)
+            progress = part_of(on_progress, 0.5 + turn / count / 2, 1 / count / 2)
+            op.findings = run.findings(jobs=self._jobs, on_progress=progress)
+        if report and filled_csv is not None:
+            write_filled_copy(report, self._noc_cells(done), filled_csv)
+        return analysis
+
+    def _wanted(self, **given: Any) -> dict[str, Any]:
+        flags = "keep_transfers compact findings with_loads compress_timelines keep"
+        return {
+            **dict.fromkeys(flags.split(), False),
+            **{"model": self._model, "replay": self._replay, "timeline_dir": None},
+            **{"changes": [], "changes_by_file": {}, "loaded": {}},
+            **given,
+        }
+
+    def _changes_of(self, changes: "Sequence[Change] | Plan") -> dict[str, Any]:
+        if isinstance(changes, str | os.PathLike):
+            raise InputError(
+                "give changes or a plan, not a path; npe.Plan.from_dict takes its JSON"
+            )
+        if not hasattr(changes, "planned_ns"):
+            return {"changes": [checked(change) for change in listed(changes)]}
+        plan = cast("Plan", changes)
+        by_file = {file: [*map(checked, op.changes)] for op in plan.ops for file in op.files}
+        if by_file and by_file.keys().isdisjoint(op.files[0].name for op in self._whole.files()):
+            raise InputError(
+                f"the plan is of another run: {self.path} has no {next(iter(by_file))}"
+            )
+        return {"changes": [Change(no_profiler=plan.is_traced)], "changes_by_file": by_file}
+
+    def _analyse_on_cluster(
+        self, wanted: dict[str, Any], scheduler: str, on_progress: Progress | None
+    ) -> Analysed:
+        """Each task has its own op and its own changes, and nothing else of the run."""
+        from .._support.tasks import run_tasks
+
+        by_file, with_models = wanted["changes_by_file"], _changes_call(wanted)
+        tasks: list[tuple[_core.OpSet, dict[str, Any]]] = [
+            (
+                self._set.part([index], with_models),
+                wanted | {"changes": by_file.get(file, wanted["changes"]), "changes_by_file": {}},
+            )
+            for file, index in self._index_of_file.items()
+        ]
+        parts = run_tasks(_analyse_task, tasks, scheduler=scheduler, on_progress=on_progress)
+        done = {index: own[0] for index, (own, _) in enumerate(parts) if own}
+        return done, [error for _, errors in parts for error in errors]
+
+    def _report(self) -> PathLike:
+        is_file = self._set.is_report and os.path.isfile(self.path)
+        if report := self.path if is_file else self._ops_csv or _core.find_report(self.path):
+            return report
+        raise InputError(f"no ops_perf_results report was found for {self.path}; name one")
+
+    def _noc_cells(self, done: dict[int, tuple[OpResult, Loads]]) -> dict[int, dict[str, Any]]:
+        cells = {}
+        for index, (op, loads) in done.items():
+            rows = {self.calls[i].chip: self.calls[i].report_row for i in self.ops[index].calls}
+            for chip, load in zip(op.chips, loads, strict=False):
+                if (row := rows.get(chip.device)) is not None:
+                    cells[row] = report_cells(chip_figures(op, chip, load))
+        return cells
+
+    def _each_program(
+        self,
+        work: Callable[[int, FrozenProgram, int, Progress], Item],
+        ops: Sequence[OpResult],
+        on_progress: Progress | None,
+        keep_details: bool = False,
+    ) -> list[Item]:
+        indices = [self._index(op) for op in ops]
+
+        def loaded_work(turn: int, jobs: int, progress: Progress) -> Item:
+            program = self._load(indices[turn], keep_details, jobs, progress)
+            return work(turn, program, jobs, progress)
+
+        results = map_ops([self._files[i] for i in indices], loaded_work, self._jobs, on_progress)
+        for result in results:
+            if isinstance(result, OpError):
+                raise InputError(result.message)
+        return [result for result in results if not isinstance(result, OpError)]
+
+    def _model_for(self, op: OpResult | int, changes: Sequence[Change]) -> FrozenProgram | None:
+        return self._set.model_for(self._index(op), [checked(change) for change in changes])
+
+    def _index(self, op: OpResult | int) -> int:
+        index = self._index_of_file.get("".join(op.files[:1])) if isinstance(op, OpResult) else op
+        if not isinstance(index, Integral) or not 0 <= index < len(self):
+            raise InputError(f"{op!r} is not among the {len(self)} ops of {self.path}")
+        return int(index)
+
+    def _load(
+        self, index: int, keep_details: bool, jobs: int | None, on_progress: Progress | None
+    ) -> FrozenProgram:
+        options = {"model": self._model, "keep_details": keep_details}
+        kept = self._kept and self._kept.items.get(index)
+        return kept or self._set.program(index, self._replay, options, (jobs, on_progress))
+
+
+def _changes_call(wanted: dict[str, Any]) -> bool:
+    lists = (wanted["changes"], *wanted["changes_by_file"].values())
+    return any(name in one.to_dict() for own in lists for one in own for name in CALL_FIELDS)
+
+
+def _analyse(
+    ops: _core.OpSet,
+    wanted: dict[str, Any],
+    jobs: int | None,
+    on_progress: Progress | None,
+    on_run: Callable[[int, OpResult, Run], None] | None = None,
+) -> Analysed:
+    done = {}
+
+    def take(index: int, op: OpResult, run: Run | None, progress: Progress) -> None:
+        has_loads = run and wanted["with_loads"]
+        done[index] = (
+            op,
+            _core.chip_loads(run, TIMESTEP_CYCLES, progress) if run and has_loads else [],
+        )
+        if run and on_run:
+            on_run(index, op, run)
+
+    errors = ops.analyze(wanted, take, (jobs, on_progress))
+    if on_progress:
+        on_progress(1.0)
+    return done, errors
+
+
+def _analyse_task(task: tuple[_core.OpSet, dict[str, Any]], on_progress: Progress) -> Analysed:
+    return _analyse(*task, 1, on_progress)

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, types, files, tables and tasks."""

@@ -1,0 +1,1 @@
+"""Devices, changes and the steps between programs and runs, with ttnn's names for things."""

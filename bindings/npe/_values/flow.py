@@ -1,0 +1,43 @@
+"""A run's calls, and the tensors between them. C++ makes them."""
+
+from dataclasses import dataclass
+
+from .._core import TensorSpec, register_dataclass
+
+
+@dataclass(frozen=True)
+class Edge:
+    """One input of a call: its index in `OpSet.tensors`, and whether that is known or inferred."""
+
+    tensor: int
+    is_known: bool
+
+
+@dataclass(frozen=True)
+class Call:
+    """One launch of an op on one chip, with what was measured of it."""
+
+    name: str
+    chip: int
+    id: int | None  # The profiler's. A call on the host has none.
+    report_row: int | None
+    inputs: list[Edge]
+    outputs: list[int]
+    kernel_ns: float | None
+    gap_ns: float | None  # Since the call before it on its chip.
+    host_ns: float | None
+    host_start: float | None  # The calls of one launch on several chips share it.
+
+
+@dataclass(frozen=True)
+class RunTensor:
+    """A tensor of a run. It lives from its producer to its last user, which index `OpSet.calls`."""
+
+    spec: TensorSpec
+    producer: int | None  # None for weights, and for the run's inputs.
+    users: list[int]
+    alias_of: int | None  # The tensor that its producer updated in place.
+
+
+for _class in (Edge, Call, RunTensor):
+    register_dataclass(_class)

@@ -1,0 +1,183 @@
+// OpSet, and the loop that analyses one.
+
+#include "analysis/op_set.hpp"
+
+#include <thread>
+
+#include "analysis/analyze.hpp"
+#include "importers/report_ops.hpp"
+#include "module.hpp"
+#include "support/thresholds.hpp"
+
+namespace npe::bindings {
+namespace {
+
+using detail::analysis::LoadedOps;
+using detail::graph::Node;
+
+OpSet set_of(LoadedOps ops) { return OpSet(std::make_shared<const LoadedOps>(std::move(ops))); }
+
+// A part of a run, as plain values for another process.
+using FileState = std::tuple<Path, std::optional<int>, std::optional<std::int64_t>,
+                             std::optional<std::pair<double, double>>>;
+using NodeState =
+    std::tuple<py::bytes, std::optional<std::int64_t>, std::optional<std::uint64_t>,
+               std::vector<FileState>, std::vector<Warning>, std::vector<std::int64_t>,
+               std::optional<Op>, py::bytes, std::vector<Warning>>;
+using SourceState = std::tuple<Path, std::optional<Device>, std::uint32_t, std::optional<Path>>;
+using PartState = std::tuple<std::vector<Call>, std::vector<NodeState>, std::optional<SourceState>>;
+
+PartState state_of(const OpSet& part) {
+  const auto absolute = [](const Path& path) {
+    return std::filesystem::absolute(path.empty() ? "." : path);
+  };
+  std::vector<NodeState> nodes;
+  for (const auto& [op, calls, model, reason, warnings] : part.data().set.ops) {
+    std::vector<FileState> files;
+    for (const auto& [path, chip, id, times] : op.files)
+      files.emplace_back(
+          absolute(path), chip, id,
+          times ? std::optional(std::pair(times->kernel_ns, times->compute_ns)) : std::nullopt);
+    nodes.emplace_back(op.name, op.id, op.metal_trace_id, files, op.warnings.list(), calls, model,
+                       reason, warnings);
+  }
+  std::optional<SourceState> source;
+  if (const auto& own = part.data().sources) {
+    const std::optional<Path>& costs = own->options.kernel_costs;
+    source = {absolute(own->folder), own->options.device, own->options.saturated_bytes,
+              costs ? absolute(*costs) : costs};
+  }
+  return {part.calls(), nodes, source};
+}
+
+OpSet part_of(const PartState& state) {
+  const auto& [calls, nodes, source] = state;
+  LoadedOps part{
+      {std::make_shared<detail::graph::Flow>(detail::graph::Flow{calls, {}, {}}), !source},
+      nullptr};
+  for (const auto& [name, id, trace_id, files, of_files, own_calls, model, reason, warnings] :
+       nodes) {
+    Node& node = part.set.ops.emplace_back(
+        Node{{name, id, trace_id, {}, {}}, own_calls, model, reason, warnings});
+    for (const auto& [path, chip, run_host_id, times] : files) {
+      node.files.files.push_back({path, chip, run_host_id});
+      if (times) node.files.files.back().durations = {times->first, times->second};
+    }
+    for (const Warning& warning : of_files)
+      node.files.warnings.add(warning.code, [&] { return warning.message; });
+  }
+  if (source) {
+    const auto& [folder, device, saturated_bytes, costs] = *source;
+    part.sources = std::make_shared<detail::analysis::Sources>(
+        folder, ReadOptions{device, saturated_bytes, costs});
+  }
+  return set_of(std::move(part));
+}
+
+// `on_result` takes each op's index, its result, its run if it has its own, and its progress.
+std::vector<OpError> analyze_ops(const OpSet& ops, const py::dict& wanted, py::handle on_result,
+                                 const Control& control) {
+  const auto flag = [&](const char* name) { return from_python<bool>(wanted[name]); };
+  AnalyzeOptions options{
+      .model = from_python<Model>(wanted["model"]),
+      .replay = from_python<Replay>(wanted["replay"]),
+      .device = {},
+      .jobs = control.jobs,
+      .keep_transfers = flag("keep_transfers"),
+      .findings = flag("findings"),
+      .timeline_dir = wanted["timeline_dir"].cast<std::optional<Path>>().value_or(""),
+      .compress_timelines = flag("compress_timelines"),
+      .on_progress = control.on_progress,
+      .changes = from_python<std::vector<Change>>(wanted["changes"])};
+  for (const auto& [file, changes] : py::dict(wanted["changes_by_file"]))
+    options.changes_by_file[text_from(file)] = from_python<std::vector<Change>>(changes);
+  if (!wanted["most_links"].is_none())
+    options.most_links = integer_from(wanted["most_links"], 0, INT64_MAX);
+  const detail::analysis::Keeping keeping{wanted["loaded"].cast<std::map<std::size_t, Program>>(),
+                                          flag("keep"), flag("with_loads")};
+  const bool compact = flag("compact");
+
+  const auto caller = std::this_thread::get_id();
+  const auto sink = [&](std::size_t index, OpResult result, const std::optional<Run>& run,
+                        const Control& own) {
+    if (std::this_thread::get_id() != caller) mark_as_worker();
+    const py::gil_scoped_acquire gil;
+    on_result(index, result_to_python(std::move(result), compact), run,
+              py::cpp_function([&](double share_done) { own.report(share_done); }));
+  };
+  release_memory(ops.size());
+  return without_gil([&] { return for_each_result(ops, options, keeping, sink); });
+}
+
+// A report's distinct ops that are long enough to judge: each one's line, name, op and time in ns.
+auto judged_ops(const Path& file) {
+  std::vector<std::tuple<std::size_t, py::str, Op, double>> judged;
+  std::optional<detail::importers::OpsReport> report;
+  try {
+    report.emplace(file);
+  } catch (const InputError&) {
+    return judged;  // It is some other table.
+  }
+  const auto device =
+      report->clocked_arch == "blackhole" ? std::optional(Device("P150")) : std::nullopt;
+  const detail::graph::OpSet set = model_report(*report, {device});
+  for (const Node& node : set.ops) {
+    const double time_ns = trusted_ns(set, node).value_or(0);
+    if (node.op && time_ns > detail::threshold::kShortestJudgedNs)
+      judged.emplace_back(report->rows[node.calls.front()].line, to_text(node.files.name), *node.op,
+                          time_ns);
+  }
+  return judged;
+}
+
+}  // namespace
+
+void bind_op_set(py::module_& module) {
+  py::class_<OpSet>(module, "OpSet")
+      .def(py::init([](const Path& path, py::handle device, py::handle saturated_bytes,
+                       const std::optional<Path>& costs, const std::optional<Path>& ops_csv) {
+        ReadOptions options = read_options_of(device, saturated_bytes);
+        std::tie(options.kernel_costs, options.ops_csv) = std::tie(costs, ops_csv);
+        return without_gil([&] { return OpSet(path, options); });
+      }))
+      .def("calls", &OpSet::calls)
+      .def("tensors", &OpSet::tensors)
+      .def("ops", &OpSet::ops)
+      .def("unmodelled", &OpSet::unmodelled)
+      .def("selected", &OpSet::selected)
+      .def("program", &OpSet::program, WithoutGil())
+      .def_property_readonly("is_report",
+                             [](const OpSet& self) { return self.data().set.is_report; })
+      .def("files",
+           [](const OpSet& self) {
+             std::vector<detail::trace::OpFiles> files;
+             std::ranges::transform(self.data().set.ops, std::back_inserter(files), &Node::files);
+             return files;
+           })
+      .def(
+          "model_for",
+          [](const OpSet& self, std::size_t index, const std::vector<Change>& changes) {
+            return self.data().model_for(index, changes);
+          },
+          WithoutGil())
+      .def(
+          "part",
+          [](const OpSet& self, const std::vector<std::size_t>& indices, bool with_models) {
+            return set_of(self.data().part(indices, with_models));
+          },
+          WithoutGil())
+      .def("analyze", analyze_ops)
+      .def(py::pickle(&state_of, &part_of));
+  module.def("select", [](const std::vector<detail::graph::Label>& ops, const Selection& selection,
+                          bool needs_any) {
+    std::vector<std::size_t> kept = detail::graph::select(ops, selection);
+    if (kept.empty() && needs_any) detail::graph::fail_to_select(ops);
+    return kept;
+  });
+  module.def(
+      "find_report", detail::importers::find_report, "path"_a,
+      "The newest report in a profiler output folder, given that folder, its `.logs`, or a trace.");
+  module.def("judged_ops", judged_ops);
+}
+
+}  // namespace npe::bindings

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "npe/pipeline.hpp"
+
+namespace npe {
+namespace detail::analysis {
+struct LoadedOps;
+}
+
+/// One input of a call.
+struct Edge {
+  std::int64_t tensor = 0;  ///< An index into OpSet::tensors().
+  bool is_known = false;    ///< Otherwise it was inferred, as all the edges of an ops report are.
+  NPE_FIELDS(tensor, is_known)
+};
+
+/// One launch of an op on one chip, with what was measured of it.
+struct Call {
+  std::string name;
+  int chip = 0;
+  std::optional<std::int64_t> id;          ///< The profiler's. A call on the host has none.
+  std::optional<std::int64_t> report_row;  ///< Counted from 0 below the header.
+  std::vector<Edge> inputs;
+  std::vector<std::int64_t> outputs;  ///< Indices into OpSet::tensors().
+  std::optional<double> kernel_ns;
+  std::optional<double> gap_ns;  ///< Since the call before it on its chip.
+  std::optional<double> host_ns;
+  std::optional<double> host_start;  ///< The calls of one launch on several chips share it.
+  NPE_FIELDS(name, chip, id, report_row, inputs, outputs, kernel_ns, gap_ns, host_ns, host_start)
+};
+
+/// A tensor of a run. It lives from its producer to its last user, which index OpSet::calls().
+struct RunTensor {
+  TensorSpec spec;
+  std::optional<std::int64_t> producer;  ///< None for weights, and for the run's inputs.
+  std::vector<std::int64_t> users;
+  std::optional<std::int64_t> alias_of;  ///< The tensor that its producer updated in place.
+  NPE_FIELDS(spec, producer, users, alias_of)
+};
+
+/// Calls that are analysed as one: equal rows of a report, or the chips of one traced op.
+struct DistinctOp {
+  std::string name;
+  std::optional<std::int64_t> id;
+  std::vector<std::int64_t> calls;  ///< Indices into OpSet::calls().
+  std::optional<Op> op;             ///< Of a report's rows that have a model.
+  NPE_FIELDS(name, id, calls, op)
+};
+
+/// Which ops to keep. An empty list lets all through.
+// NOLINTBEGIN(readability-redundant-member-init): callers may then omit any field.
+struct Selection {
+  std::vector<std::string> names = {};  ///< In any letter case, and with `*` and `?`.
+  std::vector<std::int64_t> ids = {};
+  std::vector<int> chips = {};
+  std::optional<std::int64_t> execution = {};  ///< Only the n-th op of each name, counted from 1.
+  NPE_FIELDS(names, ids, chips, execution)
+};
+// NOLINTEND(readability-redundant-member-init)
+
+/// A whole run: its calls in order, the tensors between them, and its distinct ops. Immutable,
+/// cheap to copy and safe to share between threads.
+class OpSet {
+ public:
+  explicit OpSet(std::shared_ptr<const detail::analysis::LoadedOps> data)
+      : data_(std::move(data)) {}
+  /// From an ops report, a profiler's output folder, or trace, op, workload and program files.
+  /// Those files are read when their ops are needed.
+  explicit OpSet(const std::filesystem::path& path, const ReadOptions& options = {});
+
+  const std::vector<Call>& calls() const;
+  const std::vector<RunTensor>& tensors() const;
+  /// Those that can be simulated, and how many they are.
+  std::vector<DistinctOp> ops() const;
+  std::size_t size() const;
+  /// A report's rows that have no model.
+  std::vector<UnmodelledOp> unmodelled() const;
+
+  /// The same calls and tensors, with fewer ops. Throws InputError if none is left.
+  OpSet selected(const Selection& selection) const;
+  /// The program of one of ops().
+  Program program(std::size_t index, Replay replay = Replay::closed, const RunOptions& options = {},
+                  const Control& control = {}) const;
+  const detail::analysis::LoadedOps& data() const { return *data_; }
+
+ private:
+  std::shared_ptr<const detail::analysis::LoadedOps> data_;
+};
+
+}  // namespace npe

@@ -1,0 +1,147 @@
+#include "analysis/analyze.hpp"
+
+#include "analysis/answers.hpp"
+#include "analysis/batch.hpp"
+#include "analysis/op_set.hpp"
+#include "ops/op.hpp"
+#include "whatif/change.hpp"
+
+namespace npe::detail::analysis {
+namespace {
+
+class Analyser {
+ public:
+  Analyser(const npe::OpSet& ops, const AnalyzeOptions& options, const Keeping& keeping)
+      : ops_(ops), set_(ops.data().set), options_(options), keeping_(keeping) {
+    std::ranges::for_each(options.changes, whatif::check);
+    if (options.timeline_dir.empty()) return;
+    std::vector<trace::OpFiles> files;
+    std::ranges::transform(set_.ops, std::back_inserter(files), &graph::Node::files);
+    timelines.emplace(options.timeline_dir, files,
+                      TimelineOptions{.compress = options.compress_timelines});
+  }
+
+  // Rows that differ only in what changes no kernel, such as their chip, are simulated once.
+  std::vector<std::vector<std::size_t>> equal_ops() const {
+    std::vector<std::vector<std::size_t>> groups;
+    std::map<std::pair<std::string, const void*>, std::size_t> by_content;
+    for (std::size_t i = 0; i < set_.ops.size(); ++i) {
+      std::size_t group = groups.size();
+      if (const std::optional<npe::Op>& op = set_.ops[i].op; op && set_.is_report && !timelines)
+        group = by_content.try_emplace({op->data().call.content(), &changes_of(i)}, group)
+                    .first->second;
+      groups.resize(std::max(groups.size(), group + 1));
+      groups[group].push_back(i);
+    }
+    return groups;
+  }
+
+  std::pair<OpResult, npe::Run> analyse(std::size_t index, const Control& control) {
+    const std::vector<Change>& changes = changes_of(index);
+    const bool has_details = options_.keep_transfers || keeping_.details || timelines;
+    std::optional<npe::Program> loaded = ops_.data().model_for(index, changes);
+    if (!loaded && keeping_.loaded.contains(index)) loaded = keeping_.loaded.at(index);
+    const RunOptions loading{options_.model,
+                             keeping_.baselines || (has_details && changes.empty())};
+    npe::Program program =
+        loaded ? *loaded : ops_.program(index, options_.replay, loading, control);
+    for (const Change& change : changes) program = npe::apply(program, change);
+
+    const npe::Run run = npe::simulate(program, {options_.model, has_details}, control);
+    OpResult result = result_of(run, options_.most_links, control);
+    if (options_.keep_transfers) result.transfers = transfers(run, control);
+    // Ops differ so much in length that threads shared out evenly would mostly stand idle.
+    const Control advising{options_.jobs == 1 ? 1 : std::max(2, control.jobs), control.on_progress};
+    if (options_.findings) result.findings = npe::findings(run, true, advising);
+    if (timelines) result.timeline_file = timelines->write(index, run, control);
+    return {std::move(result), run};
+  }
+
+  OpResult as_result_of(std::size_t index, OpResult result) const {
+    const graph::Node& node = set_.ops[index];
+    if (set_.is_report) {
+      run::OpLabel label = label_of(node.files);
+      std::tie(result.name, result.id, result.files) = std::tie(label.name, label.id, label.files);
+    }
+    add_measurements(set_, node, result);
+    return result;
+  }
+
+  std::optional<TimelineFolder> timelines;
+
+ private:
+  const std::vector<Change>& changes_of(std::size_t index) const {
+    const auto own =
+        options_.changes_by_file.find(set_.ops[index].files.files.front().path.filename().string());
+    return own == options_.changes_by_file.end() ? options_.changes : own->second;
+  }
+
+  const npe::OpSet& ops_;
+  const graph::OpSet& set_;
+  const AnalyzeOptions& options_;
+  const Keeping& keeping_;
+};
+
+}  // namespace
+
+std::vector<OpError> for_each_result(const npe::OpSet& ops, const AnalyzeOptions& options,
+                                     const Keeping& keeping, const ResultSink& sink) {
+  const std::vector<graph::Node>& nodes = ops.data().set.ops;
+  Analyser analyser(ops, options, keeping);
+  const auto groups = analyser.equal_ops();
+  std::vector<const trace::OpFiles*> firsts;
+  firsts.reserve(groups.size());
+  for (const auto& group : groups) firsts.push_back(&nodes[group.front()].files);
+
+  std::vector<std::optional<std::string>> problems(nodes.size());
+  for_each_op(
+      firsts, {options.jobs, options.on_progress}, [&](std::size_t turn, const Control& own) {
+        const std::vector<std::size_t>& group = groups[turn];
+        try {
+          auto [result, run] = analyser.analyse(group.front(), own);
+          for (const std::size_t equal : std::span(group).subspan(1))
+            sink(equal, analyser.as_result_of(equal, result), std::nullopt, own);
+          sink(group.front(), analyser.as_result_of(group.front(), std::move(result)), run, own);
+        } catch (const OutputError&) {
+          throw;  // A full disk is no fault of this op, and would fail the rest too.
+        } catch (const Error& error) {
+          for (const std::size_t index : group) problems[index] = error.what();
+        } catch (const std::bad_alloc&) {
+          for (const std::size_t index : group)
+            problems[index] = "not enough memory; try fewer jobs";
+        }
+      });
+  if (analyser.timelines) analyser.timelines->write_manifest();
+
+  std::vector<OpError> errors;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (const auto& problem = problems[i]) errors.push_back(error_of(nodes[i].files, *problem));
+  }
+  return errors;
+}
+
+}  // namespace npe::detail::analysis
+
+namespace npe {
+
+Analysis analyze(const OpSet& ops, const AnalyzeOptions& options) {
+  std::vector<std::optional<OpResult>> results(ops.size());
+  Analysis analysis;
+  analysis.errors = detail::analysis::for_each_result(
+      ops, options, {}, [&](std::size_t index, OpResult result, const auto&...) {
+        results[index] = std::move(result);
+      });
+  for (std::optional<OpResult>& result : results) {
+    if (result) analysis.ops.push_back(std::move(*result));
+  }
+  if (ops.data().set.is_report) analysis.unmodelled = ops.unmodelled();
+  return analysis;
+}
+
+Analysis analyze(const std::filesystem::path& path, const AnalyzeOptions& options) {
+  ReadOptions reading{.saturated_bytes = options.saturated_bytes};
+  if (!options.device.empty()) reading.device.emplace(options.device);
+  return analyze(OpSet(path, reading), options);
+}
+
+}  // namespace npe

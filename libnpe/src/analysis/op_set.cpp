@@ -1,0 +1,125 @@
+#include "analysis/op_set.hpp"
+
+#include "importers/report_ops.hpp"
+#include "ops/change.hpp"
+
+namespace npe::detail::analysis {
+namespace {
+
+LoadedOps read_run(const std::filesystem::path& path, const ReadOptions& options) {
+  if (const auto report = importers::report_to_model(path)) {
+    return {importers::model_report(importers::OpsReport(*report), options), nullptr};
+  }
+  trace::RunFolder run = trace::find_ops(path);
+  const auto sources = std::make_shared<Sources>(run.folder, options);
+  std::string problem;
+  try {
+    if (const auto report = options.ops_csv ? options.ops_csv : importers::find_report(path))
+      sources->report.emplace(*report);
+  } catch (const InputError& error) {
+    if (options.ops_csv) throw;
+    problem = error.what();  // A report that nobody asked for must not sink the analysis.
+  }
+  const importers::OpsReport* report = sources->report ? &*sources->report : nullptr;
+  return {importers::join_traces(std::move(run.ops), report, sources->loader.arch(), problem),
+          sources};
+}
+
+}  // namespace
+
+const graph::Node* LoadedOps::row_of(const graph::Node& traced) const {
+  if (traced.op || !traced.reason.empty()) return &traced;
+  const std::int64_t call = traced.calls.front();
+  if (!sources->report || !set.flow->calls[call].report_row) return nullptr;
+  std::call_once(sources->modelling, [&] {
+    ReadOptions options = sources->options;
+    if (!options.device)
+      options.device.emplace(sources->loader.read_trace(traced.files, {}).system.device.name);
+    sources->models = importers::model_report(sources->report.value(), options);
+  });
+  const auto is_own = [&](std::int64_t other) {
+    return sources->models.flow->calls[other].report_row == set.flow->calls[call].report_row;
+  };
+  for (const auto* nodes : {&sources->models.ops, &sources->models.unmodelled}) {
+    for (const graph::Node& node : *nodes) {
+      if (std::ranges::any_of(node.calls, is_own)) return &node;
+    }
+  }
+  return nullptr;
+}
+
+std::optional<npe::Program> LoadedOps::model_for(std::size_t index,
+                                                 const std::vector<Change>& changes) const {
+  if (set.is_report || std::ranges::none_of(changes, ops::changes_call)) return std::nullopt;
+  const graph::Node* row = row_of(set.ops.at(index));
+  if (row == nullptr) return std::nullopt;
+  if (!row->op) throw InputError("its tensors cannot be changed, since " + row->reason);
+  return run::make_program(*row->op, label_of(set.ops[index].files));
+}
+
+LoadedOps LoadedOps::part(const std::vector<std::size_t>& indices, bool with_models) const {
+  const auto flow = std::make_shared<graph::Flow>();
+  LoadedOps fewer{{flow, set.is_report}, sources};
+  for (const std::size_t index : indices) {
+    graph::Node& node = fewer.set.ops.emplace_back(set.ops.at(index));
+    if (const graph::Node* row = with_models ? row_of(set.ops[index]) : nullptr)
+      std::tie(node.op, node.reason) = std::tie(row->op, row->reason);
+    for (std::int64_t& call : node.calls) {
+      Call& own = flow->calls.emplace_back(set.flow->calls[call]);
+      own.inputs.clear();
+      own.outputs.clear();
+      call = std::ssize(flow->calls) - 1;
+    }
+  }
+  return fewer;
+}
+
+}  // namespace npe::detail::analysis
+
+namespace npe {
+
+OpSet::OpSet(const std::filesystem::path& path, const ReadOptions& options)
+    : OpSet(std::make_shared<const detail::analysis::LoadedOps>(
+          detail::analysis::read_run(path, options))) {}
+
+const std::vector<Call>& OpSet::calls() const { return data_->set.flow->calls; }
+const std::vector<RunTensor>& OpSet::tensors() const { return data_->set.flow->tensors; }
+std::size_t OpSet::size() const { return data_->set.ops.size(); }
+
+std::vector<DistinctOp> OpSet::ops() const {
+  std::vector<DistinctOp> all;
+  for (const detail::graph::Node& node : data_->set.ops)
+    all.push_back({node.files.name, node.files.id, node.calls, node.op});
+  return all;
+}
+
+std::vector<UnmodelledOp> OpSet::unmodelled() const {
+  std::vector<UnmodelledOp> all;
+  for (const detail::graph::Node& node : data_->set.unmodelled)
+    all.push_back(unmodelled_op(data_->set, node));
+  return all;
+}
+
+OpSet OpSet::selected(const Selection& selection) const {
+  return OpSet(std::make_shared<const detail::analysis::LoadedOps>(
+      detail::analysis::LoadedOps{detail::graph::selected(data_->set, selection), data_->sources}));
+}
+
+Program OpSet::program(std::size_t index, Replay replay, const RunOptions& options,
+                       const Control& control) const {
+  if (index >= size())
+    throw InputError(fmt::format("there is no op {} among the {}", index, size()));
+  const detail::graph::Node& node = data_->set.ops[index];
+  if (data_->set.is_report && node.op)
+    return detail::run::make_program(*node.op, detail::analysis::label_of(node.files));
+  return data_->sources->loader.load(node.files, replay, options, control);
+}
+
+Program load(const std::filesystem::path& path, const ReadOptions& options,
+             const Control& control) {
+  const OpSet set(path, options);
+  if (set.size() == 1) return set.program(0, Replay::closed, {}, control);
+  throw InputError(fmt::format("{} holds {} ops; name one op's file", path.string(), set.size()));
+}
+
+}  // namespace npe

@@ -1,0 +1,71 @@
+// Making a Target and an Op, and an op's program.
+
+#include <nlohmann/json.hpp>
+
+#include "ops/op_file.hpp"
+#include "run/loaded_op.hpp"
+
+namespace npe {
+namespace {
+
+const std::string& op_origin() {
+  static const std::string kOrigin = "the op";
+  return kOrigin;
+}
+
+Op op_from_text(const std::string& json, std::optional<Target> target) {
+  const detail::Json document = detail::parse_json(json, op_origin());
+  const detail::JsonNode root(document, op_origin());
+  detail::ops::Op call = detail::ops::read_op(root);
+  if (!target) target.emplace(Device(detail::ops::device_named(root)));
+  return Op(std::make_shared<const detail::ops::DeviceOp>(std::move(call), *target, op_origin()));
+}
+
+}  // namespace
+
+Target::Target(const Device& device, const std::optional<std::filesystem::path>& kernel_costs) {
+  const auto file =
+      kernel_costs ? std::optional(std::filesystem::absolute(*kernel_costs)) : std::nullopt;
+  data_ = std::make_shared<const detail::kernels::Target>(
+      device, detail::program::load_kernel_costs(device.arch(), kernel_costs), file);
+}
+
+const Device& Target::device() const { return data_->device; }
+
+bool Target::operator==(const Target& other) const {
+  return data_ == other.data_ || (device().config() == other.device().config() &&
+                                  data_->costs.cycles == other.data_->costs.cycles &&
+                                  data_->constants == other.data_->constants);
+}
+
+Op::Op(const std::string& json, const std::optional<Device>& device)
+    : Op(op_from_text(json, device ? std::optional(Target(*device)) : std::nullopt)) {}
+Op::Op(const std::string& json, const Target& target) : Op(op_from_text(json, target)) {}
+
+const std::string& Op::function() const { return data_->function; }
+const Target& Op::target() const { return data_->target; }
+
+std::vector<std::pair<std::string, TensorSpec>> Op::inputs() const {
+  std::vector<std::pair<std::string, TensorSpec>> named;
+  for (const detail::kernels::Input& input : data_->inputs) named.emplace_back(input.name, input);
+  return named;
+}
+
+std::vector<TensorSpec> Op::outputs() const {
+  return {data_->outputs.begin(), data_->outputs.end()};
+}
+
+std::string Op::json() const {
+  return detail::ops::op_document(data_->pinned(), target())
+      .dump(-1, ' ', false, detail::Json::error_handler_t::replace);
+}
+
+bool Op::operator==(const Op& other) const {
+  return data_->call.content() == other.data_->call.content() && target() == other.target();
+}
+
+std::size_t Op::hash() const { return std::hash<std::string>()(data_->call.content()); }
+
+Program lower(const Op& op) { return detail::run::make_program(op, {op.function(), {}, {}, {}}); }
+
+}  // namespace npe

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "npe/op_set.hpp"
+#include "trace/folder.hpp"
+
+namespace npe::detail::graph {
+
+/// A run's calls in order, and the tensors between them.
+struct Flow {
+  std::vector<Call> calls;
+  std::vector<RunTensor> tensors;
+  std::vector<std::string> places;  ///< Of each call of a report, as "file:line".
+};
+
+// NOLINTBEGIN(readability-redundant-member-init): callers may then omit any field.
+
+/// Calls that are analysed as one.
+struct Node {
+  /// Its name and id, and the files that hold it. A report's op has its first row as its file.
+  trace::OpFiles files;
+  std::vector<std::int64_t> calls = {};
+  /// The model of its rows, or the reason why they have none. An op with files needs neither.
+  std::optional<npe::Op> op = {};
+  std::string reason = {};
+  std::vector<Warning> warnings = {};  ///< About its measurements.
+};
+
+/// What an npe::OpSet says of its run.
+struct OpSet {
+  std::shared_ptr<const Flow> flow;
+  bool is_report = false;  ///< Its ops are rows, and have no files of their own.
+  std::vector<Node> ops = {};
+  std::vector<Node> unmodelled = {};
+
+  /// Gives a report's op the id and the place of its first call.
+  void label(Node& node) const;
+  /// One of the measurements of the node's calls, where they have it.
+  std::vector<double> measured(const Node& node, std::optional<double> Call::* field) const;
+};
+
+// NOLINTEND(readability-redundant-member-init)
+
+using Label = std::pair<std::string, std::optional<std::int64_t>>;  ///< An op's name and id.
+
+/// The positions of the ops that pass the filters by name, id and execution.
+std::vector<std::size_t> select(const std::vector<Label>& ops, const Selection& selection);
+[[noreturn]] void fail_to_select(const std::vector<Label>& ops);
+
+/// Throws InputError if no op is left.
+OpSet selected(const OpSet& set, const Selection& selection);
+
+/// An op's equal rows, and the mean of their times.
+UnmodelledOp unmodelled_op(const OpSet& set, const Node& node);
+
+/// Adds what the profiler's report says of an op to its result, with a warning if the two disagree.
+void add_measurements(const OpSet& set, const Node& node, OpResult& result);
+
+/// The median time of the rows that take about as long as the first. The profiler repeats a cached
+/// program's first shapes for later calls with other ones.
+std::optional<double> trusted_ns(const OpSet& set, const Node& node);
+
+}  // namespace npe::detail::graph

@@ -1,0 +1,269 @@
+#include "importers/ops_report.hpp"
+
+#include <fmt/ranges.h>
+
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <regex>
+#include <unordered_map>
+
+#include "support/arithmetic.hpp"
+#include "support/csv.hpp"
+#include "support/fields.hpp"
+#include "support/text.hpp"
+
+namespace npe::detail::importers {
+namespace {
+
+constexpr std::string_view kCallCount = "GLOBAL CALL COUNT";
+constexpr std::string_view kKernelNs = "DEVICE KERNEL DURATION [ns]";
+constexpr std::string_view kHostNs = "HOST DURATION [ns]";
+constexpr std::string_view kGapNs = "OP TO OP LATENCY [ns]";
+constexpr double kMostCores = kWidestGrid * kWidestGrid;
+constexpr double kLongestNs = 1e18;
+constexpr double kLargestCount = 0x1p64;
+// Between a Wormhole's 1 GHz and a Blackhole's 1.35.
+constexpr double kDividingClockGhz = 1.25;
+
+// A long text is none of the short things that are looked for, and would overflow the matcher.
+bool matches(std::string_view text, const std::regex& pattern, std::cmatch& found) {
+  return text.size() < 100 && std::regex_match(text.begin(), text.end(), found, pattern);
+}
+
+std::optional<double> plain_number(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() && std::isfinite(value) ? std::optional(value)
+                                                                           : std::nullopt;
+}
+
+std::string code_of(std::string_view name) {
+  std::string code = lower_case(name.substr(name.rfind(':') + 1));
+  for (const std::string_view ending : {"deviceoperation", "deviceop", "operation", "op"}) {
+    if (code.ends_with(ending)) return code.substr(0, code.size() - ending.size());
+  }
+  return code;
+}
+
+class ReportReader {
+ public:
+  explicit ReportReader(OpsReport& report) : report_(report) {}
+
+  void read_header(const std::vector<std::string>& names) {
+    static const std::regex kTensor(R"((in|out)put_(\d{1,9})_layout)");
+    static const std::regex kOfCall(
+        R"(((in|out)put_\d|op code|attributes|math fidelity|core count).*)");
+    std::cmatch found;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const std::string name = lower_case(names[i]);
+      columns_[name] = i;
+      if (matches(name, kOfCall, found)) call_columns_.push_back(i);
+      if (matches(name, kTensor, found))
+        tensors_[found[1] == "in" ? 0 : 1].insert(std::stoi(found[2]));
+    }
+    report_.has_calls = columns_.contains("op code") && !tensors_[0].empty();
+    report_.has_program_hash = columns_.contains("program hash");
+  }
+
+  void read_row(std::size_t line, const std::vector<std::string>& cells) {
+    line_ = line;
+    cells_ = &cells;
+    const std::int64_t index = row_count_++;
+    // Once any row has a type, those without one are totals and notes.
+    if (text("OP TYPE").empty() && has_types_) return;
+    if (!text("OP TYPE").empty() && !std::exchange(has_types_, true)) forget_rows();
+    ReportRow& row = report_.rows.emplace_back();
+    row.line = line;
+    row.call.report_row = index;
+    row.call.name = text(text("OP CODE").empty() ? "OP NAME" : "OP CODE");
+    read_ids(row);
+    read_numbers(row);
+    if (!text("DEVICE ARCH").empty()) report_.archs.insert(lower_case(text("DEVICE ARCH")));
+
+    std::string call;
+    for (const std::size_t column : call_columns_)
+      call.append(column < cells.size() ? cells[column] : "").push_back('\n');
+    const auto [known, is_new] = cells_of_call_.try_emplace(std::move(call), report_.cells.size());
+    row.cells = known->second;
+    if (is_new) report_.cells.push_back(read_cells());
+  }
+
+  void finish() {
+    if (clocks_ghz_.empty()) return;
+    std::ranges::sort(clocks_ghz_);
+    report_.clocked_arch =
+        clocks_ghz_[clocks_ghz_.size() / 2] > kDividingClockGhz ? "blackhole" : "wormhole_b0";
+  }
+
+ private:
+  void forget_rows() {
+    report_.rows.clear();
+    report_.most_cores = 1;
+  }
+
+  std::string_view text(std::string_view column) const {
+    const auto found = columns_.find(lower_case(column));
+    return found != columns_.end() && found->second < cells_->size()
+               ? std::string_view((*cells_)[found->second])
+               : "";
+  }
+
+  std::string problem_with(std::string_view column, std::string_view expected) const {
+    return fmt::format(
+        "{}: line {}: '{}' is '{:.40}', not {}; save the report without number formats",
+        report_.path.string(), line_, column, text(column), expected);
+  }
+
+  // The columns that are read hold whole numbers, so a comma among their digits is no decimal one.
+  std::optional<double> number(std::string_view column, double highest,
+                               std::string& problem) const {
+    static const std::regex kGrouped("[1-9]\\d{0,2}((,| |\xC2\xA0|\xE2\x80\xAF)\\d{3})+");
+    std::string digits = lower_case(text(column));
+    if (digits.empty() || digits == "-" || digits == "nan" || digits == "none") return std::nullopt;
+    if (std::cmatch found; !plain_number(digits) && matches(digits, kGrouped, found))
+      std::erase_if(digits, [](char one) { return one < '0' || one > '9'; });
+    const std::optional<double> value = plain_number(digits);
+    const double lowest = column == kGapNs ? -highest : 0;  // Programs may overlap.
+    if (value && *value >= lowest && *value <= highest) return value;
+    if (problem.empty())
+      problem = problem_with(column,
+                             value ? fmt::format("a number from {:.0f} to {:.0f}", lowest, highest)
+                                   : "a plain number");
+    return std::nullopt;
+  }
+
+  std::optional<std::uint64_t> id(std::string_view column, double highest) const {
+    std::string problem;
+    const std::optional<double> value = number(column, highest, problem);
+    if (!problem.empty()) throw InputError(problem);
+    if (!value) return std::nullopt;
+    // A spreadsheet's 1.07E+09 has lost the digits that tell ops apart.
+    const std::string_view mantissa = text(column).substr(0, text(column).find_first_of("eE"));
+    const auto digits =
+        std::ranges::count_if(mantissa, [](char one) { return one >= '0' && one <= '9'; });
+    if (*value != std::floor(*value) || digits < std::ssize(fmt::format("{:.0f}", *value)))
+      throw InputError(problem_with(column, "a whole number with all its digits"));
+    return static_cast<std::uint64_t>(std::fmod(*value, 0x1p32));
+  }
+
+  void read_ids(ReportRow& row) const {
+    static const std::regex kPointed(R"([1-9]\d{0,2}(\.\d{3})+)");
+    for (const std::string_view column : {kCallCount, kKernelNs, kHostNs, kGapNs}) {
+      if (std::cmatch found; text(column).find('.') != std::string_view::npos &&
+                             matches(text(column), kPointed, found))
+        throw InputError(problem_with(column, "a whole number: its point may separate thousands"));
+    }
+    const auto count = id(kCallCount, kLargestCount);
+    const auto chip = id("DEVICE ID", kMostCores);
+    if (!count || (!chip && columns_.contains("device id"))) return;  // It ran on the host.
+    row.call.id = *count;
+    row.call.chip = static_cast<int>(chip.value_or(0));
+    const auto trace = id("METAL TRACE ID", UINT32_MAX);
+    const auto replay = id("METAL TRACE REPLAY SESSION ID", UINT32_MAX);
+    if (trace && replay) row.metal_trace_id = *trace << 32U | *replay;
+  }
+
+  void read_numbers(ReportRow& row) {
+    row.call.kernel_ns = number(kKernelNs, kLongestNs, row.problem);
+    row.call.host_ns = number(kHostNs, kLongestNs, row.problem);
+    row.call.gap_ns = number(kGapNs, kLargestCount, row.problem);
+    for (const std::string_view column : {"AVAILABLE WORKER CORE COUNT", "CORE COUNT"})
+      report_.most_cores = std::max<std::int64_t>(
+          report_.most_cores, std::llround(number(column, kMostCores, row.problem).value_or(1)));
+    std::string ignored;  // An analysis does without these.
+    const auto optional = [&](std::string_view column) {
+      return number(column, kLargestCount, ignored).value_or(0);
+    };
+    row.call.host_start = number("HOST START TS", kLargestCount, ignored);
+    row.compute_ns = std::max({optional("DEVICE TRISC0 KERNEL DURATION [ns]"),
+                               optional("DEVICE TRISC1 KERNEL DURATION [ns]"),
+                               optional("DEVICE TRISC2 KERNEL DURATION [ns]")});
+    const double start = optional("DEVICE FW START CYCLE");
+    const double end = optional("DEVICE FW END CYCLE");
+    const double duration_ns = optional("DEVICE FW DURATION [ns]");
+    if (std::min({start, end, duration_ns}) > 0) clocks_ghz_.push_back((end - start) / duration_ns);
+  }
+
+  // An optional input that was not given has empty cells. A side reads "padded[logical]".
+  std::optional<TensorSpec> read_tensor(const std::string& name) const {
+    static const std::regex kSide(R"((?:\d{1,18}\[)?([1-9]\d{0,17})(?:\.0)?\]?)");
+    static const std::regex kPlace(R"(.*(DRAM|L1)\w{0,20}?_(INTERLEAVED|[A-Z]+)(_SHARDED)?)");
+    std::vector<std::string_view> sides;
+    for (const char axis : {'W', 'Z', 'Y', 'X'}) {
+      const std::string column = fmt::format("{}_{}", name, axis);
+      sides.push_back(text(text(column).empty() ? column + "_PAD[LOGICAL]" : column));
+    }
+    if (std::ranges::all_of(sides, &std::string_view::empty)) return std::nullopt;
+    TensorSpec spec;
+    std::cmatch found;
+    for (const std::string_view side : sides) {
+      if (!matches(side, kSide, found))
+        throw InputError(fmt::format("the shape of {} is {}, not four whole numbers", name,
+                                     fmt::join(sides, " x ")));
+      spec.shape.push_back(std::stoll(found[1]));
+    }
+    if (!matches(text(name + "_MEMORY"), kPlace, found))
+      throw InputError(name + " is in neither DRAM nor L1");
+    const auto word = [&](const char* ending) {
+      const std::string_view cell = text(name + ending);
+      return lower_case(cell.substr(cell.find_last_of(":.") + 1));
+    };
+    at_place(name, [&] {
+      spec.memory = {found[1] == "L1", value_named<Sharding>(found[2].str())};
+      spec.type = value_named<DataType>(word("_DATATYPE"));
+      spec.is_tiled = position_among(word("_LAYOUT"), {"tile", "row_major"}) == 0;
+      spec.check();
+    });
+    return spec;
+  }
+
+  CallCells read_cells() const {
+    CallCells call;
+    call.code = code_of(text("OP CODE"));
+    call.attributes = text("ATTRIBUTES");
+    call.fidelity = text("MATH FIDELITY");
+    call.compute_kernels = text("COMPUTE KERNEL SOURCE");
+    call.data_kernels = text("DATA MOVEMENT KERNEL SOURCE");
+    if (const auto cores = number("CORE COUNT", kMostCores, call.problem); cores >= 1)
+      call.cores = std::llround(cores.value_or(1));
+    call.is_on_device =
+        text("OP TYPE").empty() || text("OP TYPE").find("device") != std::string_view::npos;
+    try {
+      for (const std::size_t side : {0, 1}) {
+        for (const int position : tensors_[side]) {
+          if (const auto spec =
+                  read_tensor(fmt::format("{}PUT_{}", side == 0 ? "IN" : "OUT", position)))
+            (side == 0 ? call.inputs : call.outputs).push_back(*spec);
+        }
+      }
+      if (call.inputs.empty() || call.outputs.empty()) call.problem = "the row lists no tensors";
+    } catch (const InputError& error) {
+      call.problem = error.what();
+    }
+    return call;
+  }
+
+  OpsReport& report_;
+  std::unordered_map<std::string, std::size_t> columns_;  // By their names in lower case.
+  std::vector<std::size_t> call_columns_;
+  std::array<std::set<int>, 2> tensors_;  // The numbers of the inputs, and of the outputs.
+  std::unordered_map<std::string, std::size_t> cells_of_call_;
+  std::vector<double> clocks_ghz_;
+  bool has_types_ = false;
+  std::int64_t row_count_ = 0;
+  std::size_t line_ = 0;
+  const std::vector<std::string>* cells_ = nullptr;
+};
+
+}  // namespace
+
+OpsReport::OpsReport(std::filesystem::path file) : path(std::move(file)) {
+  ReportReader reader(*this);
+  read_csv(
+      path, kCallCount, [&](std::size_t /*line*/, const auto& names) { reader.read_header(names); },
+      std::bind_front(&ReportReader::read_row, &reader));
+  reader.finish();
+}
+
+}  // namespace npe::detail::importers

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "device/device.hpp"
+#include "npe/tensor.hpp"
+#include "support/arithmetic.hpp"
+
+namespace npe::detail::kernels {
+
+/// Each step takes the matrix engine one more pass.
+enum class Fidelity : std::uint8_t { lofi, hifi2, hifi3, hifi4 };
+const std::vector<std::string_view>& names_of(Fidelity any);
+
+/// Where earlier releases' kernels differ. docs/ops.md describes each.
+enum class OlderKernel : std::uint8_t {
+  barrier_per_write,
+  barrier_per_page,
+  filled_broadcast,
+  untilize_by_rows,
+  slow_untilize
+};
+const std::vector<std::string_view>& names_of(OlderKernel any);
+
+/// How much work a function is for the vector engine.
+enum class VectorWork : std::uint8_t { none, simple, transcendental, compound };
+
+/// A function of each element, or of each pair of them.
+struct ElementFunction {
+  std::string_view name;
+  bool is_binary = false;
+  VectorWork work = VectorWork::none;
+  bool is_measured = true;  ///< Otherwise it has the cost of a like function that was.
+};
+std::span<const ElementFunction> element_functions();
+std::vector<std::string_view> element_function_names(bool binary);
+/// Throws InputError if there is none of that name.
+const ElementFunction& element_function(std::string_view name);
+
+struct Input : TensorSpec {
+  std::string name = {};                  // NOLINT(readability-redundant-member-init)
+  std::vector<std::int64_t> values = {};  // NOLINT(readability-redundant-member-init)
+  NPE_FIELDS(shape, type, is_tiled, memory, name, values)
+};
+
+struct Output : TensorSpec {
+  std::optional<std::size_t> updated_input = std::nullopt;  ///< It takes that one's place.
+};
+
+/// What an op's kernels are built from, with nothing left open.
+struct Launch {
+  std::string function;
+  device::Device device;
+  device::ChipMesh chips;  ///< Those that take part.
+  Core grid;               ///< The cores that ttnn may use.
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+
+  Fidelity fidelity = Fidelity::hifi4;
+  bool fp32_dest_acc = false;
+  bool packer_l1_acc = false;
+  bool approximates = false;
+  std::vector<ElementFunction> functions;  ///< Applied to each tile of the output.
+  std::vector<OlderKernel> older_kernels;
+
+  const Output& output() const { return outputs.front(); }
+  /// How many tiles the compute kernel's registers hold at once.
+  std::int64_t register_tiles() const { return fp32_dest_acc ? 4 : 8; }
+  bool uses(OlderKernel kernel) const { return std::ranges::count(older_kernels, kernel) > 0; }
+  /// What its tensors take of the fullest core's L1.
+  std::int64_t l1_tensor_bytes() const;
+};
+
+}  // namespace npe::detail::kernels

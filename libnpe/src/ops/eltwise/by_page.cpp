@@ -1,0 +1,93 @@
+#include "ops/eltwise/by_page.hpp"
+
+namespace npe::detail::ops {
+namespace {
+
+// The page of `input` that meets a page of the output. Dimensions of size 1 are broadcast.
+std::int64_t broadcast_page(const Shape& input, const Shape& output, std::int64_t page) {
+  std::int64_t found = 0;
+  std::int64_t stride = 1;
+  auto outer = output.rbegin();
+  for (auto side = input.rbegin(); side != input.rend(); page /= *outer++, stride *= *side++)
+    found += page % *outer % *side * stride;
+  return found;
+}
+
+void read_operand(KernelSet& kernels, DataKernel& reader, const PlacedTensor& input, bool is_first,
+                  std::int64_t page) {
+  const TensorSpec& output = kernels.output();
+  const std::int64_t source = input.shape == output.shape
+                                  ? page
+                                  : broadcast_page(input.page_shape(), output.page_shape(), page);
+  if (!input.is_tiled || input.side(0) >= output.side(0)) return reader.read(input, source);
+  // A broadcast column's tile serves a whole row of the output's, or a whole batch.
+  const bool is_scalar = input.side(1) == 1;
+  const std::int64_t served = is_scalar ? output.pages() / output.batches() : output.page_columns();
+  if (!is_first && page % served != 0) return;
+  reader.read(input, source);
+  reader->read_barrier();
+  if (kernels.op.uses(OlderKernel::filled_broadcast))
+    reader.spend(kernels.cost("fill.broadcast") / (is_scalar ? 2 : 1));
+}
+
+void write_move_within_shards(KernelSet& kernels) {
+  for (const Share& share : kernels::split_by_shards(kernels.output())) {
+    DataKernel kernel =
+        kernels.data_kernel(share.core, "NCRISC", Noc::noc1, kernels.cost("launch"));
+    kernel.read_from(share.core, kernels.output().l1_bytes(1));
+    kernel->read_barrier();
+  }
+}
+
+}  // namespace
+
+void ByPage::lower(KernelSet& kernels) const {
+  const Launch& op = kernels.op;
+  const PlacedTensor& output = kernels.output();
+  const auto sharded = std::ranges::find_if(kernels.inputs, [&](const TensorSpec& input) {
+    return input.is_in_shards_of_l1() && input.shape == output.shape;
+  });
+  const TensorSpec& leader = sharded == kernels.inputs.end() ? output : *sharded;
+  const auto is_in_place = [&](const TensorSpec& tensor) {
+    return leader.is_in_shards_of_l1() && tensor.memory == leader.memory &&
+           tensor.shape == output.shape;
+  };
+  const bool reads = !std::ranges::all_of(op.inputs, is_in_place);
+  const bool writes = !is_in_place(output);
+  Pipeline pipeline{{}, tile_cycles, {}, 0, output.page_bytes()};
+  if (!reads && !writes && pipeline.compute_cycles == 0) return write_move_within_shards(kernels);
+  for (const TensorSpec& input : op.inputs) {
+    if (input.page_width() != output.page_width() && input.side(0) > 1)
+      kernels.refuse("for tensors whose pages differ in width");
+    pipeline.in_bytes += input.page_bytes();
+  }
+
+  Shares shares = leader.is_in_shards_of_l1()
+                      ? kernels::split_by_shards(leader)
+                      : kernels::split_evenly(output.pages(), op.grid, order);
+  // The engine takes any 1024 elements as a tile, but a row that is moved on its own fills one.
+  const std::int64_t page_elements = output.page_height() * output.page_width();
+  if (reads || writes) {
+    pipeline.compute_cycles *= static_cast<double>(divide_up(page_elements, kTileSide * kTileSide));
+  } else {
+    for (Share& share : shares)
+      share.count = divide_up(share.count * page_elements, kTileSide * kTileSide);
+  }
+
+  const auto read = [&](DataKernel& reader, const Share& share, std::int64_t page) {
+    for (const PlacedTensor& input : kernels.inputs) {
+      if (!is_in_place(input)) read_operand(kernels, reader, input, page == share.first, page);
+    }
+    reader->read_barrier();
+  };
+  const auto write = [&](DataKernel& kernel, const Share& /*share*/, std::int64_t page) {
+    kernel.write(output, page);
+    if (!awaits_each_write) return kernel.release_writes();
+    kernel->write_barrier();
+  };
+  if (reads) pipeline.read = read;
+  if (writes) pipeline.write = write;
+  kernels.add_pipeline(shares, pipeline);
+}
+
+}  // namespace npe::detail::ops

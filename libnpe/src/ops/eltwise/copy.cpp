@@ -1,0 +1,24 @@
+// A copy, which computes only if it changes the type.
+
+#include "ops/definition.hpp"
+#include "ops/eltwise/by_page.hpp"
+
+namespace npe::detail::ops {
+
+struct Copy : Definition<Copy> {
+  static Signature describe() {
+    return {.functions = {"move", "copy", "clone"},
+            .op_codes = {{"move", "move"}, {"copy", "copy"}, {"clone", "clone"}}};
+  }
+
+  void from_report(ReportedCall& call) override { call.keep_inputs(1); }
+
+  void lower(KernelSet& kernels) const override {
+    const bool converts = kernels.inputs[0].type != kernels.output().type;
+    ByPage{converts ? tile_pass_cycles(kernels) : 0, CoreOrder::by_columns}.lower(kernels);
+  }
+};
+
+template std::shared_ptr<const Attributes> defaults_of<Copy>();
+
+}  // namespace npe::detail::ops

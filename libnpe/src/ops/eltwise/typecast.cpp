@@ -1,0 +1,28 @@
+// The packer converts between floats. Integers need the vector engine.
+
+#include "ops/definition.hpp"
+#include "ops/eltwise/by_page.hpp"
+
+namespace npe::detail::ops {
+
+struct Typecast : Definition<Typecast> {
+  static Signature describe() {
+    return {.functions = {"typecast"},
+            .op_codes = {{"typecast", "typecast"}},
+            .positional = {"dtype"},
+            .suits_shards = true,
+            .keeps_types = true};
+  }
+
+  void lower(KernelSet& kernels) const override {
+    const bool to_integer = kernels.output().type >= DataType::int32;
+    double cycles = tile_pass_cycles(kernels);
+    if (to_integer || kernels.inputs[0].type >= DataType::int32)
+      cycles += kernels.cost(to_integer ? "vector.to_integer" : "vector.simple");
+    ByPage{cycles, CoreOrder::by_columns}.lower(kernels);
+  }
+};
+
+template std::shared_ptr<const Attributes> defaults_of<Typecast>();
+
+}  // namespace npe::detail::ops

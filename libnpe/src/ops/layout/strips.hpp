@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cmath>
+
+#include "ops/op.hpp"
+
+// Between rows and tiles. The unit of work is a strip: 32 rows, or an equal part of their width.
+namespace npe::detail::ops {
+
+// ttnn cuts wider tensors into squares, if that keeps more cores busy.
+constexpr std::int64_t kWidestWholeStrip = 32;
+
+class Strips {
+ public:
+  Strips(KernelSet& kernels, const PlacedTensor& tiles, const PlacedTensor& rows)
+      : kernels_(kernels), tiles_(tiles), rows_(rows), width_(tiles.page_columns()) {
+    if (!tiles.is_tiled || rows.is_tiled)
+      kernels.refuse("for an input that has its layout already");
+    if (tiles.batches() != rows.batches()) kernels.refuse("for padding batches");
+    const TensorSpec& leader =
+        kernels.inputs[0].is_in_shards_of_l1() ? kernels.inputs[0] : kernels.output();
+    if (leader.is_in_shards_of_l1()) {
+      follow_shards(leader);
+    } else {
+      spread();
+    }
+  }
+
+  Pipeline pipeline(double tile_cycles, double strip_cycles) const {
+    const std::int64_t bytes = width_ * std::max(tiles_.page_bytes(), tile_bytes(rows_.type));
+    const bool is_roomy =
+        kernels_.op.function == "untilize" &&
+        4 * static_cast<double>(bytes) < kernels_.op.device.constants.l1_op_bytes / 2;
+    return {{},    (static_cast<double>(width_) * tile_cycles) + strip_cycles,
+            {},    bytes,
+            bytes, is_roomy ? 2 : 1};
+  }
+
+  template <class Visit>
+  void for_each_tile(std::int64_t strip, const Visit& visit) const {
+    const std::int64_t first = strip % across() * width_;
+    for (std::int64_t i = first; i < std::min(first + width_, tiles_.page_columns()); ++i)
+      visit((strip / across() * tiles_.page_columns()) + i);
+  }
+
+  /// Moves the rows that are no padding, and returns how many bytes are.
+  std::int64_t move_rows(DataKernel& kernel, bool reads, std::int64_t strip,
+                         bool waits_for_each) const {
+    const std::int64_t batch = strip / across() * kTileSide / tiles_.batch_height();
+    const std::int64_t top = strip / across() * kTileSide % tiles_.batch_height();
+    const std::int64_t column = strip % across() * width_ * kTileSide;
+    const std::int64_t padded = std::min(width_ * kTileSide, tiles_.width() - column);
+    const std::int64_t elements = std::clamp<std::int64_t>(rows_.width() - column, 0, padded);
+    const std::int64_t count = std::clamp<std::int64_t>(rows_.side(1) - top, 0, kTileSide);
+    const double row_cycles = reads ? 0 : kernels_.cost("untilize.row");
+    for (std::int64_t row = top; row < top + count; ++row) {
+      kernel.move_row(reads, rows_, (batch * rows_.side(1)) + row, column, elements);
+      if (!reads) kernel.spend(row_cycles);
+      if (waits_for_each) reads ? kernel->read_barrier() : kernel->write_barrier();
+    }
+    return ((kTileSide * padded) - (count * elements)) * rows_.element_bytes();
+  }
+
+  Shares shares;
+
+ private:
+  std::int64_t across() const { return divide_up(tiles_.page_columns(), width_); }
+
+  void follow_shards(const TensorSpec& leader) {
+    const bool cuts_tiles = rows_.is_in_shards_of_l1() && rows_.shard_columns() > 1 &&
+                            rows_.memory.shard_width % kTileSide != 0;
+    const bool changes_cores = rows_.is_in_shards_of_l1() && tiles_.is_in_shards_of_l1() &&
+                               (rows_.shard_rows() != tiles_.shard_rows() ||
+                                rows_.shard_columns() != tiles_.shard_columns());
+    if (cuts_tiles || changes_cores) kernels_.refuse("for tiles whose rows lie on other cores");
+    width_ = divide_up(leader.memory.shard_width, kTileSide);
+    const std::int64_t height = divide_up(tiles_.page_rows(), leader.shard_rows());
+    for (std::int64_t row = 0; row * height < tiles_.page_rows(); ++row) {
+      for (std::int64_t column = 0; column < std::min(across(), leader.shard_columns()); ++column) {
+        shares.push_back({leader.shard_core(row, column), (row * height * across()) + column,
+                          std::min(height, tiles_.page_rows() - (row * height)), 1, across()});
+      }
+    }
+  }
+
+  void spread() {
+    const Launch& op = kernels_.op;
+    const std::int64_t cores = area(op.grid);
+    const std::int64_t height = tiles_.page_rows();
+    if (op.function == "untilize" && !op.uses(OlderKernel::untilize_by_rows) &&
+        2 * height <= cores) {
+      width_ /= divisors_of(width_, cores / height).front();
+      shares = kernels::split_evenly(height * across(), op.grid, CoreOrder::by_rows);
+      return;
+    }
+    const auto most =
+        static_cast<std::int64_t>(op.device.constants.l1_op_bytes) / 4 / tile_bytes(rows_.type);
+    if ((width_ > kWidestWholeStrip && 2 * height <= cores) || width_ > most) {
+      const auto side = std::ceil(std::sqrt(static_cast<double>(divide_up(tiles_.pages(), cores))));
+      width_ = std::clamp<std::int64_t>(static_cast<std::int64_t>(side), 1,
+                                        std::max<std::int64_t>(1, most));
+    }
+    shares = kernels::split_into_blocks(height * across(), op.grid, CoreOrder::by_columns);
+  }
+
+  KernelSet& kernels_;
+  const PlacedTensor& tiles_;
+  const PlacedTensor& rows_;
+  std::int64_t width_;  // In tiles.
+};
+
+/// The input in the other layout. The functions that pad or unpad take their shape from the caller.
+inline TensorSpec in_layout(const DeviceOp& op, bool is_tiled) {
+  TensorSpec output = op.like_first(op.inputs[0].shape);
+  output.is_tiled = is_tiled;
+  if (!is_tiled && is_block_float(output.type)) output.type = DataType::bfloat16;
+  if (op.function.ends_with("padding") && !op.call.outputs.empty())
+    output.shape = op.call.outputs[0].shape.value_or(output.shape);
+  return output;
+}
+
+}  // namespace npe::detail::ops

@@ -1,0 +1,52 @@
+// From rows to tiles. The reader fills in the padding.
+
+#include "ops/definition.hpp"
+#include "ops/layout/strips.hpp"
+
+namespace npe::detail::ops {
+
+struct Tilize : Definition<Tilize> {
+  static Signature describe() {
+    return {.functions = {"tilize", "tilize_with_val_padding", "tilize_with_zero_padding"},
+            .op_codes = {{"tilize", "tilize"}, {"tilizewithvalpadding", "tilize_with_val_padding"}},
+            .positional = {"shape", "value"}};
+  }
+
+  void from_report(ReportedCall& call) override {
+    if (call.op.function == "tilize") return;
+    call.op.outputs[0].shape = call.output.shape;
+    call.add_older_kernel(call.is_old, OlderKernel::barrier_per_page);
+  }
+
+  std::vector<TensorSpec> infer(const DeviceOp& op) override { return {in_layout(op, true)}; }
+
+  void lower(KernelSet& kernels) const override {
+    const PlacedTensor& input = kernels.inputs[0];
+    const Strips strips(kernels, kernels.output(), input);
+    Pipeline pipeline = strips.pipeline(kernels.cost("tilize.tile"), kernels.cost("tilize.strip"));
+    const bool waits_for_each =
+        kernels.op.function != "tilize" && kernels.op.uses(OlderKernel::barrier_per_page);
+    if (!input.is_in_shards_of_l1()) {
+      pipeline.read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t strip) {
+        const std::int64_t padding_bytes = strips.move_rows(reader, true, strip, waits_for_each);
+        if (padding_bytes > 0)
+          reader.spend(static_cast<double>(padding_bytes) / 4 * kernels.cost("fill.word"));
+        reader->read_barrier();
+      };
+    }
+    if (!kernels.output().is_in_shards_of_l1()) {
+      pipeline.write = [&](DataKernel& kernel, const Share& /*share*/, std::int64_t strip) {
+        strips.for_each_tile(strip, [&](std::int64_t page) {
+          kernel.write(kernels.output(), page);
+          kernel.release_writes();
+          kernel.spend(kernels.cost("queue"));
+        });
+      };
+    }
+    kernels.add_pipeline(strips.shares, pipeline);
+  }
+};
+
+template std::shared_ptr<const Attributes> defaults_of<Tilize>();
+
+}  // namespace npe::detail::ops

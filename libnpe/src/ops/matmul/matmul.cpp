@@ -1,0 +1,168 @@
+// A product of tiled matrices, with a bias. ttnn builds it in five ways, so the other files of this
+// folder hold its configs, its kernels and its candidates.
+
+#include "ops/change.hpp"
+#include "ops/definition.hpp"
+#include "ops/matmul/config.hpp"
+
+namespace npe::detail::ops {
+namespace {
+
+ProgramConfig printed_config(const Printed& printed) {
+  constexpr auto kClasses = std::to_array<std::string_view>(
+      {"MatmulMultiCoreReuseMultiCastProgramConfig", "MatmulMultiCoreReuseMultiCast1DProgramConfig",
+       "MatmulMultiCoreReuseProgramConfig", "MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig",
+       "MinimalMatmulConfig"});
+  const auto* const known = std::ranges::find(kClasses, printed.word);
+  require(known != kClasses.end(), fmt::format("there is no model for a {}", printed.word));
+  require(printed["gather_in0"].flag() != true,
+          "there is no model for a matmul that gathers its first input in a ring");
+  const auto pair = [&](const char* height,
+                        const char* width) -> std::optional<ProgramConfig::Pair> {
+    if (printed[height].integer().value_or(0) == 0) return std::nullopt;
+    return {{printed[height].integer().value_or(0), printed[width].integer().value_or(0)}};
+  };
+  const auto kind = static_cast<MatmulKind>(known - kClasses.begin());
+  const bool is_minimal = kind == MatmulKind::minimal;
+  return {kind,
+          printed["compute_with_storage_grid_size"].core(),
+          printed[is_minimal ? "K_block_size" : "in0_block_w"].integer(),
+          printed["per_core_M"].integer(),
+          printed["per_core_N"].integer(),
+          is_minimal ? pair("M_block_size", "N_block_size") : pair("out_block_h", "out_block_w"),
+          is_minimal ? pair("subblock_h", "subblock_w") : pair("out_subblock_h", "out_subblock_w"),
+          printed["mcast_in0"].flag().value_or(false),
+          printed["transpose_mcast"].flag().value_or(false),
+          printed["fuse_batch"].flag().value_or(true)};
+}
+
+// The first input's shards are as high as a core's part of the output.
+void shard_for_config(const ProgramConfig& config, ReportedCall& call) {
+  TensorSpec& a = call.op.inputs[0];
+  const Core grid = config.grid.value_or(call.grid);
+  const std::int64_t step = config.in0_block_w.value_or(0);
+  const std::int64_t height = kTileSide * config.per_core_m.value_or(0);
+  const std::int64_t per_core_n = config.per_core_n.value_or(0);
+  require(std::min({step, height, per_core_n, area(grid)}) > 0,
+          "its program config lacks the sizes that its shards follow from");
+  if (call.inherited[0].value_or(MemoryConfig{}).shard_height == height)
+    take_shards(a, call.inherited[0]);
+  std::int64_t across = config.transpose_mcast ? grid.row : grid.column;
+  if (a.memory.sharding == Sharding::height) across = 1;
+  if (a.memory.sharding == Sharding::width)
+    across = std::min(divide_up(extent_of(call.output).second, per_core_n), area(grid));
+  const std::int64_t width = kTileSide * divide_up(extent_of(a).second, across * step) * step;
+  MemoryConfig memory{true, a.memory.sharding, {}, height, width, config.transpose_mcast};
+  memory.use_grid(grid);
+  take_shards(a, memory);
+}
+
+}  // namespace
+
+struct Matmul : Definition<Matmul> {
+  std::optional<ProgramConfig> config;
+  std::optional<Core> core_grid;
+  MatmulConfig chosen;
+  NPE_FIELDS(config, core_grid)
+
+  static Signature describe() {
+    return {.functions = {"matmul", "linear", "minimal_matmul"},
+            .op_codes = {{"matmul", "matmul"}, {"minimalmatmul", "minimal_matmul"}},
+            .inputs = {{"input_tensor_a"}, {"input_tensor_b"}, {"bias", Parameter::optional}},
+            .has_weights = true,
+            .suits_shards = true};
+  }
+
+  void from_report(ReportedCall& call) override {
+    for (std::size_t i = 0; i < std::min<std::size_t>(2, call.op.inputs.size()); ++i) {
+      Shape& shape = call.op.inputs[i].shape;
+      if (call.attributes[i == 0 ? "transpose_a" : "transpose_b"].flag() == true)
+        std::swap(shape[2], shape[3]);
+    }
+    const Printed& printed =
+        call.attributes[call.attributes["config"] ? "config" : "program_config"];
+    if (printed.word.ends_with("Config") && printed.word != "MatmulMultiCoreProgramConfig") {
+      config = printed_config(printed);
+    } else {
+      core_grid = call.attributes["user_core_coord"].core();
+      require(area(core_grid.value_or(call.grid)) > 0, "its core grid has no cores");
+    }
+    call.chooses_output_shards = call.op.function == "matmul";
+    if (call.chooses_output_shards && config && call.op.inputs[0].lacks_shards())
+      shard_for_config(*config, call);
+  }
+
+  std::optional<Core> shard_grid() const override {
+    return config && config->grid ? config->grid : core_grid;
+  }
+
+  std::vector<TensorSpec> infer(const DeviceOp& op) override {
+    const TensorSpec& a = op.inputs[0];
+    const TensorSpec& b = op.inputs[1];
+    if (a.side(0) != b.side(1) || b.shape.size() < 2)
+      refuse_shapes(a, b,
+                    fmt::format("do not multiply: {} columns meet {} rows", a.side(0), b.side(1)));
+    if (a.batches() != b.batches() && a.batches() > 1 && b.batches() > 1)
+      refuse_shapes(a, b, "do not multiply: their batches differ");
+    if (op.inputs.size() > 2 && op.inputs[2].width() != b.width())
+      refuse_shapes(b, op.inputs[2], "of the weights and the bias differ in width");
+    for (const TensorSpec& input : op.inputs) {
+      require(input.is_tiled, "inputs: a matmul's inputs must be in the tile layout");
+      require(input.type < DataType::int32, "inputs: a matmul's inputs must be floats");
+    }
+    Shape shape = broadcast_shape(a, b, 2);
+    shape.back() = b.side(0);
+    shape[shape.size() - 2] = a.side(1);
+    return {{shape, a.type}};
+  }
+
+  // ttnn raises the fidelity only where the caller has left everything to it.
+  Fidelity usual_fidelity(const Launch& op) const {
+    const DataType a = op.inputs[0].type;
+    const DataType b = op.inputs[1].type;
+    if (a == DataType::float32 && b == DataType::float32) return Fidelity::hifi4;
+    if (op.function == "minimal_matmul") return Fidelity::hifi2;
+    return config || core_grid || (is_block_float(a) && is_block_float(b)) ? Fidelity::lofi
+                                                                           : Fidelity::hifi2;
+  }
+
+  void choose(DeviceOp& op) override {
+    require(!op.output().updated_input, "output: a matmul cannot update an input in place");
+    op.fidelity = op.call.settings.fidelity.value_or(usual_fidelity(op));
+    at_place("config",
+             [&] { chosen = config ? config->completed(op) : ttnn_matmul_config(op, core_grid); });
+    config = ProgramConfig::of(chosen);
+    op.program_grid = chosen.grid;
+    shard_output_as_computed(op, chosen);
+    if (!gives_wrong_values(op, chosen)) return;
+    op.warnings.add("config-gives-wrong-values", [] {
+      return "ttnn accepts this reuse config, but computes wrong values with it: per_core_M is "
+             "less than M, and there are more blocks than cores. Set per_core_M to M";
+    });
+  }
+
+  void change(const Change& change, const DeviceOp& before, Op& /*after*/) override {
+    if (change.core_grid) core_grid = {change.core_grid->x, change.core_grid->y};
+    if (change.config_kind != "auto" && (change.config_kind || !change.config.empty())) {
+      config = changed_config(static_cast<const Matmul&>(*before.attributes).chosen, change);
+    } else if (change.config_kind || change.core_grid || is_sharding(change)) {
+      config.reset();
+    }
+  }
+
+  std::vector<Candidate> candidates(const DeviceOp& op, bool change_layouts) const override {
+    return matmul_candidates(op, chosen, change_layouts);
+  }
+
+  std::optional<double> flops(const Launch& op) const override {
+    const TensorSpec& output = op.output();
+    return 2 * as_real(output.batches() * output.side(1) * output.side(0)) *
+           as_real(op.inputs[0].side(0));
+  }
+
+  void lower(KernelSet& kernels) const override { lower_matmul(kernels, chosen); }
+};
+
+template std::shared_ptr<const Attributes> defaults_of<Matmul>();
+
+}  // namespace npe::detail::ops

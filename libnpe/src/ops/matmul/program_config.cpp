@@ -1,0 +1,130 @@
+// A config between its caller's form, a change's and the complete one.
+
+#include "ops/definition.hpp"
+#include "ops/matmul/config.hpp"
+
+namespace npe::detail::ops {
+namespace {
+
+constexpr std::int64_t kMostTiles = 1 << 20;
+
+const std::vector<std::string_view>& change_keys() {
+  static const std::vector<std::string_view> kKeys{
+      "grid_x",         "grid_y",      "in0_block_w",     "per_core_m",
+      "per_core_n",     "out_block_h", "out_block_w",     "out_subblock_h",
+      "out_subblock_w", "mcast_in0",   "transpose_mcast", "fuse_batch"};
+  return kKeys;
+}
+
+// Calls `visit` with each of those keys, and its field.
+template <class Config, class Visit>
+void for_each_key(Config& config, const Visit& visit) {
+  auto key = change_keys().begin();
+  const auto visit_all = [&](auto&... field) { (visit(std::string(*key++), field), ...); };
+  visit_all(config.grid.column, config.grid.row, config.in0_block_w, config.per_core.height,
+            config.per_core.width, config.out_block.height, config.out_block.width,
+            config.out_subblock.height, config.out_subblock.width, config.mcast_in0,
+            config.transpose_mcast, config.fuse_batch);
+}
+
+std::int64_t tiles_at(std::string_view key, std::optional<std::int64_t> tiles) {
+  if (tiles && *tiles >= 1 && *tiles <= kMostTiles) return *tiles;
+  throw InputError(fmt::format("{} must be given, as 1 to {} tiles", key, kMostTiles));
+}
+
+Block block_at(std::string_view key, const std::optional<ProgramConfig::Pair>& sides) {
+  const auto [height, width] = sides.value_or(ProgramConfig::Pair{});
+  return {tiles_at(key, height), tiles_at(key, width)};
+}
+
+MatmulConfig changed_values(MatmulConfig config, const Change& change) {
+  if (config.kind == MatmulKind::multi_core) config.kind = MatmulKind::reuse;
+  if (const std::string kind = change.config_kind.value_or("auto"); kind != "auto")
+    at_place("config_kind", [&] { config.kind = value_named<MatmulKind>(kind); });
+  std::map<std::string, double> values;
+  for (const auto& [key, value] : change.config) {
+    at_place("config", [&, &key = key, value = value] {
+      values[std::string(change_keys()[position_among(key, change_keys())])] = value;
+      require(value >= 0 && value <= (key.starts_with("grid") ? kWidestGrid : kMostTiles) &&
+                  value == std::floor(value),
+              fmt::format("{} cannot be {}", key, value));
+    });
+  }
+  for_each_key(config, [&]<class Field>(const std::string& key, Field& field) {
+    if (values.contains(key)) field = static_cast<Field>(values[key]);
+  });
+  return config;
+}
+
+}  // namespace
+
+const std::vector<std::string_view>& names_of(MatmulKind /*any*/) {
+  static const std::vector<std::string_view> kNames{"2d",           "1d",      "reuse",
+                                                    "dram_sharded", "minimal", "multi_core"};
+  return kNames;
+}
+
+ProgramConfig ProgramConfig::of(const MatmulConfig& config) {
+  return {config.kind,
+          config.grid,
+          config.in0_block_w,
+          config.per_core.height,
+          config.per_core.width,
+          Pair{config.out_block.height, config.out_block.width},
+          Pair{config.out_subblock.height, config.out_subblock.width},
+          config.mcast_in0,
+          config.transpose_mcast,
+          config.fuse_batch};
+}
+
+MatmulConfig ProgramConfig::completed(const Launch& op) const {
+  require(kind.has_value(), "kind must be given");
+  MatmulConfig config{kind.value_or(MatmulKind{}),
+                      grid.value_or(op.grid),
+                      tiles_at("in0_block_w", in0_block_w),
+                      {},
+                      {},
+                      {},
+                      mcast_in0,
+                      transpose_mcast,
+                      fuse_batch};
+  require(std::min(config.grid.column, config.grid.row) >= 1, "its grid has no cores");
+  const bool is_minimal = config.kind == MatmulKind::minimal;
+  if (!is_minimal)
+    config.per_core = {tiles_at("per_core_m", per_core_m), tiles_at("per_core_n", per_core_n)};
+  config.out_block = out_block || is_minimal ? block_at("out_block", out_block) : config.per_core;
+  config.out_subblock = out_subblock
+                            ? block_at("out_subblock", out_subblock)
+                            : largest_subblock(config.out_block, op, op.output().is_sharded());
+  complete_matmul_config(op, config);
+  const MatmulSize size(op, config.fuse_batch);
+  const Sharding sharding = op.output().memory.sharding;
+  require(config.kind != MatmulKind::two_d ||
+              !((sharding == Sharding::height && size.n > config.per_core.width) ||
+                (sharding == Sharding::width && size.m > config.per_core.height)),
+          "a 2d config leaves its output in blocks, so that must be sharded by 'block'");
+  return config;
+}
+
+ProgramConfig changed_config(const MatmulConfig& before, const Change& change) {
+  ProgramConfig config = ProgramConfig::of(changed_values(before, change));
+  const auto names = [&](std::string_view start) {
+    return std::ranges::any_of(change.config, [&](const auto& entry) {
+      return lower_case(entry.first).starts_with(start);
+    });
+  };
+  if (names("per_core") && !names("out_block")) config.out_block.reset();
+  if ((names("per_core") || names("out_block")) && !names("out_subblock"))
+    config.out_subblock.reset();
+  return config;
+}
+
+Change change_to(const MatmulConfig& config) {
+  Change change{.config_kind = std::string(name_of(config.kind))};
+  for_each_key(config, [&](const std::string& key, auto value) {
+    change.config[key] = static_cast<double>(value);
+  });
+  return change;
+}
+
+}  // namespace npe::detail::ops

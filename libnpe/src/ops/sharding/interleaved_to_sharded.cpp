@@ -1,0 +1,44 @@
+// Each core reads its own shard.
+
+#include "ops/definition.hpp"
+#include "ops/sharding/shard_moves.hpp"
+
+namespace npe::detail::ops {
+
+struct InterleavedToSharded : Definition<InterleavedToSharded> {
+  // All readers together keep about this many bytes of tiles under way.
+  static constexpr std::int64_t kBytesUnderWay = std::int64_t{512} * 1152;
+
+  static Signature describe() {
+    return {.functions = {"interleaved_to_sharded"},
+            .op_codes = {{"interleavedtosharded", "interleaved_to_sharded"}},
+            .positional = {"memory"}};
+  }
+
+  void from_report(ReportedCall& call) override {
+    call.add_older_kernel(call.is_old && call.arch == "blackhole", OlderKernel::barrier_per_page);
+  }
+
+  void lower(KernelSet& kernels) const override {
+    const PlacedTensor& input = kernels.inputs[0];
+    const ShardMove move(kernels, kernels.output(), input);
+    const std::int64_t batch =
+        input.is_tiled
+            ? std::max<std::int64_t>(1, kBytesUnderWay / move.cores() / input.page_bytes())
+            : INT64_MAX;
+    // Such a kernel reads each row to a scratch place, and from there to its own.
+    const bool realigns = !input.is_tiled && kernels.op.uses(OlderKernel::barrier_per_page);
+    Pipeline pipeline;
+    pipeline.read = move.stage(true, [&](DataKernel& reader, Core core, std::int64_t done) {
+      if (realigns || done % batch == 0) reader->read_barrier();
+      if (!realigns) return;
+      reader.read_from(core, kernels.output().page_bytes());
+      reader->read_barrier();
+    });
+    move.finish(pipeline);
+  }
+};
+
+template std::shared_ptr<const Attributes> defaults_of<InterleavedToSharded>();
+
+}  // namespace npe::detail::ops

@@ -1,0 +1,173 @@
+#include "program/sampling.hpp"
+
+#include <numeric>
+#include <span>
+
+#include "support/arithmetic.hpp"
+
+namespace npe::detail::program {
+namespace {
+
+// A program that has no steady state gets this many times the usual work.
+constexpr double kUnsettledWork = 3;
+// With fewer rounds, the chaos of congestion would show.
+constexpr double kFewestRounds = 24;
+
+using Rounds = std::vector<std::int64_t>;
+
+// About the time that simulating takes, which follows the steps and the bytes.
+double work_of(const Program& program) {
+  constexpr double kStepWork = 0.05;
+  constexpr double kTransferWork = 0.3;
+  constexpr double kBytesPerWork = 2048 / (1 - kTransferWork);
+  double work = 0;
+  for (const Processor& processor : program.processors) {
+    std::vector<double> times{1};
+    for (const Step& step : processor.steps) {
+      if (step.is<LoopBegin>())
+        times.push_back(times.back() * as_real(step.as<LoopBegin>()->rounds));
+      if (step.is<LoopEnd>()) times.pop_back();
+      const auto* transfer = step.as<Transfer>();
+      work += times.back() *
+              (transfer ? kTransferWork + (as_real(transfer->bytes) / kBytesPerWork) : kStepWork);
+    }
+  }
+  return work;
+}
+
+double product_of(std::span<const std::int64_t> rounds) {
+  return std::accumulate(rounds.begin(), rounds.end(), 1.0,
+                         [](double product, std::int64_t next) { return product * as_real(next); });
+}
+
+struct SamplePlan {
+  double weight = 1;
+  Rounds limits;
+  bool keeps_output = true;
+};
+
+// One loop is cut: the outermost of which a few rounds are `affordable`, counted in innermost
+// rounds. Two lengths of it give the time of its round. Each loop around it runs once, and in one
+// more sample twice, which gives the time of that loop's round.
+std::vector<SamplePlan> plan_samples(const Rounds& all, double affordable) {
+  if (product_of(all) <= 2 * affordable) return {{}};
+  std::size_t cut = 0;
+  const auto within = [&] { return product_of(std::span(all).subspan(cut + 1)); };
+  while (3 * within() > affordable) ++cut;
+  const double around = product_of(std::span(all).first(cut));
+  const auto budget = static_cast<std::int64_t>(affordable / within());
+  const std::int64_t shorter = std::max<std::int64_t>(1, budget / 8);
+  const std::int64_t longer =
+      cut == 0 ? budget - shorter : std::min(all[cut], (around > 1 ? 4 : 7) * shorter);
+  const auto cut_to = [&](std::int64_t rounds) {
+    Rounds limits = all;
+    std::fill_n(limits.begin(), cut, 1);
+    limits[cut] = rounds;
+    return limits;
+  };
+  const double beyond = around * as_real(all[cut] - shorter) / as_real(longer - shorter);
+  if (cut == 0) return {{beyond, cut_to(longer)}, {1 - beyond, cut_to(shorter)}};
+
+  std::vector<SamplePlan> plans;
+  for (std::size_t depth = 0; depth < cut; ++depth) {
+    if (all[depth] == 1) continue;
+    const double further = product_of(std::span(all).first(depth)) * as_real(all[depth] - 1);
+    plans.emplace_back(SamplePlan{further, cut_to(shorter)}).limits[depth] = 2;
+  }
+  // An inner loop is timed without the output, whose burst of writes varies from run to run.
+  plans.insert(plans.end(), {{2 - around, cut_to(shorter)},
+                             {beyond, cut_to(longer), false},
+                             {-beyond, cut_to(shorter), false}});
+  return plans;
+}
+
+// Calls `visit` with each rolled loop, its depth, and 1 if its first round stands apart before it.
+template <class Visit>
+void for_each_loop(Program& program, const Visit& visit) {
+  for (Processor& processor : program.processors) {
+    std::vector<std::int64_t> open;
+    std::int64_t just_closed = 0;
+    for (Step& step : processor.steps) {
+      if (auto* loop = step.as<LoopBegin>()) {
+        open.push_back(loop->rounds);
+        if (loop->rounds > 1) visit(*loop, open.size() - 1, just_closed == 1 ? 1 : 0);
+      }
+      just_closed = step.is<LoopEnd>() ? open.back() : 0;
+      if (step.is<LoopEnd>()) open.pop_back();
+    }
+  }
+}
+
+}  // namespace
+
+std::int64_t Loop::rounds(std::int64_t own) const {
+  if (limit_ >= most_rounds_) return own;
+  const double share = as_real(own) / as_real(most_rounds_);
+  return std::max<std::int64_t>(1, std::llround(share * as_real(limit_)));
+}
+
+Loop LoopNest::loop(std::int64_t most_rounds, std::size_t depth) {
+  all_rounds.resize(std::max(all_rounds.size(), depth + 1), 1);
+  all_rounds[depth] = std::max(all_rounds[depth], most_rounds);
+  return {most_rounds, depth < limits.size() ? limits[depth] : INT64_MAX};
+}
+
+std::vector<Sample> sample(const std::function<Program(LoopNest&)>& write, double work,
+                           Warnings& warnings) {
+  // Inner loops run twice, since their first round alone may lack most of the work.
+  constexpr std::size_t kDeepest = 16;
+  LoopNest probe{Rounds(kDeepest, 2)};
+  probe.limits[0] = 1;
+  std::vector<Sample> samples;
+  samples.push_back({1, write(probe)});
+  const Rounds& all = probe.all_rounds;
+  Rounds probed = all;
+  for (std::size_t depth = 0; depth < std::min(all.size(), kDeepest); ++depth)
+    probed[depth] = std::min(all[depth], probe.limits[depth]);
+  if (probed == all) return samples;
+
+  const double round_work = work_of(samples.front().program) / product_of(probed);
+  const double affordable = (probe.settles ? 1 : kUnsettledWork) * work / std::max(1.0, round_work);
+  samples.clear();
+  double sampled_rounds = 0;
+  for (const auto& [weight, limits, keeps_output] :
+       plan_samples(all, std::max(affordable, kFewestRounds))) {
+    LoopNest nest{limits, keeps_output};
+    samples.push_back({weight, write(nest)});
+    sampled_rounds += product_of(limits);
+  }
+  if (samples.size() == 1) return samples;
+  warnings.add("extrapolated", [&] {
+    return fmt::format(
+        "{:.0f} of the {:.0f} rounds of its loops were simulated, and the rest follow from their "
+        "steady state. Timelines and lists of transfers show only one sample{}",
+        sampled_rounds, product_of(all),
+        probe.settles
+            ? ""
+            : ". Its cores crowd on a few banks at first, so it may be up to a quarter faster");
+  });
+  return samples;
+}
+
+// Processors must stay in step, so the loops of one depth count as one loop whose rounds are the
+// common divisor of theirs.
+std::vector<Sample> sample(const Program& rolled, double work, Warnings& warnings) {
+  Program whole = rolled;
+  Rounds common;
+  for_each_loop(whole, [&](const LoopBegin& loop, std::size_t depth, int apart) {
+    common.resize(std::max(common.size(), depth + 1));
+    common[depth] = std::gcd(common[depth], loop.rounds + apart);
+  });
+  const auto write = [&](LoopNest& nest) {
+    Program cut = rolled;
+    for_each_loop(cut, [&](LoopBegin& loop, std::size_t depth, int apart) {
+      const std::int64_t rounds = nest.loop(common[depth], depth).rounds(common[depth]);
+      loop.rounds =
+          std::max<std::int64_t>(1, ((loop.rounds + apart) / common[depth] * rounds) - apart);
+    });
+    return cut;
+  };
+  return sample(write, work, warnings);
+}
+
+}  // namespace npe::detail::program

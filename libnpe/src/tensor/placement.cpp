@@ -1,0 +1,46 @@
+#include "tensor/placement.hpp"
+
+#include <numeric>
+#include <random>
+
+#include "support/arithmetic.hpp"
+
+namespace npe::detail::tensor {
+
+Core usual_compute_grid(const device::Device& device) {
+  Core grid{static_cast<int>(device.worker_columns().size()),
+            static_cast<int>(device.worker_rows().size())};
+  int& longer = grid.column > grid.row ? grid.column : grid.row;
+  longer = std::max(1, longer - 1);
+  return grid;
+}
+
+// The order is that of libstdc++'s shuffle, with which tt-metal's releases are built.
+std::vector<Core> l1_banks_of(Core grid) {
+  std::vector<std::size_t> bank_of_core(area(grid));
+  std::iota(bank_of_core.begin(), bank_of_core.end(), 0);
+  std::minstd_rand0 random(0);  // NOLINT(bugprone-random-generator-seed): tt-metal's seed.
+  std::shuffle(bank_of_core.begin(), bank_of_core.end(), random);  // NOLINT(modernize-use-ranges)
+  std::vector<Core> banks(bank_of_core.size());
+  for (std::int64_t i = 0; i < area(grid); ++i) banks[bank_of_core[i]] = core_in(grid, i);
+  return banks;
+}
+
+Place PlacedTensor::place(std::int64_t page, std::int64_t offset_bytes) const {
+  constexpr std::int64_t kPageAlignmentBytes = 32;
+  Buffer buffer{round_up(page_bytes(), kPageAlignmentBytes), 1,
+                dram_address + static_cast<std::uint32_t>(offset_bytes)};
+  if (!is_sharded())
+    return memory.is_l1 ? Place(l1_banks[page % std::ssize(l1_banks)]) : Page{buffer, page};
+
+  const std::int64_t row = page / page_columns();
+  const std::int64_t column = page % page_columns();
+  const std::int64_t rows = shard_page_rows();
+  const std::int64_t columns = shard_page_columns();
+  if (memory.is_l1) return shard_core(row / rows, column / columns);
+  buffer.shard_pages = rows * columns;
+  const std::int64_t shard = (row / rows * shard_columns()) + (column / columns);
+  return Page{buffer, (shard * buffer.shard_pages) + (row % rows * columns) + (column % columns)};
+}
+
+}  // namespace npe::detail::tensor
