@@ -31,6 +31,10 @@ const std::vector<Example>& examples() {
       {"concat", inputs(plain + "," + plain) + R"(, "dim": 0)"},
       {"tilize", inputs(rows)},
       {"untilize", inputs(plain)},
+      {"embedding",
+       inputs(
+           R"({"shape": [1, 8], "dtype": "uint32", "layout": "row_major"}, {"shape": [8, 70], "layout": "row_major"})") +
+           R"(, "compute_grid": [1, 1])"},
       {"interleaved_to_sharded", inputs(plain) + R"(, "output": {"memory": {"layout": "block"}})"},
       {"sharded_to_interleaved", inputs(sharded)},
       {"reshard", inputs(sharded) + R"(, "output": {"memory": {"layout": "width"}})"},

@@ -38,6 +38,7 @@ def small_ops():
     yield ops.all_gather(plain, 1, device="T3K")
     ranges = {"layout": "height", "core_ranges": [[1, 1, 1, 1], [3, 0, 3, 0]]}
     yield ops.relu(ops.Tensor([64, 64], memory=ranges))
+    yield ops.embedding(ops.Tensor([1, 32], "uint32", "row_major"), rows, layout="tile")
 
 
 def tables(folder):

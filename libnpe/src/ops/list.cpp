@@ -26,6 +26,7 @@ using AllOps = OpList<
     struct Concat,
     struct Tilize,
     struct Untilize,
+    struct Embedding,
     struct InterleavedToSharded,
     struct ShardedToInterleaved,
     struct Reshard,
