@@ -34,6 +34,7 @@ PartState state_of(const OpSet& part) {
   std::vector<NodeState> nodes;
   for (const auto& [op, calls, model, reason, warnings] : part.data().set.ops) {
     std::vector<FileState> files;
+    files.reserve(op.files.size());
     for (const auto& [path, chip, id, times] : op.files)
       files.emplace_back(
           absolute(path), chip, id,

@@ -14,6 +14,11 @@ namespace {
 
 using detail::ops::DeviceOp;
 
+template <class Value>
+bool is_equal(const Value& left, const Value& right) {
+  return left == right;
+}
+
 Op op_from(py::handle document, const Target& target, bool has_run) {
   const detail::Json tree = to_tree(document);
   const auto op =
@@ -43,7 +48,7 @@ void bind_target(py::module_& module) {
            }),
            "device"_a = "N150", "kernel_costs"_a = py::none())
       .def_property_readonly("device", &Target::device)
-      .def("__eq__", std::equal_to<Target>(), py::is_operator())
+      .def("__eq__", is_equal<Target>, py::is_operator())
       .def("__hash__",
            [](const Target& self) { return std::hash<std::string>()(self.device().config()); })
       .def(py::pickle(
@@ -92,7 +97,7 @@ void bind_tensor(py::module_& module) {
       .def(py::init(make), "shape"_a, "dtype"_a = "bfloat16", "layout"_a = "tile",
            "memory"_a = "dram")
       .def("to_dict", document_of, "As in an op file.")
-      .def("__eq__", std::equal_to<TensorSpec>(), py::is_operator())
+      .def("__eq__", is_equal<TensorSpec>, py::is_operator())
       .def("__hash__",
            [](const TensorSpec& self) {
              std::string bytes;
@@ -142,7 +147,7 @@ void bind_op(py::module_& module) {
       .def("lower", lower, WithoutGil())
       .def("changed", py::overload_cast<const Op&, const Change&>(npe::apply))
       .def("estimate", estimate, WithoutGil())
-      .def("__eq__", std::equal_to<Op>(), py::is_operator())
+      .def("__eq__", is_equal<Op>, py::is_operator())
       .def("__hash__", &Op::hash)
       .def("__reduce__", [](py::handle self) {
         const DeviceOp& op = self.cast<const Op&>().data();

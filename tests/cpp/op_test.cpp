@@ -74,8 +74,9 @@ TEST_CASE("each op round-trips, conserves its bytes, and lowers all its candidat
       moved = {moved.first + channel.read_bytes, moved.second + channel.written_bytes};
     std::pair<std::int64_t, std::int64_t> held{0, dram_bytes_of(op.outputs()[0])};
     for (const auto& [name, input] : op.inputs()) held.first += dram_bytes_of(input);
-    // Each of a collective's two chips reads its input in both directions but for the line's end.
-    if (example.function == "all_gather") held = {2 * held.first + held.first, 2 * held.second};
+    // Both chips have an output. The first reads its input for the one that it sends on, and the
+    // second reads its own twice: to keep it, and to send it back.
+    if (example.function == "all_gather") held = {3 * held.first, 2 * held.second};
     CHECK(moved == held);
 
     if (!op.data().attributes->signature().keeps_types && op.inputs()[0].second.is_tiled)

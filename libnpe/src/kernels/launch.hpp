@@ -44,7 +44,6 @@ const ElementFunction& element_function(std::string_view name);
 struct Input : TensorSpec {
   std::string name = {};                  // NOLINT(readability-redundant-member-init)
   std::vector<std::int64_t> values = {};  // NOLINT(readability-redundant-member-init)
-  NPE_FIELDS(shape, type, is_tiled, memory, name, values)
 };
 
 struct Output : TensorSpec {

@@ -16,17 +16,24 @@ namespace npe::detail::ops {
 template <class Struct>
 class Definition : public Attributes {
  public:
-  NPE_FIELDS()
-
   const Signature& signature() const final {
     static const Signature kSignature = Struct::describe();
     return kSignature;
   }
   std::unique_ptr<Attributes> copy() const final { return std::make_unique<Struct>(self()); }
-  const std::vector<std::string>& keys() const final { return keys_of<Struct>(); }
-  void read(const JsonNode& root) final { read_fields(root, static_cast<Struct&>(*this)); }
-  void write(Json& document) const final { document.update(json_of(self())); }
-  void append_content(std::string& content) const final { append_bytes(self(), content); }
+  std::vector<std::string> keys() const final {
+    if constexpr (Described<Struct>) return keys_of<Struct>();
+    return {};
+  }
+  void read(const JsonNode& root) final {
+    if constexpr (Described<Struct>) read_fields(root, static_cast<Struct&>(*this));
+  }
+  void write(Json& document) const final {
+    if constexpr (Described<Struct>) document.update(json_of(self()));
+  }
+  void append_content(std::string& content) const final {
+    if constexpr (Described<Struct>) append_bytes(self(), content);
+  }
 
  private:
   Definition() = default;

@@ -32,6 +32,10 @@ std::string Op::content() const {
   std::string bytes;
   append_bytes(function, bytes);
   append_bytes(inputs, bytes);
+  for (const kernels::Input& input : inputs) {
+    append_bytes(input.name, bytes);
+    append_bytes(input.values, bytes);
+  }
   append_bytes(outputs, bytes);
   append_bytes(settings, bytes);
   attributes->append_content(bytes);

@@ -115,7 +115,7 @@ class Attributes {
 
   // Definition makes these from the op's NPE_FIELDS.
   virtual std::unique_ptr<Attributes> copy() const = 0;
-  virtual const std::vector<std::string>& keys() const = 0;
+  virtual std::vector<std::string> keys() const = 0;
   virtual void read(const JsonNode& root) = 0;
   virtual void write(Json& document) const = 0;
   virtual void append_content(std::string& content) const = 0;

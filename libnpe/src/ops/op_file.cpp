@@ -52,7 +52,8 @@ Op read_op(const JsonNode& root) {
   std::vector<std::string_view> keys{"format", "version", "op",     "device",
                                      "inputs", "output",  "outputs"};
   keys.insert(keys.end(), keys_of<Settings>().begin(), keys_of<Settings>().end());
-  keys.insert(keys.end(), op.attributes->keys().begin(), op.attributes->keys().end());
+  const std::vector<std::string> own_keys = op.attributes->keys();
+  keys.insert(keys.end(), own_keys.begin(), own_keys.end());
   root.allow_only(keys);
 
   std::ranges::transform(root.at("inputs").items(), std::back_inserter(op.inputs), read_input);

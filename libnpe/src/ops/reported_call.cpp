@@ -41,7 +41,7 @@ void take_shards(TensorSpec& spec, const std::optional<MemoryConfig>& memory,
   TensorSpec tried{spec.shape, spec.type, spec.is_tiled, *memory};
   tried.memory.is_l1 = spec.memory.is_l1;
   if (tried.has_valid_shards() && (!count || count == tried.shard_rows() * tried.shard_columns()))
-    spec = tried;
+    spec = std::move(tried);
 }
 
 std::int64_t ReportedCall::changed_dim() const {

@@ -75,8 +75,9 @@ std::optional<npe::Run> try_change(const npe::Program& program, const Change& ch
 }  // namespace
 
 void add_op_advice(const npe::Run& run, const Control& control, Findings& findings) {
-  const npe::Op op = run.program().op().value();
-  const auto suggestions = suggestions_for(op.data());
+  const std::optional<npe::Op> op = run.program().op();
+  if (!op) return;
+  const auto suggestions = suggestions_for(op->data());
   const auto cycles = static_cast<double>(run.predicted_cycles());
   std::vector<std::optional<npe::Run>> runs(suggestions.size());
   run_parallel(runs.size(), control, [&](std::size_t i, const Control& own) {

@@ -10,7 +10,7 @@ std::vector<std::string> keys_in(std::string_view field_list) {
   std::string list(field_list);
   for (const char* part : {" ", "tile.", "time."}) boost::erase_all(list, part);
   std::vector<std::string> keys;
-  if (!list.empty()) boost::split(keys, list, boost::is_any_of(","));
+  boost::split(keys, list, boost::is_any_of(","));
   return keys;
 }
 

@@ -79,7 +79,7 @@ const std::vector<std::string>& keys_of() {
 /// Calls `visit(index into keys_of(), field)` for each field.
 template <class Struct, class Visit>
 void for_each_field(Struct& value, const Visit& visit) {
-  [[maybe_unused]] std::size_t index = 0;
+  std::size_t index = 0;
   std::apply([&](auto&... field) { (visit(index++, field), ...); }, value.fields());
 }
 

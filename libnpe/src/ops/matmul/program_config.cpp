@@ -99,9 +99,9 @@ MatmulConfig ProgramConfig::completed(const Launch& op) const {
   complete_matmul_config(op, config);
   const MatmulSize size(op, config.fuse_batch);
   const Sharding sharding = op.output().memory.sharding;
-  require(config.kind != MatmulKind::two_d ||
-              !((sharding == Sharding::height && size.n > config.per_core.width) ||
-                (sharding == Sharding::width && size.m > config.per_core.height)),
+  const bool cuts_shards = (sharding == Sharding::height && size.n > config.per_core.width) ||
+                           (sharding == Sharding::width && size.m > config.per_core.height);
+  require(config.kind != MatmulKind::two_d || !cuts_shards,
           "a 2d config leaves its output in blocks, so that must be sharded by 'block'");
   return config;
 }
