@@ -37,9 +37,7 @@ def main() -> None:
     ours, theirs = defaultdict(list), defaultdict(list)
     for file in sorted(parser.parse_args().reports.rglob("*.csv")):
         rows = list(csv.DictReader(file.open()))
-        analysis = npe.analyze(file, keep_transfers=False)
-        if any(one.code == "device-mismatch" for one in analysis.ops[0].warnings):
-            analysis = npe.analyze(file, device="P150", keep_transfers=False)
+        analysis = npe.analyze(file, ignore_signposts=True, keep_transfers=False)
         errors = []
         for op in analysis.ops:
             measured_ns = (op.report and op.report.kernel_ns) or 0
@@ -52,7 +50,7 @@ def main() -> None:
         unmodelled = analysis.unmodelled or []
         modelled_us = sum(op.total_us for op in analysis.ops)
         share = modelled_us / (modelled_us + sum(op.total_us for op in unmodelled))
-        covered = sum(op.calls for op in analysis.ops)
+        covered = sum(len(op.report_rows or []) for op in analysis.ops)
         missed = sum(len(op.report_rows) for op in unmodelled if family_of(op.name))
         coverage = f"{covered} of {covered + missed} rows, {share:.0%} of the time"
         print(f"{file.stem:40}{summary(errors)}; {coverage}")

@@ -3,7 +3,7 @@
 import argparse
 import random
 import time
-from collections import Counter
+from collections import defaultdict
 
 import npe
 from inputs import random_op
@@ -13,7 +13,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ops", type=int, default=2000)
     chance = random.Random(0)
-    seconds: dict[str, float] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     for _ in range(parser.parse_args().ops):
         times = [time.process_time()]
         program = random_op(chance).freeze()

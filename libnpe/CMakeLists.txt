@@ -21,8 +21,8 @@ target_compile_features(npe PUBLIC cxx_std_20)
 target_include_directories(npe PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                       $<INSTALL_INTERFACE:include>)
 target_link_libraries(npe PRIVATE fmt::fmt simdjson::simdjson ${YAML_CPP_LIBRARIES}
-                                  ${NPE_ZSTD_LIBRARY} ${NPE_CSV_LIBRARY} Threads::Threads
-                                  $<BUILD_INTERFACE:npe_internal>)
+                                  ${NPE_ZSTD_LIBRARY} ${NPE_CSV_LIBRARY} ${NPE_ZLIB_LIBRARY}
+                                  Threads::Threads $<BUILD_INTERFACE:npe_internal>)
 
 # The stages' own headers, for the bindings and the tests. They are not installed.
 add_library(npe_internal INTERFACE)

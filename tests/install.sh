@@ -12,7 +12,7 @@ python3 -m venv environment
 environment/bin/pip install -q --no-compile libnpe-*.whl
 environment/bin/python "$root/examples/matmul.py" run/.logs
 environment/bin/npe analyze run --html report.html | grep 'Critical path'
-environment/bin/npe analyze "$root/tests/python/stored/ops_perf_results.csv" | grep '^UnaryDeviceOp.* dram'
+environment/bin/npe analyze "$root/tests/python/stored/ops_perf_results.csv" | grep 'Unary relu.* dram'
 environment/bin/npe_analyze_noc_trace_dir.py run/.logs | grep Matmul
 if ldd environment/lib/*/site-packages/npe/_core*.so | grep -E 'libcsv|simdjson|fmt|yaml|zstd' |
   grep -v site-packages; then
@@ -28,7 +28,7 @@ example/bottlenecks run >found.txt
 grep '^program: .* bound by dram' found.txt
 grep '^half the bytes: 1.9' found.txt
 grep '^Matmul: ' found.txt
-example/longest_ops "$root/tests/python/stored/ops_perf_results.csv" | grep ' us .* UnaryDeviceOp'
+example/longest_ops "$root/tests/python/stored/ops_perf_results.csv" | grep ' us .* Unary relu'
 example/traffic | grep '^4 in flight: 2[0-9][0-9] bytes'
 
 if cmake -S "$root" -B lacking -DCMAKE_DISABLE_FIND_PACKAGE_simdjson=ON >lacking.txt 2>&1; then

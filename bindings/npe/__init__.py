@@ -18,16 +18,20 @@ from ._results.result_parts import (
     Link,
     NocUsage,
     OpError,
+    OpFacts,
     OpWarning,
     PathShare,
     Processor,
     ReportTimes,
     SizeCount,
+    TensorFacts,
     UnmodelledOp,
     Zone,
 )
 from ._results.results import TRANSFER_KINDS, Analysis, OpResult
+from ._results.run_total import ChipTime, RunCall, RunShare, RunTotal
 from ._results.saved_results import load_results
+from ._results.tables import op_table
 from ._runs.analyze import Optimum, analyze, load, optimize, plan, whatif
 from ._runs.op_set import DistinctOp, OpSet
 from ._support.errors import DeviceError, Error, InputError, OutputError, SimulationError
@@ -42,6 +46,7 @@ _LATER = {
     "_synthetic.network": ("Completion", "Network", "Page"),
     "_calibration.calibrate": ("Calibrator", "Fit"),
     "_results.diff": ("Comparison", "OpDiff", "diff"),
+    "_results.gate": ("Verdict",),
     "_planning.plan": ("Plan", "PlannedOp"),
     "_results.perfetto": ("write_perfetto",),
     "_synthetic.program": ("Bank", "Buffer", "Kernel", "Program", "Tile"),
@@ -54,6 +59,7 @@ if TYPE_CHECKING:
     from ._calibration.validate import Score, ScoreSummary, Validation, validate
     from ._planning.plan import Plan, PlannedOp
     from ._results.diff import Comparison, OpDiff, diff
+    from ._results.gate import Verdict
     from ._results.perfetto import write_perfetto
     from ._runs.sweep import sweep, sweep_bench
     from ._synthetic.bench import BenchPoint, Saturation, bench, find_saturation
@@ -88,6 +94,7 @@ __all__ = [
     "CarriedRead",
     "Change",
     "Chip",
+    "ChipTime",
     "Comparison",
     "Completion",
     "DelaySummary",
@@ -110,6 +117,7 @@ __all__ = [
     "Op",
     "OpDiff",
     "OpError",
+    "OpFacts",
     "OpResult",
     "OpSet",
     "OpWarning",
@@ -123,18 +131,23 @@ __all__ = [
     "Program",
     "ReportTimes",
     "Run",
+    "RunCall",
+    "RunShare",
     "RunTensor",
+    "RunTotal",
     "Saturation",
     "Score",
     "ScoreSummary",
     "SimulationError",
     "SizeCount",
     "Target",
+    "TensorFacts",
     "TensorSpec",
     "Tile",
     "Trace",
     "UnmodelledOp",
     "Validation",
+    "Verdict",
     "Zone",
     "analyze",
     "apply",
@@ -146,6 +159,7 @@ __all__ = [
     "find_saturation",
     "load",
     "load_results",
+    "op_table",
     "ops",
     "optimize",
     "plan",

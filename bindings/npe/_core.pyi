@@ -6,6 +6,7 @@ from typing import Any
 
 from ._results.result_parts import CarriedRead, Findings, OpError, OpWarning, UnmodelledOp
 from ._results.results import Analysis, OpResult
+from ._results.run_total import RunShare, RunTotal
 from ._support.types import Dialect, Model, PathLike, Progress, Replay
 from ._values.change import Change
 from ._values.flow import Call, RunTensor
@@ -32,7 +33,13 @@ class Device:
 
 class Target:
     device: Device
-    def __init__(self, device: PathLike = "N150", kernel_costs: PathLike | None = None) -> None: ...
+    ttnn_release: str
+    def __init__(
+        self,
+        device: PathLike = "N150",
+        kernel_costs: PathLike | None = None,
+        ttnn_release: str | None = None,
+    ) -> None: ...
 
 class TensorSpec:
     shape: list[int]
@@ -124,6 +131,8 @@ class OpSet:
         saturated_bytes: int | None,
         kernel_costs: PathLike | None,
         ops_csv: PathLike | None,
+        ttnn_release: str | None,
+        selection: _Options,
         /,
     ) -> None: ...
     calls: Callable[[], list[Call]]
@@ -132,6 +141,9 @@ class OpSet:
     files: Callable[[], list[OpFiles]]
     unmodelled: Callable[[], list[UnmodelledOp]]
     selected: Callable[[_Options], OpSet]
+    as_measured: Callable[[], OpSet]
+    taken: Callable[[], list[int]]
+    total: Callable[[Sequence[_Options]], tuple[RunTotal, list[RunShare]]]
     part: Callable[[Sequence[int], bool], OpSet]
     program: Callable[[int, Replay, _Options, _Control], FrozenProgram]
     model_for: Callable[[int, Sequence[Change]], FrozenProgram | None]
@@ -173,7 +185,7 @@ read_results: Callable[[object], Analysis]
 read_op: Callable[[object, bool], OpResult]
 unpack_lists: Callable[[bytes, set[str]], dict[str, list[Any]]]
 json_line: Callable[[object, bytes], str]
-empty_document: Callable[[Sequence[OpError], Sequence[UnmodelledOp] | None], str]
+empty_document: Callable[[Analysis], str]
 builtin_devices: Callable[[], list[str]]
 read_program: Callable[[object, Device, str, bool], FrozenProgram]
 check_change: Callable[[Change], None]

@@ -44,6 +44,7 @@ def _keys_of(name: str, value: Any) -> Document:
             "approximate": value.math_approx_mode,
             "fp32_dest_acc": value.fp32_dest_acc_en,
             "packer_l1_acc": value.packer_l1_acc,
+            **({"dst_full_sync": True} if getattr(value, "dst_full_sync_en", False) else {}),
         }
     if name == "activation":
         return {"activations": [activation_of(value)]}

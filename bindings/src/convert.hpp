@@ -98,7 +98,8 @@ Value from_python(py::handle source);
 /// From a dataclass, or from a dict with its keys. Options may be left out, results may not.
 template <Described Struct>
 Struct struct_from(py::handle source) {
-  constexpr bool kIsOptions = std::same_as<Struct, Change> || std::same_as<Struct, TimelineOptions>;
+  constexpr bool kIsOptions = std::same_as<Struct, Change> || std::same_as<Struct, Selection> ||
+                              std::same_as<Struct, TimelineOptions>;
   Struct value;
   detail::for_each_field(value, [&]<class Field>(std::size_t i, Field& field) {
     const py::handle key = PyTuple_GET_ITEM(python_keys<Struct>().ptr(), i);

@@ -59,10 +59,8 @@ void bind_results(py::module_& module) {
     if (!packed.empty()) detail::writers::unpack_lists(packed, op);
     return detail::writers::json_line(op);
   });
-  module.def("empty_document", [](const std::vector<OpError>& errors,
-                                  const std::optional<std::vector<UnmodelledOp>>& unmodelled) {
-    return detail::writers::result_document({}, errors, unmodelled);
-  });
+  module.def("empty_document",
+             [](const Analysis& rest) { return detail::writers::result_document({}, rest); });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "analysis/analyze.hpp"
+#include "graph/total.hpp"
 #include "importers/report_ops.hpp"
 #include "module.hpp"
 #include "support/thresholds.hpp"
@@ -23,8 +24,10 @@ using FileState = std::tuple<Path, std::optional<int>, std::optional<std::int64_
 using NodeState =
     std::tuple<py::bytes, std::optional<std::int64_t>, std::optional<std::uint64_t>,
                std::vector<FileState>, std::vector<Warning>, std::vector<std::int64_t>,
-               std::optional<Op>, py::bytes, std::vector<Warning>>;
-using SourceState = std::tuple<Path, std::optional<Device>, std::uint32_t, std::optional<Path>>;
+               std::optional<Op>, py::bytes, std::vector<Warning>, std::optional<OpFacts>, double,
+               std::optional<double>>;
+using SourceState = std::tuple<Path, std::optional<Device>, std::uint32_t, std::optional<Path>,
+                               std::optional<std::string>>;
 using PartState = std::tuple<std::vector<Call>, std::vector<NodeState>, std::optional<SourceState>>;
 
 PartState state_of(const OpSet& part) {
@@ -32,7 +35,8 @@ PartState state_of(const OpSet& part) {
     return std::filesystem::absolute(path.empty() ? "." : path);
   };
   std::vector<NodeState> nodes;
-  for (const auto& [op, calls, model, reason, warnings] : part.data().set.ops) {
+  for (const auto& [op, calls, model, reason, warnings, facts, dram_bytes, dram_rate, math_ns] :
+       part.data().set.ops) {
     std::vector<FileState> files;
     files.reserve(op.files.size());
     for (const auto& [path, chip, id, times] : op.files)
@@ -40,13 +44,13 @@ PartState state_of(const OpSet& part) {
           absolute(path), chip, id,
           times ? std::optional(std::pair(times->kernel_ns, times->compute_ns)) : std::nullopt);
     nodes.emplace_back(op.name, op.id, op.metal_trace_id, files, op.warnings.list(), calls, model,
-                       reason, warnings);
+                       reason, warnings, facts, dram_rate, math_ns);
   }
   std::optional<SourceState> source;
   if (const auto& own = part.data().sources) {
     const std::optional<Path>& costs = own->options.kernel_costs;
     source = {absolute(own->folder), own->options.device, own->options.saturated_bytes,
-              costs ? absolute(*costs) : costs};
+              costs ? absolute(*costs) : costs, own->options.ttnn_release};
   }
   return {part.calls(), nodes, source};
 }
@@ -54,12 +58,19 @@ PartState state_of(const OpSet& part) {
 OpSet part_of(const PartState& state) {
   const auto& [calls, nodes, source] = state;
   LoadedOps part{
-      {std::make_shared<detail::graph::Flow>(detail::graph::Flow{calls, {}, {}}), !source},
+      {std::make_shared<detail::graph::Flow>(detail::graph::Flow{calls, {}, {}, {}, {}}), !source},
       nullptr};
-  for (const auto& [name, id, trace_id, files, of_files, own_calls, model, reason, warnings] :
-       nodes) {
-    Node& node = part.set.ops.emplace_back(
-        Node{{name, id, trace_id, {}, {}}, own_calls, model, reason, warnings});
+  for (const auto& [name, id, trace_id, files, of_files, own_calls, model, reason, warnings, facts,
+                    dram_rate, math_ns] : nodes) {
+    Node& node = part.set.ops.emplace_back(Node{{name, id, trace_id, {}, {}},
+                                                own_calls,
+                                                model,
+                                                reason,
+                                                warnings,
+                                                facts,
+                                                {},
+                                                dram_rate,
+                                                math_ns});
     for (const auto& [path, chip, run_host_id, times] : files) {
       node.files.files.push_back({path, chip, run_host_id});
       if (times) node.files.files.back().durations = {times->first, times->second};
@@ -68,9 +79,9 @@ OpSet part_of(const PartState& state) {
       node.files.warnings.add(warning.code, [&] { return warning.message; });
   }
   if (source) {
-    const auto& [folder, device, saturated_bytes, costs] = *source;
+    const auto& [folder, device, saturated_bytes, costs, release] = *source;
     part.sources = std::make_shared<detail::analysis::Sources>(
-        folder, ReadOptions{device, saturated_bytes, costs});
+        folder, ReadOptions{device, saturated_bytes, costs, {}, release});
   }
   return set_of(std::move(part));
 }
@@ -125,8 +136,8 @@ auto judged_ops(const Path& file) {
   for (const Node& node : set.ops) {
     const double time_ns = trusted_ns(set, node).value_or(0);
     if (node.op && time_ns > detail::threshold::kShortestJudgedNs)
-      judged.emplace_back(report->rows[node.calls.front()].line, to_text(node.files.name), *node.op,
-                          time_ns);
+      judged.emplace_back(report->rows[node.calls.front()].origin.line, to_text(node.files.name),
+                          *node.op, time_ns);
   }
   return judged;
 }
@@ -136,15 +147,31 @@ auto judged_ops(const Path& file) {
 void bind_op_set(py::module_& module) {
   py::class_<OpSet>(module, "OpSet")
       .def(py::init([](const Path& path, py::handle device, py::handle saturated_bytes,
-                       const std::optional<Path>& costs, const std::optional<Path>& ops_csv) {
+                       const std::optional<Path>& costs, const std::optional<Path>& ops_csv,
+                       py::handle release, const Selection& selection) {
         ReadOptions options = read_options_of(device, saturated_bytes);
         std::tie(options.kernel_costs, options.ops_csv) = std::tie(costs, ops_csv);
-        return without_gil([&] { return OpSet(path, options); });
+        options.ttnn_release = from_python<std::optional<std::string>>(release);
+        return without_gil([&] { return OpSet(path, options, selection); });
       }))
       .def("calls", &OpSet::calls)
       .def("tensors", &OpSet::tensors)
       .def("ops", &OpSet::ops)
       .def("unmodelled", &OpSet::unmodelled)
+      .def("total",
+           [](const OpSet& self, const std::vector<detail::graph::OpTimes>& times) {
+             auto total = without_gil([&] { return total_of(self.data().set, times); });
+             return std::pair(std::move(total.run), std::move(total.ops));
+           })
+      .def("as_measured",
+           [](const OpSet& self) {
+             LoadedOps measured = self.data();
+             std::vector<Node>& all = measured.set.unmodelled;
+             for (Node& node : std::exchange(measured.set.ops, {}))
+               all.emplace_back(std::move(node)).reason = "it was not simulated";
+             return set_of(std::move(measured));
+           })
+      .def("taken", [](const OpSet& self) { return self.data().set.taken; })
       .def("selected", &OpSet::selected)
       .def("program", &OpSet::program, WithoutGil())
       .def_property_readonly("is_report",

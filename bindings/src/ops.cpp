@@ -40,25 +40,29 @@ py::object document_of(const TensorSpec& spec) {
 
 void bind_target(py::module_& module) {
   using Constants = std::map<std::string, double>;
-  value_class<Target>(module, "Target",
-                      "What ops run on: a device, and what ttnn's kernels cost there. It remembers "
-                      "their estimates.")
-      .def(py::init([](py::handle device, const std::optional<Path>& costs) {
-             return Target(device_from(device), costs);
+  value_class<Target>(
+      module, "Target",
+      "What ops run on: a device, a release of ttnn, and what its kernels cost there. It remembers "
+      "their estimates.")
+      .def(py::init([](py::handle device, const std::optional<Path>& costs, py::handle release) {
+             return Target(device_from(device), costs,
+                           from_python<std::optional<std::string>>(release));
            }),
-           "device"_a = "N150", "kernel_costs"_a = py::none())
+           "device"_a = "N150", "kernel_costs"_a = py::none(), "ttnn_release"_a = py::none())
+      .def_property_readonly("ttnn_release", &Target::ttnn_release)
       .def_property_readonly("device", &Target::device)
       .def("__eq__", is_equal<Target>, py::is_operator())
       .def("__hash__",
            [](const Target& self) { return std::hash<std::string>()(self.device().config()); })
       .def(py::pickle(
           [](const Target& self) {
-            return std::tuple(self.device(), self.data().costs_file, self.data().constants);
+            return std::tuple(self.device(), self.data().costs_file, self.data().release,
+                              self.data().constants);
           },
-          [](const std::tuple<Device, std::optional<Path>, Constants>& state) {
-            const auto& [device, file, constants] = state;
+          [](const std::tuple<Device, std::optional<Path>, int, Constants>& state) {
+            const auto& [device, file, release, constants] = state;
             return Target(std::make_shared<const detail::kernels::Target>(
-                device, Target(device, file).data().costs, file, constants));
+                device, Target(device, file).data().costs, file, release, constants));
           }))
       .def("__repr__", [](const Target& self) {
         return to_text(fmt::format("<Target {}>", self.device().name()));

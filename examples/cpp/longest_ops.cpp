@@ -4,16 +4,15 @@
 #include <exception>
 #include <iomanip>
 #include <iostream>
-#include <npe/op_set.hpp>
+#include <npe/analyze.hpp>
 #include <span>
 
 namespace {
 
 struct Row {
-  double measured_us = 0;
-  std::string name;
-  std::size_t calls = 0;
-  std::optional<npe::Op> op;
+  npe::OpFacts facts;
+  npe::RunShare share;
+  std::optional<double> predicted_ns;  // Of one call.
 };
 
 // A name comes from the file, and must not steer the terminal.
@@ -22,16 +21,16 @@ std::string printable(std::string text) {
   return text;
 }
 
-std::vector<Row> rows_of(const npe::OpSet& run) {
+std::vector<Row> rows_of(const npe::Analysis& analysis) {
   std::vector<Row> rows;
-  for (const auto& [name, id, calls, op] : run.ops()) {
-    Row& row = rows.emplace_back(Row{0, name, calls.size(), op});
-    for (const std::int64_t call : calls)
-      row.measured_us += run.calls()[call].kernel_ns.value_or(0) / 1000;
+  for (const npe::OpResult& op : analysis.ops) {
+    if (op.facts && op.share)
+      rows.push_back(
+          {*op.facts, *op.share, static_cast<double>(op.predicted_cycles) / op.clock_ghz});
   }
-  for (const auto& [name, report_rows, reason, kernel_ns] : run.unmodelled()) {
-    const double total_us = static_cast<double>(report_rows.size()) * kernel_ns.value_or(0) / 1000;
-    rows.push_back({total_us, name, report_rows.size(), std::nullopt});
+  for (const npe::UnmodelledOp& op :
+       analysis.unmodelled.value_or(std::vector<npe::UnmodelledOp>())) {
+    if (op.facts && op.share) rows.push_back({*op.facts, *op.share, std::nullopt});
   }
   return rows;
 }
@@ -40,17 +39,19 @@ std::vector<Row> rows_of(const npe::OpSet& run) {
 
 int main(int count, char** words) try {
   if (count != 2) throw std::invalid_argument("usage: longest_ops ops_perf_results.csv");
-  std::vector<Row> rows = rows_of(npe::OpSet(std::span(words, count)[1]));
-  std::ranges::stable_sort(rows, std::greater(), &Row::measured_us);
+  const npe::Analysis analysis = npe::analyze(npe::OpSet(std::span(words, count)[1]));
+  std::vector<Row> rows = rows_of(analysis);
+  std::ranges::stable_sort(rows, std::greater(),
+                           [](const Row& row) { return row.share.measured_ns; });
   rows.resize(std::min<std::size_t>(rows.size(), 10));
 
   std::cout << std::fixed << std::setprecision(1);
-  for (const auto& [measured_us, name, calls, op] : rows) {
-    std::cout << std::setw(10) << measured_us << " us in " << calls << " x " << printable(name);
-    if (op) {
-      const double predicted_us = static_cast<double>(calls) * npe::estimate(*op).time_ns / 1000;
-      std::cout << ", predicted " << predicted_us << " us";
-    }
+  if (const auto& run = analysis.run)
+    std::cout << printable(run->taken) << ": " << run->measured_ns.value_or(0) / 1000 << " us\n";
+  for (const auto& [facts, share, predicted_ns] : rows) {
+    std::cout << std::setw(10) << share.measured_ns.value_or(0) / 1000 << " us in " << share.calls
+              << " x " << printable(facts.title);
+    if (predicted_ns) std::cout << ", predicted " << share.weight * *predicted_ns / 1000 << " us";
     std::cout << '\n';
   }
   return 0;

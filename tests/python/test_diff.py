@@ -122,4 +122,4 @@ def test_a_run_is_as_fast_as_itself(cli, tmp_path, flags):
         done = cli("diff", other, "a", "--json", "-", *flags.split())
         assert json.loads(done.stdout)["total"]["speedup"] == 1
     cli("analyze", "a", "--baseline", "a", "--html", "page.html", *flags.split())
-    assert "of 1.00x" in embedded_overview(tmp_path / "page.html")["comparison"]["lines"][0]
+    assert "of 1.00x" in embedded_overview(tmp_path / "page.html")["comparison"]["lines"][-2]

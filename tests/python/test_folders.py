@@ -40,6 +40,8 @@ def test_grouping_of_a_logs_folder(tmp_path):
         ("Add", 2, 7 << 32 | 2, 1),
     ]
     assert {op.device for op in analysis.ops} == {"N300"}
+    assert [call.op for call in analysis.run.calls] == [4]  # Only the last replay is added up.
+    assert npe.analyze(tmp_path, ids=[3]).run.measured_ns == 600
     assert sorted(tmp_path.rglob("*")) == before
 
 
@@ -56,7 +58,7 @@ def test_filters(tmp_path):
     assert ids(ids=[1, 4], names=["Add"]) == [1]
     assert [chip.device for chip in only_op(tmp_path, chips=[1]).chips] == [1]
     with pytest.raises(npe.InputError, match="none of the 4 ops passes"):
-        ids(execution=3)
+        ids(ids=[5])
 
 
 def test_the_device_comes_from_the_flag_then_side_files_then_coordinates(tmp_path):

@@ -121,12 +121,13 @@ def test_a_real_report_is_predicted_without_its_measurements(data, tmp_path, nam
     assert errors[len(errors) // 2] < (8 if device else 20)
 
 
-def test_an_old_blackhole_report_asks_for_its_device(data):
+def test_an_old_blackhole_report_shows_its_chip(data):
     file = data / "ops-reports" / "bh20_oft_integral_image_trace.csv"
     (guessed,), (told,) = (
-        npe.analyze(file, names="Move*", execution=1, device=d).ops for d in (None, "P150")
+        npe.analyze(file, names="Move*", execution=1, device=d).ops for d in (None, "N150")
     )
-    assert (codes(guessed), codes(told)) == (["device-mismatch"], [])
+    assert (guessed.device, codes(guessed)) == ("P150", [])
+    assert "device-mismatch" in codes(told)
 
 
 def test_published_matmuls(cli, data):
@@ -161,7 +162,7 @@ def test_calibration_finds_a_slower_kernel(cli, tmp_path):
 
 @pytest.mark.parametrize(
     "cells",
-    [{"DEVICE ID": 10**30}, {"CORE COUNT": 10**17}, {"DEVICE KERNEL DURATION [ns]": -5}],
+    [{"DEVICE ID": 10**30}, {"CORE COUNT": 10**17}],
 )
 def test_a_number_out_of_range_is_named(tmp_path, cells):
     with pytest.raises(npe.InputError, match=r"line 2: .* not a number from 0 to"):

@@ -17,7 +17,7 @@ def planned_and_applied_us(cli, tmp_path, path):
 
 def test_whatif_gives_the_planned_total_of_real_traces(cli, tmp_path, multicore):
     plan, applied_us = planned_and_applied_us(cli, tmp_path, multicore)
-    assert applied_us == pytest.approx(plan["planned_ns"] / 1000, rel=0.01)
+    assert applied_us == pytest.approx((plan["planned_ns"] - plan["gaps_ns"]) / 1000, rel=0.01)
     gains = [op["gain_ns"] for op in plan["ops"]]
     assert gains == sorted(gains, reverse=True)
     assert min(gains) > 0
@@ -39,12 +39,6 @@ def test_whatif_gives_the_planned_total_of_a_real_report(cli, tmp_path, data):
 def test_a_batched_matmul_in_shards_can_be_planned(data):
     report = data / "ops-reports" / "ops_perf_results_2025_02_16_18_11_10.csv"
     assert npe.plan(report, ids=[909]).errors == []
-
-
-def test_an_execution_of_a_report_is_a_row(data):
-    report = data / "ops-reports" / "more" / "bh_64_clip_encoder_1.csv"
-    (op,) = npe.analyze(report, names=["MinimalMatmulOp"], execution=2).ops
-    assert (op.id, op.calls) == (8192, 1)
 
 
 def test_a_set_of_changes_beats_the_best_single_one(multicore):

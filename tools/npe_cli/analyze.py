@@ -2,12 +2,14 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Sequence
 from itertools import starmap
 from typing import Any
 
 import npe
 from npe.files import is_saved_result, write_csv, write_file
+from npe_report.sentences import flag_words
 
 from . import options
 from .report import print_analysis, print_problems
@@ -17,7 +19,8 @@ EXAMPLES = """
   npe analyze generated/profiler                  a folder that holds .logs
   npe analyze ops_perf_results.csv                each op's model beside its measurement
   npe analyze noc_trace_dev0_Matmul_ID2048.json   one op, in detail
-  npe analyze run --op 'matmul*' --execution 2    each matmul's second execution
+  npe analyze ops_perf_results.csv --by kind      the time by kind of op
+  npe analyze run --op 'matmul*' --execution 2    the matmuls of the second pass
   npe analyze run --html report.html              a page to explore and to mail
   npe analyze run --timeline npe_viz              files for ttnn-visualizer
   npe analyze run --json - | jq '.ops[].bottleneck'
@@ -26,6 +29,7 @@ exit status: 0 if every op was analysed, 1 if some failed, 2 if none could be.""
 
 LINKS_IN_JSON = 10
 USUAL_FINDINGS = 3
+USUAL_TOP = 20
 
 
 def add_path(parser: argparse.ArgumentParser) -> None:
@@ -60,10 +64,15 @@ def add_input_options(parser: argparse.ArgumentParser, *, with_report: bool = Tr
     parser.add_argument(
         "--kernel-costs", metavar="FILE", help="for op models, from `npe calibrate`"
     )
+    parser.add_argument(
+        "--ttnn-release",
+        metavar="0.NN",
+        help="whose kernels op models have (default: a report's own, else the newest)",
+    )
     group = parser.add_argument_group("which ops")
     many: dict[str, Any] = {"action": "extend", "default": []}
     group.add_argument(
-        "--op", type=options.list_of(str), metavar="NAME,...", help="* and ? match any", **many
+        "--op", type=options.name_patterns, metavar="NAME,...", help="* and ? match any", **many
     )
     group.add_argument("--id", type=options.list_of(int), metavar="N,...", **many)
     group.add_argument("--chip", type=options.list_of(int), metavar="N,...", **many)
@@ -71,8 +80,13 @@ def add_input_options(parser: argparse.ArgumentParser, *, with_report: bool = Tr
         "--execution",
         type=options.positive,
         metavar="N",
-        help="only the N-th op of each name, to skip warm-up",
+        help="only the N-th pass of the run, to skip warm-up",
     )
+    group.add_argument(
+        "--start-signpost", metavar="NAME", help="(default: the last one that opens a stretch)"
+    )
+    group.add_argument("--end-signpost", metavar="NAME")
+    group.add_argument("--ignore-signposts", action="store_true", help="take the whole report")
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
@@ -80,7 +94,16 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
     group = parser.add_argument_group("more output")
     group.add_argument(
-        "--top", type=options.positive, default=20, metavar="N", help="ops in the table (20)"
+        "--top",
+        type=options.positive,
+        metavar="N",
+        help=f"rows in the table (default: {USUAL_TOP}, or all calls in run order)",
+    )
+    group.add_argument(
+        "--by",
+        choices=["time", "order", "kind"],
+        help="the table, and the --csv, of every op with a model or not: ranked by time, "
+        "each call in run order, or by kind of op",
     )
     group.add_argument(
         "--findings",
@@ -116,9 +139,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def input_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    same = ("model", "replay", "device", "jobs", "saturated_bytes", "ops_csv", "execution")
+    same = (
+        *("model", "replay", "device", "jobs", "saturated_bytes", "ops_csv", "kernel_costs"),
+        *("ttnn_release", "execution", "start_signpost", "end_signpost", "ignore_signposts"),
+    )
     return {name: getattr(arguments, name) for name in same} | {
-        "kernel_costs": arguments.kernel_costs,
         "names": arguments.op,
         "ids": arguments.id,
         "chips": arguments.chip,
@@ -134,7 +159,7 @@ def reading_flags(arguments: argparse.Namespace) -> list[str]:
         value = getattr(arguments, name)
         if value != default and name != "jobs":
             text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-            words += [f"--{name.replace('_', '-')}", text]
+            words += flag_words(f"--{name.replace('_', '-')}", None if value is True else text)
     return words
 
 
@@ -156,8 +181,11 @@ def findings_count(arguments: argparse.Namespace) -> int:
         or arguments.filled_csv
         or arguments.perfetto
         or arguments.save_trace
+        or arguments.by in ("order", "kind")
     )
-    return min(USUAL_FINDINGS, int(arguments.top)) if is_read_by_people or not wants_figures else 0
+    if wants_figures and not is_read_by_people:
+        return 0
+    return min(USUAL_FINDINGS, arguments.top or USUAL_TOP)
 
 
 def open_run(path: str, arguments: argparse.Namespace) -> npe.Analysis:
@@ -195,7 +223,7 @@ def _write_reports(
         and analysis.ops[0].baseline_cycles is None
     ):
         with progress("planning") as on_progress:
-            plan = ops.plan(analysis, most_ops=arguments.top, on_progress=on_progress)
+            plan = ops.plan(analysis, most_ops=arguments.top or USUAL_TOP, on_progress=on_progress)
     if arguments.summary:
         from npe_report.summary import summary_text
 
@@ -259,12 +287,15 @@ def run(arguments: argparse.Namespace, changes: "Sequence[npe.Change] | npe.Plan
     if arguments.json:
         options.write_text(arguments.json, analysis.json_parts())
     if arguments.csv:
-        write_csv(arguments.csv, analysis.rows())
+        write_csv(
+            arguments.csv, npe.op_table(analysis, arguments.by) if arguments.by else analysis.rows()
+        )
     if analysis.ops:
         _write_reports(arguments, ops, listed, analysis, baseline)
     if arguments.json != "-":
         with progress("timing the rest of the run") as on_progress:
             other_us = ops.other_time_ns(on_progress) / 1000 if changes and analysis.ops else 0
-        print_analysis(analysis, arguments.top, other_us)
+        top = arguments.top or (sys.maxsize if arguments.by == "order" else USUAL_TOP)
+        print_analysis(analysis, top, other_us, arguments.by)
     print_problems(analysis)
     return exit_status(analysis)

@@ -7,7 +7,7 @@ from html import escape
 from typing import Any
 
 import npe
-from npe.files import to_json, write_csv
+from npe.files import is_saved_result, to_json, write_csv
 from npe_report.sentences import comparison_lines, counted
 
 from . import analyze, options
@@ -20,7 +20,8 @@ EXAMPLES = """
   npe analyze run --json base.json; npe whatif run --swap-noc --json swapped.json
   npe diff base.json swapped.json
 
-exit status: 3 if B is slower than --fail-above allows; else 1 if an op is damaged; else 0."""
+exit status: 3 if B is slower than --fail-above allows; else 1 if that is undecided or an op
+is damaged; else 0."""
 SLOWER_STATUS = 3
 HEADERS = ["Op", "A us", "B us", "B - A", "Speed-up", "Times", "Bound by"]
 
@@ -51,10 +52,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    sides = [analyze.open_run(path, arguments) for path in (arguments.a, arguments.b)]
+    paths = (arguments.a, arguments.b)
+    limit_pct = arguments.fail_above
+    sides = _measured_sides(paths, arguments) if limit_pct is not None else None
+    sides = sides or [analyze.open_run(path, arguments) for path in paths]
     comparison = npe.diff(*sides)
     total = comparison.total
-    has_failed, verdict = _gate(total, arguments.fail_above)
+    gate = None if limit_pct is None else comparison.gate(limit_pct)
+    verdict = [] if gate is None else [_verdict_line(gate, limit_pct)]
     lines = comparison_lines(comparison)
     # Damaged ops come first, and then those that changed most.
     shown = heapq.nsmallest(
@@ -66,6 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     rest = len(comparison) - len(table)
     if arguments.json:
         document = {"schema_version": 1, "total": total, "pairs": comparison.rows()}
+        document |= {"gate": gate} if gate else {}
         options.write_text(arguments.json, to_json(document) + "\n")
     if arguments.csv:
         write_csv(arguments.csv, comparison.rows())
@@ -82,22 +88,34 @@ def run(arguments: argparse.Namespace) -> int:
         print_problems(analysis, f"{side}: ")
     for line in verdict:
         note(line)
-    status = max(bool(total["damaged"]), *map(analyze.exit_status, sides))
-    return SLOWER_STATUS if has_failed else int(status)
+    if gate and gate.outcome == "failed":
+        return SLOWER_STATUS
+    is_undecided = total["damaged"] > 0 or (gate is not None and gate.outcome == "undecided")
+    return int(max(is_undecided, *map(analyze.exit_status, sides)))
 
 
-def _gate(total: dict[str, Any], limit_pct: float | None) -> tuple[bool, list[str]]:
-    slowdown_pct = total["slowdown_pct"]
-    if limit_pct is None:
-        return False, []
-    if slowdown_pct is None:
-        raise npe.InputError("--fail-above cannot judge, as no op of A has a time to compare with")
-    has_failed = slowdown_pct > limit_pct
-    word = "Failed" if has_failed else "Undecided" if total["damaged"] else "Passed"
-    aside = ", damaged ops aside" if total["damaged"] else ""
-    return has_failed, [
-        f"{word}: B's time changes by {slowdown_pct:+.1f}%{aside}; the limit is +{limit_pct:g}%."
-    ]
+def _measured_sides(
+    paths: tuple[str, str], arguments: argparse.Namespace
+) -> list[npe.Analysis] | None:
+    """If both are measured reports, or results of them, a gate needs no simulation."""
+    if all(map(is_saved_result, paths)):
+        return None
+    sides = []
+    for path in paths:
+        if is_saved_result(path):
+            side: npe.Analysis | None = analyze.open_run(path, arguments)
+        else:
+            side = npe.OpSet(path, **analyze.input_options(arguments)).measured()
+        if not side or side.unmodelled is None or not (side.run and side.run.measured_ns):
+            return None
+        if any(op.baseline_cycles is not None for op in side.ops):
+            return None
+        sides.append(side)
+    return sides
+
+
+def _verdict_line(gate: npe.Verdict, limit_pct: float) -> str:
+    return f"{gate.outcome.title()}: {'; '.join(gate.reasons)}; the limit is +{limit_pct:g}%."
 
 
 def _table_row(row: dict[str, Any]) -> tuple[object, ...]:
@@ -128,4 +146,4 @@ def _markdown(lines: list[str], table: list[tuple[object, ...]], rest: int) -> s
     body = [[_as_text(cell(value)) for value in row] for row in table]
     rows = "\n".join(f"| {' | '.join(cells)} |" for cells in (HEADERS, rule, *body))
     more = [f"And {counted(rest, 'op')} that changed less."] if rest else []
-    return "\n\n".join([*lines, rows, *more]) + "\n"
+    return "\n\n".join([*map(_as_text, lines), rows, *more]) + "\n"

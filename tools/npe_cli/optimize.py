@@ -10,7 +10,7 @@ from npe_report.sentences import op_label
 
 from . import analyze, options
 from .changes import CHANGES_VERSION
-from .report import print_problems
+from .report import print_problems, print_taken
 from .terminal import Ratio, print_table, progress, say
 
 EXAMPLES = """
@@ -72,6 +72,8 @@ def run(arguments: argparse.Namespace) -> int:
                 one.row() | {"change": one.change.to_dict()} for one in best.ranking
             ]
         options.write_text(arguments.json, to_json(document) + "\n")
+    if arguments.json != "-":
+        print_taken(best.run)
     if arguments.json != "-" and best.ranking:
         _print_ranking(best.ranking)
     elif arguments.json != "-":

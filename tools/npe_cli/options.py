@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -26,6 +27,11 @@ def list_of(kind: Callable[[str], Item]) -> Callable[[str], list[Item]]:
         return [kind(part.strip()) for part in text.split(",")]
 
     return comma_separated_list
+
+
+def name_patterns(text: str) -> list[str]:
+    """A comma in brackets is part of a name, as in `a[,]b`."""
+    return [part.strip() for part in re.findall(r"(?:\[[^\[\]]*\]|\[\[\]|[^,])+", text)] or [""]
 
 
 def add_jobs(parser: argparse.ArgumentParser) -> None:

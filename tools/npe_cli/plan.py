@@ -5,10 +5,17 @@ import shlex
 
 import npe
 from npe.files import to_json, write_csv
-from npe_report.sentences import counted, op_label, plan_lines, range_text, whatif_flags
+from npe_report.sentences import (
+    counted,
+    op_label,
+    plan_lines,
+    range_text,
+    selecting_words,
+    whatif_flags,
+)
 
 from . import analyze, options
-from .report import print_problems
+from .report import print_problems, print_taken
 from .terminal import Ratio, print_table, printable, progress, say
 
 EXAMPLES = """
@@ -59,12 +66,15 @@ def run(arguments: argparse.Namespace) -> int:
         ]
         write_csv(arguments.csv, flat)
     if arguments.json != "-" and (analysis.ops or not analysis.errors):
-        _print_plan(plan, arguments.top)
+        print_taken(analysis.run)
+        # These are ops of that stretch, which a what-if has to take too.
+        stretch = argparse.Namespace(**vars(arguments) | {"op": [], "id": []})
+        _print_plan(plan, arguments.top, analyze.reading_flags(stretch))
     print_problems(analysis)
     return analyze.exit_status(analysis)
 
 
-def _print_plan(plan: npe.Plan, top: int) -> None:
+def _print_plan(plan: npe.Plan, top: int, reading: list[str]) -> None:
     for line in plan_lines(plan):
         say(line)
     if not plan.ops:
@@ -104,7 +114,7 @@ def _print_plan(plan: npe.Plan, top: int) -> None:
             say(f"Caution: {caution}.", indent=2)
         if op.conversion_ns:
             say(f"Its gain is after {op.conversion_ns / 1000:,.1f} us of conversions.", indent=2)
-        which = f"--op {shlex.quote(op.name)}" if op.id is None else f"--id {op.id}"
+        which = shlex.join([*reading, *selecting_words(op)])
         print(printable(f"  whatif {which} {whatif_flags(op.changes)}"))
     if any(change.memory for op in plan.ops for change in op.changes):
         say()

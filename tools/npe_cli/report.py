@@ -13,9 +13,12 @@ from npe_report.sentences import (
     op_label,
     path_sentence,
     range_text,
+    taken_lines,
+    why_unexplained,
 )
 
-from .terminal import Ratio, note, print_table, say
+from .run_table import print_run_table, print_total
+from .terminal import Ratio, note, print_table, printable, say
 
 DETAIL_ROWS = 5
 WAITS_TEXT = {
@@ -26,27 +29,34 @@ WAITS_TEXT = {
 }
 
 
-def print_analysis(analysis: npe.Analysis, top: int, other_us: float = 0) -> None:
+def print_taken(run: npe.RunTotal | None) -> None:
+    for line in taken_lines(run):
+        print(printable(line))  # On one line, which is the first.
+
+
+def print_analysis(
+    analysis: npe.Analysis, top: int, other_us: float = 0, by: str | None = None
+) -> None:
     """`other_us` is the time of the run's ops that a what-if did not select."""
     ops = analysis.ops
-    if not ops:
-        _print_unmodelled(analysis)
-        return
-    devices = ", ".join(dict.fromkeys(op.device for op in ops))
-    waits = Counter(op.waits if op.l1_bytes is None else "modelled" for op in ops)
-    treatment = "; ".join(
-        WAITS_TEXT[kind] + (f" in {count}" if len(waits) > 1 else "")
-        for kind, count in waits.items()
-    )
-    say(f"{counted(len(ops), 'op')} on {devices}; {ops[0].model} model; {treatment}")
-    say()
-    unmodelled_us = sum(op.total_us for op in analysis.unmodelled or [])
-    if ops[0].baseline_cycles is not None:
+    print_taken(analysis.run)
+    if ops:
+        _print_treatment(ops)
+    is_changed = bool(ops) and ops[0].baseline_cycles is not None
+    if is_changed and not by:
         _print_gains(analysis, top, other_us)
-    elif ops[0].report_rows:
-        _print_reported_ops(analysis.longest(), top, unmodelled_us)
-    else:
-        _print_ops(analysis.longest(), top)
+    elif by or analysis.unmodelled is not None:
+        print_run_table(analysis, by or "time", top)
+    elif ops:
+        _print_ops([op for op in analysis.longest() if op.calls], top)
+    if not is_changed and (analysis.unmodelled is not None or len(ops) > 1):
+        print_total(analysis)
+    for finding in analysis.run.findings if analysis.run else []:
+        say(f"Note: {finding}.")
+    if by in ("order", "kind"):
+        return
+    if not is_changed:
+        _print_slow_ops(analysis)
     _print_unmodelled(analysis)
     for op in analysis.longest(top):
         if op.findings or len(ops) == 1:
@@ -59,6 +69,19 @@ def print_analysis(analysis: npe.Analysis, top: int, other_us: float = 0) -> Non
         say("Gains are as a run without the profiler would see them.")
     if len(ops) == 1:
         _print_details(ops[0])
+
+
+def _print_treatment(ops: list[npe.OpResult]) -> None:
+    devices = ", ".join(dict.fromkeys(op.device for op in ops))
+    waits = Counter(op.waits if op.l1_bytes is None else "modelled" for op in ops)
+    treatment = "; ".join(
+        WAITS_TEXT[kind] + (f" in {count}" if len(waits) > 1 else "")
+        for kind, count in waits.items()
+    )
+    say(f"{counted(len(ops), 'op')} on {devices}; {ops[0].model} model; {treatment}")
+    if outside := sum(not op.calls for op in ops):
+        say(f"The table and the total leave out {counted(outside, 'op')} of the rest of the run.")
+    say()
 
 
 def _print_gains(analysis: npe.Analysis, top: int, other_us: float) -> None:
@@ -104,6 +127,8 @@ def _print_gains(analysis: npe.Analysis, top: int, other_us: float) -> None:
         which = "These ops" if other_us else "All ops"
         which = f"Without the {counted(failed, 'op')} that failed" if failed else which
         say(f"{which}: {from_to(before_us, after_us)}")
+    if len(ops) > 1 and any(map(why_unexplained, ops)):
+        say("Time that an op's model does not explain stays as it was measured.")
     if other_us:
         say(f"The whole run: {from_to(before_us + other_us, after_us + other_us)}")
     if other := next((op for op in ops if op.baseline_clock_ghz != op.clock_ghz), None):
@@ -130,7 +155,7 @@ def _print_rest(times: list[float], total: float) -> None:
 
 
 def _print_ops(ops: list[npe.OpResult], top: int) -> None:
-    total = sum(op.cycles for op in ops) or 1
+    total = sum(op.total_us for op in ops) or 1
     print_table(
         [
             *("\nOp", "Share\n%", "Measured\ncycles", "Predicted\ncycles"),
@@ -139,7 +164,7 @@ def _print_ops(ops: list[npe.OpResult], top: int) -> None:
         [
             (
                 op_label(op),
-                100 * op.cycles / total,
+                100 * op.total_us / total,
                 op.measured_cycles,
                 op.predicted_cycles,
                 op.congestion_impact_pct,
@@ -150,35 +175,14 @@ def _print_ops(ops: list[npe.OpResult], top: int) -> None:
             for op in ops[:top]
         ],
     )
-    _print_rest([op.cycles for op in ops[top:]], total)
+    _print_rest([op.total_us for op in ops[top:]], total)
     say(
         "Cong.: time lost to other processors' traffic. DRAM: of peak. Link: the busiest one's use."
     )
 
 
-def _print_reported_ops(ops: list[npe.OpResult], top: int, unmodelled_us: float) -> None:
-    total_us = unmodelled_us + sum(op.total_us for op in ops) or 1
-    print_table(
-        ["\nOp", "\nCalls", "Share\n%", "Measured\nus", "Predicted\nus", "DRAM\n%", "\nBound by"],
-        [
-            (
-                *(op_label(op), op.calls, 100 * op.total_us / total_us),
-                *(
-                    op.measured_cycles and op.time_us,
-                    op.predicted_us,
-                    op.dram_util_pct,
-                    bound_by(op),
-                ),
-            )
-            for op in ops[:top]
-        ],
-    )
-    _print_rest([op.total_us for op in ops[top:]], total_us)
-    say(
-        f"All rows: {total_us:,.1f} us, of which {100 * unmodelled_us / total_us:.1f}% has no model"
-    )
-    if any(bound_by(op).endswith("?") for op in ops[:top]):
-        say("? The model is too far from the measured time for a verdict.")
+def _print_slow_ops(analysis: npe.Analysis) -> None:
+    ops = [op for op in analysis.longest() if op.report_rows]
     slow = [op for op in ops if any(warning.code == "slower-than-model" for warning in op.warnings)]
     _section(
         ["Far slower than its model", "Measured us", "Predicted us"],
@@ -189,13 +193,14 @@ def _print_reported_ops(ops: list[npe.OpResult], top: int, unmodelled_us: float)
 def _print_unmodelled(analysis: npe.Analysis) -> None:
     groups: dict[tuple[str, str], list[npe.UnmodelledOp]] = {}
     for op in analysis.unmodelled or []:
-        groups.setdefault((op.name, op.reason), []).append(op)
+        if op.calls:
+            groups.setdefault((op.name, op.reason), []).append(op)
     rows = [
-        (name, sum(len(op.report_rows) for op in ops), sum(op.total_us for op in ops), reason)
+        (name, sum(op.calls for op in ops), sum(op.total_us for op in ops), reason)
         for (name, reason), ops in groups.items()
     ]
     rows.sort(key=lambda row: -row[2])
-    _section(["Not modelled", "Rows", "Total us", "Why"], rows[:DETAIL_ROWS])
+    _section(["Not modelled", "Calls", "Total us", "Why"], rows[:DETAIL_ROWS])
     if len(rows) > DETAIL_ROWS:
         say(f"and {len(rows) - DETAIL_ROWS} more (see --json)")
 
@@ -286,5 +291,7 @@ def print_problems(analysis: npe.Analysis, prefix: str = "") -> None:
     for code, [(op, message), *others] in by_code.items():
         more = f" and {counted(len(others), 'more op')}" if others else ""
         note(f"{prefix}warning [{code}] in {op_label(op)}{more}: {message}")
+    for problem in analysis.run.problems if analysis.run else []:
+        note(f"{prefix}warning [run-incomplete]: {problem}")
     for error in analysis.errors:
         note(f"{prefix}error: {error.message}")

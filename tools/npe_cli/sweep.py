@@ -7,10 +7,11 @@ from typing import Any
 
 import npe
 from npe.files import to_json, write_csv
+from npe_report.sentences import is_part
 
 from . import analyze, changes, options
 from .bench import PATTERNS, print_open_loop, print_warnings, say_fixed
-from .terminal import Ratio, note, plain, print_table, progress
+from .terminal import Ratio, note, plain, print_table, progress, say
 
 EXAMPLES = """
   npe sweep run --op Matmul --scale-bytes 0.5,1,2 --noc 0,1 --csv grid.csv
@@ -87,6 +88,12 @@ def run(arguments: argparse.Namespace) -> int:
         from npe_report.plots import save_figure, sweep_figure
 
         save_figure(sweep_figure(rows, list(axes), arguments.path), arguments.plot)
+    if (
+        arguments.json != "-"
+        and not is_pattern
+        and (is_part(rows[0]["taken"]) or rows[0]["ops"] > 1)
+    ):
+        say(f"Took {rows[0]['taken']}.")
     if arguments.json != "-" and "saturated" in rows[0]:
         print_open_loop(rows, say_fixed(arguments.path, rows, axes))
     elif arguments.json != "-":

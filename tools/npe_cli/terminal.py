@@ -61,8 +61,13 @@ def plain(setting: object) -> str:
     return f"{setting:g}" if isinstance(setting, float) else str(setting)
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], indent: int = 0) -> None:
-    """Columns of text shrink, the widest first, until the table fits."""
+def print_table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    indent: int = 0,
+    below: Sequence[str] = (),
+) -> None:
+    """Columns of text shrink, the widest first, until it fits. `below` has a text for each row."""
     values = list(rows)
     cells = [[cell(value) for value in row] for row in values]
     columns = range(len(headers))
@@ -75,7 +80,11 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], indent
             break
         widths[max(shrinkable, key=widths.__getitem__)] -= 1
     body = [[clipped(row[i], widths[i]) for i in columns] for row in cells]
-    print(textwrap.indent(table_text(headers, body, is_text), " " * indent))
+    lines = textwrap.indent(table_text(headers, body, is_text), " " * indent).split("\n")
+    for number, line in enumerate(lines, len(body) - len(lines)):
+        print(line)
+        if below and number >= 0 and below[number]:
+            say(below[number], indent + 4)
 
 
 def table_text(

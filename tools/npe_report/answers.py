@@ -1,6 +1,5 @@
 """The data that the page draws, the same whether it is mailed or served."""
 
-import glob
 import json
 import os
 import shlex
@@ -28,12 +27,13 @@ class Commands:
         return shlex.join(["npe", command, *before, os.fspath(self.path), *self.reading])
 
     def of_op(self, op: npe.OpResult, changes: Sequence[npe.Change]) -> str:
-        flag, value = ("--op", glob.escape(op.name)) if op.id is None else ("--id", str(op.id))
+        words = sentences.selecting_words(op)
         # A second such flag would add to the selection, not narrow it.
-        reading = list(self.reading)
+        flag = words[0].partition("=")[0]
+        reading = [word for word in self.reading if not word.startswith(f"{flag}=")]
         while flag in reading:
             del reading[reading.index(flag) : reading.index(flag) + 2]
-        command = replace(self, reading=[*reading, flag, value])
+        command = replace(self, reading=[*reading, *words])
         flags = sentences.whatif_flags(changes)
         return f"{command.of_run('whatif')} {flags}" if flags else command.of_run("analyze")
 
@@ -73,10 +73,13 @@ def run_data(
         "flags": sentences.whatif_flags(changes),
         "ops": [_op_row(op) for op in analysis.ops],
         "unmodelled": [
-            {"name": op.name, "calls": len(op.report_rows), "time_us": op.total_us}
+            {"name": op.name, "calls": op.calls, "time_us": op.total_us}
             for op in analysis.unmodelled or []
             if op.total_us
         ],
+        "run": analysis.run and replace(analysis.run, calls=[]),
+        "untraced_ns": analysis.run.untraced_ns if analysis.run else 0,
+        "taken": sentences.taken_lines(analysis.run),
         "errors": analysis.errors,
         "zone_sources": zone_sources(commands.path),
     }

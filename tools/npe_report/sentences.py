@@ -1,5 +1,6 @@
 """Findings in plain words, the same in the terminal, the summary and the page."""
 
+import re
 from collections.abc import Sequence
 
 import npe
@@ -21,6 +22,10 @@ UNEXPLAINED = {
     "prediction-far-off": "the simulation is far from the measured time",
     "slower-than-model": "it ran far slower than its model",
 }
+HOST_BOUND = (
+    "So the device mostly waits for the host. If this run compiled its kernels, "
+    "profile a later one; otherwise a Metal trace closes the gaps."
+)
 NO_ADVICE = UNEXPLAINED | {"simulator-timestamps": "a simulator's trace hides its barriers"}
 
 
@@ -70,6 +75,19 @@ def whatif_flags(changes: Sequence[npe.Change]) -> str:
     return " --then ".join(change.flags for change in changes if change.flags)
 
 
+def flag_words(flag: str, value: str | None) -> list[str]:
+    if value is None:
+        return [flag]
+    return [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+
+
+def selecting_words(op: "npe.OpResult | npe.PlannedOp") -> list[str]:
+    """The flag that selects this op and no other."""
+    if op.id is not None:
+        return flag_words("--id", str(op.id))
+    return flag_words("--op", re.sub(r"[*?\[,]|^\s|\s$", r"[\g<0>]", op.name))
+
+
 def gain(advice: npe.Advice) -> str:
     return f"{'about ' * advice.is_lower_bound}{advice.speedup:.2f}x"
 
@@ -108,6 +126,39 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def is_part(taken: str) -> bool:
+    return taken != "the whole run"
+
+
+def taken_line(run: npe.RunTotal) -> str:
+    chips = f" on {run.chips} chips, side by side" * (run.chips > 1)
+    target = f"; {run.target}" if run.target else ""
+    return f"Took {run.taken}: {counted(len(run.calls), 'call')}{chips}{target}."
+
+
+def taken_lines(run: npe.RunTotal | None) -> list[str]:
+    """None where there was nothing to choose from."""
+    has_choice = run and (run.target or len(run.calls) > 1 or is_part(run.taken))
+    return [taken_line(run)] if run and has_choice else []
+
+
+def gap_lines(run: npe.RunTotal) -> list[str]:
+    if run.gaps_are_modelled or not run.gaps_ns or not run.measured_ns:
+        return []
+    share_pct = 100 * run.gaps_ns / (run.gaps_ns + run.measured_ns)
+    text = f"Gaps between ops add {run.gaps_ns / 1000:,.1f} us, {share_pct:.1f}% of the wait."
+    return [text, HOST_BOUND] if share_pct > 50 and not run.is_replay else [text]
+
+
+def _compared_stretches(comparison: "npe.Comparison") -> list[str]:
+    a, b = comparison.a.run, comparison.b.run
+    if not a or not b or not (a.target or b.target or is_part(a.taken) or is_part(b.taken)):
+        return []
+    if a.taken == b.taken:
+        return [f"Took of both {a.taken}."]
+    return [f"Took of A {a.taken}, and of B {b.taken}."]
+
+
 def comparison_lines(comparison: "npe.Comparison") -> list[str]:
     total = comparison.total
     text = f"All ops take {total['a_us']:,.1f} us in A and {total['b_us']:,.1f} us in B"
@@ -117,7 +168,13 @@ def comparison_lines(comparison: "npe.Comparison") -> list[str]:
     counts = [
         f"{total[one]:,} {one}" for one in ("paired", "added", "removed", "damaged") if total[one]
     ]
-    lines = [f"{text}.", f"Ops: {', '.join(counts) or 'none'}."]
+    lines = [*_compared_stretches(comparison), f"{text}.", f"Ops: {', '.join(counts) or 'none'}."]
+    runs = [run for run in (comparison.a.run, comparison.b.run) if run and run.target]
+    if len(runs) == 2 and not any(run.gaps_are_modelled for run in runs):
+        a_us, b_us = (run.gaps_ns / 1000 for run in runs)
+        lines += [f"Gaps between ops add {a_us:,.1f} us in A and {b_us:,.1f} us in B."] * bool(
+            a_us or b_us
+        )
     if total["damaged"]:
         lines.append("A damaged op has no time, so these totals do not compare.")
     if total["damaged"] and total["speedup"]:
@@ -148,21 +205,15 @@ def plan_lines(plan: "npe.Plan") -> list[str]:
         else f"No change is sure to gain on the {total_us:,.1f} us of {whole}."
     ]
     if gaps_us:
-        lines.append(f"Gaps between ops are {100 * gaps_us / total_us:.1f}% of that.")
+        modelled = ", modelled as under a Metal trace," * plan.gaps_are_modelled
+        lines.append(f"Gaps between ops{modelled} are {100 * gaps_us / total_us:.1f}% of that.")
     if gaps_us and plan.ops:
         alone = f"The ops alone go from {from_to(total_us - gaps_us, planned_us - gaps_us)}."
         lines.insert(0 if 2 * gaps_us > total_us else 2, alone)
-    if 2 * gaps_us > total_us:
-        lines.append(
-            "So the device mostly waits for the host. If this run compiled its kernels, "
-            "profile a later one; otherwise a Metal trace closes the gaps."
-        )
-    if plan.gaps_ns is None:
-        lines.append("The gaps between ops are left out, as no report gives them.")
+    if 2 * gaps_us > total_us and not plan.gaps_are_modelled:
+        lines.append(HOST_BOUND)
     if plan.unmodelled_ns:
         lines.append(f"Ops with no model or trace keep their {plan.unmodelled_ns / 1000:,.1f} us.")
-    if plan.chips > 1:
-        lines.append(f"Times are summed over {plan.chips} chips.")
     lines.append(
         "Times are predicted for a run without the profiler; a what-if starts with its cost."
         if plan.is_traced

@@ -14,6 +14,7 @@ from .sentences import (
     path_sentence,
     plan_lines,
     range_text,
+    taken_lines,
     why_unexplained,
 )
 
@@ -50,7 +51,7 @@ def _overview(
         )
         verdict = device_verdict
     else:
-        # The host's time is the whole report's, so the device's must be too.
+        # The host's time is that of all ops, so the device's must be too.
         device_us = reported_ns / 1000 if reported_ns else device_us
         host_pct = round(100 * host_us / (host_us + device_us or 1), 1)
         text = (
@@ -60,8 +61,12 @@ def _overview(
         verdict = (
             f"The {'host' if host_pct > 50 else 'device'} takes most of the time. {device_verdict}"
         )
+    run = analysis.run
     return {
-        "text": text,
+        "text": " ".join([*taken_lines(run), text]),
+        "taken": run and run.taken,
+        "gaps_us": run and round(run.gaps_ns / 1000, 3),
+        "findings": [*run.findings, *run.problems] if run else [],
         "verdict": verdict,
         "host_us": host_us,
         "device_us": round(device_us, 3),
@@ -100,6 +105,7 @@ def _look_next(op: npe.OpResult) -> str:
 def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
     time_us = op.time_us
     share_pct = 100 * op.total_us / (device_us or 1)
+    each = f" in each of {op.calls:,} calls" * (op.calls > 1)
     dram_gb_per_s = sum(chip.dram_bytes for chip in op.chips) / (time_us or 1) / 1000
     analysis = [bottleneck_sentence(op), *([path_sentence(op.findings)] if op.findings else [])]
     if op.congestion_impact_pct is not None:
@@ -109,8 +115,8 @@ def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:
     return {
         "name": op.name,
         "id": op.id,
-        "text": f"{op_label(op)} takes {time_us:,.1f} us, {share_pct:.0f}% of the device time, "
-        f"and moves {dram_gb_per_s:,.1f} GB/s of DRAM data.",
+        "text": f"{op_label(op)} takes {time_us:,.1f} us{each}, "
+        f"{share_pct:.0f}% of the device time, and moves {dram_gb_per_s:,.1f} GB/s of DRAM data.",
         "time_us": round(time_us, 3),
         "share_pct": round(share_pct, 1),
         "dram_gb_per_s": round(dram_gb_per_s, 1),
@@ -147,6 +153,7 @@ def summary_text(ops: npe.OpSet, analysis: npe.Analysis, plan: npe.Plan | None) 
     host_ns = ops.host_times_ns()
     device_us = sum(op.total_us for op in analysis.ops)
     device_us += sum(op.total_us for op in analysis.unmodelled or [])
+    device_us += analysis.run.untraced_ns / 1000 if analysis.run else 0
     longest = [_device_op(op, device_us) for op in analysis.longest(LISTED)]
     document = {
         "schema_version": 1,

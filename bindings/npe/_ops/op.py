@@ -38,7 +38,9 @@ _core.register_dataclass(Estimate)
 def _target_of(device: Any, kernel_costs: PathLike | None) -> Target:
     """A file is read again for each op, since it may have changed."""
     if isinstance(device, Target):
-        return device if kernel_costs is None else Target(device.device, kernel_costs)
+        if kernel_costs is None:
+            return device
+        return Target(device.device, kernel_costs, device.ttnn_release)
     is_builtin = isinstance(device, str) and device.casefold() in _BUILTIN_NAMES
     return (
         _builtin_target(device) if is_builtin and not kernel_costs else Target(device, kernel_costs)

@@ -45,6 +45,8 @@ def _config_code(op: Document) -> str:
     if kind in ("2d", "1d"):
         direction = "transpose_mcast" if kind == "2d" else "mcast_in0"
         fields |= {direction: config[direction], "fuse_batch": config["fuse_batch"]}
+    if config.get("workers_per_bank"):
+        fields["num_workers_per_dram_bank"] = config["workers_per_bank"]
     if kind != "reuse":
         fused = op.get("activations", [])[:1]
         fields["fused_activation"] = next(
@@ -71,6 +73,7 @@ def ttnn_code(op: Document) -> str:
                 "math_approx_mode": op.get("approximate", False),
                 "fp32_dest_acc_en": op["fp32_dest_acc"],
                 "packer_l1_acc": op["packer_l1_acc"],
+                **({"dst_full_sync_en": True} if op.get("dst_full_sync") else {}),
             },
         )
     return "".join(f"{name} = {value}\n" for name, value in values.items())

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._results.result_parts import OpError, OpWarning
+from .._results.run_total import WHOLE_RUN
 from .._support.html import html_records
 from .._values.change import Change
 
@@ -44,8 +45,8 @@ class Plan:
     total_ns: float
     ops: list[PlannedOp]
     unmodelled_ns: float  # Within the total: a report's rows that have no model or no trace.
-    gaps_ns: float | None  # Within the total: between ops. Only a report tells.
-    chips: int = 1  # Those whose rows of a report are added up.
+    gaps_ns: float | None  # Within the total: between ops.
+    chips: int = 1  # They run side by side.
     searched: int = 0  # Groups of equal ops, the longest first.
     groups: int = 0
     not_understood: int = 0  # Groups whose time the simulation does not explain.
@@ -53,6 +54,8 @@ class Plan:
     is_traced: bool = False  # Then every op runs without the profiler's cost.
     warnings: list[OpWarning] = field(default_factory=list)
     errors: list[OpError] = field(default_factory=list)
+    taken: str = WHOLE_RUN  # Which part of the run.
+    gaps_are_modelled: bool = False
 
     @property
     def planned_ns(self) -> float:

@@ -1,6 +1,7 @@
 """Makes a plan: groups equal ops, searches the longest groups, and adds up what they gain."""
 
 import functools
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -83,10 +84,12 @@ class Planner:
     lower_precision: bool
 
     def plan(self, analysis: Analysis, most_ops: int | None, on_progress: Progress | None) -> Plan:
-        """Of the analysis alone; the gaps and the untraced rows are for the caller to add."""
+        if (run := analysis.run) is None:
+            raise InputError("that analysis was saved by an earlier release; analyse the run again")
         groups = _equal_ops(analysis)
         least_us = LEAST_SEARCHED_SHARE * sum(op.total_us for op in analysis.ops)
-        searched = [g for g in groups if sum(op.total_us for op in g.ops) >= least_us][:most_ops]
+        waited = [group for group in groups if any(op._weight for op in group.ops)]
+        searched = [g for g in waited if sum(op.total_us for op in g.ops) >= least_us][:most_ops]
         understood = [group for group in searched if group.is_understood]
         before_ns = self._times_ns([(op, []) for op in analysis.ops], part_of(on_progress, 0, 0.1))
         feeds = self._feeds(understood)
@@ -97,12 +100,22 @@ class Planner:
         work = [(op, group.chosen.changes) for group in changed for op in group.ops]
         after_ns = self._times_ns(work, part_of(on_progress, 0.9, 0.1))
         entries = [_entry(group, before_ns, after_ns) for group in changed]
-        unmodelled_ns = 1000 * sum(op.total_us for op in analysis.unmodelled or [])
+        entries.sort(key=lambda entry: -entry.gain_ns)
+        kept_ns = run.untraced_ns + 1000 * sum(op.total_us for op in analysis.unmodelled or [])
+        total_ns = kept_ns + sum(before_ns.values()) + run.gaps_ns
+        gains_ns = itertools.accumulate(entry.gain_ns for entry in entries)
         return Plan(
-            unmodelled_ns + sum(before_ns.values()),
-            sorted(entries, key=lambda entry: -entry.gain_ns),
-            unmodelled_ns,
-            None,
+            total_ns,
+            [
+                replace(entry, running_total_ns=total_ns - gain_ns)
+                for entry, gain_ns in zip(entries, gains_ns, strict=True)
+            ],
+            kept_ns,
+            run.gaps_ns,
+            run.chips,
+            taken=run.taken,
+            gaps_are_modelled=run.gaps_are_modelled,
+            is_selection=run.is_selection,
             searched=len(searched),
             groups=len(groups),
             not_understood=len(searched) - len(understood),
@@ -134,7 +147,12 @@ class Planner:
         rows: dict[int | None, int] = {
             row: i for i, group in enumerate(groups) for row in group.ops[0].report_rows or []
         }
-        return find_feeds(self.calls, self.tensors, rows)
+        feeds = find_feeds(self.calls, self.tensors, rows)
+        # They were counted on every chip, and the chips run side by side.
+        for feed, count in feeds.items():
+            ends = [groups[index].ops[0] for index in (feed.producer, feed.consumer)]
+            feeds[feed] = min(count * op.calls // len(op.report_rows or [0]) for op in ends)
+        return +feeds
 
     def _search(
         self, groups: list[_Group], feeds: Counter[Feed], on_progress: Progress | None
@@ -205,21 +223,4 @@ def _entry(group: _Group, before_ns: dict[str, float], after_ns: dict[str, float
         [NO_PROFILER] * _is_traced(first) + option.changes,
         1000 * sum(op.total_us for op in group.ops) if first.measured_cycles else None,
         [one.message for one in option.warnings if one.code in CAUTIONS],
-    )
-
-
-def in_whole_run(plan: Plan, untraced_ns: float, gaps_ns: float | None) -> Plan:
-    """Adds what only a report knows, and the running total."""
-    total_ns = running_ns = plan.total_ns + untraced_ns + (gaps_ns or 0)
-    entries = []
-    for entry in plan.ops:
-        running_ns -= entry.gain_ns
-        entries.append(replace(entry, running_total_ns=running_ns))
-    unmodelled_ns = plan.unmodelled_ns + untraced_ns
-    return replace(
-        plan,
-        total_ns=total_ns,
-        ops=entries,
-        unmodelled_ns=unmodelled_ns,
-        gaps_ns=gaps_ns,
     )

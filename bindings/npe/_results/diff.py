@@ -9,6 +9,7 @@ from .._core import release_memory
 from .._support.errors import InputError
 from .._support.html import html_records
 from .alignment import Marks, align
+from .gate import Verdict, judge
 from .result_parts import OpError, UnmodelledOp
 from .results import Analysis, OpResult
 
@@ -37,6 +38,8 @@ class OpDiff:
                 problems.append(f"in {side}, {entry.message}")
             elif isinstance(entry, UnmodelledOp) and not entry.kernel_ns and self._time_us(other):
                 problems.append(f"in {side}, its rows have no duration")
+            elif entry and entry.share and entry.share.unmeasured_calls:
+                problems.append(f"in {side}, some of its rows have no duration")
         return problems
 
     @property
@@ -58,14 +61,13 @@ class OpDiff:
 
     def _time_us(self, entry: Entry | None) -> float | None:
         if isinstance(entry, OpResult) and self.basis == "predicted":
-            return entry.calls * entry.predicted_us
+            return entry._weight * entry.predicted_us
         return entry.total_us if isinstance(entry, OpResult | UnmodelledOp) else None
 
     def row(self) -> dict[str, Any]:
         """Its times in us are of all the equal rows of a report, and its cycles of one."""
         row: dict[str, Any] = {"name": self.name, "execution": self.execution, "basis": self.basis}
         for side, op, entry in zip("ab", (self.a, self.b), self._sides, strict=True):
-            rows = getattr(entry, "report_rows", None)
             row |= {
                 f"{side}_cycles": getattr(op, f"{self.basis}_cycles", None),
                 f"{side}_us": self._time_us(entry),
@@ -74,7 +76,7 @@ class OpDiff:
                 f"{side}_dram_util_pct": op and op.dram_util_pct,
                 f"{side}_id": op and op.id,
                 f"{side}_file": _file_of(entry),
-                f"{side}_calls": len(rows or [0]) if entry else 0,
+                f"{side}_calls": getattr(entry, "calls", 1) if entry else 0,
             }
         a_us, b_us = row["a_us"], row["b_us"]
         problems = self._problems()
@@ -89,6 +91,14 @@ class OpDiff:
 
 class Comparison(list[OpDiff]):
     """A list of every op of two runs, in their order."""
+
+    def __init__(self, a: Analysis, b: Analysis) -> None:
+        self.a, self.b = a, b
+
+    def gate(self, fail_above_pct: float) -> Verdict:
+        """Whether B is at most so much slower for its user than A."""
+        total = self.total
+        return judge(self.a, self.b, total["slowdown_pct"], total["damaged"], fail_above_pct)
 
     def rows(self) -> list[dict[str, Any]]:
         return [pair.row() for pair in self]
@@ -140,15 +150,20 @@ def _place_of(entry: Entry) -> tuple[int, int, str]:
 def _in_order(analysis: Analysis) -> list[Entry]:
     if analysis.unmodelled is not None:
         rows: list[OpResult | UnmodelledOp] = [*analysis.ops, *analysis.unmodelled]
+        rows = [op for op in rows if op.calls]  # Others ran on the host.
         return [*sorted(rows, key=lambda op: op.report_rows or []), *analysis.errors]
-    entries: list[Entry] = [*analysis.ops, *analysis.errors]
-    return sorted(entries, key=_place_of) if analysis.errors else entries
+    entries: list[Entry] = [*(op for op in analysis.ops if op.calls), *analysis.errors]
+    if analysis.errors:
+        entries.sort(key=_place_of)
+    if analysis.run and analysis.run.untraced_ns:
+        entries.append(UnmodelledOp("ops with no trace", [0], "", analysis.run.untraced_ns))
+    return entries
 
 
 def _marks_of(entry: Entry) -> Marks:
-    if isinstance(entry, UnmodelledOp):
-        recording = entry.kernel_ns and (entry.kernel_ns, len(entry.report_rows))
-        return Marks(entry.name, recording=recording, time_us=entry.total_us)
+    if isinstance(entry, UnmodelledOp) or (isinstance(entry, OpResult) and entry.facts):
+        tensors = entry.facts and tuple(map(str, [*entry.facts.inputs, *entry.facts.outputs]))
+        return Marks(entry.name, traffic=tensors, time_us=entry.total_us)
     if isinstance(entry, OpError):
         trace = TRACE_NAME.fullmatch(entry.file)
         return Marks(trace and trace[1], trace and _place_of(entry)[1])
@@ -170,12 +185,13 @@ def diff(a: Analysis, b: Analysis) -> Comparison:
         raise InputError("diff compares what npe.analyze or npe.load_results returns")
     release_memory(len(b.ops))
     left, right = _in_order(a), _in_order(b)
+    comparison = Comparison(a, b)
     if len(left) == len(right) == len(a.ops) == len(b.ops) == 1:
         name = " / ".join(dict.fromkeys([a.ops[0].name, b.ops[0].name]))
-        return Comparison([OpDiff(name, 1, a.ops[0], b.ops[0])])
+        comparison.append(OpDiff(name, 1, a.ops[0], b.ops[0]))
+        return comparison
     marks = [[_marks_of(entry) for entry in side] for side in (left, right)]
     executions: Counter[str] = Counter()
-    comparison = Comparison()
     for i, j in align(*marks):
         sides = None if i is None else left[i], None if j is None else right[j]
         names = [side[k].name for side, k in zip(marks, (i, j), strict=True) if k is not None]

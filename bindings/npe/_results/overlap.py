@@ -44,6 +44,14 @@ def warn_of_overlaps(ops: Sequence[OpResult]) -> None:
         running.append((stay, cores))
 
 
+def start_ns(op: OpResult) -> float | None:
+    """On its chip's clock, if it ran beside another op."""
+    if all(warning.code != CODE for warning in op.warnings):
+        return None
+    first_cycle = min(chip.first_timestamp or 0 for chip in op._glance("chips"))
+    return float(first_cycle / (op.baseline_clock_ghz or op.clock_ghz))
+
+
 def _warn(stay: _Stay, other: OpResult) -> None:
     if all(warning.code != CODE for warning in stay.op.warnings):
         message = (

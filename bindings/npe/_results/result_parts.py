@@ -1,9 +1,10 @@
 """What a result is made of. docs/results.md has the fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from .._values.change import Change
+from .run_total import RunShare
 
 Port = Literal["in", "out", "east", "south", "west", "north"]
 
@@ -163,6 +164,38 @@ class OpError:
 
 
 @dataclass
+class TensorFacts:
+    """A tensor of a report's row."""
+
+    shape: list[int]
+    dtype: str
+    layout: str
+    memory: str  # Such as "dram" or "l1 height".
+
+    def __str__(self) -> str:
+        shape = list(self.shape)
+        while len(shape) > 2 and shape[0] == 1:
+            del shape[0]
+        layout = " row_major" * (self.layout != "tile")
+        return f"[{'x'.join(map(str, shape))}] {self.dtype}{layout} {self.memory}"
+
+
+@dataclass
+class OpFacts:
+    """What a report's rows say of an op, whether it has a model or not."""
+
+    title: str
+    inputs: list[TensorFacts]
+    outputs: list[TensorFacts]
+    fidelity: str | None
+    cores: int | None
+    dram_pct: float | None  # Of the peak, over the measured time where there is one.
+    math_pct: float | None  # Likewise, of the peak of the cores that multiply.
+    padding_pct: float  # Of its output.
+    is_conversion: bool  # It changes only a layout, a memory or a type.
+
+
+@dataclass
 class UnmodelledOp:
     """Equal rows of an ops report, for which there is no model."""
 
@@ -170,10 +203,19 @@ class UnmodelledOp:
     report_rows: list[int]
     reason: str
     kernel_ns: float | None  # The mean of theirs.
+    facts: OpFacts | None = field(default=None, compare=False)
+    share: RunShare | None = field(default=None, compare=False)
+
+    @property
+    def calls(self) -> int:
+        return self.share.calls if self.share else len(self.report_rows)
 
     @property
     def total_us(self) -> float:
-        return len(self.report_rows) * (self.kernel_ns or 0) / 1000
+        """Its part in the run's total."""
+        if self.share:
+            return (self.share.measured_ns or 0) / 1000
+        return self.calls * (self.kernel_ns or 0) / 1000
 
 
 @dataclass

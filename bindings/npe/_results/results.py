@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
 from typing import TYPE_CHECKING, Any, get_args
 
 from .. import _core
@@ -12,7 +12,7 @@ from .._support.errors import InputError
 from .._support.files import write_file
 from .._support.html import html_records, html_table
 from .._support.types import PathLike
-from . import result_parts
+from . import result_parts, run_total
 from .result_parts import (
     Advice,
     Bottleneck,
@@ -24,6 +24,7 @@ from .result_parts import (
     Link,
     NocUsage,
     OpError,
+    OpFacts,
     OpWarning,
     Port,
     Processor,
@@ -32,6 +33,7 @@ from .result_parts import (
     UnmodelledOp,
     Zone,
 )
+from .run_total import SELECTED, WHOLE_RUN, RunShare, RunTotal
 from .selection import checked_filters
 
 if TYPE_CHECKING:
@@ -47,6 +49,8 @@ TRANSFER_KINDS = ("read", "write", "multicast", "send")
 
 # An op with one of these warnings took a time that its simulation does not explain.
 FAR_OFF = ("prediction-far-off", "slower-than-model", "rows-differ", "events-lost")
+
+_RUN_COLUMNS = ("taken", "chips", "measured_ns", "predicted_ns", "gaps_ns", "findings", "problems")
 
 # What a compact result keeps packed, as in writers/packed_lists.cpp.
 LISTS = {
@@ -104,6 +108,8 @@ class OpResult:
     l1_bytes: int | None = None  # Only a ttnn op's model has this.
     tflops: float | None = None
     report_rows: list[int] | None = None
+    facts: OpFacts | None = None  # Only a report's op has these.
+    share: RunShare | None = field(default=None, compare=False)
 
     def _with_packed_lists(self, packed: bytes) -> OpResult:
         self.__dict__ = {
@@ -164,15 +170,31 @@ class OpResult:
 
     @property
     def calls(self) -> int:
-        """How many equal rows of a report it stands for."""
-        return len(self.report_rows or [0])
+        """How many launches it stands for. One launch may run on several chips."""
+        return self.share.calls if self.share else len(self.report_rows or [0])
+
+    @property
+    def _weight(self) -> float:
+        return self.share.weight if self.share else self.calls
+
+    @property
+    def _measured_total_us(self) -> float | None:
+        if self.report_rows and self.share:
+            all_ns = self.share.measured_ns
+        elif self.report and self.report.all_rows_ns:
+            all_ns = self.report.all_rows_ns
+        elif self.measured_cycles is None:
+            return None
+        else:
+            clock_ghz = self.baseline_clock_ghz or self.clock_ghz
+            all_ns = self._weight * self.measured_cycles / clock_ghz
+        return None if all_ns is None else all_ns / 1000
 
     @property
     def total_us(self) -> float:
-        """`time_us` of all its calls."""
-        if self.report and self.report.all_rows_ns and self.baseline_cycles is None:
-            return self.report.all_rows_ns / 1000
-        return self.calls * self.time_us
+        """`time_us` of all its calls, as far as the run's user waits for them."""
+        measured_us = self._measured_total_us if self.baseline_cycles is None else None
+        return self._weight * self.time_us if measured_us is None else measured_us
 
     @property
     def predicted_us(self) -> float:
@@ -187,14 +209,12 @@ class OpResult:
 
     def _all_calls_us(self, one_call_us: float) -> float:
         """In a run's total. Measured time that the simulation does not explain never changes."""
-        if not self.measured_cycles or not any(one.code in FAR_OFF for one in self.warnings):
-            return self.calls * one_call_us
-        unchanged_us = self.calls * (self.baseline_us or self.predicted_us)
-        all_rows_ns = self.report and self.report.all_rows_ns
-        clock_ghz = self.baseline_clock_ghz or self.clock_ghz
-        measured_us = (all_rows_ns or self.calls * self.measured_cycles / clock_ghz) / 1000
+        measured_us = self._measured_total_us
+        if not measured_us or not any(one.code in FAR_OFF for one in self.warnings):
+            return self._weight * one_call_us
+        unchanged_us = self._weight * (self.baseline_us or self.predicted_us)
         explained_us = min(measured_us, unchanged_us)
-        return measured_us - explained_us * (1 - self.calls * one_call_us / (unchanged_us or 1))
+        return measured_us - explained_us * (1 - self._weight * one_call_us / (unchanged_us or 1))
 
     @property
     def error_pct(self) -> float | None:
@@ -292,6 +312,7 @@ class Analysis:
     ops: list[OpResult]
     errors: list[OpError]
     unmodelled: list[UnmodelledOp] | None = None  # Only for an ops report.
+    run: RunTotal | None = field(default=None, compare=False)  # Earlier releases saved none.
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat row for each op, as `pandas.DataFrame` takes them."""
@@ -306,19 +327,50 @@ class Analysis:
     ) -> Analysis:
         """With the filters of `npe.analyze`. One that holds no repeats has had its `execution`."""
         has_repeats = len({op.name for op in self.ops}) < len(self.ops)
-        filters = checked_filters(names, ids, (), execution if has_repeats else None)
-        labels = [(op.name, op.id) for op in self.ops]
-        ops = [self.ops[index] for index in _core.select(labels, filters, bool(labels))]
-        others = self.unmodelled or []
-        kept = _core.select(
-            [(op.name, None) for op in others], filters | {"execution": None}, False
+        is_one_pass = self.run and (self.unmodelled is not None or WHOLE_RUN not in self.run.taken)
+        filters = checked_filters(
+            names, ids, (), execution if has_repeats and not is_one_pass else None
         )
-        unmodelled = [others[index] for index in kept]
-        return Analysis(ops, self.errors, None if self.unmodelled is None else unmodelled)
+        if not any(filters.values()):
+            return replace(self)
+        others = self.unmodelled or []
+        first_ids = {c.unmodelled: c.id for c in reversed(self.run.calls if self.run else [])}
+        labels = [(op.name, first_ids.get(index)) for index, op in enumerate(others)]
+        kept_others = _core.select(labels, filters | {"execution": None}, False)
+        labels = [(op.name, op.id) for op in self.ops]
+        kept = _core.select(labels, filters, bool(labels) and not kept_others)
+        fewer = Analysis(
+            [self.ops[index] for index in kept],
+            self.errors,
+            None if self.unmodelled is None else [others[index] for index in kept_others],
+        )
+        fewer.run = self.run and fewer._part_of(self.run, self.run._calls_of(kept, kept_others))
+        return fewer
+
+    def _part_of(self, whole: RunTotal, calls: list[run_total.RunCall]) -> RunTotal:
+        others = self.unmodelled or []
+        modelled_ns = 1000 * sum(op._measured_total_us or 0 for op in self.ops)
+        kept_ns = 1000 * sum(op.total_us for op in others)
+        measured_ns = modelled_ns + kept_ns
+        return replace(
+            whole,
+            taken=whole.taken.removesuffix(SELECTED) + SELECTED,
+            measured_ns=measured_ns or None,
+            predicted_ns=kept_ns + 1000 * sum(op._weight * op.predicted_us for op in self.ops),
+            gaps_ns=sum(call.gap_ns or 0 for call in calls),
+            modelled_pct=100 * modelled_ns / measured_ns if measured_ns else whole.modelled_pct,
+            other_ns=whole.other_ns + (whole.measured_ns or 0) - measured_ns,
+            chip_times=[],
+            calls=calls,
+        )
 
     def totals_us(self) -> tuple[float, float]:
-        """The predicted time of all calls, before and after a what-if, with unmodelled ops."""
+        """The predicted time of all calls, before and after a what-if.
+
+        Ops with no model or no trace, and time that a model does not explain, stay as measured.
+        """
         kept_us = sum(op.total_us for op in self.unmodelled or [])
+        kept_us += self.run.untraced_ns / 1000 if self.run else 0
         return (
             kept_us + sum(op._all_calls_us(op.baseline_us or op.predicted_us) for op in self.ops),
             kept_us + sum(op._all_calls_us(op.predicted_us) for op in self.ops),
@@ -340,6 +392,8 @@ class Analysis:
         table += _advice_table(
             [(op, one) for op in self.longest() if op.findings for one in op.findings.advice]
         )
+        if self.run and len(self.run.calls) > 1:
+            table = html_records([vars(self.run)], _RUN_COLUMNS) + table
         return table + (html_table(failures, ["not analysed", "why"]) if failures else "")
 
     def to_json(self) -> str:
@@ -348,7 +402,7 @@ class Analysis:
 
     def json_parts(self) -> Iterator[str]:
         """That document op by op, so that it need not fit in memory."""
-        start, _, end = _core.empty_document(self.errors, self.unmodelled).partition("\n")
+        start, _, end = _core.empty_document(replace(self, ops=[])).partition("\n")
         yield start
         for index, op in enumerate(self.ops):
             yield (",\n" if index else "\n") + op._json_line()
@@ -370,6 +424,6 @@ def _advice_table(advice: list[tuple[OpResult, Advice]]) -> str:
 
 
 # C++ makes each of these from the struct in its headers that has the same fields.
-for _class in (*vars(result_parts).values(), OpResult, Analysis):
+for _class in (*vars(result_parts).values(), *vars(run_total).values(), OpResult, Analysis):
     if isinstance(_class, type) and is_dataclass(_class):
         _core.register_dataclass(_class)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _core
 from .._results.result_parts import OpError
 from .._results.results import Analysis, OpResult
+from .._results.run_total import RunTotal
 from .._support.errors import InputError
 from .._support.types import Model, PathLike, Progress, Replay
 from .._values.change import Change
@@ -34,6 +35,10 @@ def analyze(
     ids: Collection[int] = (),
     chips: Collection[int] = (),
     execution: int | None = None,
+    start_signpost: str | None = None,
+    end_signpost: str | None = None,
+    ignore_signposts: bool = False,
+    ttnn_release: str | None = None,
     findings: bool | int = False,
     changes: "Sequence[Change] | Plan" = (),
     scheduler: str | None = None,
@@ -55,7 +60,10 @@ def analyze(
     ops_csv: an `ops_perf_results` report to join; by default the one beside `.logs`, if any.
     filled_csv: where to write a copy of that report with its NoC columns filled.
     names, ids, chips: keep only these ops and chips. Names may hold `*` and `?`.
-    execution: keep only the n-th op of each name, counted from 1.
+    execution: keep only the n-th pass of the run, counted from 1.
+    start_signpost, end_signpost, ignore_signposts: which stretch of a report to take. By default
+        the last that a signpost opens, else the last replay of each Metal trace, else everything.
+    ttnn_release: whose kernels op models have, such as "0.65"; by default a report's own.
     findings: add the critical path and advice to every op, or to this many of the longest.
     changes: simulate the ops with these changes; see `whatif`.
     scheduler: the address of a Dask cluster whose workers see the same files.
@@ -70,6 +78,10 @@ def analyze(
         ids=ids,
         chips=chips,
         execution=execution,
+        start_signpost=start_signpost,
+        end_signpost=end_signpost,
+        ignore_signposts=ignore_signposts,
+        ttnn_release=ttnn_release,
         model=model,
         replay=replay,
         jobs=jobs,
@@ -149,6 +161,7 @@ class Optimum:
     result: OpResult
     errors: list[OpError]  # Other ops of the run that could not be read.
     ranking: "list[Tuned] | None" = None  # For a ttnn op: its best configs and layouts.
+    run: RunTotal | None = None  # Of which this is the longest op.
 
 
 def optimize(
@@ -195,7 +208,7 @@ def optimize(
         )
         winner = ranking[0]
         found = [winner.change] if winner.change.to_dict() else []
-        return Optimum([*changes, *found], tried, winner.result, first.errors, ranking)
+        return Optimum([*changes, *found], tried, winner.result, first.errors, ranking, first.run)
     search = {"seed": seed, "budget_seconds": budget_seconds, "tries": tries}
     search |= {"move": move, "change_noc": change_noc}
     control = (options.get("jobs"), on_progress)
@@ -204,4 +217,4 @@ def optimize(
     result = ops.run(longest, *best or [Change()]).statistics(most_links=most_links)
     result.report = longest.report
     result.warnings += [one for one in longest.warnings if one not in result.warnings]
-    return Optimum(best, tried, result, first.errors)
+    return Optimum(best, tried, result, first.errors, None, first.run)

@@ -13,9 +13,10 @@ from .. import _core
 from .._core import FrozenProgram, Run
 from .._ops.op import Op
 from .._results.noc_columns import TIMESTEP_CYCLES, chip_figures, report_cells
-from .._results.overlap import warn_of_overlaps
+from .._results.overlap import start_ns, warn_of_overlaps
 from .._results.result_parts import OpError
 from .._results.results import Analysis, OpResult
+from .._results.run_total import RunTotal
 from .._results.selection import checked_filters, listed
 from .._support.errors import InputError
 from .._support.longest import Longest
@@ -25,7 +26,6 @@ from .._values.flow import Call, RunTensor
 from .._values.pipeline import apply, simulate
 from .batch import map_ops
 from .filled_report import write_filled_copy
-from .run_times import RunTimes
 
 if TYPE_CHECKING:
     from .._planning.plan import Plan
@@ -70,6 +70,10 @@ class OpSet:
         ids: Collection[int] = (),
         chips: Collection[int] = (),
         execution: int | None = None,
+        start_signpost: str | None = None,
+        end_signpost: str | None = None,
+        ignore_signposts: bool = False,
+        ttnn_release: str | None = None,
         model: Model = "fast",
         replay: Replay = "closed",
         jobs: int | None = None,
@@ -79,14 +83,25 @@ class OpSet:
     ) -> None:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"expected a path, not a {type(path).__name__}")
-        self._filters = checked_filters(names, ids, chips, execution)
+        self._filters = checked_filters(names, ids, chips, execution) | {
+            "start_signpost": start_signpost,
+            "end_signpost": end_signpost,
+            "ignore_signposts": ignore_signposts,
+        }
         _core.check_options(model, replay)
         self.path, self._ops_csv, self._kernel_costs = path, ops_csv, kernel_costs
         self._model, self._replay, self._jobs = model, replay, jobs
-        run = _core.OpSet(path, device or None, saturated_bytes, kernel_costs, ops_csv)
-        self._set = self._whole = run.selected(self._filters)
+        self._set = self._whole = _core.OpSet(
+            path,
+            device or None,
+            saturated_bytes,
+            kernel_costs,
+            ops_csv,
+            ttnn_release,
+            self._filters,
+        )
         if self._filters["names"] or self._filters["ids"]:  # The run that such ops are part of.
-            self._whole = run.selected(self._filters | {"names": (), "ids": ()})
+            self._whole = self._set.selected(self._filters | {"names": (), "ids": ()})
         self._files = self._set.files()
         self._index_of_file = {op.files[0].name: index for index, op in enumerate(self._files)}
         self._kept = Longest[FrozenProgram](MOST_KEPT_TRANSFERS) if keep else None
@@ -109,26 +124,46 @@ class OpSet:
         """Those that can be simulated."""
         return [replace(one, op=one.op and Op._of(one.op)) for one in self._set.ops()]
 
-    @functools.cached_property
-    def _times(self) -> RunTimes:
-        return RunTimes(self.calls, self._set.is_report)
+    def measured(self) -> Analysis | None:
+        """An ops report's own times, with every op in `unmodelled`. It simulates nothing.
+
+        None for other input, and for a report that measured nothing.
+        """
+        if not self._set.is_report:
+            return None
+        rows = self._set.as_measured()
+        run, _ = rows.total([])
+        return Analysis([], [], rows.unmodelled(), run) if run.measured_ns else None
 
     def host_times_ns(self) -> Counter[str]:
-        """By op name, from the whole ops report. Empty without one."""
-        return self._times.host_times_ns()
+        """By op name, from the ops report. Empty without one."""
+        taken = set(self._set.taken())
+        others = [i for i, call in enumerate(self.calls) if call.id is not None and i not in taken]
+        first = max((i for i in others if i < min(taken, default=0)), default=-1)
+        end = min((i for i in others if i > max(taken, default=0)), default=len(self.calls))
+        # An op on several chips has a row for each, with the same host time.
+        launches = {
+            (call.name, call.host_start or -i): call
+            for i, call in enumerate(self.calls)
+            if i in taken or (call.id is None and first < i < end)
+        }
+        times: Counter[str] = Counter()
+        for call in launches.values():
+            if call.host_ns is not None:
+                times[call.name] += round(call.host_ns)
+        return times
 
     def device_time_ns(self) -> float | None:
-        """The busiest chip's, from the whole ops report. None without one."""
-        return max(self._times.by_chip_ns("kernel_ns"), default=0) or None
+        """From the ops report, whichever ops `names` or `ids` select. None without a report."""
+        return self._whole.total([])[0].measured_ns
 
     def other_time_ns(self, on_progress: Progress | None = None) -> float:
-        """The device time of the run's ops that `names` or `ids` leave out, or that have no trace.
+        """The device time of the run's ops that `names` or `ids` leave out.
 
         It is the report's, where there is one. Otherwise those ops are analysed now.
         """
-        is_part = self._filters["execution"] or self._filters["chips"]
-        rows = self._times.rows_of(self._whole) - self._times.rows_of(self._set)
-        rows |= set() if is_part else self._times.other_rows(self._whole)
+        if self._whole is self._set:
+            return 0
         unmeasured = [
             index
             for index, (op, files) in enumerate(
@@ -140,7 +175,7 @@ class OpSet:
         wanted = self._wanted(most_links=0)
         done, _ = _analyse(self._whole.part(unmeasured, False), wanted, self._jobs, on_progress)
         analysis = Analysis([op for op, _ in done.values()], [])
-        return (self._times.time_ns("kernel_ns", rows) or 0) + 1000 * analysis.totals_us()[0]
+        return self._set.total([])[0].other_ns + 1000 * analysis.totals_us()[0]
 
     def program(self, op: OpResult | int = 0, on_progress: Progress | None = None) -> FrozenProgram:
         """One op, by its position or by its result."""
@@ -184,7 +219,7 @@ class OpSet:
         on_progress: Progress | None = None,
     ) -> "Plan":
         """As `npe.plan`. `analysis` is that of these ops without changes, if it is at hand."""
-        from .._planning.planner import Planner, in_whole_run
+        from .._planning.planner import Planner
 
         if most_ops is not None and most_ops < 1:
             raise InputError(f"most_ops is at least 1, not {most_ops}")
@@ -197,13 +232,7 @@ class OpSet:
         planner = Planner(
             self._each_program, self._model, self._kernel_costs, *flow, lower_precision
         )
-        plan = planner.plan(analysis, most_ops, part_of(on_progress, 0.1, 0.9))
-        is_selection, times = any(self._filters.values()), self._times
-        rows = times.rows_of(self._set)
-        untraced = set() if is_selection else times.other_rows(self._set)
-        plan = replace(plan, chips=times.chips_summed(rows), is_selection=is_selection)
-        untraced_ns = times.time_ns("kernel_ns", untraced) or 0
-        return in_whole_run(plan, untraced_ns, times.time_ns("gap_ns", rows | untraced))
+        return planner.plan(analysis, most_ops, part_of(on_progress, 0.1, 0.9))
 
     def analyze(
         self,
@@ -255,6 +284,7 @@ class OpSet:
         unmodelled = self._set.unmodelled() if self._set.is_report else None
         analysis = Analysis([done[index][0] for index in sorted(done)], errors, unmodelled)
         warn_of_overlaps(analysis.ops)
+        analysis.run = self._total({index: op for index, (op, _) in done.items()})
 
         for turn, op in enumerate(analysis.longest(count) if longest else []):
             own = wanted["changes_by_file"].get(op.files[0], wanted["changes"])
@@ -264,6 +294,13 @@ class OpSet:
         if report and filled_csv is not None:
             write_filled_copy(report, self._noc_cells(done), filled_csv)
         return analysis
+
+    def _total(self, ops: dict[int, OpResult]) -> RunTotal:
+        """Also gives each op its share."""
+        run, shares = self._set.total([_times_of(ops.get(index)) for index in range(len(self))])
+        for index, op in ops.items():
+            op.share = shares[index]
+        return run
 
     def _wanted(self, **given: Any) -> dict[str, Any]:
         flags = "keep_transfers compact findings with_loads compress_timelines keep"
@@ -356,6 +393,16 @@ class OpSet:
         options = {"model": self._model, "keep_details": keep_details}
         kept = self._kept and self._kept.items.get(index)
         return kept or self._set.program(index, self._replay, options, (jobs, on_progress))
+
+
+def _times_of(op: OpResult | None) -> dict[str, float | None]:
+    is_traced = op and op.measured_cycles is not None and not op.report_rows
+    clock_ghz = (op.baseline_clock_ghz or op.clock_ghz) if op else 1
+    return {
+        "predicted_ns": op.predicted_cycles / op.clock_ghz if op else None,
+        "traced_ns": (op.measured_cycles or 0) / clock_ghz if op and is_traced else None,
+        "start_ns": start_ns(op) if op else None,
+    }
 
 
 def _changes_call(wanted: dict[str, Any]) -> bool:

@@ -121,21 +121,17 @@ class _WhatifRows:
 
 def _totals(analysis: Analysis) -> Row:
     ops = analysis.ops
-    kept_us = sum(op.total_us for op in analysis.unmodelled or [])
     before_us, after_us = analysis.totals_us()
-    kept_cycles = round(1000 * kept_us * ops[0].clock_ghz) if ops else 0
+    clocks_ghz = (ops[0].baseline_clock_ghz or ops[0].clock_ghz, ops[0].clock_ghz) if ops else None
     return {
         "ops": len(ops),
-        "baseline_cycles": kept_cycles + sum(op.calls * (op.baseline_cycles or 0) for op in ops)
-        if ops
-        else None,
-        "predicted_cycles": kept_cycles + sum(op.calls * op.predicted_cycles for op in ops)
-        if ops
-        else None,
+        "baseline_cycles": clocks_ghz and round(1000 * before_us * clocks_ghz[0]),
+        "predicted_cycles": clocks_ghz and round(1000 * after_us * clocks_ghz[1]),
         "speedup": before_us / after_us if ops and before_us and after_us else None,
         "bottleneck": next((op.bottleneck.kind for op in analysis.longest(1)), None),
         "error": "; ".join(error.message for error in analysis.errors) or None,
         "warnings": warning_lines([one for op in ops for one in op.warnings]),
+        "taken": analysis.run and analysis.run.taken,
     }
 
 

@@ -2,11 +2,13 @@
 
 import contextlib
 import csv
+import gzip
 import io
 import json
 import os
 import re
 import sys
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -14,26 +16,33 @@ from typing import Any, BinaryIO, TextIO
 from .errors import InputError, OutputError
 from .types import PathLike
 
+MOST_TEXT_BYTES = 64 << 20
 MOST_TABLE_BYTES = 256 << 20
 MOST_CELL_CHARACTERS = 1 << 20
+NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 STREAM_NUMBERS = {"/dev/stdout": "1", "/dev/stderr": "2"}
 
 
 @contextlib.contextmanager
 def open_text(path: PathLike) -> Iterator[TextIO]:
-    """UTF-8, with or without a byte-order mark."""
+    """UTF-8, with or without a byte-order mark. A name that ends in .gz is unpacked."""
+    opener: Any = gzip.open if os.fspath(path).lower().endswith(".gz") else open
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
             yield file
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
     except UnicodeError as error:
         raise InputError(f"{path}: not UTF-8 ({error}); save it as UTF-8") from None
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, most_bytes: int = MOST_TEXT_BYTES) -> str:
     with open_text(path) as file:
-        return file.read()
+        # A pipe and a packed file show their size only as they are read.
+        text = "" if (size := os.stat(path).st_size) > most_bytes else file.read(most_bytes + 1)
+    if max(size, len(text)) > most_bytes:
+        raise InputError(f"{path}: such a file has at most {most_bytes >> 20} MiB")
+    return text
 
 
 def _open_stream(path: PathLike) -> BinaryIO | None:
@@ -85,10 +94,8 @@ def read_table(path: PathLike, key_column: str) -> tuple[list[str], list[tuple[i
 
     Lines above the header and empty rows are skipped. The header shows the delimiter.
     """
-    if os.path.isfile(path) and os.path.getsize(path) > MOST_TABLE_BYTES:
-        raise InputError(f"{path}: a table has at most {MOST_TABLE_BYTES >> 20} MiB")
     csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_CHARACTERS))
-    text = read_text(path)
+    text = read_text(path, MOST_TABLE_BYTES)
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter)
         try:
@@ -106,7 +113,7 @@ def read_table(path: PathLike, key_column: str) -> tuple[list[str], list[tuple[i
 def as_cell(value: object) -> object:
     """Keeps text from being run as a formula when a spreadsheet opens it."""
     risky = isinstance(value, str) and len(value) > 1 and value[0] in "=+-@\t\r"
-    return f"'{value}" if risky else value
+    return f"'{value}" if risky and not NUMBER.fullmatch(str(value)) else value
 
 
 def write_rows(path: PathLike, rows: Iterable[Iterable[object]]) -> None:

@@ -21,6 +21,7 @@ class Call:
     chip: int
     id: int | None  # The profiler's. A call on the host has none.
     report_row: int | None
+    metal_trace_id: int | None  # Of a replay: its trace times 2^32, plus its session.
     inputs: list[Edge]
     outputs: list[int]
     kernel_ns: float | None

@@ -95,6 +95,7 @@ def config_document(config: Any) -> Document:
         }
     names = "in0_block_w per_core_M per_core_N mcast_in0 transpose_mcast fuse_batch"
     found |= {name.lower(): field(name) for name in names.split()}
+    found["workers_per_bank"] = field("num_workers_per_dram_bank")
     for name in ("out_block", "out_subblock"):
         if field(f"{name}_h"):
             found[name] = [field(f"{name}_h"), field(f"{name}_w")]

@@ -38,6 +38,7 @@ struct AnalyzeOptions {
   /// For the ops whose first file has one of these names, they take the place of `changes`.
   // NOLINTNEXTLINE(readability-redundant-member-init)
   std::map<std::string, std::vector<Change>> changes_by_file = {};
+  Selection selection = {};           // NOLINT(readability-redundant-member-init)
   std::size_t most_links = SIZE_MAX;  ///< Each op lists only so many of its busiest links and NIUs.
 };
 
@@ -45,7 +46,8 @@ struct AnalyzeOptions {
 /// An op that fails is listed in Analysis::errors; an Error is thrown only when the path or the
 /// options rule out every op.
 Analysis analyze(const std::filesystem::path& path, const AnalyzeOptions& options = {});
-/// The set was read with its own device and `saturated_bytes`, so those of `options` are not used.
+/// The set was read with its own device, selection and `saturated_bytes`, so those of `options` are
+/// not used.
 Analysis analyze(const OpSet& ops, const AnalyzeOptions& options = {});
 
 }  // namespace npe

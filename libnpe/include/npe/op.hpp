@@ -20,16 +20,19 @@ namespace detail::ops {
 struct DeviceOp;
 }
 
-/// What ops run on: a device, and what ttnn's kernels cost there. Its copies share one memory of
-/// the estimates that were made for it.
+/// What ops run on: a device, a release of ttnn, and what its kernels cost there. Its copies share
+/// one memory of the estimates that were made for it.
 class Target {
  public:
   explicit Target(std::shared_ptr<const detail::kernels::Target> data) : data_(std::move(data)) {}
   /// `kernel_costs` is a file that `npe calibrate` wrote; by default the built-in costs are used.
+  /// `ttnn_release` is such as "0.65"; by default the newest.
   explicit Target(const Device& device,
-                  const std::optional<std::filesystem::path>& kernel_costs = std::nullopt);
+                  const std::optional<std::filesystem::path>& kernel_costs = std::nullopt,
+                  const std::optional<std::string>& ttnn_release = std::nullopt);
 
   const Device& device() const;
+  std::string ttnn_release() const;
   bool operator==(const Target& other) const;
   const detail::kernels::Target& data() const { return *data_; }
 

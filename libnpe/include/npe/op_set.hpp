@@ -33,7 +33,10 @@ struct Call {
   std::optional<double> gap_ns;  ///< Since the call before it on its chip.
   std::optional<double> host_ns;
   std::optional<double> host_start;  ///< The calls of one launch on several chips share it.
-  NPE_FIELDS(name, chip, id, report_row, inputs, outputs, kernel_ns, gap_ns, host_ns, host_start)
+  std::optional<std::uint64_t>
+      metal_trace_id;  ///< Of a replay: its trace times 2^32, plus its session.
+  NPE_FIELDS(name, chip, id, report_row, metal_trace_id, inputs, outputs, kernel_ns, gap_ns,
+             host_ns, host_start)
 };
 
 /// A tensor of a run. It lives from its producer to its last user, which index OpSet::calls().
@@ -54,14 +57,18 @@ struct DistinctOp {
   NPE_FIELDS(name, id, calls, op)
 };
 
-/// Which ops to keep. An empty list lets all through.
+/// Which part of a run to take, and which of its ops. An empty list lets all through. docs/runs.md
+/// gives the part that is taken by default.
 // NOLINTBEGIN(readability-redundant-member-init): callers may then omit any field.
 struct Selection {
   std::vector<std::string> names = {};  ///< In any letter case, and with `*` and `?`.
   std::vector<std::int64_t> ids = {};
   std::vector<int> chips = {};
-  std::optional<std::int64_t> execution = {};  ///< Only the n-th op of each name, counted from 1.
-  NPE_FIELDS(names, ids, chips, execution)
+  std::optional<std::int64_t> execution = {};  ///< Only the n-th pass, counted from 1.
+  std::optional<std::string> start_signpost = {};
+  std::optional<std::string> end_signpost = {};
+  bool ignore_signposts = false;
+  NPE_FIELDS(names, ids, chips, execution, start_signpost, end_signpost, ignore_signposts)
 };
 // NOLINTEND(readability-redundant-member-init)
 
@@ -73,7 +80,8 @@ class OpSet {
       : data_(std::move(data)) {}
   /// From an ops report, a profiler's output folder, or trace, op, workload and program files.
   /// Those files are read when their ops are needed.
-  explicit OpSet(const std::filesystem::path& path, const ReadOptions& options = {});
+  explicit OpSet(const std::filesystem::path& path, const ReadOptions& options = {},
+                 const Selection& selection = {});
 
   const std::vector<Call>& calls() const;
   const std::vector<RunTensor>& tensors() const;
@@ -83,7 +91,7 @@ class OpSet {
   /// A report's rows that have no model.
   std::vector<UnmodelledOp> unmodelled() const;
 
-  /// The same calls and tensors, with fewer ops. Throws InputError if none is left.
+  /// The same run, with another selection in place of its own. Throws InputError if none is left.
   OpSet selected(const Selection& selection) const;
   /// The program of one of ops().
   Program program(std::size_t index, Replay replay = Replay::closed, const RunOptions& options = {},

@@ -100,6 +100,9 @@ struct ReadOptions {
   std::optional<std::filesystem::path> kernel_costs = std::nullopt;
   /// The ops report of a traced run. By default the one that lies beside its traces, if any.
   std::optional<std::filesystem::path> ops_csv = std::nullopt;
+  /// Whose kernels op models have, such as "0.65". By default the one that a report shows, else the
+  /// newest.
+  std::optional<std::string> ttnn_release = std::nullopt;
 };
 
 struct RunOptions {

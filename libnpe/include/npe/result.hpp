@@ -206,6 +206,39 @@ struct ReportTimes {
   NPE_FIELDS(kernel_ns, host_ns, all_rows_ns)
 };
 
+struct TensorFacts {
+  std::vector<std::int64_t> shape;
+  std::string dtype;
+  std::string layout;
+  std::string memory;  ///< Such as "dram" or "l1 height".
+  NPE_FIELDS(shape, dtype, layout, memory)
+};
+
+/// What a report's rows say of an op, whether it has a model or not.
+struct OpFacts {
+  std::string title;  ///< Such as "Matmul 12 x [32x64] x [64x32]".
+  std::vector<TensorFacts> inputs;
+  std::vector<TensorFacts> outputs;
+  std::optional<std::string> fidelity;
+  std::optional<std::int64_t> cores;
+  std::optional<double> dram_pct;  ///< Of the peak, over the measured time where there is one.
+  std::optional<double> math_pct;  ///< Likewise, of the peak of the cores that multiply.
+  double padding_pct = 0;          ///< Of its output.
+  bool is_conversion = false;      ///< It changes only a layout, a memory or a type.
+  NPE_FIELDS(title, inputs, outputs, fidelity, cores, dram_pct, math_pct, padding_pct,
+             is_conversion)
+};
+
+/// An op's part in its run's total, in which chips and overlapping ops run side by side.
+struct RunShare {
+  std::int64_t calls = 0;  ///< One launch on several chips is one call.
+  double weight = 0;       ///< The calls, less the parts of them that nobody waits for.
+  std::optional<double> measured_ns;
+  std::optional<double> gaps_ns;  ///< Before its calls.
+  std::int64_t unmeasured_calls = 0;
+  NPE_FIELDS(calls, weight, measured_ns, gaps_ns, unmeasured_calls)
+};
+
 struct OpResult {
   std::string name;
   std::optional<std::int64_t> id;
@@ -252,13 +285,15 @@ struct OpResult {
   std::optional<std::int64_t> l1_bytes;  ///< Of a ttnn op: its buffers and tensors, on one core.
   std::optional<double> tflops;          ///< Of a matmul.
   std::optional<std::vector<std::int64_t>> report_rows;
+  std::optional<OpFacts> facts;
+  std::optional<RunShare> share;
   NPE_FIELDS(name, id, metal_trace_id, device, clock_ghz, grid_width, grid_height, model, waits,
              measured_cycles, predicted_cycles, congestion_free_cycles, congestion_impact_pct,
              simulated_cycles, kept_cycles, dram_util_pct, bottleneck, transfer_count,
              transfer_bytes, transfer_sizes, transfer_delay, files, timeline_file, warnings, nocs,
              baseline_cycles, gain_is_lower_bound, findings, chips, lists_all_links, links, nius,
              dram_channels, ethernet_links, zones, processors, report, baseline_clock_ghz, speedup,
-             unexplained_pct, speedup_range, l1_bytes, tflops, report_rows)
+             unexplained_pct, speedup_range, l1_bytes, tflops, report_rows, facts, share)
 };
 
 /// An op that could not be analysed.
@@ -274,14 +309,57 @@ struct UnmodelledOp {
   std::vector<std::int64_t> report_rows;
   std::string reason;
   std::optional<double> kernel_ns;  ///< The mean of theirs.
-  NPE_FIELDS(name, report_rows, reason, kernel_ns)
+  std::optional<OpFacts> facts = std::nullopt;
+  std::optional<RunShare> share = std::nullopt;
+  NPE_FIELDS(name, report_rows, reason, kernel_ns, facts, share)
+};
+
+/// One launch of a device op, on all its chips.
+struct RunCall {
+  std::string name;
+  std::optional<std::int64_t> op;          ///< An index into Analysis::ops.
+  std::optional<std::int64_t> unmodelled;  ///< Or into Analysis::unmodelled.
+  std::optional<std::int64_t> id;
+  std::optional<double> measured_ns;
+  std::optional<double> predicted_ns;
+  std::optional<double> gap_ns;
+  NPE_FIELDS(name, op, unmodelled, id, measured_ns, predicted_ns, gap_ns)
+};
+
+struct ChipTime {
+  int chip = 0;
+  std::int64_t calls = 0;
+  double time_ns = 0;
+  double gaps_ns = 0;  ///< The measured ones.
+  NPE_FIELDS(chip, calls, time_ns, gaps_ns)
+};
+
+/// The time that a run's user waits. docs/runs.md defines it.
+struct RunTotal {
+  std::string taken;                  ///< Which part of the run, in words.
+  std::optional<std::string> target;  ///< A report's chip and release of ttnn.
+  std::optional<double> measured_ns;
+  double predicted_ns = 0;
+  double gaps_ns = 0;
+  bool gaps_are_modelled = false;
+  bool is_replay = false;  ///< All its calls are of Metal traces.
+  double modelled_pct = 0;
+  double other_ns = 0;  ///< Of the calls that belong to no listed op.
+  int chips = 0;
+  std::vector<ChipTime> chip_times;
+  std::vector<std::string> findings;
+  std::vector<std::string> problems;  ///< Why the total may be too short.
+  std::vector<RunCall> calls;
+  NPE_FIELDS(taken, target, measured_ns, predicted_ns, gaps_ns, gaps_are_modelled, is_replay,
+             modelled_pct, other_ns, chips, chip_times, findings, problems, calls)
 };
 
 struct Analysis {
   std::vector<OpResult> ops;
   std::vector<OpError> errors;
   std::optional<std::vector<UnmodelledOp>> unmodelled = std::nullopt;  ///< Only for a report.
-  NPE_FIELDS(ops, errors, unmodelled)
+  std::optional<RunTotal> run = std::nullopt;  ///< Results that earlier releases saved have none.
+  NPE_FIELDS(ops, errors, unmodelled, run)
 };
 
 /// The document that `npe analyze --json` prints. It lists each op's `most_links` busiest links and

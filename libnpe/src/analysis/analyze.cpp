@@ -3,6 +3,7 @@
 #include "analysis/answers.hpp"
 #include "analysis/batch.hpp"
 #include "analysis/op_set.hpp"
+#include "graph/total.hpp"
 #include "ops/op.hpp"
 #include "whatif/change.hpp"
 
@@ -131,17 +132,29 @@ Analysis analyze(const OpSet& ops, const AnalyzeOptions& options) {
       ops, options, {}, [&](std::size_t index, OpResult result, const auto&...) {
         results[index] = std::move(result);
       });
-  for (std::optional<OpResult>& result : results) {
-    if (result) analysis.ops.push_back(std::move(*result));
+  std::vector<detail::graph::OpTimes> times(ops.size());
+  for (std::size_t i = 0; i < ops.size(); ++i) {
+    const std::optional<OpResult>& result = results[i];
+    if (!result) continue;
+    times[i].predicted_ns = static_cast<double>(result->predicted_cycles) / result->clock_ghz;
+    if (result->measured_cycles && !result->report_rows)
+      times[i].traced_ns = static_cast<double>(*result->measured_cycles) /
+                           result->baseline_clock_ghz.value_or(result->clock_ghz);
+  }
+  detail::graph::Total total = total_of(ops.data().set, times);
+  for (std::size_t i = 0; i < ops.size(); ++i) {
+    if (std::optional<OpResult>& result = results[i])
+      analysis.ops.emplace_back(std::move(*result)).share = total.ops[i];
   }
   if (ops.data().set.is_report) analysis.unmodelled = ops.unmodelled();
+  analysis.run = std::move(total.run);
   return analysis;
 }
 
 Analysis analyze(const std::filesystem::path& path, const AnalyzeOptions& options) {
   ReadOptions reading{.saturated_bytes = options.saturated_bytes};
   if (!options.device.empty()) reading.device.emplace(options.device);
-  return analyze(OpSet(path, reading), options);
+  return analyze(OpSet(path, reading, options.selection), options);
 }
 
 }  // namespace npe

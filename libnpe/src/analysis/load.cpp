@@ -86,7 +86,7 @@ npe::Program Loader::load_op(const JsonNode& root, const trace::OpFiles& files) 
   std::unique_lock held(mutex_);
   if (!targets_.contains(name))
     targets_.try_emplace(name, options_.device ? *options_.device : npe::Device(name),
-                         options_.kernel_costs);
+                         options_.kernel_costs, options_.ttnn_release);
   const npe::Target target = targets_.at(name);
   held.unlock();
   const npe::Op op(

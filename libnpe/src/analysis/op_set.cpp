@@ -1,5 +1,6 @@
 #include "analysis/op_set.hpp"
 
+#include "graph/total.hpp"
 #include "importers/report_ops.hpp"
 #include "ops/change.hpp"
 
@@ -66,6 +67,7 @@ LoadedOps LoadedOps::part(const std::vector<std::size_t>& indices, bool with_mod
       std::tie(node.op, node.reason) = std::tie(row->op, row->reason);
     for (std::int64_t& call : node.calls) {
       Call& own = flow->calls.emplace_back(set.flow->calls[call]);
+      flow->origins.push_back(set.flow->origins[call]);
       own.inputs.clear();
       own.outputs.clear();
       call = std::ssize(flow->calls) - 1;
@@ -78,9 +80,13 @@ LoadedOps LoadedOps::part(const std::vector<std::size_t>& indices, bool with_mod
 
 namespace npe {
 
-OpSet::OpSet(const std::filesystem::path& path, const ReadOptions& options)
-    : OpSet(std::make_shared<const detail::analysis::LoadedOps>(
-          detail::analysis::read_run(path, options))) {}
+OpSet::OpSet(const std::filesystem::path& path, const ReadOptions& options,
+             const Selection& selection) {
+  detail::analysis::LoadedOps run = detail::analysis::read_run(path, options);
+  run.whole = std::make_shared<const detail::graph::OpSet>(std::move(run.set));
+  run.set = detail::graph::selected(*run.whole, selection);
+  data_ = std::make_shared<const detail::analysis::LoadedOps>(std::move(run));
+}
 
 const std::vector<Call>& OpSet::calls() const { return data_->set.flow->calls; }
 const std::vector<RunTensor>& OpSet::tensors() const { return data_->set.flow->tensors; }
@@ -95,14 +101,17 @@ std::vector<DistinctOp> OpSet::ops() const {
 
 std::vector<UnmodelledOp> OpSet::unmodelled() const {
   std::vector<UnmodelledOp> all;
-  for (const detail::graph::Node& node : data_->set.unmodelled)
-    all.push_back(unmodelled_op(data_->set, node));
+  const detail::graph::OpSet& set = data_->set;
+  const std::vector<RunShare> shares =
+      set.unmodelled.empty() ? std::vector<RunShare>() : total_of(set, {}).unmodelled;
+  for (std::size_t i = 0; i < shares.size(); ++i)
+    all.emplace_back(unmodelled_op(set, set.unmodelled[i])).share = shares[i];
   return all;
 }
 
 OpSet OpSet::selected(const Selection& selection) const {
-  return OpSet(std::make_shared<const detail::analysis::LoadedOps>(
-      detail::analysis::LoadedOps{detail::graph::selected(data_->set, selection), data_->sources}));
+  return OpSet(std::make_shared<const detail::analysis::LoadedOps>(detail::analysis::LoadedOps{
+      detail::graph::selected(*data_->whole, selection), data_->sources, data_->whole}));
 }
 
 Program OpSet::program(std::size_t index, Replay replay, const RunOptions& options,

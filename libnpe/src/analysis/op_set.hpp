@@ -27,6 +27,7 @@ struct Sources {
 struct LoadedOps {
   graph::OpSet set;
   std::shared_ptr<const Sources> sources;
+  std::shared_ptr<const graph::OpSet> whole = nullptr;  ///< Before any selection.
 
   /// A trace shows no tensors, so changing them takes the model of the op's row in the report.
   /// Returns none if these changes do without, and throws InputError if the row has no model.

@@ -1,6 +1,7 @@
 // Making a Target and an Op, and an op's program.
 
 #include <nlohmann/json.hpp>
+#include <regex>
 
 #include "ops/op_file.hpp"
 #include "run/loaded_op.hpp"
@@ -13,6 +14,14 @@ const std::string& op_origin() {
   return kOrigin;
 }
 
+int release_named(const std::string& name) {
+  static const std::regex kRelease(R"(v?0\.(\d\d)(\.\d{1,3}[\w.+-]{0,40})?)");
+  std::smatch found;
+  if (std::regex_match(name, found, kRelease)) return std::stoi(found[1]);
+  throw InputError(
+      fmt::format("ttnn_release: '{:.40}' is no release of ttnn, such as 0.65 or 0.81.1", name));
+}
+
 Op op_from_text(const std::string& json, std::optional<Target> target) {
   const detail::Json document = detail::parse_json(json, op_origin());
   const detail::JsonNode root(document, op_origin());
@@ -23,19 +32,24 @@ Op op_from_text(const std::string& json, std::optional<Target> target) {
 
 }  // namespace
 
-Target::Target(const Device& device, const std::optional<std::filesystem::path>& kernel_costs) {
+Target::Target(const Device& device, const std::optional<std::filesystem::path>& kernel_costs,
+               const std::optional<std::string>& ttnn_release) {
   const auto file =
       kernel_costs ? std::optional(std::filesystem::absolute(*kernel_costs)) : std::nullopt;
   data_ = std::make_shared<const detail::kernels::Target>(
-      device, detail::program::load_kernel_costs(device.arch(), kernel_costs), file);
+      device, detail::program::load_kernel_costs(device.arch(), kernel_costs), file,
+      ttnn_release ? release_named(*ttnn_release) : detail::kernels::kNewestRelease);
 }
 
 const Device& Target::device() const { return data_->device; }
 
+std::string Target::ttnn_release() const { return fmt::format("0.{}", data_->release); }
+
 bool Target::operator==(const Target& other) const {
-  return data_ == other.data_ || (device().config() == other.device().config() &&
-                                  data_->costs.cycles == other.data_->costs.cycles &&
-                                  data_->constants == other.data_->constants);
+  return data_ == other.data_ ||
+         (device().config() == other.device().config() &&
+          data_->costs.cycles == other.data_->costs.cycles &&
+          data_->release == other.data_->release && data_->constants == other.data_->constants);
 }
 
 Op::Op(const std::string& json, const std::optional<Device>& device)

@@ -33,6 +33,21 @@ std::vector<std::int64_t> rows_of(const OpSet& set, const Node& node) {
   return rows;
 }
 
+// A share above the peak only shows that the op moves less than its tensors hold.
+std::optional<OpFacts> facts_of(const Node& node, std::optional<double> time_ns,
+                                std::optional<double> dram_bytes) {
+  std::optional<OpFacts> facts = node.facts;
+  if (!facts || !time_ns || *time_ns <= 0) return facts;
+  const auto percent = [&](double least_ns) {
+    return least_ns <= *time_ns ? std::optional(std::round(1e4 * least_ns / *time_ns) / 100)
+                                : std::nullopt;
+  };
+  if (dram_bytes && node.dram_bytes_per_ns > 0)
+    facts->dram_pct = percent(*dram_bytes / node.dram_bytes_per_ns);
+  if (node.math_ns) facts->math_pct = percent(*node.math_ns);
+  return facts;
+}
+
 void compare_with_model(const std::vector<double>& times_ns, double ratio, OpResult& result) {
   const auto [shortest, longest] = std::ranges::minmax(times_ns);
   if (longest < threshold::kShortestJudgedNs) return;
@@ -70,8 +85,9 @@ std::vector<double> OpSet::measured(const Node& node, std::optional<double> Call
 }
 
 UnmodelledOp unmodelled_op(const OpSet& set, const Node& node) {
-  return {node.files.name, rows_of(set, node), node.reason,
-          mean_of(set.measured(node, &Call::kernel_ns))};
+  const std::optional<double> kernel_ns = mean_of(set.measured(node, &Call::kernel_ns));
+  return {node.files.name, rows_of(set, node), node.reason, kernel_ns,
+          facts_of(node, kernel_ns, node.dram_bytes)};
 }
 
 std::optional<double> trusted_ns(const OpSet& set, const Node& node) {
@@ -96,8 +112,15 @@ void add_measurements(const OpSet& set, const Node& node, OpResult& result) {
     return;
   }
   const std::optional<double> kernel_ns = trusted_ns(set, node);
-  std::optional<double> all_rows_ns = mean_of(times);
-  if (all_rows_ns) *all_rows_ns *= as_real(std::ssize(node.calls));
+  const auto all_rows_ns =
+      times.empty() ? std::nullopt : std::optional(std::reduce(times.begin(), times.end()));
+  const double model_ns = as_real(result.predicted_cycles) / result.clock_ghz;
+  const auto dram_bytes =
+      result.chips.empty() ? node.dram_bytes : as_real(result.chips[0].dram_bytes);
+  // The facts are those of the rows, so a changed op has no share of the peaks among them.
+  result.facts = result.baseline_cycles == std::nullopt
+                     ? facts_of(node, kernel_ns.value_or(model_ns), dram_bytes)
+                     : node.facts;
   result.report_rows = rows_of(set, node);
   result.report = {kernel_ns, middle_of(host_times), all_rows_ns};
   if (!kernel_ns || *kernel_ns == 0) return;

@@ -10,11 +10,34 @@
 
 namespace npe::detail::graph {
 
+constexpr std::string_view kRecoveredTime =
+    "a stale start stamp made the duration far too long, so the time from the first to the last "
+    "start was taken off it";
+
+/// Where a call comes from.
+struct Origin {
+  std::size_t line = 0;      ///< Of a report.
+  std::size_t likeness = 0;  ///< Equal for the calls that one line of a script makes in each pass.
+  std::int64_t previous = -1;  ///< The call before it on its chip, since which its gap is counted.
+  bool is_on_device = true;
+  std::string_view damage =
+      {};  // NOLINT(readability-redundant-member-init): what is wrong with its time.
+};
+
+struct Signpost {
+  std::string name;
+  std::int64_t report_row = 0;
+};
+
 /// A run's calls in order, and the tensors between them.
 struct Flow {
   std::vector<Call> calls;
+  std::vector<Origin> origins;
   std::vector<RunTensor> tensors;
-  std::vector<std::string> places;  ///< Of each call of a report, as "file:line".
+  std::vector<Signpost> signposts;
+  std::string file_name;  ///< Of its report.
+
+  bool is_on_device(std::size_t call) const { return origins[call].is_on_device; }
 };
 
 // NOLINTBEGIN(readability-redundant-member-init): callers may then omit any field.
@@ -28,6 +51,11 @@ struct Node {
   std::optional<npe::Op> op = {};
   std::string reason = {};
   std::vector<Warning> warnings = {};  ///< About its measurements.
+  // Of a report's op, for its shares of the peaks.
+  std::optional<OpFacts> facts = {};
+  std::optional<double> dram_bytes = {};
+  double dram_bytes_per_ns = 0;
+  std::optional<double> math_ns = {};
 };
 
 /// What an npe::OpSet says of its run.
@@ -36,6 +64,14 @@ struct OpSet {
   bool is_report = false;  ///< Its ops are rows, and have no files of their own.
   std::vector<Node> ops = {};
   std::vector<Node> unmodelled = {};
+  std::optional<std::string> target = {};
+
+  // The part of the run that a selection has taken.
+  std::vector<std::int64_t> taken = {};  ///< Its calls on devices.
+  std::string taken_text = {};
+  std::vector<std::string> notes = {};
+  std::vector<std::string> problems = {};
+  bool is_selection = false;  ///< Of only some of that part's ops.
 
   /// Gives a report's op the id and the place of its first call.
   void label(Node& node) const;

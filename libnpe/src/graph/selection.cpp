@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 
-#include "graph/op_set.hpp"
+#include "graph/stretch.hpp"
 
 namespace npe::detail::graph {
 namespace {
@@ -14,6 +14,13 @@ bool lets_through(const List& filter, const Item& item) {
   return filter.empty() || std::ranges::find(filter, item) != filter.end();
 }
 
+bool has_name(const Selection& selection, const std::string& name) {
+  return selection.names.empty() ||
+         std::ranges::any_of(selection.names, [&](const std::string& pattern) {
+           return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD | FNM_NOESCAPE) == 0;
+         });
+}
+
 std::vector<Label> labels_of(const std::vector<Node>& nodes) {
   std::vector<Label> labels;
   labels.reserve(nodes.size());
@@ -21,38 +28,68 @@ std::vector<Label> labels_of(const std::vector<Node>& nodes) {
   return labels;
 }
 
-// Each row of a report is an execution, and each chip counts its own.
-std::vector<bool> kept_calls(const OpSet& set, const Selection& selection) {
+// Each chip counts its own calls of each name.
+void keep_nth_calls(const Flow& flow, std::int64_t execution, std::vector<bool>& has) {
   std::map<std::pair<std::string_view, int>, std::int64_t> executions;
-  std::vector<bool> kept;
-  for (const Call& call : set.flow->calls) {
-    const std::int64_t execution = ++executions[{call.name, call.chip}];
-    kept.push_back(lets_through(selection.chips, call.chip) &&
-                   (!set.is_report || selection.execution.value_or(execution) == execution));
+  for (std::size_t i = 0; i < has.size(); ++i)
+    has[i] = has[i] && ++executions[{flow.calls[i].name, flow.calls[i].chip}] == execution;
+}
+
+std::vector<Node> within(const OpSet& set, std::vector<Node> nodes, const std::vector<bool>& has,
+                         const Selection& selection) {
+  for (Node& node : nodes) {
+    std::erase_if(node.calls, [&](std::int64_t call) { return !has[call]; });
+    std::erase_if(node.files.files, [&](const trace::OpFile& file) {
+      return !lets_through(selection.chips, file.chip.value_or(0));
+    });
+    if (set.is_report && !node.calls.empty()) set.label(node);
   }
-  return kept;
+  std::erase_if(nodes, [](const Node& node) { return node.calls.empty(); });
+  return nodes;
+}
+
+// An id names a report's op by any of its rows.
+bool is_selected(const OpSet& set, const Node& node, std::span<const std::int64_t> calls,
+                 const Selection& selection) {
+  const auto has_id = [&](std::int64_t call) {
+    return lets_through(selection.ids, set.is_report ? set.flow->calls[call].id : node.files.id);
+  };
+  return has_name(selection, node.files.name) && std::ranges::any_of(calls, has_id);
+}
+
+bool holds_selected(const OpSet& set, const Stretch& stretch, const Selection& selection) {
+  for (const auto* nodes : {&set.ops, &set.unmodelled}) {
+    for (const Node& node : *nodes) {
+      for (const std::int64_t& call : node.calls) {
+        if (stretch.has[call] && is_selected(set, node, {&call, 1}, selection)) return true;
+      }
+    }
+  }
+  return false;
 }
 
 }  // namespace
 
 void OpSet::label(Node& node) const {
   const Call& first = flow->calls[node.calls.front()];
-  node.files = {
-      first.name, first.id, {}, {{flow->places[node.calls.front()], first.chip, first.id}}, {}};
+  const std::string place =
+      fmt::format("{}:{}", flow->file_name, flow->origins[node.calls.front()].line);
+  node.files = {first.name, first.id, {}, {{place, first.chip, first.id}}, {}};
 }
 
 std::vector<std::size_t> select(const std::vector<Label>& ops, const Selection& selection) {
-  std::map<std::string_view, std::int64_t> executions;
+  Flow flow;
+  for (const auto& [name, id] : ops) {
+    flow.calls.emplace_back().name = name;
+    flow.origins.push_back({.likeness = std::hash<std::string>()(name)});
+  }
+  Stretch stretch = find_stretch(flow, {.execution = selection.execution});
+  if (stretch.counts_each_op && selection.execution)
+    keep_nth_calls(flow, *selection.execution, stretch.has);
   std::vector<std::size_t> kept;
   for (std::size_t i = 0; i < ops.size(); ++i) {
-    const std::string& name = ops[i].first;
-    const auto matches = [&](const std::string& pattern) {
-      return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD | FNM_NOESCAPE) == 0;
-    };
-    const std::int64_t execution = ++executions[name];
-    if ((selection.names.empty() || std::ranges::any_of(selection.names, matches)) &&
-        lets_through(selection.ids, ops[i].second) &&
-        selection.execution.value_or(execution) == execution)
+    if (stretch.has[i] && has_name(selection, ops[i].first) &&
+        lets_through(selection.ids, ops[i].second))
       kept.push_back(i);
   }
   return kept;
@@ -67,30 +104,43 @@ void fail_to_select(const std::vector<Label>& ops) {
 }
 
 OpSet selected(const OpSet& set, const Selection& selection) {
-  const std::vector<bool> is_kept = kept_calls(set, selection);
-  Selection of_ops = selection;
-  if (set.is_report) of_ops.execution.reset();
-  const auto keep = [&](std::vector<Node> nodes) {
-    for (Node& node : nodes) {
-      std::erase_if(node.calls, [&](std::int64_t call) { return !is_kept[call]; });
-      std::erase_if(node.files.files, [&](const trace::OpFile& file) {
-        return !lets_through(selection.chips, file.chip.value_or(0));
-      });
-      if (set.is_report && !node.calls.empty()) set.label(node);
-    }
-    std::vector<Node> kept;
-    for (const std::size_t index : select(labels_of(nodes), of_ops)) {
-      if (!nodes[index].calls.empty()) kept.push_back(std::move(nodes[index]));
-    }
-    return kept;
+  const Flow& flow = *set.flow;
+  Stretch stretch = find_stretch(flow, selection);
+  const bool is_default =
+      !selection.start_signpost && !selection.end_signpost && !selection.execution;
+  if (is_default && !holds_selected(set, stretch, selection)) stretch = everything(flow);
+  // Every trace is analysed unless a stretch is asked for, though only the stretch is added up.
+  std::vector<bool> is_listed = (is_default && !set.is_report ? everything(flow) : stretch).has;
+  if (stretch.counts_each_op && selection.execution)
+    keep_nth_calls(flow, *selection.execution, is_listed);
+  OpSet fewer{set.flow,      set.is_report,   {}, {}, set.target, {}, stretch.text,
+              stretch.notes, stretch.problems};
+  fewer.notes.insert(fewer.notes.end(), set.notes.begin(), set.notes.end());
+  for (std::size_t i = 0; i < flow.calls.size(); ++i) {
+    is_listed[i] = is_listed[i] && lets_through(selection.chips, flow.calls[i].chip);
+    if (is_listed[i] && stretch.has[i] && flow.is_on_device(i))
+      fewer.taken.push_back(static_cast<std::int64_t>(i));
+  }
+  if (!selection.chips.empty())
+    fewer.taken_text += fmt::format(", on chip {}", fmt::join(selection.chips, ", "));
+  fewer.ops = within(set, set.ops, is_listed, selection);
+  fewer.unmodelled = within(set, set.unmodelled, is_listed, selection);
+  const std::vector<Label> labels =
+      labels_of(fewer.ops.empty() ? (set.ops.empty() ? set.unmodelled : set.ops) : fewer.ops);
+  const auto is_left_out = [&](const Node& node) {
+    return !is_selected(set, node, node.calls, selection);
   };
-  OpSet fewer{set.flow, set.is_report, keep(set.ops), keep(set.unmodelled)};
-  if (fewer.ops.empty() && fewer.unmodelled.empty())
-    fail_to_select(labels_of(set.ops.empty() ? set.unmodelled : set.ops));
-
+  fewer.is_selection = !selection.names.empty() || !selection.ids.empty();
+  std::erase_if(fewer.ops, is_left_out);
+  std::erase_if(fewer.unmodelled, is_left_out);
+  if (fewer.ops.empty() && fewer.unmodelled.empty() && !labels.empty()) {
+    if (fewer.is_selection || !selection.chips.empty() || selection.execution)
+      fail_to_select(labels);
+    throw InputError(fmt::format("{} holds no op", stretch.text));
+  }
   const auto unnamed =
       std::ranges::count_if(set.ops, [](const Node& one) { return one.files.name.empty(); });
-  if (selection.execution && unnamed > 1) {
+  if (selection.execution && unnamed > 1 && !fewer.ops.empty()) {
     fewer.ops.front().warnings.push_back(
         {"ops-unnamed",
          fmt::format("{} ops have no name, so --execution takes them for runs of one op and "

@@ -28,9 +28,11 @@ std::optional<fs::path> find_report(const fs::path& path) {
     folder = folder.parent_path();
   const fs::path root = folder.filename() == ".logs" ? folder.parent_path() : folder;
   std::vector<fs::path> reports;
-  add_files(root, "ops_perf_results", ".csv", reports);
-  add_files<fs::recursive_directory_iterator>(root / "reports", "ops_perf_results", ".csv",
-                                              reports);
+  for (const char* ending : {".csv", ".tsv", ".csv.gz", ".tsv.gz"}) {
+    add_files(root, "ops_perf_results", ending, reports);
+    add_files<fs::recursive_directory_iterator>(root / "reports", "ops_perf_results", ending,
+                                                reports);
+  }
   if (reports.empty()) {
     for (const fs::path& beside : {folder, root / ".logs"})
       add_files(beside, "cpp_device_perf_report.csv", ".csv", reports);
@@ -43,13 +45,20 @@ std::optional<fs::path> find_report(const fs::path& path) {
 
 std::optional<fs::path> report_to_model(const fs::path& path) {
   std::error_code error;
-  if (!fs::is_directory(path, error))
-    return equal_ignoring_case(path.extension().string(), ".csv") ? std::optional(path)
-                                                                  : std::nullopt;
-  std::vector<fs::path> ops;
-  add_files(path, "", ".json", ops);
-  add_files(path / ".logs", "noc_trace", ".json", ops);
-  return ops.empty() ? find_report(path) : std::nullopt;
+  if (!fs::is_directory(path, error)) {
+    const std::string name = lower_case(path.filename().string());
+    const std::string extension = fs::path(name).extension().string();
+    const bool is_table = extension == ".csv" || extension == ".tsv" || is_workbook(extension) ||
+                          (extension == ".gz" && !name.ends_with(".json.gz"));
+    return is_table ? std::optional(path) : std::nullopt;
+  }
+  std::vector<fs::path> traces;
+  for (const fs::path& folder : {path, path / ".logs"})
+    add_files(folder, "noc_trace", ".json", traces);
+  const std::optional<fs::path> report = traces.empty() ? find_report(path) : std::nullopt;
+  // The device report lists no tensors, so it only ever goes with traces.
+  return report && report->filename().string().starts_with("ops_perf_results") ? report
+                                                                               : std::nullopt;
 }
 
 }  // namespace npe::detail::importers

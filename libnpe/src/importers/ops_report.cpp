@@ -12,6 +12,7 @@
 #include "support/csv.hpp"
 #include "support/fields.hpp"
 #include "support/text.hpp"
+#include "support/thresholds.hpp"
 
 namespace npe::detail::importers {
 namespace {
@@ -20,6 +21,9 @@ constexpr std::string_view kCallCount = "GLOBAL CALL COUNT";
 constexpr std::string_view kKernelNs = "DEVICE KERNEL DURATION [ns]";
 constexpr std::string_view kHostNs = "HOST DURATION [ns]";
 constexpr std::string_view kGapNs = "OP TO OP LATENCY [ns]";
+constexpr std::string_view kNoTime = "the row has no duration";
+constexpr std::string_view kBadGap = "the gap is not a number, so it is left out";
+constexpr std::uint64_t kChipsPerId = 1024;
 constexpr double kMostCores = kWidestGrid * kWidestGrid;
 constexpr double kLongestNs = 1e18;
 constexpr double kLargestCount = 0x1p64;
@@ -51,19 +55,19 @@ class ReportReader {
   explicit ReportReader(OpsReport& report) : report_(report) {}
 
   void read_header(const std::vector<std::string>& names) {
-    static const std::regex kTensor(R"((in|out)put_(\d{1,9})_layout)");
+    static const std::regex kTensor(R"((in|out)put_(\d{1,9})_.*)");
     static const std::regex kOfCall(
-        R"(((in|out)put_\d|op code|attributes|math fidelity|core count).*)");
+        R"(((in|out)put_\d|op code|op type|attributes|math fidelity|.*core count).*)");
     std::cmatch found;
     for (std::size_t i = 0; i < names.size(); ++i) {
       const std::string name = lower_case(names[i]);
       columns_[name] = i;
+      report_.columns.insert(name);
       if (matches(name, kOfCall, found)) call_columns_.push_back(i);
       if (matches(name, kTensor, found))
         tensors_[found[1] == "in" ? 0 : 1].insert(std::stoi(found[2]));
     }
     report_.has_calls = columns_.contains("op code") && !tensors_[0].empty();
-    report_.has_program_hash = columns_.contains("program hash");
   }
 
   void read_row(std::size_t line, const std::vector<std::string>& cells) {
@@ -73,23 +77,47 @@ class ReportReader {
     // Once any row has a type, those without one are totals and notes.
     if (text("OP TYPE").empty() && has_types_) return;
     if (!text("OP TYPE").empty() && !std::exchange(has_types_, true)) forget_rows();
+    if (equal_ignoring_case(text("OP TYPE"), "signpost"))
+      return report_.signposts.push_back({std::string(text("OP CODE")), index});
     ReportRow& row = report_.rows.emplace_back();
-    row.line = line;
+    row.origin.line = line;
     row.call.report_row = index;
     row.call.name = text(text("OP CODE").empty() ? "OP NAME" : "OP CODE");
     read_ids(row);
-    read_numbers(row);
+    row.may_be_cached = !equal_ignoring_case(text("PROGRAM CACHE HIT"), "false");
     if (!text("DEVICE ARCH").empty()) report_.archs.insert(lower_case(text("DEVICE ARCH")));
 
+    // A tensor's memory begins with its chip, as in "DEV_3_DRAM_INTERLEAVED".
     std::string call;
-    for (const std::size_t column : call_columns_)
-      call.append(column < cells.size() ? cells[column] : "").push_back('\n');
+    for (const std::size_t column : call_columns_) {
+      const std::string_view cell = cell_at(column);
+      call.append(cell.starts_with("DEV_") ? cell.substr(cell.find('_', 4) + 1) : cell)
+          .push_back('\n');
+    }
     const auto [known, is_new] = cells_of_call_.try_emplace(std::move(call), report_.cells.size());
     row.cells = known->second;
     if (is_new) report_.cells.push_back(read_cells());
+    const CallCells& own = report_.cells[row.cells];
+    row.origin.is_on_device =
+        own.is_on_device && (row.call.id || has_types_ || !columns_.contains("device id"));
+    std::string likeness = own.name;
+    if (!own.outputs.empty()) append_bytes(own.outputs[0].shape, likeness);
+    row.origin.likeness = std::hash<std::string>()(likeness);
+    read_numbers(row);
+    if (row.origin.is_on_device) check_time(row);
   }
 
+  // A traced op is listed once with no time, for the recording, and again for each replay.
   void finish() {
+    std::set<std::pair<std::optional<std::int64_t>, int>> replayed;
+    for (const ReportRow& row : report_.rows) {
+      if (row.call.metal_trace_id) replayed.emplace(row.call.id, row.call.chip);
+    }
+    std::erase_if(report_.rows, [&](const ReportRow& row) {
+      return row.origin.damage == kNoTime && !row.call.metal_trace_id &&
+             replayed.contains({row.call.id, row.call.chip});
+    });
+    report_.chips = latest_ns_.size();
     if (clocks_ghz_.empty()) return;
     std::ranges::sort(clocks_ghz_);
     report_.clocked_arch =
@@ -102,11 +130,54 @@ class ReportReader {
     report_.most_cores = 1;
   }
 
+  // pandas and spreadsheets have their own ways to spell an empty cell.
+  std::string_view cell_at(std::size_t column) const {
+    constexpr auto kBlanks =
+        std::to_array<std::string_view>({"-", "nan", "none", "null", "na", "<na>", "n/a", "#n/a"});
+    const std::string_view cell =
+        column < cells_->size() ? std::string_view((*cells_)[column]) : "";
+    const auto is_it = [&](std::string_view blank) { return equal_ignoring_case(cell, blank); };
+    return cell.size() <= 4 && std::ranges::any_of(kBlanks, is_it) ? "" : cell;
+  }
+
   std::string_view text(std::string_view column) const {
     const auto found = columns_.find(lower_case(column));
-    return found != columns_.end() && found->second < cells_->size()
-               ? std::string_view((*cells_)[found->second])
-               : "";
+    return found == columns_.end() ? "" : cell_at(found->second);
+  }
+
+  // A damaged time is recovered or set aside, and never believed.
+  void check_time(ReportRow& row) {
+    std::string ignored;
+    std::optional<double>& kernel_ns = row.call.kernel_ns;
+    std::optional<double>& gap_ns = row.call.gap_ns;
+    const double spread_ns =
+        number("DEVICE KERNEL FIRST TO LAST START [ns]", kLongestNs, ignored).value_or(0);
+    const double firmware_ns =
+        number("DEVICE FW DURATION [ns]", kLongestNs, ignored).value_or(kLongestNs);
+    double& previous_ns = latest_ns_[row.call.chip];
+    std::string_view& damage = row.origin.damage;
+    const auto time_column = columns_.find(lower_case(kKernelNs));
+    if (time_column != columns_.end() && cells_->size() == time_column->second + 1 &&
+        report_.has_calls && call_columns_.back() >= cells_->size()) {
+      damage = "the row breaks off, so its duration is set aside";
+    } else if (!kernel_ns || *kernel_ns == 0) {
+      damage = text(kKernelNs).empty()
+                   ? kNoTime
+                   : "the duration is not a positive number, so it is set aside";
+    } else if (spread_ns > threshold::kStaleStartNs && 2 * spread_ns > *kernel_ns &&
+               spread_ns < *kernel_ns) {
+      damage = graph::kRecoveredTime;
+      *kernel_ns -= spread_ns;
+      if (gap_ns) *gap_ns = std::max(0.0, *gap_ns + spread_ns);
+    } else if (gap_ns.value_or(0) < -(previous_ns + threshold::kStaleStartNs) ||
+               *kernel_ns > 100 * firmware_ns + threshold::kStaleStartNs) {
+      damage = "a stale start stamp made the duration far too long, so it is set aside";
+    } else if (!gap_ns && !text(kGapNs).empty()) {
+      damage = kBadGap;
+    }
+    if (!damage.empty() && damage != graph::kRecoveredTime && damage != kBadGap)
+      kernel_ns = gap_ns = std::nullopt;
+    previous_ns = kernel_ns.value_or(0);
   }
 
   std::string problem_with(std::string_view column, std::string_view expected) const {
@@ -115,14 +186,15 @@ class ReportReader {
         report_.path.string(), line_, column, text(column), expected);
   }
 
-  // The columns that are read hold whole numbers, so a comma among their digits is no decimal one.
+  // The columns that are read hold whole numbers, so a comma before three digits is no decimal one.
   std::optional<double> number(std::string_view column, double highest,
                                std::string& problem) const {
     static const std::regex kGrouped("[1-9]\\d{0,2}((,| |\xC2\xA0|\xE2\x80\xAF)\\d{3})+");
     std::string digits = lower_case(text(column));
-    if (digits.empty() || digits == "-" || digits == "nan" || digits == "none") return std::nullopt;
+    if (digits.empty()) return std::nullopt;
     if (std::cmatch found; !plain_number(digits) && matches(digits, kGrouped, found))
       std::erase_if(digits, [](char one) { return one < '0' || one > '9'; });
+    std::ranges::replace(digits, ',', '.');
     const std::optional<double> value = plain_number(digits);
     const double lowest = column == kGapNs ? -highest : 0;  // Programs may overlap.
     if (value && *value >= lowest && *value <= highest) return value;
@@ -158,10 +230,12 @@ class ReportReader {
     const auto chip = id("DEVICE ID", kMostCores);
     if (!count || (!chip && columns_.contains("device id"))) return;  // It ran on the host.
     row.call.id = *count;
-    row.call.chip = static_cast<int>(chip.value_or(0));
+    // Since 2025 the count ends in the chip.
+    row.call.chip = static_cast<int>(chip.value_or(
+        *count >= kChipsPerId && report_.has_column("PROGRAM HASH") ? *count % kChipsPerId : 0));
     const auto trace = id("METAL TRACE ID", UINT32_MAX);
     const auto replay = id("METAL TRACE REPLAY SESSION ID", UINT32_MAX);
-    if (trace && replay) row.metal_trace_id = *trace << 32U | *replay;
+    if (trace && replay) row.call.metal_trace_id = *trace << 32U | *replay;
   }
 
   void read_numbers(ReportRow& row) {
@@ -170,19 +244,32 @@ class ReportReader {
     row.call.gap_ns = number(kGapNs, kLargestCount, row.problem);
     for (const std::string_view column : {"AVAILABLE WORKER CORE COUNT", "CORE COUNT"})
       report_.most_cores = std::max<std::int64_t>(
-          report_.most_cores, std::llround(number(column, kMostCores, row.problem).value_or(1)));
+          report_.most_cores,
+          std::llround(number(column, kMostCores, report_.cores_problem).value_or(1)));
     std::string ignored;  // An analysis does without these.
     const auto optional = [&](std::string_view column) {
       return number(column, kLargestCount, ignored).value_or(0);
     };
-    row.call.host_start = number("HOST START TS", kLargestCount, ignored);
+    // A spreadsheet rounds long numbers, such as these, to a few digits.
+    const auto is_whole = [&](std::string_view column) {
+      return text(column).find_first_of("eE") == std::string_view::npos;
+    };
+    if (is_whole("HOST START TS"))
+      row.call.host_start = number("HOST START TS", kLargestCount, ignored);
     row.compute_ns = std::max({optional("DEVICE TRISC0 KERNEL DURATION [ns]"),
                                optional("DEVICE TRISC1 KERNEL DURATION [ns]"),
                                optional("DEVICE TRISC2 KERNEL DURATION [ns]")});
     const double start = optional("DEVICE FW START CYCLE");
     const double end = optional("DEVICE FW END CYCLE");
     const double duration_ns = optional("DEVICE FW DURATION [ns]");
-    if (std::min({start, end, duration_ns}) > 0) clocks_ghz_.push_back((end - start) / duration_ns);
+    if (std::min({start, end - start, duration_ns}) > 0 && is_whole("DEVICE FW START CYCLE") &&
+        is_whole("DEVICE FW END CYCLE"))
+      clocks_ghz_.push_back((end - start) / duration_ns);
+  }
+
+  void require_column(const std::string& name) const {
+    if (!report_.has_column(name))
+      throw InputError(fmt::format("the report has no column '{}'", name));
   }
 
   // An optional input that was not given has empty cells. A side reads "padded[logical]".
@@ -195,6 +282,7 @@ class ReportReader {
       sides.push_back(text(text(column).empty() ? column + "_PAD[LOGICAL]" : column));
     }
     if (std::ranges::all_of(sides, &std::string_view::empty)) return std::nullopt;
+    for (const char* ending : {"_LAYOUT", "_DATATYPE", "_MEMORY"}) require_column(name + ending);
     TensorSpec spec;
     std::cmatch found;
     for (const std::string_view side : sides) {
@@ -220,6 +308,7 @@ class ReportReader {
 
   CallCells read_cells() const {
     CallCells call;
+    call.name = text("OP CODE");
     call.code = code_of(text("OP CODE"));
     call.attributes = text("ATTRIBUTES");
     call.fidelity = text("MATH FIDELITY");
@@ -227,20 +316,24 @@ class ReportReader {
     call.data_kernels = text("DATA MOVEMENT KERNEL SOURCE");
     if (const auto cores = number("CORE COUNT", kMostCores, call.problem); cores >= 1)
       call.cores = std::llround(cores.value_or(1));
+    if (const auto cores = number("AVAILABLE WORKER CORE COUNT", kMostCores, call.problem);
+        cores >= 1)
+      call.available_cores = std::llround(cores.value_or(1));
     call.is_on_device =
         text("OP TYPE").empty() || text("OP TYPE").find("device") != std::string_view::npos;
-    try {
-      for (const std::size_t side : {0, 1}) {
-        for (const int position : tensors_[side]) {
+    for (const std::size_t side : {0, 1}) {
+      for (const int position : tensors_[side]) {
+        try {
           if (const auto spec =
                   read_tensor(fmt::format("{}PUT_{}", side == 0 ? "IN" : "OUT", position)))
             (side == 0 ? call.inputs : call.outputs).push_back(*spec);
+        } catch (const InputError& error) {
+          if (call.problem.empty()) call.problem = error.what();
         }
       }
-      if (call.inputs.empty() || call.outputs.empty()) call.problem = "the row lists no tensors";
-    } catch (const InputError& error) {
-      call.problem = error.what();
     }
+    if (call.problem.empty() && (call.inputs.empty() || call.outputs.empty()))
+      call.problem = "the row lists no tensors";
     return call;
   }
 
@@ -250,6 +343,7 @@ class ReportReader {
   std::array<std::set<int>, 2> tensors_;  // The numbers of the inputs, and of the outputs.
   std::unordered_map<std::string, std::size_t> cells_of_call_;
   std::vector<double> clocks_ghz_;
+  std::map<int, double> latest_ns_;  // The duration of each chip's latest call.
   bool has_types_ = false;
   std::int64_t row_count_ = 0;
   std::size_t line_ = 0;
@@ -259,11 +353,38 @@ class ReportReader {
 }  // namespace
 
 OpsReport::OpsReport(std::filesystem::path file) : path(std::move(file)) {
+  const std::string extension = lower_case(path.extension().string());
+  if (is_workbook(extension))
+    throw InputError(path.string() + " is a spreadsheet's workbook; save the report as CSV");
   ReportReader reader(*this);
-  read_csv(
-      path, kCallCount, [&](std::size_t /*line*/, const auto& names) { reader.read_header(names); },
-      std::bind_front(&ReportReader::read_row, &reader));
+  const auto read_header = [&](std::size_t /*line*/, const std::vector<std::string>& names) {
+    reader.read_header(names);
+    if (has_column("Op-to-Op Gap"))
+      throw InputError(path.string() +
+                       " is the output of tt-perf-report; give the ops_perf_results report that "
+                       "it was made from");
+    if (!has_column(kCallCount))
+      throw InputError(fmt::format("{}: the report has no column '{}'", path.string(), kCallCount));
+  };
+  read_csv(path, {kCallCount, "OP CODE"}, read_header,
+           std::bind_front(&ReportReader::read_row, &reader));
   reader.finish();
+}
+
+bool OpsReport::has_column(std::string_view name) const {
+  return columns.contains(lower_case(name));
+}
+
+CallCells CallCells::with_shape(const Shape& shape) const {
+  CallCells changed = *this;
+  for (auto* tensors : {&changed.inputs, &changed.outputs}) {
+    for (TensorSpec& spec : *tensors) {
+      for (std::size_t dim = 0; dim < shape.size(); ++dim) {
+        if (spec.shape[dim] == outputs[0].shape[dim]) spec.shape[dim] = shape[dim];
+      }
+    }
+  }
+  return changed;
 }
 
 }  // namespace npe::detail::importers

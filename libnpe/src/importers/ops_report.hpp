@@ -6,31 +6,41 @@
 #include <string>
 #include <vector>
 
-#include "npe/op_set.hpp"
+#include "graph/op_set.hpp"
 
 namespace npe::detail::importers {
 
 /// The cells that say what was called, which equal rows share. Nothing measured is among them.
 struct CallCells {
+  std::string name;
   std::string code;  ///< The op's name in lower case, without the endings that releases add.
   std::string attributes;
   std::string fidelity;
   std::string compute_kernels;
   std::string data_kernels;
   std::optional<std::int64_t> cores;
+  std::optional<std::int64_t> available_cores;
   bool is_on_device = true;
   std::vector<TensorSpec> inputs;  ///< Their shards are left open.
   std::vector<TensorSpec> outputs;
   std::string problem;  ///< Why its tensors cannot be read.
+
+  /// Whether its code holds one of the words.
+  bool is(std::initializer_list<std::string_view> words) const {
+    return std::ranges::any_of(
+        words, [&](std::string_view word) { return code.find(word) != std::string::npos; });
+  }
+  /// Of an elementwise op, with that shape in place of its output's. What was broadcast stays so.
+  CallCells with_shape(const Shape& shape) const;
 };
 
 struct ReportRow {
   Call call;  ///< Without its tensors.
-  std::size_t line = 0;
+  graph::Origin origin;
   std::size_t cells = 0;  ///< An index into OpsReport::cells.
-  std::optional<std::uint64_t> metal_trace_id;
   double compute_ns = 0;  ///< Of its longest compute thread.
-  std::string problem;    ///< Why a number of it cannot be read.
+  bool may_be_cached = true;
+  std::string problem;  ///< Why a number of it cannot be read.
 };
 
 /// One of tt-metal's `ops_perf_results` reports. Their columns vary by release, so all go by name.
@@ -38,16 +48,26 @@ struct OpsReport {
   /// Throws InputError, with the line, if the table or an id in it cannot be read.
   explicit OpsReport(std::filesystem::path file);
 
+  bool has_column(std::string_view name) const;
+
   std::filesystem::path path;
-  std::vector<ReportRow> rows;  ///< Without the totals and notes that people add.
+  /// Without signposts, the recordings of Metal traces, and the totals and notes that people add.
+  std::vector<ReportRow> rows;
+  std::vector<graph::Signpost> signposts;
   std::vector<CallCells> cells;
-  bool has_calls = false;  ///< It has columns for the ops' codes and tensors.
-  bool has_program_hash = false;
+  std::set<std::string> columns;  ///< In lower case.
+  bool has_calls = false;         ///< It has columns for the ops' codes and tensors.
+  std::string cores_problem;      ///< Why a count of cores cannot be read.
+  std::size_t chips = 0;
   std::set<std::string> archs;
   std::int64_t most_cores = 1;
   /// The chip that the measured clock points to. Never for a prediction, which reads no time.
   std::optional<std::string> clocked_arch;
 };
+
+inline bool is_workbook(std::string_view extension) {
+  return extension == ".xlsx" || extension == ".xls" || extension == ".ods";
+}
 
 /// The newest report in a profiler's output folder, given that folder, its `.logs` or a trace.
 /// Without an `ops_perf_results` report, it is the device report that lies beside the traces.

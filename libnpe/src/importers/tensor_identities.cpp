@@ -28,19 +28,15 @@ constexpr std::int64_t kLongestRest = 32;
 // What the rules need to know of a kind of call.
 struct Role {
   explicit Role(const CallCells& cells) {
-    const auto is = [&](std::initializer_list<std::string_view> words) {
-      return std::ranges::any_of(
-          words, [&](std::string_view word) { return cells.code.find(word) != std::string::npos; });
-    };
-    projects = is({"matmul"});
-    normalises = is({"norm"});
-    has_weights = is({"matmul", "conv", "embedding"});
-    is_elementwise = is({"unary", "binary"});
-    is_linear = is({"binary", "transpose", "permute", "reshape", "shard", "tilize", "typecast",
-                    "move", "copy", "clone"});
+    projects = cells.is({"matmul"});
+    normalises = cells.is({"norm"});
+    has_weights = cells.is({"matmul", "conv", "embedding"});
+    is_elementwise = cells.is({"unary", "binary"});
+    is_linear = cells.is({"binary", "transpose", "permute", "reshape", "shard", "tilize",
+                          "typecast", "move", "copy", "clone"});
     // Further inputs of these are outputs that the caller had allocated.
-    if (is({"move", "copy", "allgather", "reducescatter"}) && !projects) most_inputs = 1;
-    if (is({"binary"})) most_inputs = 2;
+    if (cells.is({"move", "copy", "allgather", "reducescatter"}) && !projects) most_inputs = 1;
+    if (is_elementwise) most_inputs = cells.is({"binary"}) ? 2 : 1;
     try {
       const ops::Printed attributes = ops::Printed::parse(cells.attributes);
       sums = normalises || attributes["binary_op_type"].name() == "add";
@@ -64,21 +60,32 @@ struct Role {
   std::size_t most_inputs = SIZE_MAX;
 };
 
+struct History {
+  std::int64_t projected_from = kNoTensor;
+  std::int64_t projected_at = 0;  // In this chip's calls.
+  bool is_residual = false;
+  bool is_intermediate = false;  // One step of an elementwise formula.
+  bool is_candidate = false;
+  std::int64_t read_at = 0;
+};
+
+// The name, the attributes and the output's shape of each call so far.
+using PrintedShapes = std::set<std::tuple<std::string_view, std::string_view, Shape>>;
+
 // The tensors of one chip.
 class Linker {
  public:
-  explicit Linker(graph::Flow& flow) : flow_(flow) {}
+  Linker(graph::Flow& flow, std::vector<History>& histories, const PrintedShapes& printed)
+      : flow_(flow), printed_(printed), histories_(histories) {}
 
   void link(std::int64_t call, const CallCells& cells, const Role& role, bool is_repeat) {
     ++turn_;
-    std::vector<TensorSpec> inputs = cells.inputs;
-    std::vector<TensorSpec> outputs = cells.outputs;
+    const bool is_stale = role.is_elementwise && is_repeat && has_stale_shapes(cells);
+    const CallCells corrected =
+        is_stale ? cells.with_shape(tensor(latest_).spec.shape) : CallCells{};
+    std::vector<TensorSpec> inputs = (is_stale ? corrected : cells).inputs;
+    const std::vector<TensorSpec>& outputs = (is_stale ? corrected : cells).outputs;
     inputs.resize(std::min(inputs.size(), role.most_inputs));
-    const bool is_stale = role.is_elementwise && is_repeat && has_stale_shapes(inputs);
-    if (is_stale) {
-      outputs[0].shape = tensor(latest_).spec.shape;
-      for (TensorSpec& input : inputs) input.shape = outputs[0].shape;
-    }
 
     const bool is_projection = role.projects && inputs.size() > 1 && unread(inputs[1]) == kNoTensor;
     std::vector<std::int64_t> made_inputs;
@@ -110,14 +117,6 @@ class Linker {
   }
 
  private:
-  struct History {
-    std::int64_t projected_from = kNoTensor;
-    std::int64_t projected_at = 0;  // In this chip's calls.
-    bool is_residual = false;
-    bool is_intermediate = false;  // One step of an elementwise formula.
-    bool is_candidate = false;
-    std::int64_t read_at = 0;
-  };
   // A view has another shape, but the same bytes.
   using Likeness = std::tuple<DataType, bool, bool, Sharding, std::int64_t>;
 
@@ -131,7 +130,7 @@ class Linker {
     const std::int64_t id = std::ssize(flow_.tensors);
     flow_.tensors.push_back({spec, {}, {}, {}});
     history.is_candidate = is_candidate;
-    histories_[id] = history;
+    histories_.push_back(history);
     if (is_candidate) like(spec).push_front(id);
     if (like(spec).size() > kMostCandidates) like(spec).pop_back();
     return id;
@@ -161,10 +160,13 @@ class Linker {
   }
 
   // The profiler repeats a cached program's first shapes. The call before then shows the true ones.
-  bool has_stale_shapes(const std::vector<TensorSpec>& inputs) {
+  bool has_stale_shapes(const CallCells& cells) {
+    const std::vector<TensorSpec>& inputs = cells.inputs;
+    if (inputs[0].shape != cells.outputs[0].shape) return false;
     if (latest_ == kNoTensor || !tensor(latest_).users.empty()) return false;
     TensorSpec reshaped = inputs[0];
     reshaped.shape = tensor(latest_).spec.shape;
+    if (printed_.contains({cells.name, cells.attributes, reshaped.shape})) return false;
     const auto is_at_hand = [&](const TensorSpec& spec) {
       const std::int64_t found = unread(spec);
       return found != kNoTensor && tensor(found).spec.shape == spec.shape;
@@ -215,8 +217,9 @@ class Linker {
   }
 
   graph::Flow& flow_;
+  const PrintedShapes& printed_;
+  std::vector<History>& histories_;                          // By tensor.
   std::map<Likeness, std::deque<std::int64_t>> candidates_;  // The latest first.
-  std::map<std::int64_t, History> histories_;
   std::int64_t latest_ = kNoTensor;
   std::int64_t turn_ = 0;
 };
@@ -224,17 +227,26 @@ class Linker {
 }  // namespace
 
 graph::Flow infer_flow(const OpsReport& report) {
-  graph::Flow flow;
+  graph::Flow flow{{}, {}, {}, report.signposts, report.path.filename().string()};
+  flow.calls.reserve(report.rows.size());
+  std::map<int, std::int64_t> latest;  // Each chip's call.
   const std::vector<Role> roles(report.cells.begin(), report.cells.end());
   std::vector<bool> is_seen(roles.size());
+  std::vector<History> histories;
+  PrintedShapes printed;
   std::map<int, Linker> chips;
   for (const ReportRow& row : report.rows) {
     flow.calls.push_back(row.call);
-    flow.places.push_back(fmt::format("{}:{}", report.path.filename().string(), row.line));
+    graph::Origin& origin = flow.origins.emplace_back(row.origin);
+    if (origin.is_on_device)
+      origin.previous = std::exchange(latest.try_emplace(row.call.chip, -1).first->second,
+                                      std::ssize(flow.calls) - 1);
     const CallCells& cells = report.cells[row.cells];
     if (!cells.is_on_device || !cells.problem.empty()) continue;
-    Linker& linker = chips.try_emplace(row.call.chip, flow).first->second;
-    linker.link(std::ssize(flow.calls) - 1, cells, roles[row.cells], is_seen[row.cells]);
+    Linker& linker = chips.try_emplace(row.call.chip, flow, histories, printed).first->second;
+    linker.link(std::ssize(flow.calls) - 1, cells, roles[row.cells],
+                is_seen[row.cells] && row.may_be_cached);
+    if (!is_seen[row.cells]) printed.emplace(cells.name, cells.attributes, cells.outputs[0].shape);
     is_seen[row.cells] = true;
   }
   return flow;

@@ -23,7 +23,8 @@ class RowFinder {
   RowFinder(const OpsReport& report, const std::string& arch) : report_(report) {
     if (!arch.empty() && !report.archs.empty() && !report.archs.contains(arch)) return;
     for (const ReportRow& row : report.rows) {
-      if (row.call.id) rows_.try_emplace({row.call.id, row.call.chip, row.metal_trace_id}, &row);
+      if (row.call.id)
+        rows_.try_emplace({row.call.id, row.call.chip, row.call.metal_trace_id}, &row);
     }
   }
 
@@ -79,6 +80,8 @@ graph::OpSet join_traces(std::vector<trace::OpFiles> listing, const OpsReport* r
       node.calls.push_back(std::ssize(flow->calls));
       Call& call = flow->calls.emplace_back();
       std::tie(call.name, call.chip, call.id) = std::tie(node.files.name, chip, file.run_host_id);
+      call.metal_trace_id = node.files.metal_trace_id;
+      flow->origins.push_back({.likeness = std::hash<std::string>()(call.name)});
     }
   }
   return set;

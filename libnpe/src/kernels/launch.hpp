@@ -62,13 +62,14 @@ struct Launch {
   Fidelity fidelity = Fidelity::hifi4;
   bool fp32_dest_acc = false;
   bool packer_l1_acc = false;
+  bool dst_full_sync = false;  ///< Math and the packer take turns with all the registers.
   bool approximates = false;
   std::vector<ElementFunction> functions;  ///< Applied to each tile of the output.
   std::vector<OlderKernel> older_kernels;
 
   const Output& output() const { return outputs.front(); }
   /// How many tiles the compute kernel's registers hold at once.
-  std::int64_t register_tiles() const { return fp32_dest_acc ? 4 : 8; }
+  std::int64_t register_tiles() const { return (fp32_dest_acc ? 4 : 8) * (dst_full_sync ? 2 : 1); }
   bool uses(OlderKernel kernel) const { return std::ranges::count(older_kernels, kernel) > 0; }
   /// What its tensors take of the fullest core's L1.
   std::int64_t l1_tensor_bytes() const;

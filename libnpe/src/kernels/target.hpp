@@ -10,12 +10,18 @@
 
 namespace npe::detail::kernels {
 
+// Releases of ttnn, by the number after "0.".
+constexpr int kNewestRelease = 81;
+/// From this one on, streaming writers flush, and no longer wait for each acknowledgement.
+constexpr int kFlushingRelease = 66;
+
 // NOLINTBEGIN(readability-redundant-member-init): callers may then omit any field.
 /// What an npe::Target holds. Safe to share between threads.
 struct Target {
   npe::Device device;
   program::KernelCosts costs;
   std::optional<std::filesystem::path> costs_file;
+  int release = kNewestRelease;
   std::map<std::string, double> constants = {};  ///< Those of the device that changes have set.
 
   mutable std::mutex mutex = {};

@@ -53,7 +53,8 @@ npe::Target changed_target(const npe::Target& before, const Change& change) {
   if (!change.to_device && change.constants.empty()) return before;
   const kernels::Target& old = before.data();
   const npe::Device device = change.to_device.value_or(old.device);
-  auto target = std::make_shared<kernels::Target>(device, old.costs, old.costs_file, old.constants);
+  auto target = std::make_shared<kernels::Target>(device, old.costs, old.costs_file, old.release,
+                                                  old.constants);
   if (device.arch() != old.device.arch()) {
     target->costs_file.reset();
     target->costs = program::load_kernel_costs(device.arch(), std::nullopt);

@@ -122,7 +122,9 @@ void DeviceOp::choose_compute() {
   fp32_dest_acc = settings.fp32_dest_acc.value_or(is_wide);
   packer_l1_acc = settings.packer_l1_acc.value_or(!is_wide);
   approximates = settings.approximate.value_or(false);
+  dst_full_sync = settings.dst_full_sync.value_or(false);
   older_kernels = settings.older_kernels;
+  before_release(kernels::kFlushingRelease, OlderKernel::barrier_per_write);
   // An activation is a unary function, or a binary one with a scalar, on the vector engine.
   for (const std::string& name : settings.activations) {
     at_place("activations", [&] { functions.push_back(kernels::element_function(name)); });
@@ -170,6 +172,10 @@ std::size_t DeviceOp::dimension(std::int64_t dim) const {
   throw InputError(fmt::format("the input has dimensions {} to {}, not {}", -rank, rank - 1, dim));
 }
 
+void DeviceOp::before_release(int release, OlderKernel kernel) {
+  if (target.data().release < release && !uses(kernel)) older_kernels.push_back(kernel);
+}
+
 Op DeviceOp::pinned() const {
   Op op{function, attributes, inputs, call.outputs, call.settings};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -177,6 +183,7 @@ Op DeviceOp::pinned() const {
       op.outputs[i] = {outputs[i].type, outputs[i].memory, outputs[i].shape};
   }
   op.settings.compute_grid = grid;
+  op.settings.older_kernels = older_kernels;
   op.settings.fidelity = fidelity;
   op.settings.fp32_dest_acc = fp32_dest_acc;
   op.settings.packer_l1_acc = packer_l1_acc;

@@ -38,12 +38,13 @@ struct Settings {
   std::optional<Fidelity> fidelity = {};
   std::optional<bool> fp32_dest_acc = {};
   std::optional<bool> packer_l1_acc = {};
+  std::optional<bool> dst_full_sync = {};
   std::optional<bool> approximate = {};
   std::vector<std::string> activations = {};
   std::vector<OlderKernel> older_kernels = {};
   std::optional<bool> extrapolate = {};
-  NPE_FIELDS(compute_grid, fidelity, fp32_dest_acc, packer_l1_acc, approximate, activations,
-             older_kernels, extrapolate)
+  NPE_FIELDS(compute_grid, fidelity, fp32_dest_acc, packer_l1_acc, dst_full_sync, approximate,
+             activations, older_kernels, extrapolate)
 };
 
 /// A call as its caller made it. What it leaves open stays open.
@@ -77,6 +78,9 @@ struct Signature {
   std::vector<std::pair<std::string_view, std::string_view>> op_codes;
   std::vector<Parameter> inputs = {{"input_tensor"}};
   std::vector<std::string_view> positional = {};  ///< The keys that follow them in ttnn's call.
+  /// The attributes of a report's row that it reads, or that change no time, with spaces between
+  /// them. "key=value" allows only that value. Any other attribute must be at its default.
+  std::string_view report_keys = {};
   bool has_weights = false;   ///< Its other inputs do not follow the first into shards.
   bool suits_shards = false;  ///< Advice tries them.
   bool keeps_types = false;   ///< Its types are its purpose or its rule, so advice leaves them.
@@ -130,6 +134,8 @@ struct DeviceOp : Launch {
   TensorSpec like_first(const Shape& shape) const;
   /// A dimension of the first input, which may be counted from the end.
   std::size_t dimension(std::int64_t dim) const;
+  /// Takes that kernel if the target's ttnn is older than `release`.
+  void before_release(int release, OlderKernel kernel);
   /// The call with nothing left open.
   Op pinned() const;
 

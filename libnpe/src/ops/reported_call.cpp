@@ -50,6 +50,13 @@ std::int64_t ReportedCall::changed_dim() const {
                                 3);
 }
 
+bool ReportedCall::ends_with_output() const {
+  const TensorSpec& last = op.inputs.back();
+  return op.inputs.size() > 1 && last.shape == output.shape && last.type == output.type &&
+         last.is_tiled == output.is_tiled && last.memory.is_l1 == output.memory.is_l1 &&
+         last.memory.sharding == output.memory.sharding;
+}
+
 void ReportedCall::guess_shards(int dram_banks) {
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
     TensorSpec& input = op.inputs[i];

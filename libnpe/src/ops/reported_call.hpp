@@ -9,6 +9,9 @@
 
 namespace npe::detail::ops {
 
+constexpr std::string_view kHiddenDimensions =
+    "its tensors have more than four dimensions, and a report lists only the last four";
+
 /// What a row of an ops report says of a call. Nothing that was measured is in it.
 struct ReportedCall {
   Op op;  ///< With the row's inputs, whose shapes have four dimensions.
@@ -18,8 +21,6 @@ struct ReportedCall {
   std::vector<std::string> data_kernels;
   std::int64_t cores = 1;  ///< That it ran on.
   Core grid;               ///< Those that ttnn could use.
-  std::string arch;
-  bool is_old = false;  ///< From before reports had a program hash.
   /// The memory in which each input's producer left it, where that is known.
   std::vector<std::optional<MemoryConfig>> inherited;
 
@@ -29,6 +30,8 @@ struct ReportedCall {
 
   /// The first dimension in which the output differs from the first input, else the last.
   std::int64_t changed_dim() const;
+  /// Whether the last input is the output, which the caller had allocated.
+  bool ends_with_output() const;
   /// Drops further inputs, such as an output that the caller had allocated.
   void keep_inputs(std::size_t count) { op.inputs.resize(std::min(count, op.inputs.size())); }
   void add_older_kernel(bool is_used, OlderKernel kernel) {

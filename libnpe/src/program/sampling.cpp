@@ -128,6 +128,16 @@ std::vector<Sample> sample(const std::function<Program(LoopNest&)>& write, doubl
 
   const double round_work = work_of(samples.front().program) / product_of(probed);
   const double affordable = (probe.settles ? 1 : kUnsettledWork) * work / std::max(1.0, round_work);
+  // Each round has a few steps on each processor, so this is known before they are written.
+  std::size_t probed_steps = 0;
+  for (const Processor& processor : samples.front().program.processors)
+    probed_steps += processor.steps.size();
+  constexpr double kSureMargin = 4;
+  if (std::isinf(work) &&
+      as_real(static_cast<std::int64_t>(probed_steps)) * product_of(all) / product_of(probed) >
+          kSureMargin * kMaxSteps)
+    throw InputError(fmt::format("all {:.0f} rounds of its loops are more than {} steps",
+                                 product_of(all), kMaxSteps));
   samples.clear();
   double sampled_rounds = 0;
   for (const auto& [weight, limits, keeps_output] :

@@ -153,4 +153,14 @@ constexpr double kFarFromModelRatio = 1.5;
 /// A shorter op is mostly its launch.
 constexpr double kShortestJudgedNs = 2000;
 
+// Whole runs.
+
+/// The median gap between two ops of a Metal trace, in five profiled layers on Blackhole.
+constexpr double kTracedGapNs = 556;
+/// The busiest chip takes this many times as long as the idlest before that is a finding.
+constexpr double kImbalanceRatio = 1.1;
+/// An op's cores start within a few microseconds. A start that is this much earlier is a stale
+/// stamp.
+constexpr double kStaleStartNs = 1e6;
+
 }  // namespace npe::detail::inline support::threshold

@@ -71,15 +71,14 @@ std::string json_line(const OpResult& op) {
 }
 
 // One op to a line.
-std::string result_document(const std::vector<std::string>& lines,
-                            const std::vector<OpError>& errors,
-                            const std::optional<std::vector<UnmodelledOp>>& unmodelled) {
+std::string result_document(const std::vector<std::string>& lines, const Analysis& rest) {
   std::string text = fmt::format(R"({{"schema_version":{},"ops":[)", kResultSchemaVersion);
   for (const std::string& line : lines)
     text.append(&line == lines.data() ? "\n" : ",\n").append(line);
   text += "\n],\"errors\":";
-  write_json(text, errors);
-  if (unmodelled) write_json(text += ",\"unmodelled\":", *unmodelled);
+  write_json(text, rest.errors);
+  if (rest.unmodelled) write_json(text += ",\"unmodelled\":", *rest.unmodelled);
+  if (rest.run) write_json(text += ",\n\"run\":", *rest.run);
   return text += "}\n";
 }
 
@@ -95,5 +94,5 @@ std::string npe::to_json(const Analysis& analysis, std::size_t most_links, int j
     }
     lines[i] = detail::writers::json_line(op);
   });
-  return detail::writers::result_document(lines, analysis.errors, analysis.unmodelled);
+  return detail::writers::result_document(lines, analysis);
 }

@@ -27,8 +27,7 @@ void round_figures(Value& value) {
 
 /// The document is made in two steps, so that only one op at a time need exist as a struct.
 std::string json_line(const OpResult& op);
-std::string result_document(const std::vector<std::string>& lines,
-                            const std::vector<OpError>& errors,
-                            const std::optional<std::vector<UnmodelledOp>>& unmodelled);
+/// `rest` has all but the ops.
+std::string result_document(const std::vector<std::string>& lines, const Analysis& rest);
 
 }  // namespace npe::detail::writers

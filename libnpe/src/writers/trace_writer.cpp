@@ -18,6 +18,9 @@ using program::Transfer;
 
 namespace {
 
+// A file name has at most 255.
+constexpr std::size_t kLongestNameBytes = 200;
+
 constexpr std::int64_t kMaxOpId = (1 << 21) - 1;
 
 int channel_at(const device::Device& device, device::TileId tile) {
@@ -267,8 +270,8 @@ void write_trace(const std::filesystem::path& folder, program::Program program,
                  std::int64_t op_id, Dialect dialect, const Control& control) {
   if (op_id < 1 || op_id > kMaxOpId)
     throw InputError(fmt::format("an op id is from 1 to {}", kMaxOpId));
-  if (op_name.find('/') != std::string::npos)
-    throw InputError("an op name in a file name cannot hold '/'");
+  std::string in_file_name = op_name.substr(0, kLongestNameBytes);
+  std::ranges::replace_if(in_file_name, [](char one) { return one == '/' || one == '\0'; }, '_');
   program::unroll(program);
   std::ranges::for_each(program.processors, separate_signals);
   const engine::Outcome outcome = engine::simulate(
@@ -282,8 +285,9 @@ void write_trace(const std::filesystem::path& folder, program::Program program,
   }
   for (const auto& [chip, processors] : processors_on) {
     const std::int64_t run_host_id = (op_id * 1024) + chip;
-    TextSink out(folder / fmt::format("noc_trace_dev{}_{}_ID{}.json", chip, op_name, run_host_id),
-                 false);
+    TextSink out(
+        folder / fmt::format("noc_trace_dev{}_{}_ID{}.json", chip, in_file_name, run_host_id),
+        false);
     const std::string op_fields = fmt::format(R"("run_host_id":{},"op_name":{},"src_device_id":{})",
                                               run_host_id, json_string(op_name), chip);
     out.put("[");

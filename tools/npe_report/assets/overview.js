@@ -12,13 +12,16 @@ function opsOnChip(run) {
 
 function systemPanel(run) {
   const all = (valueOf) => unique(run.ops.map(valueOf)).join(", ") || "–";
-  return widePanel("system", "System", null, figures([
+  const untracedUs = run.untraced_ns / 1000;
+  return widePanel("system", "System", run.taken[0] ?? null, figures([
     ["Device", all((op) => op.device)],
-    ["Chips", number(unique(run.ops.flatMap((op) => op.chips)).length)],
+    ["Chips", number(run.run.chips)],
     ["Tiles", all((op) => `${op.system.grid_width} × ${op.system.grid_height}`)],
     ["Clock", all((op) => `${op.system.clock_ghz} GHz`)],
     ["Ops", number(sum([...run.ops, ...run.unmodelled], (op) => op.calls ?? 1))],
-    ["Device time", `${number(timeUs(run.ops) + timeUs(run.unmodelled), 1)} µs`],
+    ["Device time", `${number(timeUs(run.ops) + timeUs(run.unmodelled) + untracedUs, 1)} µs`],
+    ...(run.run.gaps_ns && !run.run.gaps_are_modelled
+      ? [["Gaps between ops", `${number(run.run.gaps_ns / 1000, 1)} µs`]] : []),
     ["Model", all((op) => op.system.model)],
     ["Waits", all((op) => op.waits)],
     ["libnpe", run.version],
@@ -93,6 +96,8 @@ function renderOps(run, plan) {
 function warningsPanel(run) {
   const raised = run.ops.flatMap((op) => op.warnings.map((warning) => ({ op, ...warning })));
   const lines = [
+    ...run.run.problems.map((text) => `The total may be too short: ${text}.`),
+    ...run.run.findings.map((text) => `Note: ${text}.`),
     ...run.errors.map((error) => `Not analysed: ${error.message}`),
     ...groupBy(raised, (warning) => warning.code).map(([first, ...others]) =>
       `[${first.code}] in ${first.op.label}${others.length ? ` and ${others.length} more` : ""}: ` +

@@ -163,7 +163,11 @@ struct Collective : Definition<Collective> {
                          {"allgatherasync", "all_gather"},
                          {"reducescatter", "reduce_scatter"},
                          {"reducescatterminimalasync", "reduce_scatter"}},
-            .positional = {"dim"}};
+            .positional = {"dim"},
+            .report_keys =
+                "dim dim_from_end num_links axis_num_links topology axis_topology cluster_axis "
+                "ring_size num_devices num_workers_per_link semaphore barrier_semaphore "
+                "using_persistent_buffers"};
   }
 
   void from_report(ReportedCall& call) override {
@@ -171,10 +175,18 @@ struct Collective : Definition<Collective> {
     dim = call.changed_dim();
     const auto [fewer, more] = std::minmax(call.op.inputs[0].shape[dim], call.output.shape[dim]);
     devices = more / fewer;
-    links = std::max<std::int64_t>(1, call.attributes["num_links"].integer().value_or(1));
+    // Since 0.81 these are given for each axis of the mesh.
+    const auto along_axis = [&](const char* key, const char* by_axis) -> const Printed& {
+      const std::vector<Printed>& axes = call.attributes[by_axis].items;
+      const auto axis =
+          static_cast<std::size_t>(call.attributes["cluster_axis"].integer().value_or(1));
+      return axes.empty() ? call.attributes[key] : axes[std::min(axis, axes.size() - 1)];
+    };
+    links =
+        std::max<std::int64_t>(1, along_axis("num_links", "axis_num_links").integer().value_or(1));
     // One core of each link and direction is a mux.
     workers = std::max<std::int64_t>(1, divide_up(call.cores, 2 * links) - 1);
-    if (call.attributes["topology"].name() == "ring") topology = "ring";
+    if (along_axis("topology", "axis_topology").name() == "ring") topology = "ring";
   }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override {

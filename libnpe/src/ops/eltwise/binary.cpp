@@ -10,11 +10,16 @@ struct Binary : Definition<Binary> {
     return {.functions = kernels::element_function_names(true),
             .op_codes = {{"binary", "add"}, {"binaryng", "add"}},
             .inputs = {{"input_tensor_a"}, {"input_tensor_b", Parameter::optional}},
+            .report_keys =
+                "binary_op_type scalar is_sfpu subtile_broadcast_type activations lhs_activations "
+                "rhs_activations post_activations input_tensor_a_activation input_layout_a "
+                "input_layout_b output_layout",
             .suits_shards = true};
   }
 
   void from_report(ReportedCall& call) override {
-    call.keep_inputs(2);
+    call.keep_inputs(
+        call.attributes["scalar"] && call.op.inputs.size() == 2 && call.ends_with_output() ? 1 : 2);
     for (TensorSpec& input : call.op.inputs) {
       // Older reports give a broadcast side only as padded.
       for (const std::size_t dim : {2, 3}) {

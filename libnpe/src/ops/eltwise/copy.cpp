@@ -8,7 +8,8 @@ namespace npe::detail::ops {
 struct Copy : Definition<Copy> {
   static Signature describe() {
     return {.functions = {"move", "copy", "clone"},
-            .op_codes = {{"move", "move"}, {"copy", "copy"}, {"clone", "clone"}}};
+            .op_codes = {{"move", "move"}, {"copy", "copy"}, {"clone", "clone"}},
+            .report_keys = "backwards move_op_parallelization_strategy"};
   }
 
   void from_report(ReportedCall& call) override { call.keep_inputs(1); }

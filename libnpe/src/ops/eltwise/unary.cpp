@@ -9,6 +9,7 @@ struct Unary : Definition<Unary> {
   static Signature describe() {
     return {.functions = kernels::element_function_names(false),
             .op_codes = {{"unary", "identity"}},
+            .report_keys = "op_chain",
             .suits_shards = true};
   }
 

@@ -14,10 +14,14 @@ struct Concat : Definition<Concat> {
     return {.functions = {"concat"},
             .op_codes = {{"concat", "concat"}},
             .inputs = {{"tensors", Parameter::repeated}},
-            .positional = {"dim"}};
+            .positional = {"dim"},
+            .report_keys = "dim groups=1"};
   }
 
-  void from_report(ReportedCall& call) override { dim = call.changed_dim(); }
+  void from_report(ReportedCall& call) override {
+    dim = call.changed_dim();
+    require(call.attributes["dim"].integer().value_or(0) <= dim, kHiddenDimensions);
+  }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
     require(dim.has_value(), "concat needs 'dim'");

@@ -23,6 +23,7 @@ struct Embedding : Definition<Embedding> {
     return {.functions = {"embedding"},
             .op_codes = {{"embeddings", "embedding"}},
             .inputs = {{"input_tensor"}, {"weight"}},
+            .report_keys = "embeddings_type pad_token tilized",
             .has_weights = true,
             .keeps_types = true};
   }

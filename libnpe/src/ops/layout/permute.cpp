@@ -116,18 +116,18 @@ struct Permute : Definition<Permute> {
   static Signature describe() {
     return {.functions = {"transpose", "permute"},
             .op_codes = {{"transpose", "transpose"}, {"permute", "permute"}},
-            .positional = {"dims"}};
+            .positional = {"dims"},
+            .report_keys = "dim dims"};
   }
 
   void from_report(ReportedCall& call) override {
     Shape all{0, 1, 2, 3};
     if (call.op.function == "permute") {
       dims = call.attributes["dims"].integers();
-      const std::int64_t folded = std::ssize(dims) - 4;
-      for (std::int64_t i = std::max<std::int64_t>(0, -folded); i < 4; ++i)
-        all[i] = dims[i + folded] - folded;
-      require(std::ranges::is_permutation(all, Shape{0, 1, 2, 3}),
-              "the report lists only four of the dimensions that it permutes");
+      require(dims.size() <= all.size(), kHiddenDimensions);
+      const std::int64_t added = 4 - std::ssize(dims);
+      for (std::int64_t i = added; i < 4; ++i) all[i] = dims[i - added] + added;
+      require(std::ranges::is_permutation(all, Shape{0, 1, 2, 3}), "its dims are no permutation");
       dims = all;
     } else {
       const auto first = static_cast<std::int64_t>(

@@ -11,8 +11,10 @@ struct Slice : Definition<Slice> {
   NPE_FIELDS(start, end)
 
   static Signature describe() {
-    return {
-        .functions = {"slice"}, .op_codes = {{"slice", "slice"}}, .positional = {"start", "end"}};
+    return {.functions = {"slice"},
+            .op_codes = {{"slice", "slice"}},
+            .positional = {"start", "end"},
+            .report_keys = "slice_start slice_end step"};
   }
 
   void from_report(ReportedCall& call) override {
@@ -20,8 +22,17 @@ struct Slice : Definition<Slice> {
       require(step == 1, "slice has no model for steps above 1");
     call.keep_inputs(1);
     start = call.attributes["slice_start"].integers();
-    start.insert(start.begin(), 4, 0);
-    start.erase(start.begin(), start.end() - 4);
+    const Shape printed_end = call.attributes["slice_end"].integers();
+    start.insert(start.begin(), std::max<std::size_t>(4, start.size()) - start.size(), 0);
+    // The dimensions before the last four are at least as long as the slice shows them.
+    const std::int64_t hidden = std::ssize(start) - 4;
+    require(hidden == 0 || (printed_end.size() == start.size() && hidden <= 4), kHiddenDimensions);
+    for (std::int64_t dim = hidden; dim-- > 0;) {
+      call.op.inputs[0].shape.insert(call.op.inputs[0].shape.begin(), printed_end[dim]);
+      call.output.shape.insert(call.output.shape.begin(), printed_end[dim] - start[dim]);
+    }
+    call.op.inputs[0].check();
+    call.output.check();
     for (std::size_t dim = 0; dim < start.size(); ++dim)
       end.push_back(std::min(start[dim] + call.output.shape[dim], call.op.inputs[0].shape[dim]));
   }

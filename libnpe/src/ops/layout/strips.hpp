@@ -12,7 +12,8 @@ constexpr std::int64_t kWidestWholeStrip = 32;
 
 class Strips {
  public:
-  Strips(KernelSet& kernels, const PlacedTensor& tiles, const PlacedTensor& rows)
+  Strips(KernelSet& kernels, const PlacedTensor& tiles, const PlacedTensor& rows,
+         bool use_multicore)
       : kernels_(kernels), tiles_(tiles), rows_(rows), width_(tiles.page_columns()) {
     if (!tiles.is_tiled || rows.is_tiled)
       kernels.refuse("for an input that has its layout already");
@@ -22,7 +23,7 @@ class Strips {
     if (leader.is_in_shards_of_l1()) {
       follow_shards(leader);
     } else {
-      spread();
+      spread(use_multicore ? kernels.op.grid : Core{1, 1});
     }
   }
 
@@ -83,14 +84,14 @@ class Strips {
     }
   }
 
-  void spread() {
+  void spread(Core grid) {
     const Launch& op = kernels_.op;
-    const std::int64_t cores = area(op.grid);
+    const std::int64_t cores = area(grid);
     const std::int64_t height = tiles_.page_rows();
     if (op.function == "untilize" && !op.uses(OlderKernel::untilize_by_rows) &&
         2 * height <= cores) {
       width_ /= divisors_of(width_, cores / height).front();
-      shares = kernels::split_evenly(height * across(), op.grid, CoreOrder::by_rows);
+      shares = kernels::split_evenly(height * across(), grid, CoreOrder::by_rows);
       return;
     }
     const auto most =
@@ -100,7 +101,7 @@ class Strips {
       width_ = std::clamp<std::int64_t>(static_cast<std::int64_t>(side), 1,
                                         std::max<std::int64_t>(1, most));
     }
-    shares = kernels::split_into_blocks(height * across(), op.grid, CoreOrder::by_columns);
+    shares = kernels::split_into_blocks(height * across(), grid, CoreOrder::by_columns);
   }
 
   KernelSet& kernels_;

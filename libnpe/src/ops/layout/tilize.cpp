@@ -6,23 +6,33 @@
 namespace npe::detail::ops {
 
 struct Tilize : Definition<Tilize> {
+  std::optional<bool> use_multicore;
+  NPE_FIELDS(use_multicore)
+
   static Signature describe() {
     return {.functions = {"tilize", "tilize_with_val_padding", "tilize_with_zero_padding"},
             .op_codes = {{"tilize", "tilize"}, {"tilizewithvalpadding", "tilize_with_val_padding"}},
-            .positional = {"shape", "value"}};
+            .positional = {"shape", "value"},
+            .report_keys =
+                "use_multicore enough_space_height enough_space_width output_padded_shape "
+                "output_tensor_shape"};
   }
 
   void from_report(ReportedCall& call) override {
-    if (call.op.function == "tilize") return;
-    call.op.outputs[0].shape = call.output.shape;
-    call.add_older_kernel(call.is_old, OlderKernel::barrier_per_page);
+    use_multicore = call.attributes["use_multicore"].flag();
+    if (call.op.function != "tilize") call.op.outputs[0].shape = call.output.shape;
+  }
+
+  void choose(DeviceOp& op) override {
+    if (op.function != "tilize")
+      op.before_release(kernels::kFlushingRelease, OlderKernel::barrier_per_page);
   }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override { return {in_layout(op, true)}; }
 
   void lower(KernelSet& kernels) const override {
     const PlacedTensor& input = kernels.inputs[0];
-    const Strips strips(kernels, kernels.output(), input);
+    const Strips strips(kernels, kernels.output(), input, use_multicore.value_or(true));
     Pipeline pipeline = strips.pipeline(kernels.cost("tilize.tile"), kernels.cost("tilize.strip"));
     const bool waits_for_each =
         kernels.op.function != "tilize" && kernels.op.uses(OlderKernel::barrier_per_page);

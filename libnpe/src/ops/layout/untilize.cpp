@@ -6,14 +6,21 @@
 namespace npe::detail::ops {
 
 struct Untilize : Definition<Untilize> {
+  std::optional<bool> use_multicore;
+  NPE_FIELDS(use_multicore)
+
   static Signature describe() {
     return {.functions = {"untilize", "untilize_with_unpadding"},
             .op_codes = {{"untilize", "untilize"},
                          {"untilizecodegen", "untilize"},
-                         {"untilizewithunpadding", "untilize_with_unpadding"}}};
+                         {"untilizewithunpadding", "untilize_with_unpadding"}},
+            .report_keys =
+                "use_multicore enough_space_height enough_space_width use_pack_untilize pf_type "
+                "output_tensor_end"};
   }
 
   void from_report(ReportedCall& call) override {
+    use_multicore = call.attributes["use_multicore"].flag();
     const auto has = [](const std::vector<std::string>& names, std::string_view start) {
       return std::ranges::any_of(names, [&](const auto& name) { return name.starts_with(start); });
     };
@@ -31,7 +38,7 @@ struct Untilize : Definition<Untilize> {
   void lower(KernelSet& kernels) const override {
     const Launch& op = kernels.op;
     const PlacedTensor& input = kernels.inputs[0];
-    const Strips strips(kernels, input, kernels.output());
+    const Strips strips(kernels, input, kernels.output(), use_multicore.value_or(true));
     Pipeline pipeline = strips.pipeline(
         op.uses(OlderKernel::slow_untilize)
             ? kernels.cost("untilize.slow_tile")

@@ -116,7 +116,8 @@ void complete_matmul_config(const Launch& op, MatmulConfig& config) {
                 b.memory.sharding == Sharding::width,
             "dram_sharded needs the first input in L1 and the second in DRAM, both sharded "
             "by width");
-    config.out_block = {config.per_core.height, b.shard_page_columns()};
+    config.out_block = {config.per_core.height,
+                        divide_up(b.shard_page_columns(), config.workers_per_bank)};
     config.out_subblock = largest_subblock(config.out_block, op, true);
     return;
   }

@@ -30,6 +30,7 @@ struct MatmulConfig {
   bool mcast_in0 = false;
   bool transpose_mcast = false;
   bool fuse_batch = true;
+  std::int64_t workers_per_bank = 1;  ///< Of a DRAM-sharded one.
 
   /// Whether each core fetches both operands for itself.
   bool is_apart() const { return kind == MatmulKind::reuse || kind == MatmulKind::multi_core; }
@@ -48,8 +49,9 @@ struct ProgramConfig {
   bool mcast_in0 = false;
   bool transpose_mcast = false;
   bool fuse_batch = true;
+  std::optional<std::int64_t> workers_per_bank = std::nullopt;
   NPE_FIELDS(kind, grid, in0_block_w, per_core_m, per_core_n, out_block, out_subblock, mcast_in0,
-             transpose_mcast, fuse_batch)
+             transpose_mcast, fuse_batch, workers_per_bank)
 
   static ProgramConfig of(const MatmulConfig& config);
   /// With what follows from it. Throws InputError where ttnn would refuse it.

@@ -185,7 +185,7 @@ class MatmulKernels {
     const auto largest = static_cast<std::int64_t>(kernels_.op.device.constants.max_packet_bytes);
     const std::int64_t together =
         divisors_of(tiles, std::max<std::int64_t>(1, largest / b.page_bytes())).front();
-    const Bank bank{static_cast<int>(core.left / plan_.part.width)};
+    const Bank bank{static_cast<int>(core.left / plan_.part.width / config_.workers_per_bank)};
     for (std::int64_t step = 0; step < steps_; ++step) {
       kernel->reserve("in1");
       for (std::int64_t i = 0; i < tiles / together; ++i)

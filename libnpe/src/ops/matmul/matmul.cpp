@@ -33,7 +33,8 @@ ProgramConfig printed_config(const Printed& printed) {
           is_minimal ? pair("subblock_h", "subblock_w") : pair("out_subblock_h", "out_subblock_w"),
           printed["mcast_in0"].flag().value_or(false),
           printed["transpose_mcast"].flag().value_or(false),
-          printed["fuse_batch"].flag().value_or(true)};
+          printed["fuse_batch"].flag().value_or(true),
+          printed["num_workers_per_dram_bank"].integer()};
 }
 
 // The first input's shards are as high as a core's part of the output.
@@ -66,14 +67,32 @@ struct Matmul : Definition<Matmul> {
   NPE_FIELDS(config, core_grid)
 
   static Signature describe() {
-    return {.functions = {"matmul", "linear", "minimal_matmul"},
-            .op_codes = {{"matmul", "matmul"}, {"minimalmatmul", "minimal_matmul"}},
-            .inputs = {{"input_tensor_a"}, {"input_tensor_b"}, {"bias", Parameter::optional}},
-            .has_weights = true,
-            .suits_shards = true};
+    return {
+        .functions = {"matmul", "linear", "minimal_matmul"},
+        .op_codes = {{"matmul", "matmul"}, {"minimalmatmul", "minimal_matmul"}},
+        .inputs = {{"input_tensor_a"}, {"input_tensor_b"}, {"bias", Parameter::optional}},
+        .report_keys =
+            "bcast_batch user_run_batched transpose_a transpose_b user_core_coord "
+            "user_fused_activation fused_activation output_tile chunks=1 dim=-1 "
+            "compute_with_storage_grid_size allowed_worker_cores in0_block_w per_core_M per_core_N "
+            "out_block_h out_block_w out_subblock_h out_subblock_w mcast_in0 transpose_mcast "
+            "fuse_batch gather_in0 hop_cores num_global_cb_receivers num_workers_per_dram_bank "
+            "M_block_size K_block_size N_block_size subblock_h subblock_w",
+        .has_weights = true,
+        .suits_shards = true};
   }
 
   void from_report(ReportedCall& call) override {
+    // A bias is one row, which an old report pads to a tile.
+    const bool may_be_bias = call.op.inputs.size() == 3 && call.output.height() <= kTileSide &&
+                             (call.output.side(1) == 1 || call.output.side(1) == kTileSide);
+    if (call.op.inputs.size() > 2 && !may_be_bias && call.ends_with_output())
+      call.op.inputs.pop_back();
+    // The config repeats the activation that the caller gave beside it.
+    call.op.settings.activations.resize(
+        std::min<std::size_t>(1, call.op.settings.activations.size()));
+    for (const std::int64_t side : call.attributes["output_tile"]["tile_shape"].integers())
+      require(side == kTileSide, "its output_tile is not 32 x 32, which has no model");
     for (std::size_t i = 0; i < std::min<std::size_t>(2, call.op.inputs.size()); ++i) {
       Shape& shape = call.op.inputs[i].shape;
       if (call.attributes[i == 0 ? "transpose_a" : "transpose_b"].flag() == true)

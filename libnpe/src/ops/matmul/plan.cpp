@@ -17,16 +17,16 @@ void span_cores(const std::vector<Core>& cores, Feed& feed) {
 
 // The nearest free core after a bank's tile. A bank beyond the grid's rows gets one further along,
 // clear of its neighbour's traffic.
-std::vector<Core> cores_beside_banks(const Launch& op, std::int64_t count) {
+std::vector<Core> cores_beside_banks(const Launch& op, std::int64_t count, std::int64_t per_bank) {
   constexpr int kAside = 3;
   const std::vector<int> columns = op.device.worker_columns();
   const std::vector<int> rows = op.device.worker_rows();
   const std::vector<int> banks = op.device.dram_banks();
-  if (count > std::ssize(banks) || count > area(op.grid))
+  if (count > std::ssize(banks) * per_bank || count > area(op.grid))
     throw InputError("the second input has more shards than the device has DRAM banks");
   std::vector<Core> cores;
-  for (std::int64_t bank = 0; bank < count; ++bank) {
-    const Coord at = op.device.dram_channels[banks[bank]].bank_tiles[0];
+  for (std::int64_t worker = 0; worker < count; ++worker) {
+    const Coord at = op.device.dram_channels[banks[worker / per_bank]].bank_tiles[0];
     const auto column = static_cast<int>(std::ranges::upper_bound(columns, at.x) - columns.begin());
     const auto row = static_cast<int>(std::ranges::lower_bound(rows, at.y) - rows.begin());
     const bool is_beyond = row >= op.grid.row;
@@ -84,9 +84,10 @@ class MatmulPlanner {
     const std::int64_t rounds = plan_.size.batches *
                                 divide_up(plan_.part.height, plan_.block.height) *
                                 divide_up(plan_.part.width, plan_.block.width);
-    const std::vector<Core> beside_banks = config_.kind == MatmulKind::dram_sharded
-                                               ? cores_beside_banks(op_, columns)
-                                               : std::vector<Core>();
+    const std::vector<Core> beside_banks =
+        config_.kind == MatmulKind::dram_sharded
+            ? cores_beside_banks(op_, columns, config_.workers_per_bank)
+            : std::vector<Core>();
     plan_.feeds.resize(rows + columns);
     for (std::int64_t row = 0; row < rows; ++row) {
       for (std::int64_t column = 0; column < columns; ++column) {
@@ -184,7 +185,9 @@ SubblockCycles::SubblockCycles(const Launch& op, const MatmulConfig& config,
   const DataType partial = partial_type(op);
   const double reloading = has_partials ? tiles * cost.unpack(partial) : 0;
   const auto time_of = [&](double cycles, DataType packed) {
-    return std::max(cycles, tiles * cost.pack(packed)) + cost("matmul.subblock");
+    const double packing = tiles * cost.pack(packed);
+    return (op.dst_full_sync ? cycles + packing : std::max(cycles, packing)) +
+           cost("matmul.subblock");
   };
   const double activating = tiles * cost.vector_work();
   first = time_of(summing, partial);

@@ -74,7 +74,8 @@ ProgramConfig ProgramConfig::of(const MatmulConfig& config) {
           Pair{config.out_subblock.height, config.out_subblock.width},
           config.mcast_in0,
           config.transpose_mcast,
-          config.fuse_batch};
+          config.fuse_batch,
+          config.workers_per_bank > 1 ? std::optional(config.workers_per_bank) : std::nullopt};
 }
 
 MatmulConfig ProgramConfig::completed(const Launch& op) const {
@@ -89,6 +90,9 @@ MatmulConfig ProgramConfig::completed(const Launch& op) const {
                       transpose_mcast,
                       fuse_batch};
   require(std::min(config.grid.column, config.grid.row) >= 1, "its grid has no cores");
+  config.workers_per_bank = workers_per_bank.value_or(1);
+  require(config.workers_per_bank >= 1 && config.workers_per_bank <= 4,
+          "workers_per_bank is 1 to 4");
   const bool is_minimal = config.kind == MatmulKind::minimal;
   if (!is_minimal)
     config.per_core = {tiles_at("per_core_m", per_core_m), tiles_at("per_core_n", per_core_n)};

@@ -12,7 +12,10 @@ struct LayerNorm : Definition<LayerNorm> {
             .inputs = {{"input_tensor"},
                        {"residual_input_tensor", Parameter::like_first},
                        {"weight", Parameter::optional},
-                       {"bias", Parameter::optional}}};
+                       {"bias", Parameter::optional}},
+            .report_keys =
+                "norm_type distributed_norm_stage eps compute_with_storage_grid_size subblock_w "
+                "block_h block_w inplace"};
   }
 
   void from_report(ReportedCall& call) override {

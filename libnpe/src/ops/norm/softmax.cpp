@@ -13,7 +13,10 @@ struct Softmax : Definition<Softmax> {
     return {.functions = {"softmax"},
             .op_codes = {{"softmax", "softmax"}},
             .inputs = {{"input_tensor"}, {"mask", Parameter::optional}},
-            .positional = {"dim"}};
+            .positional = {"dim"},
+            .report_keys =
+                "dim softmax_type numeric_stable scale inplace compute_with_storage_grid_size "
+                "subblock_w block_h block_w"};
   }
 
   void from_report(ReportedCall& call) override {

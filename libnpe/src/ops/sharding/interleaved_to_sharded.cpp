@@ -12,11 +12,13 @@ struct InterleavedToSharded : Definition<InterleavedToSharded> {
   static Signature describe() {
     return {.functions = {"interleaved_to_sharded"},
             .op_codes = {{"interleavedtosharded", "interleaved_to_sharded"}},
-            .positional = {"memory"}};
+            .positional = {"memory"},
+            .report_keys = "keep_l1_aligned"};
   }
 
-  void from_report(ReportedCall& call) override {
-    call.add_older_kernel(call.is_old && call.arch == "blackhole", OlderKernel::barrier_per_page);
+  void choose(DeviceOp& op) override {
+    if (op.device.arch == "blackhole")
+      op.before_release(kernels::kFlushingRelease, OlderKernel::barrier_per_page);
   }
 
   void lower(KernelSet& kernels) const override {

@@ -9,14 +9,11 @@ struct ShardedToInterleaved : Definition<ShardedToInterleaved> {
   static Signature describe() {
     return {.functions = {"sharded_to_interleaved"},
             .op_codes = {{"shardedtointerleaved", "sharded_to_interleaved"}},
-            .positional = {"memory"}};
+            .positional = {"memory"},
+            .report_keys = "num_slices=1"};
   }
 
-  // Memory configs gained this field at about the time that the kernel lost its barriers.
-  void from_report(ReportedCall& call) override {
-    call.add_older_kernel(call.attributes.find("nd_shard_spec").key.empty(),
-                          OlderKernel::barrier_per_page);
-  }
+  void choose(DeviceOp& op) override { op.before_release(60, OlderKernel::barrier_per_page); }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
     return {{op.inputs[0].shape, op.inputs[0].type, op.inputs[0].is_tiled}};

@@ -1,0 +1,81 @@
+"""A run's ops as a table, with a model or not, and its total."""
+
+from typing import Any
+
+import npe
+from npe_report.sentences import UNEXPLAINED, counted, gap_lines
+
+from .terminal import print_table, say
+
+Row = dict[str, Any]
+_TIMES = {"share_pct": "Share\n%", "measured_us": "Measured\nus", "predicted_us": "Predicted\nus"}
+_PEAKS = {"dram_pct": "DRAM\n%", "math_pct": "Math\n%"}
+_OF_OPS = {"label": "\nOp", "calls": "\nCalls", **_TIMES, "gaps_us": "Gaps\nus"}
+_COLUMNS = {
+    "time": _OF_OPS | {"cores": "\nCores", **_PEAKS, "bound_by": "\nBound by"},
+    "kind": _OF_OPS | _PEAKS | {"padding_pct": "Padding\n%", "modelled_pct": "Modelled\n%"},
+}
+_COLUMNS["order"] = {key: text for key, text in _COLUMNS["time"].items() if key != "calls"}
+_REST = {"time": "shorter op", "order": "later call", "kind": "shorter kind"}
+
+
+def _bound_by(row: Row) -> str:
+    if not row.get("bottleneck"):
+        return "no model"
+    return str(row["bottleneck"]) + "?" * any(
+        code in UNEXPLAINED for code in row["warnings"].split()
+    )
+
+
+def _tensors_text(row: Row) -> str:
+    if not row.get("inputs") and not row.get("outputs"):
+        return ""
+    fidelity = f"; {row['fidelity']}" if row["fidelity"] else ""
+    return f"{row['inputs']} -> {row['outputs']}{fidelity}"
+
+
+def print_run_table(analysis: npe.Analysis, by: Any, top: int) -> None:
+    rows = npe.op_table(analysis, by)
+    shown = rows[:top]
+    for row in shown:
+        row["label"] = row["kind"] + (f" #{row['id']}" if row.get("id") is not None else "")
+        row["bound_by"] = _bound_by(row)
+    columns = {
+        key: header
+        for key, header in _COLUMNS[by].items()
+        if any(row[key] is not None for row in shown)
+    }
+    if shown:
+        cells = [[row[key] for key in columns] for row in shown]
+        print_table(list(columns.values()), cells, below=list(map(_tensors_text, shown)))
+    if rest := rows[top:]:
+        share_pct = sum(row["share_pct"] or 0 for row in rest)
+        say(f"and {counted(len(rest), _REST[by])}, {share_pct:.1f}% of the time (see --top)")
+    if by != "kind" and any(row["bound_by"].endswith("?") for row in shown):
+        say("? The model is too far from the measured time for a verdict.")
+
+
+def print_total(analysis: npe.Analysis) -> None:
+    run, rows = analysis.run, npe.op_table(analysis)
+    if not run or not rows:
+        return
+    total_us = sum(row["time_us"] for row in rows) + run.untraced_ns / 1000
+    if analysis.unmodelled is None:
+        untraced = f", of which {run.untraced_ns / 1000:,.1f} us has no trace" * bool(
+            run.untraced_ns
+        )
+        say(f"All ops: {total_us:,.1f} us{untraced}")
+    else:
+        total_us = run.measured_ns / 1000 if run.measured_ns else total_us
+        say(f"All rows: {total_us:,.1f} us, of which {100 - run.modelled_pct:.1f}% has no model")
+    if analysis.unmodelled is not None and analysis.ops and run.measured_ns:
+        say(f"With predictions in place of the modelled ops: {run.predicted_ns / 1000:,.1f} us")
+    conversions_pct = sum(row["share_pct"] or 0 for row in rows if row["is_conversion"])
+    padding_pct = sum((row["share_pct"] or 0) * (row["padding_pct"] or 0) / 100 for row in rows)
+    if conversions_pct or padding_pct:
+        say(
+            f"Layout conversions take {conversions_pct:.1f}% of the time, "
+            f"and padding about {padding_pct:.1f}%."
+        )
+    for line in gap_lines(run):
+        say(line)
