@@ -3,6 +3,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 tools/setup.sh --dev
+tools/setup-ttnn.sh
 PATH=$PWD/.venv/bin:$PATH
 jobs=$(nproc)
 cpp_files() { find libnpe bindings tests benchmarks examples -name "$1"; }

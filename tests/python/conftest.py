@@ -2,10 +2,12 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 from helpers import ROOT
+from npe._capture.mock import mock_environment
 
 # A shell's background jobs ignore Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -32,6 +34,30 @@ def faults(data):
 @pytest.fixture(scope="session")
 def ttnn_ops(data):
     return data.parent / "ttnn-ops"
+
+
+@pytest.fixture(scope="session")
+def ttnn_python():
+    python = Path(os.environ.get("NPE_TTNN_PYTHON", ROOT / "build" / "ttnn" / "bin" / "python"))
+    if not python.exists():
+        stop = pytest.fail if os.environ.get("NPE_REQUIRE_TTNN") else pytest.skip
+        stop("real ttnn is missing; run tools/setup-ttnn.sh")
+    return python
+
+
+@pytest.fixture(scope="session")
+def on_mock(ttnn_python):
+    """Runs ttnn's Python with these arguments on a mock system, and gives what it printed."""
+
+    def run(system, *arguments, **options):
+        with tempfile.TemporaryDirectory() as folder:
+            environment = mock_environment(Path(folder), system)
+            words = [ttnn_python, *map(str, arguments)]
+            done = subprocess.run(words, env=environment, capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stderr[-3000:]
+        return done.stdout
+
+    return run
 
 
 @pytest.fixture(autouse=True)

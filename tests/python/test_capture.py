@@ -343,11 +343,9 @@ def test_a_second_ctrl_c_kills_the_command(tmp_path):
 
 
 @pytest.fixture
-def wheel_python(monkeypatch):
-    if "NPE_TTNN_PYTHON" not in os.environ:
-        pytest.skip("name a Python that has PyPI's ttnn wheel with NPE_TTNN_PYTHON")
+def wheel_python(ttnn_python, monkeypatch):
     monkeypatch.delenv("PYTHONPATH")
-    return os.environ["NPE_TTNN_PYTHON"]
+    return ttnn_python
 
 
 def test_the_wheel_is_explained(wheel_python, tmp_path):

@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
+from npe.files import with_hook
+
 from .terminal import note
 
-HOOK_FOLDER = Path(__file__).absolute().with_name("capture_hook")
 PROBLEMS_NAME = "capture_problems.txt"
 
 # The user's own value of any of these wins.
@@ -48,10 +49,8 @@ def profiling_environment(folder: Path, read_every_ops: int) -> dict[str, str]:
     if environment.get("TT_METAL_DEVICE_PROFILER_DISPATCH") == "1":
         required["TT_METAL_PROFILER_MID_RUN_DUMP"] = "0"
         note("note: TT_METAL_DEVICE_PROFILER_DISPATCH delays all traces until the device closes")
-    python_path = filter(None, [str(HOOK_FOLDER), environment.get("PYTHONPATH")])
     for_hook = {
-        "PYTHONPATH": os.pathsep.join(python_path),
         "NPE_CAPTURE_READ_EVERY": str(read_every_ops),
-        "NPE_CAPTURE_PROBLEMS": str(folder / PROBLEMS_NAME),
+        "NPE_HOOK_PROBLEMS": str(folder / PROBLEMS_NAME),
     }
-    return environment | required | for_hook
+    return with_hook(environment | required | for_hook)

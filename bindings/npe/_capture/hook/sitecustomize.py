@@ -1,4 +1,4 @@
-"""Python runs this at start-up, since `npe capture` puts its folder first on PYTHONPATH.
+"""Python runs this at start-up, since `npe predict` and `npe capture` put its folder on PYTHONPATH.
 
 It waits for ttnn to be imported, and gives way to the sitecustomize that it hides. This folder runs
 in the user's interpreter, so it may use nothing but the standard library.
@@ -9,10 +9,20 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 FOLDER = os.path.dirname(__file__)
+
+
+def load_hook() -> ModuleType:
+    """This folder as a package, under a name that no module of the user's has."""
+    spec = importlib.util.spec_from_file_location("npe_hook", os.path.join(FOLDER, "__init__.py"))
+    if spec is None or spec.loader is None:
+        raise ImportError(f"{FOLDER} is incomplete")
+    hook = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(hook)
+    return hook
 
 
 class TtnnFinder:
@@ -29,12 +39,7 @@ class TtnnFinder:
 
         def execute_and_hook(module: ModuleType) -> None:
             execute(module)
-            hook = ModuleType("npe_ttnn_hook")
-            SourceFileLoader(hook.__name__, os.path.join(FOLDER, "ttnn_hook.py")).exec_module(hook)
-            try:
-                hook.attach(module)
-            except AttributeError as error:
-                hook.report(f"this version of ttnn could not be hooked: {error}")
+            load_hook().attach(module)
 
         spec.loader.exec_module = execute_and_hook  # type: ignore[method-assign]
         return spec

@@ -6,60 +6,19 @@ only a mesh that has run ops, or is about to close, is read.
 """
 
 import atexit
-import functools
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-FOLDER = Path(os.environ["TT_METAL_PROFILER_DIR"])
-READ_EVERY_OPS = int(os.environ["NPE_CAPTURE_READ_EVERY"])
-PROBLEMS = Path(os.environ["NPE_CAPTURE_PROBLEMS"])
-
-Observer = Callable[[list[Any]], object]
-
-
-def report(problem: str) -> None:
-    """Through a file, since pytest hides what is printed."""
-    with PROBLEMS.open("a", encoding="utf-8") as file:
-        print(" ".join(problem.partition("backtrace:")[0].split()), file=file)
-
-
-def observe(
-    owner: Any, names: str, before: Observer | None = None, after: Observer | None = None
-) -> None:
-    """Shows `before` the arguments of each call, and `after` its result and then the arguments.
-
-    Their failures are reported, and never reach the program. Names that ttnn lacks are skipped.
-    """
-
-    def notify(observer: Observer | None, values: list[Any]) -> None:
-        try:
-            if observer:
-                observer(values)
-        except Exception as error:
-            report(f"the hook into ttnn failed: {error!r}")
-
-    def observed(function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function)
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            values = [*arguments, *keywords.values()]
-            notify(before, values)
-            result = function(*arguments, **keywords)
-            notify(after, [result, *values])
-            return result
-
-        return call
-
-    for name in names.split():
-        if hasattr(owner, name):
-            setattr(owner, name, observed(getattr(owner, name)))
+from .observing import observe, report
 
 
 class ProfilerReader:
     def __init__(self, extension: Any) -> None:
         self.extension = extension
+        self.read_every_ops = int(os.environ["NPE_CAPTURE_READ_EVERY"])
         self.process = os.getpid()
         # By mesh id. Holding a mesh also keeps it open until it is read, if the program drops it.
         self.unread: dict[int, Any] = {}
@@ -100,7 +59,7 @@ class ProfilerReader:
             return
         self.watches_ops = True
         self.process = os.getpid()
-        if any(FOLDER.glob(".logs/noc_trace*.json")):
+        if any(Path(os.environ["TT_METAL_PROFILER_DIR"]).glob(".logs/noc_trace*.json")):
             report(
                 "several processes opened a device, and each numbers its ops from 1, so their "
                 "results are mixed up; capture them one by one"
@@ -118,7 +77,7 @@ class ProfilerReader:
                 self.closed.update(each.id() for each in (mesh, *mesh.get_submeshes()))
 
     def before_op(self, _: object) -> None:
-        if 0 < READ_EVERY_OPS <= self.unread_ops and not self.recordings:
+        if 0 < self.read_every_ops <= self.unread_ops and not self.recordings:
             self.read()
 
     def after_op(self, values: list[Any]) -> None:
@@ -130,9 +89,9 @@ class ProfilerReader:
 
     def before_replay(self, values: list[Any]) -> None:
         """A Metal trace may be a whole model, so it gets the buffer to itself."""
-        self.unread_ops = READ_EVERY_OPS
+        self.unread_ops = self.read_every_ops
         self.before_op(values)
-        self.unread_ops = READ_EVERY_OPS
+        self.unread_ops = self.read_every_ops
         self.mark_unread(values)
 
     def count_recordings(self, change: int) -> None:

@@ -1,0 +1,1 @@
+"""Runs a ttnn script on a mock device, and records what it launches."""
