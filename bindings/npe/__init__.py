@@ -44,6 +44,7 @@ from ._values.pipeline import apply, simulate
 _LATER = {
     "_synthetic.bench": ("BenchPoint", "Saturation", "bench", "find_saturation"),
     "_synthetic.network": ("Completion", "Network", "Page"),
+    "_capture.prediction": ("Prediction", "predict", "use_mock_device"),
     "_calibration.calibrate": ("Calibrator", "Fit"),
     "_results.diff": ("Comparison", "OpDiff", "diff"),
     "_results.gate": ("Verdict",),
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
     from . import ops
     from ._calibration.calibrate import Calibrator, Fit
     from ._calibration.validate import Score, ScoreSummary, Validation, validate
+    from ._capture.prediction import Prediction, predict, use_mock_device
     from ._planning.plan import Plan, PlannedOp
     from ._results.diff import Comparison, OpDiff, diff
     from ._results.gate import Verdict
@@ -127,6 +129,7 @@ __all__ = [
     "PathShare",
     "Plan",
     "PlannedOp",
+    "Prediction",
     "Processor",
     "Program",
     "ReportTimes",
@@ -163,11 +166,13 @@ __all__ = [
     "ops",
     "optimize",
     "plan",
+    "predict",
     "read_trace",
     "reconstruct",
     "simulate",
     "sweep",
     "sweep_bench",
+    "use_mock_device",
     "validate",
     "whatif",
     "write_perfetto",

@@ -1,6 +1,5 @@
 """Files as libnpe finds, reads and writes them: whole or not at all, and with its own errors."""
 
-from ._capture.mock import with_hook
 from ._core import find_report
 from ._runs.run_files import input_files, referred_files
 from ._support.files import is_saved_result, read_text, to_json, write_csv, write_file
@@ -12,7 +11,6 @@ __all__ = [
     "read_text",
     "referred_files",
     "to_json",
-    "with_hook",
     "write_csv",
     "write_file",
 ]

@@ -58,7 +58,8 @@ PartState state_of(const OpSet& part) {
 OpSet part_of(const PartState& state) {
   const auto& [calls, nodes, source] = state;
   LoadedOps part{
-      {std::make_shared<detail::graph::Flow>(detail::graph::Flow{calls, {}, {}, {}, {}}), !source},
+      {std::make_shared<detail::graph::Flow>(detail::graph::Flow{calls, {}, {}, {}, {}, true}),
+       !source},
       nullptr};
   for (const auto& [name, id, trace_id, files, of_files, own_calls, model, reason, warnings, facts,
                     dram_rate, math_ns] : nodes) {

@@ -24,6 +24,7 @@ PROGRAMS = Path(sys.executable).parent
 NOT_RUN = {
     r"^(sudo apt-get|cmake -S|tools/test\.sh)": "installs or builds",
     r"^tools/demo\.sh": "installs; the `demo` fixture runs the rest of it",
+    r"npe predict ": "needs ttnn; test_predict.py runs it",
     r"npe capture ": "needs a chip",
     r"npe view ": "serves until it is stopped",
     r"npe (calibrate|validate) my_measurements": "needs a card's measurements",
@@ -138,6 +139,9 @@ def test_examples(page, demo, tmp_path, monkeypatch, capsys):
         if language == "python":
             exec(compile(text, page.name, "exec"), names)
             printed = capsys.readouterr().out
+        elif language == "py":  # It needs ttnn, so only libnpe's names in it are checked.
+            compile(text, page.name, "exec")
+            assert set(re.findall(r"\bnpe\.(\w+)", text)) <= set(npe.__all__)
         elif language == "sh":
             printed = run_commands(text, tmp_path)
         elif language == "text":

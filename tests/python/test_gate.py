@@ -174,3 +174,51 @@ def test_an_op_that_a_script_no_longer_launches_is_a_gain(tmp_path):
         for names in ("ABCD", "ACD")
     )
     assert (outcome(a, b), outcome(b, a)) == ("passed", "failed")
+
+
+def calls(times_ns, **fields):
+    return [row("Custom", number, ns, **fields) for number, ns in enumerate(times_ns, 1)]
+
+
+@pytest.mark.parametrize(
+    "sides",
+    [
+        # The model lies before a last signpost that opens only a sliver.
+        (
+            [*calls([ns] * 20), signpost("Net finished"), row("Post", 21, 900)]
+            for ns in (9000, 18_000)
+        ),
+        # An op runs between the replays.
+        (
+            [row("X", 1, 9000, replay=1), row("Sample", 2, ns), row("X", 1, 9000, replay=2)]
+            for ns in (900, 9000)
+        ),
+        # The gaps of a replay are lost.
+        (calls([9000] * 3, replay=1, gap_ns=gap_ns) for gap_ns in (500, "")),
+        # A spreadsheet has sorted the rows.
+        (calls([1000, 2000, 3000, 4000, 5000])[::step] for step in (1, -1)),
+        # The report ends as its last pass begins.
+        (
+            [signpost("start"), *calls([9000]), signpost("stop"), signpost("start"), *rest]
+            for rest in ([row("Custom", 2, 9000), signpost("stop")], [])
+        ),
+        # The times are in microseconds.
+        ([row("X", 1, ns) | {"DEVICE FW DURATION [ns]": 35_000}] for ns in (34_000, 34)),
+    ],
+)
+def test_what_the_totals_cannot_show_leaves_the_gate_undecided(tmp_path, sides):
+    a, b = sides
+    assert outcome(write(tmp_path / "a.csv", a), write(tmp_path / "b.csv", b)) == "undecided"
+
+
+def test_only_a_pass_is_true(tmp_path):
+    a, b = (npe.analyze(write(tmp_path / "r.csv", calls([ns]))) for ns in (1000, 2000))
+    assert (bool(npe.diff(a, a).gate(2)), bool(npe.diff(a, b).gate(2))) == (True, False)
+    with pytest.raises(npe.InputError, match="percentage"):
+        npe.diff(a, b).gate(float("nan"))
+
+
+def test_a_file_that_breaks_off_is_undecided(cli, tmp_path):
+    text = write(tmp_path / "a.csv", calls([9000] * 3)).read_text()
+    (tmp_path / "b.csv").write_text(text[:-40])
+    assert "Undecided" in cli("diff", "a.csv", "b.csv", "--fail-above", 2, status=1).stderr

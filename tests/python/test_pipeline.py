@@ -7,6 +7,7 @@ import re
 import shutil
 
 import npe
+import npe.recording
 import pytest
 from helpers import ROOT, dram_readers, grid, matmul, only_op, traced
 from npe import Change
@@ -111,11 +112,12 @@ def imports_of(file):
 
 def test_the_tools_use_only_public_names():
     public = {"npe": npe.__all__, "npe.files": npe.files.__all__}
+    public["npe.recording"] = npe.recording.__all__
     files = list((ROOT / "tools").rglob("*.py"))
     assert len(files) > 20
     for file in files:
         used = [pair for pair in imports_of(file) if pair[0].split(".")[0] == "npe"]
-        attributes = re.findall(r"\bnpe\.(?!__version__)(\w+)", file.read_text())
+        attributes = re.findall(r"\bnpe\.(?!__version__|recording )(\w+)", file.read_text())
         for module, name in [*used, *(("npe", name) for name in attributes)]:
             assert name in [None, *public[module]], file.name
 

@@ -143,3 +143,14 @@ def test_a_saved_result_keeps_its_run(reports, tmp_path):
     assert [one["time_us"] for one in npe.op_table(saved)] == [
         one["time_us"] for one in npe.op_table(analysis)
     ]
+
+
+def test_stretches_of_one_name_are_passes_whatever_their_shapes(data):
+    run = run_of(data / "ops-reports" / "bh20_oft_integral_image_trace.csv", execution=2)
+    assert (run.taken, len(run.calls), run.calls[0].measured_ns) == ("pass 2 of 3", 7, 14_884)
+
+
+def test_one_more_call_on_one_chip_keeps_the_chips_in_step(tmp_path):
+    times_ns = {0: [9000, 1000, 9000, 1000, 500], 1: [1000, 9000, 1000, 9000]}
+    rows = [row("ABCDE"[i], i + 1, ns, chip=c) for c in (0, 1) for i, ns in enumerate(times_ns[c])]
+    assert run_of(write(tmp_path / "r.csv", rows)).measured_ns == 4 * 9000 + 500

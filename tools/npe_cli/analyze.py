@@ -36,12 +36,18 @@ def add_path(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path",
         metavar="PATH",
-        help="an op file, an ops report, a trace, a workload or a program; or a folder of them",
+        help="a graph, an op file, an ops report, a trace, a workload or a program; "
+        "or a folder of them",
     )
 
 
-def add_input_options(parser: argparse.ArgumentParser, *, with_report: bool = True) -> None:
-    options.add_engine(parser, "from the side files, else from the coordinates")
+def add_input_options(
+    parser: argparse.ArgumentParser,
+    *,
+    with_report: bool = True,
+    default_device: str = "from the side files, else from the coordinates",
+) -> None:
+    options.add_engine(parser, default_device)
     parser.add_argument(
         "--replay",
         choices=["closed", "recorded"],
@@ -101,9 +107,9 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--by",
-        choices=["time", "order", "kind"],
+        choices=["time", "order", "kind", "source"],
         help="the table, and the --csv, of every op with a model or not: ranked by time, "
-        "each call in run order, or by kind of op",
+        "each call in run order, by kind of op, or by source line",
     )
     group.add_argument(
         "--findings",
@@ -181,7 +187,7 @@ def findings_count(arguments: argparse.Namespace) -> int:
         or arguments.filled_csv
         or arguments.perfetto
         or arguments.save_trace
-        or arguments.by in ("order", "kind")
+        or arguments.by in ("order", "kind", "source")
     )
     if wants_figures and not is_read_by_people:
         return 0

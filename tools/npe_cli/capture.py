@@ -1,14 +1,16 @@
 """Run a program under the profiler, then analyse the traces that it wrote."""
 
 import argparse
+import shutil
 import time
 from pathlib import Path
 
 import npe
-from npe.files import input_files
+from npe.files import input_files, write_file
+from npe.recording import GraphBuilder, graph_text, recorded_events
 
 from . import analyze, options
-from .capture_environment import profiling_environment
+from .capture_environment import RECORDS_NAME, profiling_environment
 from .capture_problems import Problems
 from .overwriting import refuse_to_overwrite
 from .terminal import note
@@ -34,6 +36,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     analyze.add_output_options(parser)
 
 
+def _save_graph(records: Path, file: Path) -> None:
+    builder = GraphBuilder()
+    try:
+        builder.take(recorded_events(records))
+        if any("op" in call for call in builder.calls):
+            write_file(file, graph_text(builder.document(None)))
+    except npe.InputError as error:
+        note(f"warning: there are no source lines, since {error}")
+    finally:
+        shutil.rmtree(records, ignore_errors=True)
+
+
 def run(arguments: argparse.Namespace) -> int:
     from .capture_process import run_watched
 
@@ -47,12 +61,14 @@ def run(arguments: argparse.Namespace) -> int:
     if any(logs.glob("noc_trace*.json")):
         raise npe.InputError(f"{folder} holds another run's traces; name a new folder with --out")
     logs.mkdir(parents=True, exist_ok=True)
+    (folder / RECORDS_NAME).mkdir(exist_ok=True)
     environment = profiling_environment(folder, arguments.read_every)
     problems = Problems()
     try:
         status = run_watched(arguments.command, environment, problems.watch, arguments.json == "-")
     finally:
         problems.collect_from_hook(folder)
+        _save_graph(folder / RECORDS_NAME, logs / "npe_graph.json")
         if traces := list(logs.glob("noc_trace*.json")):
             note(f"traces are in {folder}")
     if not traces:

@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
-from npe.files import with_hook
+from npe.recording import with_hook
 
 from .terminal import note
 
+RECORDS_NAME = ".records"
 PROBLEMS_NAME = "capture_problems.txt"
 
 # The user's own value of any of these wins.
@@ -51,6 +52,7 @@ def profiling_environment(folder: Path, read_every_ops: int) -> dict[str, str]:
         note("note: TT_METAL_DEVICE_PROFILER_DISPATCH delays all traces until the device closes")
     for_hook = {
         "NPE_CAPTURE_READ_EVERY": str(read_every_ops),
+        "NPE_RECORD_FOLDER": str(folder / RECORDS_NAME),
         "NPE_HOOK_PROBLEMS": str(folder / PROBLEMS_NAME),
     }
     return with_hook(environment | required | for_hook)

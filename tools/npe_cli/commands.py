@@ -13,11 +13,12 @@ from .streams import name_streams_alike, standard_streams
 from .terminal import note
 
 COMMANDS = (
-    *("analyze", "plan", "whatif", "view", "diff", "sweep", "optimize"),
+    *("predict", "analyze", "plan", "whatif", "view", "diff", "sweep", "optimize"),
     *("capture", "bench", "validate", "calibrate", "devices"),
 )
 READER_LEFT_STATUS = 141  # As after SIGPIPE.
 EXAMPLES = """examples:
+  npe predict -- python my_model.py     time a ttnn script without a chip
   npe analyze generated/profiler        rank a run's ops and name each bottleneck
   npe plan generated/profiler           what to change first, and what the run would gain
   npe whatif run --swap-noc             what would the other NoC gain?

@@ -54,8 +54,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     paths = (arguments.a, arguments.b)
     limit_pct = arguments.fail_above
-    sides = _measured_sides(paths, arguments) if limit_pct is not None else None
-    sides = sides or [analyze.open_run(path, arguments) for path in paths]
+    try:
+        sides = _measured_sides(paths, arguments) if limit_pct is not None else None
+        sides = sides or [analyze.open_run(path, arguments) for path in paths]
+    except npe.InputError as error:
+        if limit_pct is None or not str(error).endswith("incomplete"):
+            raise
+        note(_verdict_line(npe.Verdict("undecided", [str(error)]), limit_pct))
+        return 1
     comparison = npe.diff(*sides)
     total = comparison.total
     gate = None if limit_pct is None else comparison.gate(limit_pct)
@@ -71,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
     rest = len(comparison) - len(table)
     if arguments.json:
         document = {"schema_version": 1, "total": total, "pairs": comparison.rows()}
-        document |= {"gate": gate} if gate else {}
+        document |= {"gate": gate} if gate is not None else {}
         options.write_text(arguments.json, to_json(document) + "\n")
     if arguments.csv:
         write_csv(arguments.csv, comparison.rows())
@@ -88,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
         print_problems(analysis, f"{side}: ")
     for line in verdict:
         note(line)
-    if gate and gate.outcome == "failed":
+    if gate is not None and gate.outcome == "failed":
         return SLOWER_STATUS
     is_undecided = total["damaged"] > 0 or (gate is not None and gate.outcome == "undecided")
     return int(max(is_undecided, *map(analyze.exit_status, sides)))

@@ -46,14 +46,15 @@ def print_analysis(
     if is_changed and not by:
         _print_gains(analysis, top, other_us)
     elif by or analysis.unmodelled is not None:
-        print_run_table(analysis, by or "time", top)
+        has_lines = analysis.run and any(call.source for call in analysis.run.calls)
+        print_run_table(analysis, by or ("source" if has_lines else "time"), top)
     elif ops:
         _print_ops([op for op in analysis.longest() if op.calls], top)
     if not is_changed and (analysis.unmodelled is not None or len(ops) > 1):
         print_total(analysis)
     for finding in analysis.run.findings if analysis.run else []:
         say(f"Note: {finding}.")
-    if by in ("order", "kind"):
+    if by in ("order", "kind", "source"):
         return
     if not is_changed:
         _print_slow_ops(analysis)
@@ -196,13 +197,15 @@ def _print_unmodelled(analysis: npe.Analysis) -> None:
         if op.calls:
             groups.setdefault((op.name, op.reason), []).append(op)
     rows = [
-        (name, sum(op.calls for op in ops), sum(op.total_us for op in ops), reason)
+        (name, sum(op.calls for op in ops), sum(op.total_us for op in ops) or None, reason)
         for (name, reason), ops in groups.items()
     ]
-    rows.sort(key=lambda row: -row[2])
-    _section(["Not modelled", "Calls", "Total us", "Why"], rows[:DETAIL_ROWS])
-    if len(rows) > DETAIL_ROWS:
-        say(f"and {len(rows) - DETAIL_ROWS} more (see --json)")
+    rows.sort(key=lambda row: -(row[2] or 0))
+    # Without a time to rank them by, any may be the longest.
+    shown = rows[:DETAIL_ROWS] if rows and rows[0][2] else rows
+    _section(["Not modelled", "Calls", "Total us", "Why"], shown)
+    if len(rows) > len(shown):
+        say(f"and {len(rows) - len(shown)} more (see --json)")
 
 
 def _print_details(op: npe.OpResult) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import npe
-from npe_report.sentences import UNEXPLAINED, counted, gap_lines
+from npe_report.sentences import UNEXPLAINED, counted, gap_lines, is_part, predicted_line
 
 from .terminal import print_table, say
 
@@ -16,7 +16,14 @@ _COLUMNS = {
     "kind": _OF_OPS | _PEAKS | {"padding_pct": "Padding\n%", "modelled_pct": "Modelled\n%"},
 }
 _COLUMNS["order"] = {key: text for key, text in _COLUMNS["time"].items() if key != "calls"}
-_REST = {"time": "shorter op", "order": "later call", "kind": "shorter kind"}
+_COLUMNS["source"] = {"label": "\nLine", "kind": "\nOps", "calls": "\nCalls", **_TIMES, **_PEAKS}
+_COLUMNS["source"]["unmodelled_calls"] = "Calls with\nno model"
+_REST = {
+    "source": "shorter line",
+    "time": "shorter op",
+    "order": "later call",
+    "kind": "shorter kind",
+}
 
 
 def _bound_by(row: Row) -> str:
@@ -27,11 +34,16 @@ def _bound_by(row: Row) -> str:
     )
 
 
+def _short(source: str | None) -> str:
+    return "unknown" if not source else source if len(source) < 30 else source.rpartition("/")[2]
+
+
 def _tensors_text(row: Row) -> str:
     if not row.get("inputs") and not row.get("outputs"):
         return ""
     fidelity = f"; {row['fidelity']}" if row["fidelity"] else ""
-    return f"{row['inputs']} -> {row['outputs']}{fidelity}"
+    source = f"; {row['source']}" if row.get("source") else ""
+    return f"{row['inputs']} -> {row['outputs']}{fidelity}{source}"
 
 
 def print_run_table(analysis: npe.Analysis, by: Any, top: int) -> None:
@@ -39,6 +51,7 @@ def print_run_table(analysis: npe.Analysis, by: Any, top: int) -> None:
     shown = rows[:top]
     for row in shown:
         row["label"] = row["kind"] + (f" #{row['id']}" if row.get("id") is not None else "")
+        row["label"] = _short(row["source"]) if by == "source" else row["label"]
         row["bound_by"] = _bound_by(row)
     columns = {
         key: header
@@ -51,7 +64,7 @@ def print_run_table(analysis: npe.Analysis, by: Any, top: int) -> None:
     if rest := rows[top:]:
         share_pct = sum(row["share_pct"] or 0 for row in rest)
         say(f"and {counted(len(rest), _REST[by])}, {share_pct:.1f}% of the time (see --top)")
-    if by != "kind" and any(row["bound_by"].endswith("?") for row in shown):
+    if any(row["bound_by"].endswith("?") for row in shown):
         say("? The model is too far from the measured time for a verdict.")
 
 
@@ -65,14 +78,22 @@ def print_total(analysis: npe.Analysis) -> None:
             run.untraced_ns
         )
         say(f"All ops: {total_us:,.1f} us{untraced}")
+    elif run.measured_ns:
+        rows_text = "The rows taken" if is_part(run.taken) else "All rows"
+        unmodelled = f"of which {100 - run.modelled_pct:.1f}% has no model"
+        say(f"{rows_text}: {run.measured_ns / 1000:,.1f} us, {unmodelled}")
     else:
-        total_us = run.measured_ns / 1000 if run.measured_ns else total_us
-        say(f"All rows: {total_us:,.1f} us, of which {100 - run.modelled_pct:.1f}% has no model")
+        say(predicted_line(run))
+    if run.peak_l1_bytes == 0:
+        say("Peak L1: no tensor is in L1.")
+    elif run.peak_l1_bytes:
+        place = f", at {run.peak_l1_source}" if run.peak_l1_source else ""
+        say(f"Peak L1: tensors hold {run.peak_l1_bytes:,} bytes of a core{place}.")
     if analysis.unmodelled is not None and analysis.ops and run.measured_ns:
         say(f"With predictions in place of the modelled ops: {run.predicted_ns / 1000:,.1f} us")
     conversions_pct = sum(row["share_pct"] or 0 for row in rows if row["is_conversion"])
     padding_pct = sum((row["share_pct"] or 0) * (row["padding_pct"] or 0) / 100 for row in rows)
-    if conversions_pct or padding_pct:
+    if (conversions_pct or padding_pct) and not run.untimed_calls:
         say(
             f"Layout conversions take {conversions_pct:.1f}% of the time, "
             f"and padding about {padding_pct:.1f}%."

@@ -98,6 +98,8 @@ def run(arguments: argparse.Namespace) -> int:
         print_open_loop(rows, say_fixed(arguments.path, rows, axes))
     elif arguments.json != "-":
         _print_rows(rows, list(axes), BENCH_COLUMNS if is_pattern else WHATIF_COLUMNS)
+        if any(row.get("error") and row["ops"] for row in rows):
+            say("Where a change fails for some ops, both totals leave those out.")
     print_warnings(rows)
     failed = [row for row in rows if row.get("error")]
     for error in dict.fromkeys(row["error"] for row in failed):

@@ -142,6 +142,17 @@ def taken_lines(run: npe.RunTotal | None) -> list[str]:
     return [taken_line(run)] if run and has_choice else []
 
 
+def predicted_line(run: npe.RunTotal) -> str:
+    untimed = len(run.untimed_calls)
+    text = (
+        f"The run takes {'at least ' * bool(untimed)}{(run.predicted_ns + run.gaps_ns) / 1000:,.1f}"
+        f" us: {run.predicted_ns / 1000:,.1f} in ops, and {run.gaps_ns / 1000:,.1f} in the gaps"
+        " of a Metal trace."
+    )
+    floor = f" That is a floor: there is no model for {untimed:,} of its {len(run.calls):,} calls."
+    return text + floor * bool(untimed)
+
+
 def gap_lines(run: npe.RunTotal) -> list[str]:
     if run.gaps_are_modelled or not run.gaps_ns or not run.measured_ns:
         return []

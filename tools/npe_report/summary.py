@@ -46,8 +46,8 @@ def _overview(
     if host_us is None:
         host_pct = None
         text = (
-            f"The traced ops take {device_us:,.1f} us on the device. "
-            "Host time is unknown without an ops report."
+            f"The ops take {device_us:,.1f} us on the device. "
+            "Host time is unknown without an ops report that gives it."
         )
         verdict = device_verdict
     else:

@@ -47,6 +47,11 @@ def _is_report(file: Path) -> bool:
     return b"OP CODE" in start and b"GLOBAL CALL COUNT" in start
 
 
+def _is_graph(file: Path) -> bool:
+    is_alone = file.suffix == ".json" and file.parent.name != ".logs"  # Else it goes with traces.
+    return is_alone and b'"npe-graph"' in _start_of(file)
+
+
 def _files_read_for(run: Path) -> Iterator[str]:
     """Its ops and side files, and each report and device log that might be joined to them."""
     folder = run if run.is_dir() else run.parent
@@ -132,6 +137,7 @@ class Workspace:
             )
             folders += [Path(place)] * _holds_ops(Path(place), files)
             reports += filter(_is_report, (Path(place, name) for name in sorted(files)))
+            reports += filter(_is_graph, (Path(place, name) for name in sorted(files)))
         return folders + reports
 
     def _key(self, run: Path) -> str:

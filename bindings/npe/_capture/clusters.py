@@ -44,7 +44,7 @@ def mocked_system(name: str) -> str:
     return name.upper()
 
 
-def _harvesting(board: str) -> dict[str, Any]:
+def _harvesting(board: str, place: int) -> dict[str, Any]:
     """With two rows of an N300 harvested, the mock checks ops against one row too few."""
     if board.startswith("n"):
         return {"noc_translation": True, "harvest_mask": 1}
@@ -53,7 +53,7 @@ def _harvesting(board: str) -> dict[str, Any]:
         "harvest_mask": 0b11 << 6,
         "dram_harvesting_mask": 0b1000 if board == "p100" else 0,
         "eth_harvesting_mask": (1 << 14) - 1 if board == "p100" else 0b1001 << 5,
-        "pcie_harvesting_mask": 0b10,
+        "pcie_harvesting_mask": 0b01 if board == "p300" and place == 1 else 0b10,
     }
 
 
@@ -70,7 +70,9 @@ def cluster_descriptor(system: str) -> dict[str, Any]:
             [{"chip": a, "chan": one}, {"chip": b, "chan": other}] for a, one, b, other in links
         ],
         "chips_with_mmio": [{c: c} for own in boards for c in (own[:1] if is_wormhole else own)],
-        "harvesting": {chip: _harvesting(board) for chip in chips},
+        "harvesting": {
+            chip: _harvesting(board, place) for own in boards for place, chip in enumerate(own)
+        },
         "asic_locations": {chip: place for own in boards for place, chip in enumerate(own)},
         "boards": [
             [{"board_id": first_id + 1 + index}, {"board_type": board}, {"chips": own}]

@@ -5,7 +5,7 @@ import os
 import struct
 from pathlib import Path
 
-from .clusters import cluster_descriptor
+from .clusters import cluster_descriptor, mocked_system
 
 HOOK_FOLDER = Path(__file__).absolute().with_name("hook")
 
@@ -14,7 +14,7 @@ _UNSET = (
     *("TT_METAL_SIMULATOR", "TT_METAL_EMULE", "TT_METAL_JIT_SERVER", "TT_METAL_CCACHE"),
     *("TT_METAL_DEVICE_PROFILER", "TT_METAL_PROFILER", "TT_METAL_WATCHER", "TT_METAL_DPRINT"),
     *("TT_VISIBLE_DEVICES", "TT_METAL_VISIBLE_DEVICES", "TT_MESH_GRAPH_DESC_PATH"),
-    *("TTNN_OP_PROFILER", "NPE_CAPTURE_"),
+    *("TTNN_OP_PROFILER", "NPE_CAPTURE_", "NPE_RECORD_"),
 )
 
 # The mock compiles kernels but runs none, so each may be the same empty program.
@@ -69,8 +69,11 @@ def with_hook(environment: dict[str, str]) -> dict[str, str]:
     return environment | {"PYTHONPATH": os.pathsep.join(folders)}
 
 
-def mock_environment(folder: Path, system: str) -> dict[str, str]:
-    """This process's variables, changed so that ttnn mocks `system` and writes only to `folder`."""
+def mock_environment(folder: Path, system: str, *, records: bool = False) -> dict[str, str]:
+    """This process's variables, changed so that ttnn mocks `system` and writes only to `folder`.
+
+    With `records`, the hook writes what is launched to the folder of that name within it.
+    """
     descriptor = folder / "cluster.yaml"
     descriptor.write_text(json.dumps(cluster_descriptor(system)))
     sfpi = folder / "root" / "runtime" / "sfpi"
@@ -89,6 +92,10 @@ def mock_environment(folder: Path, system: str) -> dict[str, str]:
         "TT_METAL_INSPECTOR": "0",
         "TT_METAL_INSPECTOR_RPC": "0",
         "NPE_HOOK_PROBLEMS": str(folder / "problems.txt"),
+        "NPE_MOCK_SYSTEM": mocked_system(system),
         "NPE_MOCK_USERS_ROOT": os.environ.get("TT_METAL_RUNTIME_ROOT", ""),
     }
+    if records:
+        (folder / "records").mkdir()
+        mocking["NPE_RECORD_FOLDER"] = str(folder / "records")
     return with_hook(quiet | kept | mocking)

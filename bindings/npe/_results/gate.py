@@ -1,10 +1,13 @@
 """Whether a run is slower for its user than another. docs/runs.md has the rules."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from .._support.errors import InputError
 from .results import Analysis
 from .run_total import RunTotal
 
@@ -19,6 +22,9 @@ class Verdict:
     outcome: Literal["passed", "failed", "undecided"]
     reasons: list[str]
 
+    def __bool__(self) -> bool:
+        return self.outcome == "passed"
+
 
 def _change_pct(a_ns: float, b_ns: float) -> float:
     # Rounded, so that the order in which times were summed cannot fail an equal run.
@@ -27,6 +33,15 @@ def _change_pct(a_ns: float, b_ns: float) -> float:
 
 def _stretch_of(run: RunTotal) -> str:
     return re.sub(r"(pass \d+) of \d+", r"\1", run.taken)
+
+
+def _has_fallen_out_of_step(a: RunTotal, b: RunTotal) -> bool:
+    absent = [sum(len(run.calls) - chip.calls for chip in run.chip_times) for run in (a, b)]
+    return bool(a.chip_times) and absent[1] > absent[0]
+
+
+def _busiest_chip_pct(a: RunTotal, b: RunTotal) -> float:
+    return _change_pct(*(max((c.time_ns for c in run.chip_times), default=0) for run in (a, b)))
 
 
 def _why_unlike(a: Analysis, b: Analysis) -> Iterator[str]:
@@ -45,8 +60,12 @@ def _why_too_short(a: RunTotal, b: RunTotal, is_report: bool) -> Iterator[str]:
     yield from (f"in B, {problem}" for problem in b.problems)
     if b.chips < a.chips:
         yield f"B shows {b.chips} of A's {a.chips} chips"
-    absent = [sum(len(run.calls) - chip.calls for chip in run.chip_times) for run in (a, b)]
-    if a.chip_times and absent[1] > absent[0]:
+    if a.is_replay and a.gaps_ns and b.gaps_are_modelled and not a.gaps_are_modelled:
+        yield "B does not show the gaps between its ops"
+    untimed = [Counter(call.name for call in run.untimed_calls) for run in (a, b)]
+    if more := untimed[1] - untimed[0]:
+        yield f"B has more calls of {', '.join(more)}, for which there is no time"
+    if _has_fallen_out_of_step(a, b):
         yield "some of B's chips lack calls that the others make"
     if (missing := len(a.calls) - len(b.calls)) <= 0:
         return
@@ -73,6 +92,8 @@ def judge(
     a: Analysis, b: Analysis, slowdown_pct: float | None, damaged: int, limit_pct: float
 ) -> Verdict:
     """`slowdown_pct` is of the kernels, without the `damaged` ops."""
+    if not 0 <= limit_pct < math.inf:
+        raise InputError(f"a gate's limit is a percentage of 0 or more, not {limit_pct}")
     doubts = list(_why_unlike(a, b))
     if slowdown_pct is None:
         doubts.append("no op has a time in both runs")
@@ -90,9 +111,19 @@ def judge(
             changes[with_gaps] = gaps_pct
         elif gaps_pct > max(limit_pct, HOST_NOISE_PCT):
             doubts.append(f"{with_gaps}, which is the host's time; profile a Metal trace")
-        busiest = [max((c.time_ns for c in run.chip_times), default=0) for run in (a.run, b.run)]
-        if is_measured and a.run.chips > 1 and (chip_pct := _change_pct(*busiest)) > limit_pct:
+        whole_ns = (a.run.measured_ns or 0) + a.run.left_out_ns
+        if 100 * (more_ns := b.run.left_out_ns - a.run.left_out_ns) > limit_pct * whole_ns:
+            doubts.append(f"ops outside the part that was taken need {more_ns / 1000:,.1f} us more")
+        chip_pct = _busiest_chip_pct(a.run, b.run)
+        if is_measured and a.run.chips > 1 and chip_pct > limit_pct:
             doubts.append(f"its busiest chip's time changes by {chip_pct:+.1f}%")
-    if max(changes.values()) > limit_pct:
+    # A lost row pairs its chip's later calls with the wrong ones, which lengthens the total.
+    may_be_artefact = (
+        a.run
+        and b.run
+        and _has_fallen_out_of_step(a.run, b.run)
+        and _busiest_chip_pct(a.run, b.run) <= limit_pct
+    )
+    if max(changes.values()) > limit_pct and not may_be_artefact:
         return Verdict("failed", list(changes))
     return Verdict("undecided" if doubts or damaged else "passed", [*changes, *doubts])

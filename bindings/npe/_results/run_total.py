@@ -28,6 +28,7 @@ class RunCall:
     measured_ns: float | None
     predicted_ns: float | None
     gap_ns: float | None
+    source: str | None  # As `file:line`, where a graph tells.
 
 
 @dataclass
@@ -53,6 +54,9 @@ class RunTotal:
     is_replay: bool  # All its calls are of Metal traces.
     modelled_pct: float
     other_ns: float  # Of the calls that belong to no listed op.
+    left_out_ns: float  # Of calls outside the part that was taken, which may be no warm-up.
+    peak_l1_bytes: int | None  # Of all tensors on one core, where a graph tells.
+    peak_l1_source: str | None
     chips: int
     chip_times: list[ChipTime]
     findings: list[str]
@@ -62,6 +66,11 @@ class RunTotal:
     @property
     def is_selection(self) -> bool:
         return self.taken.endswith(SELECTED)
+
+    @property
+    def untimed_calls(self) -> list[RunCall]:
+        """Those with neither a model nor a measurement. If there are any, the total is a floor."""
+        return [call for call in self.calls if call.predicted_ns is None]
 
     @property
     def untraced_ns(self) -> float:

@@ -1,4 +1,4 @@
-"""A run's ops as flat rows: by time, in run order, or by kind."""
+"""A run's ops as flat rows: by time, in run order, by kind or by line."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from .._support.html import Rows
 from .result_parts import OpFacts, UnmodelledOp
 from .results import Analysis, OpResult
 
-View = Literal["time", "order", "kind"]
+View = Literal["time", "order", "kind", "source"]
 Row = dict[str, Any]
 _SUMMED = ("calls", "time_us", "measured_us", "predicted_us", "gaps_us")
 
@@ -61,6 +61,7 @@ def _in_order(analysis: Analysis, ops: list[Row], others: list[Row]) -> Iterator
         time_ns = call.predicted_ns if is_changed else call.measured_ns or call.predicted_ns
         yield row | {
             "id": call.id,
+            "source": call.source,
             "calls": 1,
             "time_us": _us(time_ns) or 0.0,
             "measured_us": _us(call.measured_ns),
@@ -69,7 +70,7 @@ def _in_order(analysis: Analysis, ops: list[Row], others: list[Row]) -> Iterator
         }
 
 
-def _of_kind(rows: list[Row]) -> Row:
+def _of_group(rows: list[Row]) -> Row:
     def total(key: str) -> float | None:
         values = [row[key] for row in rows if row[key] is not None]
         return sum(values) if values else None
@@ -82,16 +83,17 @@ def _of_kind(rows: list[Row]) -> Row:
     time_us = total("time_us")
     modelled_us = sum(row["time_us"] for row in rows if not row["not_modelled"])
     return {
-        "kind": rows[0]["kind"],
+        "kind": ", ".join(dict.fromkeys(row["kind"] for row in rows)),
         **{key: total(key) for key in _SUMMED},
         **{key: mean(key) for key in ("dram_pct", "math_pct", "padding_pct")},
-        "modelled_pct": 100 * modelled_us / time_us if time_us else None,
-        "is_conversion": rows[0]["is_conversion"],
+        "modelled_pct": 100 * modelled_us / time_us if total("measured_us") and time_us else None,
+        "unmodelled_calls": sum(row["calls"] for row in rows if row["not_modelled"]),
+        "is_conversion": all(row["is_conversion"] for row in rows),
     }
 
 
 def op_table(analysis: Analysis, by: View = "time") -> Rows:
-    """Every op, with a model or not: ranked by `time`, in run `order`, or by `kind`."""
+    """Every op, with a model or not: by `time`, in run `order`, by `kind`, or by `source` line."""
     if by not in get_args(View):
         raise InputError(f"a table is by {', '.join(get_args(View))}, not by {by!r}")
     calls = analysis.run.calls if analysis.run else []
@@ -99,13 +101,13 @@ def op_table(analysis: Analysis, by: View = "time") -> Rows:
     ops = [_row_of(op, None) for op in analysis.ops]
     others = [_row_of(op, first_ids.get(i)) for i, op in enumerate(analysis.unmodelled or [])]
     rows = [row for row in (*ops, *others) if row["calls"]]
-    if by == "order":
+    if by in ("order", "source"):
         rows = list(_in_order(analysis, ops, others))
-    elif by == "kind":
-        kinds: dict[str, list[Row]] = {}
+    if by in ("kind", "source"):
+        groups: dict[str | None, list[Row]] = {}
         for row in rows:
-            kinds.setdefault(row["kind"], []).append(row)
-        rows = list(map(_of_kind, kinds.values()))
+            groups.setdefault(row[by], []).append(row)
+        rows = [{by: key} | _of_group(group) for key, group in groups.items()]
     if by != "order":
         rows.sort(key=lambda row: -row["time_us"])
     whole_us = sum(row["time_us"] for row in rows)

@@ -18,6 +18,7 @@ SIDE_FILES = (
     "cluster_coordinates.json",
     "soc_descriptor.yaml",
     "sync_device_info.csv",
+    "npe_graph.json",
     DEVICE_LOG,
 )
 # Files are searched and not parsed, since they may be huge, hold comments, or be damaged elsewhere.

@@ -28,6 +28,8 @@ class Call:
     gap_ns: float | None  # Since the call before it on its chip.
     host_ns: float | None
     host_start: float | None  # The calls of one launch on several chips share it.
+    source: str | None  # As `file:line`, where a graph tells.
+    l1_bytes: int | None  # Of all tensors on one core as it runs, likewise.
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class RunTensor:
     producer: int | None  # None for weights, and for the run's inputs.
     users: list[int]
     alias_of: int | None  # The tensor that its producer updated in place.
+    freed_before: int | None  # The first call after it is freed, where known.
 
 
 for _class in (Edge, Call, RunTensor):

@@ -34,9 +34,11 @@ struct Call {
   std::optional<double> host_ns;
   std::optional<double> host_start;  ///< The calls of one launch on several chips share it.
   std::optional<std::uint64_t>
-      metal_trace_id;  ///< Of a replay: its trace times 2^32, plus its session.
+      metal_trace_id;                    ///< Of a replay: its trace times 2^32, plus its session.
+  std::optional<std::string> source;     ///< As `file:line`, where a graph tells.
+  std::optional<std::int64_t> l1_bytes;  ///< Of all tensors on one core as it runs, likewise.
   NPE_FIELDS(name, chip, id, report_row, metal_trace_id, inputs, outputs, kernel_ns, gap_ns,
-             host_ns, host_start)
+             host_ns, host_start, source, l1_bytes)
 };
 
 /// A tensor of a run. It lives from its producer to its last user, which index OpSet::calls().
@@ -45,7 +47,9 @@ struct RunTensor {
   std::optional<std::int64_t> producer;  ///< None for weights, and for the run's inputs.
   std::vector<std::int64_t> users;
   std::optional<std::int64_t> alias_of;  ///< The tensor that its producer updated in place.
-  NPE_FIELDS(spec, producer, users, alias_of)
+  /// The first call after it is freed, where known.
+  std::optional<std::int64_t> freed_before = std::nullopt;
+  NPE_FIELDS(spec, producer, users, alias_of, freed_before)
 };
 
 /// Calls that are analysed as one: equal rows of a report, or the chips of one traced op.
@@ -78,8 +82,8 @@ class OpSet {
  public:
   explicit OpSet(std::shared_ptr<const detail::analysis::LoadedOps> data)
       : data_(std::move(data)) {}
-  /// From an ops report, a profiler's output folder, or trace, op, workload and program files.
-  /// Those files are read when their ops are needed.
+  /// From an ops report, a graph, a profiler's output folder, or trace, op, workload and program
+  /// files. Those files are read when their ops are needed.
   explicit OpSet(const std::filesystem::path& path, const ReadOptions& options = {},
                  const Selection& selection = {});
 

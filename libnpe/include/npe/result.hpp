@@ -323,7 +323,8 @@ struct RunCall {
   std::optional<double> measured_ns;
   std::optional<double> predicted_ns;
   std::optional<double> gap_ns;
-  NPE_FIELDS(name, op, unmodelled, id, measured_ns, predicted_ns, gap_ns)
+  std::optional<std::string> source;  ///< As `file:line`, where a graph tells.
+  NPE_FIELDS(name, op, unmodelled, id, measured_ns, predicted_ns, gap_ns, source)
 };
 
 struct ChipTime {
@@ -345,13 +346,18 @@ struct RunTotal {
   bool is_replay = false;  ///< All its calls are of Metal traces.
   double modelled_pct = 0;
   double other_ns = 0;  ///< Of the calls that belong to no listed op.
+  /// Of calls outside the part that was taken, which may be no warm-up.
+  double left_out_ns = 0;
+  std::optional<std::int64_t> peak_l1_bytes;  ///< Of all tensors on one core, where a graph tells.
+  std::optional<std::string> peak_l1_source;
   int chips = 0;
   std::vector<ChipTime> chip_times;
   std::vector<std::string> findings;
   std::vector<std::string> problems;  ///< Why the total may be too short.
   std::vector<RunCall> calls;
   NPE_FIELDS(taken, target, measured_ns, predicted_ns, gaps_ns, gaps_are_modelled, is_replay,
-             modelled_pct, other_ns, chips, chip_times, findings, problems, calls)
+             modelled_pct, other_ns, left_out_ns, peak_l1_bytes, peak_l1_source, chips, chip_times,
+             findings, problems, calls)
 };
 
 struct Analysis {

@@ -1,13 +1,29 @@
 #include "analysis/op_set.hpp"
 
 #include "graph/total.hpp"
+#include "importers/graph_file.hpp"
 #include "importers/report_ops.hpp"
 #include "ops/change.hpp"
 
 namespace npe::detail::analysis {
 namespace {
 
+void join_graph(const std::filesystem::path& folder, Sources& sources, graph::OpSet& set) {
+  const std::filesystem::path file = folder / importers::kCapturedGraphName;
+  if (!importers::is_graph_file(file)) return;
+  try {
+    graph::Flow flow = *set.flow;
+    importers::adopt_graph(
+        importers::infer_flow(sources.graph.emplace(importers::read_graph(file))), flow);
+    set.flow = std::make_shared<const graph::Flow>(std::move(flow));
+  } catch (const InputError& error) {
+    set.notes.push_back(fmt::format("{}. The graph was ignored", error.what()));
+  }
+}
+
 LoadedOps read_run(const std::filesystem::path& path, const ReadOptions& options) {
+  if (importers::is_graph_file(path))
+    return {importers::model_report(importers::read_graph(path), options), nullptr};
   if (const auto report = importers::report_to_model(path)) {
     return {importers::model_report(importers::OpsReport(*report), options), nullptr};
   }
@@ -22,8 +38,10 @@ LoadedOps read_run(const std::filesystem::path& path, const ReadOptions& options
     problem = error.what();  // A report that nobody asked for must not sink the analysis.
   }
   const importers::OpsReport* report = sources->report ? &*sources->report : nullptr;
-  return {importers::join_traces(std::move(run.ops), report, sources->loader.arch(), problem),
-          sources};
+  graph::OpSet set =
+      importers::join_traces(std::move(run.ops), report, sources->loader.arch(), problem);
+  join_graph(run.folder, *sources, set);
+  return {std::move(set), sources};
 }
 
 }  // namespace
@@ -31,15 +49,19 @@ LoadedOps read_run(const std::filesystem::path& path, const ReadOptions& options
 const graph::Node* LoadedOps::row_of(const graph::Node& traced) const {
   if (traced.op || !traced.reason.empty()) return &traced;
   const std::int64_t call = traced.calls.front();
-  if (!sources->report || !set.flow->calls[call].report_row) return nullptr;
+  const Call& own = set.flow->calls[call];
+  const bool is_in_graph = sources->graph.has_value();
+  if (!is_in_graph && (!sources->report || !own.report_row)) return nullptr;
   std::call_once(sources->modelling, [&] {
     ReadOptions options = sources->options;
     if (!options.device)
       options.device.emplace(sources->loader.read_trace(traced.files, {}).system.device.name);
-    sources->models = importers::model_report(sources->report.value(), options);
+    sources->models =
+        importers::model_report((is_in_graph ? sources->graph : sources->report).value(), options);
   });
   const auto is_own = [&](std::int64_t other) {
-    return sources->models.flow->calls[other].report_row == set.flow->calls[call].report_row;
+    const Call& modelled = sources->models.flow->calls[other];
+    return is_in_graph ? modelled.id == own.id : modelled.report_row == own.report_row;
   };
   for (const auto* nodes : {&sources->models.ops, &sources->models.unmodelled}) {
     for (const graph::Node& node : *nodes) {

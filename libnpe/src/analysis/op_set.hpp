@@ -18,6 +18,7 @@ struct Sources {
   ReadOptions options;
   Loader loader;
   std::optional<importers::OpsReport> report;  ///< Of a traced run.
+  std::optional<importers::OpsReport> graph;   ///< Of one that `npe capture` made.
   // Its rows' ops by their calls. They are modelled when a change first needs one.
   mutable std::once_flag modelling;
   mutable graph::OpSet models;

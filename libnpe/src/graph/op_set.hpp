@@ -20,8 +20,8 @@ struct Origin {
   std::size_t likeness = 0;  ///< Equal for the calls that one line of a script makes in each pass.
   std::int64_t previous = -1;  ///< The call before it on its chip, since which its gap is counted.
   bool is_on_device = true;
-  std::string_view damage =
-      {};  // NOLINT(readability-redundant-member-init): what is wrong with its time.
+  /// What is wrong with its time.
+  std::string_view damage = {};  // NOLINT(readability-redundant-member-init)
 };
 
 struct Signpost {
@@ -35,7 +35,8 @@ struct Flow {
   std::vector<Origin> origins;
   std::vector<RunTensor> tensors;
   std::vector<Signpost> signposts;
-  std::string file_name;  ///< Of its report.
+  std::string file_name;    ///< Of its report.
+  bool is_measured = true;  ///< A graph's calls have no times to lack.
 
   bool is_on_device(std::size_t call) const { return origins[call].is_on_device; }
 };
@@ -72,6 +73,7 @@ struct OpSet {
   std::vector<std::string> notes = {};
   std::vector<std::string> problems = {};
   bool is_selection = false;  ///< Of only some of that part's ops.
+  double left_out_ns = 0;     ///< As RunTotal's.
 
   /// Gives a report's op the id and the place of its first call.
   void label(Node& node) const;

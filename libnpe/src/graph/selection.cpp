@@ -115,6 +115,8 @@ OpSet selected(const OpSet& set, const Selection& selection) {
     keep_nth_calls(flow, *selection.execution, is_listed);
   OpSet fewer{set.flow,      set.is_report,   {}, {}, set.target, {}, stretch.text,
               stretch.notes, stretch.problems};
+  fewer.left_out_ns = stretch.left_out_ns;
+  fewer.problems.insert(fewer.problems.end(), set.problems.begin(), set.problems.end());
   fewer.notes.insert(fewer.notes.end(), set.notes.begin(), set.notes.end());
   for (std::size_t i = 0; i < flow.calls.size(); ++i) {
     is_listed[i] = is_listed[i] && lets_through(selection.chips, flow.calls[i].chip);
@@ -125,8 +127,8 @@ OpSet selected(const OpSet& set, const Selection& selection) {
     fewer.taken_text += fmt::format(", on chip {}", fmt::join(selection.chips, ", "));
   fewer.ops = within(set, set.ops, is_listed, selection);
   fewer.unmodelled = within(set, set.unmodelled, is_listed, selection);
-  const std::vector<Label> labels =
-      labels_of(fewer.ops.empty() ? (set.ops.empty() ? set.unmodelled : set.ops) : fewer.ops);
+  const std::vector<Node>& all = set.ops.empty() ? set.unmodelled : set.ops;
+  const std::vector<Label> labels = labels_of(fewer.ops.empty() ? all : fewer.ops);
   const auto is_left_out = [&](const Node& node) {
     return !is_selected(set, node, node.calls, selection);
   };

@@ -26,15 +26,19 @@ bool has_device_calls(const Flow& flow, const Stretch& stretch) {
 
 // A traced op without a row has no place among the signposts, and stays.
 Stretch between(const Flow& flow, const Signpost* start, const Signpost* end) {
-  Stretch stretch{
-      {},
-      fmt::format("the stretch from {} to {}",
-                  start ? "signpost '" + start->name + "'" : "the start",
-                  end ? fmt::format("{}'{}'", start ? "" : "signpost ", end->name) : "the end")};
-  for (const Call& call : flow.calls) {
-    stretch.has.push_back(!call.report_row || ((!start || call.report_row > start->report_row) &&
-                                               (!end || call.report_row < end->report_row)));
+  std::pair<std::string, std::string> names{"the start", "the end"};
+  std::pair<std::int64_t, std::int64_t> rows{-1, INT64_MAX};
+  if (start != nullptr)
+    std::tie(names.first, rows.first) =
+        std::pair("signpost '" + start->name + "'", start->report_row);
+  if (end != nullptr) {
+    names.second = fmt::format("{}'{}'", start != nullptr ? "" : "signpost ", end->name);
+    rows.second = end->report_row;
   }
+  Stretch stretch{{}, fmt::format("the stretch from {} to {}", names.first, names.second)};
+  for (const Call& call : flow.calls)
+    stretch.has.push_back(!call.report_row ||
+                          (call.report_row > rows.first && call.report_row < rows.second));
   return stretch;
 }
 
@@ -60,8 +64,40 @@ Stretch between_named(const Flow& flow, const Selection& selection) {
   }
   const auto& end = selection.end_signpost;
   Stretch stretch = between(flow, start, end ? &*find_signpost(flow, next, *end) : nullptr);
-  stretch.counts_each_op = !start;
+  stretch.counts_each_op = start == nullptr;
   return stretch;
+}
+
+// The time of the calls that `is_left_out` chooses, on their busiest chip.
+template <class Choose>
+double time_of(const Flow& flow, const Choose& is_left_out) {
+  std::map<int, double> by_chip_ns;
+  double most_ns = 0;
+  for (std::size_t i = 0; i < flow.calls.size(); ++i) {
+    if (!flow.is_on_device(i) || !is_left_out(i)) continue;
+    const Call& call = flow.calls[i];
+    most_ns = std::max(most_ns, by_chip_ns[call.chip] += call.kernel_ns.value_or(0));
+  }
+  return most_ns;
+}
+
+void describe_rest(const Flow& flow, const Signpost& start, Stretch& stretch) {
+  const auto own = std::ranges::count(stretch.has, true);
+  if (own < std::ssize(flow.calls))
+    stretch.notes.push_back(
+        fmt::format("that stretch has {} of the run's {} calls; --start-signpost, --end-signpost "
+                    "and --ignore-signposts take another part",
+                    own, flow.calls.size()));
+  // A sliver whose name comes only once is hardly a pass of the model.
+  const bool recurs = std::ranges::count(flow.signposts, start.name, &Signpost::name) > 1;
+  if (!recurs && 10 * own < std::ssize(flow.calls))
+    stretch.left_out_ns = time_of(flow, [&](std::size_t call) {
+      return !stretch.has[call] && !flow.calls[call].metal_trace_id;
+    });
+  if (const Signpost& last = flow.signposts.back();
+      &last != &start && last.name == start.name && last.report_row > flow.calls.back().report_row)
+    stretch.problems.push_back(fmt::format(
+        "nothing follows its last signpost '{}', so the report may be cut short", last.name));
 }
 
 std::optional<Stretch> last_opened(const Flow& flow) {
@@ -75,11 +111,7 @@ std::optional<Stretch> last_opened(const Flow& flow) {
     if (first == flow.calls.end() || (own_end && first->report_row > own_end->report_row)) continue;
     Stretch stretch = between(flow, &start, own_end);
     if (!has_device_calls(flow, stretch)) continue;
-    if (std::ranges::count(stretch.has, false) > 0)
-      stretch.notes.push_back(
-          fmt::format("that stretch has {} of the run's {} rows; --start-signpost, --end-signpost "
-                      "and --ignore-signposts take another part",
-                      std::ranges::count(stretch.has, true), flow.calls.size()));
+    describe_rest(flow, start, stretch);
     return stretch;
   }
   return std::nullopt;
@@ -105,6 +137,15 @@ std::optional<Stretch> last_replays(const Flow& flow) {
   for (const Call& call : flow.calls)
     stretch.has.push_back(call.metal_trace_id &&
                           traces[*call.metal_trace_id >> 32U].first == call.metal_trace_id);
+  const auto first = std::ranges::find_if(
+      flow.calls, [](const Call& call) { return call.metal_trace_id.has_value(); });
+  stretch.left_out_ns = time_of(flow, [&](std::size_t call) {
+    return std::cmp_greater(call, first - flow.calls.begin()) && !flow.calls[call].metal_trace_id;
+  });
+  if (stretch.left_out_ns > 0)
+    stretch.notes.push_back(fmt::format(
+        "ops between and after the replays take {:.1f} us more; --ignore-signposts takes all",
+        stretch.left_out_ns / 1000));
   for (const auto& [trace, replays] : traces) {
     if (sizes[replays.first] == replays.second) continue;
     stretch.problems.push_back(fmt::format(
@@ -195,10 +236,26 @@ Passes find_passes(const Flow& flow) {
   return marked.count > 1 ? marked : repeated_passes(flow);
 }
 
+// Where the last stretch's signpost recurs, its stretches are the passes, whatever they hold.
+std::optional<Stretch> nth_opened(const Flow& flow, std::int64_t number) {
+  std::vector<const Signpost*> starts;
+  for (const Signpost& one : std::views::reverse(flow.signposts)) {
+    if (starts.empty() ? !only_closes(one) : one.name == starts[0]->name) starts.push_back(&one);
+  }
+  const std::int64_t count = std::ssize(starts);
+  if (count < 2) return std::nullopt;
+  if (number > count) throw InputError(fmt::format("the run has {} passes, not {}", count, number));
+  const Signpost* start = starts[count - number];
+  Stretch stretch = between(flow, start, start == &flow.signposts.back() ? nullptr : start + 1);
+  stretch.text = fmt::format("pass {} of {}", number, count);
+  return stretch;
+}
+
 Stretch nth_pass(const Flow& flow, const Selection& selection, std::int64_t number) {
   const Passes passes = find_passes(flow);
   Stretch stretch = everything(flow);
   if (passes.count < 2) {
+    if (const std::optional<Stretch> opened = nth_opened(flow, number)) return *opened;
     stretch.counts_each_op = number > 1 || !selection.names.empty();
     if (stretch.counts_each_op)
       stretch.text = fmt::format("call {} of each op, since no pass repeats", number);
@@ -231,7 +288,7 @@ Stretch find_stretch(const Flow& flow, const Selection& selection) {
   stretch = everything(flow);
   // A single op that is called again and again is no model's pass.
   if (const std::int64_t passes = find_passes(flow).count;
-      passes > 1 && 2 * passes <= std::ssize(flow.calls))
+      passes > 1 && flow.is_measured && 2 * passes <= std::ssize(flow.calls))
     stretch->notes.push_back(fmt::format(
         "its calls repeat {0} times; --execution {0} takes the last pass alone", passes));
   return *stretch;

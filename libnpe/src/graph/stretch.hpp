@@ -10,6 +10,7 @@ struct Stretch {
   std::string text;       ///< Such as "the last replay of its Metal trace".
   /// No pass repeats, so Selection::execution has to count the calls of each op.
   bool counts_each_op = false;
+  double left_out_ns = 0;                  ///< As RunTotal's.
   std::vector<std::string> notes = {};     // NOLINT(readability-redundant-member-init)
   std::vector<std::string> problems = {};  // NOLINT(readability-redundant-member-init)
 };

@@ -1,5 +1,5 @@
-// On one chip, calls that overlap count once. Chips that run the same calls are taken launch by
-// launch: each takes as long as on its slowest chip. A collective's time holds its wait for the
+// On one chip, calls that overlap count once. Chips that run mostly the same calls are taken launch
+// by launch: each takes as long as on its slowest chip. A collective's time holds its wait for the
 // others, which is counted already, so there it is the chips' mean. Other chips work on their own,
 // and the run is as long as the busiest one's.
 
@@ -69,6 +69,7 @@ class Totaller {
     run_.taken = set_.taken_text + (set_.is_selection ? ", and only the selected ops" : "");
     run_.target = set_.target;
     run_.chips = static_cast<int>(chips_.size());
+    run_.left_out_ns = set_.left_out_ns;
     run_.findings = set_.notes;
     run_.problems = set_.problems;
     run_.is_replay = !set_.taken.empty() && std::ranges::all_of(set_.taken, [&](std::int64_t call) {
@@ -166,12 +167,13 @@ class Totaller {
     if (launches.empty()) return;
     const ChipTime busiest = std::ranges::max(run_.chip_times, {}, &ChipTime::time_ns);
     double merged_ns = 0;
-    bool is_in_step = true;
+    std::size_t shared = 0;
     for (const Launch& launch : launches) {
       const Timed one = merged(launch);
       merged_ns += is_counted(one) ? one.time_ns() : 0;
-      is_in_step &= launch.size() == chips_.size();
+      shared += launch.size() == chips_.size() ? 1 : 0;
     }
+    const bool is_in_step = 3 * shared >= 2 * launches.size();
     for (const Launch& launch : launches) {
       Timed one = merged(launch);
       if (!is_in_step || merged_ns < busiest.time_ns) {
@@ -200,7 +202,9 @@ class Totaller {
         one.predicted_ns ? one.predicted_ns : one.measured_ns;
     run_.calls.push_back({call.name, times_of(one.node) ? positions_[one.node] : std::nullopt,
                           unmodelled >= 0 ? std::optional(unmodelled) : std::nullopt, call.id,
-                          one.measured_ns, predicted_ns, one.idle_ns});
+                          one.measured_ns, predicted_ns, one.idle_ns, call.source});
+    if (call.l1_bytes > run_.peak_l1_bytes)
+      std::tie(run_.peak_l1_bytes, run_.peak_l1_source) = std::tie(call.l1_bytes, call.source);
     add(run_.measured_ns, one.measured_ns, one.visible);
     run_.predicted_ns += one.visible * predicted_ns.value_or(0);
     add(measured_gaps_ns_, one.idle_ns);
@@ -214,7 +218,7 @@ class Totaller {
     add(share.measured_ns, one.measured_ns, one.visible);
     add(share.gaps_ns, one.idle_ns);
     for (const Timed* each : launch)
-      share.unmeasured_calls += set_.is_report && !each->measured_ns ? 1 : 0;
+      share.unmeasured_calls += set_.is_report && flow_.is_measured && !each->measured_ns ? 1 : 0;
   }
 
   void describe_imbalance(const std::vector<Launch>& launches, ChipTime busiest) {
@@ -271,7 +275,7 @@ class Totaller {
       (damage == kRecoveredTime ? run_.findings : run_.problems).push_back(text);
     }
     if (set_.taken.empty()) run_.problems.emplace_back("no op of it ran on a device");
-    name_short_chips();
+    if (flow_.is_measured) name_short_chips();
   }
 
   const OpSet& set_;

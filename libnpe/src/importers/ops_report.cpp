@@ -23,8 +23,10 @@ constexpr std::string_view kHostNs = "HOST DURATION [ns]";
 constexpr std::string_view kGapNs = "OP TO OP LATENCY [ns]";
 constexpr std::string_view kNoTime = "the row has no duration";
 constexpr std::string_view kBadGap = "the gap is not a number, so it is left out";
+constexpr std::string_view kDoubtful = "the other times of the row contradict its duration";
 constexpr std::uint64_t kChipsPerId = 1024;
 constexpr double kMostCores = kWidestGrid * kWidestGrid;
+constexpr double kShortestKernelNs = 100;  // Less than any kernel needs to start and to end.
 constexpr double kLongestNs = 1e18;
 constexpr double kLargestCount = 0x1p64;
 // Between a Wormhole's 1 GHz and a Blackhole's 1.35.
@@ -40,14 +42,6 @@ std::optional<double> plain_number(std::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   return error == std::errc() && end == text.end() && std::isfinite(value) ? std::optional(value)
                                                                            : std::nullopt;
-}
-
-std::string code_of(std::string_view name) {
-  std::string code = lower_case(name.substr(name.rfind(':') + 1));
-  for (const std::string_view ending : {"deviceoperation", "deviceop", "operation", "op"}) {
-    if (code.ends_with(ending)) return code.substr(0, code.size() - ending.size());
-  }
-  return code;
 }
 
 class ReportReader {
@@ -117,6 +111,7 @@ class ReportReader {
       return row.origin.damage == kNoTime && !row.call.metal_trace_id &&
              replayed.contains({row.call.id, row.call.chip});
     });
+    check_order();
     report_.chips = latest_ns_.size();
     if (clocks_ghz_.empty()) return;
     std::ranges::sort(clocks_ghz_);
@@ -145,6 +140,34 @@ class ReportReader {
     return found == columns_.end() ? "" : cell_at(found->second);
   }
 
+  // A kernel's span lies within the firmware's, and holds that of each of its threads.
+  static bool is_contradicted(const ReportRow& row, double firmware_ns) {
+    constexpr double kRatio = 5;
+    const double kernel_ns = row.call.kernel_ns.value_or(0);
+    return kernel_ns > kRatio * std::max(firmware_ns, threshold::kShortestJudgedNs) ||
+           kRatio * kernel_ns < row.compute_ns ||
+           (firmware_ns < kLongestNs && kernel_ns < kShortestKernelNs);
+  }
+
+  // Within one replay a chip's ids rise, unless they start again for another run.
+  void check_order() {
+    using Queue = std::pair<int, std::optional<std::uint64_t>>;
+    std::map<Queue, std::set<std::int64_t>> seen;
+    std::map<Queue, std::int64_t> latest;
+    std::int64_t falls = 0;
+    for (const ReportRow& row : report_.rows) {
+      const Queue queue{row.call.chip, row.call.metal_trace_id};
+      const std::int64_t id = row.call.id.value_or(latest[queue]);
+      const bool is_new = seen[queue].insert(id).second;
+      falls += id < std::exchange(latest[queue], id) && is_new ? 1 : 0;
+    }
+    if (falls < 3) return;
+    report_.problems.emplace_back(
+        "its rows are not in the order of the run, so gaps are left out and signposts may mislead; "
+        "use the report as the profiler wrote it");
+    for (ReportRow& row : report_.rows) row.call.gap_ns.reset();
+  }
+
   // A damaged time is recovered or set aside, and never believed.
   void check_time(ReportRow& row) {
     std::string ignored;
@@ -170,12 +193,15 @@ class ReportReader {
       *kernel_ns -= spread_ns;
       if (gap_ns) *gap_ns = std::max(0.0, *gap_ns + spread_ns);
     } else if (gap_ns.value_or(0) < -(previous_ns + threshold::kStaleStartNs) ||
-               *kernel_ns > 100 * firmware_ns + threshold::kStaleStartNs) {
+               *kernel_ns > (100 * firmware_ns) + threshold::kStaleStartNs) {
       damage = "a stale start stamp made the duration far too long, so it is set aside";
     } else if (!gap_ns && !text(kGapNs).empty()) {
       damage = kBadGap;
+    } else if (is_contradicted(row, firmware_ns)) {
+      damage = kDoubtful;
     }
-    if (!damage.empty() && damage != graph::kRecoveredTime && damage != kBadGap)
+    if (!damage.empty() && damage != graph::kRecoveredTime && damage != kBadGap &&
+        damage != kDoubtful)
       kernel_ns = gap_ns = std::nullopt;
     previous_ns = kernel_ns.value_or(0);
   }
@@ -352,6 +378,14 @@ class ReportReader {
 
 }  // namespace
 
+std::string code_of(std::string_view name) {
+  std::string code = lower_case(name.substr(name.rfind(':') + 1));
+  for (const std::string_view ending : {"deviceoperation", "deviceop", "operation", "op"}) {
+    if (code.ends_with(ending)) return code.substr(0, code.size() - ending.size());
+  }
+  return code;
+}
+
 OpsReport::OpsReport(std::filesystem::path file) : path(std::move(file)) {
   const std::string extension = lower_case(path.extension().string());
   if (is_workbook(extension))
@@ -372,7 +406,7 @@ OpsReport::OpsReport(std::filesystem::path file) : path(std::move(file)) {
 }
 
 bool OpsReport::has_column(std::string_view name) const {
-  return columns.contains(lower_case(name));
+  return known_flow || columns.contains(lower_case(name));
 }
 
 CallCells CallCells::with_shape(const Shape& shape) const {

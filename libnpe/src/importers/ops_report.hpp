@@ -45,6 +45,7 @@ struct ReportRow {
 
 /// One of tt-metal's `ops_perf_results` reports. Their columns vary by release, so all go by name.
 struct OpsReport {
+  OpsReport() = default;
   /// Throws InputError, with the line, if the table or an id in it cannot be read.
   explicit OpsReport(std::filesystem::path file);
 
@@ -63,7 +64,17 @@ struct OpsReport {
   std::int64_t most_cores = 1;
   /// The chip that the measured clock points to. Never for a prediction, which reads no time.
   std::optional<std::string> clocked_arch;
+  std::vector<std::string> notes;  ///< As RunTotal's findings, and its problems.
+  std::vector<std::string> problems;
+
+  // Only a graph gives these.
+  std::optional<graph::Flow> known_flow;
+  std::optional<std::string> device;
+  std::optional<std::string> ttnn_release;
 };
+
+/// As CallCells::code.
+std::string code_of(std::string_view name);
 
 inline bool is_workbook(std::string_view extension) {
   return extension == ".xlsx" || extension == ".xls" || extension == ".ods";

@@ -43,6 +43,29 @@ void complete_output(const Modelled& modelled, const Call& call, graph::Flow& fl
   ops::take_shards(output, modelled.output_memory);
 }
 
+using Key = std::pair<std::size_t, std::string>;  // A row's cells, and what else tells it apart.
+
+// Also gives its place among the set's ops, or its unmodelled ones. It may be there already.
+std::pair<Modelled, std::size_t> add_node(const OpsReport& report, std::size_t index,
+                                          const Context& context, const ReportedTarget& target,
+                                          std::map<Key, std::size_t>& by_content,
+                                          graph::OpSet& set) {
+  const CallCells& printed = report.cells[index];
+  const CallCells cells = context.true_shape ? printed.with_shape(*context.true_shape) : printed;
+  Modelled modelled = model_row(report, cells, target, context.shards);
+  if (context.has_hidden_dimensions && modelled.op)
+    modelled = {{}, std::string(ops::kHiddenDimensions), modelled.output_memory};
+  std::vector<graph::Node>& nodes = modelled.op ? set.ops : set.unmodelled;
+  Key key{index, modelled.op ? modelled.op->data().call.content() : modelled.reason};
+  append_bytes(context.true_shape, key.second);
+  const auto [known, is_new] = by_content.try_emplace(key, nodes.size());
+  if (is_new)
+    describe(
+        cells, target.target.device(),
+        nodes.emplace_back(graph::Node{{}, {}, modelled.op, modelled.reason, target.warnings}));
+  return {modelled, known->second};
+}
+
 }  // namespace
 
 graph::OpSet model_report(const OpsReport& report, const ReadOptions& options) {
@@ -52,43 +75,35 @@ graph::OpSet model_report(const OpsReport& report, const ReadOptions& options) {
   if (!report.cores_problem.empty()) throw InputError(report.cores_problem);
   const ReportedTarget target = find_target(report, options);
   const auto flow = std::make_shared<graph::Flow>(infer_flow(report));
-  graph::OpSet set{.flow = flow, .is_report = true, .target = target.text, .notes = target.notes};
+  graph::OpSet set{.flow = flow,
+                   .is_report = true,
+                   .target = target.text,
+                   .notes = target.notes,
+                   .problems = report.problems};
+  set.notes.insert(set.notes.end(), report.notes.begin(), report.notes.end());
   for (const char* column : {"DEVICE ID", "OP TYPE", "DEVICE KERNEL DURATION [ns]"}) {
     if (!report.has_column(column))
       set.notes.push_back(fmt::format("the report has no column '{}'", column));
   }
 
-  using Key = std::pair<std::size_t, std::string>;
   std::map<Key, std::pair<Modelled, std::size_t>> by_context;
   std::map<Key, std::size_t> by_content;
   for (std::size_t i = 0; i < report.rows.size(); ++i) {
     Call& call = flow->calls[i];
     if (call.name.empty()) call.name = "UnknownOP";
     const CallCells& printed = report.cells[report.rows[i].cells];
-    const Context context = context_of(*flow, call, printed);
+    Context context{std::vector<std::optional<MemoryConfig>>(printed.inputs.size()), {}};
+    if (!report.known_flow) context = context_of(*flow, call, printed);
     Key key{report.rows[i].cells, {}};
     append_bytes(context, key.second);
     const auto [entry, is_new] = by_context.try_emplace(key);
     auto& [modelled, index] = entry->second;
-    if (is_new) {
-      const CallCells cells =
-          context.true_shape ? printed.with_shape(*context.true_shape) : printed;
-      modelled = model_row(report, cells, target, context.shards);
-      if (context.has_hidden_dimensions && modelled.op)
-        modelled = {{}, std::string(ops::kHiddenDimensions), modelled.output_memory};
-      std::vector<graph::Node>& nodes = modelled.op ? set.ops : set.unmodelled;
-      key.second = modelled.op ? modelled.op->data().call.content() : modelled.reason;
-      append_bytes(context.true_shape, key.second);
-      index = by_content.try_emplace(key, nodes.size()).first->second;
-      if (index == nodes.size())
-        describe(
-            cells, target.target.device(),
-            nodes.emplace_back(graph::Node{{}, {}, modelled.op, modelled.reason, target.warnings}));
-    }
+    if (is_new)
+      entry->second = add_node(report, report.rows[i].cells, context, target, by_content, set);
     graph::Node& node = (modelled.op ? set.ops : set.unmodelled)[index];
     node.calls.push_back(static_cast<std::int64_t>(i));
     if (node.calls.size() == 1) set.label(node);
-    complete_output(modelled, call, *flow);
+    if (!report.known_flow) complete_output(modelled, call, *flow);
   }
   return set;
 }

@@ -65,6 +65,7 @@ std::int64_t most_dram_banks(const OpsReport& report) {
 
 std::string device_shown(const OpsReport& report, std::optional<Core> grid,
                          std::vector<std::string>& notes, std::vector<Warning>& warnings) {
+  if (report.device) return *report.device;
   for (const std::string& arch : report.archs) {
     if (arch != "blackhole" && arch != "wormhole_b0")
       throw InputError(
@@ -138,25 +139,29 @@ ReportedTarget find_target(const OpsReport& report, const ReadOptions& options) 
   const std::optional<Core> grid = compute_grid_of(report);
   const npe::Device device =
       options.device ? *options.device : npe::Device(device_shown(report, grid, notes, warnings));
+  if (report.device && npe::Device(*report.device).arch() != device.arch())
+    throw InputError(fmt::format(
+        "{} holds what ttnn chose for {}; run `npe predict --device` again, or ask `npe whatif "
+        "--to-device`",
+        report.path.string(), *report.device));
   if (report.clocked_arch && report.clocked_arch != device.arch()) {
     warnings = {{"device-mismatch",
                  fmt::format("the report's clock is not that of {}; give --device {}",
                              device.name(), report.clocked_arch == "blackhole" ? "P150" : "N150")}};
   }
   const auto [oldest, newest] = releases_shown(report);
-  if (!options.ttnn_release && oldest < kernels::kFlushingRelease &&
-      newest >= kernels::kFlushingRelease)
+  const auto release = options.ttnn_release ? options.ttnn_release : report.ttnn_release;
+  if (!release && oldest < kernels::kFlushingRelease && newest >= kernels::kFlushingRelease)
     notes.emplace_back(
         "the report does not show whether its ttnn has the kernels of 0.66 and later; "
         "--ttnn-release sets it");
   const npe::Target target(device, options.kernel_costs,
-                           options.ttnn_release.value_or(fmt::format("0.{}", newest)));
+                           release.value_or(fmt::format("0.{}", newest)));
   const Core all_but_a_row{static_cast<int>(device.columns().size()),
                            std::max(1, static_cast<int>(device.rows().size()) - 1)};
   return {target, grid.value_or(all_but_a_row),
           fmt::format("{} and {}", device.name(),
-                      options.ttnn_release ? "ttnn " + target.ttnn_release()
-                                           : releases_text(oldest, newest)),
+                      release ? "ttnn " + target.ttnn_release() : releases_text(oldest, newest)),
           notes, warnings};
 }
 

@@ -227,6 +227,7 @@ class Linker {
 }  // namespace
 
 graph::Flow infer_flow(const OpsReport& report) {
+  if (report.known_flow) return *report.known_flow;
   graph::Flow flow{{}, {}, {}, report.signposts, report.path.filename().string()};
   flow.calls.reserve(report.rows.size());
   std::map<int, std::int64_t> latest;  // Each chip's call.

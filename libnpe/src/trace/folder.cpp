@@ -42,10 +42,11 @@ OpFiles describe_file(const fs::path& path) {
   return op;
 }
 
-// libnpe's results, summaries, plans and Perfetto traces, which people save beside their inputs.
+// libnpe's results, summaries, plans, graphs and Perfetto traces, which people save beside their
+// inputs.
 bool is_own_output(const fs::path& file) {
   static const std::regex kOpening(
-      R"re(\s*\{\s*("format": ?"npe-plan",\s*)?"(schema_version|displayTimeUnit)")re");
+      R"re(\s*\{\s*(("format": ?"npe-plan",\s*)?"(schema_version|displayTimeUnit)|"format": ?"npe-graph)")re");
   std::error_code error;
   if (!fs::is_regular_file(file, error)) return false;
   if (file.filename() == "manifest.json") return true;  // Of its timelines.

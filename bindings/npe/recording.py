@@ -1,0 +1,14 @@
+"""Runs another process under libnpe's hook, and makes a graph of what it launched."""
+
+from ._capture.clusters import mocked_system
+from ._capture.graph import GraphBuilder, graph_text, recorded_events
+from ._capture.mock import mock_environment, with_hook
+
+__all__ = [
+    "GraphBuilder",
+    "graph_text",
+    "mock_environment",
+    "mocked_system",
+    "recorded_events",
+    "with_hook",
+]

@@ -1,0 +1,251 @@
+#include "importers/graph_file.hpp"
+
+#include <fstream>
+#include <map>
+#include <regex>
+
+#include "device/config.hpp"
+#include "support/json_fields.hpp"
+#include "tensor/document.hpp"
+
+namespace npe::detail::importers {
+namespace {
+
+constexpr std::size_t kMostCalls = 5'000'000;
+constexpr std::int64_t kIdsPerLaunch = 1024;
+constexpr std::size_t kReportedRank = 4;
+
+struct GraphOp {
+  std::vector<int> chips;
+  std::vector<TensorSpec> inputs;  // With their own rank.
+  std::vector<TensorSpec> outputs;
+  std::size_t likeness = 0;
+};
+
+// Op models take a report's four dimensions. Most ops see those before the last two as one.
+void fit_rank(CallCells& cells) {
+  const bool may_fold = !cells.is({"permute", "transpose", "slice", "concat", "gather", "scatter"});
+  for (auto* tensors : {&cells.inputs, &cells.outputs}) {
+    for (TensorSpec& spec : *tensors) {
+      Shape& shape = spec.shape;
+      while (shape.size() > kReportedRank && (may_fold || shape[0] == 1)) {
+        shape[1] *= shape[0];
+        shape.erase(shape.begin());
+      }
+      if (shape.size() > kReportedRank)
+        cells.problem = "there is no model of it for more than four dimensions";
+      shape.insert(shape.begin(), kReportedRank - std::min(kReportedRank, shape.size()), 1);
+    }
+  }
+}
+
+// A tensor that libnpe cannot describe only leaves its op without a model.
+std::vector<TensorSpec> read_tensors(const JsonNode& list, CallCells& cells,
+                                     std::vector<TensorSpec>& usable) {
+  std::vector<TensorSpec> specs;
+  for (const JsonNode& node : list.items()) {
+    try {
+      const TensorSpec spec = tensor::read_spec(node);
+      spec.check();
+      usable.push_back(specs.emplace_back(spec));
+    } catch (const InputError& error) {
+      cells.problem = error.what();
+      specs.push_back({{1}});
+    }
+  }
+  return specs;
+}
+
+class GraphReader {
+ public:
+  explicit GraphReader(OpsReport& report) : report_(report), flow_(report.known_flow.emplace()) {
+    flow_.file_name = report.path.filename().string();
+    flow_.is_measured = false;
+  }
+
+  void read_op(const JsonNode& node) {
+    CallCells& cells = report_.cells.emplace_back();
+    GraphOp& op = ops_.emplace_back();
+    cells.name = node.at("name").text();
+    cells.code = code_of(cells.name);
+    cells.attributes = node.at("attributes").text();
+    op.inputs = read_tensors(node.at("inputs"), cells, cells.inputs);
+    op.outputs = read_tensors(node.at("outputs"), cells, cells.outputs);
+    fit_rank(cells);
+    if (cells.problem.empty() && (cells.inputs.empty() || cells.outputs.empty()))
+      cells.problem = "it lists no tensors";
+    if (const auto problem = node.find("problem")) cells.problem = problem->text();
+    for (const JsonNode& chip : node.at("chips").items())
+      op.chips.push_back(chip.small_integer(0, kIdsPerLaunch - 1));
+    op.likeness = std::hash<std::string>()(cells.name + std::to_string(ops_.size()));
+    read_cores(node, cells);
+    static const std::regex kFidelity(R"(math_fidelity=(\w{1,9}))");
+    if (std::smatch found; std::regex_search(cells.attributes, found, kFidelity))
+      cells.fidelity = found[1];
+    // A report shows by its kernel that a softmax is not along the rows.
+    const std::string factory = node.at("factory").text();
+    if (factory.find("GeneralH") != std::string::npos ||
+        factory.find("GeneralC") != std::string::npos)
+      cells.compute_kernels = "softmax_h.cpp";
+  }
+
+  void read_entry(const JsonNode& node) {
+    if (const auto name = node.find("signpost")) {
+      flow_.signposts.push_back({name->text(), position_++});
+    } else if (const auto trace = node.find("recorded_in")) {
+      recordings_[trace->integer(0, UINT32_MAX)].push_back(node);
+    } else if (const auto replayed = node.find("replay")) {
+      const std::uint64_t id = replayed->integer(0, UINT32_MAX);
+      const std::uint64_t replay = id << 32U | ++replay_counts_[id];
+      for (const JsonNode& call : recordings_[id]) add_launch(call, replay);
+    } else {
+      add_launch(node, std::nullopt);
+    }
+  }
+
+ private:
+  void read_cores(const JsonNode& node, CallCells& cells) {
+    constexpr int kMostCores = kWidestGrid * kWidestGrid;
+    if (const auto cores = node.find("cores")) cells.cores = cores->integer(1, kMostCores);
+    std::int64_t available = 0;
+    for (const JsonNode& range : node.items_at("workers")) {
+      std::vector<int> at;
+      for (const JsonNode& one : range.items()) at.push_back(one.small_integer(0, kWidestGrid - 1));
+      if (at.size() != 4 || at[0] > at[2] || at[1] > at[3]) range.fail("expected [x0, y0, x1, y1]");
+      available += area(CoreRange{{at[0], at[1]}, {at[2], at[3]}}.size());
+    }
+    if (available > kMostCores) node.fail("it has more workers than any chip");
+    if (available > 0) cells.available_cores = available;
+    report_.most_cores = std::max(report_.most_cores, available);
+  }
+
+  void add_launch(const JsonNode& node, std::optional<std::uint64_t> replay) {
+    const auto index = static_cast<std::size_t>(node.at("op").integer(0, std::ssize(ops_) - 1));
+    const GraphOp& op = ops_[index];
+    if (flow_.calls.size() + op.chips.size() > kMostCalls)
+      node.fail(fmt::format("a graph has at most {} calls, with its replays", kMostCalls));
+    const std::int64_t id = node.at("id").integer(0, INT64_MAX / (2 * kIdsPerLaunch));
+    for (const int chip : op.chips) {
+      const std::int64_t own = std::ssize(flow_.calls);
+      Call& call = flow_.calls.emplace_back();
+      std::tie(call.name, call.chip) = std::tie(report_.cells[index].name, chip);
+      call.id = (id * kIdsPerLaunch) + chip;
+      call.report_row = position_++;
+      call.metal_trace_id = replay;
+      if (const auto source = node.find("source")) call.source = source->text();
+      if (const auto bytes = node.find("l1_bytes")) call.l1_bytes = bytes->integer(0, INT32_MAX);
+      const std::int64_t previous = std::exchange(latest_.try_emplace(chip, -1).first->second, own);
+      flow_.origins.push_back({static_cast<std::size_t>(position_), op.likeness, previous});
+      link(node, op, own);
+      ReportRow& row = report_.rows.emplace_back();
+      std::tie(row.call, row.origin, row.cells) = std::tie(call, flow_.origins.back(), index);
+    }
+    report_.chips = latest_.size();
+  }
+
+  // Each write to a buffer makes a new tensor.
+  void link(const JsonNode& node, const GraphOp& op, std::int64_t own) {
+    Call& call = flow_.calls[own];
+    const auto place_of = [&](const JsonNode& buffer) {
+      return std::pair(buffer.integer(0, INT64_MAX), call.chip);
+    };
+    for (const JsonNode& buffer : node.items_at("freed")) {
+      const auto freed = held_.extract(place_of(buffer));
+      if (freed) flow_.tensors[freed.mapped()].freed_before = own;
+    }
+    const std::vector<JsonNode> inputs = node.at("inputs").items();
+    const std::vector<JsonNode> outputs = node.at("outputs").items();
+    if (inputs.size() != op.inputs.size() || outputs.size() != op.outputs.size())
+      node.fail("its buffers are not as many as its op's tensors");
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const auto [held, is_new] = held_.try_emplace(place_of(inputs[i]), std::ssize(flow_.tensors));
+      if (is_new) flow_.tensors.emplace_back().spec = op.inputs[i];
+      flow_.tensors[held->second].users.push_back(own);
+      call.inputs.push_back({held->second, true});
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      call.outputs.push_back(std::ssize(flow_.tensors));
+      RunTensor& made = flow_.tensors.emplace_back();
+      std::tie(made.spec, made.producer) = std::tie(op.outputs[i], own);
+      const auto [held, is_new] = held_.try_emplace(place_of(outputs[i]), call.outputs.back());
+      const std::int64_t before = std::exchange(held->second, call.outputs.back());
+      if (!is_new && std::ranges::count(call.inputs, before, &Edge::tensor) > 0)
+        made.alias_of = before;
+    }
+  }
+
+  OpsReport& report_;
+  graph::Flow& flow_;
+  std::vector<GraphOp> ops_;
+  std::map<std::uint64_t, std::vector<JsonNode>> recordings_;
+  std::map<std::uint64_t, std::uint64_t> replay_counts_;
+  std::map<std::pair<std::int64_t, int>, std::int64_t> held_;  // Each buffer's tensor, by chip.
+  std::map<int, std::int64_t> latest_;                         // Each chip's call.
+  std::int64_t position_ = 0;
+};
+
+}  // namespace
+
+bool is_graph_file(const std::filesystem::path& file) {
+  // Other programs may sort the keys, which puts this one after the calls.
+  constexpr std::string_view kMark = R"("npe-graph")";
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(file, error)) return false;
+  std::ifstream stream(file);
+  std::string start(512, '\0');
+  stream.read(start.data(), std::ssize(start));
+  const std::size_t first = start.find_first_of("{[");
+  return first != std::string::npos && start[first] == '{' &&
+         (start.find(kMark) != std::string::npos ||
+          start.find(R"("calls")") == start.find('"', first));
+}
+
+OpsReport read_graph(const std::filesystem::path& file) {
+  const Json document = read_json(file);
+  const std::string origin = file.filename().string();
+  const JsonNode root(document, origin);
+  root.expect_format("npe-graph", 1);
+  OpsReport report;
+  report.path = file;
+  report.has_calls = true;
+  if (const auto device = root.find("device")) {
+    report.device = device->text();
+    if (!device::is_builtin_device(*report.device)) device->fail("expected a built-in device");
+  }
+  if (const auto release = root.find("ttnn_release")) report.ttnn_release = release->text();
+  for (const JsonNode& note : root.items_at("notes")) report.notes.push_back(note.text());
+  for (const JsonNode& one : root.items_at("problems")) report.problems.push_back(one.text());
+  GraphReader reader(report);
+  for (const JsonNode& op : root.at("ops").items()) reader.read_op(op);
+  for (const JsonNode& entry : root.at("calls").items()) reader.read_entry(entry);
+  if (report.rows.empty()) root.fail("it holds no call of a device op that ran");
+  return report;
+}
+
+void adopt_graph(const graph::Flow& known, graph::Flow& measured) {
+  // A replay's calls keep the ids of its recording, so equal ids are paired in their order.
+  std::multimap<std::optional<std::int64_t>, std::int64_t> unpaired;
+  for (std::int64_t i = 0; i < std::ssize(known.calls); ++i) unpaired.emplace(known.calls[i].id, i);
+  std::vector<std::optional<std::int64_t>> paired(known.calls.size());
+  for (std::int64_t i = 0; i < std::ssize(measured.calls); ++i) {
+    Call& call = measured.calls[i];
+    call.inputs.clear();
+    call.outputs.clear();
+    const auto found = unpaired.lower_bound(call.id);
+    if (found == unpaired.end() || found->first != call.id) continue;
+    const Call& own = known.calls[found->second];
+    std::tie(call.inputs, call.outputs, call.source, call.l1_bytes) =
+        std::tie(own.inputs, own.outputs, own.source, own.l1_bytes);
+    paired[found->second] = i;
+    unpaired.erase(found);
+  }
+  measured.tensors = known.tensors;
+  for (RunTensor& tensor : measured.tensors) {
+    for (auto* call : {&tensor.producer, &tensor.freed_before})
+      *call = *call ? paired[call->value_or(0)] : std::nullopt;
+    for (std::int64_t& user : tensor.users) user = paired[user].value_or(-1);
+    std::erase(tensor.users, -1);
+  }
+}
+
+}  // namespace npe::detail::importers
