@@ -146,6 +146,30 @@ def test_an_error_is_shown_with_its_line(predict):
     assert "ended with status 1, so ops may be missing" in errors
 
 
+def test_no_call_gets_another_calls_time_and_a_sudden_end_is_named(predict, tmp_path):
+    done = predict(
+        """
+        x = tensor(64, 64)
+        ttnn.add(tensor(8, 1, 1, 32, 32), tensor(1, 8, 1, 32, 32)), ttnn.logaddexp(x, x)
+        ttnn.pow(x, x), ttnn.clip(x, 0, 1)
+        ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
+        ttnn.matmul(x, x)
+        ttnn.graph.end_graph_capture()
+        ttnn.close_device(device)
+        device = ttnn.open_device(device_id=0)
+        ttnn.exp(tensor(64, 64))
+        __import__("os")._exit(0)
+        """
+    )
+    assert "ended before it could save its last ops" in done.stderr
+    analysis = npe.analyze(tmp_path / "graph.json")
+    assert [op.facts.title.split()[1] for op in analysis.ops] == ["pow", "clamp"]
+    assert [op.reason for op in analysis.unmodelled] == [
+        "there is no model of it for more than four dimensions",
+        "there is no model of the function logaddexp",
+    ]
+
+
 def test_ops_of_other_threads_are_never_silently_lost(predict, tmp_path):
     predict(
         """

@@ -43,6 +43,8 @@ def _why_no_ops(folder: Path, builder: GraphBuilder, status: int) -> str:
             f"the command ended with status {status} and never imported ttnn. Its Python needs "
             "ttnn (pip install ttnn), and must not be started with -E, -I or -S"
         )
+    if builder.ended_suddenly:
+        return f"the command ended with status {status} before it could save its ops"
     return builder.last_error or f"the command ended with status {status} and launched no device op"
 
 

@@ -50,6 +50,10 @@ _CONFIG_ARGUMENTS = {
     *("batch", "in0_block_w", "out_subblock_h", "out_subblock_w", "in0_num_subblocks"),
     *("in1_num_subblocks", "num_blocks_h_dim", "num_blocks_w_dim"),
 }
+# The function of the device op, where the name in Python is another.
+_UNARY_FUNCTIONS = {"clip": "clamp"} | dict.fromkeys(
+    ("zeros_like", "ones_like", "full_like"), "fill"
+)
 _UNSET = "std::nullopt"
 
 
@@ -124,7 +128,8 @@ def _unary_chain(op: Recorded) -> str:
         return _functions_in(chain)
     is_fast = given.get("fast_and_approximate_mode", given.get("1")) == "True"
     is_fast |= "Fast" in given.get("variant", "")
-    return _functions_in(function.rstrip("_") + "_approx" * is_fast)
+    name = _UNARY_FUNCTIONS.get(function, function.rstrip("_"))
+    return _functions_in(name + "_approx" * is_fast)
 
 
 def _revealed(name: str, op: Recorded) -> str:
@@ -157,6 +162,8 @@ def named_attributes(op: Recorded) -> str:
         for name, value in zip(names, values, strict=True)
         if name != "_"
     }
+    if named.get("binary_op_type") == "BinaryOpType::POWER":
+        named["binary_op_type"] = "BinaryOpType::POW"
     if "program_config" in named and "conv_config" in op["arguments"]:
         named["fused_activation"] = _revealed("fused_activation", op)
     return "{" + "; ".join(f"'{name}': '{value}'" for name, value in named.items()) + "}"

@@ -91,6 +91,7 @@ class GraphBuilder:
         self.reading_lines: list[str | None] = []
         self.lost_lines: list[str | None] = []
         self.is_counting = True
+        self._has_lost_an_end = self._is_capturing = self._is_dry = False
         self._first_op = self._first_id = self._first_buffer = self._last_id = self._buffers = 0
         self._programs: dict[str, Recorded] = {}
         self._values: dict[tuple[str, int], list[int]] = {}
@@ -108,9 +109,21 @@ class GraphBuilder:
     def _on_release(self, release: str | None) -> None:
         """A process begins, and numbers everything from the start."""
         self.release = release if re.match(r"0\.\d\d(\.|$)", release or "") else None
+        self._has_lost_an_end |= self._is_capturing
         self._first_op, self._first_id = len(self.ops), self._last_id
         self._first_buffer = self._buffers
         self._traces = {f"{number} of before": number for number in self._traces.values()}
+
+    def _on_capturing(self, is_capturing: bool) -> None:
+        self._is_capturing = is_capturing
+
+    def _on_dry(self, is_dry: bool) -> None:
+        """The program only asks what ttnn would do."""
+        self._is_dry = is_dry
+
+    @property
+    def ended_suddenly(self) -> bool:
+        return self._has_lost_an_end or (self._is_capturing and self.is_counting)
 
     def _on_block(self, is_inside: bool) -> None:
         self.is_counting = is_inside
@@ -142,7 +155,8 @@ class GraphBuilder:
         values = {str(i): self._values.get((memory, at)) for i, memory, at in integer_inputs}
         optional = {"freed": freed, "values": {i: own for i, own in values.items() if own}}
         call |= {key: value for key, value in optional.items() if value}
-        self._add(call if self._recording is None else call | {"recorded_in": self._recording})
+        if not self._is_dry:
+            self._add(call if self._recording is None else call | {"recorded_in": self._recording})
 
     def _on_values(self, memory: str, address: int, values: Any) -> None:
         self._values[memory, address] = _flat(values)
@@ -180,6 +194,8 @@ class GraphBuilder:
                 f"the values of a tensor are read at {_listed(self.reading_lines)}. On the mock "
                 "they are zeros, so a branch on them may differ on a chip"
             )
+        if self.ended_suddenly:
+            found.append("a process ended before it could save its last ops")
         if self.lost_lines:
             found.append(
                 f"the ops of {_listed(self.lost_lines)} were not captured. Only the thread that "

@@ -52,7 +52,9 @@ class OpDiff:
 
     @property
     def basis(self) -> str:
-        """Measured times if both sides have them, else predicted ones."""
+        """Measured times if both sides have them, else predicted ones, or none without either."""
+        if all(isinstance(one, UnmodelledOp) and not one.kernel_ns for one in self._sides if one):
+            return "none"
         sides = [op for op in (self.a, self.b) if op]
         measured = all(
             op.measured_cycles is not None and op.baseline_cycles is None for op in sides
@@ -62,6 +64,8 @@ class OpDiff:
     def _time_us(self, entry: Entry | None) -> float | None:
         if isinstance(entry, OpResult) and self.basis == "predicted":
             return entry._weight * entry.predicted_us
+        if isinstance(entry, UnmodelledOp) and entry.kernel_ns is None:
+            return None
         return entry.total_us if isinstance(entry, OpResult | UnmodelledOp) else None
 
     def row(self) -> dict[str, Any]:

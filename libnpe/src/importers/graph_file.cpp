@@ -22,21 +22,29 @@ struct GraphOp {
   std::size_t likeness = 0;
 };
 
-// Op models take a report's four dimensions. Most ops see those before the last two as one.
+// The dimensions before the last three, without leading ones.
+Shape outer_dimensions(const Shape& shape) {
+  const auto end = shape.end() - std::min<std::int64_t>(kReportedRank - 1, std::ssize(shape));
+  return {std::find_if(shape.begin(), end, [](std::int64_t side) { return side != 1; }), end};
+}
+
+// Op models take a report's four dimensions. Most ops see all before the last three as one, unless
+// they broadcast along only some of those.
 void fit_rank(CallCells& cells) {
-  const bool may_fold = !cells.is({"permute", "transpose", "slice", "concat", "gather", "scatter"});
+  std::set<Shape> outers;
   for (auto* tensors : {&cells.inputs, &cells.outputs}) {
     for (TensorSpec& spec : *tensors) {
       Shape& shape = spec.shape;
-      while (shape.size() > kReportedRank && (may_fold || shape[0] == 1)) {
-        shape[1] *= shape[0];
-        shape.erase(shape.begin());
-      }
-      if (shape.size() > kReportedRank)
-        cells.problem = "there is no model of it for more than four dimensions";
-      shape.insert(shape.begin(), kReportedRank - std::min(kReportedRank, shape.size()), 1);
+      const Shape outer = outer_dimensions(shape);
+      if (!outer.empty()) outers.insert(outer);
+      for (; shape.size() > kReportedRank; shape.erase(shape.begin())) shape[1] *= shape[0];
+      shape.insert(shape.begin(), kReportedRank - shape.size(), 1);
     }
   }
+  const bool folds = std::ranges::any_of(outers, [](const Shape& one) { return one.size() > 1; });
+  if (folds && (outers.size() > 1 ||
+                cells.is({"permute", "transpose", "slice", "concat", "gather", "scatter"})))
+    cells.problem = "there is no model of it for more than four dimensions";
 }
 
 // A tensor that libnpe cannot describe only leaves its op without a model.

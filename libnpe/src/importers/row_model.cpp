@@ -131,6 +131,8 @@ npe::Op op_of(const OpsReport& report, const CallCells& cells, const npe::Target
   const std::shared_ptr<ops::Attributes> attributes = op.attributes->copy();
   attributes->from_report(call);
   // A row's function may be another op's, as is a unary op that adds a scalar.
+  if (std::ranges::count(ops::all_functions(), op.function) == 0)
+    throw InputError(fmt::format("there is no model of the function {:.60}", op.function));
   const auto named = ops::call_of(op.function).attributes;
   op.attributes = &named->signature() == &signature ? attributes : named;
   call.guess_shards(target.device().banks());
@@ -140,6 +142,8 @@ npe::Op op_of(const OpsReport& report, const CallCells& cells, const npe::Target
   const auto made = std::make_shared<ops::DeviceOp>(std::move(op), target, "");
   made->has_run = true;
   made->origin = report.path.filename().string();
+  if (report.known_flow && made->output().shape != call.output.shape)
+    throw InputError("there is no model of a call that gives this output");
   ops::check_model(*made);
   return npe::Op(made);
 }

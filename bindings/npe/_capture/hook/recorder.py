@@ -43,7 +43,7 @@ class Recorder:
         self._owner = (os.getpid(), threading.get_ident())
         self._is_capturing = False
         self._open_meshes: set[int] = set()
-        self.own_captures = 0  # The program's, which lie on top of ours.
+        self.own_captures: list[bool] = []  # The program's, on top of ours: whether each is dry.
         self._depth = 0
         self._buffers, self._kernels = Buffers(), CompiledKernels()
         self._python_calls: dict[int, PythonCall] = {}  # By the ids of their device ops.
@@ -134,7 +134,7 @@ class Recorder:
         meshes = values[0].values() if isinstance(values[0], dict) else values[:1]
         self._open_meshes.update(mesh.id() for mesh in meshes)
         self._kernels.new_matmul_arguments()
-        self.resume()
+        self.flush()
 
     def before_close(self, values: list[Any]) -> None:
         self.stop()
@@ -150,6 +150,7 @@ class Recorder:
         if self._open_meshes and not self._is_capturing and self._may_cut():
             self._begin(self.extension.graph.RunMode.NORMAL)
             self._is_capturing = True
+            self._write([["capturing", True]])  # So that a sudden end shows.
 
     def flush(self) -> None:
         self.stop()
@@ -170,7 +171,10 @@ class Recorder:
         if collects:
             gc.enable()
         self._python_calls, self._events = {}, []
-        with open(self.file, "a", encoding="utf-8") as stream:
+        self._write([*lines, ["capturing", False]])
+
+    def _write(self, lines: list[list[Any]]) -> None:
+        with open(str(self.file), "a", encoding="utf-8") as stream:
             stream.write(json.dumps(lines) + "\n")
 
     def _lines(self, launches: list[Launch]) -> list[list[Any]]:
@@ -214,12 +218,17 @@ class Recorder:
 
 
 def _hide_our_capture(recorder: Recorder, graph: Any) -> None:
-    def count(change: int) -> None:
-        recorder.own_captures += change
+    def begun(values: list[Any]) -> None:
+        recorder.own_captures.append(graph.RunMode.NO_DISPATCH in values[1:])
+        recorder.note("dry", any(recorder.own_captures))
 
-    observe(graph, "begin_graph_capture", after=lambda _: count(1))
-    observe(graph, "end_graph_capture end_graph_capture_to_file", after=lambda _: count(-1))
-    graph.is_graph_capture_active = lambda: recorder.own_captures > 0
+    def ended(_: object) -> None:
+        del recorder.own_captures[-1:]
+        recorder.note("dry", any(recorder.own_captures))
+
+    observe(graph, "begin_graph_capture", after=begun)
+    observe(graph, "end_graph_capture end_graph_capture_to_file", after=ended)
+    graph.is_graph_capture_active = lambda: bool(recorder.own_captures)
 
 
 def attach(extension: Any, folder: str) -> Recorder:
