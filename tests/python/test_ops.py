@@ -86,7 +86,8 @@ def test_dram_traffic_by_hand(op, read, written):
     ],
 )
 def test_a_collective_sends_the_least_that_it_must(function, topology, slices):
-    op = getattr(ops, function)([256, 512], 1, devices=4, links=2, workers=2, topology=topology)
+    keys = {"devices": 4, "links": 2, "workers": 2, "topology": topology}
+    op = getattr(ops, function)([256, 512], 1, device="T3K", **keys)
     sent = sum(link.bytes for link in op.simulate().ethernet_links)
     assert sent == pytest.approx(slices * 128 * 2048, rel=0.002)  # And 4 bytes for each signal.
 
@@ -219,8 +220,8 @@ def test_a_program_can_use_a_tensors_pages():
 
 def test_hardware_that_the_device_lacks_is_named():
     square = [320, 256], [256, 256]
-    assert codes(ops.matmul(*square, device="N300", core_grid=[8, 7]).simulate()) == []
-    assert codes(ops.matmul(*square, device="N300", core_grid=[8, 10]).simulate()) == [
+    assert codes(ops.matmul(*square, device="N300", core_grid=[8, 8]).simulate()) == []
+    assert codes(ops.matmul(*square, device="N300", compute_grid=[8, 10]).simulate()) == [
         "larger-device"
     ]
     for links, named in ((2, False), (4, True)):

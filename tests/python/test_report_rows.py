@@ -92,7 +92,7 @@ def test_attributes_that_change_the_time_are_read(reports, data):
     assert 1.3 < one.predicted_us / two.predicted_us < 1.7
     assert npe.OpSet(reports / "full-sync.csv").ops[0].op.to_dict()["dst_full_sync"]
     assert npe.OpSet(reports / "activation-twice.csv").ops[0].op.to_dict()["activations"] == [
-        "gelu"
+        "gelu(0)"
     ]
     distilbert = data.parent / "models" / "reports" / "distilbert_2024_wh.csv"
     single_core = npe.analyze(distilbert, names="*tilize*", keep_transfers=False).longest(1)[0]
@@ -162,7 +162,9 @@ def test_inputs_past_a_limit_are_refused_at_once(cli, faults, clean, tmp_path):
     def with_400_mb():
         resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
 
-    late = faults / "ops" / "late-step-limit.json"
+    late = tmp_path / "late.json"  # In bfloat4_b, so that its tensors fit in DRAM.
+    text = (faults / "ops" / "late-step-limit.json").read_text()
+    late.write_text(text.replace('"shape"', '"dtype":"bfloat4_b","shape"'))
     assert "steps" in cli("analyze", late, "-j1", status=2, preexec_fn=with_400_mb).stderr
     with open(tmp_path / "changes.json", "w") as file:
         file.truncate(540 << 20)

@@ -1,1 +1,1 @@
-"""ttnn ops: the value, its tuning, and its configs as code."""
+"""ttnn ops: the value, its arguments, its tuning, and its configs as code."""

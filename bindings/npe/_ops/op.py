@@ -35,7 +35,7 @@ class Estimate:
 _core.register_dataclass(Estimate)
 
 
-def _target_of(device: Any, kernel_costs: PathLike | None) -> Target:
+def target_of(device: Any, kernel_costs: PathLike | None) -> Target:
     """A file is read again for each op, since it may have changed."""
     if isinstance(device, Target):
         if kernel_costs is None:
@@ -64,7 +64,7 @@ class Op:
         kernel_costs: PathLike | None = None,
     ) -> None:
         named = document.get("device") if isinstance(document, Mapping) else None
-        self._value = _core.Op(document, _target_of(device or named or "N150", kernel_costs))
+        self._value = _core.Op(document, target_of(device or named or "N150", kernel_costs))
         self.freeze()
 
     @classmethod
@@ -109,7 +109,7 @@ class Op:
 
     @property
     def code(self) -> str:
-        """Its configs as ttnn code."""
+        """Its configs as ttnn code, and for a matmul a function `call` that passes them."""
         return ttnn_code(self.to_dict())
 
     def to_dict(self) -> dict[str, Any]:

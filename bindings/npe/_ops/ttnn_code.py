@@ -1,5 +1,6 @@
 """An op's choices as ttnn code to paste."""
 
+from .._values.activations import activation_code
 from .._values.ttnn_objects import CONFIG_CLASSES, Document
 
 
@@ -23,7 +24,7 @@ def _memory_code(memory: Document) -> str:
     )
 
 
-def _config_code(op: Document) -> str:
+def _config_code(op: Document, fused_activation: str | None) -> str:
     config = op["config"]
     kind = config["kind"]
     if kind == "multi_core":
@@ -48,11 +49,53 @@ def _config_code(op: Document) -> str:
     if config.get("workers_per_bank"):
         fields["num_workers_per_dram_bank"] = config["workers_per_bank"]
     if kind != "reuse":
-        fused = op.get("activations", [])[:1]
-        fields["fused_activation"] = next(
-            (f"ttnn.UnaryWithParam(ttnn.UnaryOpType.{name.upper()})" for name in fused), None
-        )
+        fields["fused_activation"] = fused_activation
     return _call(CONFIG_CLASSES[kind], fields)
+
+
+def _compute_code(op: Document) -> str:
+    return _call(
+        "WormholeComputeKernelConfig",
+        {
+            "math_fidelity": f"ttnn.MathFidelity.{op['fidelity']}",
+            "math_approx_mode": op.get("approximate", False),
+            "fp32_dest_acc_en": op["fp32_dest_acc"],
+            "packer_l1_acc": op["packer_l1_acc"],
+            **({"dst_full_sync_en": True} if op.get("dst_full_sync") else {}),
+        },
+    )
+
+
+def _matmul_code(op: Document) -> str:
+    """Its configs, and the whole call, so that no activation or type is lost or doubled."""
+    kind, has_bias = op["config"]["kind"], len(op["inputs"]) > 2
+    chain = [
+        activation_code(one, op.get("approximate", False)) for one in op.get("activations", [])
+    ]
+    fuses = op.get("fuses_activation", True) and op.get("fuses_bias", True)
+    fused = (
+        chain.pop() if fuses and len(chain) == 1 and kind not in ("reuse", "multi_core") else None
+    )
+    function, config, bias = "linear" if has_bias else "matmul", "program_config", "bias"
+    keywords = {"dtype": f"ttnn.{op['output']['dtype']}"}
+    if kind == "minimal":
+        function, config, bias = "experimental.minimal_matmul", "config", "bias_tensor"
+        keywords |= {"fused_activation": fused} if fused else {}
+    keywords |= {name: name for name in (config, "compute_kernel_config", "memory_config")}
+    arguments = ["input_0", "input_1", *[f"{bias}=input_2"] * has_bias]
+    arguments += [f"{name}={value}" for name, value in keywords.items()]
+    inputs = ", ".join(f"input_{index}" for index in range(len(op["inputs"])))
+    lines = [
+        f"{config} = {_config_code(op, fused)}",
+        # A program config alone would lower ttnn's default fidelity.
+        f"compute_kernel_config = {_compute_code(op)}",
+        f"\ndef call({inputs}):",
+        f"    {'product =' if chain else 'return'} ttnn.{function}(",
+        *(f"        {argument}," for argument in arguments),
+        "    )",
+        *[f"    return ttnn.unary_chain(product, [{', '.join(chain)}])"] * bool(chain),
+    ]
+    return "".join(f"{line}\n" for line in lines)
 
 
 def ttnn_code(op: Document) -> str:
@@ -61,19 +104,9 @@ def ttnn_code(op: Document) -> str:
         f"input_{index}_memory_config": _memory_code(tensor["memory"])
         for index, tensor in enumerate(op["inputs"])
     }
-    values["memory_config"] = _memory_code(op["output"]["memory"])
-    if "config" in op:
-        keyword = "config" if op["config"]["kind"] == "minimal" else "program_config"
-        values[keyword] = _config_code(op)
-        # A program config alone would lower ttnn's default fidelity.
-        values["compute_kernel_config"] = _call(
-            "WormholeComputeKernelConfig",
-            {
-                "math_fidelity": f"ttnn.MathFidelity.{op['fidelity']}",
-                "math_approx_mode": op.get("approximate", False),
-                "fp32_dest_acc_en": op["fp32_dest_acc"],
-                "packer_l1_acc": op["packer_l1_acc"],
-                **({"dst_full_sync_en": True} if op.get("dst_full_sync") else {}),
-            },
-        )
-    return "".join(f"{name} = {value}\n" for name, value in values.items())
+    output = op["output"]
+    values["memory_config"] = _memory_code(
+        (op["inputs"][output["input"]] if "input" in output else output)["memory"]
+    )
+    memories = "".join(f"{name} = {value}\n" for name, value in values.items())
+    return memories + (_matmul_code(op) if "config" in op else "")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from .._core import FrozenProgram, Run
+from .._ops.arguments import MATMULS
 from .._ops.tuning import tune
 from .._results.result_parts import Advice, Findings, OpWarning
 from .._support.errors import InputError
@@ -19,7 +20,6 @@ MOST_STEPS = 4
 CONFIG_TRIES = 8
 # A ttnn op's change must be worth the edit even at the low end of its range.
 LEAST_SURE_SPEEDUP = 1.02
-MATMULS = ("matmul", "linear", "minimal_matmul")
 OUTPUT = "out"
 
 

@@ -22,12 +22,6 @@ def last_word(value: object) -> str:
     return str(value).replace("::", ".").rpartition(".")[2].lower()
 
 
-def activation_of(value: Any) -> str:
-    """`add` for `UnaryOpType.ADD_UNARY_SFPU`."""
-    name = last_word(getattr(value, "op_type", value))
-    return name.removesuffix("_unary_sfpu").removeprefix("unary_")
-
-
 def plain(value: Any) -> Any:
     """A grid as its columns and rows, and a member of an enum as its name."""
     if hasattr(value, "x"):
@@ -54,8 +48,10 @@ def memory_document(memory: Any) -> Any:
 
 
 def tensor_document(shape: Any, dtype: Any, layout: Any, memory: Any) -> Document:
+    if isinstance(shape, str) or not hasattr(shape, "__len__"):
+        raise InputError(f"a shape is a list of sizes, such as [32, 1024], and not {shape!r}")
     return {
-        "shape": shape,
+        "shape": list(shape),
         "dtype": last_word(dtype),
         "layout": last_word(layout),
         "memory": memory_document(memory),

@@ -100,6 +100,8 @@ constexpr std::array kSpecs{
     optional(cycles("fabric_credit_cycles", &Constants::fabric_credit_cycles)),
     optional(cycles("fabric_mux_cycles", &Constants::fabric_mux_cycles)),
     optional(bytes("l1_op_bytes", &Constants::l1_op_bytes)),
+    optional(count("dram_bank_mib", &Constants::dram_bank_mib, "MiB", 1, 1'000'000)),
+    optional(count("ethernet_dispatch", &Constants::ethernet_dispatch, "switch", 0, 1)),
     optional(count("request_channels", &Constants::request_channels, "channels", 1, kMostChannels)),
     optional(
         count("response_channels", &Constants::response_channels, "channels", 0, kMostChannels)),

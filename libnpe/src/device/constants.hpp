@@ -78,6 +78,8 @@ struct Constants {
   double fabric_mux_cycles = 0;
 
   double l1_op_bytes = 1e7;
+  double dram_bank_mib = 1e6;
+  double ethernet_dispatch = 0;
 
   double issue_cycles = 0;
   double traced_issue_cycles = 0;

@@ -151,8 +151,11 @@ npe::Op changed_op(const npe::Op& op, const Change& change) {
 
   const auto after = std::make_shared<DeviceOp>(
       std::move(call), changed_target(before.target, change), before.origin + ", as changed");
-  after->origin = before.origin;
   after->has_run = before.has_run && !changes_call(change) && !change.to_device;
+  if (change.core_grid && !change.to_device)
+    before.require_cores({change.core_grid->x, change.core_grid->y});
+  after->check_rules();
+  after->origin = before.origin;
   return npe::Op(after);
 }
 

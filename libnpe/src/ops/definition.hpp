@@ -50,6 +50,11 @@ inline void require(bool holds, std::string_view problem) {
   if (!holds) throw InputError(std::string(problem));
 }
 
+/// Wormhole's HiFi4 has a fault when it accumulates in float32, so ttnn avoids it there.
+inline Fidelity highest_fidelity_with_fp32(const Launch& op) {
+  return op.device.arch == "wormhole_b0" ? Fidelity::hifi3 : Fidelity::hifi4;
+}
+
 [[noreturn]] inline void refuse_shapes(const TensorSpec& a, const TensorSpec& b,
                                        std::string_view problem) {
   throw InputError(fmt::format("the shapes {} and {} {}", a.shape, b.shape, problem));

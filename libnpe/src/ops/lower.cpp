@@ -15,13 +15,21 @@ void check_l1_budget(const DeviceOp& op, std::int64_t buffer_bytes) {
       bytes, buffer_bytes, op.l1_tensor_bytes(), op.device.name, budget));
 }
 
-}  // namespace
+// The parts of one call list the same processors, so that their figures can be summed.
+void list_processors(KernelSet& kernels, Core grid) {
+  for (std::int64_t i = 0; i < area(grid); ++i) {
+    for (const char* proc : {"NCRISC", "BRISC", "TRISC_1"})
+      kernels.assembler.kernel(core_in(grid, i), proc);
+  }
+}
 
-LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, double work) {
+LoweredOp lower_device_op(const DeviceOp& op, const program::KernelCosts& costs, double work,
+                          Core listed_grid = {}) {
   LoweredOp lowered;
   std::string unmeasured;
   const auto write = [&](program::LoopNest& loops) {
     KernelSet kernels(op, costs, loops);
+    list_processors(kernels, listed_grid);
     op.attributes->lower(kernels);
     check_l1_budget(op, kernels.buffer_bytes);
     lowered.l1_bytes = kernels.buffer_bytes + op.l1_tensor_bytes();
@@ -49,6 +57,41 @@ LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, double wo
   }
   lowered.warnings.merge(op.warnings);
   return lowered;
+}
+
+}  // namespace
+
+// Device ops run one after another, so a call's figures are the sums of its parts'.
+LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, double work) {
+  op.check_rules();
+  const std::vector<Op> parts = op.has_run ? std::vector<Op>() : op.attributes->parts(op);
+  if (parts.empty()) return lower_device_op(op, costs, work);
+  if (op.call.settings.extrapolate == false) {
+    throw InputError(fmt::format(
+        "ttnn runs this call as {} ops, so it is no one program to unroll or to save as a trace",
+        parts.size()));
+  }
+  LoweredOp whole;
+  whole.warnings.add("several-ops", [&] {
+    return fmt::format(
+        "ttnn does not fuse this call's bias or activation, so it runs {} ops; the figures are "
+        "their sums, and timelines show the first",
+        parts.size());
+  });
+  for (const Op& call : parts) {
+    const DeviceOp device_op(call, op.target, op.origin);
+    LoweredOp part = lower_device_op(device_op, costs, work, op.widest_grid());
+    // The call's inputs stay in L1 until its last part has ended.
+    if (&call != parts.data()) {
+      part.l1_bytes += op.l1_tensor_bytes() - op.output().l1_bytes(area(op.grid));
+      check_l1_budget(device_op, part.l1_bytes - device_op.l1_tensor_bytes());
+    }
+    std::ranges::move(part.samples, std::back_inserter(whole.samples));
+    whole.l1_bytes = std::max(whole.l1_bytes, part.l1_bytes);
+    whole.costs_used.merge(part.costs_used);
+    whole.warnings.merge(part.warnings);
+  }
+  return whole;
 }
 
 void check_model(const DeviceOp& op) {

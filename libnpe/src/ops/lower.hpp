@@ -9,14 +9,14 @@
 namespace npe::detail::ops {
 
 struct LoweredOp {
-  std::vector<program::Sample> samples;  ///< A short op has one, with all its rounds.
+  std::vector<program::Sample> samples;  ///< A short device op has one, with all its rounds.
   std::int64_t l1_bytes = 0;             ///< Of its buffers and tensors, on the fullest core.
   std::set<std::string> costs_used;
   Warnings warnings;
 };
 
 /// The programs that ttnn's kernels would run. `work` is what simulating may take, in transfers of
-/// a tile. Throws InputError for a variant of the op that has no model, or that does not fit in L1.
+/// a tile. Throws InputError for a call that has no model, or that ttnn would refuse.
 LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, double work);
 
 /// Throws as lower() would for a variant that has no model, at the cost of one round.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <regex>
+
 #include "support/fields.hpp"
 #include "support/text.hpp"
 
@@ -24,6 +26,42 @@ void take_choice(const OutputChoice& choice, const DeviceOp& op, kernels::Output
   }
   output.type = choice.dtype.value_or(output.type);
   output.memory = choice.memory.value_or(output.memory);
+}
+
+// The widest one within its cores that has a core for each shard, if there is any.
+void gather_into_rectangle(TensorSpec& spec) {
+  const CoreRange bounds = spec.memory.bounds();
+  if (spec.memory.sharding != Sharding::width || spec.memory.cores.size() != 1) return;
+  const std::int64_t columns = divisors_of(spec.shard_columns(), bounds.size().column).front();
+  const std::int64_t rows = spec.shard_columns() / columns;
+  if (rows > bounds.size().row) return;
+  spec.memory.cores[0].last = {bounds.first.column + static_cast<int>(columns) - 1,
+                               bounds.first.row + static_cast<int>(rows) - 1};
+}
+
+void check_activation_parameters(std::string_view text) {
+  static const std::regex kParameters(
+      R"((\(-?[\d.]{1,20}(e[-+]?\d{1,3})?(, -?[\d.]{1,20}(e[-+]?\d{1,3})?){0,2}\))?)");
+  const std::string rest(text.substr(activation_name(text).size(), 100));
+  if (!std::regex_match(rest, kParameters))
+    throw InputError(fmt::format("'{:.60}' is not of the form leaky_relu(0.1)", text));
+}
+
+void check_dram_capacity(const Launch& op) {
+  constexpr double kBytesPerMib = 1 << 20;
+  double bytes = 0;
+  const auto count = [&](const TensorSpec& spec) {
+    if (!spec.memory.is_l1) bytes += as_real(spec.pages()) * as_real(spec.page_bytes());
+  };
+  std::ranges::for_each(op.inputs, count);
+  for (const kernels::Output& output : op.outputs) {
+    if (!output.updated_input) count(output);
+  }
+  const double room = op.device.constants.dram_bank_mib * kBytesPerMib *
+                      as_real(std::ssize(op.device.dram_banks()));
+  if (bytes <= room || room == 0) return;
+  throw InputError(fmt::format("the op's tensors need {:.0f} bytes of DRAM, and {} has {:.0f}",
+                               bytes, op.device.name, room));
 }
 
 }  // namespace
@@ -91,7 +129,7 @@ DeviceOp::DeviceOp(Op given, npe::Target on, std::string place)
     inputs = call.inputs;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       at_place(fmt::format("inputs[{}]", i), [&] {
-        inputs[i].complete(shard_grid);
+        complete_shards(inputs[i], shard_grid);
         inputs[i].check();
       });
     }
@@ -110,9 +148,19 @@ void DeviceOp::add_outputs(std::vector<TensorSpec> usual, Core shard_grid) {
   for (std::size_t i = 0; i < usual.size(); ++i) {
     at_place("output", [&] {
       take_choice(call.outputs[i], *this, outputs.emplace_back(kernels::Output{usual[i]}));
-      outputs.back().complete(shard_grid);
+      complete_shards(outputs.back(), shard_grid);
     });
   }
+}
+
+// Shards that are left open take only the cores that they need, and in DRAM one bank each.
+void DeviceOp::complete_shards(TensorSpec& spec, Core shard_grid) const {
+  const bool is_open = spec.lacks_shards();
+  const auto banks = static_cast<int>(std::max<std::size_t>(1, device.dram_banks().size()));
+  spec.complete(spec.memory.is_l1 ? shard_grid : Core{banks, 1});
+  if (!is_open) return;
+  if (attributes->signature().shards_in_rectangle) gather_into_rectangle(spec);
+  tensor::drop_idle_cores(spec);
 }
 
 void DeviceOp::choose_compute() {
@@ -127,7 +175,11 @@ void DeviceOp::choose_compute() {
   before_release(kernels::kFlushingRelease, OlderKernel::barrier_per_write);
   // An activation is a unary function, or a binary one with a scalar, on the vector engine.
   for (const std::string& name : settings.activations) {
-    at_place("activations", [&] { functions.push_back(kernels::element_function(name)); });
+    at_place("activations", [&] {
+      check_activation_parameters(name);
+      functions.push_back(kernels::element_function(activation_name(name)));
+    });
+    if (name.starts_with("gelu(")) approximates = name == "gelu(1)";
     functions.back().work = std::max(functions.back().work, kernels::VectorWork::simple);
   }
 }
@@ -160,9 +212,37 @@ void DeviceOp::fit_grid() {
                                device.worker_rows().size()));
 }
 
+Core DeviceOp::widest_grid() const {
+  const Core usual = tensor::usual_compute_grid(target.device().data());
+  const Core stated = call.settings.compute_grid.value_or(usual);
+  return {std::max(usual.column, stated.column), std::max(usual.row, stated.row)};
+}
+
+void DeviceOp::require_cores(Core needed) const {
+  const Core most = widest_grid();
+  if (is_within(needed, most)) return;
+  throw InputError(fmt::format("the op needs {} x {} cores, and ttnn has {} x {} on {}",
+                               needed.column, needed.row, most.column, most.row, device.name));
+}
+
+void DeviceOp::check_rules() const {
+  if (has_run) return;
+  at_place(origin, [&] {
+    if (!call.settings.activations.empty() && !attributes->signature().takes_activations)
+      throw InputError(fmt::format("{} takes no activations", function));
+    require_cores(grid);
+    require_cores(program_grid);
+    check_dram_capacity(*this);
+    attributes->check(*this);
+  });
+}
+
 TensorSpec DeviceOp::like_first(const Shape& shape) const {
-  TensorSpec made{shape, inputs[0].type, inputs[0].is_tiled, inputs[0].memory};
-  if (shape != inputs[0].shape) made.memory.shard_height = made.memory.shard_width = 0;
+  TensorSpec made = inputs[0];
+  if (shape == made.shape) return made;
+  tensor::drop_idle_cores(made);
+  made.shape = shape;
+  made.memory.shard_height = made.memory.shard_width = 0;
   return made;
 }
 

@@ -84,6 +84,8 @@ struct Signature {
   bool has_weights = false;   ///< Its other inputs do not follow the first into shards.
   bool suits_shards = false;  ///< Advice tries them.
   bool keeps_types = false;   ///< Its types are its purpose or its rule, so advice leaves them.
+  bool takes_activations = false;
+  bool shards_in_rectangle = false;  ///< Shards that are left open must fill one.
 };
 
 // NOLINTEND(readability-redundant-member-init)
@@ -110,6 +112,10 @@ class Attributes {
   virtual std::vector<TensorSpec> infer(const DeviceOp& op);
   /// ttnn's choices that depend on the outputs.
   virtual void choose(DeviceOp& /*op*/) {}
+  /// The rules that only ttnn has, and the model could do without. An op that has run is spared.
+  virtual void check(const DeviceOp& /*op*/) const {}
+  /// The device ops that ttnn runs for the call, one after another, if there are several.
+  virtual std::vector<Op> parts(const DeviceOp& /*op*/) const { return {}; }
   /// Takes its part of a change: the core grid, and the program config.
   virtual void change(const Change& change, const DeviceOp& before, Op& after);
   /// What ttnn would take in its place. By default, each other layout of its tensors.
@@ -136,6 +142,12 @@ struct DeviceOp : Launch {
   std::size_t dimension(std::int64_t dim) const;
   /// Takes that kernel if the target's ttnn is older than `release`.
   void before_release(int release, OlderKernel kernel);
+  /// The most cores that its device offers to ttnn.
+  Core widest_grid() const;
+  /// Throws InputError if they reach beyond those.
+  void require_cores(Core needed) const;
+  /// Throws InputError, which names the rule, where ttnn would refuse a call that has not run.
+  void check_rules() const;
   /// The call with nothing left open.
   Op pinned() const;
 
@@ -150,9 +162,19 @@ struct DeviceOp : Launch {
 
  private:
   void add_outputs(std::vector<TensorSpec> usual, Core shard_grid);
+  void complete_shards(TensorSpec& spec, Core shard_grid) const;
   void choose_compute();
   void fit_grid();
 };
+
+inline bool is_within(Core grid, Core most) {
+  return grid.column <= most.column && grid.row <= most.row;
+}
+
+/// An activation may have its parameters after it, as in "leaky_relu(0.1)".
+inline std::string_view activation_name(std::string_view text) {
+  return text.substr(0, text.find('('));
+}
 
 /// Gives each input its name, and puts them in the signature's order.
 void name_inputs(const std::string& function, const Signature& signature,

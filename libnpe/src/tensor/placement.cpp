@@ -10,9 +10,35 @@ namespace npe::detail::tensor {
 Core usual_compute_grid(const device::Device& device) {
   Core grid{static_cast<int>(device.worker_columns().size()),
             static_cast<int>(device.worker_rows().size())};
+  if (device.constants.ethernet_dispatch > 0) return grid;
   int& longer = grid.column > grid.row ? grid.column : grid.row;
   longer = std::max(1, longer - 1);
   return grid;
+}
+
+void drop_idle_cores(TensorSpec& spec) {
+  if (!spec.is_in_shards_of_l1() || !spec.has_valid_shards()) return;
+  MemoryConfig& memory = spec.memory;
+  const Core last = spec.shard_core(spec.shard_rows() - 1, spec.shard_columns() - 1);
+  if (memory.sharding == Sharding::block) {
+    memory.cores = {{memory.bounds().first, last}};
+    return;
+  }
+  std::int64_t left = spec.shard_rows() * spec.shard_columns();
+  auto range = memory.cores.begin();
+  for (; left > area(range->size()); ++range) left -= area(range->size());
+  // The last range keeps its full lines, and a part of one more.
+  CoreRange full = *range;
+  memory.cores.erase(range, memory.cores.end());
+  int Core::* const across = memory.by_columns ? &Core::column : &Core::row;
+  int Core::* const along = memory.by_columns ? &Core::row : &Core::column;
+  CoreRange part{full.first, last};
+  if (last.*along < full.last.*along && last.*across > full.first.*across) {
+    full.last.*across = last.*across - 1;
+    part.first.*across = last.*across;
+    memory.cores.push_back(full);
+  }
+  memory.cores.push_back(part);
 }
 
 // The order is that of libstdc++'s shuffle, with which tt-metal's releases are built.

@@ -8,8 +8,11 @@
 
 namespace npe::detail::tensor {
 
-/// The cores that ttnn may use: all but a row or column that dispatches.
+/// The cores that ttnn may use: all but a row or column that dispatches, unless Ethernet cores do.
 Core usual_compute_grid(const device::Device& device);
+
+/// Leaves a tensor in L1 only the cores that hold a shard.
+void drop_idle_cores(TensorSpec& spec);
 
 /// The cores that hold an interleaved tensor's pages in L1, in tt-metal's shuffled order.
 std::vector<Core> l1_banks_of(Core grid);

@@ -147,14 +147,32 @@ class CollectiveWorker {
   std::int64_t packets_ = 0;  // Of each slice.
 };
 
+// ttnn doubles its workers each time that a link's bytes pass one of these.
+std::int64_t usual_workers(const Launch& op) {
+  constexpr std::array kGathering{4096.0, 262'144.0, HUGE_VAL};
+  constexpr std::array kReducingOnLine{4096.0, 500'000.0, 4'000'000.0};
+  constexpr std::array kReducingOnRing{4096.0, 1'048'576.0, 52'428'800.0};
+  const device::ChipMesh& line = op.chips;
+  const bool gathers = op.function == "all_gather";
+  const TensorSpec& whole = gathers ? static_cast<const TensorSpec&>(op.output()) : op.inputs[0];
+  const double bytes = as_real(whole.pages() * whole.page_bytes()) * (line.columns - 1) /
+                       (line.columns * line.links * (line.wraps ? 2 : 1));
+  const auto& reducing = line.wraps ? kReducingOnRing : kReducingOnLine;
+  std::int64_t workers = 1;
+  for (const double step : gathers ? kGathering : reducing) {
+    if (bytes > step && 2 * line.links * ((2 * workers) + 1) <= area(op.grid)) workers *= 2;
+  }
+  return workers;
+}
+
 }  // namespace
 
 struct Collective : Definition<Collective> {
   std::int64_t dim = -1;
   std::optional<std::int64_t> devices;  ///< By default all of the device's chips.
-  std::int64_t links = 1;
-  std::int64_t workers = 1;
-  std::string topology = "linear";
+  std::optional<std::int64_t> links;    ///< By default the fabric's, as is the topology.
+  std::optional<std::int64_t> workers;
+  std::optional<std::string> topology;
   NPE_FIELDS(dim, devices, links, workers, topology)
 
   static Signature describe() {
@@ -182,19 +200,20 @@ struct Collective : Definition<Collective> {
           static_cast<std::size_t>(call.attributes["cluster_axis"].integer().value_or(1));
       return axes.empty() ? call.attributes[key] : axes[std::min(axis, axes.size() - 1)];
     };
-    links =
+    const std::int64_t used_links =
         std::max<std::int64_t>(1, along_axis("num_links", "axis_num_links").integer().value_or(1));
+    links = used_links;
     // One core of each link and direction is a mux.
-    workers = std::max<std::int64_t>(1, divide_up(call.cores, 2 * links) - 1);
-    if (along_axis("topology", "axis_topology").name() == "ring") topology = "ring";
+    workers = std::max<std::int64_t>(1, divide_up(call.cores, 2 * used_links) - 1);
+    topology = along_axis("topology", "axis_topology").name() == "ring" ? "ring" : "linear";
   }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
     const std::int64_t count = *(devices = devices.value_or(op.device.chip_count()));
     require(count >= 2 && count <= 64,
             "a collective needs 'devices' of at least 2, and at most 64");
-    require(links >= 1 && links <= 8, "links: a collective has 1 to 8");
-    require(workers >= 1 && workers <= 16,
+    require(links.value_or(1) >= 1 && links.value_or(1) <= 8, "links: a collective has 1 to 8");
+    require(workers.value_or(1) >= 1 && workers.value_or(1) <= 16,
             "workers: a collective has 1 to 16 for each link and direction");
     Shape shape = op.inputs[0].shape;
     std::int64_t& side = shape[op.dimension(dim)];
@@ -207,18 +226,30 @@ struct Collective : Definition<Collective> {
   }
 
   void choose(DeviceOp& op) override {
-    op.chips = {1, static_cast<int>(devices.value_or(1)), static_cast<int>(links)};
-    at_place("topology",
-             [&] { op.chips.wraps = position_among(topology, {"linear", "ring"}) == 1; });
-    const int chips = op.device.chip_count();
-    if (chips > 1 && (op.chips.columns > chips || links > op.device.mesh.links))
-      op.beyond_device =
-          fmt::format("{} chips with {} links between them", op.chips.columns, links);
+    const device::ChipMesh& mesh = op.device.mesh;
+    // Dispatch over Ethernet keeps one link for itself.
+    const int free_links = mesh.links - static_cast<int>(op.device.constants.ethernet_dispatch);
+    op.chips = {1, static_cast<int>(devices.value_or(1)),
+                static_cast<int>(links.value_or(std::max(1, free_links)))};
+    const std::string shape = topology.value_or(mesh.wraps ? "ring" : "linear");
+    at_place("topology", [&] { op.chips.wraps = position_among(shape, {"linear", "ring"}) == 1; });
+    links = op.chips.links;
+    topology = shape;
+    workers = workers.value_or(usual_workers(op));
+    if (op.chips.links > mesh.links)
+      op.beyond_device = fmt::format("{} links between its chips", op.chips.links);
+  }
+
+  void check(const DeviceOp& op) const override {
+    require(op.chips.columns <= op.device.chip_count(),
+            fmt::format("the collective needs {} chips, and {} has {}", op.chips.columns,
+                        op.device.name, op.device.chip_count()));
   }
 
   void lower(KernelSet& kernels) const override {
     const device::ChipMesh& line = kernels.op.chips;
-    const Cluster cluster{line.columns, line.links, static_cast<int>(workers), line.wraps};
+    const Cluster cluster{line.columns, line.links, static_cast<int>(workers.value_or(1)),
+                          line.wraps};
     if (!kernels.output().is_tiled) kernels.refuse("for row-major tensors");
     if (2 * cluster.links * (cluster.workers + 1) > area(kernels.op.grid))
       throw InputError("the collective has more workers than the grid has cores");

@@ -6,6 +6,9 @@
 namespace npe::detail::ops {
 
 struct Binary : Definition<Binary> {
+  std::optional<bool> on_vector_engine;  ///< Of a function that the matrix engine has too.
+  NPE_FIELDS(on_vector_engine)
+
   static Signature describe() {
     return {.functions = kernels::element_function_names(true),
             .op_codes = {{"binary", "add"}, {"binaryng", "add"}},
@@ -14,7 +17,8 @@ struct Binary : Definition<Binary> {
                 "binary_op_type scalar is_sfpu subtile_broadcast_type activations lhs_activations "
                 "rhs_activations post_activations input_tensor_a_activation input_layout_a "
                 "input_layout_b output_layout",
-            .suits_shards = true};
+            .suits_shards = true,
+            .takes_activations = true};
   }
 
   void from_report(ReportedCall& call) override {
@@ -29,16 +33,48 @@ struct Binary : Definition<Binary> {
     }
     call.op.function = call.attributes["binary_op_type"].name();
     require(!call.op.function.empty(), "the row does not name its function");
+    on_vector_engine = call.attributes["is_sfpu"].flag().value_or(false);
     call.add_older_kernel(std::ranges::count(call.compute_kernels, "eltwise_binary") > 0,
                           OlderKernel::filled_broadcast);
   }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
-    return {op.like_first(broadcast_shape(op.inputs.front(), op.inputs.back()))};
+    const TensorSpec& a = op.inputs.front();
+    const TensorSpec& b = op.inputs.back();
+    TensorSpec output = op.like_first(broadcast_shape(a, b));
+    const bool may_follow = a.is_sharded() || !a.memory.is_l1;
+    if (may_follow && b.is_in_shards_of_l1() && b.memory.core_count() > a.memory.core_count()) {
+      TensorSpec leader = b;
+      if (b.shape != output.shape) {
+        tensor::drop_idle_cores(leader);
+        leader.memory.shard_height = leader.memory.shard_width = 0;
+      }
+      output.memory = leader.memory;
+    }
+    return {output};
+  }
+
+  // The matrix engine would round wide types, and a product of bfloat16.
+  static bool needs_vector_engine(const Launch& op) {
+    const DataType type = op.inputs.front().type;
+    if (type != op.inputs.back().type) return false;
+    return type >= DataType::float32 ||
+           (type == DataType::bfloat16 && op.function.starts_with("mul"));
   }
 
   void choose(DeviceOp& op) override {
-    op.functions.insert(op.functions.begin(), kernels::element_function(op.function));
+    kernels::ElementFunction function = kernels::element_function(op.function);
+    if (function.work == kernels::VectorWork::none) {
+      on_vector_engine = on_vector_engine.value_or(needs_vector_engine(op));
+      if (on_vector_engine == true)
+        function = {function.name, true, kernels::VectorWork::simple, false};
+    }
+    op.functions.insert(op.functions.begin(), function);
+  }
+
+  void change(const Change& change, const DeviceOp& before, Op& after) override {
+    Attributes::change(change, before, after);
+    if (change.dtype) on_vector_engine.reset();
   }
 
   void lower(KernelSet& kernels) const override {

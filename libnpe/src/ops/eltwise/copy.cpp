@@ -14,6 +14,11 @@ struct Copy : Definition<Copy> {
 
   void from_report(ReportedCall& call) override { call.keep_inputs(1); }
 
+  void check(const DeviceOp& op) const override {
+    require(op.function != "clone" || op.inputs[0].memory.sharding == op.output().memory.sharding,
+            "clone needs its input and its output sharded alike, or both interleaved");
+  }
+
   void lower(KernelSet& kernels) const override {
     const bool converts = kernels.inputs[0].type != kernels.output().type;
     ByPage{converts ? tile_pass_cycles(kernels) : 0, CoreOrder::by_columns}.lower(kernels);

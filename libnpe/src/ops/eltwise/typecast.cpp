@@ -9,9 +9,13 @@ struct Typecast : Definition<Typecast> {
   static Signature describe() {
     return {.functions = {"typecast"},
             .op_codes = {{"typecast", "typecast"}},
-            .positional = {"dtype"},
             .suits_shards = true,
             .keeps_types = true};
+  }
+
+  void check(const DeviceOp& op) const override {
+    require(op.inputs[0].memory.sharding == op.output().memory.sharding,
+            "typecast needs its input and its output sharded alike, or both interleaved");
   }
 
   void lower(KernelSet& kernels) const override {

@@ -10,7 +10,8 @@ struct Unary : Definition<Unary> {
     return {.functions = kernels::element_function_names(false),
             .op_codes = {{"unary", "identity"}},
             .report_keys = "op_chain",
-            .suits_shards = true};
+            .suits_shards = true,
+            .takes_activations = true};
   }
 
   // The first of a chain is the function, and the rest are its activations.
@@ -22,7 +23,9 @@ struct Unary : Definition<Unary> {
   }
 
   void choose(DeviceOp& op) override {
-    op.functions.insert(op.functions.begin(), kernels::element_function(op.function));
+    // The identity only carries a chain of activations.
+    if (op.function != "identity" || op.functions.empty())
+      op.functions.insert(op.functions.begin(), kernels::element_function(op.function));
   }
 
   void lower(KernelSet& kernels) const override {

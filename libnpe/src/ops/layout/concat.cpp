@@ -6,7 +6,7 @@
 namespace npe::detail::ops {
 
 struct Concat : Definition<Concat> {
-  std::optional<std::int64_t> dim;
+  std::int64_t dim = 0;
   std::size_t axis = 0;  ///< `dim`, counted from the first.
   NPE_FIELDS(dim)
 
@@ -24,8 +24,7 @@ struct Concat : Definition<Concat> {
   }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
-    require(dim.has_value(), "concat needs 'dim'");
-    axis = op.dimension(dim.value_or(0));
+    axis = op.dimension(dim);
     Shape shape = op.inputs[0].shape;
     for (const TensorSpec& next : std::span(op.inputs).subspan(1)) {
       Shape others = next.shape;
@@ -34,7 +33,7 @@ struct Concat : Definition<Concat> {
         refuse_shapes(op.inputs[0], next, fmt::format("differ outside dimension {}", axis));
       shape[axis] += next.shape[axis];
     }
-    return {op.like_first(shape)};
+    return {{shape, op.inputs[0].type, op.inputs[0].is_tiled}};
   }
 
   void lower(KernelSet& kernels) const override { Pieces{axis, {}}.lower(kernels); }

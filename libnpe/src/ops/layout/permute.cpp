@@ -116,7 +116,7 @@ struct Permute : Definition<Permute> {
   static Signature describe() {
     return {.functions = {"transpose", "permute"},
             .op_codes = {{"transpose", "transpose"}, {"permute", "permute"}},
-            .positional = {"dims"},
+            .positional = {"dims", "pad_value"},
             .report_keys = "dim dims"};
   }
 
@@ -157,6 +157,14 @@ struct Permute : Definition<Permute> {
     }
     for (std::size_t i = 0; i < shape.size(); ++i) shape[i] = op.inputs[0].shape[order[i]];
     return {op.like_first(shape)};
+  }
+
+  void check(const DeviceOp& op) const override {
+    const TensorSpec& input = op.inputs[0];
+    const bool only_clones = op.function == "transpose" && input.shape == op.output().shape &&
+                             input.shape[op.dimension(dims[0])] == 1;
+    require(!only_clones || input.memory.sharding == op.output().memory.sharding,
+            "a transpose of two dimensions of size 1 cannot change how a tensor is sharded");
   }
 
   void lower(KernelSet& kernels) const override {

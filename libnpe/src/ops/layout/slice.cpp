@@ -13,7 +13,7 @@ struct Slice : Definition<Slice> {
   static Signature describe() {
     return {.functions = {"slice"},
             .op_codes = {{"slice", "slice"}},
-            .positional = {"start", "end"},
+            .positional = {"start", "end", "steps"},
             .report_keys = "slice_start slice_end step"};
   }
 
@@ -41,6 +41,8 @@ struct Slice : Definition<Slice> {
     Shape shape = op.inputs[0].shape;
     bool is_inside = start.size() == shape.size() && end.size() == shape.size();
     for (std::size_t dim = 0; is_inside && dim < shape.size(); ++dim) {
+      if (start[dim] < 0) start[dim] += shape[dim];
+      if (end[dim] < 0) end[dim] += shape[dim];
       is_inside = 0 <= start[dim] && start[dim] < end[dim] && end[dim] <= shape[dim];
       shape[dim] = end[dim] - start[dim];
     }

@@ -12,7 +12,6 @@ struct Tilize : Definition<Tilize> {
   static Signature describe() {
     return {.functions = {"tilize", "tilize_with_val_padding", "tilize_with_zero_padding"},
             .op_codes = {{"tilize", "tilize"}, {"tilizewithvalpadding", "tilize_with_val_padding"}},
-            .positional = {"shape", "value"},
             .report_keys =
                 "use_multicore enough_space_height enough_space_width output_padded_shape "
                 "output_tensor_shape"};
@@ -29,6 +28,16 @@ struct Tilize : Definition<Tilize> {
   }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override { return {in_layout(op, true)}; }
+
+  void check(const DeviceOp& op) const override {
+    const TensorSpec& input = op.inputs[0];
+    require(op.function != "tilize" ||
+                ((input.is_sharded() ? input.page_width() : input.side(0)) % kTileSide == 0 &&
+                 input.height() % kTileSide == 0),
+            "tilize needs a whole number of tiles; use tilize_with_zero_padding");
+    require(input.side(0) <= op.output().width() && input.side(1) <= op.output().batch_height(),
+            "padding cannot make a tensor smaller");
+  }
 
   void lower(KernelSet& kernels) const override {
     const PlacedTensor& input = kernels.inputs[0];

@@ -35,6 +35,20 @@ struct Untilize : Definition<Untilize> {
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override { return {in_layout(op, false)}; }
 
+  void check(const DeviceOp& op) const override {
+    const TensorSpec& input = op.inputs[0];
+    const TensorSpec& output = op.output();
+    require(input.type != DataType::bfloat4_b, "ttnn cannot untilize bfloat4_b");
+    require(output.side(0) <= input.width() && output.side(1) <= input.batch_height(),
+            "unpadding cannot make a tensor larger than its tiles");
+    if (op.function == "untilize" || !input.is_sharded() || output.is_sharded() ||
+        input.memory.sharding == Sharding::height)
+      return;
+    require(input.batches() == 1 && input.width() - output.side(0) < input.memory.shard_width,
+            "unpadding from shards by width or block to an interleaved tensor needs one batch, "
+            "and must keep a part of each shard's width");
+  }
+
   void lower(KernelSet& kernels) const override {
     const Launch& op = kernels.op;
     const PlacedTensor& input = kernels.inputs[0];

@@ -1,5 +1,6 @@
 // The configs that the tuner may try, each with a bound and a quick estimate.
 
+#include <numeric>
 #include <set>
 
 #include "ops/change.hpp"
@@ -21,7 +22,7 @@ class ConfigLister {
  public:
   ConfigLister(const DeviceOp& op, const MatmulConfig& own, std::optional<std::string> memory,
                std::vector<Candidate>& found)
-      : op_(static_cast<const Launch&>(op)),
+      : op_(op),
         own_(own),
         cost_(op_, op.target.data().costs),
         memory_(std::move(memory)),
@@ -29,7 +30,9 @@ class ConfigLister {
         found_(found) {
     if (!memory_) return;
     op_.inputs[0].memory = op_.outputs[0].memory = memory_named(*memory_);
+    op_.call.outputs[0].memory = op_.output().memory;
     op_.inputs[0].complete(op_.grid);
+    tensor::drop_idle_cores(op_.inputs[0]);
   }
 
   void list() {
@@ -79,14 +82,18 @@ class ConfigLister {
       return !tensor.is_sharded() || (tensor.memory.sharding == wanted &&
                                       tensor.memory.by_columns == config.transpose_mcast);
     };
-    // ttnn's multicasts take shards only if all their batches share the weights.
-    if (op_.inputs[0].is_sharded() && op_.inputs[1].batches() > 1 &&
-        config.kind != MatmulKind::reuse)
-      return false;
     return config.kind == MatmulKind::dram_sharded || (suits(op_.inputs[0]) && suits(op_.output()));
   }
 
+  std::vector<std::int64_t> steps_for(const MatmulConfig& config) const {
+    const TensorSpec& a = op_.inputs[0];
+    if (!a.is_in_shards_of_l1()) return divisors_of(a.page_columns(), kLongestStep);
+    if (config.kind == MatmulKind::reuse) return {a.shard_page_columns()};
+    return divisors_of(a.shard_page_columns(), kLongestStep);
+  }
+
   void add_blocks(MatmulConfig config) {
+    config.fuse_batch = op_.inputs[1].batches() == 1;
     if (!suits_shards(config) || gives_wrong_values(op_, config)) return;
     std::vector<Block> blocks;
     for (const std::int64_t height : divisors_of(config.per_core.height)) {
@@ -97,9 +104,7 @@ class ConfigLister {
         blocks, {}, [](Block one) { return std::pair(-one.tiles(), one.height + one.width); });
     if (config.kind == MatmulKind::reuse || config.kind == MatmulKind::dram_sharded)
       blocks.resize(1);
-    const TensorSpec& a = op_.inputs[0];
-    for (const std::int64_t step : divisors_of(
-             a.is_in_shards_of_l1() ? a.shard_page_columns() : a.page_columns(), kLongestStep)) {
+    for (const std::int64_t step : steps_for(config)) {
       config.in0_block_w = step;
       std::size_t added = 0;
       for (auto block = blocks.begin(); block != blocks.end() && added < kBlocksPerStep; ++block) {
@@ -119,7 +124,11 @@ class ConfigLister {
         op_.device.constants.l1_op_bytes)
       return false;
     config.out_subblock = {};
-    for (const std::int64_t height : divisors_of(config.out_block.height, op_.register_tiles())) {
+    // A subblock of `reuse` lies within one batch.
+    const std::int64_t rows = config.kind == MatmulKind::reuse
+                                  ? std::gcd(config.out_block.height, MatmulSize(op_, false).m)
+                                  : config.out_block.height;
+    for (const std::int64_t height : divisors_of(rows, op_.register_tiles())) {
       MatmulConfig rival = config;
       rival.out_subblock = {
           height, divisors_of(config.out_block.width, op_.register_tiles() / height).front()};
@@ -129,6 +138,7 @@ class ConfigLister {
     }
     try {
       complete_matmul_config(op_, config);
+      check_matmul_rules(op_, config);
     } catch (const InputError&) {
       return false;
     }
@@ -185,7 +195,7 @@ class ConfigLister {
             rounds * (((steps - 1) * step) + feed_cycles + std::max(computing, writing))};
   }
 
-  Launch op_;
+  DeviceOp op_;
   const MatmulConfig& own_;
   kernels::OpCosts cost_;
   std::optional<std::string> memory_;
@@ -200,8 +210,10 @@ std::vector<Candidate> matmul_candidates(const DeviceOp& op, const MatmulConfig&
   std::vector<Candidate> found;
   ConfigLister(op, own, std::nullopt, found).list();
   if (change_layouts && own.kind != MatmulKind::dram_sharded) {
-    for (const char* memory : {"l1", "height", "width", "block"})
-      ConfigLister(op, own, memory, found).list();
+    ConfigLister(op, own, "l1", found).list();
+    for (const char* memory : {"height", "width", "block"}) {
+      if (own.kind != MatmulKind::minimal) ConfigLister(op, own, memory, found).list();
+    }
   }
   std::ranges::stable_sort(found, {}, &Candidate::likely_cycles);
   return found;

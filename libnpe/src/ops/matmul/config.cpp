@@ -34,8 +34,9 @@ void check_coverage(const MatmulSize& size, const MatmulConfig& config) {
 void check_sharded_in0(const TensorSpec& a, const MatmulConfig& config) {
   const bool takes_turns = config.mcast_in0 || config.kind == MatmulKind::dram_sharded;
   const Sharding usual = takes_turns ? Sharding::width : Sharding::height;
-  require(a.memory.sharding == usual ||
-              (a.memory.sharding == Sharding::block && config.kind == MatmulKind::two_d),
+  const bool takes_blocks = config.kind == MatmulKind::two_d ||
+                            (config.kind == MatmulKind::reuse && a.shard_columns() == 1);
+  require(a.memory.sharding == usual || (a.memory.sharding == Sharding::block && takes_blocks),
           "the first input's shards do not suit this kind: 2d takes blocks, mcast_in0 and "
           "dram_sharded take widths, and the others heights");
   require(a.shard_page_rows() == config.per_core.height,
@@ -45,6 +46,17 @@ void check_sharded_in0(const TensorSpec& a, const MatmulConfig& config) {
           fmt::format("in0_block_w {} does not divide the first input's shard width of {} "
                       "tiles",
                       config.in0_block_w, a.shard_page_columns()));
+}
+
+// Two blocks of each operand and of the output, and one of partial sums.
+std::int64_t minimal_buffer_bytes(const Launch& op, const MatmulConfig& config) {
+  const auto [height, width] = config.out_block;
+  const std::int64_t step_bytes =
+      (height * op.inputs[0].page_bytes()) + (width * op.inputs[1].page_bytes());
+  const DataType partial = op.fp32_dest_acc ? DataType::float32 : DataType::bfloat16;
+  return (2 * config.in0_block_w * step_bytes) +
+         (height * width * ((2 * op.output().page_bytes()) + tile_bytes(partial))) +
+         (op.inputs.size() > 2 ? width * op.inputs[2].page_bytes() : 0);
 }
 
 }  // namespace
@@ -76,6 +88,7 @@ std::int64_t matmul_buffer_bytes(const Launch& op, const MatmulConfig& config) {
   const TensorSpec& b = op.inputs[1];
   const MatmulSize size(op, config.fuse_batch);
   const Block block = config.out_block;
+  if (config.kind == MatmulKind::minimal) return minimal_buffer_bytes(op, config);
   const std::int64_t steps = size.k / config.in0_block_w;
   const std::int64_t depth = size.batches * steps > 1 ? 2 : 1;
   const bool reads_in_place = a.is_in_shards_of_l1() && a.shard_columns() == 1 && steps == 1;
@@ -158,6 +171,7 @@ void shard_output_as_computed(Launch& op, const MatmulConfig& config) {
   if (own.is_l1 && own.sharding == memory.sharding && own.sharding != Sharding::width &&
       own.bounds().first != Core{})
     memory.cores = own.cores;
+  if (config.kind != MatmulKind::dram_sharded) tensor::drop_idle_cores(op.outputs[0]);
 }
 
 }  // namespace npe::detail::ops

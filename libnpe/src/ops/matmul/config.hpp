@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "ops/op.hpp"
@@ -48,7 +49,7 @@ struct ProgramConfig {
   std::optional<Pair> out_subblock;
   bool mcast_in0 = false;
   bool transpose_mcast = false;
-  bool fuse_batch = true;
+  std::optional<bool> fuse_batch = std::nullopt;
   std::optional<std::int64_t> workers_per_bank = std::nullopt;
   NPE_FIELDS(kind, grid, in0_block_w, per_core_m, per_core_n, out_block, out_subblock, mcast_in0,
              transpose_mcast, fuse_batch, workers_per_bank)
@@ -89,8 +90,17 @@ void complete_matmul_config(const Launch& op, MatmulConfig& config);
 /// ttnn accepts such a config, but its output is wrong (tt-metal's issues 54798 and 57359).
 bool gives_wrong_values(const Launch& op, const MatmulConfig& config);
 
+/// Throws InputError, which names the rule, where ttnn would refuse a complete config.
+void check_matmul_rules(const DeviceOp& op, const MatmulConfig& config);
+/// Otherwise ttnn runs them as ops of their own.
+bool can_fuse_bias(const Launch& op, MatmulKind kind);
+bool can_fuse_activations(std::span<const std::string> activations, MatmulKind kind);
+
+/// Whether both operands and the output are interleaved there.
+bool is_all_in_dram(const Launch& op);
+
 /// What ttnn chooses for a call without a config.
-MatmulConfig ttnn_matmul_config(const Launch& op, std::optional<Core> core_grid);
+MatmulConfig ttnn_matmul_config(const DeviceOp& op, std::optional<Core> core_grid, bool fuses_bias);
 
 /// A sharded output's shards are what each core computes.
 void shard_output_as_computed(Launch& op, const MatmulConfig& config);

@@ -33,7 +33,7 @@ ProgramConfig printed_config(const Printed& printed) {
           is_minimal ? pair("subblock_h", "subblock_w") : pair("out_subblock_h", "out_subblock_w"),
           printed["mcast_in0"].flag().value_or(false),
           printed["transpose_mcast"].flag().value_or(false),
-          printed["fuse_batch"].flag().value_or(true),
+          printed["fuse_batch"].flag(),
           printed["num_workers_per_dram_bank"].integer()};
 }
 
@@ -58,13 +58,30 @@ void shard_for_config(const ProgramConfig& config, ReportedCall& call) {
   take_shards(a, memory);
 }
 
+// With the parameters that the row prints for it.
+std::string printed_activation(const std::string& name, const Printed& attributes) {
+  std::vector<std::string_view> values;
+  for (const Printed& value : attributes.find("param").items) values.push_back(value.word);
+  return values.empty() ? name : fmt::format("{}({})", name, fmt::join(values, ", "));
+}
+
+// ttnn's default choice needs each core of a rectangle to hold a block.
+void check_default_blocks(const TensorSpec& a) {
+  const Core grid = a.memory.bounds().size();
+  require(a.memory.sharding != Sharding::block || std::min(grid.column, grid.row) == 1 ||
+              area(grid) == a.shard_rows() * a.shard_columns(),
+          "without a config, the first input's shard grid must have no more cores than shards");
+}
+
 }  // namespace
 
 struct Matmul : Definition<Matmul> {
   std::optional<ProgramConfig> config;
   std::optional<Core> core_grid;
+  std::optional<bool> fuses_bias;  ///< If not, an op of its own follows for it.
+  std::optional<bool> fuses_activation;
   MatmulConfig chosen;
-  NPE_FIELDS(config, core_grid)
+  NPE_FIELDS(config, core_grid, fuses_bias, fuses_activation)
 
   static Signature describe() {
     return {
@@ -79,7 +96,8 @@ struct Matmul : Definition<Matmul> {
             "fuse_batch gather_in0 hop_cores num_global_cb_receivers num_workers_per_dram_bank "
             "M_block_size K_block_size N_block_size subblock_h subblock_w",
         .has_weights = true,
-        .suits_shards = true};
+        .suits_shards = true,
+        .takes_activations = true};
   }
 
   void from_report(ReportedCall& call) override {
@@ -89,8 +107,14 @@ struct Matmul : Definition<Matmul> {
     if (call.op.inputs.size() > 2 && !may_be_bias && call.ends_with_output())
       call.op.inputs.pop_back();
     // The config repeats the activation that the caller gave beside it.
-    call.op.settings.activations.resize(
-        std::min<std::size_t>(1, call.op.settings.activations.size()));
+    Settings& settings = call.op.settings;
+    if (!settings.activations.empty())
+      settings.activations = {printed_activation(settings.activations[0], call.attributes)};
+    settings.approximate.reset();
+    if (call.attributes["compute_kernel_config"]["math_approx_mode"].flag() == true)
+      settings.approximate = true;
+    if (settings.approximate && settings.activations == std::vector<std::string>{"gelu"})
+      settings.activations = {"gelu(0)"};
     for (const std::int64_t side : call.attributes["output_tile"]["tile_shape"].integers())
       require(side == kTileSide, "its output_tile is not 32 x 32, which has no model");
     for (std::size_t i = 0; i < std::min<std::size_t>(2, call.op.inputs.size()); ++i) {
@@ -132,24 +156,53 @@ struct Matmul : Definition<Matmul> {
     Shape shape = broadcast_shape(a, b, 2);
     shape.back() = b.side(0);
     shape[shape.size() - 2] = a.side(1);
-    return {{shape, a.type}};
+    if (op.function != "minimal_matmul") return {{shape, a.type}};
+    return {op.like_first(shape)};
   }
 
   // ttnn raises the fidelity only where the caller has left everything to it.
   Fidelity usual_fidelity(const Launch& op) const {
     const DataType a = op.inputs[0].type;
     const DataType b = op.inputs[1].type;
-    if (a == DataType::float32 && b == DataType::float32) return Fidelity::hifi4;
     if (op.function == "minimal_matmul") return Fidelity::hifi2;
+    if (a == DataType::float32 && b == DataType::float32) return highest_fidelity_with_fp32(op);
     return config || core_grid || (is_block_float(a) && is_block_float(b)) ? Fidelity::lofi
                                                                            : Fidelity::hifi2;
   }
 
+  // Left to itself, ttnn fuses only where it is sure not to fall back on `multi_core`.
+  bool usually_fuses_bias(const Launch& op) const {
+    if (config || op.function == "minimal_matmul") return true;
+    const bool is_sure =
+        core_grid || is_all_in_dram(op) || (op.inputs[0].is_sharded() && !op.output().memory.is_l1);
+    return is_sure && can_fuse_bias(op, MatmulKind::two_d);
+  }
+
+  // ttnn takes a sharded matmul's activation only within a config, so there it is fused.
+  bool usually_fuses_activation(const Launch& op) const {
+    if (config || core_grid || op.function == "minimal_matmul") return true;
+    return op.inputs[0].is_sharded() && op.inputs[1].batches() == 1 && fuses_bias != false;
+  }
+
   void choose(DeviceOp& op) override {
+    const Settings& settings = op.call.settings;
     require(!op.output().updated_input, "output: a matmul cannot update an input in place");
-    op.fidelity = op.call.settings.fidelity.value_or(usual_fidelity(op));
-    at_place("config",
-             [&] { chosen = config ? config->completed(op) : ttnn_matmul_config(op, core_grid); });
+    op.fidelity = settings.fidelity.value_or(usual_fidelity(op));
+    if (op.function == "minimal_matmul") {
+      op.fp32_dest_acc = settings.fp32_dest_acc.value_or(true);
+      op.packer_l1_acc = settings.packer_l1_acc.value_or(true);
+    }
+    // Of its activations, only GELU follows the compute config in approximating.
+    if (settings.activations.empty() || !settings.activations[0].starts_with("gelu"))
+      op.approximates = std::ranges::count(settings.activations, "sigmoid(4, 1)") > 0;
+    if (op.inputs.size() > 2) fuses_bias = fuses_bias.value_or(usually_fuses_bias(op));
+    if (!settings.activations.empty())
+      fuses_activation = fuses_activation.value_or(usually_fuses_activation(op));
+    at_place("config", [&] {
+      chosen = config ? config->completed(op)
+                      : ttnn_matmul_config(op, core_grid, fuses_bias.value_or(false));
+    });
+    core_grid.reset();
     config = ProgramConfig::of(chosen);
     op.program_grid = chosen.grid;
     shard_output_as_computed(op, chosen);
@@ -160,12 +213,68 @@ struct Matmul : Definition<Matmul> {
     });
   }
 
-  void change(const Change& change, const DeviceOp& before, Op& /*after*/) override {
+  void check(const DeviceOp& op) const override {
+    const auto& given = static_cast<const Matmul&>(*op.call.attributes);
+    const std::vector<std::string>& activations = op.call.settings.activations;
+    // A saved op, which has its compute_grid, may show the core grid that its config came from.
+    require(!given.config || !given.core_grid || op.call.settings.compute_grid,
+            "give either a config or a core_grid, not both");
+    if (given.core_grid && !given.config) {
+      op.require_cores(*given.core_grid);
+      require(fuses_activation != true || op.inputs[1].batches() == 1,
+              "with a core_grid, batched weights forbid an activation");
+    }
+    require(fuses_activation != true || chosen.is_apart() ||
+                can_fuse_activations(activations, chosen.kind),
+            fmt::format("ttnn cannot fuse {} into a matmul", fmt::join(activations, " and ")));
+    at_place("config", [&] {
+      if (!given.config) check_default_blocks(op.inputs[0]);
+      MatmulConfig complete = chosen;
+      if (chosen.kind != MatmulKind::multi_core) complete_matmul_config(op, complete);
+      check_matmul_rules(op, complete);
+    });
+  }
+
+  std::vector<Op> parts(const DeviceOp& op) const override {
+    const bool adds_bias = op.inputs.size() > 2 && fuses_bias == false;
+    const bool activates =
+        !op.call.settings.activations.empty() && (adds_bias || fuses_activation == false);
+    if (!adds_bias && !activates) return {};
+    std::vector<Op> calls{op.pinned()};
+    const auto follow = [&](std::string_view function) -> Op& {
+      Op& next = calls.emplace_back(call_of(function));
+      next.inputs = {{op.output()}};
+      next.outputs = {{.memory = op.output().memory}};
+      next.settings = {.compute_grid = op.grid, .extrapolate = op.call.settings.extrapolate};
+      return next;
+    };
+    if (adds_bias) {
+      calls[0].inputs.pop_back();
+      follow("add").inputs.push_back({static_cast<const TensorSpec&>(op.inputs[2])});
+    }
+    if (activates) {
+      calls[0].settings.activations.clear();
+      Settings& settings = follow("identity").settings;
+      settings.activations = op.call.settings.activations;
+      settings.approximate = op.approximates;
+    }
+    return calls;
+  }
+
+  void change(const Change& change, const DeviceOp& before, Op& after) override {
     if (change.core_grid) core_grid = {change.core_grid->x, change.core_grid->y};
     if (change.config_kind != "auto" && (change.config_kind || !change.config.empty())) {
       config = changed_config(static_cast<const Matmul&>(*before.attributes).chosen, change);
+      core_grid.reset();
+      const MatmulKind kind = config->kind.value_or(MatmulKind{});
+      if (before.inputs.size() > 2) fuses_bias = can_fuse_bias(before, kind);
+      if (!after.settings.activations.empty()) {
+        fuses_activation =
+            fuses_bias != false && can_fuse_activations(after.settings.activations, kind);
+      }
     } else if (change.config_kind || change.core_grid || is_sharding(change)) {
       config.reset();
+      fuses_bias = fuses_activation = std::nullopt;
     }
   }
 

@@ -88,7 +88,7 @@ MatmulConfig ProgramConfig::completed(const Launch& op) const {
                       {},
                       mcast_in0,
                       transpose_mcast,
-                      fuse_batch};
+                      fuse_batch.value_or(op.inputs[1].batches() == 1)};
   require(std::min(config.grid.column, config.grid.row) >= 1, "its grid has no cores");
   config.workers_per_bank = workers_per_bank.value_or(1);
   require(config.workers_per_bank >= 1 && config.workers_per_bank <= 4,
@@ -101,12 +101,6 @@ MatmulConfig ProgramConfig::completed(const Launch& op) const {
                             ? block_at("out_subblock", out_subblock)
                             : largest_subblock(config.out_block, op, op.output().is_sharded());
   complete_matmul_config(op, config);
-  const MatmulSize size(op, config.fuse_batch);
-  const Sharding sharding = op.output().memory.sharding;
-  const bool cuts_shards = (sharding == Sharding::height && size.n > config.per_core.width) ||
-                           (sharding == Sharding::width && size.m > config.per_core.height);
-  require(config.kind != MatmulKind::two_d || !cuts_shards,
-          "a 2d config leaves its output in blocks, so that must be sharded by 'block'");
   return config;
 }
 

@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "ops/definition.hpp"
+
 namespace npe::detail::ops {
 namespace {
 
@@ -12,7 +14,8 @@ class RowKernels {
         passes_(passes),
         op_(kernels.op),
         input_(kernels.inputs[0]),
-        is_local_(input_.is_in_shards_of_l1()),
+        is_local_(passes.works_in_shards && input_.is_in_shards_of_l1()),
+        writes_(!is_local_ || !kernels.output().is_in_shards_of_l1()),
         width_(is_local_ ? input_.shard_page_columns() : input_.page_columns()),
         block_(std::min(width_, op_.register_tiles())) {
     // A residual or a mask comes with each row. Weights are one row, and are read once.
@@ -45,7 +48,7 @@ class RowKernels {
       share.count = rows.rounds(share.count);
       read(share);
       compute(share);
-      if (!kernels_.output().is_in_shards_of_l1()) write(share);
+      if (writes_) write(share);
     }
   }
 
@@ -76,9 +79,9 @@ class RowKernels {
     }
   }
 
-  static void read_tiles(DataKernel& reader, const PlacedTensor& tensor, std::int64_t first,
-                         std::int64_t count) {
-    if (tensor.is_in_shards_of_l1()) return;
+  void read_tiles(DataKernel& reader, const PlacedTensor& tensor, std::int64_t first,
+                  std::int64_t count) const {
+    if (is_local_ && tensor.is_in_shards_of_l1()) return;
     for (std::int64_t page = first; page < first + count; ++page)
       reader.read(tensor, page % tensor.pages());
     reader->read_barrier();
@@ -95,7 +98,6 @@ class RowKernels {
         (middle * static_cast<double>(divide_up(width_, block_)) * block_cycles) +
         (static_cast<double>(width_) *
          ((middle * pass) + cost.vector_work() + passes_.tile_cycles));
-    const bool writes = !kernels_.output().is_in_shards_of_l1();
 
     PacedKernel compute = kernels_.compute(share.core);
     for (std::int64_t row = 0; row < share.count; ++row) {
@@ -107,9 +109,9 @@ class RowKernels {
       compute.spend(row_cycles);
       if (row == 0) compute->wait_front("weights").pop("weights");
       for_each_block(share, row, [&](std::int64_t /*first*/, std::int64_t count) {
-        if (writes) compute->reserve("out");
+        if (writes_) compute->reserve("out");
         compute.spend((static_cast<double>(count) * pass) + block_cycles);
-        if (writes) compute->push("out");
+        if (writes_) compute->push("out");
       });
     }
   }
@@ -132,6 +134,7 @@ class RowKernels {
   const Launch& op_;
   const PlacedTensor& input_;
   bool is_local_;
+  bool writes_;
   std::int64_t width_;  // Of a core's rows, in tiles.
   std::int64_t block_;
   std::vector<const PlacedTensor*> per_row_;
@@ -140,10 +143,23 @@ class RowKernels {
 
 }  // namespace
 
+void keep_reported_precision(ReportedCall& call) {
+  Settings& settings = call.op.settings;
+  settings.fp32_dest_acc = settings.fp32_dest_acc.value_or(call.output.type == DataType::float32);
+  settings.approximate =
+      call.attributes["compute_kernel_config"]["math_approx_mode"].flag() == true;
+}
+
+void check_row_type(const Launch& op) {
+  const DataType type = op.inputs[0].type;
+  require(type <= DataType::float32 && type != DataType::bfloat4_b,
+          fmt::format("{} takes only bfloat16, bfloat8_b and float32", op.function));
+}
+
 void RowPasses::lower(KernelSet& kernels) const {
   const TensorSpec& input = kernels.inputs[0];
   if (!input.is_tiled) kernels.refuse("for a row-major input");
-  if (input.is_in_shards_of_l1()) {
+  if (works_in_shards && input.is_in_shards_of_l1()) {
     kernels.unmeasured_part =
         input.shard_columns() > 1
             ? "sharded norms, and leaves out the sums that their cores exchange"

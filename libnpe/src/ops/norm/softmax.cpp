@@ -7,7 +7,8 @@ namespace npe::detail::ops {
 
 struct Softmax : Definition<Softmax> {
   std::int64_t dim = -1;
-  NPE_FIELDS(dim)
+  bool sharded_program = false;  ///< Only that program config selects the kernel for shards.
+  NPE_FIELDS(dim, sharded_program)
 
   static Signature describe() {
     return {.functions = {"softmax"},
@@ -25,15 +26,38 @@ struct Softmax : Definition<Softmax> {
           name.find("softmax_c") != std::string::npos)
         dim = -2;
     }
-    if (call.attributes["compute_kernel_config"]["math_approx_mode"].flag() == true)
-      call.op.settings.approximate = true;
+    keep_reported_precision(call);
+    sharded_program = call.op.inputs[0].is_in_shards_of_l1();
+  }
+
+  void choose(DeviceOp& op) override {
+    const Settings& settings = op.call.settings;
+    op.fp32_dest_acc = settings.fp32_dest_acc.value_or(true);
+    op.packer_l1_acc = settings.packer_l1_acc.value_or(false);
+    op.fidelity = settings.fidelity.value_or(highest_fidelity_with_fp32(op));
+    op.approximates = settings.approximate.value_or(op.inputs[0].type != DataType::float32);
+  }
+
+  void check(const DeviceOp& op) const override {
+    const TensorSpec& input = op.inputs.front();
+    check_row_type(op);
+    if (op.inputs.back().width() != input.width())
+      refuse_shapes(input, op.inputs.back(), "of the input and its mask differ in width");
+    require(!input.is_sharded() || input.side(0) == input.width() || input.shard_columns() == 1,
+            "softmax needs rows of whole tiles, if they are cut into shards");
+  }
+
+  // Other shards would need another program config.
+  void change(const Change& change, const DeviceOp& before, Op& after) override {
+    Attributes::change(change, before, after);
+    if (change.memory || change.core_grid) sharded_program = false;
   }
 
   void lower(KernelSet& kernels) const override {
     if (dim != -1 && dim + 1 != std::ssize(kernels.inputs[0].shape))
       kernels.refuse("for a dimension other than the last");
     RowPasses{2, kernels.cost("softmax.row"),
-              kernels.cost.vector(kernels::VectorWork::transcendental)}
+              kernels.cost.vector(kernels::VectorWork::transcendental), false, sharded_program}
         .lower(kernels);
   }
 };

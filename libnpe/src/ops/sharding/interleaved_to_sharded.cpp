@@ -12,7 +12,7 @@ struct InterleavedToSharded : Definition<InterleavedToSharded> {
   static Signature describe() {
     return {.functions = {"interleaved_to_sharded"},
             .op_codes = {{"interleavedtosharded", "interleaved_to_sharded"}},
-            .positional = {"memory"},
+            .positional = {"memory", "dtype"},
             .report_keys = "keep_l1_aligned"};
   }
 

@@ -7,8 +7,9 @@ namespace npe::detail::ops {
 
 struct Reshard : Definition<Reshard> {
   static Signature describe() {
-    return {
-        .functions = {"reshard"}, .op_codes = {{"reshard", "reshard"}}, .positional = {"memory"}};
+    return {.functions = {"reshard"},
+            .op_codes = {{"reshard", "reshard"}},
+            .positional = {"memory", "output_tensor"}};
   }
 
   void from_report(ReportedCall& call) override { call.changes_shards = true; }

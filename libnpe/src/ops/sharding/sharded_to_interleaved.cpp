@@ -9,7 +9,7 @@ struct ShardedToInterleaved : Definition<ShardedToInterleaved> {
   static Signature describe() {
     return {.functions = {"sharded_to_interleaved"},
             .op_codes = {{"shardedtointerleaved", "sharded_to_interleaved"}},
-            .positional = {"memory"},
+            .positional = {"memory", "dtype"},
             .report_keys = "num_slices=1"};
   }
 
