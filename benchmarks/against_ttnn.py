@@ -25,15 +25,26 @@ CALLS_PER_PROCESS = 250  # ttnn slows as its captures add up.
 TUNER_TRIES = 3
 
 
+def restore_columns(descriptor: Path) -> None:
+    """Some reports are of Blackholes that have all their columns."""
+    cluster = json.loads(descriptor.read_text())
+    for chip in cluster["harvesting"].values():
+        chip["harvest_mask"] = 0
+    descriptor.write_text(json.dumps(cluster))
+
+
 def ask_ttnn(python: Path, system: str, requests: list[Document]) -> list[Document]:
     """What came of each request. A call that ends ttnn's process counts as refused."""
     outcomes: list[Document] = []
     while batch := requests[len(outcomes) : len(outcomes) + CALLS_PER_PROCESS]:
         with tempfile.TemporaryDirectory() as folder:
+            environment = mock_environment(Path(folder), system)
+            if any(one["op"].get("compute_grid", [0])[0] > GRIDS["P150"][0] for one in batch):
+                restore_columns(Path(environment["TT_METAL_MOCK_CLUSTER_DESC_PATH"]))
             done = subprocess.run(
                 [python, HERE / "ttnn_calls.py"],
                 input=json.dumps(batch),
-                env=mock_environment(Path(folder), system),
+                env=environment,
                 cwd=folder,
                 capture_output=True,
                 text=True,
@@ -57,7 +68,7 @@ class Verdicts:
 
     @property
     def has_equal_config(self) -> bool:
-        return self.theirs["config"].items() <= self.ours.get("config", {}).items()
+        return bool(self.theirs["config"].items() <= self.ours.get("config", {}).items())
 
     @property
     def is_unmodelled(self) -> bool:
@@ -96,9 +107,11 @@ def offered_calls(report: Path) -> Iterator[Document]:
     planned = {file: entry.changes for entry in ops.plan(analysis).ops for file in entry.files}
     for result in analysis.ops:
         program = ops.program(result)
+        if "devices" in (program.op or {}):  # A collective needs a mesh.
+            continue
         changes = [[one.change] for one in ops.run(result).findings().advice]
         changes += [[one.change] for one in tune(program, tries=TUNER_TRIES) if one.change.flags]
-        changes += [planned[result.file]] if result.file in planned else []
+        changes += [planned[file] for file in result.files[:1] if file in planned]
         for call in (npe.apply(program, *one).op or {} for one in changes):
             yield {"op": call, "code": ttnn_code(call)}
 

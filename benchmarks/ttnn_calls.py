@@ -5,16 +5,16 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import ttnn
+import ttnn  # type: ignore[import-not-found]
 
 Document = dict[str, Any]
 
 MATMULS = ("matmul", "linear", "minimal_matmul")
 FACTORIES = {"Mcast2D": "2d", "Mcast1D": "1d", "Optimized": "reuse", "DRAMSharded": "dram_sharded"}
-ALIASES = {"recip": "reciprocal"}
 KERNELS = Path(os.environ["TT_METAL_CACHE"])
 
 
@@ -96,12 +96,12 @@ def arguments_of(op: Document, tensors: list[Any], keywords: dict[str, Any]) -> 
     if name == "softmax":
         return tensors[:1]
     is_scalar = len(tensors) == 1 and name in ("add", "sub", "mul", "div", "multiply", "subtract")
-    further = {
+    further: dict[str, Callable[[], list[Any]]] = {
         "typecast": lambda: [dtype],
         "transpose": lambda: op["dims"],
         "permute": lambda: [op["dims"]],
         "slice": lambda: [op["start"], op["end"]],
-        "tilize_with_val_padding": lambda: [ttnn.Shape(shape), 0],
+        "tilize_with_val_padding": lambda: [[*shape[:-2], *(n + -n % 32 for n in shape[-2:])], 0],
         "untilize_with_unpadding": lambda: [ttnn.Shape([side - 1 for side in shape])],
     }
     return [*tensors, *further.get(name, lambda: [2.0] if is_scalar else [])()]
@@ -127,7 +127,7 @@ def make_call(op: Document, code: str | None, device: Any) -> Any:
     if op["op"] in MATMULS:
         return multiply(op, tensors, keywords)
     arguments = arguments_of(op, tensors, keywords)
-    return getattr(ttnn, ALIASES.get(op["op"], op["op"]))(*arguments, **keywords)
+    return getattr(ttnn, "reciprocal" if op["op"] == "recip" else op["op"])(*arguments, **keywords)
 
 
 def compiled_config(factory: str) -> Document:
@@ -135,7 +135,8 @@ def compiled_config(factory: str) -> Document:
     kind = next((kind for part, kind in FACTORIES.items() if part in factory), "multi_core")
     if kind == "multi_core":
         return {"kind": kind}
-    (file,) = KERNELS.glob("*/kernels/bmm_large*/*/named_ct_arg_map_generated.h")
+    # Cores with fewer batches have a kernel of their own, with the same sizes.
+    file = min(KERNELS.glob("*/kernels/bmm_large*/*/named_ct_arg_map_generated.h"))
     sizes = {name: int(value) for name, value in re.findall(r'"(\w+)",(\d+)', file.read_text())}
     subblock = [sizes["out_subblock_h"], sizes["out_subblock_w"]]
     block = [subblock[0] * sizes["in0_num_subblocks"], subblock[1] * sizes["in1_num_subblocks"]]

@@ -5,7 +5,7 @@ import sys
 import npe
 
 if __name__ == "__main__":
-    op = npe.ops.matmul([512, 1024], [1024, 1024], device="N150")
+    op = npe.ops.matmul([8, 128, 768], [768, 768], device="N150")
     print(op.simulate())
     if len(sys.argv) > 1:
         op.save(sys.argv[1])

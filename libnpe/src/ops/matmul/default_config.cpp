@@ -1,5 +1,6 @@
 // ttnn's automatic choice of a matmul's config. benchmarks/against_ttnn.py compares the two.
 
+#include <map>
 #include <numeric>
 
 #include "ops/matmul/config.hpp"
@@ -202,23 +203,27 @@ class ConfigChooser {
     return as_real(bytes) < op_.device.constants.l1_op_bytes;
   }
 
-  // The largest that fits. Among equals the squarest, and then the one that ttnn tries last: it
-  // tries the whole height, a height of 1, and then the others from the largest down.
+  // The largest that fits. Of those with as many tiles, ttnn tries only the squarest, and of two
+  // such the later: it lists the whole height, a height of 1, and then the others from the largest
+  // down.
   Block largest_block(Block whole, std::int64_t step, bool in_whole_rows = false) const {
     const auto rank = [&](Block one) {
       const std::int64_t turn = one.height == 1 ? 1 : 1 + (whole.height / one.height);
-      return std::tuple(one.tiles(), -one.height - one.width,
-                        one.height == whole.height ? 0 : turn);
+      return std::pair(-one.height - one.width, one.height == whole.height ? 0 : turn);
     };
-    Block best;
+    std::map<std::int64_t, Block, std::greater<>> by_tiles;
     for (const std::int64_t height : divisors_of(whole.height)) {
       for (const std::int64_t width : divisors_of(whole.width)) {
         if (in_whole_rows && height > 1 && width != whole.width) continue;
-        if (rank({height, width}) > rank(best) && fits({height, width}, step))
-          best = {height, width};
+        const Block next{height, width};
+        Block& kept = by_tiles.try_emplace(next.tiles(), next).first->second;
+        kept = std::ranges::max(kept, next, {}, rank);
       }
     }
-    return best;
+    for (const auto& [tiles, block] : by_tiles) {
+      if (fits(block, step)) return block;
+    }
+    return {};
   }
 
   MatmulConfig blocked(MatmulConfig config, Leaning leaning) const {
