@@ -100,6 +100,12 @@ def rules(python: Path, system: str, count: int, seed: int) -> list[Verdicts]:
     return compare(python, system, [calls.any_call() for _ in range(count)])
 
 
+def request_for(call: Document) -> Document:
+    if "config" in call and call["inputs"][2:]:
+        call["inputs"][2]["shape"][-2] = 1  # An old report gives a bias only as padded to a tile.
+    return {"op": call, "code": ttnn_code(call)}
+
+
 def offered_calls(report: Path) -> Iterator[Document]:
     """Each op of a report after each change that advice, the tuner or the plan prints for it."""
     ops = npe.OpSet(report, ignore_signposts=True)
@@ -113,7 +119,7 @@ def offered_calls(report: Path) -> Iterator[Document]:
         changes += [[one.change] for one in tune(program, tries=TUNER_TRIES) if one.change.flags]
         changes += [planned[file] for file in result.files[:1] if file in planned]
         for call in (npe.apply(program, *one).op or {} for one in changes):
-            yield {"op": call, "code": ttnn_code(call)}
+            yield request_for(call)
 
 
 def printed_code(python: Path, report: Path) -> list[Verdicts]:

@@ -93,6 +93,9 @@ def arguments_of(op: Document, tensors: list[Any], keywords: dict[str, Any]) -> 
         keywords["layout"] = getattr(ttnn, f"{op['layout'].upper()}_LAYOUT")
     if name == "concat":
         return [tensors, op["dim"]]
+    if name == "copy":
+        memory, device = keywords.pop("memory_config"), tensors[0].device()
+        return [tensors[0], tensor_of(op["inputs"][0] | op["output"], memory, device)]
     if name == "softmax":
         return tensors[:1]
     is_scalar = len(tensors) == 1 and name in ("add", "sub", "mul", "div", "multiply", "subtract")

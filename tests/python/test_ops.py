@@ -105,7 +105,7 @@ def test_a_collective_sends_the_least_that_it_must(function, topology, slices):
         ),
         (
             lambda: ops.tilize(
-                ops.Tensor([32, 768], layout="row_major", memory={"layout": "width"}),
+                ops.Tensor([32, 768], "bfloat16", "row_major", {"layout": "width", "grid": [4, 1]}),
                 memory={"layout": "width"},
             ),
             "tiles whose rows lie on other cores",
