@@ -40,7 +40,7 @@ const std::vector<Example>& examples() {
       {"reshard", inputs(sharded) + R"(, "output": {"memory": {"layout": "width"}})"},
       {"rms_norm", inputs(plain)},
       {"softmax", inputs(plain)},
-      {"all_gather", inputs(R"({"shape": [60, 60]})") + R"(, "device": "N300")"}};
+      {"all_gather", inputs(R"({"shape": [60, 60]})") + R"(, "device": "N300", "workers": 1)"}};
   return kExamples;
 }
 
