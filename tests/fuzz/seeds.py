@@ -33,7 +33,8 @@ def small_ops():
     yield from (ops.add(plain, [1, 128]), ops.gelu(sharded), ops.typecast(plain, "bfloat8_b"))
     yield from (ops.tilize(rows), ops.untilize(plain), ops.transpose(plain, 0, 1))
     yield from (ops.slice(plain, [0, 0], [32, 64]), ops.concat([plain, plain], 0))
-    yield from (ops.layer_norm(sharded), ops.softmax(plain, -1), ops.reshard(sharded, "width"))
+    yield ops.layer_norm(ops.Tensor([64, 128], memory="block"))
+    yield from (ops.softmax(plain, -1), ops.reshard(sharded, "width"))
     yield from (ops.interleaved_to_sharded(plain, "block"), ops.sharded_to_interleaved(sharded))
     yield ops.all_gather(plain, 1, device="T3K")
     ranges = {"layout": "height", "core_ranges": [[1, 1, 1, 1], [3, 0, 3, 0]]}
