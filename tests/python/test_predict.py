@@ -96,6 +96,7 @@ def test_each_op_is_recorded_as_it_was_called(predict, tmp_path):
     ]
     assert (ops[2]["config"]["grid"], ops[2]["activations"]) == ([4, 2], ["relu"])
     assert [ops[i].get("approximate", False) for i in (1, 4)] == [False, True]
+    assert [ops[i].get("on_vector_engine", False) for i in (6, 7)] == [False, True]
     assert ops[16]["inputs"][0]["shape"] == [6, 4, 32, 32]
 
     matmul, gelu = run.calls[:2]

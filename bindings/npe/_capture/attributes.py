@@ -13,7 +13,9 @@ _FIELDS = {
     "MinimalMatmul": "config fused_activation _ _ fused_ternary_scalar compute_kernel_config "
     "chunks dim further_option",
     "BinaryNg": "binary_op_type lhs_activations rhs_activations post_activations scalar _ _ _ _ "
-    "compute_kernel_config sub_core_grids sub_device_id _ _ _ is_quant_op is_where_op" + " _" * 11,
+    "compute_kernel_config sub_core_grids sub_device_id _ _ is_sfpu is_quant_op is_where_op"
+    + " _"
+    * 11,
     "Unary": "op_chain _ _ _ _ _ _ sub_core_grids",
     "Typecast": "_ _ _ _ _ _ sub_core_grids",
     "Clone": "_ _ _",
@@ -135,6 +137,8 @@ def _unary_chain(op: Recorded) -> str:
 def _revealed(name: str, op: Recorded) -> str:
     """The value of an attribute that the graph only shows to be there."""
     given = op["arguments"]
+    if op["name"].startswith("Softmax") and "Sharded" not in op["factory"]:
+        return "SoftmaxDefaultProgramConfig"
     if name in ("program_config", "config"):
         return str(given.get(name) or _compiled_config(op)).replace("params=[1]", "param={1}")
     if name == "op_chain":

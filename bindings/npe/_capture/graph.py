@@ -55,7 +55,7 @@ def _op_of(op: Recorded) -> Document:
         "chips": sorted(op["chips"]),
         "attributes": op["attributes"],
         "workers": corners_in(op["workers"]),
-        "cores": _core_count(op),
+        "cores": None if len(op["chips"]) > 1 else _core_count(op),  # Else some have no buffer.
         **{side: [_spec_of(*one) for one in op[side]] for side in ("inputs", "outputs")},
     }
     try:

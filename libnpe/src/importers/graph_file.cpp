@@ -195,17 +195,16 @@ class GraphReader {
 }  // namespace
 
 bool is_graph_file(const std::filesystem::path& file) {
-  // Other programs may sort the keys, which puts this one after the calls.
-  constexpr std::string_view kMark = R"("npe-graph")";
+  // Other programs may sort the keys, which puts the calls before the format.
+  static const std::regex kOpening(
+      "(\xEF\xBB\xBF)?"
+      R"re(\s*\{(\s*"calls"|[^]*"npe-graph"))re");
   std::error_code error;
   if (!std::filesystem::is_regular_file(file, error)) return false;
   std::ifstream stream(file);
   std::string start(512, '\0');
   stream.read(start.data(), std::ssize(start));
-  const std::size_t first = start.find_first_of("{[");
-  return first != std::string::npos && start[first] == '{' &&
-         (start.find(kMark) != std::string::npos ||
-          start.find(R"("calls")") == start.find('"', first));
+  return std::regex_search(start, kOpening, std::regex_constants::match_continuous);
 }
 
 OpsReport read_graph(const std::filesystem::path& file) {

@@ -165,7 +165,8 @@ Modelled model_row(const OpsReport& report, const CallCells& cells, const Report
                            kernel_names(cells.data_kernels),
                            cells.cores.value_or(area(grid)),
                            grid,
-                           std::move(inherited)};
+                           std::move(inherited),
+                           cells.cores.has_value() || !report.known_flow};
     // Even an op without a model may show the shards of the next one's input.
     for (const char* key :
          {"output_mem_config", "output_memory_config", "memory_config", "mem_config"})

@@ -24,6 +24,8 @@ struct ReportedCall {
   /// The memory in which each input's producer left it, where that is known.
   std::vector<std::optional<MemoryConfig>> inherited;
 
+  bool knows_cores = true;  ///< Otherwise `cores` is the whole grid.
+
   // An op sets these where its shards do not follow from its other tensors and its cores.
   bool changes_shards = false;
   bool chooses_output_shards = false;

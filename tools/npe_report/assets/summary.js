@@ -36,8 +36,8 @@ function headlinePanel(op) {
       ["Processors", number(result.processors.length)],
       ["Waits", result.waits],
     ]),
-    isSampled(op) && hint("The op is extrapolated from some of its rounds. The pipeline, the " +
-      `memory chart, flows and windows of time show ${number(op.detail.cycles)} cycles of those.`),
+    isSampled(op) && hint("The op is extrapolated, or made of several device ops. The " +
+      `pipeline, the memory chart, flows and windows of time show ${number(op.detail.cycles)} cycles of it.`),
     commandLine(op.command),
     !isServed && state.changes && button("Back to the recorded op", () => applyChanges([])));
 }

@@ -204,7 +204,9 @@ struct Collective : Definition<Collective> {
         std::max<std::int64_t>(1, along_axis("num_links", "axis_num_links").integer().value_or(1));
     links = used_links;
     // One core of each link and direction is a mux.
-    workers = std::max<std::int64_t>(1, divide_up(call.cores, 2 * used_links) - 1);
+    workers = call.attributes["num_workers_per_link"].integer();
+    if (call.knows_cores)
+      workers = std::max<std::int64_t>(1, divide_up(call.cores, 2 * used_links) - 1);
     topology = along_axis("topology", "axis_topology").name() == "ring" ? "ring" : "linear";
   }
 

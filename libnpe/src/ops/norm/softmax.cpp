@@ -27,7 +27,8 @@ struct Softmax : Definition<Softmax> {
         dim = -2;
     }
     keep_reported_precision(call);
-    sharded_program = call.op.inputs[0].is_in_shards_of_l1();
+    sharded_program = call.op.inputs[0].is_in_shards_of_l1() &&
+                      call.attributes["program_config"].word != "SoftmaxDefaultProgramConfig";
   }
 
   void choose(DeviceOp& op) override {
