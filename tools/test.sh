@@ -22,10 +22,12 @@ step "C++ tests, under AddressSanitizer and UBSan"
 cmake -S . -B build/sanitized -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Sanitized \
   -DNPE_SANITIZE=ON -DNPE_BUILD_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 cmake --build build/sanitized --parallel "$jobs" -- --quiet
-build/sanitized/tests/cpp/npe_tests
+build/sanitized/tests/cpp/npe_tests &
+cpp_tests=$!
 
 step "Installs"
 tests/install.sh
+wait "$cpp_tests"
 
 step "clang-tidy"
 # Each folder's files are checked as the one unit in which they are compiled.
