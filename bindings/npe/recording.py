@@ -1,7 +1,7 @@
 """Runs another process under libnpe's hook, and makes a graph of what it launched."""
 
 from ._capture.clusters import mocked_system
-from ._capture.graph import GraphBuilder, graph_text, recorded_events
+from ._capture.graph import GraphBuilder, graph_text
 from ._capture.mock import mock_environment, with_hook
 
 __all__ = [
@@ -9,6 +9,5 @@ __all__ = [
     "graph_text",
     "mock_environment",
     "mocked_system",
-    "recorded_events",
     "with_hook",
 ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import npe
 from npe.files import input_files, write_file
-from npe.recording import GraphBuilder, graph_text, recorded_events
+from npe.recording import GraphBuilder, graph_text
 
 from . import analyze, options
 from .capture_environment import RECORDS_NAME, profiling_environment
@@ -37,10 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _save_graph(records: Path, file: Path) -> None:
-    builder = GraphBuilder()
     try:
-        builder.take(recorded_events(records))
-        if any("op" in call for call in builder.calls):
+        builder = GraphBuilder(records)
+        if builder.has_device_ops:
             write_file(file, graph_text(builder.document(None)))
     except npe.InputError as error:
         note(f"warning: there are no source lines, since {error}")

@@ -5,14 +5,8 @@ import tempfile
 from pathlib import Path
 
 import npe
-from npe.files import input_files, write_file
-from npe.recording import (
-    GraphBuilder,
-    graph_text,
-    mock_environment,
-    mocked_system,
-    recorded_events,
-)
+from npe.files import input_files, read_text, write_file
+from npe.recording import GraphBuilder, graph_text, mock_environment, mocked_system
 
 from . import analyze
 from .terminal import note
@@ -34,11 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     analyze.add_output_options(parser)
 
 
-def _why_no_ops(folder: Path, builder: GraphBuilder, status: int) -> str:
-    problems = folder / "problems.txt"
-    if problems.exists():
-        return problems.read_text(encoding="utf-8").split("\n")[0] + "; libnpe follows ttnn 0.81"
-    if not (folder / "records" / "imported").exists():
+def _why_no_ops(records: Path, builder: GraphBuilder, problems: list[str], status: int) -> str:
+    if problems:
+        return f"{problems[0]}; libnpe follows ttnn 0.81"
+    if not (records / "imported").exists():
         return (
             f"the command ended with status {status} and never imported ttnn. Its Python needs "
             "ttnn (pip install ttnn), and must not be started with -E, -I or -S"
@@ -55,13 +48,11 @@ def _graph_of(arguments: argparse.Namespace, system: str, folder: Path) -> tuple
     environment = mock_environment(folder, system, records=True)
     keeps_stdout = "-" in vars(arguments).values() or "/dev/stdout" in vars(arguments).values()
     status = run_watched(arguments.command, environment, lambda _: None, keeps_stdout)
-    builder = GraphBuilder()
-    builder.take(recorded_events(folder / "records"))
-    if not any("op" in call for call in builder.calls):
-        raise npe.InputError(_why_no_ops(folder, builder, status))
-    problems: list[str] = []
-    if (folder / "problems.txt").exists():
-        problems += dict.fromkeys((folder / "problems.txt").read_text("utf-8").splitlines())
+    records, reported = (Path(environment[n]) for n in ("NPE_RECORD_FOLDER", "NPE_HOOK_PROBLEMS"))
+    builder = GraphBuilder(records)
+    problems = [*dict.fromkeys(read_text(reported).splitlines())] if reported.exists() else []
+    if not builder.has_device_ops:
+        raise npe.InputError(_why_no_ops(records, builder, problems, status))
     if status != 0:
         problems.append(f"the command ended with status {status}, so ops may be missing")
     if status != 0 and builder.last_error:
@@ -77,9 +68,10 @@ def run(arguments: argparse.Namespace) -> int:
         input_files(arguments.baseline)
     with tempfile.TemporaryDirectory(prefix="npe-") as folder:
         text, status = _graph_of(arguments, system, Path(folder))
-        arguments.path = Path(folder, "graph.json")
-        write_file(arguments.path, text)
         if arguments.out:
             write_file(arguments.out, text)
-            arguments.path = arguments.out if Path(arguments.out).is_file() else arguments.path
+        arguments.path = arguments.out
+        if not arguments.out or not Path(arguments.out).is_file():  # A pipe cannot be read back.
+            arguments.path = Path(folder, "graph.json")
+            write_file(arguments.path, text)
         return max(analyze.run(arguments), int(status != 0))

@@ -80,10 +80,19 @@ def _essence(message: str) -> str:
     return " ".join((reason.partition("info:")[2] or reason).split())[:1000]
 
 
-class GraphBuilder:
-    """Takes the events of one process after another."""
+def _recorded_events(folder: Path) -> Iterator[Event]:
+    """Of every process, in the order in which they opened their devices."""
+    for file in sorted(folder.glob("*.jsonl")):
+        with file.open(encoding="utf-8") as lines:
+            for line in lines:
+                with contextlib.suppress(json.JSONDecodeError):  # The process died as it wrote.
+                    yield from json.loads(line)
 
-    def __init__(self) -> None:
+
+class GraphBuilder:
+    """Reads what the hook wrote to a folder. Raises InputError if ttnn's graph was unreadable."""
+
+    def __init__(self, folder: Path) -> None:
         self.ops: list[Document] = []
         self.calls: list[Document] = []
         self.release: str | None = None
@@ -97,10 +106,12 @@ class GraphBuilder:
         self._values: dict[tuple[str, int], list[int]] = {}
         self._traces: dict[str, int] = {}
         self._recording: int | None = None
-
-    def take(self, events: Iterable[Event]) -> None:
-        for kind, *values in events:
+        for kind, *values in _recorded_events(folder):
             getattr(self, f"_on_{kind}")(*values)
+
+    @property
+    def has_device_ops(self) -> bool:
+        return any("op" in call for call in self.calls)
 
     def _add(self, entry: Document) -> None:
         if self.is_counting or "recorded_in" in entry:
@@ -206,15 +217,6 @@ class GraphBuilder:
             **{"ttnn_release": self.release, "notes": notes, "problems": found},
             **{"ops": self.ops, "calls": self.calls},
         }
-
-
-def recorded_events(folder: Path) -> Iterator[Event]:
-    """Of every process, in the order in which they opened their devices."""
-    for file in sorted(folder.glob("*.jsonl")):
-        with file.open(encoding="utf-8") as lines:
-            for line in lines:
-                with contextlib.suppress(json.JSONDecodeError):  # The process died as it wrote.
-                    yield from json.loads(line)
 
 
 def graph_text(document: Document) -> str:

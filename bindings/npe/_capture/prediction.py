@@ -15,7 +15,7 @@ from .._support.errors import InputError
 from .._support.files import write_file
 from .._support.types import PathLike
 from .clusters import mocked_system
-from .graph import Document, GraphBuilder, graph_text, recorded_events
+from .graph import Document, GraphBuilder, graph_text
 from .mock import HOOK_FOLDER, mock_environment
 
 if TYPE_CHECKING:
@@ -89,6 +89,5 @@ def predict(device: str | None = None) -> Iterator[Prediction]:
         yield prediction
     finally:
         _mark_block(False)
-    builder = GraphBuilder()
-    builder.take(recorded_events(Path(os.environ["NPE_RECORD_FOLDER"])))
+    builder = GraphBuilder(Path(os.environ["NPE_RECORD_FOLDER"]))
     prediction._document = builder.document(os.environ["NPE_MOCK_SYSTEM"])

@@ -334,7 +334,7 @@ class Analysis:
         if not any(filters.values()):
             return replace(self)
         others = self.unmodelled or []
-        first_ids = {c.unmodelled: c.id for c in reversed(self.run.calls if self.run else [])}
+        first_ids = self.run._unmodelled_ids() if self.run else {}
         labels = [(op.name, first_ids.get(index)) for index, op in enumerate(others)]
         kept_others = _core.select(labels, filters | {"execution": None}, False)
         labels = [(op.name, op.id) for op in self.ops]

@@ -77,6 +77,10 @@ class RunTotal:
         """Within the total: the rows of a traced run's report that have no trace."""
         return 0 if self.is_selection else self.other_ns
 
+    def _unmodelled_ids(self) -> dict[int | None, int | None]:
+        """The id of each unmodelled op's first call, by the op's index."""
+        return {call.unmodelled: call.id for call in reversed(self.calls)}
+
     def _calls_of(self, ops: list[int], unmodelled: list[int]) -> list[RunCall]:
         """Those of the kept ops, by their new indices."""
         new: list[dict[int | None, int]] = [

@@ -96,8 +96,7 @@ def op_table(analysis: Analysis, by: View = "time") -> Rows:
     """Every op, with a model or not: by `time`, in run `order`, by `kind`, or by `source` line."""
     if by not in get_args(View):
         raise InputError(f"a table is by {', '.join(get_args(View))}, not by {by!r}")
-    calls = analysis.run.calls if analysis.run else []
-    first_ids = {call.unmodelled: call.id for call in reversed(calls)}
+    first_ids = analysis.run._unmodelled_ids() if analysis.run else {}
     ops = [_row_of(op, None) for op in analysis.ops]
     others = [_row_of(op, first_ids.get(i)) for i, op in enumerate(analysis.unmodelled or [])]
     rows = [row for row in (*ops, *others) if row["calls"]]

@@ -33,6 +33,11 @@ class PythonCall:
     ids: range
 
 
+def _mesh_ids(devices: Any) -> list[int]:
+    """Of one mesh, or of the dict of them that CreateDevices gives."""
+    return [mesh.id() for mesh in (devices.values() if isinstance(devices, dict) else [devices])]
+
+
 class Recorder:
     def __init__(self, extension: Any, folder: str) -> None:
         self.extension, self.folder = extension, folder
@@ -131,15 +136,13 @@ class Recorder:
         """Opening a device drops a capture that is under way, so ours begins only now."""
         if self.file is None:
             self._start()
-        meshes = values[0].values() if isinstance(values[0], dict) else values[:1]
-        self._open_meshes.update(mesh.id() for mesh in meshes)
+        self._open_meshes.update(_mesh_ids(values[0]))
         self._kernels.new_matmul_arguments()
         self.flush()
 
     def before_close(self, values: list[Any]) -> None:
         self.stop()
-        meshes = values[0].values() if isinstance(values[0], dict) else values[:1]
-        self._open_meshes.difference_update(mesh.id() for mesh in meshes)
+        self._open_meshes.difference_update(_mesh_ids(values[0]))
         if not self._open_meshes:
             self._buffers.forget_all()
 
