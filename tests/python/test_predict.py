@@ -171,6 +171,19 @@ def test_no_call_gets_another_calls_time_and_a_sudden_end_is_named(predict, tmp_
     ]
 
 
+def test_calls_after_a_caught_error_keep_their_lines(predict, tmp_path):
+    predict(
+        """
+        import contextlib
+        with contextlib.suppress(RuntimeError):
+            ttnn.exp(tensor(8192, 8192), memory_config=ttnn.L1_MEMORY_CONFIG)
+        ttnn.relu(tensor(64, 64))
+        """
+    )
+    (call,) = npe.analyze(tmp_path / "graph.json").run.calls
+    assert (call.source, call.op) == ("model.py:8", 0)
+
+
 def test_ops_of_other_threads_are_never_silently_lost(predict, tmp_path):
     predict(
         """

@@ -186,8 +186,7 @@ class Recorder:
         timed = [(before_id, 0, event) for before_id, event in self._events]
         for launch in launches:
             if launch.id is None:
-                self._python_calls.clear()  # The program only asked what ttnn would do.
-                continue
+                continue  # ttnn refused it.
             python = self._python_calls.get(launch.id)
             alike = python and sum(name_of.get(one) == launch.name for one in python.ids)
             timed += ((launch.id, 1, line) for line in self._lines_of(launch, python, alike or 0))
