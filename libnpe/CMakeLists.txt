@@ -3,7 +3,16 @@ include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB devices CONFIGURE_DEPENDS
      ${PROJECT_SOURCE_DIR}/configs/*.json ${PROJECT_SOURCE_DIR}/configs/systems/*.json)
-add_library(npe STATIC ${sources})
+# Op models only write programs, and build twice as fast with less optimisation.
+file(GLOB_RECURSE op_sources CONFIGURE_DEPENDS src/ops/*.cpp)
+add_library(npe_ops OBJECT ${op_sources})
+target_compile_options(npe_ops PRIVATE $<$<CONFIG:Release>:-O1>)
+target_include_directories(npe_ops PRIVATE include)
+target_link_libraries(npe_ops PRIVATE npe_internal)
+
+set(other_sources ${sources})
+list(REMOVE_ITEM other_sources ${op_sources})
+add_library(npe STATIC ${other_sources} $<TARGET_OBJECTS:npe_ops>)
 add_library(npe::npe ALIAS npe)
 npe_embed(npe device embedded_devices ${devices})
 file(GLOB kernel_costs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/kernels/*.json)
@@ -12,7 +21,8 @@ file(GLOB firmwares CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/fabric/*.jso
 npe_embed(npe device embedded_firmwares ${firmwares})
 
 # One translation unit per folder builds several times faster, and inlines the engine's calls.
-set_target_properties(npe PROPERTIES UNITY_BUILD ${NPE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+set_target_properties(npe npe_ops PROPERTIES UNITY_BUILD ${NPE_UNITY_BUILD}
+                                             UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
   string(REGEX MATCH "([^/]+)/[^/]+$" _ ${source})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})

@@ -132,6 +132,7 @@ class OpSet:
         kernel_costs: PathLike | None,
         ops_csv: PathLike | None,
         ttnn_release: str | None,
+        position: int | None,
         selection: _Options,
         /,
     ) -> None: ...

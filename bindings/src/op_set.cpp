@@ -35,8 +35,8 @@ PartState state_of(const OpSet& part) {
     return std::filesystem::absolute(path.empty() ? "." : path);
   };
   std::vector<NodeState> nodes;
-  for (const auto& [op, calls, model, reason, warnings, facts, dram_bytes, dram_rate, math_ns] :
-       part.data().set.ops) {
+  for (const auto& [op, calls, model, reason, warnings, facts, dram_bytes, dram_rate, math_ns,
+                    floor_ns] : part.data().set.ops) {
     std::vector<FileState> files;
     files.reserve(op.files.size());
     for (const auto& [path, chip, id, times] : op.files)
@@ -149,10 +149,11 @@ void bind_op_set(py::module_& module) {
   py::class_<OpSet>(module, "OpSet")
       .def(py::init([](const Path& path, py::handle device, py::handle saturated_bytes,
                        const std::optional<Path>& costs, const std::optional<Path>& ops_csv,
-                       py::handle release, const Selection& selection) {
+                       py::handle release, py::handle position, const Selection& selection) {
         ReadOptions options = read_options_of(device, saturated_bytes);
         std::tie(options.kernel_costs, options.ops_csv) = std::tie(costs, ops_csv);
         options.ttnn_release = from_python<std::optional<std::string>>(release);
+        options.position = from_python<std::optional<std::int64_t>>(position);
         return without_gil([&] { return OpSet(path, options, selection); });
       }))
       .def("calls", &OpSet::calls)

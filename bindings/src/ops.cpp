@@ -144,6 +144,7 @@ void bind_op(py::module_& module) {
       .def_property_readonly("target", &Op::target)
       .def_property_readonly("inputs", &Op::inputs)
       .def_property_readonly("outputs", &Op::outputs)
+      .def_property_readonly("device_ops", &Op::device_ops)
       .def("to_dict",
            [](const Op& self) {
              return from_tree(detail::ops::op_document(self.data().pinned(), self.target()));

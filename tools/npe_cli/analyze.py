@@ -75,6 +75,12 @@ def add_input_options(
         metavar="0.NN",
         help="whose kernels op models have (default: a report's own, else the newest)",
     )
+    parser.add_argument(
+        "--position",
+        type=int,
+        metavar="N",
+        help="the decode position, for ops that read it from a tensor (default: a graph's own)",
+    )
     group = parser.add_argument_group("which ops")
     many: dict[str, Any] = {"action": "extend", "default": []}
     group.add_argument(
@@ -147,7 +153,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def input_options(arguments: argparse.Namespace) -> dict[str, Any]:
     same = (
         *("model", "replay", "device", "jobs", "saturated_bytes", "ops_csv", "kernel_costs"),
-        *("ttnn_release", "execution", "start_signpost", "end_signpost", "ignore_signposts"),
+        *("ttnn_release", "position", "execution"),
+        *("start_signpost", "end_signpost", "ignore_signposts"),
     )
     return {name: getattr(arguments, name) for name in same} | {
         "names": arguments.op,

@@ -22,7 +22,7 @@ TILE_SIDE = 32
 
 # What follows the tensors, where a function differs from the others of its op.
 _POSITIONAL = {
-    "tilize_with_val_padding": ["shape", "pad_value"],
+    "tilize_with_val_padding": ["output_tensor_shape", "pad_value"],
     "untilize_with_unpadding": ["output_tensor_end"],
     "copy": ["output_tensor"],
     "clamp": ["min", "max"],
@@ -39,11 +39,9 @@ _OVERLOADS = {
     ("interleaved_to_sharded", 5): [*_SHARD_ARGUMENTS, "dtype"],
 }
 _SYNONYMS = {
-    "program_config": "config",
     "num_links": "links",
     "num_workers_per_link": "workers",
     "output_dtype": "dtype",
-    "output_tensor_shape": "shape",
     "bias_tensor": "bias",
     "weight_tensor": "input_tensor_b",
     **dict.fromkeys(["memory_config", "output_memory_config", "sharded_memory_config"], "memory"),
@@ -52,12 +50,6 @@ _SYNONYMS = {
     **dict.fromkeys(["slice_end", "ends"], "end"),
     "slice_step": "steps",
 }
-# These change the values, but not the time.
-_TIMELESS = (
-    *("epsilon", "value", "pad_value", "numeric_stable", "keep_l1_aligned", "min", "max"),
-    *("min_val", "max_val", "decimals", "alpha", "beta", "threshold", "negative_slope"),
-    *("upper_limit", "lower_limit", "fill_value", "exponent"),
-)
 # These have a model only at this value.
 _MODELLED_AT = {"transpose_a": False, "transpose_b": False, "groups": 1, "use_low_perf": False}
 _ACTIVATION_LISTS = ("input_tensor_a_activations", "input_tensor_b_activations", "activations")
@@ -78,7 +70,13 @@ def _bound(
 ) -> tuple[list[Any], dict[str, Any]]:
     """The tensors that are given by position, and every other argument by its name."""
     names, required, positional = SIGNATURES[function]
-    keywords = {_SYNONYMS.get(key, key): value for key, value in given.items() if value is not None}
+    keywords = {
+        key if key in names else _SYNONYMS.get(key, key): value
+        for key, value in given.items()
+        if value is not None
+    }
+    if function in MATMULS and "program_config" in keywords:
+        keywords["config"] = keywords.pop("program_config")
     positional = _OVERLOADS.get(
         (function, len(arguments) - 1), _POSITIONAL.get(function, positional)
     )
@@ -106,19 +104,13 @@ def _join_arguments(function: str, keywords: dict[str, Any], first: Document) ->
     """Puts ttnn's forms of some arguments into those of an op file."""
     if "dim1" in keywords and "dim2" in keywords:
         keywords["dims"] = [keywords.pop("dim1"), keywords.pop("dim2")]
-    if "output_tensor_end" in keywords:
-        keywords["shape"] = [last + 1 for last in keywords.pop("output_tensor_end")]
     if all(name in keywords for name in _SHARD_ARGUMENTS):
         grid, shape, scheme, orientation = map(keywords.pop, _SHARD_ARGUMENTS)
         keywords["memory"] = {
             "layout": last_word(scheme).removesuffix("_sharded"),
             "shard_shape": list(shape),
             "orientation": last_word(orientation),
-        } | (
-            {"core_ranges": [plain(one.start) + plain(one.end) for one in grid.ranges()]}
-            if hasattr(grid, "ranges")
-            else {"grid": plain(grid)}
-        )
+        } | ({"core_ranges": plain(grid)} if hasattr(grid, "ranges") else {"grid": plain(grid)})
     own_type = first.get("dtype", "bfloat16")
     if last_word(keywords.pop("input_dtype", own_type)) != own_type:
         raise InputError(f"input_dtype must be the tensor's own, which is {own_type}")
@@ -146,11 +138,10 @@ def _compute_keys(config: Any) -> Document:
 def _keys_of(function: str, name: str, value: Any) -> Document:
     """The keys of an op file that one keyword stands for."""
     if name == "config" and not isinstance(value, Mapping):
-        if function in MATMULS:
-            return {name: config_document(value)}
-        # A norm's config only repeats its shards.
-        return {"sharded_program": True} if "SoftmaxSharded" in type(value).__name__ else {}
-    if name == "compute_kernel_config":
+        return {name: config_document(value)}
+    if name == "program_config" and function == "softmax":
+        return {"sharded_program": "Sharded" in type(value).__name__}
+    if name == "compute_kernel_config" and not isinstance(value, Mapping):
         return _compute_keys(value)
     if name == "fast_and_approximate_mode" and function in _MATRIX_FUNCTIONS:
         is_usual = value == (not function.startswith("mul"))
@@ -161,7 +152,7 @@ def _keys_of(function: str, name: str, value: Any) -> Document:
         return {"approximate": last_word(value).startswith("fast")}
     if name == "activation":
         return {"activations": [activation_text(value)]}
-    return {} if name in _TIMELESS else {name: plain(value)}
+    return {name: plain(value)}
 
 
 def _is_sharded(tensor: Document) -> bool:

@@ -108,6 +108,11 @@ class Op:
         return self._value.outputs
 
     @property
+    def device_ops(self) -> list[Op]:
+        """Those that ttnn launches for it, in their order. For most calls that is the op itself."""
+        return [Op._of(one) for one in self._value.device_ops]
+
+    @property
     def code(self) -> str:
         """Its configs as ttnn code, and for a matmul a function `call` that passes them."""
         return ttnn_code(self.to_dict())

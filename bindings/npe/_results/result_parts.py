@@ -205,6 +205,7 @@ class UnmodelledOp:
     kernel_ns: float | None  # The mean of theirs.
     facts: OpFacts | None = field(default=None, compare=False)
     share: RunShare | None = field(default=None, compare=False)
+    floor_ns: float | None = None  # It cannot move its tensors' bytes faster.
 
     @property
     def calls(self) -> int:

@@ -62,6 +62,8 @@ class RunTotal:
     findings: list[str]
     problems: list[str]  # Why the total may be too short.
     calls: list[RunCall]
+    range_ns: list[float] | None = None  # Of `predicted_ns`, unless that is only a floor.
+    floor_ns: float = 0  # Within it, of the calls with neither a model nor a measurement.
 
     @property
     def is_selection(self) -> bool:

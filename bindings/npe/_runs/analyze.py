@@ -39,6 +39,7 @@ def analyze(
     end_signpost: str | None = None,
     ignore_signposts: bool = False,
     ttnn_release: str | None = None,
+    position: int | None = None,
     findings: bool | int = False,
     changes: "Sequence[Change] | Plan" = (),
     scheduler: str | None = None,
@@ -64,6 +65,7 @@ def analyze(
     start_signpost, end_signpost, ignore_signposts: which stretch of a report to take. By default
         the last that a signpost opens, else the last replay of each Metal trace, else everything.
     ttnn_release: whose kernels op models have, such as "0.65"; by default a report's own.
+    position: the decode position, for ops that read it from a tensor.
     findings: add the critical path and advice to every op, or to this many of the longest.
     changes: simulate the ops with these changes; see `whatif`.
     scheduler: the address of a Dask cluster whose workers see the same files.
@@ -82,6 +84,7 @@ def analyze(
         end_signpost=end_signpost,
         ignore_signposts=ignore_signposts,
         ttnn_release=ttnn_release,
+        position=position,
         model=model,
         replay=replay,
         jobs=jobs,

@@ -74,6 +74,7 @@ class OpSet:
         end_signpost: str | None = None,
         ignore_signposts: bool = False,
         ttnn_release: str | None = None,
+        position: int | None = None,
         model: Model = "fast",
         replay: Replay = "closed",
         jobs: int | None = None,
@@ -98,6 +99,7 @@ class OpSet:
             kernel_costs,
             ops_csv,
             ttnn_release,
+            position,
             self._filters,
         )
         if self._filters["names"] or self._filters["ids"]:  # The run that such ops are part of.

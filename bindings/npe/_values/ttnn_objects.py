@@ -23,10 +23,19 @@ def last_word(value: object) -> str:
 
 
 def plain(value: Any) -> Any:
-    """A grid as its columns and rows, and a member of an enum as its name."""
+    """A grid as its columns and rows, a member of an enum as its name, a config as its fields."""
     if hasattr(value, "x"):
         return [value.x, value.y]
-    return last_word(value) if hasattr(value, "name") or isinstance(value, str) else value
+    if hasattr(value, "name") or isinstance(value, str):
+        return last_word(value)
+    if isinstance(value, Mapping):
+        return {key: plain(one) for key, one in value.items()}
+    if type(value).__name__.endswith("Config"):
+        fields = {name: getattr(value, name) for name in dir(value) if not name.startswith("_")}
+        return {k: plain(one) for k, one in fields.items() if one is not None and not callable(one)}
+    if hasattr(value, "ranges"):
+        return [plain(one.start) + plain(one.end) for one in value.ranges()]
+    return [*map(plain, value)] if hasattr(value, "__len__") else value
 
 
 def memory_document(memory: Any) -> Any:
@@ -38,10 +47,9 @@ def memory_document(memory: Any) -> Any:
     found = {"buffer": last_word(memory.buffer_type), "layout": layout}
     if (spec := memory.shard_spec) is None:
         return found
-    ranges = spec.grid.ranges() if hasattr(spec.grid, "ranges") else []
     return found | {
         "grid": plain(spec.grid.bounding_box().grid_size()),
-        "core_ranges": [plain(one.start) + plain(one.end) for one in ranges],
+        "core_ranges": plain(spec.grid) if hasattr(spec.grid, "ranges") else [],
         "shard_shape": list(spec.shape),
         "orientation": last_word(spec.orientation),
     }

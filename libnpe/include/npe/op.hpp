@@ -56,6 +56,9 @@ class Op {
   /// With ttnn's names for them.
   std::vector<std::pair<std::string, TensorSpec>> inputs() const;
   std::vector<TensorSpec> outputs() const;
+  /// The device ops that ttnn launches for it, in their order. For most calls that is the op
+  /// itself.
+  std::vector<Op> device_ops() const;
   /// As an op file, with all that ttnn would choose written out.
   std::string json() const;
 

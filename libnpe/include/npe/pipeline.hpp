@@ -103,6 +103,8 @@ struct ReadOptions {
   /// Whose kernels op models have, such as "0.65". By default the one that a report shows, else the
   /// newest.
   std::optional<std::string> ttnn_release = std::nullopt;
+  /// The decode position, for ops that read it from a tensor. It outranks the values in a graph.
+  std::optional<std::int64_t> position = std::nullopt;
 };
 
 struct RunOptions {

@@ -287,13 +287,16 @@ struct OpResult {
   std::optional<std::vector<std::int64_t>> report_rows;
   std::optional<OpFacts> facts;
   std::optional<RunShare> share;
+  /// Of a ttnn op: nine in ten of its family were measured this near, on models left out of the
+  /// fit.
+  std::optional<std::array<double, 2>> range_ns;
   NPE_FIELDS(name, id, metal_trace_id, device, clock_ghz, grid_width, grid_height, model, waits,
              measured_cycles, predicted_cycles, congestion_free_cycles, congestion_impact_pct,
              simulated_cycles, kept_cycles, dram_util_pct, bottleneck, transfer_count,
              transfer_bytes, transfer_sizes, transfer_delay, files, timeline_file, warnings, nocs,
              baseline_cycles, gain_is_lower_bound, findings, chips, lists_all_links, links, nius,
              dram_channels, ethernet_links, zones, processors, report, baseline_clock_ghz, speedup,
-             unexplained_pct, speedup_range, l1_bytes, tflops, report_rows, facts, share)
+             unexplained_pct, speedup_range, l1_bytes, tflops, report_rows, facts, share, range_ns)
 };
 
 /// An op that could not be analysed.
@@ -311,7 +314,8 @@ struct UnmodelledOp {
   std::optional<double> kernel_ns;  ///< The mean of theirs.
   std::optional<OpFacts> facts = std::nullopt;
   std::optional<RunShare> share = std::nullopt;
-  NPE_FIELDS(name, report_rows, reason, kernel_ns, facts, share)
+  std::optional<double> floor_ns = std::nullopt;  ///< It cannot move its tensors' bytes faster.
+  NPE_FIELDS(name, report_rows, reason, kernel_ns, facts, share, floor_ns)
 };
 
 /// One launch of a device op, on all its chips.
@@ -355,9 +359,12 @@ struct RunTotal {
   std::vector<std::string> findings;
   std::vector<std::string> problems;  ///< Why the total may be too short.
   std::vector<RunCall> calls;
+  /// Of `predicted_ns`, from the ranges of its ops. None if it has no op model, or is only a floor.
+  std::optional<std::array<double, 2>> range_ns;
+  double floor_ns = 0;  ///< Within `predicted_ns`, of calls with neither a model nor a measurement.
   NPE_FIELDS(taken, target, measured_ns, predicted_ns, gaps_ns, gaps_are_modelled, is_replay,
              modelled_pct, other_ns, left_out_ns, peak_l1_bytes, peak_l1_source, chips, chip_times,
-             findings, problems, calls)
+             findings, problems, calls, range_ns, floor_ns)
 };
 
 struct Analysis {

@@ -122,6 +122,8 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
   if (op.call) {
     result.l1_bytes = op.l1_bytes;
     const double time_ns = static_cast<double>(result.predicted_cycles) / result.clock_ghz;
+    const auto [least_ns, most_ns] = op.call->data().range_around(time_ns);
+    result.range_ns = {std::floor(least_ns), std::ceil(most_ns)};
     if (const auto flops = op.call->data().attributes->flops(op.call->data()))
       result.tflops = *flops / time_ns / 1000;
   }

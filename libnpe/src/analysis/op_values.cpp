@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <regex>
 
+#include "ops/lower.hpp"
 #include "ops/op_file.hpp"
 #include "run/loaded_op.hpp"
 
@@ -67,6 +68,11 @@ std::vector<std::pair<std::string, TensorSpec>> Op::inputs() const {
 
 std::vector<TensorSpec> Op::outputs() const {
   return {data_->outputs.begin(), data_->outputs.end()};
+}
+
+std::vector<Op> Op::device_ops() const {
+  const std::vector<Op> parts = detail::ops::parts_of(*data_);
+  return parts.empty() ? std::vector{*this} : parts;
 }
 
 std::string Op::json() const {

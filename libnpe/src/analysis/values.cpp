@@ -5,6 +5,7 @@
 #include "analysis/load.hpp"
 #include "device/config.hpp"
 #include "ops/change.hpp"
+#include "ops/lower.hpp"
 #include "ops/op.hpp"
 #include "program/assembler.hpp"
 #include "program/data_flow.hpp"
@@ -130,9 +131,18 @@ Cycle extrapolated_cycles(const Program& program, Model model, const Control& co
 
 void save_trace(const Program& program, const std::filesystem::path& folder, std::int64_t op_id,
                 Dialect dialect, const Control& control) {
-  if (const detail::run::LoadedOp& op = program.data(); op.call && !op.samples.empty()) {
+  if (const detail::run::LoadedOp& op = program.data(); op.call) {
+    const std::vector<Op> parts = detail::ops::parts_of(op.call->data());
+    for (const Op& part : parts) {
+      save_trace(detail::run::make_program(part, {part.function(), {}, {}, {}}, {}, op.changes),
+                 folder, op_id++, dialect, control);
+    }
+    if (!parts.empty()) return;
+  }
+  if (const detail::run::LoadedOp& op = program.data(); op.call && !op.call->data().is_unrolled) {
     const auto whole = std::make_shared<detail::ops::DeviceOp>(op.call->data());
     whole->call.settings.extrapolate = false;
+    whole->is_unrolled = true;
     return save_trace(detail::run::make_program(Op(whole), op.label, op.baseline, op.changes),
                       folder, op_id, dialect, control);
   }

@@ -86,8 +86,13 @@ std::vector<double> OpSet::measured(const Node& node, std::optional<double> Call
 
 UnmodelledOp unmodelled_op(const OpSet& set, const Node& node) {
   const std::optional<double> kernel_ns = mean_of(set.measured(node, &Call::kernel_ns));
-  return {node.files.name, rows_of(set, node), node.reason, kernel_ns,
-          facts_of(node, kernel_ns, node.dram_bytes)};
+  return {node.files.name,
+          rows_of(set, node),
+          node.reason,
+          kernel_ns,
+          facts_of(node, kernel_ns, node.dram_bytes),
+          std::nullopt,
+          node.floor_ns};
 }
 
 std::optional<double> trusted_ns(const OpSet& set, const Node& node) {

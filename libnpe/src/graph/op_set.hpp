@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "npe/op_set.hpp"
+#include "support/thresholds.hpp"
 #include "trace/folder.hpp"
 
 namespace npe::detail::graph {
@@ -21,7 +22,8 @@ struct Origin {
   std::int64_t previous = -1;  ///< The call before it on its chip, since which its gap is counted.
   bool is_on_device = true;
   /// What is wrong with its time.
-  std::string_view damage = {};  // NOLINT(readability-redundant-member-init)
+  std::string_view damage = {};                    // NOLINT(readability-redundant-member-init)
+  double traced_gap_ns = threshold::kTracedGapNs;  ///< Before it, under a Metal trace.
 };
 
 struct Signpost {
@@ -57,6 +59,7 @@ struct Node {
   std::optional<double> dram_bytes = {};
   double dram_bytes_per_ns = 0;
   std::optional<double> math_ns = {};
+  std::optional<double> floor_ns = {};  ///< Of one without a model.
 };
 
 /// What an npe::OpSet says of its run.

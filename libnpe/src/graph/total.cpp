@@ -7,9 +7,11 @@
 
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <map>
 #include <span>
 
+#include "ops/op.hpp"
 #include "support/arithmetic.hpp"
 #include "support/text.hpp"
 #include "support/thresholds.hpp"
@@ -188,9 +190,19 @@ class Totaller {
     run_.modelled_pct =
         whole > 0 ? 100 * (run_.measured_ns ? modelled_ns_ : modelled_calls_) / whole : 0;
     run_.gaps_are_modelled = !measured_gaps_ns_ && waited_calls_ > 1;
-    run_.gaps_ns = measured_gaps_ns_.value_or(
-        set_.is_selection ? 0 : (waited_calls_ - 1) * threshold::kTracedGapNs);
+    run_.gaps_ns = measured_gaps_ns_.value_or(set_.is_selection ? 0 : traced_gaps_ns_);
+    run_.predicted_ns += run_.floor_ns;
+    add_range();
     describe_imbalance(launches, busiest);
+  }
+
+  // The ops of one family err together, and the families independently.
+  void add_range() {
+    if (has_untimed_ || family_errors_ns_.empty()) return;
+    double error_ns = 0;
+    for (const auto& [family, own_ns] : family_errors_ns_) error_ns = std::hypot(error_ns, own_ns);
+    const double factor = 1 + (error_ns / std::max(1.0, run_.predicted_ns));
+    run_.range_ns = {std::floor(run_.predicted_ns / factor), std::ceil(run_.predicted_ns * factor)};
   }
 
   void add_launch(const Timed& one, const Launch& launch) {
@@ -207,8 +219,17 @@ class Totaller {
       std::tie(run_.peak_l1_bytes, run_.peak_l1_source) = std::tie(call.l1_bytes, call.source);
     add(run_.measured_ns, one.measured_ns, one.visible);
     run_.predicted_ns += one.visible * predicted_ns.value_or(0);
+    if (!predicted_ns && unmodelled >= 0)
+      run_.floor_ns += set_.unmodelled[unmodelled].floor_ns.value_or(0);
+    has_untimed_ |= !predicted_ns;
+    if (one.predicted_ns && set_.ops[one.node].op) {
+      const ops::DeviceOp& op = set_.ops[one.node].op->data();
+      family_errors_ns_[op.attributes->signature().family] +=
+          one.visible * (op.range_around(*one.predicted_ns)[1] - *one.predicted_ns);
+    }
     add(measured_gaps_ns_, one.idle_ns);
-    waited_calls_ += one.visible > 0 ? 1 : 0;
+    if (one.visible > 0 && waited_calls_++ > 0)
+      traced_gaps_ns_ += flow_.origins[one.call].traced_gap_ns;
     modelled_calls_ += one.predicted_ns ? 1 : 0;
     modelled_ns_ += one.predicted_ns ? one.visible * one.measured_ns.value_or(0) : 0;
     if (one.node == kUnlisted) return;
@@ -287,6 +308,9 @@ class Totaller {
   std::vector<RunShare> shares_;
   RunTotal run_;
   std::optional<double> measured_gaps_ns_;
+  std::map<std::string_view, double> family_errors_ns_;
+  bool has_untimed_ = false;
+  double traced_gaps_ns_ = 0;
   double waited_calls_ = 0;
   double modelled_calls_ = 0;
   double modelled_ns_ = 0;

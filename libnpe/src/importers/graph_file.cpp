@@ -64,6 +64,16 @@ std::vector<TensorSpec> read_tensors(const JsonNode& list, CallCells& cells,
   return specs;
 }
 
+std::vector<Shape> read_values(const JsonNode& call, const GraphOp& op) {
+  std::vector<Shape> values;
+  const auto known = call.find("values");
+  for (std::size_t i = 0; known && i < op.inputs.size(); ++i) {
+    values.emplace_back();
+    if (const auto own = known->find(std::to_string(i))) read_value(*own, values.back());
+  }
+  return values;
+}
+
 class GraphReader {
  public:
   explicit GraphReader(OpsReport& report) : report_(report), flow_(report.known_flow.emplace()) {
@@ -90,11 +100,7 @@ class GraphReader {
     static const std::regex kFidelity(R"(math_fidelity=(\w{1,9}))");
     if (std::smatch found; std::regex_search(cells.attributes, found, kFidelity))
       cells.fidelity = found[1];
-    // A report shows by its kernel that a softmax is not along the rows.
-    const std::string factory = node.at("factory").text();
-    if (factory.find("GeneralH") != std::string::npos ||
-        factory.find("GeneralC") != std::string::npos)
-      cells.compute_kernels = "softmax_h.cpp";
+    cells.factory = node.at("factory").text();
   }
 
   void read_entry(const JsonNode& node) {
@@ -116,12 +122,8 @@ class GraphReader {
     constexpr int kMostCores = kWidestGrid * kWidestGrid;
     if (const auto cores = node.find("cores")) cells.cores = cores->integer(1, kMostCores);
     std::int64_t available = 0;
-    for (const JsonNode& range : node.items_at("workers")) {
-      std::vector<int> at;
-      for (const JsonNode& one : range.items()) at.push_back(one.small_integer(0, kWidestGrid - 1));
-      if (at.size() != 4 || at[0] > at[2] || at[1] > at[3]) range.fail("expected [x0, y0, x1, y1]");
-      available += area(CoreRange{{at[0], at[1]}, {at[2], at[3]}}.size());
-    }
+    for (const JsonNode& range : node.items_at("workers"))
+      available += area(tensor::read_core_range(range).size());
     if (available > kMostCores) node.fail("it has more workers than any chip");
     if (available > 0) cells.available_cores = available;
     report_.most_cores = std::max(report_.most_cores, available);
@@ -147,6 +149,7 @@ class GraphReader {
       link(node, op, own);
       ReportRow& row = report_.rows.emplace_back();
       std::tie(row.call, row.origin, row.cells) = std::tie(call, flow_.origins.back(), index);
+      row.values = read_values(node, op);
     }
     report_.chips = latest_.size();
   }

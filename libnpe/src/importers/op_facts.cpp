@@ -45,16 +45,24 @@ std::string title_of(const CallCells& cells, const std::optional<npe::Op>& op) {
   return fmt::format("{}{} {}", name, function, shape_text(first.shape));
 }
 
-double bytes_in_dram(const CallCells& cells) {
+double bytes_of(const CallCells& cells, bool in_l1) {
   double bytes = 0;
   for (const auto* tensors : {&cells.inputs, &cells.outputs}) {
     for (const TensorSpec& spec : *tensors) {
       const double elements = as_real(spec.height()) * as_real(spec.width());
-      if (!spec.memory.is_l1)
+      if (spec.memory.is_l1 == in_l1)
         bytes += elements * as_real(tile_bytes(spec.type)) / (kTileSide * kTileSide);
     }
   }
   return bytes;
+}
+
+// A core's two unpackers, its packers and its NoC ports together move no more than L1's 16 banks.
+double least_l1_cycles(const CallCells& cells, const device::Device& device) {
+  constexpr double kL1BytesPerCycle = 256;
+  const std::int64_t cores =
+      cells.cores.value_or(std::ssize(device.worker_columns()) * std::ssize(device.worker_rows()));
+  return bytes_of(cells, true) / kL1BytesPerCycle / as_real(cores);
 }
 
 }  // namespace
@@ -78,7 +86,11 @@ void describe(const CallCells& cells, const npe::Device& device, graph::Node& no
   // These read or write only a part of their tensors, which the row does not tell.
   if (!cells.is({"cache", "sdpa", "attention", "embedding", "slice", "gather", "scatter", "sparse",
                  "sample"}))
-    node.dram_bytes = bytes_in_dram(cells);
+    node.dram_bytes = bytes_of(cells, false);
+  if (!node.op && node.dram_bytes && node.dram_bytes_per_ns > 0)
+    node.floor_ns =
+        std::floor(std::max(*node.dram_bytes / node.dram_bytes_per_ns,
+                            least_l1_cycles(cells, device.data()) / constants.clock_ghz));
   const std::vector<std::string_view>& fidelities = names_of(kernels::Fidelity{});
   const auto fidelity = std::ranges::find(fidelities, cells.fidelity);
   if (!cells.is({"matmul", "conv"}) || cells.is({"sparse"}) || cells.inputs.size() < 2 ||

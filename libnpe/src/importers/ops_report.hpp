@@ -18,6 +18,7 @@ struct CallCells {
   std::string fidelity;
   std::string compute_kernels;
   std::string data_kernels;
+  std::string factory;  ///< The program factory that a graph names.
   std::optional<std::int64_t> cores;
   std::optional<std::int64_t> available_cores;
   bool is_on_device = true;
@@ -37,8 +38,9 @@ struct CallCells {
 struct ReportRow {
   Call call;  ///< Without its tensors.
   graph::Origin origin;
-  std::size_t cells = 0;  ///< An index into OpsReport::cells.
-  double compute_ns = 0;  ///< Of its longest compute thread.
+  std::size_t cells = 0;      ///< An index into OpsReport::cells.
+  double compute_ns = 0;      ///< Of its longest compute thread.
+  std::vector<Shape> values;  ///< Of each input, where a graph knows them.
   bool may_be_cached = true;
   std::string problem;  ///< Why a number of it cannot be read.
 };

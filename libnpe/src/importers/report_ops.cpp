@@ -10,16 +10,8 @@
 namespace npe::detail::importers {
 namespace {
 
-// What the calls before a row show of it, and its own cells do not.
-struct Context {
-  std::vector<std::optional<MemoryConfig>> shards;  // Of its inputs.
-  std::optional<Shape> true_shape;                  // Where its cells repeat a cached program's.
-  bool has_hidden_dimensions = false;
-  NPE_FIELDS(shards, true_shape, has_hidden_dimensions)
-};
-
-Context context_of(const graph::Flow& flow, const Call& call, const CallCells& cells) {
-  Context context{std::vector<std::optional<MemoryConfig>>(cells.inputs.size()), {}};
+RowContext context_of(const graph::Flow& flow, const Call& call, const CallCells& cells) {
+  RowContext context{std::vector<std::optional<MemoryConfig>>(cells.inputs.size()), {}};
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     const TensorSpec& spec = flow.tensors[call.inputs[i].tensor].spec;
     if (spec.is_sharded() && !spec.lacks_shards()) context.shards[i] = spec.memory;
@@ -35,7 +27,7 @@ void complete_output(const Modelled& modelled, const Call& call, graph::Flow& fl
   if (call.outputs.empty()) return;
   TensorSpec& output = flow.tensors[call.outputs.back()].spec;
   if (!modelled.op && call.inputs.empty()) return;
-  const TensorSpec& whole = modelled.op ? TensorSpec(modelled.op->data().output())
+  const TensorSpec& whole = modelled.op ? TensorSpec(modelled.op->data().outputs.back())
                                         : flow.tensors[call.inputs[0].tensor].spec;
   if (whole.shape.size() > 4 && whole.batches() > output.batches() &&
       std::equal(output.shape.begin(), output.shape.end(), whole.shape.end() - 4))
@@ -47,12 +39,12 @@ using Key = std::pair<std::size_t, std::string>;  // A row's cells, and what els
 
 // Also gives its place among the set's ops, or its unmodelled ones. It may be there already.
 std::pair<Modelled, std::size_t> add_node(const OpsReport& report, std::size_t index,
-                                          const Context& context, const ReportedTarget& target,
+                                          const RowContext& context, const ReportedTarget& target,
                                           std::map<Key, std::size_t>& by_content,
                                           graph::OpSet& set) {
   const CallCells& printed = report.cells[index];
   const CallCells cells = context.true_shape ? printed.with_shape(*context.true_shape) : printed;
-  Modelled modelled = model_row(report, cells, target, context.shards);
+  Modelled modelled = model_row(report, cells, target, context);
   if (context.has_hidden_dimensions && modelled.op)
     modelled = {{}, std::string(ops::kHiddenDimensions), modelled.output_memory};
   std::vector<graph::Node>& nodes = modelled.op ? set.ops : set.unmodelled;
@@ -92,8 +84,15 @@ graph::OpSet model_report(const OpsReport& report, const ReadOptions& options) {
     Call& call = flow->calls[i];
     if (call.name.empty()) call.name = "UnknownOP";
     const CallCells& printed = report.cells[report.rows[i].cells];
-    Context context{std::vector<std::optional<MemoryConfig>>(printed.inputs.size()), {}};
+    flow->origins[i].traced_gap_ns = kernels::traced_gap_ns(target.target.data(), printed.cores)
+                                         .value_or(threshold::kTracedGapNs);
+    RowContext context{std::vector<std::optional<MemoryConfig>>(printed.inputs.size()), {}};
     if (!report.known_flow) context = context_of(*flow, call, printed);
+    context.values = report.rows[i].values;
+    // Only a blank trace id shows that the host launched an op by itself.
+    context.is_traced = call.metal_trace_id || report.known_flow ||
+                        (!report.has_column("METAL TRACE ID") &&
+                         target.target.data().release >= kernels::kFlushingRelease);
     Key key{report.rows[i].cells, {}};
     append_bytes(context, key.second);
     const auto [entry, is_new] = by_context.try_emplace(key);

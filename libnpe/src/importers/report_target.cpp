@@ -136,6 +136,8 @@ std::string releases_text(int oldest, int newest) {
 ReportedTarget find_target(const OpsReport& report, const ReadOptions& options) {
   std::vector<std::string> notes;
   std::vector<Warning> warnings;
+  if (options.position.value_or(0) < 0 || options.position > INT32_MAX)
+    throw InputError("position: a decode position is 0 to 2147483647");
   const std::optional<Core> grid = compute_grid_of(report);
   const npe::Device device =
       options.device ? *options.device : npe::Device(device_shown(report, grid, notes, warnings));
@@ -159,10 +161,13 @@ ReportedTarget find_target(const OpsReport& report, const ReadOptions& options) 
                            release.value_or(fmt::format("0.{}", newest)));
   const Core all_but_a_row{static_cast<int>(device.columns().size()),
                            std::max(1, static_cast<int>(device.rows().size()) - 1)};
-  return {target, grid.value_or(all_but_a_row),
+  return {target,
+          grid.value_or(all_but_a_row),
           fmt::format("{} and {}", device.name(),
                       release ? "ttnn " + target.ttnn_release() : releases_text(oldest, newest)),
-          notes, warnings};
+          notes,
+          warnings,
+          options.position};
 }
 
 Core grid_of(const CallCells& cells, const ReportedTarget& whole) {

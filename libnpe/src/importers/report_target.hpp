@@ -11,6 +11,7 @@ struct ReportedTarget {
   std::string text;                ///< Such as "P150, with the kernels of ttnn 0.66".
   std::vector<std::string> notes;  ///< Where the evidence leaves a choice.
   std::vector<Warning> warnings;
+  std::optional<std::int64_t> position;  ///< As the options give it.
 };
 
 /// A device or a release in `options` outranks the evidence.

@@ -57,7 +57,11 @@ ops::Settings settings_of(const CallCells& cells, const ops::ReportedCall& call)
     attribute.for_each([&](const Printed& one) {
       if (lists_functions && one.word.starts_with("UnaryOpType::"))
         settings.activations.push_back(activation_of(one));
-      if (one["op_type"].name().ends_with("gelu") && one["param"].integers() == Shape{1})
+      const std::string function = one["op_type"].name();
+      const Shape parameters = one["param"].integers();
+      if ((parameters == Shape{1} &&
+           (function.ends_with("gelu") || function == "exp" || function == "tanh")) ||
+          (function == "sigmoid" && parameters == Shape{4, 1}))
         settings.approximate = true;
     });
   }
@@ -110,7 +114,7 @@ void check_rank(const ops::ReportedCall& call) {
 }
 
 npe::Op op_of(const OpsReport& report, const CallCells& cells, const npe::Target& target,
-              ops::ReportedCall& call) {
+              const RowContext& context, ops::ReportedCall& call) {
   for (const char* column : {"ATTRIBUTES", "CORE COUNT"}) {
     if (!report.has_column(column))
       throw InputError(fmt::format("the report has no column '{}'", column));
@@ -128,6 +132,10 @@ npe::Op op_of(const OpsReport& report, const CallCells& cells, const npe::Target
     op.inputs.pop_back();
   op.outputs.resize(1);
   op.settings = settings_of(cells, call);
+  if (context.is_traced) op.settings.traced = true;
+  for (std::size_t i = 0;
+       signature.reads_values && i < std::min(context.values.size(), op.inputs.size()); ++i)
+    op.inputs[i].values = context.values[i];
   const std::shared_ptr<ops::Attributes> attributes = op.attributes->copy();
   attributes->from_report(call);
   // A row's function may be another op's, as is a unary op that adds a scalar.
@@ -136,13 +144,15 @@ npe::Op op_of(const OpsReport& report, const CallCells& cells, const npe::Target
   const auto named = ops::call_of(op.function).attributes;
   op.attributes = &named->signature() == &signature ? attributes : named;
   call.guess_shards(target.device().banks());
-  op.outputs[0].dtype = call.output.type;
-  op.outputs[0].memory = call.output.memory;
+  if (!op.outputs.back().input) {
+    op.outputs.back().dtype = call.output.type;
+    op.outputs.back().memory = call.output.memory;
+  }
 
   const auto made = std::make_shared<ops::DeviceOp>(std::move(op), target, "");
   made->has_run = true;
   made->origin = report.path.filename().string();
-  if (report.known_flow && made->output().shape != call.output.shape)
+  if (report.known_flow && made->outputs.back().shape != call.output.shape)
     throw InputError("there is no model of a call that gives this output");
   ops::check_model(*made);
   return npe::Op(made);
@@ -151,7 +161,7 @@ npe::Op op_of(const OpsReport& report, const CallCells& cells, const npe::Target
 }  // namespace
 
 Modelled model_row(const OpsReport& report, const CallCells& cells, const ReportedTarget& target,
-                   std::vector<std::optional<MemoryConfig>> inherited) {
+                   const RowContext& context) {
   if (!cells.is_on_device) return {{}, "it does not run on the device", {}};
   Modelled made;
   const std::optional<ops::Op> op = call_coded(cells.code);
@@ -165,15 +175,18 @@ Modelled model_row(const OpsReport& report, const CallCells& cells, const Report
                            kernel_names(cells.data_kernels),
                            cells.cores.value_or(area(grid)),
                            grid,
-                           std::move(inherited),
-                           cells.cores.has_value() || !report.known_flow};
+                           context.shards,
+                           cells.cores.has_value() || !report.known_flow,
+                           cells.outputs,
+                           cells.factory,
+                           target.position};
     // Even an op without a model may show the shards of the next one's input.
     for (const char* key :
          {"output_mem_config", "output_memory_config", "memory_config", "mem_config"})
       ops::take_shards(call.output, call.attributes[key].sharded_memory());
     made.output_memory = call.output.memory;
-    if (op) made.op = op_of(report, cells, target.target, call);
-    if (made.op) made.output_memory = made.op->data().output().memory;
+    if (op) made.op = op_of(report, cells, target.target, context, call);
+    if (made.op) made.output_memory = made.op->data().outputs.back().memory;
   } catch (const InputError& error) {
     made.reason = error.what();
   }

@@ -11,8 +11,17 @@ struct Modelled {
   std::optional<MemoryConfig> output_memory;
 };
 
-/// `inherited` is the memory in which each input's producer left it, where that is known.
+/// What the run shows of a row, and its own cells do not.
+struct RowContext {
+  std::vector<std::optional<MemoryConfig>> shards;  ///< In which its inputs' producers left them.
+  std::optional<Shape> true_shape;                  ///< Where its cells repeat a cached program's.
+  bool has_hidden_dimensions = false;
+  std::vector<Shape> values = {};  // NOLINT(readability-redundant-member-init): of its inputs.
+  bool is_traced = false;
+  NPE_FIELDS(shards, true_shape, has_hidden_dimensions, values, is_traced)
+};
+
 Modelled model_row(const OpsReport& report, const CallCells& cells, const ReportedTarget& target,
-                   std::vector<std::optional<MemoryConfig>> inherited);
+                   const RowContext& context);
 
 }  // namespace npe::detail::importers

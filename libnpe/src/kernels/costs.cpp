@@ -2,16 +2,16 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 namespace npe::detail::kernels {
 namespace {
 
-// Integers cost what floats of their size do.
-std::size_t like_float(DataType type) {
-  constexpr std::array kFloats{0, 1, 2, 3, 3, 3, 0, 1};
-  return kFloats[static_cast<std::size_t>(type)];
-}
+// An instruction of the matrix engine covers 8 rows of 16 elements, and an unpacker fills as many
+// in two cycles, whatever their type.
+constexpr double kInstructionsPerTile = 8;
+constexpr double kInstructionsPerProduct = 16;
+constexpr double kFewestUnpackCycles = 16;
+
+double tile_kib(DataType type) { return as_real(tile_bytes(type)) / 1024; }
 
 }  // namespace
 
@@ -28,27 +28,72 @@ double OpCosts::operator()(std::string_view name) {
 }
 
 double OpCosts::unpack(DataType type) {
-  constexpr std::array kNames{"unpack.bfloat16", "unpack.bfloat8_b", "unpack.bfloat4_b",
-                              "unpack.float32"};
-  return (*this)(kNames[like_float(type)]);
+  return std::max(kFewestUnpackCycles, tile_kib(type) * (*this)("unpack.kib"));
 }
 
-double OpCosts::pack(DataType type) {
-  constexpr std::array kNames{"pack.bfloat16", "pack.bfloat8_b", "pack.bfloat4_b", "pack.float32"};
-  return (*this)(kNames[like_float(type)]);
+double OpCosts::pack(const Pass& pass) {
+  return (tile_kib(pass.to) * (*this)(pass.accumulates ? "pack.accumulated_kib" : "pack.kib")) +
+         (*this)("pack.tile");
 }
 
-// An approximation looks its result up in a small table.
-double OpCosts::vector(VectorWork work) {
-  if (work == VectorWork::none) return 0;
-  if (work == VectorWork::simple) return (*this)("vector.simple");
-  if (op_.approximates) return (*this)("vector.approximate");
-  return (*this)(work == VectorWork::compound ? "vector.compound" : "vector.transcendental");
+// The matrix engine waits for the unpacker, so the slower of the two counts.
+double OpCosts::engine_cycles(const Pass& pass, std::int64_t tiles) {
+  const double phases = 1 + static_cast<int>(op_.fidelity);
+  const double steps = as_real(tiles * pass.depth);
+  if (pass.math == Math::product) {
+    // For each step of the inner dimension, it holds a tile of one operand while the other's
+    // stream past, each through its own unpacker.
+    const std::int64_t height = std::min(tiles, pass.block_height);
+    const std::int64_t width = divide_up(tiles, height);
+    DataType held = pass.from;
+    DataType streamed = pass.with.value_or(held);
+    if (width < height) std::swap(held, streamed);
+    const double unpacking = std::max(as_real(tiles) * unpack(streamed),
+                                      as_real(std::min(height, width)) * unpack(held));
+    const double multiplying =
+        as_real(tiles) * phases * kInstructionsPerProduct * (*this)("math.instruction");
+    return (as_real(pass.depth) * (std::max(unpacking, multiplying) + (*this)("matmul.step"))) +
+           (pass.reloaded ? as_real(tiles) * (unpack(*pass.reloaded) + (*this)("unpack.tile")) : 0);
+  }
+  if (pass.math == Math::tilize)
+    return steps * (*this)("tilize.tile") * std::max(1.0, tile_kib(pass.from) / 2);
+  // The two unpackers share their ports to L1.
+  const double unpacking =
+      unpack(pass.from) + (pass.with ? unpack(*pass.with) : 0) + (*this)("unpack.tile");
+  if (pass.math == Math::reduce_rows)
+    return steps * std::max(unpacking, (*this)("math.reduce_rows"));
+  return steps *
+         std::max(unpacking, kInstructionsPerTile * (pass.math == Math::multiply ? phases : 1));
+}
+
+double OpCosts::block_cycles(const Pass& pass, std::int64_t tiles) {
+  const double computing = engine_cycles(pass, tiles) + (as_real(tiles) * pass.vector_cycles);
+  const double packing = as_real(tiles) * (pack(pass) + pass.packer_vector_cycles);
+  std::string_view swap = "block";
+  if (pass.math == Math::product) swap = "matmul.subblock";
+  if (pass.math == Math::tilize) swap = "tilize.strip";
+  if (pass.math == Math::untilize) swap = "untilize.strip";
+  return (op_.dst_full_sync ? computing + packing : std::max(computing, packing)) + (*this)(swap);
+}
+
+double OpCosts::cycles_of(const Pass& pass) {
+  const std::int64_t whole_blocks = pass.tiles / pass.block;
+  const std::int64_t rest = pass.tiles % pass.block;
+  return (whole_blocks > 0 ? as_real(whole_blocks) * block_cycles(pass, pass.block) : 0) +
+         (rest > 0 ? block_cycles(pass, rest) : 0);
+}
+
+double OpCosts::vector(const ElementFunction& function, bool approximates) {
+  const std::string_view name = approximates && !function.approximate_cost.empty()
+                                    ? function.approximate_cost
+                                    : function.cost;
+  return name.empty() ? 0 : (*this)(name);
 }
 
 double OpCosts::vector_work() {
   double cycles = 0;
-  for (const ElementFunction& function : op_.functions) cycles += vector(function.work);
+  for (const ElementFunction& function : op_.functions)
+    cycles += vector(function, op_.approximates);
   return cycles;
 }
 

@@ -18,7 +18,7 @@ device::System system_for(const Launch& op) {
 struct Stages {
   const Pipeline& pipeline;
   program::Loop units;
-  bool computes = pipeline.compute_cycles > 0;
+  bool computes = !pipeline.passes.empty();
   bool feeds = pipeline.read && (computes || pipeline.write);
   bool drains = pipeline.write && (computes || pipeline.read);
 
@@ -30,11 +30,11 @@ struct Stages {
     });
   }
 
-  void compute(PacedKernel kernel, const Share& share) const {
+  void compute(ComputeKernel kernel, const Share& share) const {
     units.run(share.count, [&](std::int64_t /*unit*/) {
       if (feeds) kernel->wait_front("in");
       if (drains) kernel->reserve("out");
-      kernel.spend(pipeline.compute_cycles);
+      kernel.run(pipeline.passes);
       if (feeds) kernel->pop("in");
       if (drains) kernel->push("out");
     });
@@ -74,18 +74,44 @@ void DataKernel::move_row(bool reads, const PlacedTensor& tensor, std::int64_t r
   }
 }
 
+void DataKernel::read_own(std::int64_t count, std::int64_t bytes, double call_cycles) {
+  if (count * bytes == 0) return;
+  for (; op_.is_unrolled && count > 1; --count)
+    (*this)->read(core_, bytes, call(bytes, call_cycles));
+  (*this)->read(core_, count * bytes, call(count * bytes, call_cycles));
+  spend(as_real(count - 1) * call_cycles);
+}
+
+void DataKernel::fill_zeros(std::int64_t bytes) {
+  constexpr std::int64_t kZeroBytes = 512;
+  read_own(bytes / kZeroBytes, kZeroBytes, cost_("direct_call"));
+  read_own(1, bytes % kZeroBytes, cost_("direct_call"));
+  (*this)->read_barrier();
+}
+
 void DataKernel::release_writes() {
   op_.uses(OlderKernel::barrier_per_write) ? (*this)->write_barrier() : (*this)->flush();
 }
 
-void DataKernel::push(const std::string& buffer) {
+void DataKernel::push(const std::string& buffer, std::int64_t slots) {
   spend(cost_("queue"));
-  (*this)->push(buffer);
+  (*this)->push(buffer, slots);
 }
 
-void DataKernel::pop(const std::string& buffer) {
+void DataKernel::pop(const std::string& buffer, std::int64_t slots) {
   spend(cost_("queue"));
-  (*this)->pop(buffer);
+  (*this)->pop(buffer, slots);
+}
+
+void ComputeKernel::run(const Pass& pass) {
+  if (pass.tiles == 0) return;
+  if (std::exchange(latest_, pass.name) != pass.name) {
+    const bool is_new = std::ranges::count(fetched_, pass.name) == 0;
+    // The kernel's launch covers the start of its first pass.
+    if (!fetched_.empty()) spend(cost_("pass") + (is_new ? cost_("pass.first") : 0));
+    if (is_new) fetched_.push_back(pass.name);
+  }
+  spend(cost_.cycles_of(pass));
 }
 
 KernelSet::KernelSet(const Launch& launch, const program::KernelCosts& costs,
@@ -112,13 +138,13 @@ void KernelSet::add_circular_buffer(const std::string& name, std::int64_t slots,
 
 DataKernel KernelSet::data_kernel(Core core, const std::string& proc, Noc noc, double launch_cycles,
                                   int chip) {
-  DataKernel kernel(op, cost, assembler.kernel(core, proc, chip), op.device.usable(noc));
+  DataKernel kernel(op, cost, assembler.kernel(core, proc, chip), core, op.device.usable(noc));
   kernel.spend(launch_cycles);
   return kernel;
 }
 
-PacedKernel KernelSet::compute(Core core, int chip) {
-  PacedKernel kernel(assembler.kernel(core, "TRISC_1", chip), 0, 0, Noc::noc0);
+ComputeKernel KernelSet::compute(Core core, int chip) {
+  ComputeKernel kernel(cost, assembler.kernel(core, "TRISC_1", chip));
   kernel.spend(cost("launch.engine"));
   return kernel;
 }
@@ -133,6 +159,27 @@ void KernelSet::add_pipeline(const Shares& shares, const Pipeline& pipeline) {
     if (computes) stages.compute(compute(share.core), share);
     if (pipeline.write) stages.write(writer(share.core, computes), share);
   }
+}
+
+// A core is ready for an op only some time after its last one has ended. Those that were busiest
+// are ready last, and ttnn gives the most work to the first cores.
+program::Program KernelSet::finish() {
+  program::Program program = std::move(assembler).finish();
+  if (!op.is_traced) return program;
+  std::map<int, std::vector<device::TileId>> busy_tiles;
+  for (const program::Processor& processor : program.processors) {
+    std::vector<device::TileId>& tiles = busy_tiles[program.chip_of(processor.tile)];
+    const bool has_work = processor.steps.size() > 1 || processor.steps[0].compute_cycles > 0;
+    if (has_work && std::ranges::count(tiles, processor.tile) == 0) tiles.push_back(processor.tile);
+  }
+  for (program::Processor& processor : program.processors) {
+    const std::vector<device::TileId>& tiles = busy_tiles[program.chip_of(processor.tile)];
+    const std::int64_t earlier = tiles.end() - std::ranges::find(tiles, processor.tile) - 1;
+    if (earlier <= 0) continue;
+    processor.start = device::whole_cycles(cost("dispatch.spread") * as_real(earlier) /
+                                           as_real(std::ssize(tiles) - 1));
+  }
+  return program;
 }
 
 void KernelSet::refuse(std::string_view variant) const {

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "kernels/costs.hpp"
 #include "kernels/work_split.hpp"
 #include "program/assembler.hpp"
+#include "program/loop_nest.hpp"
 #include "program/paced_kernel.hpp"
-#include "program/sampling.hpp"
 #include "tensor/placement.hpp"
 
 // What the op models share, as ttnn's kernels do.
@@ -19,8 +20,8 @@ using program::PacedKernel, tensor::PlacedTensor;
 /// A data-movement kernel: a reader or a writer.
 class DataKernel : public PacedKernel {
  public:
-  DataKernel(const Launch& op, OpCosts& cost, Kernel kernel, Noc noc)
-      : PacedKernel(kernel, 0, 0, noc), op_(op), cost_(cost) {}
+  DataKernel(const Launch& op, OpCosts& cost, Kernel kernel, Core core, Noc noc)
+      : PacedKernel(kernel, 0, 0, noc), op_(op), cost_(cost), core_(core) {}
 
   void read(const PlacedTensor& tensor, std::int64_t page) {
     move(true, tensor, page, 0, tensor.page_bytes());
@@ -39,22 +40,46 @@ class DataKernel : public PacedKernel {
   void read_from(const Place& place, std::int64_t bytes) {
     (*this)->read(place, bytes, direct_call(bytes));
   }
+  /// `count` reads of `bytes` each from its own core, at `call_cycles` apiece. They pass no router,
+  /// so one transfer beside the calls takes as long, and is far quicker to simulate.
+  void read_own(std::int64_t count, std::int64_t bytes, double call_cycles);
+  /// Clears memory as ttnn's kernels do, by reading the zeros that each core keeps.
+  void fill_zeros(std::int64_t bytes);
   /// Waits until its writes' data may be overwritten.
   void release_writes();
   /// Hand a circular buffer's slot on: full to its consumer, and empty to its producer.
-  void push(const std::string& buffer);
-  void pop(const std::string& buffer);
+  void push(const std::string& buffer, std::int64_t slots = 1);
+  void pop(const std::string& buffer, std::int64_t slots = 1);
 
  private:
   const Launch& op_;
   OpCosts& cost_;
+  Core core_;
+};
+
+/// A core's three compute threads, as one processor.
+class ComputeKernel : public PacedKernel {
+ public:
+  ComputeKernel(OpCosts& cost, Kernel kernel) : PacedKernel(kernel, 0, 0, Noc::noc0), cost_(cost) {}
+
+  /// A pass that follows another waits for its last tiles, and sets the threads up anew. The first
+  /// time, its code must be fetched too.
+  void run(const Pass& pass);
+  void run(std::span<const Pass> passes) {
+    for (const Pass& pass : passes) run(pass);
+  }
+
+ private:
+  OpCosts& cost_;
+  std::vector<std::string_view> fetched_;
+  std::string_view latest_;
 };
 
 /// A reader, a compute kernel and a writer, each a unit at a time. Any may be missing.
 struct Pipeline {
   using Stage = std::function<void(DataKernel&, const Share&, std::int64_t unit)>;
   Stage read;
-  double compute_cycles = 0;
+  std::vector<Pass> passes;
   Stage write;
   std::int64_t in_bytes = 0;  ///< Of a unit, in the circular buffers.
   std::int64_t out_bytes = 0;
@@ -80,12 +105,20 @@ class KernelSet {
   DataKernel writer(Core core, bool computes, int chip = 0) {
     return data_kernel(core, "BRISC", Noc::noc1, launch_cycles(computes), chip);
   }
-  PacedKernel compute(Core core, int chip = 0);
+  ComputeKernel compute(Core core, int chip = 0);
   /// Its units are the outermost loop.
   void add_pipeline(const Shares& shares, const Pipeline& pipeline);
 
   /// Throws InputError for a variant of the op that no model covers.
   [[noreturn]] void refuse(std::string_view variant) const;
+  /// The program, in which the cores of a traced op start one after another. Only once.
+  program::Program finish();
+
+  /// The input that has ttnn's `name`, or null.
+  const PlacedTensor* input(std::string_view name) const {
+    const Input* found = op.input(name);
+    return found ? &inputs[found - op.inputs.data()] : nullptr;
+  }
   const PlacedTensor& output() const { return outputs.front(); }
 
   const Launch& op;

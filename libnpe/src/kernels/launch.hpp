@@ -1,12 +1,12 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "device/device.hpp"
+#include "kernels/element_function.hpp"
 #include "npe/tensor.hpp"
 #include "support/arithmetic.hpp"
 
@@ -25,21 +25,6 @@ enum class OlderKernel : std::uint8_t {
   slow_untilize
 };
 const std::vector<std::string_view>& names_of(OlderKernel any);
-
-/// How much work a function is for the vector engine.
-enum class VectorWork : std::uint8_t { none, simple, transcendental, compound };
-
-/// A function of each element, or of each pair of them.
-struct ElementFunction {
-  std::string_view name;
-  bool is_binary = false;
-  VectorWork work = VectorWork::none;
-  bool is_measured = true;  ///< Otherwise it has the cost of a like function that was.
-};
-std::span<const ElementFunction> element_functions();
-std::vector<std::string_view> element_function_names(bool binary);
-/// Throws InputError if there is none of that name.
-const ElementFunction& element_function(std::string_view name);
 
 struct Input : TensorSpec {
   std::string name = {};                  // NOLINT(readability-redundant-member-init)
@@ -64,10 +49,19 @@ struct Launch {
   bool packer_l1_acc = false;
   bool dst_full_sync = false;  ///< Math and the packer take turns with all the registers.
   bool approximates = false;
+  bool is_unrolled = false;  ///< Its program has every call of the real kernels, as for a trace.
+  bool is_traced = false;    ///< It follows another op at once, as under a Metal trace.
   std::vector<ElementFunction> functions;  ///< Applied to each tile of the output.
   std::vector<OlderKernel> older_kernels;
 
   const Output& output() const { return outputs.front(); }
+  /// The input that has ttnn's `name`, or null.
+  const Input* input(std::string_view name) const {
+    const auto found = std::ranges::find(inputs, name, &Input::name);
+    return found == inputs.end() ? nullptr : &*found;
+  }
+  /// The type in which a compute kernel keeps results between its passes.
+  DataType kept_type() const { return fp32_dest_acc ? DataType::float32 : DataType::bfloat16; }
   /// How many tiles the compute kernel's registers hold at once.
   std::int64_t register_tiles() const { return (fp32_dest_acc ? 4 : 8) * (dst_full_sync ? 2 : 1); }
   bool uses(OlderKernel kernel) const { return std::ranges::count(older_kernels, kernel) > 0; }

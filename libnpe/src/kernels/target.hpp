@@ -5,6 +5,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "device/device.hpp"
 #include "npe/op.hpp"
 #include "program/kernel_costs.hpp"
 
@@ -28,5 +29,16 @@ struct Target {
   mutable std::unordered_map<std::string, Estimate> estimates = {};  ///< By the op's content.
 };
 // NOLINTEND(readability-redundant-member-init)
+
+/// From the end of one op of a Metal trace to the first start of the next, where the costs tell.
+/// The first core is ready last, so an op that has no other waits for it.
+inline std::optional<double> traced_gap_ns(const Target& target,
+                                           std::optional<std::int64_t> cores) {
+  const std::map<std::string, double>& cycles = target.costs.cycles;
+  if (!cycles.contains("op.dispatch.gap") || !cycles.contains("op.dispatch.spread"))
+    return std::nullopt;
+  return (cycles.at("op.dispatch.gap") + (cores == 1 ? cycles.at("op.dispatch.spread") : 0)) /
+         target.device.data().constants.clock_ghz;
+}
 
 }  // namespace npe::detail::kernels

@@ -33,15 +33,14 @@ LoweredOp lower_device_op(const DeviceOp& op, const program::KernelCosts& costs,
     op.attributes->lower(kernels);
     check_l1_budget(op, kernels.buffer_bytes);
     lowered.l1_bytes = kernels.buffer_bytes + op.l1_tensor_bytes();
-    lowered.costs_used.merge(kernels.cost.used());
     unmeasured = kernels.unmeasured_part;
-    return std::move(kernels.assembler).finish();
+    program::Program program = kernels.finish();
+    lowered.costs_used.merge(kernels.cost.used());
+    return program;
   };
   const bool extrapolates = op.call.settings.extrapolate.value_or(true);
   lowered.samples = program::sample(write, extrapolates ? work : HUGE_VAL, lowered.warnings);
 
-  if (!std::ranges::all_of(op.functions, &kernels::ElementFunction::is_measured))
-    unmeasured = "this function, so it has the cost of a like one";
   if (!unmeasured.empty()) {
     lowered.warnings.add("model-unchecked", [&] {
       return fmt::format("the model has had no measurement of {}; take its time as an estimate",
@@ -61,29 +60,38 @@ LoweredOp lower_device_op(const DeviceOp& op, const program::KernelCosts& costs,
 
 }  // namespace
 
+std::vector<npe::Op> parts_of(const DeviceOp& op) {
+  std::vector<npe::Op> parts;
+  for (Op& call : op.has_run ? std::vector<Op>() : op.attributes->parts(op)) {
+    const npe::Op part(std::make_shared<const DeviceOp>(std::move(call), op.target, op.origin));
+    const std::vector<npe::Op> inner = parts_of(part.data());
+    if (inner.empty()) parts.push_back(part);
+    parts.insert(parts.end(), inner.begin(), inner.end());
+  }
+  return parts;
+}
+
 // Device ops run one after another, so a call's figures are the sums of its parts'.
 LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, double work) {
   op.check_rules();
-  const std::vector<Op> parts = op.has_run ? std::vector<Op>() : op.attributes->parts(op);
-  if (parts.empty()) return lower_device_op(op, costs, work);
-  if (op.call.settings.extrapolate == false) {
-    throw InputError(fmt::format(
-        "ttnn runs this call as {} ops, so it is no one program to unroll or to save as a trace",
-        parts.size()));
-  }
+  const std::vector<npe::Op> parts = parts_of(op);
+  if (parts.size() <= 1) return lower_device_op(parts.empty() ? op : parts[0].data(), costs, work);
   LoweredOp whole;
   whole.warnings.add("several-ops", [&] {
     return fmt::format(
-        "ttnn does not fuse this call's bias or activation, so it runs {} ops; the figures are "
-        "their sums, and timelines show the first",
+        "ttnn runs this call as {} device ops. The figures are their sums, and timelines show the "
+        "first",
         parts.size());
   });
-  for (const Op& call : parts) {
-    const DeviceOp device_op(call, op.target, op.origin);
+  for (const npe::Op& call : parts) {
+    const DeviceOp& device_op = call.data();
     LoweredOp part = lower_device_op(device_op, costs, work, op.widest_grid());
     // The call's inputs stay in L1 until its last part has ended.
     if (&call != parts.data()) {
-      part.l1_bytes += op.l1_tensor_bytes() - op.output().l1_bytes(area(op.grid));
+      for (const kernels::Input& input : op.inputs) {
+        if (std::ranges::count(device_op.inputs, static_cast<const TensorSpec&>(input)) == 0)
+          part.l1_bytes += input.l1_bytes(area(op.grid));
+      }
       check_l1_budget(device_op, part.l1_bytes - device_op.l1_tensor_bytes());
     }
     std::ranges::move(part.samples, std::back_inserter(whole.samples));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ops/op.hpp"
+#include "program/sampling.hpp"
 
 namespace npe::detail::ops {
 
@@ -14,6 +15,9 @@ struct LoweredOp {
   std::set<std::string> costs_used;
   Warnings warnings;
 };
+
+/// The device ops that ttnn runs for the call, in their order. None if it is one itself.
+std::vector<npe::Op> parts_of(const DeviceOp& op);
 
 /// The programs that ttnn's kernels would run. `work` is what simulating may take, in transfers of
 /// a tile. Throws InputError for a call that has no model, or that ttnn would refuse.

@@ -6,6 +6,7 @@
 
 #include "support/fields.hpp"
 #include "support/text.hpp"
+#include "support/thresholds.hpp"
 
 namespace npe::detail::ops {
 namespace {
@@ -171,6 +172,8 @@ void DeviceOp::choose_compute() {
   packer_l1_acc = settings.packer_l1_acc.value_or(!is_wide);
   approximates = settings.approximate.value_or(false);
   dst_full_sync = settings.dst_full_sync.value_or(false);
+  is_unrolled = settings.extrapolate == false;
+  is_traced = settings.traced.value_or(false);
   older_kernels = settings.older_kernels;
   before_release(kernels::kFlushingRelease, OlderKernel::barrier_per_write);
   // An activation is a unary function, or a binary one with a scalar, on the vector engine.
@@ -180,7 +183,8 @@ void DeviceOp::choose_compute() {
       functions.push_back(kernels::element_function(activation_name(name)));
     });
     if (name.starts_with("gelu(")) approximates = name == "gelu(1)";
-    functions.back().work = std::max(functions.back().work, kernels::VectorWork::simple);
+    const std::string_view own = functions.back().name;
+    if (functions.back().operands > 1 && own != "pow") functions.back() = kernels::with_scalar(own);
   }
 }
 
@@ -210,6 +214,13 @@ void DeviceOp::fit_grid() {
   throw InputError(fmt::format("the op needs {}, and even an unharvested {} has {} x {}",
                                beyond_device, device.name, device.worker_columns().size(),
                                device.worker_rows().size()));
+}
+
+std::array<double, 2> DeviceOp::range_around(double time) const {
+  const std::map<std::string, double>& costs = target.data().costs.cycles;
+  const auto own = costs.find(fmt::format("op.error.{}", attributes->signature().family));
+  const double factor = 1 + (own == costs.end() ? threshold::kOpErrorShare : own->second);
+  return {time / factor, time * factor};
 }
 
 Core DeviceOp::widest_grid() const {
@@ -254,6 +265,17 @@ std::size_t DeviceOp::dimension(std::int64_t dim) const {
 
 void DeviceOp::before_release(int release, OlderKernel kernel) {
   if (target.data().release < release && !uses(kernel)) older_kernels.push_back(kernel);
+}
+
+Op DeviceOp::part(std::string_view function, std::vector<kernels::Input> tensors) const {
+  Op made = call_of(function);
+  made.inputs = std::move(tensors);
+  for (kernels::Input& input : made.inputs) input.name.clear();
+  made.outputs.resize(1);
+  made.settings = {.compute_grid = grid,
+                   .extrapolate = call.settings.extrapolate,
+                   .traced = call.settings.traced};
+  return made;
 }
 
 Op DeviceOp::pinned() const {

@@ -13,9 +13,9 @@
 namespace npe::detail::ops {
 
 // Op models are written in the kernels' terms.
-using kernels::CoreOrder, kernels::DataKernel, kernels::Fidelity, kernels::KernelSet,
-    kernels::Launch, kernels::OlderKernel, kernels::PacedKernel, kernels::Pipeline,
-    kernels::PlacedTensor, kernels::Share, kernels::Shares;
+using kernels::ComputeKernel, kernels::CoreOrder, kernels::DataKernel, kernels::Fidelity,
+    kernels::KernelSet, kernels::Launch, kernels::Math, kernels::OlderKernel, kernels::Pass,
+    kernels::Pipeline, kernels::PlacedTensor, kernels::Share, kernels::Shares;
 
 struct DeviceOp;
 struct ReportedCall;
@@ -43,8 +43,9 @@ struct Settings {
   std::vector<std::string> activations = {};
   std::vector<OlderKernel> older_kernels = {};
   std::optional<bool> extrapolate = {};
+  std::optional<bool> traced = {};
   NPE_FIELDS(compute_grid, fidelity, fp32_dest_acc, packer_l1_acc, dst_full_sync, approximate,
-             activations, older_kernels, extrapolate)
+             activations, older_kernels, extrapolate, traced)
 };
 
 /// A call as its caller made it. What it leaves open stays open.
@@ -85,7 +86,10 @@ struct Signature {
   bool suits_shards = false;  ///< Advice tries them.
   bool keeps_types = false;   ///< Its types are its purpose or its rule, so advice leaves them.
   bool takes_activations = false;
-  bool shards_in_rectangle = false;  ///< Shards that are left open must fill one.
+  bool reads_values = false;           ///< Those of an input steer its kernels.
+  bool prepares_weights = false;       ///< Its other inputs may be on the host.
+  bool shards_in_rectangle = false;    ///< Shards that are left open must fill one.
+  std::string_view family = "layout";  ///< Ops of one family share a range of error.
 };
 
 // NOLINTEND(readability-redundant-member-init)
@@ -142,12 +146,16 @@ struct DeviceOp : Launch {
   std::size_t dimension(std::int64_t dim) const;
   /// Takes that kernel if the target's ttnn is older than `release`.
   void before_release(int release, OlderKernel kernel);
+  /// Where silicon is likely to lie, given the prediction.
+  std::array<double, 2> range_around(double time) const;
   /// The most cores that its device offers to ttnn.
   Core widest_grid() const;
   /// Throws InputError if they reach beyond those.
   void require_cores(Core needed) const;
   /// Throws InputError, which names the rule, where ttnn would refuse a call that has not run.
   void check_rules() const;
+  /// A call of another function on the same cores and in the same run, for one of its parts.
+  Op part(std::string_view function, std::vector<kernels::Input> tensors) const;
   /// The call with nothing left open.
   Op pinned() const;
 

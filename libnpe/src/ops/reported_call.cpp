@@ -44,6 +44,17 @@ void take_shards(TensorSpec& spec, const std::optional<MemoryConfig>& memory,
     spec = std::move(tried);
 }
 
+bool ReportedCall::runs(std::string_view part) const {
+  const auto has_it = [&](std::string_view name) { return name.find(part) != std::string::npos; };
+  return has_it(factory) || std::ranges::any_of(compute_kernels, has_it) ||
+         std::ranges::any_of(data_kernels, has_it);
+}
+
+void ReportedCall::keep_all_outputs() {
+  op.outputs.clear();
+  for (const TensorSpec& one : outputs) op.outputs.push_back({one.type, one.memory});
+}
+
 std::int64_t ReportedCall::changed_dim() const {
   const Shape& before = op.inputs[0].shape;
   return std::min<std::int64_t>(std::ranges::mismatch(before, output.shape).in1 - before.begin(),

@@ -14,8 +14,8 @@ constexpr std::string_view kHiddenDimensions =
 
 /// What a row of an ops report says of a call. Nothing that was measured is in it.
 struct ReportedCall {
-  Op op;  ///< With the row's inputs, whose shapes have four dimensions.
-  TensorSpec output;
+  Op op;              ///< With the row's inputs, whose shapes have four dimensions.
+  TensorSpec output;  ///< The last, if it has several.
   Printed attributes;
   std::vector<std::string> compute_kernels;  ///< Their files' stems.
   std::vector<std::string> data_kernels;
@@ -26,14 +26,25 @@ struct ReportedCall {
 
   bool knows_cores = true;  ///< Otherwise `cores` is the whole grid.
 
+  std::vector<TensorSpec> outputs = {};  // NOLINT(readability-redundant-member-init)
+  std::string_view factory = {};  // NOLINT(readability-redundant-member-init): only in a graph.
+  /// The decode position that the user gave, for ops that read theirs from a tensor.
+  std::optional<std::int64_t> position = std::nullopt;
+
   // An op sets these where its shards do not follow from its other tensors and its cores.
   bool changes_shards = false;
   bool chooses_output_shards = false;
 
+  /// Whether the name of one of its kernels, or of its program factory, holds that text.
+  bool runs(std::string_view part) const;
+  /// Takes the outputs' types and memory from the row, for an op that has several.
+  void keep_all_outputs();
   /// The first dimension in which the output differs from the first input, else the last.
   std::int64_t changed_dim() const;
   /// Whether the last input is the output, which the caller had allocated.
   bool ends_with_output() const;
+  /// Says that its output is that input, which it updates in place.
+  void updates(std::int64_t input) { op.outputs[0].input = input; }
   /// Drops further inputs, such as an output that the caller had allocated.
   void keep_inputs(std::size_t count) { op.inputs.resize(std::min(count, op.inputs.size())); }
   void add_older_kernel(bool is_used, OlderKernel kernel) {

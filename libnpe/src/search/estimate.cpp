@@ -1,7 +1,6 @@
 #include "ops/change.hpp"
 #include "ops/op.hpp"
 #include "run/loaded_op.hpp"
-#include "support/thresholds.hpp"
 #include "whatif/change.hpp"
 
 namespace npe {
@@ -25,12 +24,7 @@ Estimate simulated_estimate(const Op& op, Model model, const Control& control) {
     const Program program = lower(op);
     const Cycle cycles = simulate(program, {model, false}, control).predicted_cycles();
     const double time_ns = static_cast<double>(cycles) / op.data().device.constants.clock_ghz;
-    constexpr double kShare = detail::threshold::kOpErrorShare;
-    return {{},
-            cycles,
-            time_ns,
-            {time_ns / (1 + kShare), time_ns / (1 - kShare)},
-            program.data().l1_bytes};
+    return {{}, cycles, time_ns, op.data().range_around(time_ns), program.data().l1_bytes};
   } catch (const InputError& error) {
     return refusal_for(error);
   }

@@ -30,7 +30,10 @@ void read_value(const JsonNode& node, Value& value) {
   } else if constexpr (Optional<Value>) {
     read_value(node, value.emplace());
   } else if constexpr (List<Value>) {
-    const std::vector<JsonNode> items = node.items();
+    // As in ttnn, one number stands for a list of it, or for each side.
+    const bool is_single = std::integral<typename Value::value_type> && !node.is_list();
+    const std::vector<JsonNode> items =
+        is_single ? std::vector(std::max<std::size_t>(1, value.size()), node) : node.items();
     if constexpr (requires { value.resize(0); }) value.resize(items.size());
     if (items.size() != value.size())
       node.fail(fmt::format("expected a list of {} numbers", value.size()));
@@ -38,7 +41,8 @@ void read_value(const JsonNode& node, Value& value) {
   } else if constexpr (NamedEnum<Value>) {
     value = static_cast<Value>(node.choice(names_of(value)));
   } else if constexpr (std::same_as<Value, Core>) {
-    const std::vector<JsonNode> sides = node.items();
+    const std::vector<JsonNode> sides =
+        node.is_object() ? std::vector{node.at("x"), node.at("y")} : node.items();
     if (sides.size() != 2) node.fail("expected a list of two numbers");
     value = {sides[0].small_integer(1, kWidestGrid), sides[1].small_integer(1, kWidestGrid)};
   } else if constexpr (std::same_as<Value, std::string>) {

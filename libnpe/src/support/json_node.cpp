@@ -99,6 +99,7 @@ JsonNode JsonNode::child(const Json& value, const std::string& step) const {
 }
 
 bool JsonNode::is_object() const { return value_->is_object(); }
+bool JsonNode::is_list() const { return value_->is_array(); }
 bool JsonNode::is_text() const { return value_->is_string(); }
 
 std::optional<JsonNode> JsonNode::find(std::string_view key) const {

@@ -37,6 +37,7 @@ class JsonNode {
   void expect_format(std::string_view format, int newest_version) const;
 
   bool is_object() const;
+  bool is_list() const;
   bool is_text() const;
   std::vector<JsonNode> items() const;
   /// The items of a list that may be left out.

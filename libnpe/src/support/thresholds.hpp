@@ -155,7 +155,7 @@ constexpr double kShortestJudgedNs = 2000;
 
 // Whole runs.
 
-/// The median gap between two ops of a Metal trace, in five profiled layers on Blackhole.
+/// The gap between two ops of a Metal trace, for calls whose cores no report or graph gives.
 constexpr double kTracedGapNs = 556;
 /// The busiest chip takes this many times as long as the idlest before that is a finding.
 constexpr double kImbalanceRatio = 1.1;

@@ -4,6 +4,14 @@
 
 namespace npe::detail::tensor {
 
+CoreRange read_core_range(const JsonNode& node) {
+  std::vector<int> at;
+  for (const JsonNode& item : node.items()) at.push_back(item.small_integer(0, kWidestGrid - 1));
+  if (at.size() != 4 || at[0] > at[2] || at[1] > at[3])
+    node.fail("expected [x0, y0, x1, y1], with the first corner before the last");
+  return {{at[0], at[1]}, {at[2], at[3]}};
+}
+
 MemoryConfig read_memory(const JsonNode& node) {
   node.allow_only({"buffer", "layout", "grid", "core_ranges", "shard_shape", "orientation"});
   MemoryConfig memory;
@@ -19,12 +27,8 @@ MemoryConfig read_memory(const JsonNode& node) {
     memory.shard_width = sides[1].integer(1, INT32_MAX);
   }
   if (!is_sharded) return memory;
-  for (const JsonNode& range : node.items_at("core_ranges")) {
-    std::vector<int> at;
-    for (const JsonNode& item : range.items()) at.push_back(item.small_integer(0, kWidestGrid - 1));
-    if (at.size() != 4) range.fail("expected [x0, y0, x1, y1]");
-    memory.cores.push_back({{at[0], at[1]}, {at[2], at[3]}});
-  }
+  std::ranges::transform(node.items_at("core_ranges"), std::back_inserter(memory.cores),
+                         read_core_range);
   if (const auto grid = node.find("grid"); grid && memory.cores.empty()) {
     Core size;
     read_value(*grid, size);
@@ -35,13 +39,16 @@ MemoryConfig read_memory(const JsonNode& node) {
   return memory;
 }
 
-TensorSpec read_spec(const JsonNode& node) {
+TensorSpec read_spec(const JsonNode& node, bool may_be_on_host) {
   TensorSpec spec;
   read_value(node.at("shape"), spec.shape);
   if (const auto type = node.find("dtype")) read_value(*type, spec.type);
   if (const auto layout = node.find("layout"))
     spec.is_tiled = layout->choice({"tile", "row_major"}) == 0;
-  if (const auto memory = node.find("memory")) spec.memory = read_memory(*memory);
+  const auto memory = node.find("memory");
+  const auto buffer = memory ? memory->find("buffer") : std::nullopt;
+  if (memory && !(may_be_on_host && buffer && buffer->text() == "host"))
+    spec.memory = read_memory(*memory);
   return spec;
 }
 

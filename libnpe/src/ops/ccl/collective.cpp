@@ -67,7 +67,7 @@ class CollectiveWorker {
 
     DataKernel reader = kernels_.reader(core_, false, chip_);
     DataKernel sender = kernels_.writer(core_, false, chip_);
-    std::optional<PacedKernel> compute;
+    std::optional<ComputeKernel> compute;
     if (!gathers_) compute.emplace(kernels_.compute(core_, chip_));
     for (int slice = 0; slice < handled; ++slice) {
       const bool awaits = slice >= own;
@@ -104,11 +104,11 @@ class CollectiveWorker {
     reader.push("in");
   }
 
-  void add(PacedKernel& compute, bool has_two) const {
+  void add(ComputeKernel& compute, bool has_two) const {
     const DataType type = kernels_.output().type;
     compute->wait_front("in").reserve("out");
     if (has_two)
-      compute.spend(static_cast<double>(tiles_per_packet_) * kernels_.cost.pass(type, type));
+      compute.run({"add", Math::add, tiles_per_packet_, type, type, type, tiles_per_packet_});
     compute->pop("in").push("out");
   }
 
@@ -185,7 +185,8 @@ struct Collective : Definition<Collective> {
             .report_keys =
                 "dim dim_from_end num_links axis_num_links topology axis_topology cluster_axis "
                 "ring_size num_devices num_workers_per_link semaphore barrier_semaphore "
-                "using_persistent_buffers"};
+                "using_persistent_buffers",
+            .family = "collective"};
   }
 
   void from_report(ReportedCall& call) override {

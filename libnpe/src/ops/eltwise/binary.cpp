@@ -10,7 +10,7 @@ struct Binary : Definition<Binary> {
   NPE_FIELDS(on_vector_engine)
 
   static Signature describe() {
-    return {.functions = kernels::element_function_names(true),
+    return {.functions = kernels::element_function_names(2),
             .op_codes = {{"binary", "add"}, {"binaryng", "add"}},
             .inputs = {{"input_tensor_a"}, {"input_tensor_b", Parameter::optional}},
             .report_keys =
@@ -18,7 +18,8 @@ struct Binary : Definition<Binary> {
                 "rhs_activations post_activations input_tensor_a_activation input_layout_a "
                 "input_layout_b output_layout",
             .suits_shards = true,
-            .takes_activations = true};
+            .takes_activations = true,
+            .family = "eltwise"};
   }
 
   void from_report(ReportedCall& call) override {
@@ -64,10 +65,10 @@ struct Binary : Definition<Binary> {
 
   void choose(DeviceOp& op) override {
     kernels::ElementFunction function = kernels::element_function(op.function);
-    if (function.work == kernels::VectorWork::none) {
+    constexpr std::array kOfMatrixEngine{"add", "sub", "subtract", "mul", "multiply"};
+    if (std::ranges::count(kOfMatrixEngine, op.function) > 0) {
       on_vector_engine = on_vector_engine.value_or(needs_vector_engine(op));
-      if (on_vector_engine == true)
-        function = {function.name, true, kernels::VectorWork::simple, false};
+      if (on_vector_engine == false) function.cost = {};
     }
     op.functions.insert(op.functions.begin(), function);
   }
@@ -78,7 +79,10 @@ struct Binary : Definition<Binary> {
   }
 
   void lower(KernelSet& kernels) const override {
-    ByPage{.tile_cycles = tile_pass_cycles(kernels), .awaits_each_write = true}.lower(kernels);
+    Pass pass = tile_pass(kernels);
+    if (on_vector_engine == false && kernels.op.function.starts_with("mul"))
+      pass.math = Math::multiply;
+    ByPage{.passes = {pass}, .awaits_each_write = true}.lower(kernels);
   }
 };
 

@@ -54,8 +54,8 @@ void ByPage::lower(KernelSet& kernels) const {
   };
   const bool reads = !std::ranges::all_of(op.inputs, is_in_place);
   const bool writes = !is_in_place(output);
-  Pipeline pipeline{{}, tile_cycles, {}, 0, output.page_bytes()};
-  if (!reads && !writes && pipeline.compute_cycles == 0) return write_move_within_shards(kernels);
+  Pipeline pipeline{{}, passes, {}, 0, output.page_bytes()};
+  if (!reads && !writes && passes.empty()) return write_move_within_shards(kernels);
   for (const TensorSpec& input : op.inputs) {
     if (input.page_width() != output.page_width() && input.side(0) > 1)
       kernels.refuse("for tensors whose pages differ in width");
@@ -68,7 +68,7 @@ void ByPage::lower(KernelSet& kernels) const {
   // The engine takes any 1024 elements as a tile, but a row that is moved on its own fills one.
   const std::int64_t page_elements = output.page_height() * output.page_width();
   if (reads || writes) {
-    pipeline.compute_cycles *= static_cast<double>(divide_up(page_elements, kTileSide * kTileSide));
+    for (Pass& pass : pipeline.passes) pass.tiles = divide_up(page_elements, kTileSide * kTileSide);
   } else {
     for (Share& share : shares)
       share.count = divide_up(share.count * page_elements, kTileSide * kTileSide);

@@ -6,17 +6,21 @@ namespace npe::detail::ops {
 
 /// Kernels that take a page at a time, with a barrier after each.
 struct ByPage {
-  double tile_cycles = 0;  ///< Without any, there is no compute kernel.
+  std::vector<Pass> passes;  ///< Over one tile. Without any, there is no compute kernel.
   CoreOrder order = CoreOrder::by_rows;
   bool awaits_each_write = false;
 
   void lower(KernelSet& kernels) const;
 };
 
-/// For one tile to pass through the compute kernel, with the op's functions.
-inline double tile_pass_cycles(KernelSet& kernels) {
-  return kernels.cost.pass(kernels.inputs[0].type, kernels.output().type) +
-         kernels.cost.vector_work();
+/// Of one tile of each input through the compute kernel, with the op's functions.
+inline Pass tile_pass(KernelSet& kernels) {
+  const std::vector<PlacedTensor>& inputs = kernels.inputs;
+  return {.name = "function",
+          .from = inputs[0].type,
+          .to = kernels.output().type,
+          .depth = std::ssize(inputs),
+          .vector_cycles = kernels.cost.vector_work()};
 }
 
 }  // namespace npe::detail::ops

@@ -21,7 +21,7 @@ struct Copy : Definition<Copy> {
 
   void lower(KernelSet& kernels) const override {
     const bool converts = kernels.inputs[0].type != kernels.output().type;
-    ByPage{converts ? tile_pass_cycles(kernels) : 0, CoreOrder::by_columns}.lower(kernels);
+    ByPage{std::vector(converts ? 1 : 0, tile_pass(kernels)), CoreOrder::by_columns}.lower(kernels);
   }
 };
 

@@ -10,7 +10,8 @@ struct Typecast : Definition<Typecast> {
     return {.functions = {"typecast"},
             .op_codes = {{"typecast", "typecast"}},
             .suits_shards = true,
-            .keeps_types = true};
+            .keeps_types = true,
+            .family = "eltwise"};
   }
 
   void check(const DeviceOp& op) const override {
@@ -20,10 +21,10 @@ struct Typecast : Definition<Typecast> {
 
   void lower(KernelSet& kernels) const override {
     const bool to_integer = kernels.output().type >= DataType::int32;
-    double cycles = tile_pass_cycles(kernels);
+    Pass pass = tile_pass(kernels);
     if (to_integer || kernels.inputs[0].type >= DataType::int32)
-      cycles += kernels.cost(to_integer ? "vector.to_integer" : "vector.simple");
-    ByPage{cycles, CoreOrder::by_columns}.lower(kernels);
+      pass.vector_cycles = kernels.cost(to_integer ? "vector.to_integer" : "vector.from_integer");
+    ByPage{{pass}, CoreOrder::by_columns}.lower(kernels);
   }
 };
 

@@ -7,11 +7,12 @@ namespace npe::detail::ops {
 
 struct Unary : Definition<Unary> {
   static Signature describe() {
-    return {.functions = kernels::element_function_names(false),
+    return {.functions = kernels::element_function_names(1),
             .op_codes = {{"unary", "identity"}},
             .report_keys = "op_chain",
             .suits_shards = true,
-            .takes_activations = true};
+            .takes_activations = true,
+            .family = "eltwise"};
   }
 
   // The first of a chain is the function, and the rest are its activations.
@@ -23,14 +24,10 @@ struct Unary : Definition<Unary> {
   }
 
   void choose(DeviceOp& op) override {
-    // The identity only carries a chain of activations.
-    if (op.function != "identity" || op.functions.empty())
-      op.functions.insert(op.functions.begin(), kernels::element_function(op.function));
+    op.functions.insert(op.functions.begin(), kernels::element_function(op.function));
   }
 
-  void lower(KernelSet& kernels) const override {
-    ByPage{tile_pass_cycles(kernels)}.lower(kernels);
-  }
+  void lower(KernelSet& kernels) const override { ByPage{{tile_pass(kernels)}}.lower(kernels); }
 };
 
 template std::shared_ptr<const Attributes> defaults_of<Unary>();

@@ -132,7 +132,7 @@ struct Embedding : Definition<Embedding> {
 
     const std::int64_t bytes = width * output.page_bytes();
     Pipeline pipeline{
-        {},    (as_real(width) * kernels.cost("tilize.tile")) + kernels.cost("tilize.strip"),
+        {},    {{.name = "tilize", .math = Math::tilize, .tiles = width, .block = width}},
         {},    bytes,
         bytes, width > kChunkTiles ? 1 : 2};
     pipeline.read = [&](DataKernel& reader, const Share& share, std::int64_t unit) {
@@ -179,7 +179,7 @@ struct Embedding : Definition<Embedding> {
     const std::int64_t together =
         indices.is_tiled ? kTileSide : divide_up(aligned_bytes, indices.element_bytes());
 
-    Pipeline pipeline{{}, 0, {}, output.page_bytes()};
+    Pipeline pipeline{{}, {}, {}, output.page_bytes()};
     pipeline.read = [&](DataKernel& reader, const Share& share, std::int64_t index) {
       const std::int64_t batch = index / output.side(1);
       const std::int64_t position = index % output.side(1);

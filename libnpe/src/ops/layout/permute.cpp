@@ -22,8 +22,8 @@ void permute_whole_pages(KernelSet& kernels, const Shape& order, bool transposes
   const Launch& op = kernels.op;
   const PlacedTensor& input = kernels.inputs[0];
   const PlacedTensor& output = kernels.output();
-  Pipeline pipeline{{}, 0, {}, input.page_bytes(), output.page_bytes()};
-  if (transposes_tiles) pipeline.compute_cycles = kernels.cost.pass(input.type, output.type);
+  Pipeline pipeline{{}, {}, {}, input.page_bytes(), output.page_bytes()};
+  if (transposes_tiles) pipeline.passes = {{"transpose", Math::copy, 1, input.type, output.type}};
   if (transposes_tiles && input.is_in_shards_of_l1() && output.is_in_shards_of_l1())
     return kernels.add_pipeline(kernels::split_by_shards(input), pipeline);
 
@@ -79,7 +79,7 @@ void permute_lines(KernelSet& kernels, const Shape& all) {
                         static_cast<double>(input.pages()));
   };
 
-  Pipeline pipeline{{}, 0, {}, input.page_bytes()};
+  Pipeline pipeline{{}, {}, {}, input.page_bytes()};
   pipeline.read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t page) {
     reader.read(input, page);
     reader->read_barrier();

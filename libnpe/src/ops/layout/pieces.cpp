@@ -65,7 +65,7 @@ void Pieces::lower(KernelSet& kernels) const {
     return std::min(output.pages(), (unit + 1) * batch);
   };
 
-  Pipeline pipeline{{}, 0, {}, batch * output.page_bytes()};
+  Pipeline pipeline{{}, {}, {}, batch * output.page_bytes()};
   pipeline.read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t unit) {
     for (std::int64_t page = unit * batch; page < end_of(unit); ++page) {
       const std::int64_t row = page / output.page_columns() * output.page_height();

@@ -27,14 +27,18 @@ class Strips {
     }
   }
 
-  Pipeline pipeline(double tile_cycles, double strip_cycles) const {
+  Pipeline pipeline(Math math) const {
     const std::int64_t bytes = width_ * std::max(tiles_.page_bytes(), tile_bytes(rows_.type));
     const bool is_roomy =
         kernels_.op.function == "untilize" &&
         4 * static_cast<double>(bytes) < kernels_.op.device.constants.l1_op_bytes / 2;
-    return {{},    (static_cast<double>(width_) * tile_cycles) + strip_cycles,
-            {},    bytes,
-            bytes, is_roomy ? 2 : 1};
+    return {
+        {},
+        {{"convert", math, width_, kernels_.inputs[0].type, kernels_.output().type, {}, width_}},
+        {},
+        bytes,
+        bytes,
+        is_roomy ? 2 : 1};
   }
 
   template <class Visit>

@@ -53,11 +53,9 @@ struct Untilize : Definition<Untilize> {
     const Launch& op = kernels.op;
     const PlacedTensor& input = kernels.inputs[0];
     const Strips strips(kernels, input, kernels.output(), use_multicore.value_or(true));
-    Pipeline pipeline = strips.pipeline(
-        op.uses(OlderKernel::slow_untilize)
-            ? kernels.cost("untilize.slow_tile")
-            : std::max(kernels.cost.unpack(input.type), kernels.cost.pack(kernels.output().type)),
-        kernels.cost("untilize.strip"));
+    Pipeline pipeline = strips.pipeline(Math::untilize);
+    if (op.uses(OlderKernel::slow_untilize))
+      pipeline.passes[0].vector_cycles = kernels.cost("untilize.slow_tile");
     const bool unpads = op.function != "untilize";
     if (!input.is_in_shards_of_l1()) {
       pipeline.read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t strip) {

@@ -261,7 +261,7 @@ class MatmulKernels {
   }
 
   void compute(const MatmulCore& core) {
-    PacedKernel compute = kernels_.compute(core.core);
+    ComputeKernel compute = kernels_.compute(core.core);
     const bool has_bias = kernels_.inputs.size() > 2;
     const double step_cycles = kernels_.cost("matmul.block");
     for (std::int64_t round = 0; round < core.rounds; ++round) {

@@ -97,7 +97,8 @@ struct Matmul : Definition<Matmul> {
             "M_block_size K_block_size N_block_size subblock_h subblock_w",
         .has_weights = true,
         .suits_shards = true,
-        .takes_activations = true};
+        .takes_activations = true,
+        .family = "matmul"};
   }
 
   void from_report(ReportedCall& call) override {
@@ -242,10 +243,8 @@ struct Matmul : Definition<Matmul> {
     if (!adds_bias && !activates) return {};
     std::vector<Op> calls{op.pinned()};
     const auto follow = [&](std::string_view function) -> Op& {
-      Op& next = calls.emplace_back(call_of(function));
-      next.inputs = {{op.output()}};
-      next.outputs = {{.memory = op.output().memory}};
-      next.settings = {.compute_grid = op.grid, .extrapolate = op.call.settings.extrapolate};
+      Op& next = calls.emplace_back(op.part(function, {{op.output()}}));
+      next.outputs[0].memory = op.output().memory;
       return next;
     };
     if (adds_bias) {

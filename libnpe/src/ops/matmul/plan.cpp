@@ -166,36 +166,34 @@ MatmulPlan plan_matmul(const Launch& op, const MatmulConfig& config) {
   return config.is_apart() ? planner.apart() : planner.in_rows_and_columns();
 }
 
-// For each step of the inner dimension, the engine holds a tile of one operand while the other's
-// stream past, each through its own unpacker. The packer stores one subblock while the next is
-// worked out.
 SubblockCycles::SubblockCycles(const Launch& op, const MatmulConfig& config,
                                kernels::OpCosts& cost) {
-  const auto [height, width] = config.out_subblock;
-  const auto tiles = static_cast<double>(height * width);
-  const bool holds_in0 = width >= height;
-  const double unpacking = std::max(tiles * cost.unpack(op.inputs[holds_in0 ? 1 : 0].type),
-                                    static_cast<double>(std::min(height, width)) *
-                                        cost.unpack(op.inputs[holds_in0 ? 0 : 1].type));
-  const double multiplying = tiles * cost("matmul.pass") * (1 + static_cast<int>(op.fidelity));
-  const double summing = static_cast<double>(config.in0_block_w) *
-                         (std::max(unpacking, multiplying) + cost("matmul.step"));
+  const std::int64_t tiles = config.out_subblock.tiles();
   const bool has_bias = op.inputs.size() > 2;
-  const bool has_partials = config.in0_block_w < op.inputs[0].page_columns();
   const DataType partial = partial_type(op);
-  const double reloading = has_partials ? tiles * cost.unpack(partial) : 0;
-  const auto time_of = [&](double cycles, DataType packed) {
-    const double packing = tiles * cost.pack(packed);
-    return (op.dst_full_sync ? cycles + packing : std::max(cycles, packing)) +
-           cost("matmul.subblock");
-  };
-  const double activating = tiles * cost.vector_work();
-  first = time_of(summing, partial);
-  middle = op.packer_l1_acc ? first : time_of(summing + reloading, partial);
-  last = has_bias ? middle : time_of(summing + reloading + activating, op.output().type);
-  if (has_bias)
-    finishing =
-        (tiles * cost.pass(partial, op.output().type)) + activating + cost("matmul.subblock");
+  Pass pass{.name = "product",
+            .math = Math::product,
+            .tiles = tiles,
+            .from = op.inputs[0].type,
+            .to = partial,
+            .with = op.inputs[1].type,
+            .block = tiles,
+            .depth = config.in0_block_w,
+            .block_height = config.out_subblock.height};
+  first = cost.cycles_of(pass);
+  const bool has_partials = config.in0_block_w < op.inputs[0].page_columns();
+  pass.accumulates = op.packer_l1_acc && has_partials;
+  if (!op.packer_l1_acc && has_partials) pass.reloaded = partial;
+  last = middle = cost.cycles_of(pass);
+  if (has_bias) {
+    pass = {"bias", Math::add, tiles, partial, op.output().type, op.inputs[2].type, tiles};
+  } else {
+    pass.to = op.output().type;
+    pass.accumulates = false;
+    if (has_partials) pass.reloaded = partial;
+  }
+  pass.vector_cycles = cost.vector_work();
+  (has_bias ? finishing : last) = cost.cycles_of(pass);
 }
 
 }  // namespace npe::detail::ops

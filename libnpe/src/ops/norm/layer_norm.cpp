@@ -16,7 +16,8 @@ struct LayerNorm : Definition<LayerNorm> {
             .report_keys =
                 "norm_type distributed_norm_stage eps compute_with_storage_grid_size subblock_w "
                 "block_h block_w inplace",
-            .shards_in_rectangle = true};
+            .shards_in_rectangle = true,
+            .family = "norm"};
   }
 
   void from_report(ReportedCall& call) override {

@@ -90,7 +90,7 @@ class RowKernels {
   void compute(const Share& share) {
     kernels::OpCosts& cost = kernels_.cost;
     const DataType kept = op_.fp32_dest_acc ? DataType::float32 : DataType::bfloat16;
-    const double pass = cost.pass(kept, kept);
+    const double pass = cost.cycles_of({"row", Math::add, 1, kept, kept});
     const double block_cycles = cost("norm.block");
     const auto middle = static_cast<double>(op_.inputs.size() + passes_.further_passes);
     const double row_cycles =
@@ -99,7 +99,7 @@ class RowKernels {
         (static_cast<double>(width_) *
          ((middle * pass) + cost.vector_work() + passes_.tile_cycles));
 
-    PacedKernel compute = kernels_.compute(share.core);
+    ComputeKernel compute = kernels_.compute(share.core);
     for (std::int64_t row = 0; row < share.count; ++row) {
       for_each_block(share, row, [&](std::int64_t /*first*/, std::int64_t count) {
         compute->wait_front("in");

@@ -17,15 +17,14 @@ struct Softmax : Definition<Softmax> {
             .positional = {"dim"},
             .report_keys =
                 "dim softmax_type numeric_stable scale inplace compute_with_storage_grid_size "
-                "subblock_w block_h block_w"};
+                "subblock_w block_h block_w",
+            .family = "norm"};
   }
 
   void from_report(ReportedCall& call) override {
-    for (const std::string& name : call.compute_kernels) {
-      if (name.find("softmax_h") != std::string::npos ||
-          name.find("softmax_c") != std::string::npos)
-        dim = -2;
-    }
+    if (std::ranges::any_of(std::array{"softmax_h", "softmax_c", "GeneralH", "GeneralC"},
+                            [&](const char* part) { return call.runs(part); }))
+      dim = -2;
     keep_reported_precision(call);
     sharded_program = call.op.inputs[0].is_in_shards_of_l1() &&
                       call.attributes["program_config"].word != "SoftmaxDefaultProgramConfig";
@@ -57,8 +56,8 @@ struct Softmax : Definition<Softmax> {
   void lower(KernelSet& kernels) const override {
     if (dim != -1 && dim + 1 != std::ssize(kernels.inputs[0].shape))
       kernels.refuse("for a dimension other than the last");
-    RowPasses{2, kernels.cost("softmax.row"),
-              kernels.cost.vector(kernels::VectorWork::transcendental), false, sharded_program}
+    RowPasses{2, kernels.cost("softmax.row"), kernels.cost.vector("exp", kernels.op.approximates),
+              false, sharded_program}
         .lower(kernels);
   }
 };

@@ -37,8 +37,7 @@ class ShardMove {
     const Launch& op = kernels_.op;
     if (op.inputs[0].type != op.output().type) {
       const std::int64_t count = pages().rounds(shards_[0].count);
-      pipeline.compute_cycles =
-          as_real(count) * kernels_.cost.pass(op.inputs[0].type, op.output().type);
+      pipeline.passes = {{"convert", Math::copy, count, op.inputs[0].type, op.output().type}};
       pipeline.in_bytes = pipeline.out_bytes = shards_[0].count * interleaved_.page_bytes();
       pipeline.depth = 1;
     }
