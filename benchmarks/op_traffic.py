@@ -14,7 +14,7 @@ import npe
 
 # Bytes by core, processor, kind, NoC and the tiles at the far end.
 Traffic = Counter[tuple[object, ...]]
-KINDS = {"READ": "read", "WRITE_": "write", "SEMAPHORE_INC": "atomic"}
+KINDS = {"READ": "read", "SEMAPHORE_INC": "atomic"}
 TOLERANCE = 0.02
 
 
@@ -37,7 +37,7 @@ def modelled_traffic(folder: Path) -> Traffic:
     for record in (record for trace in traces for record in trace if record.get("num_bytes")):
         names = [("dx", "dy"), ("mcast_start_x", "mcast_start_y"), ("mcast_end_x", "mcast_end_y")]
         ends = {(record[x], record[y]) for x, y in names if x in record}
-        kind = KINDS.get(record["type"], "multicast")
+        kind = KINDS.get(record["type"], "multicast" if "mcast_start_x" in record else "write")
         core, noc = (record["sx"], record["sy"]), int(record["noc"][-1])
         traffic[core, record["proc"], kind, noc, *sorted(ends)] += record["num_bytes"]
     return traffic

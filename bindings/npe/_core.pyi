@@ -205,13 +205,17 @@ fabric_paths: Callable[[PathLike, PathLike | None], dict[int, list[dict[str, Any
 load_workload: Callable[[Loader, object], FrozenProgram]
 write_timeline: Callable[[Run, PathLike, _Options, _Control], None]
 
-_OpRows = Sequence[tuple[object, float, bool]]  # A document, its cycles, and if they end with math.
+_OpRows = Sequence[tuple[object, bool]]  # A document, and whether its time ends with the math.
 
 signatures: Callable[[], dict[str, tuple[list[str], int, list[str]]]]
 select: Callable[[Sequence[tuple[str, int | None]], _Options, bool], list[int]]
 find_report: Callable[[PathLike], Path | None]
-judged_ops: Callable[[PathLike], list[tuple[int, str, Op, float]]]
+measured_ops: Callable[[PathLike], list[tuple[int, Op, float, int]]]
+element_functions: Callable[[int], list[str]]
+family_of: Callable[[str], str]
 tune: Callable[[FrozenProgram, _Options, _Control], list[tuple[Change, Run]]]
 tensor_pages: Callable[[TensorSpec, Device, int, int], tuple[int, int, list[int | tuple[int, int]]]]
 time_ops: Callable[[_OpRows, PathLike | None, PathLike | None, Model, _Control], list[float]]
-fit_op_costs: Callable[[_OpRows, PathLike | None, PathLike | None, int, _Control], dict[str, float]]
+cost_slopes: Callable[
+    [_OpRows, PathLike | None, PathLike | None, list[str], _Control], list[dict[str, float]]
+]

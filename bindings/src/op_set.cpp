@@ -122,9 +122,10 @@ std::vector<OpError> analyze_ops(const OpSet& ops, const py::dict& wanted, py::h
   return without_gil([&] { return for_each_result(ops, options, keeping, sink); });
 }
 
-// A report's distinct ops that are long enough to judge: each one's line, name, op and time in ns.
-auto judged_ops(const Path& file) {
-  std::vector<std::tuple<std::size_t, py::str, Op, double>> judged;
+// A report's distinct ops that have a model and a time: each one's line, op, time in ns and calls.
+// A decode position is taken to be 0.
+auto measured_ops(const Path& file) {
+  std::vector<std::tuple<std::size_t, Op, double, std::size_t>> judged;
   std::optional<detail::importers::OpsReport> report;
   try {
     report.emplace(file);
@@ -133,12 +134,12 @@ auto judged_ops(const Path& file) {
   }
   const auto device =
       report->clocked_arch == "blackhole" ? std::optional(Device("P150")) : std::nullopt;
-  const detail::graph::OpSet set = model_report(*report, {device});
+  const detail::graph::OpSet set = model_report(*report, {.device = device, .position = 0});
   for (const Node& node : set.ops) {
     const double time_ns = trusted_ns(set, node).value_or(0);
-    if (node.op && time_ns > detail::threshold::kShortestJudgedNs)
-      judged.emplace_back(report->rows[node.calls.front()].origin.line, to_text(node.files.name),
-                          *node.op, time_ns);
+    if (node.op && time_ns > 0)
+      judged.emplace_back(report->rows[node.calls.front()].origin.line, *node.op, time_ns,
+                          node.calls.size());
   }
   return judged;
 }
@@ -207,7 +208,7 @@ void bind_op_set(py::module_& module) {
   module.def(
       "find_report", detail::importers::find_report, "path"_a,
       "The newest report in a profiler output folder, given that folder, its `.logs`, or a trace.");
-  module.def("judged_ops", judged_ops);
+  module.def("measured_ops", measured_ops);
 }
 
 }  // namespace npe::bindings

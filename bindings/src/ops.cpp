@@ -6,7 +6,6 @@
 #include "module.hpp"
 #include "ops/op_file.hpp"
 #include "support/parallel.hpp"
-#include "support/thresholds.hpp"
 #include "tensor/document.hpp"
 
 namespace npe::bindings {
@@ -162,37 +161,50 @@ void bind_op(py::module_& module) {
                            op.has_run));
       });
   module.def("signatures", signatures);
+  module.def("element_functions", detail::kernels::element_function_names);
+  module.def("family_of", [](std::string_view function) {
+    return detail::ops::call_of(function).attributes->signature().family;
+  });
   module.def("tune", tune, WithoutGil());
 }
 
-// Each row is a document, its measured cycles, and whether those end with the math.
-std::vector<detail::calibration::MeasuredOp> measured_ops(py::handle rows, py::handle device,
-                                                          const std::optional<Path>& costs) {
+// Each row is a document, and whether its time ends with the math.
+template <class Result, class Work>
+std::vector<Result> for_each_op(py::handle rows, py::handle device,
+                                const std::optional<Path>& costs, const Control& control,
+                                const Work& work) {
   std::vector<detail::calibration::MeasuredOp> ops;
   std::map<std::string, Target> targets;
   for (const py::handle row : rows) {
-    const py::list parts = items_from(row, 3);
+    const py::list parts = items_from(row, 2);
     const py::object own = device.is_none() ? py::object(parts[0]["device"])
                                             : py::reinterpret_borrow<py::object>(device);
     const std::string name = py::str(own);
     if (!targets.contains(name)) targets.emplace(name, Target(device_from(own), costs));
-    ops.push_back({op_from(parts[0], targets.at(name), true), number_from(parts[1]),
-                   from_python<bool>(parts[2])});
+    ops.push_back({op_from(parts[0], targets.at(name), true), from_python<bool>(parts[1])});
   }
-  return ops;
+  std::vector<Result> results(ops.size());
+  without_gil([&] {
+    detail::run_parallel(ops.size(), control, [&](std::size_t i, const Control& own) {
+      results[i] = work(ops[i], own);
+    });
+  });
+  return results;
 }
 
 std::vector<double> time_ops(py::handle rows, py::handle device, const std::optional<Path>& costs,
                              Model model, const Control& control) {
-  const auto ops = measured_ops(rows, device, costs);
-  std::vector<double> cycles(ops.size());
-  without_gil([&] {
-    detail::run_parallel(ops.size(), control, [&](std::size_t i, const Control& own) {
-      cycles[i] = timed_cycles_of(ops[i], ops[i].op.target().data().costs, model,
-                                  detail::threshold::kOpWork, own);
-    });
+  return for_each_op<double>(rows, device, costs, control, [&](const auto& op, const Control& own) {
+    return timed_cycles_of(op, model, own);
   });
-  return cycles;
+}
+
+auto cost_slopes(py::handle rows, py::handle device, const std::optional<Path>& costs,
+                 const std::vector<std::string>& names, const Control& control) {
+  return for_each_op<std::map<std::string, double>>(
+      rows, device, costs, control, [&](const auto& op, const Control& own) {
+        return detail::calibration::cost_slopes(op, names, own);
+      });
 }
 
 }  // namespace
@@ -202,12 +214,7 @@ void bind_ops(py::module_& module) {
   bind_tensor(module);
   bind_op(module);
   module.def("time_ops", time_ops);
-  module.def(
-      "fit_op_costs", [](py::handle rows, py::handle device, const std::optional<Path>& costs,
-                         int rounds, const Control& control) {
-        const auto ops = measured_ops(rows, device, costs);
-        return without_gil([&] { return detail::calibration::fit_op_costs(ops, rounds, control); });
-      });
+  module.def("cost_slopes", cost_slopes);
 }
 
 }  // namespace npe::bindings

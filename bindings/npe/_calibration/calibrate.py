@@ -16,7 +16,6 @@ from .._support.files import read_text
 from .._support.types import PathLike, Progress
 from .._values.devices import config_text, describe
 from .measurements import (
-    ARCHITECTURES,
     device_for,
     find_measurements,
     sample,
@@ -24,11 +23,12 @@ from .measurements import (
     stands_for,
 )
 from .neutral import neutral_constants, neutral_kernel_costs
-from .op_tables import MATMUL_TEST, for_core
+from .op_fit import OpFit, model_of_each_file
 from .silicon import SiliconRow
 from .validate import score_ops, score_rows, traces_of
 
 SIGNIFICANT_DIGITS = 4
+MOST_OP_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -130,18 +130,26 @@ class Calibrator:
     def fit(self) -> Fit:
         cases = _Cases(self._rows + self._fabric_rows, self._traces)
         fit = self._fit(cases, self._device, self._costs)
+        if not self._op_rows:
+            return fit
         with _saved(fit) as fitted:
-            costs = self._fit_ops(self._op_rows, *fitted).kernel_costs_text
-        return replace(fit, kernel_costs_text=costs)
+            costs = self._fit_ops(*fitted, anew=False).result()
+        return replace(fit, kernel_costs_text=config_text(costs))
 
-    def _fit_ops(
-        self, all_rows: list[SiliconRow], device: _core.Device, costs: PathLike | None
-    ) -> Fit:
+    def _fit_ops(self, device: _core.Device, costs: PathLike | None, *, anew: bool) -> OpFit:
         """The costs of ttnn's kernels, on a device whose constants are settled."""
-        rows = sample(all_rows, self._stride)
-        control = (self._jobs, self._on_progress)
-        fitted = _core.fit_op_costs(for_core(rows), device, costs, self._rounds, control)
-        return _fit_of(device, costs, {}, fitted, f"npe calibrate, on {len(rows)} ttnn ops")
+        rows = sample(self._op_rows, self._stride)
+        document = _costs_of(device, costs)
+        own = _costs_of(device, None)["constants"]
+        for name in filter(lambda name: name.startswith("op."), own):
+            given = document["constants"].get(name, {})
+            value = (
+                given if isinstance(given, int | float) else given.get("value", own[name]["value"])
+            )
+            document["constants"][name] = own[name] | {"value": value}
+        fit = OpFit(rows, device, document, anew=anew, control=(self._jobs, self._on_progress))
+        fit.run(min(self._rounds, MOST_OP_ROUNDS))
+        return fit
 
     def _fit(self, cases: _Cases, device: _core.Device, costs: PathLike | None) -> Fit:
         rows = sample(cases.rows, self._stride)
@@ -158,17 +166,17 @@ class Calibrator:
         """Scores measurements with fits that never saw them, and that start from neutral values.
 
         Tables and traced workloads alternate between two halves, in the order of their names. A
-        system's fabric tests, and ops reports, are left out one at a time. For each group: its
+        system's fabric tests, and the models of ops reports, are left out one at a time. For each group: its
         cases, and their median error with the device as it is, and after the fit to the others.
         """
         files = sorted({row.file for row in self._rows})
         tests = sorted({row.test for row in self._fabric_rows})
-        reports = sorted({row.file for row in self._op_rows if row.test != MATMUL_TEST})
+        reports = model_of_each_file([row for row in self._op_rows if row.is_fitted])
         if len(files) < 2 and len(tests) < 2 and not reports:
             raise InputError(
                 "a holdout needs two silicon tables, two fabric tests or an ops report"
             )
-        errors: _Errors = {report: self._unseen_report_errors(report) for report in reports}
+        errors: _Errors = self._unseen_report_errors(reports) if reports else {}
         if len(files) > 1:
             workloads = sorted({trace.name for trace in self._traces})
             halves = [
@@ -192,18 +200,17 @@ class Calibrator:
             if pairs
         ]
 
-    def _unseen_report_errors(self, report: str) -> list[tuple[float, float]]:
-        """The fit starts from the other architecture's costs, which never saw this chip's ops."""
-        other = next(name for name in ARCHITECTURES if name != self._device.arch)
-        entries = json.loads(describe(other).kernel_costs)["constants"]
-        costs = {name: entry["value"] for name, entry in entries.items() if name.startswith("op.")}
-        scored = [row for row in self._op_rows if row.file == report]
-        with _saved(_fit_of(self._device, self._costs, {}, costs, "neutral")) as start:
-            fit = self._fit_ops([row for row in self._op_rows if row.file != report], *start)
-        with _saved(fit) as fitted:
-            after = score_ops(scored, *fitted, self._jobs)
-        before = score_ops(scored, self._device, self._costs, self._jobs)
-        return [(abs(a.error_pct), abs(b.error_pct)) for a, b in zip(before, after, strict=True)]
+    def _unseen_report_errors(self, models: dict[str, str]) -> _Errors:
+        """By file. The fit is drawn toward the costs' documented starting values."""
+        fit = self._fit_ops(self._device, self._costs, anew=True)
+        errors: _Errors = {}
+        for model in sorted(set(models.values())):
+            rows = [row for row in fit.rows if models.get(row.file) == model]
+            scores = score_ops(rows, self._device, self._costs, self._jobs)
+            for row, before, cycles in zip(rows, scores, fit.unseen_cycles(rows), strict=True):
+                pair = abs(before.error_pct), 100 * abs(cycles / row.cycles - 1)
+                errors.setdefault(row.file, []).extend([pair] * row.is_judged)
+        return errors
 
     def _unseen_errors(self, scored: _Cases, seen: _Cases) -> list[list[tuple[float, float]]]:
         """Those of the rows, and those of the traces."""

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from .._core import Testbed
 from .._support.errors import InputError
@@ -13,9 +14,12 @@ from .._support.types import PathLike
 from .._values.devices import describe
 from .experiments import read_experiments
 from .fabric_tables import SYSTEM_OF_FILE, read_fabric_file
+from .op_rows import OpRow
 from .op_tables import CARD_OF_FILE, read_matmul_file, read_report_rows
 from .silicon import PATTERN_OF_FILE, SiliconRow, read_silicon_file
+from .sweeps import SWEEPS, read_sweep
 
+Row = TypeVar("Row", SiliconRow, OpRow)
 ARCHITECTURES = ("wormhole_b0", "blackhole")
 SMALL_FLITS = 100_000
 LARGEST_SAMPLED_FLITS = 2_000_000
@@ -29,7 +33,7 @@ class Measurements:
     ignored: list[Path]
     fabric: dict[str, list[SiliconRow]]  # By system.
     experiments: dict[str, list[SiliconRow]]  # By chip.
-    ops: dict[str, list[SiliconRow]]  # Likewise.
+    ops: dict[str, list[OpRow]]  # Likewise.
 
 
 @functools.cache
@@ -37,10 +41,14 @@ def _arch_of(card: str) -> str:
     return describe(card).arch
 
 
-def _op_rows(file: Path, top: Path) -> list[SiliconRow]:
+def _op_rows(file: Path, top: Path) -> list[OpRow]:
+    if file.stem in SWEEPS:
+        return read_sweep(file)
     if file.stem in CARD_OF_FILE:
         return read_matmul_file(file)
-    is_report = "ops-reports" in (top.resolve().name, *file.relative_to(top).parts)
+    folders = {top.resolve().name, *file.relative_to(top).parts}
+    is_of_models = "reports" in folders and (file.parent.parent / "layers").is_dir()
+    is_report = is_of_models or folders & {"ops-reports", "layers"}
     return read_report_rows(file) if is_report or file.name.startswith("ops_perf_results") else []
 
 
@@ -56,7 +64,7 @@ def find_measurements(root: PathLike) -> Measurements:
     for file in sorted(top.rglob("experiments.md")):
         for chip, rows in read_experiments(file).items():
             experiments.setdefault(chip, []).extend(rows)
-    ops: dict[str, list[SiliconRow]] = {}
+    ops: dict[str, list[OpRow]] = {}
     table_folders = set()
     for file in sorted(top.rglob("*.csv")):
         if file.stem in SYSTEM_OF_FILE:
@@ -108,7 +116,7 @@ def stands_for(device: PathLike, system: str) -> bool:
     return kind(device) == kind(system)
 
 
-def sample(rows: Sequence[SiliconRow], stride: int) -> list[SiliconRow]:
+def sample(rows: Sequence[Row], stride: int) -> list[Row]:
     """Every `stride`-th row of each file, from its first."""
     by_file = itertools.groupby(rows, key=lambda row: row.file)
     return [row for _, group in by_file for row in itertools.islice(group, 0, None, stride)]

@@ -85,6 +85,12 @@ class Cells:
             raise self.reject(column, " or ".join(choices))
         return self.text(column)
 
+    def grid(self, column: str) -> list[int]:
+        sides = self.text(column).split("x")
+        if len(sides) != 2 or not all(side.strip().isdecimal() for side in sides):
+            raise self.reject(column, "columns x rows, such as 8x8")
+        return [int(side) for side in sides]
+
     def flag(self, column: str) -> bool:
         return self.choice(column, "true", "false") == "true"
 

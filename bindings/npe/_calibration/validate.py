@@ -18,7 +18,7 @@ from .measurements import (
     split_by_size,
     stands_for,
 )
-from .op_tables import MATMUL_TEST, for_core
+from .op_rows import OpRow, for_core
 from .silicon import SiliconRow
 
 QUICK_STRIDE = 11
@@ -29,7 +29,7 @@ class Score:
     """One measurement, and its prediction."""
 
     chip: str
-    source: str  # "silicon", "traces", "experiments", "fabric", "matmul" or "reports"
+    source: str  # "silicon", "traces", "experiments", "fabric", "matmul", "reports" or "sweeps"
     family: str
     case: str
     measured_cycles: float
@@ -111,7 +111,7 @@ def score_rows(
 
 
 def score_ops(
-    rows: list[SiliconRow],
+    rows: list[OpRow],
     device: PathLike | None,
     kernel_costs: PathLike | None,
     jobs: int | None,
@@ -121,14 +121,7 @@ def score_ops(
     """On `device`, or else each on its own card."""
     times = time_ops(for_core(rows), device, kernel_costs, model, (jobs, on_progress))
     return [
-        Score(
-            describe(row.spec["device"]).arch,
-            "matmul" if row.test == MATMUL_TEST else "reports",
-            row.file,
-            f"line {row.line}: {row.spec['op']} of {[t['shape'] for t in row.spec['inputs']]}",
-            row.cycles,
-            cycles,
-        )
+        Score(describe(row.spec["device"]).arch, row.source, row.file, row.case, row.cycles, cycles)
         for row, cycles in zip(rows, times, strict=True)
     ]
 
@@ -218,8 +211,11 @@ def validate(
                 scores += score_rows(
                     chosen, device or system, kernel_costs, jobs, model, on_progress, source
                 )
-    for chip, all_rows in measurements.ops.items():
+    for chip, op_rows in measurements.ops.items():
         if device is None or describe(device).arch == chip:
-            chosen = sample(all_rows, QUICK_STRIDE) if rows == "quick" else all_rows
-            scores += score_ops(chosen, device, kernel_costs, jobs, model, on_progress)
+            judged = [row for row in op_rows if row.is_judged]
+            judged = sample(judged, QUICK_STRIDE) if rows == "quick" else judged
+            scores += score_ops(judged, device, kernel_costs, jobs, model, on_progress)
+    if any(score.family == "eltwise" for score in scores):
+        notes.append("eltwise.csv: only the elementwise functions of one kernel are scored")
     return Validation(scores, summaries(scores), notes)

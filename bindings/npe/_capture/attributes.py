@@ -40,6 +40,24 @@ _FIELDS = {
     "Reshard": "_",
     "AllGather": "_ _ cluster_axis _ axis_topology axis_num_links _ _ _ _ sub_device_id "
     "sub_core_grid",
+    "ReduceScatterMinimalDirect": "_ _ cluster_axis _ axis_topology _ axis_num_links _ _ _ "
+    "sub_device_id sub_core_grid",
+    "Ternary": "ternary_op_type _ _ _ _ _ _ _ sub_core_grids _ _",
+    "SDPA": "_ _ program_config is_causal chunk_start_idx chunk_start_idx_tensor "
+    "compute_kernel_config use_mla _ sliding_window_size windowed_mode _ _ further_option",
+    "SdpaDecode": "is_causal paged_attention cur_pos _ sliding_window_size _ program_config "
+    "compute_kernel_config _ _ use_mla _ _ cache_position_modulo further_option",
+    "NlpCreateHeads": "num_q_heads num_kv_heads _ transpose_k_heads kv_tied _ further_option",
+    "CreateQKVHeads": "num_q_heads num_kv_heads _ transpose_k_heads _",
+    "NLPCreateQKVHeadsDecode": "_ _ _ overlap_qk_coregrid _ slice_size _",
+    "NLPConcatHeads": "_",
+    "NLPConcatHeadsDecode": "_ _ _",
+    "RotaryEmbedding": "_ token_idx _ compute_kernel_config",
+    "RotaryEmbeddingHf": "is_decode_mode _ compute_kernel_config",
+    "RotaryEmbeddingLlama": "is_decode_mode _ compute_kernel_config",
+    "PagedUpdateCache": "_ _ compute_kernel_config _ _ _ _ _",
+    "PagedFillCache": "_ _ _ _ _",
+    "UpdateKVCache": "_ _ _ op_type compute_kernel_config",
     "ReduceScatter": "_ _ _ cluster_axis sub_device_id topology num_links chunks_per_sync "
     "num_workers_per_link num_buffers_per_channel _ _",
 }
@@ -113,6 +131,15 @@ def _compiled_config(op: Recorded) -> str:
     return f"{kind}({','.join(f'{name}={value}' for name, value in fields.items())})"
 
 
+def _attention_config(printed: str, op: Recorded) -> str:
+    """The graph hides its grid. Where the caller gave no config, that is the whole chip's."""
+    if given := op["arguments"].get("program_config"):
+        return str(given)
+    names = ("sub_core_grids", "q_chunk_size", "k_chunk_size", "exp_approx_mode")
+    fields = zip((*names, "max_cores_per_head_batch"), _values_of(printed)[1:], strict=False)
+    return f"SDPAProgramConfig({','.join(f'{name}={value}' for name, value in fields)})"
+
+
 def _functions_in(printed: str) -> str:
     """From "gelu_approx", or from ttnn's objects as Python prints them."""
     if re.fullmatch(r"\w+", printed):
@@ -166,6 +193,8 @@ def named_attributes(op: Recorded) -> str:
         for name, value in zip(names, values, strict=True)
         if name != "_"
     }
+    if named.get("program_config", "").startswith("SDPAProgramConfig"):
+        named["program_config"] = _attention_config(named["program_config"], op)
     if named.get("binary_op_type") == "BinaryOpType::POWER":
         named["binary_op_type"] = "BinaryOpType::POW"
     if "program_config" in named and "conv_config" in op["arguments"]:

@@ -26,7 +26,14 @@ _POSITIONAL = {
     "untilize_with_unpadding": ["output_tensor_end"],
     "copy": ["output_tensor"],
     "clamp": ["min", "max"],
-    **{name: ["value"] for name in ("relu_max", "relu_min", "leaky_relu", "fill")},
+    **{name: ["value"] for name in ("relu_max", "relu_min", "leaky_relu", "fill", "prelu")},
+    **{name: ["value"] for name in ("rdiv", "rpow", "heaviside", "polygamma")},
+    "threshold": ["threshold", "value"],
+    "clip": ["min", "max"],
+    "scaled_dot_product_attention": [],
+    "update_cache": ["update_idx", "batch_offset"],
+    "fill_cache": ["batch_idx"],
+    "rotary_embedding": ["token_index"],
 }
 # ttnn's further forms, by the number of arguments after the tensor.
 _SHARD_ARGUMENTS = ["grid", "shard_shape", "shard_scheme", "shard_orientation"]
@@ -51,7 +58,7 @@ _SYNONYMS = {
     "slice_step": "steps",
 }
 # These have a model only at this value.
-_MODELLED_AT = {"transpose_a": False, "transpose_b": False, "groups": 1, "use_low_perf": False}
+_MODELLED_AT = {"groups": 1, "use_low_perf": False}
 _ACTIVATION_LISTS = ("input_tensor_a_activations", "input_tensor_b_activations", "activations")
 _MATRIX_FUNCTIONS = ("add", "subtract", "sub", "multiply", "mul")
 _OUTPUT_KEYS: dict[str, Callable[[Any], Any]] = {
@@ -94,7 +101,7 @@ def _bound(
         keywords |= {} if value is None else {name: value}
     if not required and tensors and isinstance(tensors[0], Iterable):
         tensors = list(tensors[0])
-    if names[1:] == ["input_tensor_b"]:  # Either operand may be a scalar.
+    if names[1:2] == ["input_tensor_b"] and function not in MATMULS:  # Operands may be scalars.
         tensors = [one for one in tensors if not _is_number(one)]
         keywords = {k: v for k, v in keywords.items() if k not in names or not _is_number(v)}
     return [one for one in tensors if one is not None], keywords

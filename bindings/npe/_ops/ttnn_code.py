@@ -53,6 +53,16 @@ def _config_code(op: Document, fused_activation: str | None) -> str:
     return _call(CONFIG_CLASSES[kind], fields)
 
 
+def _attention_config_code(op: Document) -> str:
+    chunk = 0 if op["op"].endswith("decode") else 32
+    usual = {"compute_with_storage_grid_size": op["compute_grid"]}
+    fields = usual | {"q_chunk_size": chunk, "k_chunk_size": chunk} | op["program_config"]
+    return _call(
+        "SDPAProgramConfig",
+        {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()},
+    )
+
+
 def _compute_code(op: Document) -> str:
     return _call(
         "WormholeComputeKernelConfig",
@@ -81,6 +91,7 @@ def _matmul_code(op: Document) -> str:
     if kind == "minimal":
         function, config, bias = "experimental.minimal_matmul", "config", "bias_tensor"
         keywords |= {"fused_activation": fused} if fused else {}
+    keywords |= {name: "True" for name in ("transpose_a", "transpose_b") if op.get(name)}
     keywords |= {name: name for name in (config, "compute_kernel_config", "memory_config")}
     arguments = ["input_0", "input_1", *[f"{bias}=input_2"] * has_bias]
     arguments += [f"{name}={value}" for name, value in keywords.items()]
@@ -104,9 +115,13 @@ def ttnn_code(op: Document) -> str:
         f"input_{index}_memory_config": _memory_code(tensor["memory"])
         for index, tensor in enumerate(op["inputs"])
     }
-    output = op["output"]
+    output = op.get("output") or op["outputs"][0]
     values["memory_config"] = _memory_code(
         (op["inputs"][output["input"]] if "input" in output else output)["memory"]
     )
+    if "q_chunk_size" in op.get("program_config", {}) or "k_chunk_size" in op.get(
+        "program_config", {}
+    ):
+        values["program_config"] = _attention_config_code(op)
     memories = "".join(f"{name} = {value}\n" for name, value in values.items())
     return memories + (_matmul_code(op) if "config" in op else "")

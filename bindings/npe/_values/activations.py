@@ -25,6 +25,7 @@ _SYNONYMS = {
 }
 _USUAL_PARAMETERS = {
     "hardtanh": "-1, 1",
+    "leaky_relu": "0.01",
     "softplus": "1, 20",
     "elu": "1",
     "mish": "0",

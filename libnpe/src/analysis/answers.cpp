@@ -83,11 +83,15 @@ std::optional<std::string> reason_against_advice(const run::LoadedOp& op, Model 
   return std::nullopt;
 }
 
+npe::Program shown_program(const npe::Run& run, const Control& control) {
+  const run::LoadedOp& op = run.program().data();
+  return op.is_sampled ? op.samples(run.data().model, control).front().second : run.program();
+}
+
 }  // namespace
 
 DetailedRun::DetailedRun(const npe::Run& run, const Control& control)
-    : op_(run.program().data().samples.empty() ? run.program()
-                                               : run.program().data().samples.front().second),
+    : op_(shown_program(run, control)),
       outcome_(op_.data().outcome({run.data().model, true}, control)) {
   if (program::is_rolled(op_.data().program))
     program::unroll(unrolled_.emplace(op_.data().program));
@@ -168,9 +172,10 @@ Findings findings(const Run& run, bool advise, const Control& control) {
 }
 
 Optimum optimize(const Run& run, const SearchOptions& options, const Control& control) {
-  const auto& samples = run.program().data().samples;
-  const Run searched =
-      samples.empty() ? run : simulate(samples.front().second, {run.data().model, false}, control);
+  const Run searched = run.program().data().is_sampled
+                           ? simulate(detail::analysis::shown_program(run, control),
+                                      {run.data().model, false}, control)
+                           : run;
   return detail::findings::search_layouts(detail::analysis::view_of(searched), options, control);
 }
 

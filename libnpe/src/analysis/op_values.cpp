@@ -62,7 +62,8 @@ const Target& Op::target() const { return data_->target; }
 
 std::vector<std::pair<std::string, TensorSpec>> Op::inputs() const {
   std::vector<std::pair<std::string, TensorSpec>> named;
-  for (const detail::kernels::Input& input : data_->inputs) named.emplace_back(input.name, input);
+  const detail::ops::Op call = data_->pinned();
+  for (const detail::kernels::Input& input : call.inputs) named.emplace_back(input.name, input);
   return named;
 }
 

@@ -115,14 +115,21 @@ Cycle extrapolated_cycles(const Program& program, Model model, const Control& co
   const auto cycles_of = [&](const Program& one) {
     return simulate(one, {model, false}, control).predicted_cycles();
   };
-  detail::Warnings warnings;
-  auto samples = detail::program::sample(op.program, detail::threshold::kOpWork, warnings);
-  if (samples.size() == 1) return cycles_of(program);
   double cycles = 0;
   try {
-    for (auto& [weight, sample] : samples)
-      cycles += weight * static_cast<double>(
-                             cycles_of(detail::run::make_program(std::move(sample), op.label)));
+    detail::program::settle([&](detail::program::Budget budget) {
+      detail::Warnings warnings;
+      auto samples = detail::program::sample(op.program, budget, warnings);
+      double work = 0;
+      cycles = samples.size() == 1 ? static_cast<double>(cycles_of(program)) : 0;
+      for (auto& [weight, sample] :
+           std::span(samples).first(samples.size() == 1 ? 0 : samples.size())) {
+        work += detail::program::work_of(sample);
+        cycles += weight * static_cast<double>(
+                               cycles_of(detail::run::make_program(std::move(sample), op.label)));
+      }
+      return std::pair(cycles, work);
+    });
   } catch (const SimulationError&) {
     return cycles_of(program);  // Its processors nest their loops differently, so none can be cut.
   }

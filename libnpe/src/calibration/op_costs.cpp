@@ -1,96 +1,89 @@
 #include "calibration/op_costs.hpp"
 
-#include <atomic>
 #include <cmath>
 
-#include "calibration/least_squares.hpp"
 #include "engine/engine.hpp"
 #include "ops/lower.hpp"
-#include "support/parallel.hpp"
-#include "support/thresholds.hpp"
+#include "run/loaded_op.hpp"
 
 namespace npe::detail::calibration {
 namespace {
 
-// Kernels differ between releases of ttnn, so errors above this count by their size only.
-constexpr double kOpKnee = 0.04;
-// Each cost is also tied to where it starts, so that one which the ops hardly show stays there.
-constexpr double kPullToStart = 0.05;
-constexpr double kSmallCycles = 20;
+// A fit simulates each op once for each of its costs.
+constexpr program::Budget kSlopeBudget{12'000, 5'000};
+// Large enough to rise above the chaos of congestion.
+constexpr double kCostStep = 1.25;
+// A cost that adds less than this share of the time to any processor is not simulated.
+constexpr double kLeastShare = 0.002;
 
-Cycle math_end(const program::Program& program, const engine::Outcome& outcome) {
+double end_of(const MeasuredOp& measured, const program::Program& program,
+              const engine::Outcome& outcome) {
+  if (!measured.ends_with_math) return static_cast<double>(outcome.end);
   Cycle end = 0;
   for (std::size_t i = 0; i < program.processors.size(); ++i) {
     if (program.processors[i].name.starts_with("TRISC"))
       end = std::max(end, outcome.processors[i].end);
   }
-  return end;
+  return static_cast<double>(end);
+}
+
+// Of each processor, without its waits.
+std::vector<double> busy_cycles_of(const std::vector<program::Sample>& samples) {
+  std::vector<double> busy;
+  for (const auto& [weight, program] : samples) {
+    busy.resize(std::max(busy.size(), program.processors.size()));
+    for (std::size_t i = 0; i < program.processors.size(); ++i) {
+      Cycle cycles = program.processors[i].start;
+      for (const program::Step& step : program.processors[i].steps)
+        cycles += step.compute_cycles + step.call_cycles;
+      busy[i] += weight * static_cast<double>(cycles);
+    }
+  }
+  return busy;
 }
 
 }  // namespace
 
-double timed_cycles_of(const MeasuredOp& measured, const program::KernelCosts& costs, Model model,
-                       double work, const Control& control) {
+double timed_cycles_of(const MeasuredOp& measured, Model model, const Control& control) {
+  const npe::Program program = run::make_program(measured.op, {});
+  const run::LoadedOp& op = program.data();
+  if (!op.is_sampled) return end_of(measured, op.program, *op.outcome({model, false}, control));
   double cycles = 0;
-  for (const auto& [weight, program] : ops::lower(measured.op.data(), costs, work).samples) {
-    const engine::Outcome outcome = engine::simulate(
-        program, {.model = model, .count_traffic = false, .on_progress = [&](Cycle /*now*/) {
-                    control.report();
-                  }});
-    cycles += weight * static_cast<double>(measured.ends_with_math ? math_end(program, outcome)
-                                                                   : outcome.end);
-  }
+  for (const run::SampleRun& sample : op.sample_runs(model, control))
+    cycles += sample.weight * end_of(measured, *sample.program, *sample.outcome);
   return std::max(1.0, cycles);
 }
 
-std::map<std::string, double> fit_op_costs(const std::vector<MeasuredOp>& ops, int rounds,
-                                           const Control& control) {
-  if (ops.empty()) return {};
-  const program::KernelCosts& start = ops.front().op.target().data().costs;
-  std::map<std::string, std::vector<std::size_t>> users;
-  for (std::size_t i = 0; i < ops.size(); ++i) {
-    for (const std::string& name : ops::lower(ops[i].op.data(), start, 0).costs_used)
-      users[name].push_back(i);
-  }
-  // The residuals are the ops', and then each cost's pull.
-  std::vector<std::string> names;
-  std::vector<Parameter> parameters;
-  for (auto& [name, affected] : users) {
-    const double value = start.cycles.at(name);
-    affected.push_back(ops.size() + names.size());
-    names.push_back(name);
-    parameters.push_back(
-        {value, name == "op.matmul.pass" ? 0.4 : 2 + (0.12 * value), 0, 1e6, std::move(affected)});
-  }
-
-  std::atomic<std::int64_t> simulations = 0;
-  const auto residuals = [&](const std::vector<double>& values,
-                             const std::vector<std::size_t>& indices) {
-    program::KernelCosts costs = start;
-    for (std::size_t i = 0; i < values.size(); ++i) costs.cycles[names[i]] = values[i];
-    std::vector<double> errors(indices.size());
-    const auto report = [&](double /*share_done*/) {
-      control.report(static_cast<double>(simulations));
-    };
-    run_parallel(indices.size(), {control.jobs, report}, [&](std::size_t i, const Control& own) {
-      if (indices[i] >= ops.size()) {
-        const std::size_t cost = indices[i] - ops.size();
-        errors[i] = kPullToStart * std::log((values[cost] + kSmallCycles) /
-                                            (parameters[cost].value + kSmallCycles));
-        return;
-      }
-      const MeasuredOp& op = ops[indices[i]];
-      errors[i] = std::log(timed_cycles_of(op, costs, Model::fast, threshold::kOpWorkInFits, own) /
-                           op.cycles);
-      ++simulations;
-    });
-    return errors;
+std::map<std::string, double> cost_slopes(const MeasuredOp& measured,
+                                          const std::vector<std::string>& names,
+                                          const Control& control) {
+  const auto cycles_of = [&](const ops::LoweredOp& lowered) {
+    double cycles = 0;
+    for (const auto& [weight, program] : lowered.samples) {
+      const engine::Outcome outcome = engine::simulate(
+          program,
+          {.count_traffic = false, .on_progress = [&](Cycle /*now*/) { control.report(); }});
+      cycles += weight * end_of(measured, program, outcome);
+    }
+    return std::max(1.0, cycles);
   };
-  const std::vector<double> values = fit_least_squares(
-      parameters, std::vector<double>(ops.size() + names.size(), 1), kOpKnee, residuals, rounds);
-  std::map<std::string, double> fitted;
-  for (std::size_t i = 0; i < names.size(); ++i) fitted[names[i]] = values[i];
-  return fitted;
+  program::KernelCosts costs = measured.op.target().data().costs;
+  const ops::LoweredOp base = ops::lower(measured.op.data(), costs, kSlopeBudget);
+  const double cycles = cycles_of(base);
+  const std::vector<double> busy = busy_cycles_of(base.samples);
+  std::map<std::string, double> slopes;
+  for (const std::string& name : names) {
+    if (!base.costs_used.contains(name)) continue;
+    const double value = std::exchange(costs.cycles.at(name), costs.cycles.at(name) * kCostStep);
+    const ops::LoweredOp changed = ops::lower(measured.op.data(), costs, kSlopeBudget);
+    costs.cycles[name] = value;
+    const auto is_same = [&](double before, double after) {
+      return after - before < kLeastShare * cycles;
+    };
+    if (!std::ranges::equal(busy, busy_cycles_of(changed.samples), is_same))
+      slopes[name] = std::clamp(((cycles_of(changed) / cycles) - 1) / (kCostStep - 1), 0.0, 1.0);
+  }
+  return slopes;
 }
 
 }  // namespace npe::detail::calibration

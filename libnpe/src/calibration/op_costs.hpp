@@ -5,23 +5,21 @@
 #include <vector>
 
 #include "npe/op.hpp"
-#include "program/kernel_costs.hpp"
 
 namespace npe::detail::calibration {
 
 struct MeasuredOp {
   npe::Op op;
-  double cycles = 0;
-  bool ends_with_math = false;  ///< Its timer stopped when the last compute engine did.
+  bool ends_with_math = false;  ///< Its timer stopped when the last compute kernel did.
 };
 
-/// What the op's timer would show. `work` is as for lower().
-double timed_cycles_of(const MeasuredOp& measured, const program::KernelCosts& costs, Model model,
-                       double work, const Control& control);
+/// What the op's timer would show.
+double timed_cycles_of(const MeasuredOp& measured, Model model, const Control& control);
 
-/// Fits the `op.` costs that the ops depend on, from those of the first. The progress of `control`
-/// is the number of simulations done so far.
-std::map<std::string, double> fit_op_costs(const std::vector<MeasuredOp>& ops, int rounds,
-                                           const Control& control);
+/// For those of the named costs that the op's time depends on: by what share that grows, for each
+/// share by which the cost does. It comes from short samples.
+std::map<std::string, double> cost_slopes(const MeasuredOp& measured,
+                                          const std::vector<std::string>& names,
+                                          const Control& control);
 
 }  // namespace npe::detail::calibration

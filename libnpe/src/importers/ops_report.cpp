@@ -299,6 +299,7 @@ class ReportReader {
   }
 
   // An optional input that was not given has empty cells. A side reads "padded[logical]".
+  // A further output may have no elements, as K and V do where only Q is split into heads.
   std::optional<TensorSpec> read_tensor(const std::string& name) const {
     static const std::regex kSide(R"((?:\d{1,18}\[)?([1-9]\d{0,17})(?:\.0)?\]?)");
     static const std::regex kPlace(R"(.*(DRAM|L1)\w{0,20}?_(INTERLEAVED|[A-Z]+)(_SHARDED)?)");
@@ -308,6 +309,9 @@ class ReportReader {
       sides.push_back(text(text(column).empty() ? column + "_PAD[LOGICAL]" : column));
     }
     if (std::ranges::all_of(sides, &std::string_view::empty)) return std::nullopt;
+    const auto is_zero = [](std::string_view side) { return side == "0" || side == "0[0]"; };
+    if (name.starts_with("OUT") && name != "OUTPUT_0" && std::ranges::any_of(sides, is_zero))
+      return std::nullopt;
     for (const char* ending : {"_LAYOUT", "_DATATYPE", "_MEMORY"}) require_column(name + ending);
     TensorSpec spec;
     std::cmatch found;

@@ -16,4 +16,9 @@ void check_call_change(const Change& change);
 /// Takes the change's device and constants too, and leaves out what it does to transfers.
 npe::Op changed_op(const npe::Op& op, const Change& change);
 
+/// Whether a key of Change::config is one of attention's. The others are a matmul's.
+inline bool is_attention_key(std::string_view key) {
+  return key == "q_chunk_size" || key == "k_chunk_size";
+}
+
 }  // namespace npe::detail::ops

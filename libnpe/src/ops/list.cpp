@@ -19,6 +19,7 @@ using AllOps = OpList<
     struct Matmul,
     struct Unary,
     struct Binary,
+    struct Ternary,
     struct Typecast,
     struct Copy,
     struct Permute,
@@ -32,6 +33,14 @@ using AllOps = OpList<
     struct Reshard,
     struct LayerNorm,
     struct Softmax,
+    struct Attention,
+    struct DecodeAttention,
+    struct SplitHeads,
+    struct JoinHeads,
+    struct SplitDecodeHeads,
+    struct JoinDecodeHeads,
+    struct Rotary,
+    struct CacheWrite,
     struct Collective>;
 // clang-format on
 

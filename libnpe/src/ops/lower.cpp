@@ -23,8 +23,8 @@ void list_processors(KernelSet& kernels, Core grid) {
   }
 }
 
-LoweredOp lower_device_op(const DeviceOp& op, const program::KernelCosts& costs, double work,
-                          Core listed_grid = {}) {
+LoweredOp lower_device_op(const DeviceOp& op, const program::KernelCosts& costs,
+                          program::Budget budget, Core listed_grid = {}) {
   LoweredOp lowered;
   std::string unmeasured;
   const auto write = [&](program::LoopNest& loops) {
@@ -39,7 +39,8 @@ LoweredOp lower_device_op(const DeviceOp& op, const program::KernelCosts& costs,
     return program;
   };
   const bool extrapolates = op.call.settings.extrapolate.value_or(true);
-  lowered.samples = program::sample(write, extrapolates ? work : HUGE_VAL, lowered.warnings);
+  lowered.samples =
+      program::sample(write, extrapolates ? budget : program::Budget{HUGE_VAL}, lowered.warnings);
 
   if (!unmeasured.empty()) {
     lowered.warnings.add("model-unchecked", [&] {
@@ -72,10 +73,11 @@ std::vector<npe::Op> parts_of(const DeviceOp& op) {
 }
 
 // Device ops run one after another, so a call's figures are the sums of its parts'.
-LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, double work) {
+LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, program::Budget budget) {
   op.check_rules();
   const std::vector<npe::Op> parts = parts_of(op);
-  if (parts.size() <= 1) return lower_device_op(parts.empty() ? op : parts[0].data(), costs, work);
+  if (parts.size() <= 1)
+    return lower_device_op(parts.empty() ? op : parts[0].data(), costs, budget);
   LoweredOp whole;
   whole.warnings.add("several-ops", [&] {
     return fmt::format(
@@ -85,7 +87,7 @@ LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, double wo
   });
   for (const npe::Op& call : parts) {
     const DeviceOp& device_op = call.data();
-    LoweredOp part = lower_device_op(device_op, costs, work, op.widest_grid());
+    LoweredOp part = lower_device_op(device_op, costs, budget, op.widest_grid());
     // The call's inputs stay in L1 until its last part has ended.
     if (&call != parts.data()) {
       for (const kernels::Input& input : op.inputs) {

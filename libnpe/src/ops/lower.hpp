@@ -19,9 +19,9 @@ struct LoweredOp {
 /// The device ops that ttnn runs for the call, in their order. None if it is one itself.
 std::vector<npe::Op> parts_of(const DeviceOp& op);
 
-/// The programs that ttnn's kernels would run. `work` is what simulating may take, in transfers of
-/// a tile. Throws InputError for a call that has no model, or that ttnn would refuse.
-LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, double work);
+/// The programs that ttnn's kernels would run. Throws InputError for a call that has no model, or
+/// that ttnn would refuse.
+LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, program::Budget budget);
 
 /// Throws as lower() would for a variant that has no model, at the cost of one round.
 void check_model(const DeviceOp& op);

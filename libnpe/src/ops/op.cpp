@@ -280,6 +280,8 @@ Op DeviceOp::part(std::string_view function, std::vector<kernels::Input> tensors
 
 Op DeviceOp::pinned() const {
   Op op{function, attributes, inputs, call.outputs, call.settings};
+  // A matmul's kernels see a transposed input as it multiplies.
+  for (std::size_t i = 0; i < inputs.size(); ++i) op.inputs[i].shape = call.inputs[i].shape;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!op.outputs[i].input)
       op.outputs[i] = {outputs[i].type, outputs[i].memory, outputs[i].shape};

@@ -8,32 +8,14 @@
 namespace npe::detail::program {
 namespace {
 
-// A program that has no steady state gets this many times the usual work.
-constexpr double kUnsettledWork = 3;
-// With fewer rounds, the chaos of congestion would show.
-constexpr double kFewestRounds = 24;
+// A program whose first rounds are unlike the rest starts with samples that are this much longer.
+constexpr double kUnsettledWork = 8;
+constexpr double kFewestRounds = 4;
+// Samples stop growing once their times differ by this share, or they took about five seconds.
+constexpr double kSettledShare = 0.007;
+constexpr double kMostSampleWork = 1'000'000;
 
 using Rounds = std::vector<std::int64_t>;
-
-// About the time that simulating takes, which follows the steps and the bytes.
-double work_of(const Program& program) {
-  constexpr double kStepWork = 0.05;
-  constexpr double kTransferWork = 0.3;
-  constexpr double kBytesPerWork = 2048 / (1 - kTransferWork);
-  double work = 0;
-  for (const Processor& processor : program.processors) {
-    std::vector<double> times{1};
-    for (const Step& step : processor.steps) {
-      if (step.is<LoopBegin>())
-        times.push_back(times.back() * as_real(step.as<LoopBegin>()->rounds));
-      if (step.is<LoopEnd>()) times.pop_back();
-      const auto* transfer = step.as<Transfer>();
-      work += times.back() *
-              (transfer ? kTransferWork + (as_real(transfer->bytes) / kBytesPerWork) : kStepWork);
-    }
-  }
-  return work;
-}
 
 double product_of(std::span<const std::int64_t> rounds) {
   return std::accumulate(rounds.begin(), rounds.end(), 1.0,
@@ -100,6 +82,35 @@ void for_each_loop(Program& program, const Visit& visit) {
 
 }  // namespace
 
+double work_of(const Program& program) {
+  constexpr double kStepWork = 0.05;
+  constexpr double kTransferWork = 0.3;
+  constexpr double kBytesPerWork = 2048 / (1 - kTransferWork);
+  double work = 0;
+  for (const Processor& processor : program.processors) {
+    std::vector<double> times{1};
+    for (const Step& step : processor.steps) {
+      if (step.is<LoopBegin>())
+        times.push_back(times.back() * as_real(step.as<LoopBegin>()->rounds));
+      if (step.is<LoopEnd>()) times.pop_back();
+      const auto* transfer = step.as<Transfer>();
+      work += times.back() *
+              (transfer ? kTransferWork + (as_real(transfer->bytes) / kBytesPerWork) : kStepWork);
+    }
+  }
+  return work;
+}
+
+void settle(const std::function<std::pair<double, double>(Budget)>& time_at) {
+  Budget budget{kWholeOpWork, kFirstSampleWork};
+  for (double before = 0;; ++budget.doublings) {
+    const auto [time, work] = time_at(budget);
+    if (work == 0 || work > kMostSampleWork || std::abs(time - before) <= kSettledShare * time)
+      return;
+    before = time;
+  }
+}
+
 std::int64_t Loop::rounds(std::int64_t own) const {
   if (limit_ >= most_rounds_) return own;
   const double share = as_real(own) / as_real(most_rounds_);
@@ -112,7 +123,7 @@ Loop LoopNest::loop(std::int64_t most_rounds, std::size_t depth) {
   return {most_rounds, depth < limits.size() ? limits[depth] : INT64_MAX};
 }
 
-std::vector<Sample> sample(const std::function<Program(LoopNest&)>& write, double work,
+std::vector<Sample> sample(const std::function<Program(LoopNest&)>& write, Budget budget,
                            Warnings& warnings) {
   // Inner loops run twice, since their first round alone may lack most of the work.
   constexpr std::size_t kDeepest = 16;
@@ -127,41 +138,39 @@ std::vector<Sample> sample(const std::function<Program(LoopNest&)>& write, doubl
   if (probed == all) return samples;
 
   const double round_work = work_of(samples.front().program) / product_of(probed);
-  const double affordable = (probe.settles ? 1 : kUnsettledWork) * work / std::max(1.0, round_work);
+  const double rounds =
+      (probe.settles ? 1 : kUnsettledWork) * budget.sample_work / std::max(1.0, round_work);
+  const double affordable = round_work * product_of(all) <= budget.whole_work
+                                ? HUGE_VAL
+                                : std::ldexp(std::max(rounds, kFewestRounds), budget.doublings);
   // Each round has a few steps on each processor, so this is known before they are written.
   std::size_t probed_steps = 0;
   for (const Processor& processor : samples.front().program.processors)
     probed_steps += processor.steps.size();
   constexpr double kSureMargin = 4;
-  if (std::isinf(work) &&
+  if (std::isinf(budget.whole_work) &&
       as_real(static_cast<std::int64_t>(probed_steps)) * product_of(all) / product_of(probed) >
           kSureMargin * kMaxSteps)
     throw InputError(fmt::format("all {:.0f} rounds of its loops are more than {} steps",
                                  product_of(all), kMaxSteps));
   samples.clear();
-  double sampled_rounds = 0;
-  for (const auto& [weight, limits, keeps_output] :
-       plan_samples(all, std::max(affordable, kFewestRounds))) {
+  for (const auto& [weight, limits, keeps_output] : plan_samples(all, affordable)) {
     LoopNest nest{limits, keeps_output};
     samples.push_back({weight, write(nest)});
-    sampled_rounds += product_of(limits);
   }
   if (samples.size() == 1) return samples;
   warnings.add("extrapolated", [&] {
     return fmt::format(
-        "{:.0f} of the {:.0f} rounds of its loops were simulated, and the rest follow from their "
-        "steady state. Timelines and lists of transfers show only one sample{}",
-        sampled_rounds, product_of(all),
-        probe.settles
-            ? ""
-            : ". Its cores crowd on a few banks at first, so it may be up to a quarter faster");
+        "its loops have {:.0f} rounds, so it is timed from samples of them, which grow until they "
+        "agree. Timelines and lists of transfers show only one sample",
+        product_of(all));
   });
   return samples;
 }
 
 // Processors must stay in step, so the loops of one depth count as one loop whose rounds are the
 // common divisor of theirs.
-std::vector<Sample> sample(const Program& rolled, double work, Warnings& warnings) {
+std::vector<Sample> sample(const Program& rolled, Budget budget, Warnings& warnings) {
   Program whole = rolled;
   Rounds common;
   for_each_loop(whole, [&](const LoopBegin& loop, std::size_t depth, int apart) {
@@ -177,7 +186,7 @@ std::vector<Sample> sample(const Program& rolled, double work, Warnings& warning
     });
     return cut;
   };
-  return sample(write, work, warnings);
+  return sample(write, budget, warnings);
 }
 
 }  // namespace npe::detail::program

@@ -17,12 +17,30 @@ struct Sample {
   Program program;
 };
 
-/// The program that `write` gives: whole if simulating it takes about `work`, in transfers of a
-/// tile, and otherwise in samples, the longest first, with a warning.
-std::vector<Sample> sample(const std::function<Program(LoopNest&)>& write, double work,
+/// An op of up to this much work is simulated whole. That takes about half a second.
+constexpr double kWholeOpWork = 120'000;
+constexpr double kFirstSampleWork = 20'000;
+
+/// How much a program's samples may take to simulate, in transfers of a tile.
+struct Budget {
+  double whole_work = 0;   ///< A program of up to this much is not sampled.
+  double sample_work = 0;  ///< But each loop that is cut keeps a few rounds.
+  int doublings = 0;       ///< Of those rounds.
+};
+
+/// The program that `write` gives: whole, or in samples, the longest first, with a warning.
+std::vector<Sample> sample(const std::function<Program(LoopNest&)>& write, Budget budget,
                            Warnings& warnings);
 
 /// The same for a program whose loops are rolled steps.
-std::vector<Sample> sample(const Program& rolled, double work, Warnings& warnings);
+std::vector<Sample> sample(const Program& rolled, Budget budget, Warnings& warnings);
+
+/// About the time that simulating takes, in transfers of a tile.
+double work_of(const Program& program);
+
+/// Samples of twice the rounds follow each other, until two in a row give nearly the same time, or
+/// the program is whole. `time_at` is given a budget, and returns that time and the samples' work;
+/// no work means that they were whole.
+void settle(const std::function<std::pair<double, double>(Budget)>& time_at);
 
 }  // namespace npe::detail::program

@@ -7,7 +7,6 @@
 
 #include "ops/lower.hpp"
 #include "support/parallel.hpp"
-#include "support/thresholds.hpp"
 #include "whatif/change.hpp"
 
 namespace npe::detail::run {
@@ -45,14 +44,47 @@ std::shared_ptr<LoadedOp> new_op(program::Program program, OpLabel label, Warnin
   return op;
 }
 
+ops::LoweredOp lower_with(const npe::Op& call, const std::vector<Change>& changes,
+                          program::Budget budget) {
+  ops::LoweredOp lowered = ops::lower(call.data(), call.target().data().costs, budget);
+  for (Change change : changes) {
+    change.to_device.reset();  // The call has it.
+    for (program::Sample& sample : lowered.samples) {
+      const Warnings warnings = whatif::apply_change(change, sample.program);
+      if (&sample == lowered.samples.data()) lowered.warnings.merge(warnings);
+    }
+  }
+  return lowered;
+}
+
 }  // namespace
+
+const LoadedOp::Samples& LoadedOp::samples(Model model, const Control& control) const {
+  SampleMemory& memory = samples_by_model_[static_cast<std::size_t>(model)];
+  const auto held = lock(memory.mutex, control);
+  if (!memory.samples.empty() || !call) return memory.samples;
+  Samples latest;
+  program::settle([&, &op = *call](program::Budget budget) {
+    latest.clear();
+    ops::LoweredOp lowered = lower_with(op, changes, budget);
+    double cycles = 0;
+    double work = 0;
+    for (auto& [weight, sample] : lowered.samples) {
+      work += program::work_of(sample);
+      const LoadedOp& own =
+          latest.emplace_back(weight, make_program(std::move(sample), label)).second.data();
+      cycles += weight * static_cast<double>(own.outcome({model, false}, control)->end);
+    }
+    return std::pair(cycles, lowered.warnings.has("extrapolated") ? work : 0);
+  });
+  return memory.samples = std::move(latest);
+}
 
 std::shared_ptr<const engine::Outcome> LoadedOp::outcome(const RunOptions& options,
                                                          const Control& control) const {
   Memory& memory = by_model_[static_cast<std::size_t>(options.model)];
   const auto held = lock(memory.mutex, control);
-  if (!memory.outcome && !samples.empty())
-    remember(extrapolate(sample_runs(options.model, control)));
+  if (!memory.outcome && is_sampled) remember(extrapolate(sample_runs(options.model, control)));
   if (!memory.outcome || (options.keep_details && !memory.outcome->has_details)) {
     remember(engine::simulate(
         program, {.model = options.model,
@@ -65,8 +97,7 @@ std::shared_ptr<const engine::Outcome> LoadedOp::outcome(const RunOptions& optio
 
 std::vector<SampleRun> LoadedOp::sample_runs(Model model, const Control& control) const {
   std::vector<SampleRun> runs;
-  runs.reserve(samples.size());
-  for (const auto& [weight, sample] : samples)
+  for (const auto& [weight, sample] : samples(model, control))
     runs.push_back(
         {weight, &sample.data().program, sample.data().outcome({model, false}, control)});
   return runs;
@@ -81,11 +112,12 @@ void LoadedOp::remember(engine::Outcome outcome, std::optional<engine::Outcome> 
 
 std::vector<engine::ChipOutcome> LoadedOp::free_ends(const engine::Outcome& real,
                                                      const Control& control) const {
-  if (!samples.empty()) {
+  if (is_sampled) {
     std::vector<SampleRun> runs = sample_runs(real.model, control);
     for (std::size_t i = 0; i < runs.size(); ++i) {
       auto ends = std::make_shared<engine::Outcome>();
-      ends->chips = samples[i].second.data().free_ends(*runs[i].outcome, control);
+      ends->chips =
+          samples(real.model, control)[i].second.data().free_ends(*runs[i].outcome, control);
       runs[i].outcome = std::move(ends);
     }
     std::vector<engine::ChipOutcome> ends = extrapolate(runs).chips;
@@ -102,10 +134,12 @@ std::vector<engine::ChipOutcome> LoadedOp::free_ends(const engine::Outcome& real
 }
 
 Cycle LoadedOp::end_of(Reading reading, Model model, const Control& control) const {
-  double cycles = 0;
-  for (const auto& [weight, sample] : samples)
-    cycles += weight * static_cast<double>(sample.data().end_of(reading, model, control));
-  if (!samples.empty()) return device::whole_cycles(cycles);
+  if (is_sampled) {
+    double cycles = 0;
+    for (const auto& [weight, sample] : samples(model, control))
+      cycles += weight * static_cast<double>(sample.data().end_of(reading, model, control));
+    return device::whole_cycles(cycles);
+  }
   ReadingMemory& memory =
       by_model_and_reading_[static_cast<std::size_t>(model)][static_cast<std::size_t>(reading)];
   const auto held = lock(memory.mutex, control);
@@ -128,24 +162,13 @@ npe::Program make_program(program::Program program, OpLabel label, Warnings warn
 
 npe::Program make_program(const npe::Op& call, OpLabel label, std::optional<npe::Program> baseline,
                           std::vector<Change> changes) {
-  ops::LoweredOp lowered = ops::lower(call.data(), call.target().data().costs, threshold::kOpWork);
-  for (Change change : changes) {
-    change.to_device.reset();  // The call has it.
-    for (program::Sample& sample : lowered.samples) {
-      const Warnings warnings = whatif::apply_change(change, sample.program);
-      if (&sample == lowered.samples.data()) lowered.warnings.merge(warnings);
-    }
-  }
-  const bool is_whole = lowered.samples.size() == 1;
-  program::Program& first = lowered.samples.front().program;
-  const auto op = new_op(is_whole ? std::move(first) : program::Program(first), std::move(label),
+  ops::LoweredOp lowered =
+      lower_with(call, changes, {program::kWholeOpWork, program::kFirstSampleWork});
+  const auto op = new_op(std::move(lowered.samples.front().program), std::move(label),
                          lowered.warnings, std::move(baseline), std::move(changes));
   op->call = call;
   op->l1_bytes = lowered.l1_bytes;
-  for (program::Sample& sample : lowered.samples) {
-    if (!is_whole)
-      op->samples.emplace_back(sample.weight, make_program(std::move(sample.program), op->label));
-  }
+  op->is_sampled = lowered.samples.size() > 1;
   return npe::Program(op);
 }
 

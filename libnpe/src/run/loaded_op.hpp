@@ -34,13 +34,16 @@ struct LoadedOp {
   /// The ttnn call that it models, after those changes, and what that takes of a core's L1.
   std::optional<npe::Op> call;
   std::int64_t l1_bytes = 0;
-  /// Of a long op, each with its weight. `program` is then the first's.
-  std::vector<std::pair<double, npe::Program>> samples;
+  /// A long op, or a call of several. `program` is then only one sample of it.
+  bool is_sampled = false;
 
   const LoadedOp& unchanged() const { return baseline ? baseline->data() : *this; }
   /// Simulates only if no earlier run has what is asked for.
   std::shared_ptr<const engine::Outcome> outcome(const RunOptions& options,
                                                  const Control& control) const;
+  using Samples = std::vector<std::pair<double, npe::Program>>;  ///< Each with its weight.
+  /// Of an op that is sampled. The first call simulates longer and longer ones until they agree.
+  const Samples& samples(Model model, const Control& control) const;
   std::vector<SampleRun> sample_runs(Model model, const Control& control) const;
   void remember(engine::Outcome outcome, std::optional<engine::Outcome> ideal = std::nullopt) const;
   /// Likewise worked out once; see congestion_free_ends().
@@ -58,6 +61,11 @@ struct LoadedOp {
     std::timed_mutex mutex;
     std::optional<Cycle> end;
   };
+  struct SampleMemory {
+    std::timed_mutex mutex;
+    Samples samples;
+  };
+  mutable std::array<SampleMemory, 3> samples_by_model_;
   mutable std::array<Memory, 3> by_model_;
   mutable std::array<std::array<ReadingMemory, 3>, 3> by_model_and_reading_;
 };

@@ -138,15 +138,10 @@ constexpr double kExcerptGainErrorShare = 0.15;
 
 // Op models.
 
-/// An op is simulated whole up to twice this many transfers of a tile, and beyond that in samples
-/// of this many in all. That takes about half a second.
-constexpr double kOpWork = 100'000;
-/// A fit simulates each op dozens of times.
-constexpr double kOpWorkInFits = 8'000;
 /// Before and after a change of its tensors, an op runs other kernels, each modelled to about a
 /// tenth. So this share of the gain, in its logarithm, is uncertain.
 constexpr double kOpGainErrorShare = 0.2;
-/// Nine modelled ops in ten are within this share of their measurement (docs/accuracy.md).
+/// The range of an op, where the kernel costs give none for its family.
 constexpr double kOpErrorShare = 0.25;
 /// So a measurement that is this far from its model has a cause that the model lacks.
 constexpr double kFarFromModelRatio = 1.5;

@@ -14,7 +14,8 @@ struct Binary : Definition<Binary> {
             .op_codes = {{"binary", "add"}, {"binaryng", "add"}},
             .inputs = {{"input_tensor_a"}, {"input_tensor_b", Parameter::optional}},
             .report_keys =
-                "binary_op_type scalar is_sfpu subtile_broadcast_type activations lhs_activations "
+                "binary_op_type scalar is_sfpu is_where_op subtile_broadcast_type activations "
+                "lhs_activations "
                 "rhs_activations post_activations input_tensor_a_activation input_layout_a "
                 "input_layout_b output_layout",
             .suits_shards = true,
@@ -33,6 +34,7 @@ struct Binary : Definition<Binary> {
       }
     }
     call.op.function = call.attributes["binary_op_type"].name();
+    if (call.op.function.starts_with("where")) call.op.function = "where";
     require(!call.op.function.empty(), "the row does not name its function");
     on_vector_engine = call.attributes["is_sfpu"].flag().value_or(false);
     call.add_older_kernel(std::ranges::count(call.compute_kernels, "eltwise_binary") > 0,
@@ -82,7 +84,14 @@ struct Binary : Definition<Binary> {
     Pass pass = tile_pass(kernels);
     if (on_vector_engine == false && kernels.op.function.starts_with("mul"))
       pass.math = Math::multiply;
-    ByPage{.passes = {pass}, .awaits_each_write = true}.lower(kernels);
+    ByPage kernel{.passes = {pass}, .awaits_each_write = true};
+    // A row that is broadcast is first spread over its tile.
+    for (const TensorSpec& input : kernels.op.inputs) {
+      if (input.is_tiled && input.side(1) < kernels.output().side(1) && input.side(0) > 1 &&
+          !kernels.op.uses(OlderKernel::filled_broadcast))
+        kernel.passes.push_back({"broadcast", Math::copy, 1, input.type, input.type});
+    }
+    kernel.lower(kernels);
   }
 };
 

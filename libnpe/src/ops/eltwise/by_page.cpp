@@ -19,15 +19,17 @@ void read_operand(KernelSet& kernels, DataKernel& reader, const PlacedTensor& in
   const std::int64_t source = input.shape == output.shape
                                   ? page
                                   : broadcast_page(input.page_shape(), output.page_shape(), page);
-  if (!input.is_tiled || input.side(0) >= output.side(0)) return reader.read(input, source);
+  const bool fills = kernels.op.uses(OlderKernel::filled_broadcast);
+  const bool is_column = input.side(0) < output.side(0);
+  if (!input.is_tiled || (!is_column && (!fills || input.side(1) >= output.side(1))))
+    return reader.read(input, source);
   // A broadcast column's tile serves a whole row of the output's, or a whole batch.
-  const bool is_scalar = input.side(1) == 1;
+  const bool is_scalar = is_column && input.side(1) == 1;
   const std::int64_t served = is_scalar ? output.pages() / output.batches() : output.page_columns();
-  if (!is_first && page % served != 0) return;
+  if (is_column && !is_first && page % served != 0) return;
   reader.read(input, source);
   reader->read_barrier();
-  if (kernels.op.uses(OlderKernel::filled_broadcast))
-    reader.spend(kernels.cost("fill.broadcast") / (is_scalar ? 2 : 1));
+  if (fills) reader.spend(kernels.cost("fill.broadcast") / (is_scalar ? 2 : 1));
 }
 
 void write_move_within_shards(KernelSet& kernels) {

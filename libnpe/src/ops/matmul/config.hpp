@@ -32,6 +32,8 @@ struct MatmulConfig {
   bool transpose_mcast = false;
   bool fuse_batch = true;
   std::int64_t workers_per_bank = 1;  ///< Of a DRAM-sharded one.
+  /// Whether each operand is stored transposed. The Launch has the shapes that multiply.
+  std::array<bool, 2> transposes = {};
 
   /// Whether each core fetches both operands for itself.
   bool is_apart() const { return kind == MatmulKind::reuse || kind == MatmulKind::multi_core; }

@@ -1,6 +1,8 @@
-// The kernels of every kind of matmul. A round makes one block of the output, in steps along the
-// inner dimension. NCRISC feeds the first operand; BRISC feeds the second, and writes.
+// The kernels of every kind of matmul but `minimal`. A round makes one block of the output, in
+// steps along the inner dimension. NCRISC feeds the first operand; BRISC feeds the second, and
+// writes.
 
+#include "kernels/forwarding.hpp"
 #include "ops/matmul/plan.hpp"
 
 namespace npe::detail::ops {
@@ -23,8 +25,7 @@ class FeedEnd {
         feed_(feed),
         core_(core),
         queue_(std::move(queue)),
-        place_(std::ranges::find(feed.consumers, core) - feed.consumers.begin()),
-        consumes_(place_ < std::ssize(feed.consumers)) {}
+        consumes_(std::ranges::count(feed.consumers, core) > 0) {}
 
   /// `fetch` returns whether it has put the block into the sender's own queue.
   template <class Fetch>
@@ -33,43 +34,22 @@ class FeedEnd {
     if (consumes_) kernel_->reserve(queue_);
     const bool has_block = sender == core_ && fetch();
     if (sender != core_ && consumes_) {
-      const Core from = feed_.is_chain ? feed_.consumers[place_ - 1] : sender;
-      kernel_.spend(kernels_.cost("matmul.handshake"));
-      kernel_->signal(queue_ + " room", from, kernel_.direct_call(0)).wait(queue_ + " data");
+      kernels::receive_block(kernel_, kernels_.cost, queue_, sender);
     }
-    if (sender == core_ && !feed_.is_chain) multicast(bytes, consumes_ && !has_block);
+    if (sender == core_) {
+      kernels::multicast_block(kernel_, kernels_.cost, queue_, {feed_.first, feed_.last},
+                               std::ssize(feed_.consumers) - (consumes_ ? 1 : 0), bytes,
+                               consumes_ && !has_block);
+    }
     if (consumes_) kernel_.push(queue_);
-    if (feed_.is_chain && place_ + 1 < std::ssize(feed_.consumers)) pass_along(bytes);
   }
 
  private:
-  void multicast(std::int64_t bytes, bool loops_back) {
-    const std::int64_t others = std::ssize(feed_.consumers) - (consumes_ ? 1 : 0);
-    if (others == 0) return;
-    kernel_->wait(queue_ + " room", others);
-    kernel_.spend(kernels_.cost("matmul.handshake"));
-    TransferOptions options = kernel_.direct_call(bytes);
-    options.loopback = loops_back;
-    options.linked = true;
-    kernel_->multicast(feed_.first, feed_.last, bytes, options);
-    options.linked = false;
-    options.signal = queue_ + " data";
-    kernel_->multicast(feed_.first, feed_.last, program::kSignalBytes, options);
-    if (loops_back) kernel_->wait(options.signal);
-  }
-
-  void pass_along(std::int64_t bytes) {
-    TransferOptions options = kernel_.direct_call(bytes);
-    options.signal = queue_ + " data";
-    kernel_->wait(queue_ + " room").write(feed_.consumers[place_ + 1], bytes, options).flush();
-  }
-
   KernelSet& kernels_;
   DataKernel& kernel_;
   const Feed& feed_;
   Core core_;
   std::string queue_;
-  std::int64_t place_;
   bool consumes_;
 };
 
@@ -124,14 +104,22 @@ class MatmulKernels {
   }
 
   // Tiles beyond the tensor's edge are padding, and stay where they are.
-  static void move_tiles(DataKernel& kernel, bool reads, const PlacedTensor& tensor,
-                         std::int64_t batch_rows, const Patch& patch) {
+  void move_tiles(DataKernel& kernel, bool reads, const PlacedTensor& tensor,
+                  std::int64_t batch_rows, const Patch& patch) const {
+    const bool is_transposed = (&tensor == kernels_.inputs.data() && config_.transposes[0]) ||
+                               (&tensor == &kernels_.inputs[1] && config_.transposes[1]);
+    const std::int64_t rows = tensor.batch_height() / kTileSide;
     const std::int64_t columns = tensor.page_columns();
     const std::int64_t first_row = patch.batch * batch_rows % tensor.page_rows();
     for (std::int64_t row = patch.top; row < std::min(batch_rows, patch.top + patch.size.height);
          ++row) {
-      for (std::int64_t i = patch.left; i < std::min(columns, patch.left + patch.size.width); ++i)
-        kernel.move(reads, tensor, ((first_row + row) * columns) + i, 0, tensor.page_bytes());
+      for (std::int64_t i = patch.left; i < std::min(columns, patch.left + patch.size.width); ++i) {
+        const std::int64_t at = first_row + row;
+        kernel.move(reads, tensor,
+                    is_transposed ? (at / rows * rows * columns) + (i * rows) + (at % rows)
+                                  : (at * columns) + i,
+                    0, tensor.page_bytes());
+      }
     }
     reads ? kernel->read_barrier() : kernel->write_barrier();
   }
@@ -264,6 +252,12 @@ class MatmulKernels {
     ComputeKernel compute = kernels_.compute(core.core);
     const bool has_bias = kernels_.inputs.size() > 2;
     const double step_cycles = kernels_.cost("matmul.block");
+    // The unpacker transposes the second operand on the way, but the first takes a pass of its own.
+    const DataType type = kernels_.inputs[0].type;
+    const std::int64_t transposed =
+        config_.transposes[0] ? plan_.block.height * config_.in0_block_w : 0;
+    const double transposing_cycles =
+        kernels_.cost.cycles_of({"transpose", Math::copy, transposed, type, type, {}, 4});
     for (std::int64_t round = 0; round < core.rounds; ++round) {
       const std::int64_t subblocks = subblocks_in(output_of(core, round).size);
       const auto work = [&](double cycles, bool is_final) {
@@ -278,7 +272,7 @@ class MatmulKernels {
         const bool is_last = step + 1 == steps_;
         const double before_last = step == 0 ? cycles_.first : cycles_.middle;
         compute->wait_front("in0").wait_front("in1");
-        compute.spend(step_cycles);
+        compute.spend(step_cycles + transposing_cycles);
         work(is_last ? cycles_.last : before_last, is_last && !has_bias);
         compute->pop("in0").pop("in1");
       }
@@ -308,7 +302,10 @@ void lower_matmul(KernelSet& kernels, const MatmulConfig& config) {
     kernels.refuse("for multicasting a second input that is sharded in L1");
   if (op.inputs[0].is_in_shards_of_l1() && config.kind == MatmulKind::minimal)
     kernels.refuse("for a sharded first input");
-  if (config.kind == MatmulKind::dram_sharded) kernels.unmeasured_part = "DRAM-sharded matmuls";
+  if ((config.transposes[0] || config.transposes[1]) && config.kind >= MatmulKind::dram_sharded)
+    kernels.refuse(
+        "for this config with a transposed input, which ttnn transposes in an op of its own");
+  if (config.kind == MatmulKind::minimal) return lower_minimal_matmul(kernels, config);
   MatmulKernels(kernels, config).write();
 }
 

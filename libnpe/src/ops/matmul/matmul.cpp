@@ -80,8 +80,10 @@ struct Matmul : Definition<Matmul> {
   std::optional<Core> core_grid;
   std::optional<bool> fuses_bias;  ///< If not, an op of its own follows for it.
   std::optional<bool> fuses_activation;
+  std::optional<bool> transpose_a;
+  std::optional<bool> transpose_b;
   MatmulConfig chosen;
-  NPE_FIELDS(config, core_grid, fuses_bias, fuses_activation)
+  NPE_FIELDS(config, core_grid, fuses_bias, fuses_activation, transpose_a, transpose_b)
 
   static Signature describe() {
     return {
@@ -118,11 +120,8 @@ struct Matmul : Definition<Matmul> {
       settings.activations = {"gelu(0)"};
     for (const std::int64_t side : call.attributes["output_tile"]["tile_shape"].integers())
       require(side == kTileSide, "its output_tile is not 32 x 32, which has no model");
-    for (std::size_t i = 0; i < std::min<std::size_t>(2, call.op.inputs.size()); ++i) {
-      Shape& shape = call.op.inputs[i].shape;
-      if (call.attributes[i == 0 ? "transpose_a" : "transpose_b"].flag() == true)
-        std::swap(shape[2], shape[3]);
-    }
+    if (call.attributes["transpose_a"].flag() == true) transpose_a = true;
+    if (call.attributes["transpose_b"].flag() == true) transpose_b = true;
     const Printed& printed =
         call.attributes[call.attributes["config"] ? "config" : "program_config"];
     if (printed.word.ends_with("Config") && printed.word != "MatmulMultiCoreProgramConfig") {
@@ -140,9 +139,20 @@ struct Matmul : Definition<Matmul> {
     return config && config->grid ? config->grid : core_grid;
   }
 
+  // As it multiplies.
+  TensorSpec operand(const Launch& op, std::size_t index) const {
+    TensorSpec spec = op.inputs[index];
+    if ((index == 0 ? transpose_a : transpose_b) != true) return spec;
+    require(spec.shape.size() >= 2 && op.function != "minimal_matmul",
+            "only matmul and linear transpose an input, and it needs two dimensions");
+    require(!spec.is_sharded(), "there is no model for transposing a sharded input");
+    std::swap(spec.shape.back(), spec.shape[spec.shape.size() - 2]);
+    return spec;
+  }
+
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
-    const TensorSpec& a = op.inputs[0];
-    const TensorSpec& b = op.inputs[1];
+    const TensorSpec a = operand(op, 0);
+    const TensorSpec b = operand(op, 1);
     if (a.side(0) != b.side(1) || b.shape.size() < 2)
       refuse_shapes(a, b,
                     fmt::format("do not multiply: {} columns meet {} rows", a.side(0), b.side(1)));
@@ -188,6 +198,7 @@ struct Matmul : Definition<Matmul> {
   void choose(DeviceOp& op) override {
     const Settings& settings = op.call.settings;
     require(!op.output().updated_input, "output: a matmul cannot update an input in place");
+    for (const std::size_t i : {0, 1}) op.inputs[i].shape = operand(op, i).shape;
     op.fidelity = settings.fidelity.value_or(usual_fidelity(op));
     if (op.function == "minimal_matmul") {
       op.fp32_dest_acc = settings.fp32_dest_acc.value_or(true);
@@ -203,6 +214,7 @@ struct Matmul : Definition<Matmul> {
       chosen = config ? config->completed(op)
                       : ttnn_matmul_config(op, core_grid, fuses_bias.value_or(false));
     });
+    chosen.transposes = {transpose_a == true, transpose_b == true};
     core_grid.reset();
     config = ProgramConfig::of(chosen);
     op.program_grid = chosen.grid;
@@ -261,8 +273,10 @@ struct Matmul : Definition<Matmul> {
   }
 
   void change(const Change& change, const DeviceOp& before, Op& after) override {
+    const bool has_own_keys = !std::ranges::all_of(
+        change.config, [](const auto& entry) { return is_attention_key(entry.first); });
     if (change.core_grid) core_grid = {change.core_grid->x, change.core_grid->y};
-    if (change.config_kind != "auto" && (change.config_kind || !change.config.empty())) {
+    if (change.config_kind != "auto" && (change.config_kind || has_own_keys)) {
       config = changed_config(static_cast<const Matmul&>(*before.attributes).chosen, change);
       core_grid.reset();
       const MatmulKind kind = config->kind.value_or(MatmulKind{});

@@ -76,11 +76,8 @@ class MatmulPlanner {
 
   // Each row of the output's parts shares the first operand, and each column the second.
   MatmulPlan in_rows_and_columns() {
-    const bool is_minimal = config_.kind == MatmulKind::minimal;
-    const auto [across, down] =
-        config_.transpose_mcast ? Core{config_.grid.row, config_.grid.column} : config_.grid;
-    const std::int64_t rows = is_minimal ? down : divide_up(plan_.size.m, plan_.part.height);
-    const std::int64_t columns = is_minimal ? across : divide_up(plan_.size.n, plan_.part.width);
+    const std::int64_t rows = divide_up(plan_.size.m, plan_.part.height);
+    const std::int64_t columns = divide_up(plan_.size.n, plan_.part.width);
     const std::int64_t rounds = plan_.size.batches *
                                 divide_up(plan_.part.height, plan_.block.height) *
                                 divide_up(plan_.part.width, plan_.block.width);
@@ -104,7 +101,7 @@ class MatmulPlanner {
       if (i < rows && op_.inputs[0].is_in_shards_of_l1()) {
         send_from_shards(i, rounds);
       } else {
-        send_from_first(plan_.feeds[i], i < rows);
+        send_from_first(plan_.feeds[i]);
       }
     }
     return plan_;
@@ -130,12 +127,9 @@ class MatmulPlanner {
     }
   }
 
-  void send_from_first(Feed& feed, bool is_in0) const {
-    std::vector<Core>& cores = feed.consumers;
+  void send_from_first(Feed& feed) const {
+    const std::vector<Core>& cores = feed.consumers;
     feed.senders = {cores.front()};
-    feed.is_chain = config_.kind == MatmulKind::minimal;
-    // A chain follows its NoC's direction of travel.
-    if (feed.is_chain && is_in0) std::reverse(cores.begin() + 1, cores.end());
     const bool spans_sender = config_.kind == MatmulKind::one_d || cores.size() == 1;
     span_cores({cores.begin() + (spans_sender ? 0 : 1), cores.end()}, feed);
   }
@@ -192,7 +186,9 @@ SubblockCycles::SubblockCycles(const Launch& op, const MatmulConfig& config,
     pass.accumulates = false;
     if (has_partials) pass.reloaded = partial;
   }
-  pass.vector_cycles = cost.vector_work();
+  // The packer applies a ReLU by itself, and its thread runs any other activation.
+  if (op.functions.size() != 1 || op.functions[0].name != "relu")
+    pass.packer_vector_cycles = cost.vector_work();
   (has_bias ? finishing : last) = cost.cycles_of(pass);
 }
 

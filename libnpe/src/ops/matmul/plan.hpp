@@ -13,7 +13,6 @@ struct Feed {
   std::vector<Core> senders;
   Core first;  ///< The corners of the multicast.
   Core last;
-  bool is_chain = false;  ///< Instead, each consumer writes the block on to the next.
 };
 
 struct MatmulCore {
@@ -37,6 +36,8 @@ struct MatmulPlan {
 };
 
 MatmulPlan plan_matmul(const Launch& op, const MatmulConfig& config);
+
+void lower_minimal_matmul(KernelSet& kernels, const MatmulConfig& config);
 
 /// The compute kernel's time for one subblock of the output.
 struct SubblockCycles {

@@ -10,13 +10,13 @@ constexpr std::int64_t kMostTiles = 1 << 20;
 
 const std::vector<std::string_view>& change_keys() {
   static const std::vector<std::string_view> kKeys{
-      "grid_x",         "grid_y",      "in0_block_w",     "per_core_m",
-      "per_core_n",     "out_block_h", "out_block_w",     "out_subblock_h",
-      "out_subblock_w", "mcast_in0",   "transpose_mcast", "fuse_batch"};
+      "grid_x",          "grid_y",      "in0_block_w",    "per_core_m",     "per_core_n",
+      "out_block_h",     "out_block_w", "out_subblock_h", "out_subblock_w", "mcast_in0",
+      "transpose_mcast", "fuse_batch",  "q_chunk_size",   "k_chunk_size"};
   return kKeys;
 }
 
-// Calls `visit` with each of those keys, and its field.
+// Calls `visit` with each of those keys that a matmul has, and its field.
 template <class Config, class Visit>
 void for_each_key(Config& config, const Visit& visit) {
   auto key = change_keys().begin();

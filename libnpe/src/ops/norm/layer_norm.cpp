@@ -1,11 +1,29 @@
-// Layer norm and RMS norm. The sums that the cores of a sharded row exchange are left out.
+// Layer norm and RMS norm.
 
 #include "ops/definition.hpp"
-#include "ops/norm/row_passes.hpp"
+#include "ops/norm/row_sweeps.hpp"
+#include "ops/norm/sharded_norm.hpp"
 
 namespace npe::detail::ops {
 
+/// ttnn's LayerNormShardedMultiCoreProgramConfig, which only repeats the input's shards.
+struct NormConfig {
+  std::optional<Core> compute_with_storage_grid_size;
+  std::optional<std::int64_t> subblock_w;
+  std::optional<std::int64_t> block_h;
+  std::optional<std::int64_t> block_w;
+  std::optional<bool> inplace;
+  std::optional<bool> legacy_reduction;
+  std::optional<bool> legacy_rsqrt;
+  std::optional<bool> use_welford;
+  NPE_FIELDS(compute_with_storage_grid_size, subblock_w, block_h, block_w, inplace,
+             legacy_reduction, legacy_rsqrt, use_welford)
+};
+
 struct LayerNorm : Definition<LayerNorm> {
+  std::optional<NormConfig> program_config;
+  NPE_FIELDS(program_config)
+
   static Signature describe() {
     return {.functions = {"layer_norm", "rms_norm"},
             .op_codes = {{"layernorm", "layer_norm"}},
@@ -29,6 +47,9 @@ struct LayerNorm : Definition<LayerNorm> {
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
     const std::int64_t width = op.inputs[0].side(0);
+    require(program_config.value_or(NormConfig{}).use_welford != true,
+            "there is no model for use_welford");
+    program_config.reset();
     for (const TensorSpec& other : op.inputs) {
       // A weight may be folded into rows of 32.
       if (other.side(0) != width && other.batches() * other.side(1) * other.side(0) != width)
@@ -62,28 +83,65 @@ struct LayerNorm : Definition<LayerNorm> {
     }
   }
 
-  // Two copies of a shard, the rows' sums at each stage, and the sums that other cores send.
-  static std::int64_t sharded_buffer_bytes(const Launch& op) {
-    const TensorSpec& input = op.inputs[0];
-    const std::int64_t height = input.shard_page_rows();
-    const std::int64_t width = input.shard_page_columns();
-    const std::int64_t sums = op.function == "rms_norm" ? 1 : 2;
-    const std::int64_t tiles = (2 * height * width) + (((2 * sums) + 1) * height) +
-                               divide_up(height, input.shard_columns()) +
-                               (sums * input.shard_columns());
-    std::int64_t bytes =
-        tiles * tile_bytes(op.fp32_dest_acc ? DataType::float32 : DataType::bfloat16);
-    for (const TensorSpec& other : op.inputs)
-      bytes += other.is_sharded() ? 0 : width * tile_bytes(other.type);
-    return bytes;
+  void lower(KernelSet& kernels) const override {
+    kernels.inputs[0].is_in_shards_of_l1() ? lower_sharded_norm(kernels)
+                                           : sweeps_of(kernels).lower(kernels);
   }
 
-  // Only a layer norm sums each row, and subtracts its mean.
-  void lower(KernelSet& kernels) const override {
-    RowPasses{kernels.op.function == "rms_norm" ? 0U : 2U, kernels.cost("norm.row"), 0, true}.lower(
-        kernels);
-    if (kernels.op.inputs[0].is_in_shards_of_l1())
-      kernels.buffer_bytes += sharded_buffer_bytes(kernels.op);
+ private:
+  // A row stays in L1 between its sweeps: as it came, centred, squared, and with each weight.
+  static bool holds_row(const Launch& op) {
+    const std::int64_t kept_rows = op.function == "rms_norm" && op.inputs.size() < 3 ? 1 : 2;
+    std::int64_t bytes = kept_rows * tile_bytes(op.kept_type());
+    for (const kernels::Input& input : op.inputs)
+      bytes += input.name == "residual_input_tensor" ? 0 : tile_bytes(input.type);
+    return as_real(bytes * op.inputs[0].page_columns()) < 0.95 * op.device.constants.l1_op_bytes;
+  }
+
+  // Only a layer norm sums each row, and subtracts its mean. A row that L1 cannot hold is read
+  // again for each sweep, and so are the weights.
+  static RowSweeps sweeps_of(KernelSet& kernels) {
+    const Launch& op = kernels.op;
+    const DataType kept = op.kept_type();
+    const auto pass = [&](std::string_view name, Math math) {
+      return Pass{name, math, 1,
+                  kept, kept, math == Math::reduce_rows ? std::nullopt : std::optional(kept)};
+    };
+    const bool centres = op.function == "layer_norm";
+    const bool holds = holds_row(op);
+    Sweep arrival{{kernels.inputs.data()}, {}, {}};
+    if (const PlacedTensor* residual = kernels.input("residual_input_tensor")) {
+      arrival.read.push_back(residual);
+      arrival.passes.push_back(pass("residual", Math::add));
+    }
+    RowSweeps plan;
+    plan.buffered_tiles = holds ? op.inputs[0].page_columns() : 0;
+    const auto add_sweep = [&](std::string_view name, Math math) -> Sweep& {
+      Sweep& sweep = plan.sweeps.emplace_back(plan.sweeps.empty() || !holds ? arrival : Sweep{});
+      if (!holds && centres && plan.sweeps.size() > 1)
+        sweep.passes.push_back(pass("centre", Math::add));
+      sweep.passes.push_back(pass(name, math));
+      return sweep;
+    };
+    if (centres) add_sweep("mean", Math::reduce_rows);
+    if (centres && holds) add_sweep("centre", Math::add);
+    add_sweep("square", Math::multiply);
+    (holds ? plan.sweeps.emplace_back() : plan.sweeps.back())
+        .passes.push_back(pass("variance", Math::reduce_rows));
+    plan.sweeps.back().after = {pass("root", Math::add)};
+    plan.sweeps.back().after[0].vector_cycles = kernels.cost.vector("rsqrt");
+    Sweep& last = add_sweep("normalise", Math::multiply);
+    for (const auto& [name, math] :
+         {std::pair("weight", Math::multiply), std::pair("bias", Math::add)}) {
+      const PlacedTensor* weight = kernels.input(name);
+      if (weight == nullptr) continue;
+      (holds ? plan.weights : last.read).push_back(weight);
+      last.passes.push_back(pass(name, math));
+      last.passes.back().with = weight->type;
+    }
+    last.passes.back().to = op.output().type;
+    last.passes.back().vector_cycles = kernels.cost.vector_work();
+    return plan;
   }
 };
 

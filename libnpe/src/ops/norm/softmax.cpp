@@ -1,7 +1,7 @@
 // Softmax over the last dimension, with a mask that is read with each row.
 
 #include "ops/definition.hpp"
-#include "ops/norm/row_passes.hpp"
+#include "ops/norm/row_sweeps.hpp"
 
 namespace npe::detail::ops {
 
@@ -56,9 +56,54 @@ struct Softmax : Definition<Softmax> {
   void lower(KernelSet& kernels) const override {
     if (dim != -1 && dim + 1 != std::ssize(kernels.inputs[0].shape))
       kernels.refuse("for a dimension other than the last");
-    RowPasses{2, kernels.cost("softmax.row"), kernels.cost.vector("exp", kernels.op.approximates),
-              false, sharded_program}
-        .lower(kernels);
+    if (sharded_program) kernels.unmeasured_part = "softmax within shards";
+    sweeps_of(kernels).lower(kernels);
+  }
+
+ private:
+  // It finds each row's largest value, sums the exponentials, and divides. A row that L1 cannot
+  // hold twice is read for each of those, and its exponentials are worked out again for the last.
+  RowSweeps sweeps_of(KernelSet& kernels) const {
+    const Launch& op = kernels.op;
+    const TensorSpec& input = op.inputs[0];
+    const DataType kept = op.kept_type();
+    const bool holds = as_real(input.page_columns() * (input.page_bytes() + tile_bytes(kept))) <
+                       0.9 * op.device.constants.l1_op_bytes;
+    Sweep arrival{{kernels.inputs.data()}, {}, {}};
+    if (const PlacedTensor* mask = kernels.input("mask")) {
+      arrival.read.push_back(mask);
+      arrival.passes = {{"scale", Math::multiply, 1, input.type, kept, kept},
+                        {"mask", Math::add, 1, kept, kept, mask->type}};
+    }
+    // A tile that the reader fills hides the padding.
+    const bool is_padded = input.side(0) < input.width();
+    if (is_padded && op.inputs.size() == 1)
+      arrival.passes = {{"copy", Math::copy, 1, input.type, kept}};
+    Pass exponential{"exponential", Math::add, 1, input.type, kept, kept};
+    exponential.vector_cycles = kernels.cost.vector("exp", op.approximates);
+    const Pass sum{"sum", Math::reduce_rows, 1, kept, kept};
+    Pass reciprocal{"reciprocal", Math::copy, 1, kept, kept};
+    reciprocal.vector_cycles = kernels.cost.vector("reciprocal");
+    const Pass divide{"divide", Math::multiply, 1, kept, op.output().type, kept};
+    const auto reading = [&](std::initializer_list<Pass> passes, std::vector<Pass> after = {}) {
+      Sweep sweep{arrival.read, arrival.passes, std::move(after)};
+      sweep.passes.insert(sweep.passes.end(), passes);
+      return sweep;
+    };
+    RowSweeps plan{{reading({{"largest", Math::reduce_rows, 1, input.type, kept}})},
+                   {},
+                   2,
+                   holds ? input.page_columns() : 0,
+                   sharded_program && input.is_in_shards_of_l1()};
+    plan.filled_tiles = is_padded ? 1 : 0;
+    if (holds) {
+      plan.sweeps.insert(plan.sweeps.end(),
+                         {{{}, {exponential}, {}}, {{}, {sum}, {reciprocal}}, {{}, {divide}, {}}});
+    } else {
+      plan.sweeps.insert(plan.sweeps.end(), {reading({exponential, sum}, {reciprocal}),
+                                             reading({exponential, divide})});
+    }
+    return plan;
   }
 };
 

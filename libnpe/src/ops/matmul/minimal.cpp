@@ -1,0 +1,216 @@
+// minimal_matmul. The first core of each row and column reads an operand, and each core hands the
+// blocks on to the next. The smaller operand's kernel also writes the output, and puts that off
+// until the next block is under way. Sums stay in L1, and a last pass copies them out.
+
+#include "kernels/forwarding.hpp"
+#include "kernels/repeated_passes.hpp"
+#include "ops/matmul/plan.hpp"
+
+namespace npe::detail::ops {
+namespace {
+
+// A block of a core's output, in tiles.
+struct OutputBlock {
+  std::int64_t top = 0;
+  std::int64_t left = 0;
+  Block size;
+  bool follows_in_row =
+      false;  // It starts with the first operand's block that the last one ended on.
+};
+
+class MinimalKernels {
+ public:
+  MinimalKernels(KernelSet& kernels, const MatmulConfig& config)
+      : kernels_(kernels),
+        config_(config),
+        size_(kernels.op, true),
+        all_steps_(divide_up(size_.k, config.in0_block_w)),
+        all_rows_(divide_up(config.per_core.height, config.out_block.height)),
+        steps_(all_steps_),
+        rows_(all_rows_) {
+    // A sample cuts the longer loop. With fewer steps, it has that share of each block's output.
+    std::int64_t& cut = all_steps_ >= 2 * all_rows_ ? steps_ : rows_;
+    cut = kernels.loop(cut).rounds(cut);
+  }
+
+  void write() {
+    for (const char* name : {"in0", "in1", "out"}) kernels_.add_circular_buffer(name, 2, 0);
+    kernels_.add_circular_buffer("bias", 1, 0);
+    kernels_.buffer_bytes = matmul_buffer_bytes(kernels_.op, config_);
+    for (std::int64_t i = 0; i < area(config_.grid); ++i) {
+      const Core core = core_in(config_.grid, i);
+      const std::vector<OutputBlock> blocks = blocks_of(core);
+      feed(core, blocks, 0);
+      feed(core, blocks, 1);
+      compute(core, blocks);
+    }
+  }
+
+ private:
+  double output_share() const { return as_real(steps_) / as_real(all_steps_); }
+  // In a sample, it would stand for more than one step in each block.
+  bool reuses(const OutputBlock& block, std::int64_t step, kernels::WholeCounts& reused) const {
+    return block.follows_in_row && step == 0 && reused.take(output_share()) > 0;
+  }
+
+  // The last row of blocks may be lower, so every sample has it.
+  std::vector<OutputBlock> blocks_of(Core core) const {
+    const auto [column, row] = config_.transpose_mcast ? Core{core.row, core.column} : core;
+    const auto [part, block] = std::pair(config_.per_core, config_.out_block);
+    std::vector<OutputBlock> blocks;
+    for (std::int64_t down = all_rows_ - rows_; down < all_rows_; ++down) {
+      const std::int64_t top = down * block.height;
+      for (std::int64_t left = 0; left < part.width; left += block.width) {
+        blocks.push_back(
+            {(row * part.height) + top,
+             (column * part.width) + left,
+             {std::min(block.height, part.height - top), std::min(block.width, part.width - left)},
+             left > 0});
+      }
+    }
+    return blocks;
+  }
+
+  // Tiles beyond the inner dimension are zeros, and those beyond the other sides are skipped.
+  void read_block(DataKernel& kernel, std::size_t operand, const OutputBlock& block,
+                  std::int64_t step) const {
+    const PlacedTensor& tensor = kernels_.inputs[operand];
+    const std::int64_t inner = step * config_.in0_block_w;
+    const std::int64_t depth = std::min(config_.in0_block_w, size_.k - inner);
+    const std::int64_t top = operand == 0 ? block.top : inner;
+    const std::int64_t left = operand == 0 ? inner : block.left;
+    const Block size = operand == 0 ? Block{std::min(block.size.height, size_.m - top), depth}
+                                    : Block{depth, std::min(block.size.width, size_.n - left)};
+    for (std::int64_t row = top; row < top + size.height; ++row) {
+      for (std::int64_t i = left; i < left + size.width; ++i)
+        kernel.read(tensor, (row * tensor.page_columns()) + i);
+    }
+    const std::int64_t side = std::max<std::int64_t>(0, operand == 0 ? size.height : size.width);
+    kernel.fill_zeros((config_.in0_block_w - depth) * side * tensor.page_bytes());
+  }
+
+  void write_block(DataKernel& kernel, const OutputBlock& block,
+                   kernels::WholeCounts& counts) const {
+    const Block size{std::clamp<std::int64_t>(size_.m - block.top, 0, block.size.height),
+                     std::clamp<std::int64_t>(size_.n - block.left, 0, block.size.width)};
+    kernel->wait_front("out");
+    for (std::int64_t i = 0, end = counts.take(output_share() * as_real(size.tiles()));
+         i < std::min(end, size.tiles()); ++i) {
+      kernel.write(kernels_.output(),
+                   ((block.top + (i / size.width)) * size_.n) + block.left + (i % size.width));
+    }
+    kernel->flush();
+    kernel.pop("out");
+  }
+
+  void read_bias(DataKernel& kernel, const OutputBlock& block) const {
+    kernel->reserve("bias");
+    const auto tiles =
+        static_cast<std::int64_t>(std::ceil(output_share() * as_real(block.size.width)));
+    for (std::int64_t i = block.left; i < std::min(size_.n, block.left + tiles); ++i)
+      kernel.read(kernels_.inputs[2], i);
+    kernel->read_barrier();
+    kernel.push("bias");
+  }
+
+  void feed(Core core, const std::vector<OutputBlock>& blocks, std::size_t operand) const {
+    const std::string buffer = operand == 0 ? "in0" : "in1";
+    // The smaller operand goes along the rows of cores, in NoC1's direction.
+    const bool is_smaller = (operand == 0) != config_.transpose_mcast;
+    DataKernel kernel =
+        kernels_.data_kernel(core, is_smaller ? "NCRISC" : "BRISC",
+                             is_smaller ? Noc::noc1 : Noc::noc0, kernels_.cost("matmul.launch"));
+    const int length = is_smaller ? config_.grid.column : config_.grid.row;
+    const int place = is_smaller ? (length - core.column) % length : core.row;
+    const auto neighbour = [&](int by) {
+      return is_smaller ? Core{(core.column + length - by) % length, core.row}
+                        : Core{core.column, core.row + by};
+    };
+    const std::int64_t deferred_step = std::min(
+        steps_ - 1, core.row * divide_up(all_steps_, config_.grid.row) * steps_ / all_steps_);
+    const OutputBlock* unwritten = nullptr;
+    kernels::WholeCounts written;
+    kernels::WholeCounts reused;
+    for (const OutputBlock& block : blocks) {
+      const std::int64_t bytes = config_.in0_block_w * kernels_.inputs[operand].page_bytes() *
+                                 (operand == 0 ? block.size.height : block.size.width);
+      for (std::int64_t step = 0; step < steps_; ++step) {
+        if (unwritten && step == deferred_step)
+          write_block(kernel, *std::exchange(unwritten, nullptr), written);
+        if (operand == 0 && reuses(block, step, reused)) continue;
+        kernel->reserve(buffer);
+        if (place == 0) read_block(kernel, operand, block, step);
+        if (place > 0) kernels::receive_block(kernel, kernels_.cost, buffer, neighbour(-1));
+        kernel.push(buffer);
+        if (place + 1 < length)
+          kernels::forward_block(kernel, kernels_.cost, buffer, neighbour(1), bytes);
+      }
+      if (!is_smaller && kernels_.inputs.size() > 2) read_bias(kernel, block);
+      if (is_smaller && place > 0 && &block != &blocks.back()) {
+        unwritten = &block;
+      } else if (is_smaller) {
+        write_block(kernel, block, written);
+      }
+    }
+    kernel->write_barrier();
+  }
+
+  void compute(Core core, const std::vector<OutputBlock>& blocks) const {
+    const Launch& op = kernels_.op;
+    kernels::OpCosts& cost = kernels_.cost;
+    const bool has_bias = op.inputs.size() > 2;
+    ComputeKernel kernel = kernels_.compute(core);
+    kernels::WholeCounts reused;
+    for (const OutputBlock& block : blocks) {
+      const Block subblock{std::min(config_.out_subblock.height, block.size.height),
+                           std::min(config_.out_subblock.width, block.size.width)};
+      const double step_cycles =
+          cost("matmul.block") +
+          cost.cycles_of({.name = "product",
+                          .math = Math::product,
+                          .tiles = round_up(block.size.height, subblock.height) *
+                                   round_up(block.size.width, subblock.width),
+                          .from = op.inputs[0].type,
+                          .to = op.kept_type(),
+                          .with = op.inputs[1].type,
+                          .block = subblock.tiles(),
+                          .depth = config_.in0_block_w,
+                          .block_height = subblock.height,
+                          .accumulates = all_steps_ > 1});
+      for (std::int64_t step = 0; step < steps_; ++step) {
+        const bool is_new = !reuses(block, step, reused);
+        if (is_new && (step > 0 || &block != blocks.data())) kernel->pop("in0");
+        if (is_new) kernel->wait_front("in0");
+        kernel->wait_front("in1");
+        kernel.spend(step_cycles);
+        kernel->pop("in1");
+      }
+      // It copies the whole buffer, also where the block is smaller.
+      Pass leaving{"leave", Math::copy, config_.out_block.tiles(), op.kept_type(),
+                   op.output().type};
+      if (has_bias) leaving.with = op.inputs[2].type;
+      leaving.vector_cycles = cost.vector_work();
+      if (has_bias) kernel->wait_front("bias");
+      kernel->reserve("out");
+      kernel.spend(output_share() * (cost.cycles_of(leaving) + (2 * cost("pass"))));
+      kernel->push("out");
+      if (has_bias) kernel->pop("bias");
+    }
+  }
+
+  KernelSet& kernels_;
+  const MatmulConfig& config_;
+  MatmulSize size_;
+  std::int64_t all_steps_;
+  std::int64_t all_rows_;  // Of blocks.
+  std::int64_t steps_;
+  std::int64_t rows_;
+};
+
+}  // namespace
+
+void lower_minimal_matmul(KernelSet& kernels, const MatmulConfig& config) {
+  MinimalKernels(kernels, config).write();
+}
+
+}  // namespace npe::detail::ops
