@@ -213,6 +213,8 @@ def _print_details(op: npe.OpResult) -> None:
     if op.l1_bytes is not None:
         rate = f", {op.tflops:,.1f} TFLOPS" if op.tflops else ""
         say(f"Predicted: {op.predicted_us:,.1f} us{rate}; {op.l1_bytes:,} bytes of each core's L1")
+    if op.range_ns and op.baseline_cycles is None and not op.measured_cycles:
+        say("On a chip, expect {:,.1f} to {:,.1f} us.".format(*(ns / 1000 for ns in op.range_ns)))
     say(
         f"Time: {counted(op.simulated_cycles, 'cycle')} simulated and {op.kept_cycles:,} "
         f"{'kept as given' if op.l1_bytes is None else 'of modelled computing'}; "

@@ -9,6 +9,7 @@ from .terminal import print_table, say
 
 Row = dict[str, Any]
 _TIMES = {"share_pct": "Share\n%", "measured_us": "Measured\nus", "predicted_us": "Predicted\nus"}
+_TIMES["floor_us"] = "At least\nus"
 _PEAKS = {"dram_pct": "DRAM\n%", "math_pct": "Math\n%"}
 _OF_OPS = {"label": "\nOp", "calls": "\nCalls", **_TIMES, "gaps_us": "Gaps\nus"}
 _COLUMNS = {

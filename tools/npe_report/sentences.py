@@ -149,8 +149,15 @@ def predicted_line(run: npe.RunTotal) -> str:
         f" us: {run.predicted_ns / 1000:,.1f} in ops, and {run.gaps_ns / 1000:,.1f} in the gaps"
         " of a Metal trace."
     )
-    floor = f" That is a floor: there is no model for {untimed:,} of its {len(run.calls):,} calls."
-    return text + floor * bool(untimed)
+    if untimed:
+        text += (
+            f" That is a floor: there is no model for {untimed:,} of its {len(run.calls):,} calls,"
+            f" which count only with the {run.floor_ns / 1000:,.1f} us that their bytes must take."
+        )
+    if run.range_ns:
+        least_us, most_us = ((one + run.gaps_ns) / 1000 for one in run.range_ns)
+        text += f" On a chip, expect {least_us:,.1f} to {most_us:,.1f} us."
+    return text
 
 
 def gap_lines(run: npe.RunTotal) -> list[str]:

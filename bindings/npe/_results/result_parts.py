@@ -216,7 +216,7 @@ class UnmodelledOp:
         """Its part in the run's total."""
         if self.share:
             return (self.share.measured_ns or 0) / 1000
-        return self.calls * (self.kernel_ns or 0) / 1000
+        return self.calls * (self.kernel_ns or self.floor_ns or 0) / 1000
 
 
 @dataclass

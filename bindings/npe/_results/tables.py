@@ -11,7 +11,7 @@ from .results import Analysis, OpResult
 
 View = Literal["time", "order", "kind", "source"]
 Row = dict[str, Any]
-_SUMMED = ("calls", "time_us", "measured_us", "predicted_us", "gaps_us")
+_SUMMED = ("floor_us", "calls", "time_us", "measured_us", "predicted_us", "gaps_us")
 
 
 def _us(time_ns: float | None) -> float | None:
@@ -28,7 +28,9 @@ def _columns_of(facts: OpFacts | None) -> Row:
 
 def _row_of(op: OpResult | UnmodelledOp, first_id: int | None) -> Row:
     result = op if isinstance(op, OpResult) else None
-    measured_us = result._measured_total_us if result else op.total_us or None
+    measured_us = (
+        op._measured_total_us if isinstance(op, OpResult) else op.kernel_ns and op.total_us
+    )
     row = {
         "name": op.name,
         "kind": re.split(r" (?:\d+ x )?\[", op.facts.title)[0] if op.facts else op.name,
@@ -42,6 +44,7 @@ def _row_of(op: OpResult | UnmodelledOp, first_id: int | None) -> Row:
         "bottleneck": result and result.bottleneck.kind,
         "warnings": result and " ".join(dict.fromkeys(one.code for one in result.warnings)),
         "not_modelled": None if isinstance(op, OpResult) else op.reason,
+        "floor_us": None if isinstance(op, OpResult) or measured_us else op.total_us or None,
     }
     return row if op.facts or not result else row | {"dram_pct": result.dram_util_pct}
 
@@ -59,14 +62,16 @@ def _in_order(analysis: Analysis, ops: list[Row], others: list[Row]) -> Iterator
             row = untraced | {"name": call.name, "kind": call.name}
         is_changed = call.op is not None and analysis.ops[call.op].baseline_cycles is not None
         time_ns = call.predicted_ns if is_changed else call.measured_ns or call.predicted_ns
+        floor_us = row["floor_us"] and row["floor_us"] / row["calls"]
         yield row | {
             "id": call.id,
             "source": call.source,
             "calls": 1,
-            "time_us": _us(time_ns) or 0.0,
+            "time_us": _us(time_ns) or floor_us or 0.0,
             "measured_us": _us(call.measured_ns),
             "predicted_us": None if call.op is None else _us(call.predicted_ns),
             "gaps_us": _us(call.gap_ns),
+            "floor_us": floor_us,
         }
 
 

@@ -82,6 +82,10 @@ npe::Program Loader::load_program(const JsonNode& root, const trace::OpFiles& fi
 npe::Program Loader::load_op(const JsonNode& root, const trace::OpFiles& files) const {
   const std::filesystem::path& file = files.files.front().path;
   ops::Op call = ops::read_op(root);
+  if (options_.position) ops::name_inputs(call.function, call.attributes->signature(), call.inputs);
+  for (kernels::Input& input : call.inputs) {
+    if (input.name == "cur_pos_tensor" && options_.position) input.values = {*options_.position};
+  }
   const std::string name = options_.device ? "" : ops::device_named(root, file.parent_path());
   std::unique_lock held(mutex_);
   if (!targets_.contains(name))

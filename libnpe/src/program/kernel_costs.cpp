@@ -10,6 +10,15 @@ namespace {
 
 // A stored file lacks the costs of the ops that got a model after it was written.
 void upgrade(KernelCosts& costs, const std::string& arch) {
+  // Version 1 gave these for a tile of bfloat16, and for a phase of a product.
+  for (const auto& [before, now, share] :
+       {std::tuple("op.unpack.bfloat16", "op.unpack.kib", 0.5),
+        std::tuple("op.pack.bfloat16", "op.pack.kib", 0.5),
+        std::tuple("op.matmul.pass", "op.math.instruction", 1.0 / 16),
+        std::tuple("op.tile", "op.block", 1.0)}) {
+    if (const auto old = costs.cycles.extract(before))
+      costs.cycles.emplace(now, share * old.mapped());
+  }
   for (const auto& cost : load_kernel_costs(arch, std::nullopt).cycles) {
     if (cost.first.starts_with("op.")) costs.cycles.insert(cost);
   }
@@ -20,7 +29,7 @@ void upgrade(KernelCosts& costs, const std::string& arch) {
 std::string builtin_kernel_costs(const std::string& arch) {
   const auto files = embedded_kernel_costs();
   const auto found = std::ranges::find(files, arch, &device::EmbeddedFile::name);
-  return found == files.end() ? R"({"format": "npe-kernel-costs", "version": 1, "constants": {}})"
+  return found == files.end() ? R"({"format": "npe-kernel-costs", "version": 2, "constants": {}})"
                               : std::string(found->text);
 }
 
@@ -29,7 +38,7 @@ KernelCosts load_kernel_costs(const std::string& arch,
   const std::string origin = file ? file->filename().string() : arch;
   const Json document = file ? read_json(*file) : parse_json(builtin_kernel_costs(arch), origin);
   const JsonNode root(document, origin);
-  root.expect_format("npe-kernel-costs", 1);
+  root.expect_format("npe-kernel-costs", 2);
   root.allow_only({"format", "version", "notes", "full_grid", "harvested_rows", "harvested_columns",
                    "harvested_dram_channels", "constants"});
   const auto indices = [&](std::string_view key) {

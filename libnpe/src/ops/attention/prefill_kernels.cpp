@@ -233,7 +233,7 @@ class PrefillKernels {
     ComputeKernel kernel = kernels_.compute(core);
     auto [steps, rescaling, masking, finishing] =
         std::tuple(steps_, rescaling_, masking_, finishing_);
-    kernel->wait_front("constants");
+    if (!chunks.empty()) kernel->wait_front("constants");
     for (const QChunk& chunk : chunks) {
       kernel->wait_front("q");
       for (std::int64_t step = 0; step < chunk.steps; ++step) {

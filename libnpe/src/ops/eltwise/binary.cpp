@@ -84,7 +84,7 @@ struct Binary : Definition<Binary> {
     Pass pass = tile_pass(kernels);
     if (on_vector_engine == false && kernels.op.function.starts_with("mul"))
       pass.math = Math::multiply;
-    ByPage kernel{.passes = {pass}, .awaits_each_write = true};
+    ByPage kernel{.passes = {pass}, .can_broadcast = true};
     // A row that is broadcast is first spread over its tile.
     for (const TensorSpec& input : kernels.op.inputs) {
       if (input.is_tiled && input.side(1) < kernels.output().side(1) && input.side(0) > 1 &&

@@ -77,6 +77,7 @@ void ByPage::lower(KernelSet& kernels) const {
   }
 
   const auto read = [&](DataKernel& reader, const Share& share, std::int64_t page) {
+    if (can_broadcast && page == share.first) reader.spend(kernels.cost("launch.broadcast"));
     for (const PlacedTensor& input : kernels.inputs) {
       if (!is_in_place(input)) read_operand(kernels, reader, input, page == share.first, page);
     }
@@ -84,7 +85,7 @@ void ByPage::lower(KernelSet& kernels) const {
   };
   const auto write = [&](DataKernel& kernel, const Share& /*share*/, std::int64_t page) {
     kernel.write(output, page);
-    if (!awaits_each_write) return kernel.release_writes();
+    if (!can_broadcast) return kernel.release_writes();
     kernel->write_barrier();
   };
   if (reads) pipeline.read = read;

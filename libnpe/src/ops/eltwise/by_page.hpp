@@ -8,7 +8,8 @@ namespace npe::detail::ops {
 struct ByPage {
   std::vector<Pass> passes;  ///< Over one tile. Without any, there is no compute kernel.
   CoreOrder order = CoreOrder::by_rows;
-  bool awaits_each_write = false;
+  /// Kernels that can broadcast first work out their place in each dimension, and await each write.
+  bool can_broadcast = false;
 
   void lower(KernelSet& kernels) const;
 };

@@ -34,7 +34,7 @@ struct Ternary : Definition<Ternary> {
   }
 
   void lower(KernelSet& kernels) const override {
-    ByPage{.passes = {tile_pass(kernels)}, .awaits_each_write = true}.lower(kernels);
+    ByPage{.passes = {tile_pass(kernels)}, .can_broadcast = true}.lower(kernels);
   }
 };
 

@@ -34,7 +34,8 @@ class MinimalKernels {
   }
 
   void write() {
-    for (const char* name : {"in0", "in1", "out"}) kernels_.add_circular_buffer(name, 2, 0);
+    for (const char* name : {"in0", "in1"}) kernels_.add_circular_buffer(name, 2, 0);
+    kernels_.add_circular_buffer("out", 2 * config_.out_block.height, 0);
     kernels_.add_circular_buffer("bias", 1, 0);
     kernels_.buffer_bytes = matmul_buffer_bytes(kernels_.op, config_);
     for (std::int64_t i = 0; i < area(config_.grid); ++i) {
@@ -93,14 +94,15 @@ class MinimalKernels {
                    kernels::WholeCounts& counts) const {
     const Block size{std::clamp<std::int64_t>(size_.m - block.top, 0, block.size.height),
                      std::clamp<std::int64_t>(size_.n - block.left, 0, block.size.width)};
-    kernel->wait_front("out");
-    for (std::int64_t i = 0, end = counts.take(output_share() * as_real(size.tiles()));
-         i < std::min(end, size.tiles()); ++i) {
-      kernel.write(kernels_.output(),
-                   ((block.top + (i / size.width)) * size_.n) + block.left + (i % size.width));
+    for (std::int64_t row = 0; row < config_.out_block.height; ++row) {
+      kernel->wait_front("out");
+      const std::int64_t tiles =
+          row < size.height ? counts.take(output_share() * as_real(size.width)) : 0;
+      for (std::int64_t i = 0; i < std::min(tiles, size.width); ++i)
+        kernel.write(kernels_.output(), ((block.top + row) * size_.n) + block.left + i);
+      kernel->pop("out");
     }
     kernel->flush();
-    kernel.pop("out");
   }
 
   void read_bias(DataKernel& kernel, const OutputBlock& block) const {
@@ -186,14 +188,17 @@ class MinimalKernels {
         kernel->pop("in1");
       }
       // It copies the whole buffer, also where the block is smaller.
-      Pass leaving{"leave", Math::copy, config_.out_block.tiles(), op.kept_type(),
-                   op.output().type};
+      Pass leaving{"leave", Math::copy, config_.out_block.width, op.kept_type(), op.output().type};
       if (has_bias) leaving.with = op.inputs[2].type;
       leaving.vector_cycles = cost.vector_work();
       if (has_bias) kernel->wait_front("bias");
-      kernel->reserve("out");
-      kernel.spend(output_share() * (cost.cycles_of(leaving) + (2 * cost("pass"))));
-      kernel->push("out");
+      kernel.spend(output_share() * 2 * cost("pass"));
+      const double row_cycles = output_share() * cost.cycles_of(leaving);
+      for (std::int64_t row = 0; row < config_.out_block.height; ++row) {
+        kernel->reserve("out");
+        kernel.spend(row_cycles);
+        kernel->push("out");
+      }
       if (has_bias) kernel->pop("bias");
     }
   }

@@ -91,8 +91,7 @@ struct LayerNorm : Definition<LayerNorm> {
  private:
   // A row stays in L1 between its sweeps: as it came, centred, squared, and with each weight.
   static bool holds_row(const Launch& op) {
-    const std::int64_t kept_rows = op.function == "rms_norm" && op.inputs.size() < 3 ? 1 : 2;
-    std::int64_t bytes = kept_rows * tile_bytes(op.kept_type());
+    std::int64_t bytes = 2 * tile_bytes(op.kept_type());
     for (const kernels::Input& input : op.inputs)
       bytes += input.name == "residual_input_tensor" ? 0 : tile_bytes(input.type);
     return as_real(bytes * op.inputs[0].page_columns()) < 0.95 * op.device.constants.l1_op_bytes;
@@ -115,6 +114,7 @@ struct LayerNorm : Definition<LayerNorm> {
       arrival.passes.push_back(pass("residual", Math::add));
     }
     RowSweeps plan;
+    plan.has_even_blocks = op.uses(OlderKernel::barrier_per_write);
     plan.buffered_tiles = holds ? op.inputs[0].page_columns() : 0;
     const auto add_sweep = [&](std::string_view name, Math math) -> Sweep& {
       Sweep& sweep = plan.sweeps.emplace_back(plan.sweeps.empty() || !holds ? arrival : Sweep{});

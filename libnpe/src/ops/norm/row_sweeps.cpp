@@ -13,7 +13,9 @@ class RowKernels {
         input_(kernels.inputs[0]),
         writes_(!plan.is_within_shards || !kernels.output().is_in_shards_of_l1()),
         width_(plan.is_within_shards ? input_.shard_page_columns() : input_.page_columns()),
-        block_(std::min(width_, kernels.op.register_tiles())) {}
+        block_(std::min(width_, kernels.op.register_tiles())) {
+    while (plan.has_even_blocks && (width_ % block_ != 0 || block_ == 5 || block_ == 7)) --block_;
+  }
 
   void write() {
     const std::int64_t bytes = plan_.is_within_shards ? 0 : block_ * input_.page_bytes();

@@ -18,6 +18,7 @@ struct RowSweeps {
   std::int64_t constant_tiles = 1;           ///< That the reader clears.
   std::int64_t buffered_tiles = 0;           ///< How far the reader may run ahead.
   bool is_within_shards = false;
+  bool has_even_blocks = false;   ///< They divide the row, and are never of 5 or 7 tiles.
   std::int64_t filled_tiles = 0;  ///< Constants whose every element is stored.
 
   void lower(KernelSet& kernels) const;

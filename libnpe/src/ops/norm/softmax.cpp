@@ -95,6 +95,7 @@ struct Softmax : Definition<Softmax> {
                    2,
                    holds ? input.page_columns() : 0,
                    sharded_program && input.is_in_shards_of_l1()};
+    plan.has_even_blocks = true;
     plan.filled_tiles = is_padded ? 1 : 0;
     if (holds) {
       plan.sweeps.insert(plan.sweeps.end(),
