@@ -24,6 +24,10 @@ TILE_SIDE = 32
 _POSITIONAL = {
     "tilize_with_val_padding": ["output_tensor_shape", "pad_value"],
     "untilize_with_unpadding": ["output_tensor_end"],
+    "interleaved_to_sharded_partial": [
+        *("grid", "shard_shape", "num_slices", "slice_index", "shard_scheme", "shard_orientation")
+    ],
+    "sharded_to_interleaved_partial": ["cache_tensor", "num_slices", "slice_index"],
     "copy": ["output_tensor"],
     "clamp": ["min", "max"],
     **{name: ["value"] for name in ("relu_max", "relu_min", "leaky_relu", "fill")},
@@ -33,6 +37,7 @@ _SHARD_ARGUMENTS = ["grid", "shard_shape", "shard_scheme", "shard_orientation"]
 _OVERLOADS = {
     ("typecast", 1): ["dtype"],
     ("typecast", 2): ["input_dtype", "dtype"],
+    ("pad", 3): ["output_padded_shape", "input_tensor_start", "value"],
     ("transpose", 2): ["dim1", "dim2"],
     ("transpose", 3): ["dim1", "dim2", "pad_value"],
     ("interleaved_to_sharded", 4): _SHARD_ARGUMENTS,
@@ -51,7 +56,7 @@ _SYNONYMS = {
     "slice_step": "steps",
 }
 # These have a model only at this value.
-_MODELLED_AT = {"transpose_a": False, "transpose_b": False, "groups": 1, "use_low_perf": False}
+_MODELLED_AT = {"transpose_a": False, "transpose_b": False, "groups": 1, "stable": False}
 _ACTIVATION_LISTS = ("input_tensor_a_activations", "input_tensor_b_activations", "activations")
 _MATRIX_FUNCTIONS = ("add", "subtract", "sub", "multiply", "mul")
 _OUTPUT_KEYS: dict[str, Callable[[Any], Any]] = {
@@ -100,6 +105,23 @@ def _bound(
     return [one for one in tensors if one is not None], keywords
 
 
+def _join_layout_arguments(function: str, keywords: dict[str, Any], first: Document) -> None:
+    """Some values matter only in that they make ttnn launch other ops."""
+    if function == "reshape":
+        is_skipped = keywords.pop("skip_padding_fill", False)
+        keywords |= {"fills_padding": True} if "pad_value" in keywords and not is_skipped else {}
+    if function == "sum" and keywords.get("scalar", 1) != 1:
+        keywords["scales"] = True
+    if "output_padded_shape" in keywords and "input_tensor_start" in keywords:
+        sides = (keywords.pop("output_padded_shape"), keywords.pop("input_tensor_start"))
+        if {*map(len, sides)} != {len(first.get("shape", []))}:
+            raise InputError("pad needs a size and a start for each dimension")
+        keywords["padding"] = [
+            [start, whole - start - own]
+            for whole, start, own in zip(*sides, first["shape"], strict=True)
+        ]
+
+
 def _join_arguments(function: str, keywords: dict[str, Any], first: Document) -> None:
     """Puts ttnn's forms of some arguments into those of an op file."""
     if "dim1" in keywords and "dim2" in keywords:
@@ -114,8 +136,7 @@ def _join_arguments(function: str, keywords: dict[str, Any], first: Document) ->
     own_type = first.get("dtype", "bfloat16")
     if last_word(keywords.pop("input_dtype", own_type)) != own_type:
         raise InputError(f"input_dtype must be the tensor's own, which is {own_type}")
-    if any(step != 1 for step in keywords.pop("steps", [])):
-        raise InputError(f"{function} has no model for steps above 1")
+    _join_layout_arguments(function, keywords, first)
     for name, usual in _MODELLED_AT.items():
         if keywords.pop(name, usual) != usual:
             raise InputError(f"{function} has no model for a {name} other than {usual}")
@@ -200,6 +221,8 @@ def document_of(function: str, arguments: Sequence[Any], given: Mapping[str, Any
     document = {"format": "npe-op", "version": 1, "op": function, "inputs": inputs}
     try:
         _join_arguments(function, keywords, inputs[0] if inputs else {})
+        if function == "reshape" and "shape" in keywords:
+            document["shape"] = plain(keywords.pop("shape"))
         output = {k: read(keywords.pop(k)) for k, read in _OUTPUT_KEYS.items() if k in keywords}
         if "output_tensor" in keywords:
             output |= _output_of(keywords.pop("output_tensor"), tensors)

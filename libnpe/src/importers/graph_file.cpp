@@ -29,12 +29,15 @@ Shape outer_dimensions(const Shape& shape) {
 }
 
 // Op models take a report's four dimensions. Most ops see all before the last three as one, unless
-// they broadcast along only some of those.
+// they broadcast along only some of those. Those that name a dimension keep them all.
 void fit_rank(CallCells& cells) {
+  const bool names_dimension = cells.is({"permute", "slice", "concat", "repeat", "accumulation",
+                                         "fastreducenc", "argmaxnc"});
   std::set<Shape> outers;
   for (auto* tensors : {&cells.inputs, &cells.outputs}) {
     for (TensorSpec& spec : *tensors) {
       Shape& shape = spec.shape;
+      if (names_dimension && shape.size() > kReportedRank) continue;
       const Shape outer = outer_dimensions(shape);
       if (!outer.empty()) outers.insert(outer);
       for (; shape.size() > kReportedRank; shape.erase(shape.begin())) shape[1] *= shape[0];
@@ -42,8 +45,7 @@ void fit_rank(CallCells& cells) {
     }
   }
   const bool folds = std::ranges::any_of(outers, [](const Shape& one) { return one.size() > 1; });
-  if (folds && (outers.size() > 1 ||
-                cells.is({"permute", "transpose", "slice", "concat", "gather", "scatter"})))
+  if (folds && !cells.is({"argmax"}) && (outers.size() > 1 || cells.is({"transpose", "gather", "scatter"})))
     cells.problem = "there is no model of it for more than four dimensions";
 }
 

@@ -1,6 +1,8 @@
 // Tensors joined along one dimension.
 
 #include "ops/definition.hpp"
+#include "ops/layout/chain.hpp"
+#include "ops/layout/concat_kernels.hpp"
 #include "ops/layout/pieces.hpp"
 
 namespace npe::detail::ops {
@@ -19,7 +21,9 @@ struct Concat : Definition<Concat> {
   }
 
   void from_report(ReportedCall& call) override {
-    dim = call.changed_dim();
+    const Shape& first = call.op.inputs[0].shape;
+    dim = std::min(std::ranges::mismatch(first, call.output.shape).in1 - first.begin(),
+                   std::ssize(first) - 1);
     require(call.attributes["dim"].integer().value_or(0) <= dim, kHiddenDimensions);
   }
 
@@ -33,10 +37,44 @@ struct Concat : Definition<Concat> {
         refuse_shapes(op.inputs[0], next, fmt::format("differ outside dimension {}", axis));
       shape[axis] += next.shape[axis];
     }
-    return {{shape, op.inputs[0].type, op.inputs[0].is_tiled}};
+    const bool converts = splits_tiles(op) && is_block_float(op.inputs[0].type);
+    return {{shape, converts ? DataType::bfloat16 : op.inputs[0].type, op.inputs[0].is_tiled}};
   }
 
-  void lower(KernelSet& kernels) const override { Pieces{axis, {}}.lower(kernels); }
+  // Tiles that the join would split are joined as rows, unless one device op can do all that.
+  std::vector<Op> parts(const DeviceOp& op) const override {
+    if (!splits_tiles(op) || (is_along_width(op) && can_retile(op))) return {};
+    Chain chain(op);
+    Op join = op.part("concat", {});
+    join.attributes = copy();
+    join.outputs[0].memory = MemoryConfig{op.output().memory.is_l1};
+    for (const TensorSpec& input : op.inputs) {
+      chain.tensor = input;
+      if (input.is_tiled) chain.add("untilize_with_unpadding", nullptr);
+      join.inputs.push_back({chain.tensor});
+    }
+    chain.tensor = {op.output().shape, chain.tensor.type, false, {op.output().memory.is_l1}};
+    chain.calls.push_back(join);
+    chain.to_tiles({op.output().type});
+    chain.to_memory(op.output().memory);
+    return chain.calls;
+  }
+
+  void lower(KernelSet& kernels) const override {
+    const Launch& op = kernels.op;
+    if (is_along_width(op) && splits_tiles(op) && can_retile(op)) return retile_rows(kernels);
+    if (is_along_width(op) && has_two_tiled_shards(op)) return join_transposed_shards(kernels);
+    Pieces{axis, {}}.lower(kernels);
+  }
+
+ private:
+  bool is_along_width(const Launch& op) const { return axis + 1 == op.inputs[0].shape.size(); }
+
+  bool splits_tiles(const Launch& op) const {
+    return std::ranges::any_of(op.inputs, [&](const TensorSpec& input) {
+      return padded_shape(input)[axis] != input.shape[axis];
+    });
+  }
 };
 
 template std::shared_ptr<const Attributes> defaults_of<Concat>();

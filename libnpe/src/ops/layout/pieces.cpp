@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "ops/layout/moves.hpp"
 #include "ops/sharding/shard_moves.hpp"
 
 namespace npe::detail::ops {
@@ -65,6 +66,11 @@ void Pieces::lower(KernelSet& kernels) const {
     return std::min(output.pages(), (unit + 1) * batch);
   };
 
+  // A row that starts at an unaligned place is read from before it, and then moved.
+  const std::int64_t misalignment = in_batches ? start.back() * output.element_bytes() %
+                                                     read_alignment(kernels.op, kernels.inputs[0])
+                                               : 0;
+
   Pipeline pipeline{{}, {}, {}, batch * output.page_bytes()};
   pipeline.read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t unit) {
     for (std::int64_t page = unit * batch; page < end_of(unit); ++page) {
@@ -83,9 +89,15 @@ void Pieces::lower(KernelSet& kernels) const {
         }
         column += count;
       }
+      if (misalignment > 0) {
+        reader->read_barrier();
+        reader.spend(memmove_cycles(kernels, misalignment, 0, output.page_bytes()));
+      }
       if (in_batches) reader.spend(kernels.cost("slice.row"));
     }
     reader->read_barrier();
+    // Here the reader steps its counters only once the page has come.
+    if (!in_batches) reader.spend(kernels.cost("slice.row"));
   };
   pipeline.write = [&](DataKernel& kernel, const Share& /*share*/, std::int64_t unit) {
     for (std::int64_t page = unit * batch; page < end_of(unit); ++page) kernel.write(output, page);

@@ -13,18 +13,25 @@ constexpr std::int64_t kWidestWholeStrip = 32;
 class Strips {
  public:
   Strips(KernelSet& kernels, const PlacedTensor& tiles, const PlacedTensor& rows,
-         bool use_multicore)
+         bool use_multicore, bool takes_single_tiles = false)
       : kernels_(kernels), tiles_(tiles), rows_(rows), width_(tiles.page_columns()) {
     if (!tiles.is_tiled || rows.is_tiled)
       kernels.refuse("for an input that has its layout already");
     if (tiles.batches() != rows.batches()) kernels.refuse("for padding batches");
     const TensorSpec& leader =
         kernels.inputs[0].is_in_shards_of_l1() ? kernels.inputs[0] : kernels.output();
-    if (leader.is_in_shards_of_l1()) {
+    if (!use_multicore || takes_single_tiles) {
+      take_one_core(takes_single_tiles);
+    } else if (leader.is_in_shards_of_l1() && keeps_cores()) {
       follow_shards(leader);
     } else {
-      spread(use_multicore ? kernels.op.grid : Core{1, 1});
+      spread(kernels.op.grid);
     }
+  }
+
+  /// Whether the compute kernel works on its core's shard, so that no kernel need move it.
+  bool is_in_place(const TensorSpec& tensor) const {
+    return follows_shards_ && tensor.is_in_shards_of_l1();
   }
 
   Pipeline pipeline(Math math) const {
@@ -71,13 +78,26 @@ class Strips {
  private:
   std::int64_t across() const { return divide_up(tiles_.page_columns(), width_); }
 
-  void follow_shards(const TensorSpec& leader) {
+  // Whether each tile's rows lie on its own core.
+  bool keeps_cores() const {
     const bool cuts_tiles = rows_.is_in_shards_of_l1() && rows_.shard_columns() > 1 &&
                             rows_.memory.shard_width % kTileSide != 0;
     const bool changes_cores = rows_.is_in_shards_of_l1() && tiles_.is_in_shards_of_l1() &&
                                (rows_.shard_rows() != tiles_.shard_rows() ||
                                 rows_.shard_columns() != tiles_.shard_columns());
-    if (cuts_tiles || changes_cores) kernels_.refuse("for tiles whose rows lie on other cores");
+    return !cuts_tiles && !changes_cores;
+  }
+
+  // A strip is the largest equal part of a row of tiles whose two forms fit in half of L1.
+  void take_one_core(bool takes_single_tiles) {
+    const auto most = static_cast<std::int64_t>(kernels_.op.device.constants.l1_op_bytes) / 2 /
+                      (tiles_.page_bytes() + tile_bytes(rows_.type));
+    width_ = takes_single_tiles ? 1 : divisors_of(width_, std::max<std::int64_t>(1, most)).front();
+    shares = {{{0, 0}, 0, tiles_.page_rows() * across()}};
+  }
+
+  void follow_shards(const TensorSpec& leader) {
+    follows_shards_ = true;
     width_ = divide_up(leader.memory.shard_width, kTileSide);
     const std::int64_t height = divide_up(tiles_.page_rows(), leader.shard_rows());
     for (std::int64_t row = 0; row * height < tiles_.page_rows(); ++row) {
@@ -112,6 +132,7 @@ class Strips {
   const PlacedTensor& tiles_;
   const PlacedTensor& rows_;
   std::int64_t width_;  // In tiles.
+  bool follows_shards_ = false;
 };
 
 /// The input in the other layout. The functions that pad or unpad take their shape from the caller.

@@ -7,18 +7,22 @@ namespace npe::detail::ops {
 
 struct Tilize : Definition<Tilize> {
   std::optional<bool> use_multicore;
-  NPE_FIELDS(use_multicore)
+  std::optional<bool> use_low_perf;  ///< One tile at a time, on one core.
+  NPE_FIELDS(use_multicore, use_low_perf)
 
   static Signature describe() {
     return {.functions = {"tilize", "tilize_with_val_padding", "tilize_with_zero_padding"},
             .op_codes = {{"tilize", "tilize"}, {"tilizewithvalpadding", "tilize_with_val_padding"}},
             .report_keys =
                 "use_multicore enough_space_height enough_space_width output_padded_shape "
-                "output_tensor_shape"};
+                "output_tensor_shape use_low_perf"};
   }
 
   void from_report(ReportedCall& call) override {
     use_multicore = call.attributes["use_multicore"].flag();
+    if (call.attributes["use_low_perf"].flag() == true) use_low_perf = true;
+    // Its kernels may be placed on more cores than hold a shard.
+    if (call.op.function == "tilize") take_shards(call.op.inputs[0], call.output.memory);
     if (call.op.function != "tilize") call.op.outputs[0].shape = call.output.shape;
   }
 
@@ -41,11 +45,12 @@ struct Tilize : Definition<Tilize> {
 
   void lower(KernelSet& kernels) const override {
     const PlacedTensor& input = kernels.inputs[0];
-    const Strips strips(kernels, kernels.output(), input, use_multicore.value_or(true));
+    const Strips strips(kernels, kernels.output(), input, use_multicore.value_or(true),
+ use_low_perf == true);
     Pipeline pipeline = strips.pipeline(Math::tilize);
     const bool waits_for_each =
         kernels.op.function != "tilize" && kernels.op.uses(OlderKernel::barrier_per_page);
-    if (!input.is_in_shards_of_l1()) {
+    if (!strips.is_in_place(input)) {
       pipeline.read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t strip) {
         const std::int64_t padding_bytes = strips.move_rows(reader, true, strip, waits_for_each);
         if (padding_bytes > 0)
@@ -53,7 +58,7 @@ struct Tilize : Definition<Tilize> {
         reader->read_barrier();
       };
     }
-    if (!kernels.output().is_in_shards_of_l1()) {
+    if (!strips.is_in_place(kernels.output())) {
       pipeline.write = [&](DataKernel& kernel, const Share& /*share*/, std::int64_t strip) {
         strips.for_each_tile(strip, [&](std::int64_t page) {
           kernel.write(kernels.output(), page);

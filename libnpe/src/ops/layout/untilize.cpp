@@ -57,7 +57,7 @@ struct Untilize : Definition<Untilize> {
     if (op.uses(OlderKernel::slow_untilize))
       pipeline.passes[0].vector_cycles = kernels.cost("untilize.slow_tile");
     const bool unpads = op.function != "untilize";
-    if (!input.is_in_shards_of_l1()) {
+    if (!strips.is_in_place(input)) {
       pipeline.read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t strip) {
         strips.for_each_tile(strip, [&](std::int64_t page) {
           reader.read(input, page);
@@ -68,7 +68,7 @@ struct Untilize : Definition<Untilize> {
         reader->read_barrier();
       };
     }
-    if (!kernels.output().is_in_shards_of_l1()) {
+    if (!strips.is_in_place(kernels.output())) {
       pipeline.write = [&](DataKernel& kernel, const Share& /*share*/, std::int64_t strip) {
         strips.move_rows(kernel, false, strip, unpads && !input.is_in_shards_of_l1());
         kernel->write_barrier();

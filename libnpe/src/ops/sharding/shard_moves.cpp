@@ -45,6 +45,19 @@ class JoinedReads {
 
 }  // namespace
 
+std::int64_t slice_height(const Launch& op, const TensorSpec& whole,
+                          std::optional<std::int64_t> num_slices,
+                          std::optional<std::int64_t> slice_index) {
+  const std::int64_t count = num_slices.value_or(1);
+  if (count != 1 && !op.function.ends_with("partial"))
+    throw InputError("num_slices: only the partial functions take slices");
+  if (slice_index.value_or(0) < 0 || slice_index.value_or(0) >= count)
+    throw InputError("slice_index: must be below num_slices, and not below 0");
+  if (whole.page_rows() % count != 0)
+    throw InputError("num_slices: must divide the tensor's height into whole pages");
+  return whole.height() / count;
+}
+
 // A core's two processors each take half of the rows.
 void gather_shards(KernelSet& kernels,
                    const std::function<Source(std::int64_t, std::int64_t)>& source_of) {

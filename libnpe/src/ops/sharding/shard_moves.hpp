@@ -10,8 +10,9 @@ namespace npe::detail::ops {
 /// Each core has one unit of work, its shard, whose pages are the inner loop.
 class ShardMove {
  public:
-  ShardMove(KernelSet& kernels, const PlacedTensor& sharded, const PlacedTensor& interleaved)
-      : kernels_(kernels), sharded_(sharded), interleaved_(interleaved) {
+  ShardMove(KernelSet& kernels, const PlacedTensor& sharded, const PlacedTensor& interleaved,
+            std::int64_t slice_index)
+      : kernels_(kernels), sharded_(sharded), interleaved_(interleaved), first_page_(slice_index * sharded.pages()) {
     if (!sharded.is_in_shards_of_l1() || interleaved.is_sharded())
       kernels.refuse("unless one side is sharded in L1 and the other is interleaved");
     shards_ = kernels::split_by_shards(sharded);
@@ -25,7 +26,7 @@ class ShardMove {
       const Share& shard = shards_[core];
       const std::int64_t count = pages().rounds(shard.count);
       for (std::int64_t i = 0; i < count; ++i) {
-        move_page(kernel, reads, shard.unit(i));
+        move_page(kernel, reads, first_page_ + shard.unit(i));
         after_page(kernel, shard.core, i + 1);
       }
       if (reads) kernel->read_barrier();
@@ -61,8 +62,14 @@ class ShardMove {
   KernelSet& kernels_;
   const PlacedTensor& sharded_;
   const PlacedTensor& interleaved_;
+  std::int64_t first_page_;
   Shares shards_;
 };
+
+/// In rows, of the slices of `whole` that a partial move takes. Any other move takes all of it.
+std::int64_t slice_height(const Launch& op, const TensorSpec& whole,
+                          std::optional<std::int64_t> num_slices,
+                          std::optional<std::int64_t> slice_index);
 
 /// An element of an input, by its row and column, and how many follow it there in order.
 struct Source {
