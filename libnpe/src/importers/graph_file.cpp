@@ -31,8 +31,10 @@ Shape outer_dimensions(const Shape& shape) {
 // Op models take a report's four dimensions. Most ops see all before the last three as one, unless
 // they broadcast along only some of those. Those that name a dimension keep them all.
 void fit_rank(CallCells& cells) {
-  const bool names_dimension = cells.is({"permute", "slice", "concat", "repeat", "accumulation",
-                                         "fastreducenc", "argmaxnc"});
+  const bool names_dimension =
+      std::set<std::string_view>{"permute",      "slice",        "concat",  "repeat",
+                                 "accumulation", "fastreducenc", "argmaxnc"}
+          .contains(cells.code);
   std::set<Shape> outers;
   for (auto* tensors : {&cells.inputs, &cells.outputs}) {
     for (TensorSpec& spec : *tensors) {
@@ -45,7 +47,8 @@ void fit_rank(CallCells& cells) {
     }
   }
   const bool folds = std::ranges::any_of(outers, [](const Shape& one) { return one.size() > 1; });
-  if (folds && !cells.is({"argmax"}) && (outers.size() > 1 || cells.is({"transpose", "gather", "scatter"})))
+  if (folds && !cells.is({"argmax"}) &&
+      (outers.size() > 1 || cells.is({"transpose", "gather", "scatter"})))
     cells.problem = "there is no model of it for more than four dimensions";
 }
 

@@ -19,6 +19,7 @@ class Launch:
     attributes: str
     inputs: list[tuple[int, tuple[str, ...]]]
     outputs: list[tuple[int, tuple[str, ...]]] = field(default_factory=list)
+    made: list[int] = field(default_factory=list)  # Its tensors' nodes. ttnn lists no tuple's.
     id: int | None = None  # None if it was not dispatched.
     chips: list[int] = field(default_factory=list)
     workers: str = ""  # The cores that it could use.
@@ -102,8 +103,11 @@ class Buffers:
                 running[-1].chips.append(own["physical_device_id"])
             elif kind == "circular_buffer_allocate":
                 running[-1].buffer_cores.append(own["core_range_set"])
+            elif kind == "function_end" and own["name"].endswith("create_device_tensor"):
+                running[-1].made += node["connections"]
             elif kind == "function_end" and own["name"] == running[-1].name:
                 launch = running.pop()
                 launch.outputs = self._tensors(nodes, node["connections"])
+                launch.outputs = launch.outputs or self._tensors(nodes, launch.made)
                 launch.l1_bytes, self._most_bytes = self._most_bytes, self._used_bytes
                 yield launch

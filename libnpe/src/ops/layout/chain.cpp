@@ -41,9 +41,12 @@ void Chain::to_rows() {
 }
 
 void Chain::to_tiles(OutputChoice output) {
-  if (tensor.is_tiled) return;
-  add(has_padding({tensor.shape}) ? "tilize_with_val_padding" : "tilize", nullptr,
-      std::move(output));
+  if (tensor.is_tiled || has_padding({tensor.shape})) return to_padded_tiles(std::move(output));
+  add("tilize", nullptr, std::move(output));
+}
+
+void Chain::to_padded_tiles(OutputChoice output) {
+  if (!tensor.is_tiled) add("tilize_with_val_padding", nullptr, std::move(output));
 }
 
 void Chain::fill_padding() {
@@ -53,6 +56,7 @@ void Chain::fill_padding() {
 Shape padded_shape(const TensorSpec& spec) {
   Shape shape = spec.shape;
   shape.back() = spec.width();
+  if (spec.is_tiled && shape.size() == 1) shape.insert(shape.begin(), 1);
   if (shape.size() > 1) shape[shape.size() - 2] = spec.batch_height();
   return shape;
 }

@@ -21,6 +21,8 @@ class Chain {
   void to_memory(const MemoryConfig& memory);
   void to_rows();
   void to_tiles(OutputChoice output = {});
+  /// With the op that pads, even where no padding is needed.
+  void to_padded_tiles(OutputChoice output = {});
   void fill_padding();
   void reshape(const Shape& shape);
   void transpose(std::size_t first, std::size_t second, std::optional<MemoryConfig> memory = {});
@@ -36,9 +38,14 @@ class Chain {
   const DeviceOp& op_;
 };
 
-/// Its shape with the padding of its tiles.
+/// For a call that only takes a view. Its program has one processor, which does nothing.
+inline void launch_nothing(KernelSet& kernels) { kernels.assembler.kernel({0, 0}, "NCRISC"); }
+
+/// Its shape with the padding of its tiles, which gives those at least two dimensions.
 Shape padded_shape(const TensorSpec& spec);
-inline bool has_padding(const TensorSpec& spec) { return padded_shape(spec) != spec.shape; }
+inline bool has_padding(const TensorSpec& spec) {
+  return spec.width() != spec.side(0) || spec.batch_height() != spec.side(1);
+}
 /// The same cores, for a tensor of any shape.
 inline MemoryConfig with_open_shards(MemoryConfig memory) {
   memory.shard_height = memory.shard_width = 0;

@@ -72,7 +72,7 @@ struct Concat : Definition<Concat> {
 
   bool splits_tiles(const Launch& op) const {
     return std::ranges::any_of(op.inputs, [&](const TensorSpec& input) {
-      return padded_shape(input)[axis] != input.shape[axis];
+      return input.is_tiled && axis + 2 >= input.shape.size() && input.shape[axis] % kTileSide != 0;
     });
   }
 };

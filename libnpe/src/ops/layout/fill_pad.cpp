@@ -7,7 +7,8 @@
 namespace npe::detail::ops {
 namespace {
 
-/// The tiles that hold padding: those of the right edges, then of the bottom ones, then the corners.
+/// The tiles that hold padding: those of the right edges, then of the bottom ones, then the
+/// corners.
 struct EdgeTiles {
   explicit EdgeTiles(const TensorSpec& tensor)
       : rows(tensor.batch_height() / kTileSide),
@@ -26,7 +27,8 @@ struct EdgeTiles {
            (has_bottom && ((page / columns) + 1) % rows == 0);
   }
   std::int64_t page(std::int64_t index) const {
-    if (index < batches * right) return (((index / right * rows) + (index % right) + 1) * columns) - 1;
+    if (index < batches * right)
+      return (((index / right * rows) + (index % right) + 1) * columns) - 1;
     index -= batches * right;
     if (index < batches * bottom)
       return (((((index / bottom) + 1) * rows) - 1) * columns) + (index % bottom);
@@ -53,6 +55,44 @@ Shares edge_tiles_by_shards(const TensorSpec& tensor, const EdgeTiles& edges, Sh
     if (std::ssize(pages) > first) shares.push_back({shard.core, first, std::ssize(pages) - first});
   }
   return shares;
+}
+
+void mask_edge_tiles(KernelSet& kernels) {
+  const PlacedTensor& tensor = kernels.inputs[0];
+  const EdgeTiles edges(tensor);
+  if (edges.count() == 0) return launch_nothing(kernels);
+  kernels.unmeasured_part = "filling the padding of tiles";
+  Shape pages;
+  Shares shares = kernels::split_evenly(edges.count(), kernels.op.grid, CoreOrder::by_columns);
+  if (tensor.is_in_shards_of_l1()) {
+    require_room(kernels.op, tensor.l1_bytes(1));
+    shares = edge_tiles_by_shards(tensor, edges, pages);
+  }
+  const auto at_edge = [&](const Pipeline::Stage& stage) {
+    return [&, stage](DataKernel& kernel, const Share& share, std::int64_t unit) {
+      stage(kernel, share, pages.empty() ? edges.page(unit) : pages[unit]);
+    };
+  };
+  // The compute kernel starts once the writer has made its masks, an element at a time.
+  const std::int64_t masks = (edges.has_right ? 1 : 0) + (edges.has_bottom ? 1 : 0);
+  kernels.add_circular_buffer("masks", 1, masks * tensor.page_bytes());
+  for (const Share& share : shares) {
+    kernels
+        .data_kernel(share.core, "BRISC", Noc::noc1,
+                     as_real(masks * kTileSide * kTileSide) * kernels.cost("fill.word"))
+        .push("masks");
+    kernels.assembler.kernel(share.core, "TRISC_1").wait_front("masks").pop("masks");
+  }
+  const Pass mask{.name = "mask",
+                  .from = tensor.type,
+                  .to = tensor.type,
+                  .depth = 2,
+                  .vector_cycles = kernels.cost.vector("fill") + kernels.cost.vector("where")};
+  kernels.add_pipeline(shares, {at_edge(page_reader(tensor)),
+                                {mask},
+                                at_edge(page_writer(tensor)),
+                                tensor.page_bytes(),
+                                tensor.page_bytes()});
 }
 
 }  // namespace
@@ -84,43 +124,7 @@ struct FillPad : Definition<FillPad> {
     return chain.calls;
   }
 
-  void lower(KernelSet& kernels) const override {
-    const PlacedTensor& tensor = kernels.inputs[0];
-    const EdgeTiles edges(tensor);
-    if (edges.count() == 0) return;
-    kernels.unmeasured_part = "filling the padding of tiles";
-    Shape pages;
-    Shares shares = kernels::split_evenly(edges.count(), kernels.op.grid, CoreOrder::by_columns);
-    if (tensor.is_in_shards_of_l1()) {
-      require_room(kernels.op, tensor.l1_bytes(1));
-      shares = edge_tiles_by_shards(tensor, edges, pages);
-    }
-    const auto at_edge = [&](const Pipeline::Stage& stage) {
-      return [&, stage](DataKernel& kernel, const Share& share, std::int64_t unit) {
-        stage(kernel, share, pages.empty() ? edges.page(unit) : pages[unit]);
-      };
-    };
-    // The compute kernel starts once the writer has made its masks, an element at a time.
-    const std::int64_t masks = (edges.has_right ? 1 : 0) + (edges.has_bottom ? 1 : 0);
-    kernels.add_circular_buffer("masks", 1, masks * tensor.page_bytes());
-    for (const Share& share : shares) {
-      kernels
-          .data_kernel(share.core, "BRISC", Noc::noc1,
-                       as_real(masks * kTileSide * kTileSide) * kernels.cost("fill.word"))
-          .push("masks");
-      kernels.assembler.kernel(share.core, "TRISC_1").wait_front("masks").pop("masks");
-    }
-    const Pass mask{.name = "mask",
-                    .from = tensor.type,
-                    .to = tensor.type,
-                    .depth = 2,
-                    .vector_cycles = kernels.cost.vector("fill") + kernels.cost.vector("where")};
-    kernels.add_pipeline(shares, {at_edge(page_reader(tensor)),
-                                  {mask},
-                                  at_edge(page_writer(tensor)),
-                                  tensor.page_bytes(),
-                                  tensor.page_bytes()});
-  }
+  void lower(KernelSet& kernels) const override { mask_edge_tiles(kernels); }
 };
 
 template std::shared_ptr<const Attributes> defaults_of<FillPad>();

@@ -82,7 +82,8 @@ struct Pad : Definition<Pad> {
   }
 
   void lower(KernelSet& kernels) const override {
-    if (padded_shape(kernels.inputs[0]) == padded_shape(kernels.output())) return;
+    if (padded_shape(kernels.inputs[0]) == padded_shape(kernels.output()))
+      return launch_nothing(kernels);
     Shape start;
     for (const auto& [before, after] : padding) start.push_back(before);
     write_padding(kernels, start, use_multicore.value_or(true));

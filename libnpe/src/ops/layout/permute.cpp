@@ -201,7 +201,8 @@ struct Permute : Definition<Permute> {
   }
 
   void lower(KernelSet& kernels) const override {
-    if (!moves_nothing(kernels.op.function, kernels.inputs[0])) write_permutation(kernels, order);
+    if (moves_nothing(kernels.op.function, kernels.inputs[0])) return launch_nothing(kernels);
+    write_permutation(kernels, order);
   }
 
   /// Only dimensions of size 1 change places, and none that makes up a page.

@@ -130,7 +130,7 @@ void permute_lines(KernelSet& kernels, Shape order) {
   const Shape pages = reordered(input_pages, swap);
   const Shape strides = reordered(row_strides(kernels.output()), inverse_of(order));
   const std::int64_t height = input.shape[swap[height_dim]];
-  // A permute writes both lines of a row together, and a transpose one face after another.
+  // A permute works out the place of each row, and a transpose writes one face after another.
   const std::int64_t run = kernels.op.function == "permute" ? 1 : kFaceSide;
 
   Pipeline pipeline{{}, {}, {}, input.page_bytes(), input.page_bytes()};
@@ -146,6 +146,7 @@ void permute_lines(KernelSet& kernels, Shape order) {
     const std::int64_t rows = std::min(kTileSide, height - at[height_dim]);
     writer.spend(kernels.cost("permute.tile"));
     for (std::int64_t first = 0; first < rows; first += run) {
+      if (run == 1) writer.spend(kernels.cost("untilize.row"));
       for (const std::int64_t half : {std::int64_t{0}, kFaceSide}) {
         for (std::int64_t row = first; row < std::min(first + run, rows); ++row) {
           move_lines(writer, false, kernels.output(), top + (row * strides[height_dim]),
@@ -174,16 +175,16 @@ class SquarePermutation {
   void add_kernels() {
     const std::int64_t bytes = tile_bytes(input_.type);
     kernels_.buffer_bytes += 2 * bytes;
-    add_with_padding(
-        kernels_, volume_of(others_) * squares_along(across_) * squares_along(last_dim()),
-        {[&](DataKernel& reader, const Share& share, std::int64_t unit) {
-           read(reader, share, unit);
-         },
-         row_transposing_passes(input_.type, 1, 1),
-         [&](DataKernel& writer, const Share& /*share*/, std::int64_t unit) {
-           write(writer, unit);
-         },
-         bytes, bytes});
+    add_with_padding(kernels_,
+                     volume_of(others_) * squares_along(across_) * squares_along(last_dim()),
+                     {[&](DataKernel& reader, const Share& share, std::int64_t unit) {
+                        read(reader, share, unit);
+                      },
+                      row_transposing_passes(input_.type, 1, 1),
+                      [&](DataKernel& writer, const Share& /*share*/, std::int64_t unit) {
+                        write(writer, unit);
+                      },
+                      bytes, bytes});
   }
 
  private:

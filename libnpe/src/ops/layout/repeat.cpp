@@ -36,8 +36,7 @@ struct Repetition {
         writer->wait_front("in");
         for (std::int64_t i = 0; i < count; ++i) {
           const std::int64_t page = share.unit((round * kBatch) + i);
-          reader.read(input,
-                      widens_rows ? page : (page / block / copies * block) + (page % block));
+          reader.read(input, widens_rows ? page : (page / block / copies * block) + (page % block));
           writer.write(output, page);
         }
         reader->read_barrier();
@@ -123,7 +122,7 @@ struct Repeat : Definition<Repeat> {
     call.op.inputs[0].check();
     for (std::size_t dim = 0; dim < shape.size(); ++dim)
       repeat_dims.push_back(call.output.shape[dim] / shape[dim]);
-    reads_once = !call.attributes["rep_dim"];
+    if (!call.attributes["rep_dim"]) reads_once = true;
     call.changes_shards = true;
   }
 
@@ -157,9 +156,9 @@ struct Repeat : Definition<Repeat> {
     if (chain.tensor.is_sharded()) chain.to_memory({true});
     if (needs_rows) chain.to_rows();
     const std::vector<Repeat> steps = steps_for(chain.tensor, is_older);
-    const bool ends_there = !needs_rows && !(output.is_sharded() && output.page_columns() > 1 &&
-                                             !output.is_tiled) &&
-                            !(is_older && output.is_sharded());
+    const bool ends_there =
+        !needs_rows && !(output.is_sharded() && output.page_columns() > 1 && !output.is_tiled) &&
+        !(is_older && output.is_sharded());
     if (chain.calls.empty() && steps.size() == 1 && ends_there &&
         steps[0].repeat_dims == repeat_dims && shape == op.inputs[0].shape &&
         reads_once.value_or(false) == is_older)
@@ -178,7 +177,7 @@ struct Repeat : Definition<Repeat> {
     const TensorSpec& input = kernels.inputs[0];
     const TensorSpec& output = kernels.output();
     const std::vector<std::size_t> dims = repeated_dims();
-    if (dims.empty()) return;
+    if (dims.empty()) return launch_nothing(kernels);
     if (dims.size() > 1 || splits_tiles(input)) kernels.refuse("as one device op for these shapes");
     if (!input.is_tiled && std::max(input.page_columns(), output.page_columns()) > 1)
       kernels.refuse("for rows that are cut into shards");
@@ -222,7 +221,7 @@ struct Repeat : Definition<Repeat> {
       Repeat& step = steps.emplace_back();
       step.repeat_dims.assign(copies.size(), 1);
       step.repeat_dims[dim] = copies[dim];
-      step.reads_once = is_older;
+      if (is_older) step.reads_once = true;
     }
     if (is_older || !input.is_tiled) std::ranges::reverse(steps);
     return steps;

@@ -120,7 +120,7 @@ struct Reshape : Definition<Reshape> {
   void lower(KernelSet& kernels) const override {
     const TensorSpec& input = kernels.inputs[0];
     const TensorSpec& output = kernels.output();
-    if (is_view(input, output)) return;
+    if (is_view(input, output)) return launch_nothing(kernels);
     if (is_block_float(input.type)) kernels.refuse("for taking block floats' tiles apart");
     if (input.is_tiled != output.is_tiled) kernels.refuse("for changing the layout");
     if (input.is_tiled) return reshape_tiles(kernels);

@@ -10,7 +10,8 @@ namespace npe::detail::ops {
 void reshape_tiles(KernelSet& kernels);
 
 /// Each kernel reads a row, waits for it, and writes its pieces. Pieces that are not aligned are
-/// first gathered in L1. `on_both_processors` needs the longer rows to be a multiple of the shorter.
+/// first gathered in L1. `on_both_processors` needs the longer rows to be a multiple of the
+/// shorter.
 void reshape_rows(KernelSet& kernels, bool on_both_processors);
 
 }  // namespace npe::detail::ops

@@ -27,8 +27,10 @@ struct Slice : Definition<Slice> {
     start = call.attributes["slice_start"].integers();
     steps = call.attributes["step"].integers();
     const Shape printed_end = call.attributes["slice_end"].integers();
-    for (const std::int64_t number : call.attributes.integers())
-      require(std::abs(as_real(number)) <= UINT32_MAX, "its attributes are out of range");
+    const auto is_in_range = [](std::int64_t place) { return place >= 0 && place <= UINT32_MAX; };
+    require(
+        std::ranges::all_of(start, is_in_range) && std::ranges::all_of(printed_end, is_in_range),
+        "its start or its end is out of range");
     start.insert(start.begin(), std::max(shape.size(), start.size()) - start.size(), 0);
     steps.insert(steps.begin(), std::max(start.size(), steps.size()) - steps.size(), 1);
     check_steps();
@@ -44,8 +46,12 @@ struct Slice : Definition<Slice> {
     }
     call.op.inputs[0].check();
     call.output.check();
-    for (std::size_t dim = 0; dim < start.size(); ++dim)
-      end.push_back(std::min(start[dim] + (call.output.shape[dim] * steps[dim]), shape[dim]));
+    // The output of tiles may count their padding, which the input does not.
+    for (std::size_t dim = 0; dim < start.size(); ++dim) {
+      std::int64_t& side = call.output.shape[dim];
+      end.push_back(std::min(start[dim] + (side * steps[dim]), shape[dim]));
+      side = std::max<std::int64_t>(1, divide_up(end[dim] - start[dim], steps[dim]));
+    }
     if (is_whole(call.op.inputs[0])) always_copies = true;
   }
 
@@ -90,7 +96,7 @@ struct Slice : Definition<Slice> {
   }
 
   void lower(KernelSet& kernels) const override {
-    if (is_whole(kernels.inputs[0])) return;
+    if (is_whole(kernels.inputs[0])) return launch_nothing(kernels);
     if (!is_strided()) return Pieces{0, start}.lower(kernels);
     if (kernels.inputs[0].is_tiled) kernels.refuse("for steps within tiles");
     kernels.unmeasured_part = "slices with steps";
@@ -132,7 +138,8 @@ struct Slice : Definition<Slice> {
     pipeline.read = [&](DataKernel& reader, const Share& share, std::int64_t row) {
       if (row == share.first) reader.spend(as_real(row) * kernels.cost("scan.step") / 2);
       Shape at = coordinates_of(to_rows, row);
-      for (std::size_t dim = 0; dim < at.size(); ++dim) at[dim] = start[dim] + (at[dim] * steps[dim]);
+      for (std::size_t dim = 0; dim < at.size(); ++dim)
+        at[dim] = start[dim] + (at[dim] * steps[dim]);
       reader.move_row(true, input, index_of(from_rows, at), 0, input.side(0));
       reader->read_barrier();
       reader.spend(as_real(picked_bytes) * kernels.cost("copy.step"));

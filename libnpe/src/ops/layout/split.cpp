@@ -1,4 +1,5 @@
-// A tensor in several parts. Equal parts of a row of tiles take one device op, and others a slice each.
+// A tensor in several parts. Equal parts of a row of tiles take one device op, and others a slice
+// each.
 
 #include <numeric>
 
@@ -72,12 +73,14 @@ struct Split : Definition<Split> {
     const std::int64_t columns = input.page_columns();
     const std::int64_t part = kernels.output().page_columns();
     const std::int64_t batch_rows = input.page_rows() / input.batches();
-    const std::int64_t height = batch_rows / divisors_of(batch_rows, grid.column / input.batches())[0];
+    const std::int64_t height =
+        batch_rows / divisors_of(batch_rows, grid.column / input.batches())[0];
     const std::int64_t width = part / divisors_of(part, grid.row / std::ssize(split_size))[0];
     Shares shares;
     for (int x = 0; x * height < input.page_rows(); ++x) {
       for (int y = 0; y * width < columns; ++y)
-        shares.push_back({{x, y}, (x * height * columns) + (y * width), height * width, width, columns});
+        shares.push_back(
+            {{x, y}, (x * height * columns) + (y * width), height * width, width, columns});
     }
     const auto write = [&](DataKernel& writer, const Share& /*share*/, std::int64_t page) {
       writer.write(kernels.outputs[page % columns / part], (page / columns * part) + (page % part));
@@ -93,7 +96,8 @@ struct Split : Definition<Split> {
     return input.is_tiled && input.shape.size() > 1 && count > 1 && count <= op.grid.row &&
            input.side(0) == count * op.output().side(0) && op.output().side(0) % kTileSide == 0 &&
            std::ranges::count(split_size, split_size[0]) == count &&
-           input.batches() <= op.grid.column && (count == 2 || input.batches() == input.side(2)) && input.side(1) >= 2 * kTileSide;
+           input.batches() <= op.grid.column && (count == 2 || input.batches() == input.side(2)) &&
+           input.side(1) >= 2 * kTileSide;
   }
 };
 

@@ -46,7 +46,7 @@ struct Tilize : Definition<Tilize> {
   void lower(KernelSet& kernels) const override {
     const PlacedTensor& input = kernels.inputs[0];
     const Strips strips(kernels, kernels.output(), input, use_multicore.value_or(true),
- use_low_perf == true);
+                        use_low_perf == true);
     Pipeline pipeline = strips.pipeline(Math::tilize);
     const bool waits_for_each =
         kernels.op.function != "tilize" && kernels.op.uses(OlderKernel::barrier_per_page);

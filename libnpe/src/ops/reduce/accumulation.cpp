@@ -46,10 +46,9 @@ struct Accumulation : Definition<Accumulation> {
   std::vector<Op> parts(const DeviceOp& op) const override {
     const TensorSpec& output = op.output();
     const std::size_t from_last = output.shape.size() - axis;
-    const bool stays =
-        from_last >= kRank ||
-        (from_last <= 2 && op.function == "cumsum" && output.type == DataType::bfloat16 &&
-         !reverse_order && op.target.data().release >= kernels::kNewestRelease);
+    const bool stays = from_last >= kRank || (from_last <= 2 && op.function == "cumsum" &&
+                                              output.type == DataType::bfloat16 && !reverse_order &&
+                                              op.target.data().release >= kernels::kNewestRelease);
     if (stays && output.type == op.inputs[0].type) return {};
     Chain chain(op);
     chain.typecast(output.type);
@@ -71,20 +70,20 @@ struct Accumulation : Definition<Accumulation> {
     const auto page_of = [&](std::int64_t unit, std::int64_t step) {
       return line.page(unit, reverse_order ? line.length - 1 - step : step);
     };
-    Fold fold{.steps = line.length,
-              .read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t unit,
-                          std::int64_t step) { reader.read(input, page_of(unit, step)); },
-              .write =
-                  [&](DataKernel& writer, const Share& /*share*/, std::int64_t unit,
-                      std::int64_t step) {
-                    writer.write(output, page_of(unit, step));
-                    writer->write_barrier();
-                  },
-              .step_passes = {step_pass(kernels)},
-              .in_bytes = input.page_bytes(),
-              .out_bytes = output.page_bytes(),
-              .depth = 4,
-              .writes_each_step = true};
+    Fold fold{
+        .steps = line.length,
+        .read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t unit,
+                    std::int64_t step) { reader.read(input, page_of(unit, step)); },
+        .write =
+            [&](DataKernel& writer, const Share& /*share*/, std::int64_t unit, std::int64_t step) {
+              writer.write(output, page_of(unit, step));
+              writer->write_barrier();
+            },
+        .step_passes = {step_pass(kernels)},
+        .in_bytes = input.page_bytes(),
+        .out_bytes = output.page_bytes(),
+        .depth = 4,
+        .writes_each_step = true};
     kernels.buffer_bytes += tile_bytes(DataType::float32);
     fold.lower(kernels, kernels::split_evenly(line.units, kernels.op.grid, CoreOrder::by_columns));
   }
@@ -102,7 +101,8 @@ struct Accumulation : Definition<Accumulation> {
       return pass;
     }
     kernels.unmeasured_part = "running sums within tiles";
-    if (from_last == 1) pass.vector_cycles += kernels.cost("math.reduce_rows") + kernels.cost("pass");
+    if (from_last == 1)
+      pass.vector_cycles += kernels.cost("math.reduce_rows") + kernels.cost("pass");
     return pass;
   }
 };

@@ -15,12 +15,13 @@ void argmax_of_batches(KernelSet& kernels, std::size_t dim) {
   const Axis axis(input, dim);
   kernels::OpCosts& cost = kernels.cost;
   const double cycles = cost.vector("gt") + (2 * cost.vector("where")) + cost.vector("fill");
-  Fold{.steps = axis.length,
-       .read = axis_reader(input, axis),
-       .write = unit_writer(kernels.output()),
-       .accumulation = Pass{"argmax", Math::copy, 1, input.type, DataType::uint32, {}, 1, 1, cycles},
-       .in_bytes = input.page_bytes(),
-       .out_bytes = kernels.output().page_bytes()}
+  Fold{
+      .steps = axis.length,
+      .read = axis_reader(input, axis),
+      .write = unit_writer(kernels.output()),
+      .accumulation = Pass{"argmax", Math::copy, 1, input.type, DataType::uint32, {}, 1, 1, cycles},
+      .in_bytes = input.page_bytes(),
+      .out_bytes = kernels.output().page_bytes()}
       .lower(kernels, kernels::split_evenly(axis.units, kernels.op.grid, CoreOrder::by_rows));
 }
 
@@ -187,7 +188,8 @@ struct Argmax : Definition<Argmax> {
     require(dim || !input.is_tiled, "dim: argmax of tiles needs one");
     require(tiled_output != true || (keepdim && is_along_batches(input)),
             "tiled_output: needs keepdim and a batch dimension");
-    const Shape shape = dim ? reduced(input.shape, axis) : Shape(keepdim ? input.shape.size() : 1, 1);
+    const Shape shape =
+        dim ? reduced(input.shape, axis) : Shape(keepdim ? input.shape.size() : 1, 1);
     return {{shape, DataType::uint32, tiled_output == true, {input.memory.is_l1}}};
   }
 

@@ -21,7 +21,8 @@ struct Axis {
 /// A reader, a compute kernel and a writer that take several steps for each unit, such as one for
 /// each tile that goes into a sum. The units are the outer loop, and the steps the inner one.
 struct Fold {
-  using Stage = std::function<void(DataKernel&, const Share&, std::int64_t unit, std::int64_t step)>;
+  using Stage =
+      std::function<void(DataKernel&, const Share&, std::int64_t unit, std::int64_t step)>;
 
   std::int64_t steps = 1;
   Stage read;

@@ -1,5 +1,5 @@
-// Over the width, the cores share the rows of tiles, and over the height, the columns. A tall tensor
-// may be cut into slices that are reduced apart. A row-major one is tilized on the way.
+// Over the width, the cores share the rows of tiles, and over the height, the columns. A tall
+// tensor may be cut into slices that are reduced apart. A row-major one is tilized on the way.
 
 #include "ops/reduce/reduce.hpp"
 
@@ -64,7 +64,8 @@ class ReduceKernels {
       fold_.step_passes = {{"tilize", Math::tilize, tiles_per_step, type, type, {}, tiles_per_step},
                            pass};
     } else if (reduce_.negate) {
-      const Pass negation{"negate", Math::copy, 1, type, type, {}, 1, 1, kernels_.cost.vector("neg")};
+      const Pass negation{
+          "negate", Math::copy, 1, type, type, {}, 1, 1, kernels_.cost.vector("neg")};
       fold_.step_passes = {negation, pass};
       fold_.closing_passes = {negation};
     } else {

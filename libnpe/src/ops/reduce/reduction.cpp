@@ -38,10 +38,11 @@ class ReductionPlan {
   }
 
   void add_batches() {
-    const auto first = std::ranges::find_if(dims_, [&](std::size_t dim) { return dim + 2 < rank_; });
+    const auto first =
+        std::ranges::find_if(dims_, [&](std::size_t dim) { return dim + 2 < rank_; });
     if (first == dims_.end()) return;
     Shape shape = chain.tensor.shape;
-    chain.to_tiles({{}, memory_});
+    chain.to_padded_tiles({{}, memory_});
     for (auto dim = first; dim != dims_.end(); ++dim) {
       FastReduceNc step;
       step.dims = {static_cast<std::int64_t>(*dim)};
@@ -67,9 +68,9 @@ class ReductionPlan {
   }
 
   void reduce_both_sides() {
-    chain.to_tiles();
-    const bool is_one_op = chain.tensor.pages() == 1 && !step_over(ReduceDim::hw).on_vector_engine &&
-                           type_ != DataType::int32;
+    chain.to_padded_tiles();
+    const bool is_one_op = chain.tensor.pages() == 1 &&
+                           !step_over(ReduceDim::hw).on_vector_engine && type_ != DataType::int32;
     if (is_one_op) return add(step_over(ReduceDim::hw), type_);
     Reduce step = step_over(ReduceDim::w);
     const bool widens = op_.function == "sum" && type_ == DataType::bfloat16;
@@ -84,7 +85,7 @@ class ReductionPlan {
     if (is_batch) chain.transpose(dim, rank_ - 2, memory_);
     const bool takes_rows = math_ == ReduceMath::sum && !chain.tensor.is_sharded() &&
                             memory_.sharding == Sharding::interleaved && type_ <= DataType::float32;
-    if (!takes_rows) chain.to_tiles();
+    if (!takes_rows) chain.to_padded_tiles();
     dim + 1 == rank_ ? add(step_over(ReduceDim::w), type) : reduce_height(type);
     if (is_batch) chain.transpose(dim, rank_ - 2, memory_);
   }

@@ -28,7 +28,7 @@ class TopkKernels {
   }
 
  private:
-  // The most cores that form a rectangle, with a row and a column to spare, and share the width.
+  // The most cores that form a rectangle, with a column and two rows to spare, and share the width.
   Core team_for_a_row() const {
     constexpr std::int64_t kWidest = 32768;
     constexpr std::int64_t kMostFewRows = 2;
@@ -40,8 +40,10 @@ class TopkKernels {
     const auto side = [](int most) {
       return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::max(1, most))));
     };
-    Core team{side(kernels_.op.grid.column), side(kernels_.op.grid.row - 1)};
-    while (area(team) * kNarrowestTopkRow > width) (team.row > 1 ? team.row : team.column) /= 2;
+    Core team{side(kernels_.op.grid.column - 1), side(kernels_.op.grid.row - 2)};
+    // More cores shorten each part, but leave more to merge.
+    while (area(team) * area(team) > 6 * input_.page_columns())
+      (team.row > 1 ? team.row : team.column) /= 2;
     return kernels_.op.grid.row > 1 ? team : Core{1, 1};
   }
 
@@ -72,7 +74,8 @@ class TopkKernels {
 
   void write(DataKernel& writer, const Share& share, std::int64_t row) const {
     for (const PlacedTensor& output : kernels_.outputs) {
-      for (std::int64_t i = 0; i < kept_; ++i) page_writer(output)(writer, share, (row * kept_) + i);
+      for (std::int64_t i = 0; i < kept_; ++i)
+        page_writer(output)(writer, share, (row * kept_) + i);
     }
   }
 
@@ -86,7 +89,8 @@ class TopkKernels {
                     std::int64_t step) { read(reader, (row * input_.page_columns()) + step); },
         .write = [&](DataKernel& writer, const Share& share, std::int64_t row,
                      std::int64_t /*step*/) { write(writer, share, row); },
-        .step_passes = {moving_pass("transpose", 1), network_pass("sort", kept_, sorting_stages(6))},
+        .step_passes = {moving_pass("transpose", 1),
+                        network_pass("sort", kept_, sorting_stages(6))},
         .closing_passes = {moving_pass("transpose", kept_)},
         .in_bytes = pair_bytes,
         .out_bytes = kept_ * pair_bytes};
@@ -231,11 +235,15 @@ struct Topk : Definition<Topk> {
   }
 
   std::vector<Op> parts(const DeviceOp& op) const override {
-    const std::size_t axis = op.dimension(dim);
-    const std::size_t last = op.inputs[0].shape.size() - 1;
     Chain chain(op);
+    const std::size_t added = chain.tensor.shape.size() == 1 ? 1 : 0;
+    chain.tensor.shape.insert(chain.tensor.shape.begin(), added, 1);
+    const std::size_t axis = op.dimension(dim) + added;
+    const std::size_t last = chain.tensor.shape.size() - 1;
     chain.transpose(axis, last);
     Shape shape = chain.tensor.shape;
+    require(!takes_blackhole_route(op, chain.tensor.width()),
+            "topk has no model of the three ops that ttnn runs on Blackhole for this width and k");
     chain.fill_padding();
     chain.tensor.shape = padded_shape(chain.tensor);
     Shape widened = chain.tensor.shape;
@@ -267,6 +275,14 @@ struct Topk : Definition<Topk> {
   }
 
  private:
+  bool takes_blackhole_route(const DeviceOp& op, std::int64_t width) const {
+    const bool is_shared =
+        std::has_single_bit(static_cast<std::uint64_t>(width)) && width >= 8192 && width <= 32768;
+    return op.device.arch == "blackhole" && op.target.data().release >= kernels::kNewestRelease &&
+           op.inputs.size() == 1 && op.inputs[0].type == DataType::bfloat16 && largest &&
+           width <= (1 << 19) && (k > 2 * kTileSide || (width >= 4096 && !is_shared));
+  }
+
   DataType index_type_ = DataType::uint16;
 };
 

@@ -12,7 +12,10 @@ class ShardMove {
  public:
   ShardMove(KernelSet& kernels, const PlacedTensor& sharded, const PlacedTensor& interleaved,
             std::int64_t slice_index)
-      : kernels_(kernels), sharded_(sharded), interleaved_(interleaved), first_page_(slice_index * sharded.pages()) {
+      : kernels_(kernels),
+        sharded_(sharded),
+        interleaved_(interleaved),
+        first_page_(slice_index * sharded.pages()) {
     if (!sharded.is_in_shards_of_l1() || interleaved.is_sharded())
       kernels.refuse("unless one side is sharded in L1 and the other is interleaved");
     shards_ = kernels::split_by_shards(sharded);
