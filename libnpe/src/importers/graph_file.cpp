@@ -32,8 +32,8 @@ Shape outer_dimensions(const Shape& shape) {
 // they broadcast along only some of those. Those that name a dimension keep them all.
 void fit_rank(CallCells& cells) {
   const bool names_dimension =
-      std::set<std::string_view>{"permute",      "slice",        "concat",  "repeat",
-                                 "accumulation", "fastreducenc", "argmaxnc"}
+      std::set<std::string_view>{"permute",      "slice",        "concat", "repeat",
+                                 "accumulation", "fastreducenc", "argmax", "argmaxnc"}
           .contains(cells.code);
   std::set<Shape> outers;
   for (auto* tensors : {&cells.inputs, &cells.outputs}) {
@@ -47,8 +47,7 @@ void fit_rank(CallCells& cells) {
     }
   }
   const bool folds = std::ranges::any_of(outers, [](const Shape& one) { return one.size() > 1; });
-  if (folds && !cells.is({"argmax"}) &&
-      (outers.size() > 1 || cells.is({"transpose", "gather", "scatter"})))
+  if (folds && (outers.size() > 1 || cells.is({"transpose", "gather", "scatter"})))
     cells.problem = "there is no model of it for more than four dimensions";
 }
 

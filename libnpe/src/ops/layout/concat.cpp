@@ -50,7 +50,8 @@ struct Concat : Definition<Concat> {
     join.outputs[0].memory = MemoryConfig{op.output().memory.is_l1};
     for (const TensorSpec& input : op.inputs) {
       chain.tensor = input;
-      if (input.is_tiled) chain.add("untilize_with_unpadding", nullptr);
+      require(input.is_tiled, "concat needs all its inputs in one layout");
+      chain.add("untilize_with_unpadding", nullptr);
       join.inputs.push_back({chain.tensor});
     }
     chain.tensor = {op.output().shape, chain.tensor.type, false, {op.output().memory.is_l1}};

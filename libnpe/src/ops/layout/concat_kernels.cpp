@@ -85,8 +85,10 @@ void retile_rows(KernelSet& kernels) {
 }
 
 bool has_two_tiled_shards(const Launch& op) {
-  const auto suits = [](const TensorSpec& tensor) {
-    return tensor.is_tiled && tensor.memory.is_l1 && tensor.memory.sharding == Sharding::height;
+  const auto suits = [&](const TensorSpec& tensor) {
+    return tensor.is_tiled && tensor.memory.is_l1 && tensor.memory.sharding == Sharding::height &&
+           tensor.memory.shard_height == op.output().memory.shard_height &&
+           tensor.shard_core(0, 0) == op.output().shard_core(0, 0);
   };
   return op.inputs.size() == 2 && suits(op.output()) && std::ranges::all_of(op.inputs, suits);
 }

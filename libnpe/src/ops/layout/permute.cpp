@@ -126,7 +126,8 @@ struct Permute : Definition<Permute> {
     Shape& shape = call.op.inputs[0].shape;
     if (call.op.function == "permute") {
       dims = call.attributes["dims"].integers();
-      require(std::ranges::is_permutation(dims, first_dims(dims.size())),
+      require(std::ssize(dims) <= 2 * kUsualRank &&
+                  std::ranges::is_permutation(dims, first_dims(dims.size())),
               "its dims are no permutation");
       order = dims = in_four_dims(dims);
       recover_hidden_dims(call);

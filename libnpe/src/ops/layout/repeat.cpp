@@ -150,7 +150,8 @@ struct Repeat : Definition<Repeat> {
       chain.to_memory(output.memory);
       return chain.calls;
     }
-    const bool needs_rows = splits_tiles(chain.tensor);
+    const bool needs_rows = splits_tiles(chain.tensor) ||
+                            (shape.size() > 4 && has_padding(chain.tensor) && reads_once != true);
     const bool is_older = reads_once.value_or(shape.size() > 4 || chain.tensor.is_sharded() ||
                                               (needs_rows && is_block_float(output.type)));
     if (chain.tensor.is_sharded()) chain.to_memory({true});
@@ -201,10 +202,10 @@ struct Repeat : Definition<Repeat> {
     return dims;
   }
 
+  // ttnn repeats tiles along their own sides only if they have no padding at all.
   bool splits_tiles(const TensorSpec& input) const {
     const TensorSpec copies{repeat_dims};
-    return input.is_tiled && ((copies.side(0) > 1 && input.side(0) % kTileSide != 0) ||
-                              (copies.side(1) > 1 && input.side(1) % kTileSide != 0));
+    return has_padding(input) && (copies.side(0) > 1 || copies.side(1) > 1);
   }
 
   // Tiles go from the first dimension on, and rows from the last. The copies of an outer dimension

@@ -72,6 +72,7 @@ struct Reshape : Definition<Reshape> {
     if (!logical.empty() && logical.size() <= call.output.shape.size())
       std::ranges::copy(logical, call.output.shape.end() - std::ssize(logical));
     shape = call.output.shape;
+    call.op.inputs[0].check();
     call.output.check();
     require(volume_of(shape) == volume_of(call.op.inputs[0].shape) &&
                 !is_view(call.op.inputs[0], call.output),

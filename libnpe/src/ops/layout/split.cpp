@@ -54,6 +54,10 @@ struct Split : Definition<Split> {
     if (is_one_op(op)) return {};
     const std::size_t axis = op.dimension(dim);
     Chain chain(op);
+    if (op.outputs.size() == 1) {
+      chain.to_memory(op.output().memory);
+      return chain.calls;
+    }
     Shape start(chain.tensor.shape.size());
     Shape end = chain.tensor.shape;
     for (const TensorSpec& output : op.outputs) {
@@ -67,6 +71,7 @@ struct Split : Definition<Split> {
 
   // A column of cores takes some rows of one batch, and its cores an equal part of one output each.
   void lower(KernelSet& kernels) const override {
+    if (split_size.size() == 1) return launch_nothing(kernels);
     if (!is_one_op(kernels.op)) kernels.refuse("as one device op for these shapes");
     const PlacedTensor& input = kernels.inputs[0];
     const Core grid = kernels.op.grid;

@@ -169,12 +169,13 @@ struct Argmax : Definition<Argmax> {
     keepdim = call.output.is_tiled || call.attributes["keepdim"].flag() == true;
     use_multicore = call.attributes["use_multicore"].flag();
     if (call.output.is_tiled) tiled_output = true;
-    const std::int64_t named = call.attributes["dim"].integer().value_or(0);
-    if (!keepdim && shape.front() == 1) shape.erase(shape.begin());
     if (!call.attributes["dim"]) {
-      shape.resize(keepdim ? shape.size() : 1);
+      shape.assign(keepdim ? input.shape.size() : 1, 1);
       return;
     }
+    const std::int64_t named = call.attributes["dim"].integer().value_or(0);
+    const std::size_t rank = input.shape.size() - (keepdim ? 0 : 1);
+    if (shape.size() > rank && shape.front() == 1) shape.erase(shape.begin());
     for (std::int64_t tried = -1; !dim && tried >= -std::ssize(input.shape); --tried) {
       const bool suits = named < 0 ? tried == named : (tried < -2) == call.output.is_tiled;
       if (suits && reduced(input.shape, input.shape.size() + tried) == shape) dim = tried;
@@ -218,6 +219,7 @@ struct Argmax : Definition<Argmax> {
 
   void lower(KernelSet& kernels) const override {
     const TensorSpec& input = kernels.inputs[0];
+    if (kernels.output().is_sharded()) kernels.refuse("for a sharded output");
     kernels.unmeasured_part = "argmax";
     if (input.is_tiled && tiled_output == true) return argmax_of_batches(kernels, axis);
     if (input.is_tiled && !is_along_batches(input)) return argmax_of_tiles(kernels, axis);

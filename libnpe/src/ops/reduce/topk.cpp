@@ -244,11 +244,11 @@ struct Topk : Definition<Topk> {
     Shape shape = chain.tensor.shape;
     require(!takes_blackhole_route(op, chain.tensor.width()),
             "topk has no model of the three ops that ttnn runs on Blackhole for this width and k");
-    chain.fill_padding();
-    chain.tensor.shape = padded_shape(chain.tensor);
-    Shape widened = chain.tensor.shape;
+    Shape widened = shape;
     widened.back() = std::max(widened.back(), kNarrowestTopkRow);
     chain.pad_to(widened);
+    chain.fill_padding();
+    chain.tensor.shape = widened = padded_shape(chain.tensor);
     const bool is_sliced = k % kTileSide != 0 && (axis != last || shape.size() != 4);
     if (chain.calls.empty() && !is_sliced) return {};
 
