@@ -142,11 +142,10 @@ def test_a_call_takes_as_long_as_the_device_ops_that_ttnn_launches(ttnn_python, 
     run = npe.OpSet(tmp_path / "graph.json")
     captured = {call: distinct.op for distinct in run.ops for call in distinct.calls}
     launched = [captured[call] for call in range(len(run.calls))]
-    planned = [
-        part
-        for function, shape, dtype, layout, arguments in CALLS
-        for part in getattr(ops, function)(ops.Tensor(shape, dtype, layout), *arguments).device_ops
-    ]
+    planned = []
+    for function, shape, dtype, layout, arguments in CALLS:
+        tensor = ops.Tensor(shape, dtype, layout)
+        planned += getattr(ops, function)(tensor, *arguments, traced=True).device_ops
     assert [op.function for op in planned] == [op.function for op in launched]
     times = [[op.estimate().time_ns for op in one] for one in (planned, launched)]
     assert times[0] == pytest.approx(times[1], rel=0.01)

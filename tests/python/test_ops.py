@@ -135,7 +135,7 @@ def test_a_collective_sends_the_least_that_it_must(function, topology, slices):
             lambda: ops.relu(ops.Tensor([64, 64], "bfloat8_b", "row_major")),
             "only in the tile layout",
         ),
-        (lambda: ops.slice([64, 64], [5, 0], [64, 64]), "no model for a start within a tile"),
+        (lambda: ops.slice([64, 64], [5, 0], [65, 64]), "is no part of the shape"),
     ],
 )
 def test_a_call_that_ttnn_would_refuse_names_the_cause(make, cause):

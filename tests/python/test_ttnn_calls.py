@@ -33,7 +33,7 @@ def cycles(op):
 @pytest.mark.parametrize(
     ("make", "rule"),
     [
-        (lambda: ops.slice(X, [0, 0], X, [2, 2]), "no model for steps above 1"),
+        (lambda: ops.topk(X, 8, stable=True), "no model for a stable other than False"),
         (lambda: ops.gelu(X, True), "at most 1 by position"),
         (lambda: ops.matmul(X, X, False, True), "by position"),
         (lambda: ops.matmul(X, X, transpose_b=True), "no model for a transpose_b"),

@@ -7,6 +7,14 @@
 namespace npe::detail::ops {
 namespace {
 
+// That of the output, but on the input's cores: the output may be too small to need them all.
+MemoryConfig memory_between_steps(const DeviceOp& op) {
+  const MemoryConfig& own = op.inputs[0].memory;
+  const MemoryConfig asked = asked_output(op).memory.value_or(own);
+  if (asked.is_l1 == own.is_l1 && asked.sharding == own.sharding) return with_open_shards(own);
+  return {asked.is_l1, asked.sharding};
+}
+
 class ReductionPlan {
  public:
   ReductionPlan(const DeviceOp& op, std::vector<std::size_t> dims, bool scales)
@@ -15,7 +23,7 @@ class ReductionPlan {
         dims_(std::move(dims)),
         rank_(op.inputs[0].shape.size()),
         type_(op.inputs[0].type),
-        memory_(with_open_shards(asked_output(op).memory.value_or(op.inputs[0].memory))) {
+        memory_(memory_between_steps(op)) {
     if (op.function == "max") math_ = ReduceMath::max;
     if (op.function == "min") math_ = ReduceMath::min;
     keeps_float32_ = math_ == ReduceMath::sum && type_ == DataType::bfloat16 && dims_.size() > 1 &&
@@ -152,7 +160,11 @@ struct Reduction : Definition<Reduction> {
             "mean cannot take int32");
   }
 
-  std::vector<Op> parts(const DeviceOp& op) const override { return planned(op).calls; }
+  std::vector<Op> parts(const DeviceOp& op) const override {
+    std::vector<Op> calls = planned(op).calls;
+    calls.back().outputs[0].memory = op.output().memory;
+    return calls;
+  }
 
   void lower(KernelSet& kernels) const override { kernels.refuse("as one device op"); }
 
