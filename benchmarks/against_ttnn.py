@@ -16,6 +16,7 @@ from npe._capture.mock import mock_environment
 from npe._ops.ttnn_code import ttnn_code
 from npe._ops.tuning import tune
 from random_calls import GRIDS, RandomCalls
+from random_model_calls import RandomModelCalls
 
 Document = dict[str, Any]
 
@@ -96,7 +97,7 @@ def default_configs(python: Path, system: str, count: int, seed: int) -> list[Ve
 
 
 def rules(python: Path, system: str, count: int, seed: int) -> list[Verdicts]:
-    calls = RandomCalls(seed, system)
+    calls = RandomModelCalls(seed, system)
     return compare(python, system, [calls.any_call() for _ in range(count)])
 
 

@@ -15,6 +15,12 @@ Document = dict[str, Any]
 
 MATMULS = ("matmul", "linear", "minimal_matmul")
 FACTORIES = {"Mcast2D": "2d", "Mcast1D": "1d", "Optimized": "reuse", "DRAMSharded": "dram_sharded"}
+MODEL_OPS = re.compile("attention|heads|rotary|cache|^(sum|mean|max|reshape|pad)$")
+POSITIONAL_KEYS = ("shape", "update_idx", "batch_idx")
+OUR_KEYS = {
+    *("format", "version", "op", "device", "inputs", "output", "outputs", "compute_grid", "traced"),
+    *("fidelity", "fp32_dest_acc", "packer_l1_acc", "older_kernels", "scales_mask"),
+}
 KERNELS = Path(os.environ["TT_METAL_CACHE"])
 
 
@@ -110,6 +116,21 @@ def arguments_of(op: Document, tensors: list[Any], keywords: dict[str, Any]) -> 
     return [*tensors, *further.get(name, lambda: [2.0] if is_scalar else [])()]
 
 
+def model_call(op: Document, tensors: list[Any], keywords: dict[str, Any]) -> Any:
+    """Of the ops whose keys are all ttnn's own. An input with a name is given by that."""
+    keywords |= {key: value for key, value in op.items() if key not in OUR_KEYS}
+    if isinstance(config := keywords.get("program_config"), dict):
+        grid = tuple(config.pop("compute_with_storage_grid_size"))
+        keywords["program_config"] = ttnn.SDPAProgramConfig(compute_with_storage_grid_size=grid, **config)
+    pairs = list(zip(op["inputs"], tensors, strict=True))
+    keywords |= {spec["name"]: tensor for spec, tensor in pairs if "name" in spec}
+    arguments = [tensor for spec, tensor in pairs if "name" not in spec]
+    arguments += [keywords.pop(key) for key in POSITIONAL_KEYS if key in keywords]
+    modules = ttnn, ttnn.transformer, ttnn.experimental
+    made = getattr(next(one for one in modules if hasattr(one, op["op"])), op["op"])(*arguments, **keywords)
+    return made[0] if isinstance(made, tuple | list) else made
+
+
 def make_call(op: Document, code: str | None, device: Any) -> Any:
     """With `code`, which libnpe printed, its configs and its call take the place of the op's."""
     printed: dict[str, Any] = {"ttnn": ttnn}
@@ -129,6 +150,8 @@ def make_call(op: Document, code: str | None, device: Any) -> Any:
         keywords["dtype"] = getattr(ttnn, op["output"]["dtype"])
     if op["op"] in MATMULS:
         return multiply(op, tensors, keywords)
+    if MODEL_OPS.search(op["op"]):
+        return model_call(op | {k: printed[k] for k in ["program_config"] if k in printed}, tensors, keywords)
     arguments = arguments_of(op, tensors, keywords)
     return getattr(ttnn, "reciprocal" if op["op"] == "recip" else op["op"])(*arguments, **keywords)
 
@@ -170,6 +193,7 @@ def outcome_of(request: Document, device: Any) -> Document:
     ran = [node["params"] for node in graph if "program_factory_type" in (node["params"] or {})]
     outcome = {
         "ops": [one["name"] for one in ran],
+        "shape": list(output.shape),
         "dtype": output.dtype.name.lower(),
         "buffer": output.memory_config().buffer_type.name.lower(),
         "layout": output.memory_config().memory_layout.name.lower().removesuffix("_sharded"),

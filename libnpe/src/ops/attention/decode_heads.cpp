@@ -53,6 +53,7 @@ struct SplitDecodeHeads : Definition<SplitDecodeHeads> {
     require(num_heads >= 1 && kv_heads >= 1 &&
                 input.side(0) % ((num_heads + (2 * kv_heads)) * kTileSide) == 0,
             "the input must divide into num_heads and twice num_kv_heads heads of whole tiles");
+    require(num_heads >= kv_heads, "num_heads is at least num_kv_heads");
     require(input.side(2) == 1 && input.side(1) <= kTileSide, "the input has at most 32 users");
     std::vector<TensorSpec> outputs;
     for (const std::int64_t heads : {num_heads, kv_heads, kv_heads}) {

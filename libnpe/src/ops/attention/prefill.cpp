@@ -99,6 +99,7 @@ struct Attention : Definition<Attention> {
     }
     if (mask == nullptr) return;
     require(!is_causal && !sliding_window_size, "a mask needs is_causal=False, and no window");
+    require(!mask->memory.is_l1, "the mask must be in DRAM");
     if (mask->side(0) != k.side(1) || mask->side(1) != q.side(1) ||
         (mask->side(2) > 1 && mask->side(2) != q.side(2)) ||
         (mask->side(3) > 1 && mask->side(3) != q.side(3)))
