@@ -86,6 +86,12 @@ def test_a_transposes_shards_follow_its_sides():
     assert split.memory == {"buffer": "l1", "layout": "interleaved"}
 
 
+def test_tiles_whose_rows_lie_on_other_cores_cross_the_noc():
+    narrow = ops.Tensor([32, 768], layout="row_major", memory={"layout": "width", "grid": [4, 1]})
+    # Its 24 tiles are read as rows from 4 cores, and written to 24.
+    assert ops.tilize(narrow, memory={"layout": "width"}).simulate().transfer_bytes == 48 * TILE
+
+
 def test_a_permutation_that_mostly_pads_is_sampled():
     result = ops.permute([2, 1, 1472, 916], [0, 2, 1, 3]).simulate()
     assert "extrapolated" in [warning.code for warning in result.warnings]

@@ -104,13 +104,6 @@ def test_a_collective_sends_the_least_that_it_must(function, topology, slices):
             "must be sharded by 'block'",
         ),
         (
-            lambda: ops.tilize(
-                ops.Tensor([32, 768], "bfloat16", "row_major", {"layout": "width", "grid": [4, 1]}),
-                memory={"layout": "width"},
-            ),
-            "tiles whose rows lie on other cores",
-        ),
-        (
             lambda: ops.relu(
                 ops.Tensor(
                     [512, 64], memory={"layout": "height", "grid": [2, 2], "shard_shape": [64, 64]}

@@ -9,6 +9,10 @@ Op& Chain::add(std::string_view function, std::shared_ptr<const Attributes> attr
   Op call = op_.part(function, {{tensor}});
   if (attributes) call.attributes = std::move(attributes);
   call.outputs = {std::move(output)};
+  return add(std::move(call));
+}
+
+Op& Chain::add(Op call) {
   const DeviceOp resolved(call, op_.target, "");
   resolved.check_rules();
   tensor = static_cast<const TensorSpec&>(resolved.output());

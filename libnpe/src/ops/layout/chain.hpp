@@ -10,7 +10,9 @@ class Chain {
  public:
   explicit Chain(const DeviceOp& op) : tensor(op.inputs[0]), op_(op) {}
 
-  /// Throws InputError where ttnn would refuse the step. Null `attributes` are the defaults.
+  /// Throws InputError where ttnn would refuse the step.
+  Op& add(Op call);
+  /// A step on `tensor`. Null `attributes` are the defaults.
   Op& add(std::string_view function, std::shared_ptr<const Attributes> attributes,
           OutputChoice output = {});
   /// The same, with the compute config of the whole call.

@@ -3,6 +3,7 @@
 #include "ops/definition.hpp"
 #include "ops/layout/chain.hpp"
 #include "ops/layout/concat_kernels.hpp"
+#include "ops/layout/moves.hpp"
 #include "ops/layout/pieces.hpp"
 
 namespace npe::detail::ops {
@@ -41,22 +42,28 @@ struct Concat : Definition<Concat> {
     return {{shape, converts ? DataType::bfloat16 : op.inputs[0].type, op.inputs[0].is_tiled}};
   }
 
-  // Tiles that the join would split are joined as rows, unless one device op can do all that.
+  // Tiles that the join would split are joined as rows, unless one device op can do all that. Rows
+  // that are not aligned are transposed, joined along the height, and transposed back.
   std::vector<Op> parts(const DeviceOp& op) const override {
-    if (!splits_tiles(op) || (is_along_width(op) && can_retile(op))) return {};
+    const bool untilizes = splits_tiles(op) && !(is_along_width(op) && can_retile(op));
+    const bool transposes = (untilizes || !op.inputs[0].is_tiled) && has_unaligned_rows(op);
+    if (!untilizes && !transposes) return {};
     Chain chain(op);
+    Concat step = *this;
+    step.dim = static_cast<std::int64_t>(axis) - (transposes ? 1 : 0);
     Op join = op.part("concat", {});
-    join.attributes = copy();
+    join.attributes = step.copy();
     join.outputs[0].memory = MemoryConfig{op.output().memory.is_l1};
     for (const TensorSpec& input : op.inputs) {
+      require(input.is_tiled == untilizes, "concat needs all its inputs in one layout");
       chain.tensor = input;
-      require(input.is_tiled, "concat needs all its inputs in one layout");
-      chain.add("untilize_with_unpadding", nullptr);
+      if (untilizes) chain.add("untilize_with_unpadding", nullptr);
+      if (transposes) chain.transpose(axis - 1, axis);
       join.inputs.push_back({chain.tensor});
     }
-    chain.tensor = {op.output().shape, chain.tensor.type, false, {op.output().memory.is_l1}};
-    chain.calls.push_back(join);
-    chain.to_tiles({op.output().type});
+    chain.add(join);
+    if (transposes) chain.transpose(axis - 1, axis);
+    if (untilizes) chain.to_tiles({op.output().type});
     chain.to_memory(op.output().memory);
     return chain.calls;
   }
@@ -70,6 +77,14 @@ struct Concat : Definition<Concat> {
 
  private:
   bool is_along_width(const Launch& op) const { return axis + 1 == op.inputs[0].shape.size(); }
+
+  bool has_unaligned_rows(const Launch& op) const {
+    return axis > 0 && is_along_width(op) &&
+           std::ranges::any_of(op.inputs, [&](const TensorSpec& input) {
+             const std::int64_t bytes = is_block_float(input.type) ? 2 : input.element_bytes();
+             return !input.is_sharded() && input.side(0) * bytes % read_alignment(op, input) != 0;
+           });
+  }
 
   bool splits_tiles(const Launch& op) const {
     return std::ranges::any_of(op.inputs, [&](const TensorSpec& input) {

@@ -50,8 +50,11 @@ void check_whole_tiles(const KernelSet& kernels, const Pieces& pieces) {
 void Pieces::lower(KernelSet& kernels) const {
   check_whole_tiles(kernels, *this);
   const PlacedTensor& output = kernels.output();
-  if (output.is_in_shards_of_l1() && kernels.inputs[0].is_in_shards_of_l1()) {
-    kernels.unmeasured_part = "sharded slices and concatenations";
+  // A slice has kernels for shards only if those are whole rows.
+  const bool may_gather = start.empty() || (!output.is_tiled && output.page_columns() == 1 &&
+                                            kernels.inputs[0].page_columns() == 1);
+  if (may_gather && output.is_in_shards_of_l1() && kernels.inputs[0].is_in_shards_of_l1()) {
+    kernels.unmeasured_part = "slices and concatenations within shards";
     return gather_shards(kernels, [&](std::int64_t row, std::int64_t column) {
       return piece_source(kernels, *this, row, column);
     });

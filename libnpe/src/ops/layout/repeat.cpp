@@ -157,9 +157,8 @@ struct Repeat : Definition<Repeat> {
     if (chain.tensor.is_sharded()) chain.to_memory({true});
     if (needs_rows) chain.to_rows();
     const std::vector<Repeat> steps = steps_for(chain.tensor, is_older);
-    const bool ends_there =
-        !needs_rows && !(output.is_sharded() && output.page_columns() > 1 && !output.is_tiled) &&
-        !(is_older && output.is_sharded());
+    const bool takes_shards = !is_older && (output.is_tiled || output.page_columns() == 1);
+    const bool ends_there = !needs_rows && (takes_shards || !output.is_sharded());
     if (chain.calls.empty() && steps.size() == 1 && ends_there &&
         steps[0].repeat_dims == repeat_dims && shape == op.inputs[0].shape &&
         reads_once.value_or(false) == is_older)

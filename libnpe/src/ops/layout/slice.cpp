@@ -27,7 +27,9 @@ struct Slice : Definition<Slice> {
     start = call.attributes["slice_start"].integers();
     steps = call.attributes["step"].integers();
     const Shape printed_end = call.attributes["slice_end"].integers();
-    const auto is_in_range = [](std::int64_t place) { return place >= 0 && place <= UINT32_MAX; };
+    const auto is_in_range = [](std::int64_t place) {
+      return place >= 0 && std::cmp_less_equal(place, UINT32_MAX);
+    };
     require(
         std::ranges::all_of(start, is_in_range) && std::ranges::all_of(printed_end, is_in_range),
         "its start or its end is out of range");

@@ -90,7 +90,7 @@ class RowSearch {
 
  private:
   std::int64_t found_bytes() const { return round_up(kernels_.output().page_bytes(), kTileSide); }
-  bool leads(const Share& share) const { return share.first == 0; }
+  static bool leads(const Share& share) { return share.first == 0; }
 
   void search(DataKernel& kernel, const Share& share, const program::Loop& rows,
               std::int64_t first_row, std::int64_t count) const {
