@@ -92,6 +92,12 @@ def test_tiles_whose_rows_lie_on_other_cores_cross_the_noc():
     assert ops.tilize(narrow, memory={"layout": "width"}).simulate().transfer_bytes == 48 * TILE
 
 
+def test_a_wide_tilize_gives_each_core_a_square():
+    # Squares of 1 or 2 tiles would need all 64 cores or more. Those of 3 need 43, which each read
+    # 32 rows and write their tiles.
+    assert len(ops.tilize(rows(32, 4096)).simulate().transfers) == 43 * 32 + 128
+
+
 def test_a_permutation_that_mostly_pads_is_sampled():
     result = ops.permute([2, 1, 1472, 916], [0, 2, 1, 3]).simulate()
     assert "extrapolated" in [warning.code for warning in result.warnings]

@@ -98,7 +98,7 @@ def _print_ranking(ranking: "list[npe.ops.Tuned]") -> None:
     rows = [one.row() for one in ranking]
     columns = {
         "Time\nus": [row["predicted_us"] for row in rows],
-        "\nSpeed-up": [Ratio(row["speedup"]) for row in rows],
+        "\nSpeed-up": [row["speedup"] and Ratio(row["speedup"]) for row in rows],
         "\nTFLOPS": [row["tflops"] for row in rows],
         "L1\nbytes": [row["l1_bytes"] for row in rows],
         "First\ninput": [row["input_memory"] for row in rows],

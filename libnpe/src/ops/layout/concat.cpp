@@ -51,16 +51,21 @@ struct Concat : Definition<Concat> {
     Chain chain(op);
     Concat step = *this;
     step.dim = static_cast<std::int64_t>(axis) - (transposes ? 1 : 0);
-    Op join = op.part("concat", {});
+    Op join = op.part("concat", op.inputs);
     join.attributes = step.copy();
     join.outputs[0].memory = MemoryConfig{op.output().memory.is_l1};
-    for (const TensorSpec& input : op.inputs) {
-      require(input.is_tiled == untilizes, "concat needs all its inputs in one layout");
-      chain.tensor = input;
-      if (untilizes) chain.add("untilize_with_unpadding", nullptr);
-      if (transposes) chain.transpose(axis - 1, axis);
-      join.inputs.push_back({chain.tensor});
-    }
+    const auto change_each = [&](const auto& add) {
+      for (TensorSpec& input : join.inputs) {
+        chain.tensor = input;
+        add();
+        input = chain.tensor;
+      }
+    };
+    require(
+        std::ranges::count(op.inputs, untilizes, &TensorSpec::is_tiled) == std::ssize(op.inputs),
+        "concat needs all its inputs in one layout");
+    if (untilizes) change_each([&] { chain.add("untilize_with_unpadding", nullptr); });
+    if (transposes) change_each([&] { chain.transpose(axis - 1, axis); });
     chain.add(join);
     if (transposes) chain.transpose(axis - 1, axis);
     if (untilizes) chain.to_tiles({op.output().type});

@@ -135,7 +135,7 @@ struct Repeat : Definition<Repeat> {
     repeat_dims.insert(repeat_dims.begin(), rank - repeat_dims.size(), 1);
     output.shape.insert(output.shape.begin(), rank - output.shape.size(), 1);
     for (std::size_t dim = 0; dim < rank; ++dim) output.shape[dim] *= repeat_dims[dim];
-    if (!repeated_dims().empty()) output.memory = {output.memory.is_l1, output.memory.sharding};
+    if (output.is_sharded() && !repeated_dims().empty()) grow_shards(op.inputs[0], output);
     return {output};
   }
 
@@ -152,9 +152,12 @@ struct Repeat : Definition<Repeat> {
     }
     const bool needs_rows = splits_tiles(chain.tensor) ||
                             (shape.size() > 4 && has_padding(chain.tensor) && reads_once != true);
-    const bool is_older = reads_once.value_or(shape.size() > 4 || chain.tensor.is_sharded() ||
-                                              (needs_rows && is_block_float(output.type)));
-    if (chain.tensor.is_sharded()) chain.to_memory({true});
+    const bool is_older =
+        reads_once.value_or(shape.size() > 4 || (needs_rows && is_block_float(output.type)));
+    const bool cuts_rows = !output.is_tiled && chain.tensor.page_columns() > 1;
+    if (chain.tensor.is_sharded() && (is_older || needs_rows || cuts_rows))
+      chain.to_memory({is_older});
+    const MemoryConfig between{chain.tensor.memory.is_l1};
     if (needs_rows) chain.to_rows();
     const std::vector<Repeat> steps = steps_for(chain.tensor, is_older);
     const bool takes_shards = !is_older && (output.is_tiled || output.page_columns() == 1);
@@ -165,7 +168,7 @@ struct Repeat : Definition<Repeat> {
       return {};
     for (const Repeat& step : steps) {
       const bool is_last = ends_there && &step == &steps.back();
-      chain.add("repeat", step.copy(), {{}, is_last ? output.memory : chain.tensor.memory});
+      chain.add("repeat", step.copy(), {{}, is_last ? output.memory : between});
     }
     chain.tensor.shape = output.shape;
     if (needs_rows) chain.to_tiles({output.type});
@@ -199,6 +202,21 @@ struct Repeat : Definition<Repeat> {
       if (repeat_dims[dim] > 1) dims.push_back(dim);
     }
     return dims;
+  }
+
+  // Shards that hold all that is repeated stay on their cores. Others are spread over all cores.
+  void grow_shards(const TensorSpec& input, TensorSpec& output) const {
+    const std::vector<std::size_t> dims = repeated_dims();
+    const Shape shape = padded_shape(input);
+    const std::size_t sides = std::min(shape.size(), repeat_dims.size() - dims[0]);
+    const std::int64_t block_rows = volume_of(std::span(shape).last(sides).first(sides - 1));
+    MemoryConfig& memory = output.memory;
+    if (dims.size() == 1 && !has_padding(input) && memory.shard_height % block_rows == 0) {
+      (dims[0] + 1 == repeat_dims.size() ? memory.shard_width : memory.shard_height) *=
+          repeat_dims[dims[0]];
+    } else {
+      memory = {memory.is_l1, memory.sharding};
+    }
   }
 
   // ttnn repeats tiles along their own sides only if they have no padding at all.

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-
 #include "ops/op.hpp"
 
 // Between rows and tiles. The unit of work is a strip: 32 rows, or an equal part of their width.
@@ -50,25 +48,32 @@ class Strips {
 
   template <class Visit>
   void for_each_tile(std::int64_t strip, const Visit& visit) const {
-    const std::int64_t first = strip % across() * width_;
+    const std::int64_t first = column_of(strip) * width_;
     for (std::int64_t i = first; i < std::min(first + width_, tiles_.page_columns()); ++i)
-      visit((strip / across() * tiles_.page_columns()) + i);
+      visit((row_of(strip) * tiles_.page_columns()) + i);
   }
 
   /// Moves the rows that are no padding, and returns how many bytes are.
   std::int64_t move_rows(DataKernel& kernel, bool reads, std::int64_t strip,
                          bool waits_for_each) const {
-    const std::int64_t batch = strip / across() * kTileSide / tiles_.batch_height();
-    const std::int64_t top = strip / across() * kTileSide % tiles_.batch_height();
-    const std::int64_t column = strip % across() * width_ * kTileSide;
+    const std::int64_t batch = row_of(strip) * kTileSide / tiles_.batch_height();
+    const std::int64_t top = row_of(strip) * kTileSide % tiles_.batch_height();
+    const std::int64_t column = column_of(strip) * width_ * kTileSide;
     const std::int64_t padded = std::min(width_ * kTileSide, tiles_.width() - column);
     const std::int64_t elements = std::clamp<std::int64_t>(rows_.width() - column, 0, padded);
     const std::int64_t count = std::clamp<std::int64_t>(rows_.side(1) - top, 0, kTileSide);
     const double row_cycles = reads ? 0 : kernels_.cost("untilize.row");
     for (std::int64_t row = top; row < top + count; ++row) {
-      kernel.move_row(reads, rows_, (batch * rows_.side(1)) + row, column, elements);
+      const std::int64_t own = (batch * rows_.side(1)) + row;
+      if (in_squares_ && reads && !rows_.is_sharded()) {
+        // It reads on past the end of the row.
+        kernel.move(true, rows_, own, column * rows_.element_bytes(),
+                    padded * rows_.element_bytes());
+      } else {
+        kernel.move_row(reads, rows_, own, column, elements);
+      }
       if (!reads) kernel.spend(row_cycles);
-      if (waits_for_each) reads ? kernel->read_barrier() : kernel->write_barrier();
+      if (waits_for_each || in_squares_) reads ? kernel->read_barrier() : kernel->write_barrier();
     }
     return ((kTileSide * padded) - (count * elements)) * rows_.element_bytes();
   }
@@ -77,6 +82,13 @@ class Strips {
 
  private:
   std::int64_t across() const { return divide_up(tiles_.page_columns(), width_); }
+  // The strips of squares are counted down the columns.
+  std::int64_t row_of(std::int64_t strip) const {
+    return in_squares_ ? strip % tiles_.page_rows() : strip / across();
+  }
+  std::int64_t column_of(std::int64_t strip) const {
+    return in_squares_ ? strip / tiles_.page_rows() : strip % across();
+  }
 
   // Whether each tile's rows lie on its own core.
   bool keeps_cores() const {
@@ -118,14 +130,47 @@ class Strips {
       shares = kernels::split_evenly(height * across(), grid, CoreOrder::by_rows);
       return;
     }
-    const auto most =
-        static_cast<std::int64_t>(op.device.constants.l1_op_bytes) / 4 / tile_bytes(rows_.type);
-    if ((width_ > kWidestWholeStrip && 2 * height <= cores) || width_ > most) {
-      const auto side = std::ceil(std::sqrt(static_cast<double>(divide_up(tiles_.pages(), cores))));
-      width_ = std::clamp<std::int64_t>(static_cast<std::int64_t>(side), 1,
-                                        std::max<std::int64_t>(1, most));
-    }
+    shares = kernels::split_into_blocks(height, grid, CoreOrder::by_columns);
+    const std::int64_t room =
+        static_cast<std::int64_t>(op.device.constants.l1_op_bytes) - op.l1_tensor_bytes();
+    const std::int64_t most =
+        std::max<std::int64_t>(1, room / 2 / std::max(tiles_.page_bytes(), tile_bytes(rows_.type)));
+    const bool is_wide = width_ > kWidestWholeStrip && !op.inputs[0].is_sharded() &&
+                         (batch_rows() > kWidestWholeStrip || width_ > batch_rows());
+    if (width_ <= most && !is_wide) return;
+    const std::int64_t side = square_side(cores);
+    if (width_ <= most && squares(side) <= std::ssize(shares)) return;
+    if (side <= most) return cut_into_squares(side, grid);
+    width_ = most;
     shares = kernels::split_into_blocks(height * across(), grid, CoreOrder::by_columns);
+  }
+
+  std::int64_t batch_rows() const { return tiles_.batch_height() / kTileSide; }
+  std::int64_t squares(std::int64_t side) const {
+    return divide_up(batch_rows(), side) * divide_up(tiles_.page_columns(), side);
+  }
+
+  // In tiles: the smallest that cuts a batch into fewer squares than there are cores.
+  std::int64_t square_side(std::int64_t cores) const {
+    const std::int64_t longest = std::max(batch_rows(), tiles_.page_columns());
+    std::int64_t side = divide_up(longest, cores);
+    while (side < longest && squares(side) >= cores) ++side;
+    return side;
+  }
+
+  // A core takes the same square of each batch.
+  void cut_into_squares(std::int64_t side, Core grid) {
+    in_squares_ = true;
+    width_ = std::min(side, width_);
+    shares.clear();
+    for (std::int64_t top = 0; top < batch_rows(); top += side) {
+      const std::int64_t rows = std::min(side, batch_rows() - top);
+      for (std::int64_t column = 0; column < across(); ++column) {
+        shares.push_back({core_in(grid, std::ssize(shares), true),
+                          (column * tiles_.page_rows()) + top, rows * tiles_.batches(), rows,
+                          batch_rows()});
+      }
+    }
   }
 
   KernelSet& kernels_;
@@ -133,6 +178,7 @@ class Strips {
   const PlacedTensor& rows_;
   std::int64_t width_;  // In tiles.
   bool follows_shards_ = false;
+  bool in_squares_ = false;
 };
 
 /// The input in the other layout. The functions that pad or unpad take their shape from the caller.

@@ -14,6 +14,7 @@ class FoldingCore {
         compute_(kernels.compute(share.core)),
         writer_(kernels.writer(share.core, true)) {
     if (fold.constant_bytes > 0) reader_.fill_zeros(fold.constant_bytes);
+    reader_.spend(fold.filling_cycles);
     if (!fold.accumulation) return;
     Pass whole = *fold.accumulation;
     whole.depth = fold.steps;

@@ -35,6 +35,7 @@ struct Fold {
   std::int64_t in_bytes = 0;  ///< Of a step, in the circular buffers.
   std::int64_t out_bytes = 0;
   std::int64_t constant_bytes = 0;  ///< Of a tile that the reader clears first.
+  double filling_cycles = 0;        ///< For another that it fills itself.
   std::int64_t abreast = 1;         ///< Units that take each step together.
   std::int64_t batch = 1;           ///< Steps that are read for each barrier.
   std::int64_t depth = 2;           ///< Batches that the circular buffers hold.

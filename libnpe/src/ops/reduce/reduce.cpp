@@ -59,6 +59,7 @@ class ReduceKernels {
     if (uses_vectors_)
       fold_.closing_passes = {{"within", Math::copy, 1, type, type, {}, 1, 1, pass.vector_cycles}};
     if (!input_.is_tiled) {
+      fold_.filling_cycles = fill_cycles(kernels_, tile_bytes(type));
       pass.depth = tiles_per_step;
       pass.vector_cycles *= as_real(tiles_per_step);
       fold_.step_passes = {{"tilize", Math::tilize, tiles_per_step, type, type, {}, tiles_per_step},

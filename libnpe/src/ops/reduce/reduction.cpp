@@ -108,7 +108,8 @@ class ReductionPlan {
     const std::int64_t slices = std::min(rows, area(op_.grid) / (tiles.pages() / rows));
     Reduce step = step_over(ReduceDim::h);
     if (rows < (input.is_tiled ? kFewestRowsToSlice : kFewestRowMajorRowsToSlice) || slices < 2 ||
-        !is_newest() || type_ > DataType::float32 || step.negate || input.is_sharded() ||
+        !is_newest() || type_ > DataType::float32 ||
+        (math_ != ReduceMath::sum && is_block_float(type_)) || input.is_sharded() ||
         memory_.sharding != Sharding::interleaved)
       return add(step, type);
     step.num_h_slices = slices;
@@ -116,7 +117,7 @@ class ReductionPlan {
     add(step, stays_narrow ? input.type : DataType::float32);
     step.num_h_slices = 1;
     step.tiled_output = input.is_tiled;
-    step.on_vector_engine |= input.is_tiled && (math_ != ReduceMath::sum || !is_block_float(type_));
+    step.on_vector_engine |= input.is_tiled && !is_block_float(type_);
     add(step, type);
   }
 
