@@ -51,7 +51,7 @@ def test_they_issue_what_ttnns_kernels_issue(data, names):
         (lambda: ops.cumsum([3, 1, 32, 64], 0), 6 * TILE, 6 * TILE),
         # Each batch gives one page of 4 indices.
         (lambda: ops.argmax(rows(3, 4, 2048), -1), 3 * 4 * 4096, 3 * 16),
-        # Eight cores share each of 2 rows of tiles, which gives a tile of values and one of indices.
+        # Eight cores share each of 2 rows of tiles. Each gives a tile of values and of indices.
         (lambda: ops.topk([64, 1024], 32), 64 * TILE, 4 * TILE),
         (lambda: ops.concat([[32, 20], [32, 20]], 1), 2 * TILE, 2 * TILE),
         (lambda: ops.tilize(rows(64, 96), use_low_perf=True), 6 * TILE, 6 * TILE),

@@ -30,6 +30,25 @@ Source piece_source(const KernelSet& kernels, const Pieces& pieces, std::int64_t
   return {input, row, at.back(), std::min(input->width() - at.back(), output.width() - column)};
 }
 
+void read_pieces(const KernelSet& kernels, const Pieces& pieces, DataKernel& reader,
+                 std::int64_t page) {
+  const TensorSpec& output = kernels.output();
+  const std::int64_t row = page / output.page_columns() * output.page_height();
+  std::int64_t column = page % output.page_columns() * output.page_width();
+  for (const std::int64_t end = std::min(output.width(), column + output.page_width());
+       column < end;) {
+    const auto [input, from_row, from_column, length] = piece_source(kernels, pieces, row, column);
+    const std::int64_t count = std::min(length, end - column);
+    if (input->is_tiled) {
+      reader.read(*input,
+                  (from_row / kTileSide * input->page_columns()) + (from_column / kTileSide));
+    } else {
+      reader.move_row(true, *input, from_row, from_column, count);
+    }
+    column += count;
+  }
+}
+
 void check_whole_tiles(const KernelSet& kernels, const Pieces& pieces) {
   const Launch& op = kernels.op;
   const std::size_t rank = op.output().shape.size();
@@ -77,21 +96,7 @@ void Pieces::lower(KernelSet& kernels) const {
   Pipeline pipeline{{}, {}, {}, batch * output.page_bytes()};
   pipeline.read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t unit) {
     for (std::int64_t page = unit * batch; page < end_of(unit); ++page) {
-      const std::int64_t row = page / output.page_columns() * output.page_height();
-      std::int64_t column = page % output.page_columns() * output.page_width();
-      for (const std::int64_t end = std::min(output.width(), column + output.page_width());
-           column < end;) {
-        const auto [input, from_row, from_column, length] =
-            piece_source(kernels, *this, row, column);
-        const std::int64_t count = std::min(length, end - column);
-        if (input->is_tiled) {
-          reader.read(*input,
-                      (from_row / kTileSide * input->page_columns()) + (from_column / kTileSide));
-        } else {
-          reader.move_row(true, *input, from_row, from_column, count);
-        }
-        column += count;
-      }
+      read_pieces(kernels, *this, reader, page);
       if (misalignment > 0) {
         reader->read_barrier();
         reader.spend(memmove_cycles(kernels, misalignment, 0, output.page_bytes()));
