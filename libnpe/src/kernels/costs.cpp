@@ -32,8 +32,7 @@ double OpCosts::unpack(DataType type) {
 }
 
 double OpCosts::pack(const Pass& pass) {
-  return (tile_kib(pass.to) * (*this)(pass.accumulates ? "pack.accumulated_kib" : "pack.kib")) +
-         (*this)("pack.tile");
+  return (tile_kib(pass.to) * (*this)("pack.kib")) + (*this)("pack.tile");
 }
 
 // The matrix engine waits for the unpacker, so the slower of the two counts.
@@ -48,8 +47,11 @@ double OpCosts::engine_cycles(const Pass& pass, std::int64_t tiles) {
     DataType held = pass.from;
     DataType streamed = pass.with.value_or(held);
     if (width < height) std::swap(held, streamed);
-    const double unpacking = std::max(as_real(tiles) * unpack(streamed),
-                                      as_real(std::min(height, width)) * unpack(held));
+    const auto load = [&](std::int64_t count, DataType type) {
+      return as_real(count) *
+             std::max(kFewestUnpackCycles, tile_kib(type) * (*this)("unpack.operand_kib"));
+    };
+    const double unpacking = std::max(load(tiles, streamed), load(std::min(height, width), held));
     const double multiplying =
         as_real(tiles) * phases * kInstructionsPerProduct * (*this)("math.instruction");
     return (as_real(pass.depth) * (std::max(unpacking, multiplying) + (*this)("matmul.step"))) +
@@ -87,6 +89,9 @@ double OpCosts::vector(const ElementFunction& function, bool approximates) {
   const std::string_view name = approximates && !function.approximate_cost.empty()
                                     ? function.approximate_cost
                                     : function.cost;
+  // The releases with those writers also took a shorter polynomial for the exact GELU.
+  if (name == "vector.gelu" && op_.uses(OlderKernel::barrier_per_write))
+    return (*this)("vector.gelu.older");
   return name.empty() ? 0 : (*this)(name);
 }
 

@@ -32,6 +32,18 @@ void read_operand(KernelSet& kernels, DataKernel& reader, const PlacedTensor& in
   if (fills) reader.spend(kernels.cost("fill.broadcast") / (is_scalar ? 2 : 1));
 }
 
+// The kernels that can broadcast work within uneven shards only if two inputs lie alike, and those
+// of older releases never do. Otherwise they go by pages, as for interleaved tensors.
+bool can_follow(const Launch& op, const TensorSpec& leader) {
+  const MemoryConfig& memory = leader.memory;
+  if (leader.batches() * leader.batch_height() % memory.shard_height == 0 &&
+      leader.page_columns() * leader.page_width() % memory.shard_width == 0)
+    return true;
+  return op.uses(OlderKernel::filled_broadcast) ||
+         (!op.uses(OlderKernel::barrier_per_write) && op.inputs.size() > 1 &&
+          op.inputs[0].memory == op.inputs[1].memory);
+}
+
 void write_move_within_shards(KernelSet& kernels) {
   for (const Share& share : kernels::split_by_shards(kernels.output())) {
     DataKernel kernel =
@@ -50,9 +62,10 @@ void ByPage::lower(KernelSet& kernels) const {
     return input.is_in_shards_of_l1() && input.shape == output.shape;
   });
   const TensorSpec& leader = sharded == kernels.inputs.end() ? output : *sharded;
+  const bool follows_shards =
+      leader.is_in_shards_of_l1() && (!can_broadcast || can_follow(op, leader));
   const auto is_in_place = [&](const TensorSpec& tensor) {
-    return leader.is_in_shards_of_l1() && tensor.memory == leader.memory &&
-           tensor.shape == output.shape;
+    return follows_shards && tensor.memory == leader.memory && tensor.shape == output.shape;
   };
   const bool reads = !std::ranges::all_of(op.inputs, is_in_place);
   const bool writes = !is_in_place(output);
@@ -64,9 +77,8 @@ void ByPage::lower(KernelSet& kernels) const {
     pipeline.in_bytes += input.page_bytes();
   }
 
-  Shares shares = leader.is_in_shards_of_l1()
-                      ? kernels::split_by_shards(leader)
-                      : kernels::split_evenly(output.pages(), op.grid, order);
+  Shares shares = follows_shards ? kernels::split_by_shards(leader)
+                                 : kernels::split_evenly(output.pages(), op.grid, order);
   // The engine takes any 1024 elements as a tile, but a row that is moved on its own fills one.
   const std::int64_t page_elements = output.page_height() * output.page_width();
   if (reads || writes) {
