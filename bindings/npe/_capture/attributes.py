@@ -38,6 +38,19 @@ _FIELDS = {
     "InterleavedToSharded": "_ _ keep_l1_aligned",
     "ShardedToInterleaved": "_ _ num_slices _",
     "Reshard": "_",
+    "Halo": "config _ pad_val remote_read _ _ _ _ is_out_tiled config_tensors_in_dram _",
+    "Conv2d": "sliding_window_config output_channels groups _ _ fused_activation _ block_config _ "
+    "_ input_tensor_shape compute_kernel_config enable_act_double_buffer "
+    "enable_weights_double_buffer full_inner_dim enable_activation_reuse config_tensors_in_dram _ "
+    "force_split_reader",
+    "Pool2D": "sliding_window_config_ pool_type_ _ _ _ _ count_include_pad_ divisor_override_ "
+    "return_indices_ _ config_tensor_in_dram",
+    "PaddedSlice": "padded_slice_start padded_slice_end step _",
+    "SliceWrite": "slice_start slice_end step",
+    "Upsample": "_ _ mode _ compute_kernel_config sliding_window_config",
+    "GridSample": "mode padding_mode _ use_precomputed_grid batch_output_channels _ "
+    "compute_kernel_config",
+    "GroupNorm": "_ num_groups _ program_config compute_kernel_config use_welford further_option",
     "AllGather": "_ _ cluster_axis _ axis_topology axis_num_links _ _ _ _ sub_device_id "
     "sub_core_grid",
     "ReduceScatter": "_ _ _ cluster_axis sub_device_id topology num_links chunks_per_sync "
@@ -134,9 +147,20 @@ def _unary_chain(op: Recorded) -> str:
     return _functions_in(name + "_approx" * is_fast)
 
 
+def _group_norm_config(op: Recorded) -> str:
+    given = op["arguments"]
+    fields = {"inplace": int(given.get("inplace", "True") == "True")}
+    grid = f",compute_with_storage_grid_size={_grid_of(op)}" if "core_grid" in given else ""
+    if grid and "num_out_blocks" in given:
+        fields["num_out_blocks"] = int(given["num_out_blocks"])
+    return f"Config({','.join(f'{name}={value}' for name, value in fields.items())}{grid})"
+
+
 def _revealed(name: str, op: Recorded) -> str:
     """The value of an attribute that the graph only shows to be there."""
     given = op["arguments"]
+    if op["name"].startswith("GroupNorm"):
+        return _group_norm_config(op)
     if op["name"].startswith("Softmax") and "Sharded" not in op["factory"]:
         return "SoftmaxDefaultProgramConfig"
     if name in ("program_config", "config"):

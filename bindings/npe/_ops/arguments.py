@@ -15,6 +15,7 @@ from .._values.ttnn_objects import (
     memory_document,
     plain,
 )
+from .image_arguments import IMAGE_FUNCTIONS, take_image_keys
 
 SIGNATURES = _core.signatures()
 MATMULS = ("matmul", "linear", "minimal_matmul")
@@ -22,6 +23,10 @@ TILE_SIDE = 32
 
 # What follows the tensors, where a function differs from the others of its op.
 _POSITIONAL = {
+    "avg_pool2d": [
+        *("batch_size", "input_h", "input_w", "channels", "kernel_size", "stride", "padding"),
+        *("ceil_mode", "count_include_pad", "divisor_override"),
+    ],
     "tilize_with_val_padding": ["output_tensor_shape", "pad_value"],
     "untilize_with_unpadding": ["output_tensor_end"],
     "copy": ["output_tensor"],
@@ -199,6 +204,8 @@ def document_of(function: str, arguments: Sequence[Any], given: Mapping[str, Any
     inputs += [input_document(keywords.pop(n)) | {"name": n} for n in names if n in keywords]
     document = {"format": "npe-op", "version": 1, "op": function, "inputs": inputs}
     try:
+        if function in IMAGE_FUNCTIONS:
+            document |= take_image_keys(function, keywords, inputs)
         _join_arguments(function, keywords, inputs[0] if inputs else {})
         output = {k: read(keywords.pop(k)) for k, read in _OUTPUT_KEYS.items() if k in keywords}
         if "output_tensor" in keywords:

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "ops/may_free_input.hpp"
+
 namespace npe::detail::ops {
 namespace {
 
@@ -13,6 +15,11 @@ void check_l1_budget(const DeviceOp& op, std::int64_t buffer_bytes) {
       "the op needs {} bytes of a core's L1 ({} for circular buffers and {} for tensors), and {} "
       "has {}",
       bytes, buffer_bytes, op.l1_tensor_bytes(), op.device.name, budget));
+}
+
+bool is_kept(const DeviceOp& op, const kernels::Input& input) {
+  const auto* call = dynamic_cast<const MayFreeInput*>(op.attributes.get());
+  return call == nullptr || (&input == op.inputs.data() && !call->frees_input());
 }
 
 // The parts of one call list the same processors, so that their figures can be summed.
@@ -89,7 +96,8 @@ LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, double wo
     // The call's inputs stay in L1 until its last part has ended.
     if (&call != parts.data()) {
       for (const kernels::Input& input : op.inputs) {
-        if (std::ranges::count(device_op.inputs, static_cast<const TensorSpec&>(input)) == 0)
+        if (is_kept(op, input) &&
+            std::ranges::count(device_op.inputs, static_cast<const TensorSpec&>(input)) == 0)
           part.l1_bytes += input.l1_bytes(area(op.grid));
       }
       check_l1_budget(device_op, part.l1_bytes - device_op.l1_tensor_bytes());

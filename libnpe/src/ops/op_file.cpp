@@ -99,7 +99,8 @@ Op read_op(const JsonNode& root) {
                                      "outputs",
                                      "output_tensor_shape",
                                      "output_tensor_end",
-                                     "compute_kernel_config"};
+                                     "compute_kernel_config",
+                                     "compute_config"};
   const Signature& signature = op.attributes->signature();
   std::ranges::transform(signature.inputs, std::back_inserter(keys), &Parameter::name);
   keys.insert(keys.end(), keys_of<Settings>().begin(), keys_of<Settings>().end());
@@ -119,8 +120,9 @@ Op read_op(const JsonNode& root) {
     op.outputs.push_back(read_output(*output));
   }
   read_output_shape(root, op);
-  if (const auto config = root.find("compute_kernel_config"))
-    read_compute_config(*config, op.settings);
+  for (const char* key : {"compute_kernel_config", "compute_config"}) {
+    if (const auto config = root.find(key)) read_compute_config(*config, op.settings);
+  }
   read_fields(root, op.settings);
   const std::shared_ptr<Attributes> attributes = op.attributes->copy();
   attributes->read(root);

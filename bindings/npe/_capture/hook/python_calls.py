@@ -12,6 +12,7 @@ from typing import Any
 _OPAQUE_KEYWORDS = (
     *("program_config", "config", "conv_config", "core_grid", "activation", "fused_activation"),
     *("fast_and_approximate_mode", "variant", "ops_chain", "sub_core_grids"),
+    *("inplace", "num_out_blocks"),
 )
 _COMPILE_ARGUMENT = re.compile(r"(\w+)\{(\d+)u?\}")
 
