@@ -17,7 +17,10 @@ from npe._capture.mock import mock_environment
 
 Call = dict[str, Any]
 RUNNER = Path(__file__).with_name("image_calls.py")
-_FUNCTIONS = {"conv2d": "prim_conv2d", "pool2d": "prim_pool2d", "matmul": "linear"}
+_FUNCTIONS = {
+    **{"conv2d": "prim_conv2d", "pool2d": "prim_pool2d", "matmul": "linear", "binary_ng": "add"},
+    **{"unary": "identity", "reshape_view": "reshape", "fill_pad": "fill_implicit_tile_padding"},
+}
 _SHARDINGS = ("height", "block", "width")
 
 

@@ -65,7 +65,8 @@ _FIELDS = {
     "Upsample": "_ _ mode _ compute_kernel_config sliding_window_config",
     "GridSample": "mode padding_mode _ use_precomputed_grid batch_output_channels _ "
     "compute_kernel_config",
-    "GroupNorm": "_ num_groups _ program_config compute_kernel_config use_welford further_option",
+    "GroupNorm": "_ num_groups _ program_config compute_kernel_config use_welford "
+    "synthesize_negative_mask",
     "AllGather": "_ _ cluster_axis _ axis_topology axis_num_links _ _ _ _ sub_device_id "
     "sub_core_grid",
     "ReduceScatterMinimalDirect": "_ _ cluster_axis _ axis_topology _ axis_num_links _ _ _ "

@@ -24,7 +24,7 @@ class ConvExpansion {
         call_(call),
         config_(call.config),
         weight_type_(config_.weights_dtype.value_or(op.inputs[1].type)),
-        output_type_(first_choice(op).dtype.value_or(op.inputs[0].type)),
+        output_type_(asked_output(op).dtype.value_or(op.inputs[0].type)),
         has_bias_(op.inputs.size() > 2),
         is_matmul_(call.window.kernel_size == HeightWidth{1, 1} &&
                    call.window.stride == HeightWidth{1, 1} &&
@@ -47,7 +47,7 @@ class ConvExpansion {
         call_.slices ? call_.slices->slice_type == SliceType::l1_full : chain.tensor.memory.is_l1;
     if (!stays_in_l1 && !is_matmul_) return through_dram();
     in_l1(call_.window);
-    chain.to_asked_memory(first_choice(op_).memory);
+    chain.place_in(asked_output(op_).memory);
   }
 
   ImageChain chain;
@@ -207,8 +207,10 @@ class ConvExpansion {
     if (!must && !config_.reshard_if_not_optimal && !config_.override_sharding_config)
       return std::nullopt;
     const std::int64_t outputs = window.output_sticks();
-    Sharding sharding = config_.shard_layout.value_or(input.memory.sharding);
+    Sharding sharding = config_.shard_layout.value_or(Sharding::interleaved);
     if (must && is_matmul_ && input.memory.sharding == Sharding::block) sharding = Sharding::block;
+    require(sharding != Sharding::interleaved || !input.is_sharded(),
+            "conv_config: to shard this input anew, ttnn needs a shard_layout");
     if (sharding == Sharding::interleaved) sharding = best_sharding(window, outputs);
     const MemoryConfig cores = config_.override_sharding_config
                                    ? given_cores(sharding)
@@ -237,7 +239,7 @@ class ConvExpansion {
     if (!shards) return false;
     if (is_matmul_ && !chain.tensor.is_tiled && shards->sharding != Sharding::height)
       replace_tensor([&] { chain.to_layout(true); });
-    replace_tensor([&] { chain.to_memory(*shards); });
+    replace_tensor([&] { chain.place_in(shards); });
     return true;
   }
 
@@ -252,7 +254,7 @@ class ConvExpansion {
     call.settings.packer_l1_acc = given.packer_l1_acc.value_or(false);
     call.settings.activations = given.activations;
     if (config_.activation) call.settings.activations.push_back(*config_.activation);
-    chain.add(std::move(call));
+    chain.run(std::move(call));
   }
 
   void add_matmul(const SlidingWindow& window) {

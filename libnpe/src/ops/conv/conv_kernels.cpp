@@ -7,6 +7,7 @@
 //              first of those that share channels reads and multicasts the weights, for each block.
 //   By width   All cores take turns with their windows, and each reads its own weights.
 
+#include "kernels/forwarding.hpp"
 #include "ops/conv/conv_plan.hpp"
 #include "ops/conv/stick_kernels.hpp"
 
@@ -160,23 +161,6 @@ class ConvKernels {
     if (plan_.overlaps_buffers()) kernel->push("activations");
   }
 
-  // A sender multicasts once each receiver has said that it has room.
-  void send(DataKernel& kernel, const std::string& buffer, CoreRange cores, std::int64_t others,
-            std::int64_t bytes, bool loops_back) const {
-    if (others == 0) {
-      if (loops_back) kernel->write(cores.first, bytes, kernel.direct_call(bytes)).write_barrier();
-      return;
-    }
-    kernel->wait(buffer + " room", others);
-    kernel.spend(kernels_.cost("matmul.handshake"));
-    multicast_and_signal(kernel, cores, bytes, buffer + " data", loops_back);
-  }
-
-  void receive(DataKernel& kernel, const std::string& buffer, Core sender) const {
-    kernel.spend(kernels_.cost("matmul.handshake"));
-    kernel->signal(buffer + " room", sender, kernel.direct_call(0)).wait(buffer + " data");
-  }
-
   void take_turns(DataKernel& kernel, Shard at) const {
     const MemoryConfig& wider = (plan_.turns() > out_cores_ ? plan_.input : plan_.output).memory;
     const CoreRange cores =
@@ -190,9 +174,11 @@ class ConvKernels {
       if (receives) kernel->reserve("activations");
       if (turn == at.column) {
         kernel->wait_front("tilized");
-        send(kernel, "activations", cores, receivers - (receives ? 1 : 0), bytes, receives);
+        const std::int64_t others = receivers - (receives ? 1 : 0);
+        multicast_block(kernel, kernels_.cost, "activations", cores, others, bytes, receives);
+        if (others == 0) kernel->write(cores.first, bytes, kernel.direct_call(bytes)).write_barrier();
       } else if (receives) {
-        receive(kernel, "activations", core_at({at.row, turn}));
+        receive_block(kernel, kernels_.cost, "activations", core_at({at.row, turn}));
       }
       if (receives) kernel.push("activations");
     }
@@ -223,7 +209,7 @@ class ConvKernels {
     const std::int64_t width = plan_.width_tiles();
     kernel->reserve(buffer);
     if (at.row > 0) {
-      receive(kernel, buffer, core_at({0, at.column}));
+      receive_block(kernel, kernels_.cost, buffer, core_at({0, at.column}));
     } else if (at.column < out_cores_) {
       for (std::int64_t i = 0; i < rows * width; ++i)
         kernel.read(tensor, (((row_of(i / width) * out_cores_) + at.column) * width) + (i % width));
@@ -232,7 +218,7 @@ class ConvKernels {
           plan_.keeps_weights()
               ? plan_.output.memory.bounds()
               : CoreRange{core_at(at), core_at({stick_cores_ - 1, at.column})};
-      send(kernel, buffer, cores, stick_cores_ - 1, rows * width * tensor.page_bytes(), false);
+      multicast_block(kernel, kernels_.cost, buffer, cores, stick_cores_ - 1, rows * width * tensor.page_bytes());
     }
     kernel.push(buffer);
   }
@@ -327,7 +313,7 @@ class ConvKernels {
       compute.run(bias);
     }
     if (!plan_.output.is_tiled)
-      compute.run(untilize_pass(bias.tiles, plan_.width_tiles(), bias.from, bias.to));
+      compute.run(untilize_pass(kernels_, bias.tiles, plan_.width_tiles(), bias.from, bias.to));
   }
 
   void compute(Shard at) {

@@ -112,17 +112,17 @@ void DramSlicing::add_slices(ImageChain& chain, DramSliceConfig config) const {
     };
     const auto [from, to] = corners(slice.input_start, slice.window.input_hw, images.side(0));
     chain.tensor = images;
-    chain.add("padded_slice", {{"padded_slice_start", from}, {"padded_slice_end", to}},
+    chain.run("padded_slice", {{"padded_slice_start", from}, {"padded_slice_end", to}},
               {{}, input_memory(slice)});
     run(slice);
 
     if (!output.is_tiled && chain.tensor.memory.sharding == Sharding::width)
       chain.to_memory({.is_l1 = true});
-    if (!output.is_tiled && chain.tensor.is_tiled) chain.add("untilize", {});
+    if (!output.is_tiled) chain.to_rows();
     const auto [start, end] = corners(slice.output_start, slice.output_size, output.side(0));
     Op write = chain.next("slice_write", {{"start", start}, {"end", end}});
     write.inputs.push_back({output});
-    chain.add(std::move(write));
+    chain.run(std::move(write));
   }
 }
 

@@ -5,6 +5,7 @@
 #include "ops/conv/stick_kernels.hpp"
 #include "ops/conv/stick_shards.hpp"
 #include "ops/definition.hpp"
+#include "ops/layout/chain.hpp"
 
 namespace npe::detail::ops {
 namespace {
@@ -46,8 +47,17 @@ HaloWork dealt_out(const std::vector<std::int64_t>& paddings, std::vector<StickC
   return work;
 }
 
+// Until early 2025, BRISC copied the core's own sticks, and NCRISC padded and sent the rest.
+HaloWork dealt_by_kind(const std::vector<std::int64_t>& paddings,
+                       const std::vector<StickCopy>& copies, std::int64_t own_row) {
+  HaloWork work;
+  work.paddings[1] = paddings;
+  for (const StickCopy& copy : copies) work.copies[copy.to == own_row ? 0 : 1].push_back(copy);
+  return work;
+}
+
 std::vector<HaloWork> halo_work(const SlidingWindow& window, const TensorSpec& input,
-                                std::int64_t outputs) {
+                                std::int64_t outputs, bool deals_by_kind) {
   const std::int64_t rows = stick_cores(input.memory);
   const std::int64_t height = input.memory.shard_height;
   std::vector<std::vector<std::int64_t>> paddings(rows);
@@ -75,8 +85,11 @@ std::vector<HaloWork> halo_work(const SlidingWindow& window, const TensorSpec& i
   }
   std::vector<HaloWork> work;
   work.reserve(rows);
-  for (std::int64_t row = 0; row < rows; ++row)
-    work.push_back(dealt_out(paddings[row], std::move(copies[row]), row, input.is_tiled));
+  for (std::int64_t row = 0; row < rows; ++row) {
+    work.push_back(deals_by_kind
+                       ? dealt_by_kind(paddings[row], copies[row], row)
+                       : dealt_out(paddings[row], std::move(copies[row]), row, input.is_tiled));
+  }
   return work;
 }
 
@@ -101,7 +114,8 @@ struct Halo : Definition<Halo> {
   bool is_out_tiled = true;  // The next op's output is, so each core makes whole tiles of it.
   bool pads_with_zeros = true;
   bool config_tensors_in_dram = false;
-  NPE_FIELDS(window, is_out_tiled, pads_with_zeros, config_tensors_in_dram)
+  bool deals_by_kind = false;  // The older kernel, which also pads one stick at a time.
+  NPE_FIELDS(window, is_out_tiled, pads_with_zeros, config_tensors_in_dram, deals_by_kind)
 
   static Signature describe() {
     return {.functions = {"halo"},
@@ -122,6 +136,7 @@ struct Halo : Definition<Halo> {
     is_out_tiled = attribute_of(call, "is_out_tiled").flag().value_or(true);
     pads_with_zeros = attribute_of(call, "pad_val").integer().value_or(0) == 0;
     config_tensors_in_dram = attribute_of(call, "config_tensors_in_dram").flag() == true;
+    deals_by_kind = static_cast<bool>(config["pad_hw"]);
     call.keep_inputs(1);
     TensorSpec& input = call.op.inputs[0];
     // Older releases print the input's shards under this name.
@@ -142,11 +157,12 @@ struct Halo : Definition<Halo> {
     check_input(op.inputs[0]);
     TensorSpec output = haloed(op.inputs[0], window, is_out_tiled);
     // Releases differ in how far they pad the channels in its shape.
-    if (!op.call.outputs.empty()) output.shape = op.call.outputs[0].shape.value_or(output.shape);
+    output.shape = asked_output(op).shape.value_or(output.shape);
     return {output};
   }
 
   void choose(DeviceOp& op) override {
+    choose_untilize(op);
     const TensorSpec usual = haloed(op.inputs[0], window, is_out_tiled);
     require(op.output().memory == usual.memory && op.output().type == usual.type,
             "output: a halo's type and shards follow from its input and its window");
@@ -174,7 +190,7 @@ struct Halo : Definition<Halo> {
     require_room(kernels.op, as_real(input.l1_bytes(1)));
     require(output.memory.shard_height <= UINT16_MAX, "a core's halo has at most 65,535 sticks");
     const std::vector<HaloWork> all =
-        halo_work(window, input, outputs_per_core(window, input.memory, is_out_tiled));
+        halo_work(window, input, outputs_per_core(window, input.memory, is_out_tiled), deals_by_kind);
     const std::int64_t strip_bytes = input.is_tiled ? kTileSide * stick_bytes(output) : 0;
     kernels.buffer_bytes += 2 * stick_bytes(output);
     for (const std::size_t side : {0, 1}) {
@@ -189,8 +205,9 @@ struct Halo : Definition<Halo> {
                                                 kernels.cost("launch"));
         if (config_tensors_in_dram) read_tables(kernels, kernel, row, tables);
         pad(kernels, kernel, all[row].paddings[side]);
+        if (deals_by_kind && input.is_tiled) kernel->wait_front(kStrips[side]);
         copy(kernels, kernel, all[row], side, column);
-        if (side == 1 && all[row].strips > 0) untilize(kernels, core, all[row].strips);
+        if (side == 1 && input.is_tiled) untilize(kernels, core, all[row].strips);
       }
     }
   }
@@ -214,16 +231,17 @@ struct Halo : Definition<Halo> {
     constexpr std::int64_t kZeroBytes = 512;
     const std::int64_t bytes = stick_bytes(kernels.output());
     // One read takes as many sticks as the core keeps zeros for. Another value is filled in first.
-    const std::int64_t piece = pads_with_zeros ? std::min(bytes, kZeroBytes) : bytes;
-    const std::int64_t together = pads_with_zeros ? kZeroBytes / piece : 1;
-    if (!pads_with_zeros) kernel.spend(as_real(bytes) / 2 * kernels.cost("fill.word"));
+    const bool reads_zeros = pads_with_zeros && !deals_by_kind;
+    const std::int64_t piece = reads_zeros ? std::min(bytes, kZeroBytes) : bytes;
+    const std::int64_t together = reads_zeros ? kZeroBytes / piece : 1;
+    if (!reads_zeros && !runs.empty()) kernel.spend(as_real(bytes) / 2 * kernels.cost("fill.word"));
     std::int64_t batches = 0;
     std::int64_t singles = 0;
     for (const std::int64_t sticks : runs) {
       batches += sticks / together;
       singles += sticks % together;
     }
-    const double call = kernels.cost("window.read");
+    const double call = kernels.cost(deals_by_kind ? "direct_call" : "window.read");
     kernel.read_own(batches * (bytes / piece), together * piece, call);
     kernel.read_own(batches, bytes % piece, call);
     kernel.read_own(singles, bytes, call);
@@ -252,15 +270,20 @@ struct Halo : Definition<Halo> {
     kernel->read_barrier();
   }
 
-  static void untilize(KernelSet& kernels, Core core, std::int64_t strips) {
+  void untilize(KernelSet& kernels, Core core, std::int64_t strips) const {
     const PlacedTensor& input = kernels.inputs[0];
     const std::int64_t tiles = input.shard_page_columns();
     ComputeKernel compute = kernels.compute(core);
+    const Pass pass = untilize_pass(kernels, tiles, tiles, input.type, kernels.output().type);
     for (std::int64_t strip = 0; strip < strips; ++strip) {
       compute->reserve(kStrips[strip % 2]);
-      compute.run(untilize_pass(tiles, tiles, input.type, kernels.output().type));
+      compute.run(pass);
       compute->push(kStrips[strip % 2]);
     }
+    // The older kernels wait for the whole shard.
+    if (!deals_by_kind) return;
+    compute.spend(as_real(input.shard_page_rows()) * kernels.cost.cycles_of(pass));
+    for (const char* buffer : kStrips) compute->reserve(buffer).push(buffer);
   }
 };
 

@@ -5,6 +5,7 @@
 #include "ops/conv/image_slice.hpp"
 #include "ops/conv/stick_kernels.hpp"
 #include "ops/conv/stick_shards.hpp"
+#include "ops/layout/chain.hpp"
 
 namespace npe::detail::ops {
 
@@ -33,7 +34,7 @@ struct PaddedSlice : Definition<PaddedSlice> {
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
     const TensorSpec& input = op.inputs[0];
     slice().check(input, padded_slice_step);
-    const OutputChoice asked = op.call.outputs.empty() ? OutputChoice{} : op.call.outputs[0];
+    const OutputChoice asked = asked_output(op);
     const MemoryConfig memory = asked.memory.value_or(MemoryConfig{});
     require(memory.is_l1 && memory.sharding != Sharding::interleaved,
             "the output's memory config must be sharded in L1");
@@ -143,7 +144,7 @@ struct PaddedSlice : Definition<PaddedSlice> {
     const Shares shares = deal_strips(kernels, strips);
 
     Pipeline pipeline{{},
-                      {untilize_pass(tiles, tiles, input.type, output.type)},
+                      {untilize_pass(kernels, tiles, tiles, input.type, output.type)},
                       {},
                       tiles * input.page_bytes(),
                       tiles * tile_bytes(output.type),

@@ -1,7 +1,9 @@
 // The device op of a convolution, whose input is a halo and whose weights are prepared.
 
 #include "ops/conv/conv_plan.hpp"
+#include "ops/conv/stick_kernels.hpp"
 #include "ops/definition.hpp"
+#include "ops/layout/chain.hpp"
 
 namespace npe::detail::ops {
 
@@ -82,12 +84,13 @@ struct PrimConv2d : Definition<PrimConv2d> {
                       !untilize_out,
                       conv_output_memory(input.memory, window, channels, op.grid)};
     // Older releases pad its shape.
-    if (!op.call.outputs.empty()) output.shape = op.call.outputs[0].shape.value_or(output.shape);
+    output.shape = asked_output(op).shape.value_or(output.shape);
     return {output};
   }
 
   void choose(DeviceOp& op) override {
     choose_conv_compute(op, op.inputs[1].type);
+    choose_untilize(op);
     require(op.output().is_sharded() && op.output().type < DataType::int32,
             "output: it must be of floats, and sharded as the input is");
     // These bound every product of sizes that follows.

@@ -10,8 +10,25 @@ namespace npe::detail::ops {
 inline Pass tilize_pass(std::int64_t tiles, std::int64_t width, DataType from, DataType to) {
   return {.name = "tilize", .math = Math::tilize, .tiles = tiles, .from = from, .to = to, .block = width};
 }
-inline Pass untilize_pass(std::int64_t tiles, std::int64_t width, DataType from, DataType to) {
-  return {.name = "untilize", .math = Math::untilize, .tiles = tiles, .from = from, .to = to, .block = width};
+
+/// The packer untilizes at most this many tiles of a row at once.
+constexpr std::int64_t kWidestPackedUntilize = 8;
+
+/// Older releases leave wider rows to the unpacker.
+inline Pass untilize_pass(KernelSet& kernels, std::int64_t tiles, std::int64_t width, DataType from,
+                          DataType to) {
+  const bool is_slow = width > kWidestPackedUntilize && kernels.op.uses(OlderKernel::slow_untilize);
+  return {.name = "untilize",
+          .math = Math::untilize,
+          .tiles = tiles,
+          .from = from,
+          .to = to,
+          .block = is_slow ? width : divisors_of(width, kWidestPackedUntilize).front(),
+          .vector_cycles = is_slow ? kernels.cost("untilize.slow_tile") : 0};
+}
+
+inline void choose_untilize(DeviceOp& op) {
+  op.before_release(kernels::kFlushingRelease, OlderKernel::slow_untilize);
 }
 
 /// With `config_tensors_in_dram`, a kernel begins by reading its row's page of each table.
@@ -21,19 +38,6 @@ inline void read_tables(KernelSet& kernels, DataKernel& kernel, std::int64_t row
   for (const std::int64_t bytes : page_bytes)
     kernel->read(bank, bytes, kernel.call(bytes, kernels.cost("read")));
   kernel->read_barrier();
-}
-
-/// Multicasts `bytes`, if any, and then raises a semaphore on each of those cores.
-inline void multicast_and_signal(DataKernel& kernel, CoreRange cores, std::int64_t bytes,
-                                 const std::string& semaphore, bool loops_back = false) {
-  TransferOptions options = kernel.direct_call(bytes);
-  options.loopback = loops_back;
-  options.linked = true;
-  if (bytes > 0) kernel->multicast(cores.first, cores.last, bytes, options);
-  options.linked = false;
-  options.signal = semaphore;
-  kernel->multicast(cores.first, cores.last, program::kSignalBytes, options);
-  if (loops_back) kernel->wait(semaphore);
 }
 
 }  // namespace npe::detail::ops

@@ -1,5 +1,6 @@
 // Normalises groups of channels over whole images, which are `[batch, 1, pixels, channels]`.
 
+#include "ops/conv/image_chain.hpp"
 #include "ops/definition.hpp"
 #include "ops/norm/group_norm_plan.hpp"
 
@@ -12,7 +13,9 @@ struct GroupNorm : Definition<GroupNorm> {
   std::optional<std::string> output_layout;
   std::optional<std::int64_t> num_out_blocks;
   bool use_welford = false;
-  NPE_FIELDS(num_groups, core_grid, inplace, output_layout, num_out_blocks, use_welford)
+  std::optional<bool> synthesize_negative_mask;  // As ttnn does where L1 is too small without.
+  NPE_FIELDS(num_groups, core_grid, inplace, output_layout, num_out_blocks, use_welford,
+             synthesize_negative_mask)
 
   static Signature describe() {
     return {.functions = {"group_norm"},
@@ -24,7 +27,7 @@ struct GroupNorm : Definition<GroupNorm> {
                        {"negative_mask", Parameter::optional}},
             .report_keys =
                 "eps num_groups compute_with_storage_grid_size im_data_format out_data_format "
-                "inplace output_layout num_out_blocks",
+                "inplace output_layout num_out_blocks synthesize_negative_mask",
             .has_weights = true,
             .suits_shards = true,
             .keeps_types = true,
@@ -40,6 +43,7 @@ struct GroupNorm : Definition<GroupNorm> {
     inplace = config["inplace"].flag() == true;
     output_layout = call.output.is_tiled ? "tile" : "row_major";
     num_out_blocks = config["num_out_blocks"].integer();
+    synthesize_negative_mask = call.attributes["synthesize_negative_mask"].flag() == true;
     // The weight and the bias are row-major, and the masks are tiled.
     std::array<std::vector<std::string>, 2> names{{{"bias", "weight"}, {"negative_mask", "input_mask"}}};
     for (kernels::Input& one : std::span(call.op.inputs).subspan(1)) {
@@ -76,7 +80,11 @@ struct GroupNorm : Definition<GroupNorm> {
     }
     if (inplace && input.is_sharded() && input.is_tiled == op.output().is_tiled)
       op.outputs[0] = {input, 0};
-    if (input.is_sharded()) return;
+    if (input.is_sharded()) {
+      if (!synthesize_negative_mask && !input.is_tiled && !op.output().is_tiled)
+        synthesize_negative_mask = !fits(op, input, false, 1);
+      return;
+    }
     if (!core_grid) {
       require(!num_out_blocks, "num_out_blocks needs a core_grid");
       core_grid = group_norm_grid(input, num_groups, op.grid);
@@ -111,6 +119,31 @@ struct GroupNorm : Definition<GroupNorm> {
     check_further_inputs(op);
   }
 
+  // ttnn converts an interleaved row-major tensor in an op of its own, unless the group norm has
+  // many evenly loaded cores, and room for it.
+  std::vector<Op> parts(const DeviceOp& op) const override {
+    constexpr std::int64_t kMostCoresForOwnTilize = 32;
+    constexpr double kUsableShare = 0.95;
+    const TensorSpec& input = op.inputs[0];
+    const bool is_out_tiled = op.output().is_tiled;
+    if (input.is_sharded() || (input.is_tiled && is_out_tiled)) return {};
+    const GroupNormPlan own = plan(op);
+    const bool suits_rows = std::ssize(own.teams) * std::ssize(own.teams[0]) > kMostCoresForOwnTilize &&
+                            own.teams.front()[0].images == own.teams.back()[0].images;
+    ImageChain chain(op);
+    if (!suits_rows || !fits(op, input, is_out_tiled, kUsableShare)) chain.to_padded_tiles();
+    const bool untilizes = !is_out_tiled && !fits(op, chain.tensor, false, kUsableShare);
+    if (chain.calls.empty() && !untilizes) return {};
+    const auto changed = std::make_shared<GroupNorm>(*this);
+    changed->output_layout = is_out_tiled || untilizes ? "tile" : "row_major";
+    Op norm = op.pinned();
+    norm.attributes = changed;
+    norm.inputs[0] = {chain.tensor};
+    chain.run(std::move(norm));
+    if (untilizes) chain.to_layout(false);
+    return chain.calls;
+  }
+
   // The grid and the masks were made for the old cores, so ttnn's own take their place.
   void change(const Change& change, const DeviceOp& before, Op& after) override {
     Attributes::change(change, before, after);
@@ -120,6 +153,7 @@ struct GroupNorm : Definition<GroupNorm> {
       return;
     core_grid.reset();
     num_out_blocks.reset();
+    synthesize_negative_mask.reset();
     inplace = inplace && input.is_sharded();
     if (!inplace && (input.is_sharded() || after.outputs[0].input))
       after.outputs[0] = {.memory = input.memory};
@@ -137,9 +171,19 @@ struct GroupNorm : Definition<GroupNorm> {
  private:
   GroupNormPlan plan(const Launch& op) const {
     const TensorSpec& input = op.inputs[0];
-    if (input.is_sharded()) return GroupNormPlan::for_shards(input, num_groups);
-    return GroupNormPlan::for_interleaved(input, num_groups, core_grid.value_or(op.grid),
-                                          num_out_blocks.value_or(1));
+    if (!input.is_sharded()) {
+      return GroupNormPlan::for_interleaved(input, num_groups, core_grid.value_or(op.grid),
+                                            num_out_blocks.value_or(1));
+    }
+    GroupNormPlan made = GroupNormPlan::for_shards(input, num_groups);
+    made.has_negative_mask = op.input("negative_mask") != nullptr || synthesize_negative_mask == true;
+    return made;
+  }
+
+  bool fits(const Launch& op, const TensorSpec& input, bool is_out_tiled, double share) const {
+    const std::int64_t shards = input.is_sharded() ? op.l1_tensor_bytes() : 0;
+    return as_real(plan(op).buffer_bytes(input, is_out_tiled) + shards) <=
+           share * op.device.constants.l1_op_bytes;
   }
 
   void check_further_inputs(const DeviceOp& op) const {

@@ -6,6 +6,7 @@
 // for each group, a tile at a time, and the output is read back to add the group to it
 // (groupnorm.cpp). BRISC reads and NCRISC writes.
 
+#include "kernels/forwarding.hpp"
 #include "ops/conv/stick_kernels.hpp"
 #include "ops/conv/stick_shards.hpp"
 #include "ops/norm/group_norm_plan.hpp"
@@ -52,7 +53,7 @@ class GroupNormKernels {
     for (const char* name : {"in", "reread", "out", "partial", "partials", "statistic", "constants"})
       kernels_.add_circular_buffer(name, 1, 0);
     kernels_.add_circular_buffer("mask", 2, 0);
-    kernels_.buffer_bytes = buffer_bytes();
+    kernels_.buffer_bytes = plan_.buffer_bytes(input_, kernels_.output().is_tiled);
     require_room(kernels_.op, as_real(kernels_.buffer_bytes));
     for (const GroupNormTeam& team : plan_.teams) {
       team_ = &team;
@@ -92,26 +93,13 @@ class GroupNormKernels {
     groups_.run(member_->images * plan_.groups(), body);
   }
 
-  std::int64_t buffer_bytes() const {
-    constexpr std::int64_t kSingleTiles = 8;    // Constants and statistics.
-    constexpr std::int64_t kBlocksAtOnce = 7;  // Of an interleaved input.
-    const std::int64_t copies = (input_.is_tiled ? 0 : 1) +
-                                (kernels_.output().is_tiled || has("negative_mask") ? 0 : 1);
-    const std::int64_t resident = input_.is_tiled ? 0 : plan_.rows + (2 * plan_.block_rows);
-    const std::int64_t tiles =
-        is_sharded_ ? (copies * shard_rows() * plan_.width_tiles()) + (plan_.rows * group_tiles_)
-                    : ((kBlocksAtOnce * plan_.block_rows) + resident) * group_tiles_;
-    return (tiles + kSingleTiles + (2 * group_tiles_) + (2 * plan_.width_tiles())) *
-           tile_bytes(input_.type);
-  }
-
   DataKernel start(bool reads) const {
     return kernels_.data_kernel(member_->core, reads ? "BRISC" : "NCRISC",
                                 reads ? Noc::noc0 : Noc::noc1, kernels_.cost("matmul.launch"));
   }
 
   void multicast(DataKernel& reader, std::int64_t bytes) const {
-    for (const CoreRange& cores : rectangles_) multicast_and_signal(reader, cores, bytes, "go on");
+    for (const CoreRange& cores : rectangles_) multicast_with_signal(reader, cores, bytes, "go on");
   }
 
   void collect_partials(DataKernel& reader) const {
@@ -259,7 +247,7 @@ class GroupNormKernels {
     for_each_group([&](std::int64_t round) {
       writer->reserve("mask");
       fetch_mask(writer, kernels_.input("input_mask"), round);
-      if (has("negative_mask")) fetch_mask(writer, kernels_.input("negative_mask"), round);
+      if (plan_.has_negative_mask) fetch_mask(writer, kernels_.input("negative_mask"), round);
       writer.push("mask");
       if (round == 0) make_constants(writer);
       for (std::int64_t block = 0; !is_sharded_ && block < block_count_; ++block) {
@@ -334,7 +322,7 @@ class GroupNormKernels {
     await_statistic(compute);
     invert_deviation(compute);
     compute.run(over_group("scale", Math::multiply, plan_.rows));
-    if (!has("negative_mask")) return merge_group(compute, round, plan_.rows);
+    if (!plan_.has_negative_mask) return merge_group(compute, round, plan_.rows);
     compute.run(over("clear", Math::multiply, plan_.rows * own_tiles(round)));
     compute.run(over("merge", Math::add, plan_.rows * own_tiles(round)));
   }
@@ -350,7 +338,7 @@ class GroupNormKernels {
     for_each_group([&](std::int64_t round) { normalise_on_shard(compute, round); });
     if (has("weight")) compute.run(over("weight", Math::multiply, tiles));
     if (has("bias")) compute.run(over("bias", Math::add, tiles));
-    if (!kernels_.output().is_tiled) compute.run(untilize_pass(tiles, width, input_.type, input_.type));
+    if (!kernels_.output().is_tiled) compute.run(untilize_pass(kernels_, tiles, width, input_.type, input_.type));
     compute->reserve("out").push("out");
   }
 
@@ -382,7 +370,7 @@ class GroupNormKernels {
       compute.run(over(name, Math::copy, tiles - done));
     }
     compute->reserve("out");
-    if (!is_tiled) compute.run(untilize_pass(tiles, group_tiles_, input_.type, input_.type));
+    if (!is_tiled) compute.run(untilize_pass(kernels_, tiles, group_tiles_, input_.type, input_.type));
     compute->push("out");
   }
 

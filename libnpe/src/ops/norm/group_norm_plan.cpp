@@ -90,6 +90,19 @@ std::int64_t GroupNormPlan::group_tiles() const {
   return most;
 }
 
+std::int64_t GroupNormPlan::buffer_bytes(const TensorSpec& input, bool is_out_tiled) const {
+  constexpr std::int64_t kSingleTiles = 8;   // Constants and statistics.
+  constexpr std::int64_t kBlocksAtOnce = 7;  // Of an interleaved input.
+  const std::int64_t copies = (input.is_tiled ? 0 : 1) + (is_out_tiled || has_negative_mask ? 0 : 1);
+  const std::int64_t shard_tiles = input.memory.shard_height / kTileSide * width_tiles();
+  const std::int64_t group_rows =
+      input.is_sharded()
+          ? rows
+          : ((kBlocksAtOnce + (is_out_tiled ? 0 : 2)) * block_rows) + (input.is_tiled ? 0 : rows);
+  return ((copies * shard_tiles) + ((group_rows + 2) * group_tiles()) + (2 * width_tiles()) + kSingleTiles) *
+         tile_bytes(input.type);
+}
+
 bool suits_group_norm(const TensorSpec& input, std::int64_t groups, Core grid) {
   const std::int64_t parts = channel_parts(input, groups, grid);
   const std::int64_t rows_of_cores = parts > 0 ? grid.column / parts * grid.row : 0;

@@ -24,6 +24,9 @@ struct GroupNormPlan {
   std::int64_t group_channels = 1;
   std::int64_t block_rows = 1;  ///< Those of an interleaved input that are in L1 together.
 
+  /// A negative mask lets a sharded row-major output take the place of the tilized input.
+  bool has_negative_mask = false;
+
   /// Both throw InputError if the groups and the images cannot be dealt out to those cores.
   static GroupNormPlan for_shards(const TensorSpec& input, std::int64_t groups);
   static GroupNormPlan for_interleaved(const TensorSpec& input, std::int64_t groups, Core grid,
@@ -33,6 +36,7 @@ struct GroupNormPlan {
   std::int64_t width_tiles() const { return divide_up(channels, kTileSide); }
   /// The most tiles across which a group lies. Each group is worked on as if it were that wide.
   std::int64_t group_tiles() const;
+  std::int64_t buffer_bytes(const TensorSpec& input, bool is_out_tiled) const;
 };
 
 /// Whether ttnn takes that grid for an interleaved input.

@@ -4,7 +4,7 @@
 //
 // The grid's values are not known, so its points are taken to be spread evenly within the images.
 
-#include "ops/conv/image_chain.hpp"
+#include "ops/conv/stick_shards.hpp"
 #include "ops/definition.hpp"
 #include "ops/pool/stick_reduction.hpp"
 

@@ -159,7 +159,7 @@ struct Pool2d : Definition<Pool2d>, MayFreeInput {
             .return_indices = return_indices,
             .is_out_tiled = position_among(output_layout, {"tile", "row_major"}) == 0,
             .config_tensor_in_dram = config_tensor_in_dram,
-            .output_type = first_choice(op).dtype.value_or(DataType::bfloat16)};
+            .output_type = asked_output(op).dtype.value_or(DataType::bfloat16)};
   }
 
   // Shards that are left open are those that ttnn would make.
@@ -178,7 +178,7 @@ struct Pool2d : Definition<Pool2d>, MayFreeInput {
     }
     chain.halo(own.window, own.is_out_tiled, own.averages, config_tensor_in_dram);
     if (frees_input && (is_slice || reallocate_halo_output)) chain.close_gap();
-    chain.add("prim_pool2d",
+    chain.run("prim_pool2d",
               {{"window", json_of(own.window)},
                {"channels", channels},
                {"averages", own.averages},
@@ -235,12 +235,12 @@ struct Pool2d : Definition<Pool2d>, MayFreeInput {
 
   // An average over whole images is a scaled sum over their sticks.
   void sum_images(ImageChain& chain, const DeviceOp& op, const PoolPlan& own) const {
-    const MemoryConfig asked = first_choice(op).memory.value_or(chain.tensor.memory);
+    const MemoryConfig asked = asked_output(op).memory.value_or(chain.tensor.memory);
     const MemoryConfig interleaved{.is_l1 = asked.is_l1};
     chain.to_memory(interleaved);
     if (own.window.taps() % kTileSide != 0) chain.to_layout(false);
     chain.reshape({batch_size, 1, own.window.taps(), channels});
-    chain.add("mean", {{"dim", 2}, {"keepdim", true}}, {{}, interleaved});
+    chain.run("mean", {{"dim", 2}, {"keepdim", true}}, {{}, interleaved});
     chain.reshape({1, 1, batch_size, channels});
     chain.to_layout(own.is_out_tiled);
   }
@@ -261,7 +261,7 @@ struct Pool2d : Definition<Pool2d>, MayFreeInput {
     std::vector<TensorSpec> results = results_of(chain);
     for (TensorSpec& result : results) {
       chain.tensor = result;
-      chain.to_asked_memory(first_choice(op).memory);
+      chain.place_in(asked_output(op).memory);
       result = chain.tensor;
     }
     chain.tensor = results[0];

@@ -53,7 +53,7 @@ struct Upsample : Definition<Upsample> {
     require(input.shape.size() == 4, "the input must be [batch, height, width, channels]");
     require(!window || (mode == "bilinear" && window->scale == scale_factor && scale_factor),
             "window: only a bilinear upsampling has one, with the same scale");
-    require(scale_factor || (mode == "nearest" && first_choice(op).shape),
+    require(scale_factor || (mode == "nearest" && asked_output(op).shape),
             "scale_factor must be given, and for the bilinear mode be whole numbers");
     const SlidingWindow geometry = images(input);
     geometry.check();
@@ -62,7 +62,7 @@ struct Upsample : Definition<Upsample> {
         is_block_float(input.type) ? DataType::bfloat16 : input.type,
         false,
         input.memory};
-    if (!scale_factor || window) output.shape = first_choice(op).shape.value_or(output.shape);
+    if (!scale_factor || window) output.shape = asked_output(op).shape.value_or(output.shape);
     TensorSpec{output.shape}.check();
     require(output.shape.size() == 4 && output.shape[0] == geometry.batch_size &&
                 output.side(0) <= input.side(0),
@@ -139,10 +139,10 @@ struct Upsample : Definition<Upsample> {
     }
     chain.flatten();
     chain.halo(geometry, false, true, false);
-    chain.add("upsample", {{"scale_factor", json_of(scale_factor)},
+    chain.run("upsample", {{"scale_factor", json_of(scale_factor)},
                            {"mode", mode},
                            {"window", json_of(geometry)}});
-    chain.to_asked_memory(first_choice(op).memory);
+    chain.place_in(asked_output(op).memory);
     return chain;
   }
 
@@ -168,7 +168,7 @@ struct Upsample : Definition<Upsample> {
     const std::int64_t rows = kernels.loop(down, 1).rounds(down);
     const std::int64_t columns = kernels.loop(across, 2).rounds(across);
     Pipeline pipeline{{}, {}, {}, pages * input.page_bytes(), kTileSide * output.page_bytes()};
-    if (input.is_tiled) pipeline.passes = {untilize_pass(pages, pages, input.type, output.type)};
+    if (input.is_tiled) pipeline.passes = {untilize_pass(kernels, pages, pages, input.type, output.type)};
     pipeline.read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t unit) {
       for (std::int64_t page = unit * pages; page < (unit + 1) * pages; ++page) {
         reader.read(input, page);
