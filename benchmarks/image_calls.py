@@ -8,7 +8,7 @@ import re
 import sys
 from typing import Any
 
-import ttnn  # type: ignore[import-not-found]
+import ttnn
 
 MARK = "outcome: "
 L1_SMALL_BYTES = 32768

@@ -78,7 +78,11 @@ def random_conv(draw: random.Random) -> Call:
         **_sometimes(draw, 0.15, dtype=["bfloat8_b"], memory_config=["dram", "l1"]),
         **_sometimes(draw, 0.5 * (image["memory"] == "dram"), slice_config=_slices(draw)),
     }
-    return {"function": "conv2d", "tensors": tensors, "keywords": keywords | {"conv_config": config}}
+    return {
+        "function": "conv2d",
+        "tensors": tensors,
+        "keywords": keywords | {"conv_config": config},
+    }
 
 
 def random_pool(draw: random.Random) -> Call:
@@ -146,7 +150,9 @@ def theirs_of(printed: str) -> list[dict[str, Any]]:
 
 def ours_of(call: Call, system: str) -> dict[str, Any]:
     tensors = {
-        name: npe.ops.Tensor(spec["shape"], spec["dtype"], spec["layout"], spec.get("memory", "dram"))
+        name: npe.ops.Tensor(
+            spec["shape"], spec["dtype"], spec["layout"], spec.get("memory", "dram")
+        )
         for name, spec in call["tensors"].items()
     }
     try:

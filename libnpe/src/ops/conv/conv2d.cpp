@@ -79,12 +79,18 @@ struct Conv2d : Definition<Conv2d>, MayFreeInput {
 
  private:
   ConvCall call() const {
-    SlidingWindow window{batch_size, {input_height, input_width}, kernel_size, stride, {}, dilation};
+    SlidingWindow window{batch_size, {input_height, input_width}, kernel_size, stride, {},
+                         dilation};
     window.set_padding(padding);
     window.replicates = conv_config.padding_mode == "replicate";
     window.check();
-    return {window,      in_channels,  out_channels, groups,
-            conv_config, slice_config, l1_small_size.value_or(kUsualL1SmallBytes)};
+    return {window,
+            in_channels,
+            out_channels,
+            groups,
+            conv_config,
+            slice_config,
+            l1_small_size.value_or(kUsualL1SmallBytes)};
   }
 
   void check_tensors(const DeviceOp& op) const {
@@ -105,9 +111,10 @@ struct Conv2d : Definition<Conv2d>, MayFreeInput {
             "flattened to [1, 1, pixels, in_channels]");
     require(input.type < DataType::int32, "the input must be of floats");
     const TensorSpec& given = op.inputs[1];
-    const bool is_prepared = given.is_tiled && given.batches() == 1 && given.side(0) >= out_channels;
-    require(is_prepared ||
-                given.shape == Shape{out_channels, in_channels / groups, kernel_size[0], kernel_size[1]},
+    const bool is_prepared =
+        given.is_tiled && given.batches() == 1 && given.side(0) >= out_channels;
+    require(is_prepared || given.shape == Shape{out_channels, in_channels / groups, kernel_size[0],
+                                                kernel_size[1]},
             "the weights must be [out_channels, in_channels / groups, kernel height, kernel "
             "width], or be prepared");
     require(op.inputs.size() < 3 || op.inputs[2].side(0) >= out_channels,

@@ -26,11 +26,10 @@ class ConvExpansion {
         weight_type_(config_.weights_dtype.value_or(op.inputs[1].type)),
         output_type_(asked_output(op).dtype.value_or(op.inputs[0].type)),
         has_bias_(op.inputs.size() > 2),
-        is_matmul_(call.window.kernel_size == HeightWidth{1, 1} &&
-                   call.window.stride == HeightWidth{1, 1} &&
-                   call.window.dilation == HeightWidth{1, 1} &&
-                   std::ranges::max(call.window.padding) == 0 &&
-                   config_.shard_layout != Sharding::width) {
+        is_matmul_(
+            call.window.kernel_size == HeightWidth{1, 1} &&
+            call.window.stride == HeightWidth{1, 1} && call.window.dilation == HeightWidth{1, 1} &&
+            std::ranges::max(call.window.padding) == 0 && config_.shard_layout != Sharding::width) {
     if (config_.enable_activation_reuse)
       config_.enable_act_double_buffer = config_.enable_weights_double_buffer = false;
     TensorSpec& input = chain.tensor;
@@ -57,12 +56,12 @@ class ConvExpansion {
     const SlidingWindow& window = call_.window;
     const TensorSpec& input = chain.tensor;
     const bool is_padded = std::ranges::max(window.padding) > 0;
-    const bool suits_it =
-        window.stride == window.kernel_size && window.dilation == HeightWidth{1, 1} &&
-        window.padded_side(0) % window.stride[0] == 0 &&
-        window.padded_side(1) % window.stride[1] == 0 &&
-        (input.memory.sharding == Sharding::height ||
-         (!input.memory.is_l1 && (!input.is_tiled || !is_padded)));
+    const bool suits_it = window.stride == window.kernel_size &&
+                          window.dilation == HeightWidth{1, 1} &&
+                          window.padded_side(0) % window.stride[0] == 0 &&
+                          window.padded_side(1) % window.stride[1] == 0 &&
+                          (input.memory.sharding == Sharding::height ||
+                           (!input.memory.is_l1 && (!input.is_tiled || !is_padded)));
     require(window.stride == HeightWidth{1, 1} ||
                 !config_.enable_kernel_stride_folding.value_or(suits_it),
             "ttnn folds this convolution's stride into its channels, and fold has no model; set "
@@ -130,7 +129,8 @@ class ConvExpansion {
       grid = given_cores(Sharding::block).bounds().size();
     }
     const MemoryConfig cores =
-        is_matmul_ ? input.memory : conv_output_memory(input.memory, window, call_.out_channels, grid);
+        is_matmul_ ? input.memory
+                   : conv_output_memory(input.memory, window, call_.out_channels, grid);
     const bool is_float32 = input.type == DataType::float32 && weight_type_ == DataType::float32;
     ConvPlan plan{
         .window = window,
@@ -159,13 +159,14 @@ class ConvExpansion {
     const TensorSpec halo = haloed(input, window, true);
     const std::int64_t halo_bytes = halo.l1_bytes(1);
     // The buffers are sized for the input's own layout, even where a slice of it is untilized.
-    input.memory = with_shards(memory, 1, call_.in_channels, 1,
-                               channel_step(memory.sharding, input.is_tiled));
+    input.memory =
+        with_shards(memory, 1, call_.in_channels, 1, channel_step(memory.sharding, input.is_tiled));
     ConvPlan plan = plan_for(input, window, outputs);
     plan.is_estimate = true;
     const std::int64_t input_bytes =
         memory.shard_height * halo.page_bytes() / (input.type == DataType::bfloat8_b ? 2 : 1);
-    return {std::max(memory.core_count(), plan.output.memory.core_count()), input_bytes + halo_bytes,
+    return {std::max(memory.core_count(), plan.output.memory.core_count()),
+            input_bytes + halo_bytes,
             halo_bytes + plan.buffer_bytes() +
                 (plan.height_tiles() * plan.width_tiles() * tile_bytes(output_type_))};
   }
@@ -248,7 +249,8 @@ class ConvExpansion {
     call.inputs.push_back({{{1, 1, weight_rows, weight_columns}, weight_type_}});
     if (has_bias_) call.inputs.push_back({{{1, 1, 1, weight_columns}, weight_type_}});
     const Settings& given = op_.call.settings;
-    const bool is_float32 = op_.inputs[0].type == DataType::float32 && weight_type_ == DataType::float32;
+    const bool is_float32 =
+        op_.inputs[0].type == DataType::float32 && weight_type_ == DataType::float32;
     call.settings.fidelity = given.fidelity.value_or(Fidelity::hifi4);
     call.settings.fp32_dest_acc = given.fp32_dest_acc.value_or(is_float32);
     call.settings.packer_l1_acc = given.packer_l1_acc.value_or(false);
@@ -265,16 +267,16 @@ class ConvExpansion {
       const ConvPlan plan = plan_for(chain.tensor, window, window.output_sticks());
       const Shape part{plan.height_tiles(), plan.width_tiles()};
       output.memory = plan.output.memory;
-      keys["config"] = {
-          {"kind", plan.sharding() == Sharding::height ? "1d" : "2d"},
-          {"grid", json_of(plan.output.memory.bounds().size())},
-          {"in0_block_w", plan.blocks.act_block_w_ntiles},
-          {"per_core_m", part[0]},
-          {"per_core_n", part[1]},
-          {"out_block", part},
-          {"out_subblock", Shape{plan.blocks.out_subblock_h_ntiles, plan.blocks.out_subblock_w_ntiles}},
-          {"transpose_mcast", plan.output.memory.by_columns},
-          {"fuse_batch", true}};
+      keys["config"] = {{"kind", plan.sharding() == Sharding::height ? "1d" : "2d"},
+                        {"grid", json_of(plan.output.memory.bounds().size())},
+                        {"in0_block_w", plan.blocks.act_block_w_ntiles},
+                        {"per_core_m", part[0]},
+                        {"per_core_n", part[1]},
+                        {"out_block", part},
+                        {"out_subblock", Shape{plan.blocks.out_subblock_h_ntiles,
+                                               plan.blocks.out_subblock_w_ntiles}},
+                        {"transpose_mcast", plan.output.memory.by_columns},
+                        {"fuse_batch", true}};
     }
     add_with_weights(chain.next("linear", keys, output), chain.tensor.side(0), call_.out_channels);
   }

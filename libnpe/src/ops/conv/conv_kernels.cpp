@@ -124,7 +124,8 @@ class ConvKernels {
       const std::int64_t into_image = (sticks.first + (strip * kTileSide)) % image;
       const bool begins = strip < image_strips_ || into_image < width;
       const std::int64_t whole = begins ? count : std::max<std::int64_t>(0, column + count - width);
-      if (column == 0) kernel->reserve(kGathered[reader], std::min(image_strips_, rows_[reader] - strip));
+      if (column == 0)
+        kernel->reserve(kGathered[reader], std::min(image_strips_, rows_[reader] - strip));
       read_windows(kernel, count + (whole * (plan_.window.kernel_size[0] - 1)));
       kernel.push(kGathered[reader]);
     }
@@ -133,8 +134,9 @@ class ConvKernels {
   void gather_by_strips(DataKernel& kernel, StickRange sticks) const {
     for (std::int64_t strip = 0; strip < rows_[0]; ++strip) {
       kernel->reserve(kGathered[0]);
-      read_windows(kernel, plan_.window.kernel_size[0] *
-                               std::clamp<std::int64_t>(sticks.count - (strip * kTileSide), 0, kTileSide));
+      read_windows(kernel,
+                   plan_.window.kernel_size[0] *
+                       std::clamp<std::int64_t>(sticks.count - (strip * kTileSide), 0, kTileSide));
       kernel.push(kGathered[0]);
     }
   }
@@ -144,7 +146,8 @@ class ConvKernels {
     const StickRange sticks = sticks_of(at, block, reader);
     if (reuses_) return gather_with_reuse(kernel, sticks, reader);
     if (is_by_width_) return gather_by_strips(kernel, sticks);
-    const std::int64_t rows = sticks.count * (plan_.slices() == 1 ? plan_.window.kernel_size[0] : 1);
+    const std::int64_t rows =
+        sticks.count * (plan_.slices() == 1 ? plan_.window.kernel_size[0] : 1);
     const bool is_shared = plan_.overlaps_buffers() && rows_[1] > 0;
     if (is_shared && reader == 1) {
       kernel->wait_front("second may gather").pop("second may gather");
@@ -176,7 +179,8 @@ class ConvKernels {
         kernel->wait_front("tilized");
         const std::int64_t others = receivers - (receives ? 1 : 0);
         multicast_block(kernel, kernels_.cost, "activations", cores, others, bytes, receives);
-        if (others == 0) kernel->write(cores.first, bytes, kernel.direct_call(bytes)).write_barrier();
+        if (others == 0)
+          kernel->write(cores.first, bytes, kernel.direct_call(bytes)).write_barrier();
       } else if (receives) {
         receive_block(kernel, kernels_.cost, "activations", core_at({at.row, turn}));
       }
@@ -214,11 +218,11 @@ class ConvKernels {
       for (std::int64_t i = 0; i < rows * width; ++i)
         kernel.read(tensor, (((row_of(i / width) * out_cores_) + at.column) * width) + (i % width));
       kernel->read_barrier();
-      const CoreRange cores =
-          plan_.keeps_weights()
-              ? plan_.output.memory.bounds()
-              : CoreRange{core_at(at), core_at({stick_cores_ - 1, at.column})};
-      multicast_block(kernel, kernels_.cost, buffer, cores, stick_cores_ - 1, rows * width * tensor.page_bytes());
+      const CoreRange cores = plan_.keeps_weights()
+                                  ? plan_.output.memory.bounds()
+                                  : CoreRange{core_at(at), core_at({stick_cores_ - 1, at.column})};
+      multicast_block(kernel, kernels_.cost, buffer, cores, stick_cores_ - 1,
+                      rows * width * tensor.page_bytes());
     }
     kernel.push(buffer);
   }

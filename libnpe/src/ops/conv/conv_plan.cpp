@@ -15,7 +15,8 @@ struct ReaderEstimate {
 
     double ns_for(std::int64_t bytes, std::int64_t call_bytes) const {
       constexpr double kFewestBytes = 16;
-      const double share = (as_real(call_bytes) - kFewestBytes) / (highest_from_bytes - kFewestBytes);
+      const double share =
+          (as_real(call_bytes) - kFewestBytes) / (highest_from_bytes - kFewestBytes);
       return as_real(bytes) / std::lerp(lowest_gbps, highest_gbps, std::clamp(share, 0.0, 1.0));
     }
   };
@@ -70,7 +71,8 @@ bool ConvPlan::joins_taps() const {
   if (window.dilation[1] > 1 || sharding() == Sharding::width) return false;
   return !is_elementwise ||
          (sharding() == Sharding::height && input.memory.shard_width % kTileSide == 0 &&
-          as_real(input.page_bytes() * window.kernel_size[1]) <= device->constants.max_packet_bytes);
+          as_real(input.page_bytes() * window.kernel_size[1]) <=
+              device->constants.max_packet_bytes);
 }
 
 std::int64_t ConvPlan::slices() const {
@@ -91,8 +93,9 @@ std::int64_t ConvPlan::slice_elements() const {
 std::array<std::int64_t, 2> ConvPlan::reader_rows() const {
   const std::int64_t rows = blocks.act_block_h_ntiles;
   if (sharding() == Sharding::width || is_elementwise || rows == 1) return {rows, 0};
-  const bool splits = options.force_split_reader.value_or(
-      sharding() == Sharding::block || options.enable_activation_reuse || second_reader_pays(*this));
+  const bool splits = options.force_split_reader.value_or(sharding() == Sharding::block ||
+                                                          options.enable_activation_reuse ||
+                                                          second_reader_pays(*this));
   return {splits ? rows - (rows / 2) : rows, splits ? rows / 2 : 0};
 }
 
@@ -145,8 +148,9 @@ std::int64_t ConvPlan::buffer_bytes() const {
 }
 
 void ConvPlan::choose_blocks(std::int64_t most_height, std::int64_t width_divisor) {
-  const std::int64_t height =
-      most_height > 0 ? divisors_of(height_tiles(), most_height / kTileSide).front() : height_tiles();
+  const std::int64_t height = most_height > 0
+                                  ? divisors_of(height_tiles(), most_height / kTileSide).front()
+                                  : height_tiles();
   const auto [rows, columns] = conv_subblock(height, width_tiles(), fp32_dest_acc ? 4 : 8);
   const std::int64_t elements = sharding() == Sharding::width
                                     ? input.memory.shard_width * window.taps() / width_divisor

@@ -33,9 +33,10 @@ WindowSlice nth_slice(const DramSlicing& slicing, DramSliceConfig config, std::i
   const std::int64_t end = start_of(index + 1);
   const std::int64_t side = whole.input_hw[axis];
   const std::int64_t first = (start * whole.stride[axis]) - whole.padding[2 * axis];
-  const std::int64_t beyond = end == whole.output_side(axis)
-                                  ? side + whole.padding[(2 * axis) + 1]
-                                  : first + ((end - start - 1) * whole.stride[axis]) + whole.span(axis);
+  const std::int64_t beyond =
+      end == whole.output_side(axis)
+          ? side + whole.padding[(2 * axis) + 1]
+          : first + ((end - start - 1) * whole.stride[axis]) + whole.span(axis);
   WindowSlice slice{whole, {}, {}, {whole.output_side(0), whole.output_side(1)}};
   slice.input_start[axis] = std::max<std::int64_t>(0, first);
   slice.output_start[axis] = start;
@@ -68,7 +69,8 @@ std::optional<DramSliceConfig> fewest_slices(const DramSlicing& slicing, SliceTy
 bool prefers_height(const DramSlicing& slicing) {
   constexpr std::int64_t kNarrowestForTiles = 200;
   const auto [height, width] = slicing.window.input_hw;
-  return slicing.output.is_tiled ? width < kNarrowestForTiles || height > width : height > 3 * width;
+  return slicing.output.is_tiled ? width < kNarrowestForTiles || height > width
+                                 : height > 3 * width;
 }
 
 }  // namespace
@@ -97,8 +99,8 @@ DramSliceConfig DramSlicing::completed(const std::optional<DramSliceConfig>& giv
   for (const SliceType type : types) {
     if (const auto found = fewest_slices(*this, type, free_bytes)) return *found;
   }
-  throw InputError(fmt::format("even in slices, the op does not fit in the {} free bytes of L1",
-                               free_bytes));
+  throw InputError(
+      fmt::format("even in slices, the op does not fit in the {} free bytes of L1", free_bytes));
 }
 
 void DramSlicing::add_slices(ImageChain& chain, DramSliceConfig config) const {

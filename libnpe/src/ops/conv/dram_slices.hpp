@@ -30,7 +30,9 @@ struct WindowSlice {
   bool is_whole = false;  ///< It takes all of the input.
 
   /// The columns that would make its output as wide as whole tiles.
-  std::int64_t spare_columns() const { return round_up(output_size[1], kTileSide) - output_size[1]; }
+  std::int64_t spare_columns() const {
+    return round_up(output_size[1], kTileSide) - output_size[1];
+  }
 };
 
 struct DramSlicing {

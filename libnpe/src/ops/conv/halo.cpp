@@ -189,8 +189,8 @@ struct Halo : Definition<Halo> {
     require_room(kernels.op, as_real(output.memory.shard_height) * as_real(stick_bytes(output)));
     require_room(kernels.op, as_real(input.l1_bytes(1)));
     require(output.memory.shard_height <= UINT16_MAX, "a core's halo has at most 65,535 sticks");
-    const std::vector<HaloWork> all =
-        halo_work(window, input, outputs_per_core(window, input.memory, is_out_tiled), deals_by_kind);
+    const std::vector<HaloWork> all = halo_work(
+        window, input, outputs_per_core(window, input.memory, is_out_tiled), deals_by_kind);
     const std::int64_t strip_bytes = input.is_tiled ? kTileSide * stick_bytes(output) : 0;
     kernels.buffer_bytes += 2 * stick_bytes(output);
     for (const std::size_t side : {0, 1}) {
@@ -200,9 +200,9 @@ struct Halo : Definition<Halo> {
         const std::int64_t row = i % std::ssize(all);
         const std::int64_t column = i / std::ssize(all);
         const Core core = input.shard_core(row, column);
-        DataKernel kernel = kernels.data_kernel(core, side == 0 ? "BRISC" : "NCRISC",
-                                                side == 0 ? Noc::noc0 : Noc::noc1,
-                                                kernels.cost("launch"));
+        DataKernel kernel =
+            kernels.data_kernel(core, side == 0 ? "BRISC" : "NCRISC",
+                                side == 0 ? Noc::noc0 : Noc::noc1, kernels.cost("launch"));
         if (config_tensors_in_dram) read_tables(kernels, kernel, row, tables);
         pad(kernels, kernel, all[row].paddings[side]);
         if (deals_by_kind && input.is_tiled) kernel->wait_front(kStrips[side]);

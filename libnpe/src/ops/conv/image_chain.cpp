@@ -43,7 +43,8 @@ void ImageChain::place_in(const std::optional<MemoryConfig>& memory) {
   const bool reshards = tensor.is_sharded() && memory->sharding != Sharding::interleaved;
   if (reshards && memory->shard_height == 0 && memory->sharding == tensor.memory.sharding) return;
   // Sticks that are cut anew go through DRAM.
-  if (reshards && !tensor.is_tiled && memory->shard_width != tensor.memory.shard_width) to_memory({});
+  if (reshards && !tensor.is_tiled && memory->shard_width != tensor.memory.shard_width)
+    to_memory({});
   to_memory(*memory);
 }
 
@@ -52,7 +53,8 @@ void ImageChain::to_layout(bool is_tiled) {
   if (tensor.is_tiled && !is_tiled)
     add(has_padding(tensor) ? "untilize_with_unpadding" : "untilize", nullptr, {.shape = shape});
   if (tensor.is_tiled || !is_tiled) return;
-  if (tensor.memory.sharding == Sharding::height && has_padding({shape})) pad_to(padded_shape({shape}));
+  if (tensor.memory.sharding == Sharding::height && has_padding({shape}))
+    pad_to(padded_shape({shape}));
   to_tiles();
   tensor.shape = shape;
 }

@@ -87,7 +87,8 @@ struct PaddedSlice : Definition<PaddedSlice> {
       DataKernel reader = kernels.reader(core, false);
       const std::int64_t first = shard % rows * height % slice().sticks();
       for (std::int64_t i = 0; i < sticks; ++i) {
-        reader.move(true, input, slice().page_row(input, first + i, slice().side(2)), offset, bytes);
+        reader.move(true, input, slice().page_row(input, first + i, slice().side(2)), offset,
+                    bytes);
         reader.spend(kernels.cost("slice.row"));
         if (!realigns || (i % 2 == 0 && i + 1 < sticks)) continue;
         reader->read_barrier();
@@ -120,10 +121,10 @@ struct PaddedSlice : Definition<PaddedSlice> {
       const std::int64_t end = std::min(slice().sticks(), stick + output.memory.shard_height);
       for (; stick < end; stick += strips.back().sticks) {
         const std::int64_t x = stick % width;
-        strips.push_back(
-            {slice().page_row(kernels.inputs[0], stick, width),
-             std::min({kTileSide - ((padded_slice_start[2] + x) % kTileSide), width - x, end - stick}),
-             shard / rows * output.memory.shard_width});
+        strips.push_back({slice().page_row(kernels.inputs[0], stick, width),
+                          std::min({kTileSide - ((padded_slice_start[2] + x) % kTileSide),
+                                    width - x, end - stick}),
+                          shard / rows * output.memory.shard_width});
       }
       if (std::ssize(strips) == first) continue;
       shares.push_back(

@@ -51,13 +51,14 @@ struct PrimConv2d : Definition<PrimConv2d> {
     take_window_cores(call, printed["sliding_window_config"], call.output.memory.by_columns, 0);
     // Older releases have no name for a block that holds the whole window.
     const std::int64_t row_elements = call.op.inputs[0].memory.shard_width * window.kernel_size[1];
-    options = {is_set("enable_act_double_buffer"),
-               is_set("enable_weights_double_buffer"),
-               is_set("enable_activation_reuse"),
-               is_set("full_inner_dim") || sides[1] > divide_up(row_elements, kTileSide),
-               is_set("config_tensors_in_dram"),
-               printed[printed["enable_split_reader"] ? "enable_split_reader" : "force_split_reader"]
-                   .flag()};
+    options = {
+        is_set("enable_act_double_buffer"),
+        is_set("enable_weights_double_buffer"),
+        is_set("enable_activation_reuse"),
+        is_set("full_inner_dim") || sides[1] > divide_up(row_elements, kTileSide),
+        is_set("config_tensors_in_dram"),
+        printed[printed["enable_split_reader"] ? "enable_split_reader" : "force_split_reader"]
+            .flag()};
     std::vector<std::string>& activations = call.op.settings.activations;
     if (activations.empty() && printed["activation"])
       activations.push_back(printed["activation"].name());
@@ -96,7 +97,8 @@ struct PrimConv2d : Definition<PrimConv2d> {
     // These bound every product of sizes that follows.
     const MemoryConfig& shards = op.output().memory;
     require_room(op, as_real(shards.shard_height) * as_real(shards.shard_width) / 2);
-    require_room(op, as_real(op.inputs[0].memory.shard_height) * as_real(op.inputs[0].page_bytes()));
+    require_room(op,
+                 as_real(op.inputs[0].memory.shard_height) * as_real(op.inputs[0].page_bytes()));
     ConvPlan made = plan(op);
     if (!block_config) made.choose_blocks(0, 1);
     block_config = made.blocks;

@@ -132,9 +132,9 @@ struct SliceWrite : Definition<SliceWrite> {
       }
       writer->write_barrier();
     };
-    kernels.add_pipeline(kernels::split_evenly(divide_up(sticks, together), kernels.op.grid,
-                                               CoreOrder::by_columns),
-                         pipeline);
+    kernels.add_pipeline(
+        kernels::split_evenly(divide_up(sticks, together), kernels.op.grid, CoreOrder::by_columns),
+        pipeline);
   }
 };
 

@@ -8,7 +8,12 @@
 namespace npe::detail::ops {
 
 inline Pass tilize_pass(std::int64_t tiles, std::int64_t width, DataType from, DataType to) {
-  return {.name = "tilize", .math = Math::tilize, .tiles = tiles, .from = from, .to = to, .block = width};
+  return {.name = "tilize",
+          .math = Math::tilize,
+          .tiles = tiles,
+          .from = from,
+          .to = to,
+          .block = width};
 }
 
 /// The packer untilizes at most this many tiles of a row at once.

@@ -109,13 +109,13 @@ std::optional<CoreRequest> changed_cores(const Change& change, const DeviceOp& b
   const bool reshards = is_sharding(change) && change.tensors.empty();
   if (!change.core_grid && !reshards) return std::nullopt;
   const Core grid = change.core_grid ? Core{change.core_grid->x, change.core_grid->y} : before.grid;
-  return CoreRequest{.sharding = reshards ? memory_named(change.memory.value_or("")).sharding
-                                          : old.sharding,
-                     .grid = grid,
-                     .output_sticks = window.output_sticks(),
-                     .in_channels = channels,
-                     .out_channels = channels,
-                     .by_columns = old.by_columns};
+  return CoreRequest{
+      .sharding = reshards ? memory_named(change.memory.value_or("")).sharding : old.sharding,
+      .grid = grid,
+      .output_sticks = window.output_sticks(),
+      .in_channels = channels,
+      .out_channels = channels,
+      .by_columns = old.by_columns};
 }
 
 void require_room(const Launch& op, double bytes) {

@@ -39,8 +39,8 @@ std::int64_t corner_of(const SlidingWindow& window, std::int64_t output) {
     return ((2 * position) + 1 + scale) / (2 * scale);
   };
   const std::int64_t row = output / window.output_side(1);
-  const std::int64_t padded_row = (row / window.output_side(0) * window.padded_side(0)) +
-                                  along(0, row % window.output_side(0));
+  const std::int64_t padded_row =
+      (row / window.output_side(0) * window.padded_side(0)) + along(0, row % window.output_side(0));
   return (padded_row * window.padded_side(1)) + along(1, output % window.output_side(1));
 }
 
@@ -145,8 +145,8 @@ StickRange SlidingWindow::sticks_under(StickRange outputs) const {
   const std::int64_t last = std::min(outputs.first + outputs.count, all) - 1;
   // When upsampling, two rows of the output may lie over the same row of the input.
   const std::int64_t width = output_side(1);
-  const std::int64_t lowest = std::min(corner_of(*this, first),
-                                       corner_of(*this, std::min(last, round_up(first, width))));
+  const std::int64_t lowest =
+      std::min(corner_of(*this, first), corner_of(*this, std::min(last, round_up(first, width))));
   const std::int64_t highest = std::max(
       corner_of(*this, last), corner_of(*this, std::max(first, (last / width * width) - 1)));
   return {lowest, highest - lowest + ((span(0) - 1) * padded_side(1)) + span(1)};

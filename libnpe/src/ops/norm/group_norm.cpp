@@ -45,7 +45,8 @@ struct GroupNorm : Definition<GroupNorm> {
     num_out_blocks = config["num_out_blocks"].integer();
     synthesize_negative_mask = call.attributes["synthesize_negative_mask"].flag() == true;
     // The weight and the bias are row-major, and the masks are tiled.
-    std::array<std::vector<std::string>, 2> names{{{"bias", "weight"}, {"negative_mask", "input_mask"}}};
+    std::array<std::vector<std::string>, 2> names{
+        {{"bias", "weight"}, {"negative_mask", "input_mask"}}};
     for (kernels::Input& one : std::span(call.op.inputs).subspan(1)) {
       std::vector<std::string>& left = names[one.is_tiled ? 1 : 0];
       require(!left.empty(), "it has more inputs than a weight, a bias and two masks");
@@ -65,7 +66,8 @@ struct GroupNorm : Definition<GroupNorm> {
             "num_groups must be given, and divide the channels");
     require(input.memory.sharding != Sharding::width && (input.memory.is_l1 || !input.is_sharded()),
             "the input must be interleaved, or sharded in L1 by height or in blocks");
-    TensorSpec output{input.shape, input.type, input.is_tiled, inplace ? input.memory : MemoryConfig{}};
+    TensorSpec output{input.shape, input.type, input.is_tiled,
+                      inplace ? input.memory : MemoryConfig{}};
     if (output_layout) output.is_tiled = position_among(*output_layout, {"tile", "row_major"}) == 0;
     return {output};
   }
@@ -128,8 +130,9 @@ struct GroupNorm : Definition<GroupNorm> {
     const bool is_out_tiled = op.output().is_tiled;
     if (input.is_sharded() || (input.is_tiled && is_out_tiled)) return {};
     const GroupNormPlan own = plan(op);
-    const bool suits_rows = std::ssize(own.teams) * std::ssize(own.teams[0]) > kMostCoresForOwnTilize &&
-                            own.teams.front()[0].images == own.teams.back()[0].images;
+    const bool suits_rows =
+        std::ssize(own.teams) * std::ssize(own.teams[0]) > kMostCoresForOwnTilize &&
+        own.teams.front()[0].images == own.teams.back()[0].images;
     ImageChain chain(op);
     if (!suits_rows || !fits(op, input, is_out_tiled, kUsableShare)) chain.to_padded_tiles();
     const bool untilizes = !is_out_tiled && !fits(op, chain.tensor, false, kUsableShare);
@@ -176,7 +179,8 @@ struct GroupNorm : Definition<GroupNorm> {
                                             num_out_blocks.value_or(1));
     }
     GroupNormPlan made = GroupNormPlan::for_shards(input, num_groups);
-    made.has_negative_mask = op.input("negative_mask") != nullptr || synthesize_negative_mask == true;
+    made.has_negative_mask =
+        op.input("negative_mask") != nullptr || synthesize_negative_mask == true;
     return made;
   }
 

@@ -47,10 +47,12 @@ class GroupNormKernels {
         last_rows_(plan.rows % plan.block_rows),
         blocks_(kernels.loop(divide_up(plan.rows, plan.block_rows), 1)),
         block_count_(blocks_.rounds(divide_up(plan.rows, plan.block_rows))),
-        block_rows_(is_sharded_ ? plan.rows : kernels.loop(plan.block_rows, 2).rounds(plan.block_rows)) {}
+        block_rows_(is_sharded_ ? plan.rows
+                                : kernels.loop(plan.block_rows, 2).rounds(plan.block_rows)) {}
 
   void write() {
-    for (const char* name : {"in", "reread", "out", "partial", "partials", "statistic", "constants"})
+    for (const char* name :
+         {"in", "reread", "out", "partial", "partials", "statistic", "constants"})
       kernels_.add_circular_buffer(name, 1, 0);
     kernels_.add_circular_buffer("mask", 2, 0);
     kernels_.buffer_bytes = plan_.buffer_bytes(input_, kernels_.output().is_tiled);
@@ -161,8 +163,8 @@ class GroupNormKernels {
                   std::int64_t block, std::int64_t tiles) const {
     const std::int64_t across = input_.width() / kTileSide;
     const std::int64_t left = (member_->column * plan_.width_tiles()) + first_tile(round);
-    const std::int64_t top = member_->first_row + (round / plan_.groups() * plan_.rows) +
-                             (block * plan_.block_rows);
+    const std::int64_t top =
+        member_->first_row + (round / plan_.groups() * plan_.rows) + (block * plan_.block_rows);
     const std::int64_t piece_bytes = kTileSide * tensor.element_bytes();
     for (std::int64_t row = top; row < top + rows_in(block); ++row) {
       for (std::int64_t i = 0; tensor.is_tiled && i < tiles; ++i) {
@@ -261,7 +263,12 @@ class GroupNormKernels {
 
   // Over tiles of the input's type, `block` at a time.
   Pass over(std::string_view name, Math math, std::int64_t tiles, std::int64_t block = 1) const {
-    Pass pass{.name = name, .math = math, .tiles = tiles, .from = input_.type, .to = input_.type, .block = block};
+    Pass pass{.name = name,
+              .math = math,
+              .tiles = tiles,
+              .from = input_.type,
+              .to = input_.type,
+              .block = block};
     if (math != Math::copy) pass.with = input_.type;
     return pass;
   }
@@ -299,7 +306,8 @@ class GroupNormKernels {
 
   // A group's first tile may hold the end of the group before, to which it is then added.
   void merge_group(ComputeKernel& compute, std::int64_t round, std::int64_t rows) const {
-    const std::int64_t shared = round % plan_.groups() * plan_.group_channels % kTileSide == 0 ? 0 : 1;
+    const std::int64_t shared =
+        round % plan_.groups() * plan_.group_channels % kTileSide == 0 ? 0 : 1;
     Pass pass = over("merge", Math::add, rows * shared);
     compute.run(pass);
     pass = over("merge", Math::copy, rows * (own_tiles(round) - shared));
@@ -338,7 +346,8 @@ class GroupNormKernels {
     for_each_group([&](std::int64_t round) { normalise_on_shard(compute, round); });
     if (has("weight")) compute.run(over("weight", Math::multiply, tiles));
     if (has("bias")) compute.run(over("bias", Math::add, tiles));
-    if (!kernels_.output().is_tiled) compute.run(untilize_pass(kernels_, tiles, width, input_.type, input_.type));
+    if (!kernels_.output().is_tiled)
+      compute.run(untilize_pass(kernels_, tiles, width, input_.type, input_.type));
     compute->reserve("out").push("out");
   }
 
@@ -358,7 +367,8 @@ class GroupNormKernels {
     const bool is_tiled = kernels_.output().is_tiled;
     const std::int64_t tiles = rows * own_tiles(round);
     const std::int64_t done = std::min(
-        tiles, rows * ((((round % plan_.groups()) + 1) * plan_.group_channels / kTileSide) - first_tile(round)));
+        tiles, rows * ((((round % plan_.groups()) + 1) * plan_.group_channels / kTileSide) -
+                       first_tile(round)));
     compute.run(over_group("scale", Math::multiply, rows));
     compute->wait_front("reread");
     if (!is_tiled) compute.run(tilize_pass(tiles, group_tiles_, input_.type, input_.type));
@@ -370,7 +380,8 @@ class GroupNormKernels {
       compute.run(over(name, Math::copy, tiles - done));
     }
     compute->reserve("out");
-    if (!is_tiled) compute.run(untilize_pass(kernels_, tiles, group_tiles_, input_.type, input_.type));
+    if (!is_tiled)
+      compute.run(untilize_pass(kernels_, tiles, group_tiles_, input_.type, input_.type));
     compute->push("out");
   }
 
@@ -413,7 +424,8 @@ class GroupNormKernels {
 }  // namespace
 
 void lower_group_norm(KernelSet& kernels, const GroupNormPlan& plan) {
-  if (!kernels.inputs[0].is_sharded() && (!kernels.inputs[0].is_tiled || !kernels.output().is_tiled))
+  if (!kernels.inputs[0].is_sharded() &&
+      (!kernels.inputs[0].is_tiled || !kernels.output().is_tiled))
     kernels.unmeasured_part = "group norm of interleaved row-major tensors";
   GroupNormKernels(kernels, plan).write();
 }

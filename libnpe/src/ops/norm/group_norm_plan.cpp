@@ -28,8 +28,8 @@ void form_teams(GroupNormPlan& plan, std::int64_t images, std::int64_t rows_of_c
   const std::int64_t size = std::max<std::int64_t>(1, rows_of_cores / images);
   for (std::int64_t part = 0; part < parts; ++part) {
     for (std::int64_t row = 0, first_row = 0; row < rows_of_cores; ++row) {
-      const std::int64_t own =
-          std::max<std::int64_t>(1, (images / rows_of_cores) + (row < images % rows_of_cores ? 1 : 0));
+      const std::int64_t own = std::max<std::int64_t>(
+          1, (images / rows_of_cores) + (row < images % rows_of_cores ? 1 : 0));
       if (row % size == 0) plan.teams.emplace_back();
       plan.teams.back().push_back({core_at(row, part), first_row, part, own});
       first_row += own * plan.rows;
@@ -48,8 +48,8 @@ GroupNormPlan GroupNormPlan::for_shards(const TensorSpec& input, std::int64_t gr
           "each shard must hold whole tiles of rows, and whole groups");
   require(std::max(images, rows_of_cores) % std::min(images, rows_of_cores) == 0,
           "each row of shards must hold whole images, or an even part of one");
-  plan.rows = plan.block_rows = std::max<std::int64_t>(
-      1, memory.shard_height / kTileSide / divide_up(images, rows_of_cores));
+  plan.rows = plan.block_rows =
+      std::max<std::int64_t>(1, memory.shard_height / kTileSide / divide_up(images, rows_of_cores));
   form_teams(plan, images, rows_of_cores, input.shard_columns(),
              [&](std::int64_t row, std::int64_t part) { return input.shard_core(row, part); });
   return plan;
@@ -65,10 +65,9 @@ GroupNormPlan GroupNormPlan::for_interleaved(const TensorSpec& input, std::int64
   const std::int64_t rows_of_cores = grid.column / parts * grid.row;
   require(deals_images(images, rows_of_cores),
           "core_grid: each image must have the same number of cores");
-  GroupNormPlan plan{
-      .rows = divide_up(tile_rows_of(input), std::max(images, rows_of_cores)),
-      .channels = input.width() / parts,
-      .group_channels = input.width() / groups};
+  GroupNormPlan plan{.rows = divide_up(tile_rows_of(input), std::max(images, rows_of_cores)),
+                     .channels = input.width() / parts,
+                     .group_channels = input.width() / groups};
   if (out_blocks == -1) {
     const std::int64_t wanted =
         input.batch_height() * input.width() / (kElementsPerBlock * parts * rows_of_cores);
@@ -86,20 +85,23 @@ GroupNormPlan GroupNormPlan::for_interleaved(const TensorSpec& input, std::int64
 std::int64_t GroupNormPlan::group_tiles() const {
   std::int64_t most = 1;
   for (std::int64_t group = 0; group < std::min(groups(), kTileSide); ++group)
-    most = std::max(most, divide_up((group * group_channels % kTileSide) + group_channels, kTileSide));
+    most =
+        std::max(most, divide_up((group * group_channels % kTileSide) + group_channels, kTileSide));
   return most;
 }
 
 std::int64_t GroupNormPlan::buffer_bytes(const TensorSpec& input, bool is_out_tiled) const {
   constexpr std::int64_t kSingleTiles = 8;   // Constants and statistics.
   constexpr std::int64_t kBlocksAtOnce = 7;  // Of an interleaved input.
-  const std::int64_t copies = (input.is_tiled ? 0 : 1) + (is_out_tiled || has_negative_mask ? 0 : 1);
+  const std::int64_t copies =
+      (input.is_tiled ? 0 : 1) + (is_out_tiled || has_negative_mask ? 0 : 1);
   const std::int64_t shard_tiles = input.memory.shard_height / kTileSide * width_tiles();
   const std::int64_t group_rows =
       input.is_sharded()
           ? rows
           : ((kBlocksAtOnce + (is_out_tiled ? 0 : 2)) * block_rows) + (input.is_tiled ? 0 : rows);
-  return ((copies * shard_tiles) + ((group_rows + 2) * group_tiles()) + (2 * width_tiles()) + kSingleTiles) *
+  return ((copies * shard_tiles) + ((group_rows + 2) * group_tiles()) + (2 * width_tiles()) +
+          kSingleTiles) *
          tile_bytes(input.type);
 }
 

@@ -19,8 +19,8 @@ struct GroupNormCore {
 
 struct GroupNormPlan {
   std::vector<std::vector<GroupNormCore>> teams = {};  // NOLINT(readability-redundant-member-init)
-  std::int64_t rows = 1;  ///< Of tiles, that a core has of one image.
-  std::int64_t channels = 1;  ///< Of one core.
+  std::int64_t rows = 1;                               ///< Of tiles, that a core has of one image.
+  std::int64_t channels = 1;                           ///< Of one core.
   std::int64_t group_channels = 1;
   std::int64_t block_rows = 1;  ///< Those of an interleaved input that are in L1 together.
 

@@ -19,14 +19,14 @@ struct GridSample : Definition<GridSample> {
   NPE_FIELDS(mode, padding_mode, align_corners, use_precomputed_grid, batch_output_channels)
 
   static Signature describe() {
-    return {.functions = {"grid_sample"},
-            .op_codes = {{"gridsample", "grid_sample"}},
-            .inputs = {{"input_tensor"}, {"grid"}},
-            .report_keys =
-                "mode padding_mode align_corners use_precomputed_grid batch_output_channels",
-            .has_weights = true,
-            .keeps_types = true,
-            .family = "conv"};
+    return {
+        .functions = {"grid_sample"},
+        .op_codes = {{"gridsample", "grid_sample"}},
+        .inputs = {{"input_tensor"}, {"grid"}},
+        .report_keys = "mode padding_mode align_corners use_precomputed_grid batch_output_channels",
+        .has_weights = true,
+        .keeps_types = true,
+        .family = "conv"};
   }
 
   void from_report(ReportedCall& call) override {
@@ -40,7 +40,8 @@ struct GridSample : Definition<GridSample> {
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
     const TensorSpec& input = op.inputs[0];
     const TensorSpec& grid = op.inputs[1];
-    require(position_among(mode, {"bilinear", "nearest"}) == 0, "there is no model of the nearest mode");
+    require(position_among(mode, {"bilinear", "nearest"}) == 0,
+            "there is no model of the nearest mode");
     require(input.shape.size() == 4 && grid.shape.size() == 4 && input.shape[0] == grid.shape[0],
             "the input and the grid must have four dimensions, and the same batch");
     require(!input.is_tiled && !grid.is_tiled, "the input and the grid must be row-major");
@@ -160,7 +161,8 @@ struct GridSample : Definition<GridSample> {
                     round_up(grid.page_bytes(), grid.memory.is_l1 ? 2 * kAlignedChannels : flit));
         reader->read_barrier();
       }
-      reader.spend(kernels.cost("sample.point") * (use_precomputed_grid ? 1 : 1 + kFloatOperationsPerPoint));
+      reader.spend(kernels.cost("sample.point") *
+                   (use_precomputed_grid ? 1 : 1 + kFloatOperationsPerPoint));
     }
     const std::int64_t width = input.side(1);
     const std::int64_t pixels = input.side(2) * width;
@@ -169,7 +171,8 @@ struct GridSample : Definition<GridSample> {
     const std::int64_t image = stick / (grid.side(2) * grid.side(1));
     for (const std::int64_t offset : {std::int64_t{0}, std::int64_t{1}, width, width + 1}) {
       reader.move(true, input, (image * pixels) + ((corner + offset) % pixels),
-                  chunk.first_channel * input.element_bytes(), chunk.channels * input.element_bytes());
+                  chunk.first_channel * input.element_bytes(),
+                  chunk.channels * input.element_bytes());
     }
   }
 };

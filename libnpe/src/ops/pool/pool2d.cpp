@@ -253,8 +253,9 @@ struct Pool2d : Definition<Pool2d>, MayFreeInput {
       sum_images(chain, op, own);
       return chain;
     }
-    const bool may_slice = !chain.tensor.memory.is_l1 && !return_indices &&
-                           (!dram_slice_config || dram_slice_config->slice_type != SliceType::l1_full);
+    const bool may_slice =
+        !chain.tensor.memory.is_l1 && !return_indices &&
+        (!dram_slice_config || dram_slice_config->slice_type != SliceType::l1_full);
     if (may_slice && through_dram(chain, op, own)) return chain;
     in_l1(chain, op, own, false);
     // The indices follow the values into the memory that the caller asks for.

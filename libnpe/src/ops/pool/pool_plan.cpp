@@ -18,7 +18,8 @@ StickReduction PoolPlan::reduction(const MemoryConfig& cores) const {
 }
 
 DataType PoolPlan::index_type() const {
-  return window.input_hw[0] * window.input_hw[1] <= UINT16_MAX ? DataType::uint16 : DataType::uint32;
+  return window.input_hw[0] * window.input_hw[1] <= UINT16_MAX ? DataType::uint16
+                                                               : DataType::uint32;
 }
 
 std::vector<TensorSpec> PoolPlan::outputs(const MemoryConfig& cores) const {
@@ -40,7 +41,8 @@ std::int64_t PoolPlan::buffer_bytes(const MemoryConfig& output) const {
   const StickReduction sizes = reduction(output);
   const std::int64_t tile = tile_bytes(DataType::bfloat16);
   // Two slots for each reader and for each list of divisors, and a tile of the padding's value.
-  std::int64_t bytes = (4 * sizes.slot_bytes(DataType::bfloat16)) + ((has_varying_divisor ? 5 : 3) * tile);
+  std::int64_t bytes =
+      (4 * sizes.slot_bytes(DataType::bfloat16)) + ((has_varying_divisor ? 5 : 3) * tile);
   if (is_out_tiled) bytes += divide_up(sizes.channels, kTileSide) * tile;
   if (return_indices)
     bytes += tile + ((sizes.rows > sizes.chunk_rows ? 8 : 6) * tile_bytes(index_type()));

@@ -126,14 +126,15 @@ struct PrimPool2d : Definition<PrimPool2d> {
   static constexpr std::int64_t kFaceRows = 16;
 
   PoolPlan plan(DataType output_type) const {
-    return {window,         channels.value_or(1), averages,              has_varying_divisor,
-            return_indices, is_out_tiled,         config_tensor_in_dram, output_type};
+    return {window,       channels.value_or(1),  averages,   has_varying_divisor, return_indices,
+            is_out_tiled, config_tensor_in_dram, output_type};
   }
 
   // After each 32 sticks, the compute kernel turns to tilizing them, and back.
   static double tilize_cycles(KernelSet& kernels) {
     const std::int64_t tiles = kernels.output().shard_page_columns();
-    return kernels.cost.cycles_of(tilize_pass(tiles, tiles, DataType::bfloat16, kernels.output().type)) +
+    return kernels.cost.cycles_of(
+               tilize_pass(tiles, tiles, DataType::bfloat16, kernels.output().type)) +
            (2 * kernels.cost("pass"));
   }
 
@@ -194,8 +195,10 @@ struct PrimPool2d : Definition<PrimPool2d> {
     constexpr std::int64_t kRowsPerSort = 9;
     const bool is_large = reduction.rows > reduction.chunk_rows;
     const std::int64_t chunks =
-        is_large ? window.kernel_size[0] * divide_up(window.kernel_size[1], reduction.chunk_rows) : 1;
-    const std::int64_t sorts = reduction.rows > kRowsPerSort ? divide_up(kTileSide, kRowsPerSort) : 1;
+        is_large ? window.kernel_size[0] * divide_up(window.kernel_size[1], reduction.chunk_rows)
+                 : 1;
+    const std::int64_t sorts =
+        reduction.rows > kRowsPerSort ? divide_up(kTileSide, kRowsPerSort) : 1;
     const double chunk_cycles = kernels.cost.cycles_of({.name = "sort", .tiles = 3, .block = 3}) +
                                 kernels.cost("pass") + kernels.cost.vector("add") +
                                 (as_real(sorts) * kernels.cost.vector("maximum"));
@@ -211,7 +214,8 @@ struct PrimPool2d : Definition<PrimPool2d> {
       DataKernel copier = kernels.data_kernel(share.core, "NCRISC", Noc::noc1, launch);
       ComputeKernel compute = kernels.compute(share.core);
       prepare(kernels, reader, reduction, share, 0);
-      for (std::int64_t i = 0; i < (share.count > 0 ? sticks.rounds(share.count) * tiles : 0); ++i) {
+      for (std::int64_t i = 0; i < (share.count > 0 ? sticks.rounds(share.count) * tiles : 0);
+           ++i) {
         const std::int64_t own = std::min(kTileSide, reduction.channels - (i % tiles * kTileSide));
         for (std::int64_t chunk = 0; chunk < chunks; ++chunk) {
           reader->reserve("sticks");

@@ -72,7 +72,8 @@ std::vector<StickChunk> StickReduction::chunks() const {
 
 std::int64_t StickReduction::slot_bytes(DataType type) const {
   const std::int64_t tiles = std::min(chunk_tiles, divide_up(channels, kTileSide));
-  return divide_up(tiles * (2 * rows <= kTileSide ? rows : kTileSide), kTileSide) * tile_bytes(type);
+  return divide_up(tiles * (2 * rows <= kTileSide ? rows : kTileSide), kTileSide) *
+         tile_bytes(type);
 }
 
 void StickReduction::lower(KernelSet& kernels, const Shares& shares) const {

@@ -6,8 +6,8 @@
 #include "ops/op.hpp"
 
 // Pooling, bilinear upsampling and grid_sample make their output one stick at a time
-// (compute_pool_2d.cpp). A reader gathers the sticks that go into it as the rows of a few tiles, and
-// the compute kernel reduces their columns. Two readers take sticks in turn.
+// (compute_pool_2d.cpp). A reader gathers the sticks that go into it as the rows of a few tiles,
+// and the compute kernel reduces their columns. Two readers take sticks in turn.
 namespace npe::detail::ops {
 
 /// The part of one stick's work that fills one slot of a reader's circular buffer.

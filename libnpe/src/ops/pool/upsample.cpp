@@ -38,13 +38,15 @@ struct Upsample : Definition<Upsample> {
       window = SlidingWindow::of(config);
       window->scale = scale_factor = window->scale.value_or(HeightWidth{1, 1});
       take_window_cores(call, config, false, 0);
-    } else if (call.output.side(2) % input.side(2) == 0 && call.output.side(1) % input.side(1) == 0) {
+    } else if (call.output.side(2) % input.side(2) == 0 &&
+               call.output.side(1) % input.side(1) == 0) {
       scale_factor = {call.output.side(2) / input.side(2), call.output.side(1) / input.side(1)};
       // The config that it prints is the input's, unless the caller gave another.
       take_shards(input, attribute_of(call, "output_mem_config").sharded_memory(), call.cores);
       call.guess_shards(0);
     }
-    if (input.is_sharded() && !input.lacks_shards()) call.output.memory = sharded_output(input, call.output.height());
+    if (input.is_sharded() && !input.lacks_shards())
+      call.output.memory = sharded_output(input, call.output.height());
   }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
@@ -106,7 +108,8 @@ struct Upsample : Definition<Upsample> {
     if (!scale_factor || input.memory.sharding == Sharding::width) return lower_by_outputs(kernels);
     if (!input.is_sharded()) return lower_by_inputs(kernels);
     if (!input.memory.is_l1 || !kernels.output().is_in_shards_of_l1() || input.is_tiled)
-      kernels.refuse("for a sharded input, unless it and the output are row-major and sharded in L1");
+      kernels.refuse(
+          "for a sharded input, unless it and the output are row-major and sharded in L1");
     lower_shards(kernels);
   }
 
@@ -123,8 +126,9 @@ struct Upsample : Definition<Upsample> {
   MemoryConfig sharded_output(const TensorSpec& input, std::int64_t sticks) const {
     MemoryConfig memory = input.memory;
     const bool keeps_parts = !window && scale_factor && memory.sharding != Sharding::width;
-    memory.shard_height = keeps_parts ? memory.shard_height * (sticks / (input.batches() * input.side(1)))
-                                      : divide_up(sticks, stick_cores(memory));
+    memory.shard_height = keeps_parts
+                              ? memory.shard_height * (sticks / (input.batches() * input.side(1)))
+                              : divide_up(sticks, stick_cores(memory));
     return memory;
   }
 
@@ -139,22 +143,24 @@ struct Upsample : Definition<Upsample> {
     }
     chain.flatten();
     chain.halo(geometry, false, true, false);
-    chain.run("upsample", {{"scale_factor", json_of(scale_factor)},
-                           {"mode", mode},
-                           {"window", json_of(geometry)}});
+    chain.run(
+        "upsample",
+        {{"scale_factor", json_of(scale_factor)}, {"mode", mode}, {"window", json_of(geometry)}});
     chain.place_in(asked_output(op).memory);
     return chain;
   }
 
   static void lower_bilinear(KernelSet& kernels) {
     const PlacedTensor& output = kernels.output();
-    if (!output.is_in_shards_of_l1()) kernels.refuse("for a halo's output that is not sharded in L1");
+    if (!output.is_in_shards_of_l1())
+      kernels.refuse("for a halo's output that is not sharded in L1");
     StickReduction reduction{.channels = output.width(),
                              .rows = 4,
                              .readers = {{"NCRISC", Noc::noc0}, {"BRISC", Noc::noc1}}};
     reduction.gather = [&](DataKernel& reader, std::int64_t /*stick*/, const StickChunk& chunk) {
       if (chunk.first_channel == 0) reader.spend(kernels.cost("sample.point"));
-      reader.read_own(chunk.rows, chunk.channels * output.element_bytes(), kernels.cost("direct_call"));
+      reader.read_own(chunk.rows, chunk.channels * output.element_bytes(),
+                      kernels.cost("direct_call"));
     };
     reduction.lower(kernels, sticks_by_shards(output, output.height()));
   }
@@ -168,7 +174,8 @@ struct Upsample : Definition<Upsample> {
     const std::int64_t rows = kernels.loop(down, 1).rounds(down);
     const std::int64_t columns = kernels.loop(across, 2).rounds(across);
     Pipeline pipeline{{}, {}, {}, pages * input.page_bytes(), kTileSide * output.page_bytes()};
-    if (input.is_tiled) pipeline.passes = {untilize_pass(kernels, pages, pages, input.type, output.type)};
+    if (input.is_tiled)
+      pipeline.passes = {untilize_pass(kernels, pages, pages, input.type, output.type)};
     pipeline.read = [&](DataKernel& reader, const Share& /*share*/, std::int64_t unit) {
       for (std::int64_t page = unit * pages; page < (unit + 1) * pages; ++page) {
         reader.read(input, page);
@@ -179,7 +186,8 @@ struct Upsample : Definition<Upsample> {
       for (std::int64_t i = 0; i < input.page_height() * rows * columns; ++i) {
         const std::int64_t stick = (unit * input.page_height()) + (i / (rows * columns));
         const std::int64_t row = (stick / input.side(1) * down) + (i / columns % rows);
-        writer.write(output, (row * output.side(1)) + (stick % input.side(1) * across) + (i % columns));
+        writer.write(output,
+                     (row * output.side(1)) + (stick % input.side(1) * across) + (i % columns));
       }
       writer->write_barrier();
     };
@@ -227,10 +235,12 @@ struct Upsample : Definition<Upsample> {
       const Core core = input.shard_core(row, column);
       DataKernel kernel = part % 2 == 0 ? kernels.reader(core, false) : kernels.writer(core, false);
       const std::int64_t first = (row * own) + (part % 2 * half);
-      const std::int64_t count = std::min({half, ((row + 1) * own) - first, (input.height() * down) - first});
+      const std::int64_t count =
+          std::min({half, ((row + 1) * own) - first, (input.height() * down) - first});
       std::int64_t from_itself = 0;
       for (std::int64_t i = first; count > 0 && i < first + sticks.rounds(count); ++i) {
-        const std::int64_t owner = ((i / width / down * width) + (i % width)) / input.memory.shard_height;
+        const std::int64_t owner =
+            ((i / width / down * width) + (i % width)) / input.memory.shard_height;
         from_itself += owner == row ? across : 0;
         for (std::int64_t copy = 0; owner != row && copy < across; ++copy)
           kernel.read_from(input.shard_core(owner, column), input.page_bytes());
