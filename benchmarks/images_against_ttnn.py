@@ -148,15 +148,19 @@ def theirs_of(printed: str) -> list[dict[str, Any]]:
     return outcomes
 
 
-def ours_of(call: Call, system: str) -> dict[str, Any]:
+def op_of(call: Call, **keywords: Any) -> Any:
     tensors = {
         name: npe.ops.Tensor(
             spec["shape"], spec["dtype"], spec["layout"], spec.get("memory", "dram")
         )
         for name, spec in call["tensors"].items()
     }
+    return getattr(npe.ops, call["function"])(**tensors, **call["keywords"], **keywords)
+
+
+def ours_of(call: Call, system: str) -> dict[str, Any]:
     try:
-        op = getattr(npe.ops, call["function"])(**tensors, **call["keywords"], device=system)
+        op = op_of(call, device=system)
         op.freeze()
     except npe.InputError as error:
         return {"refusal": str(error)}

@@ -19,6 +19,18 @@ const std::vector<Example>& examples() {
   const std::string rows = R"({"shape": [3, 32, 96], "layout": "row_major"})";
   const std::string sharded =
       R"({"shape": [3, 40, 70], "memory": {"layout": "height", "core_ranges": [[1, 1, 2, 1], [4, 3, 4, 3]]}})";
+  const auto pixels = [](int count) {
+    return fmt::format(
+        R"({{"shape": [1, 1, {}, 32], "layout": "row_major", "memory": {{"layout": "height", "grid": [1, 1]}}}})",
+        count);
+  };
+  const std::string image = R"({"shape": [1, 8, 8, 32], "layout": "row_major"})";
+  const std::string image_in_l1 =
+      R"({"shape": [1, 8, 8, 32], "layout": "row_major", "memory": {"buffer": "l1"}})";
+  const std::string weights = R"(, {"shape": [1, 1, 288, 32]})";
+  const std::string window =
+      R"(, "window": {"input_hw": [8, 8], "kernel_size": [3, 3], "padding": [1, 1, 1, 1]})";
+  const std::string sliding = R"(, "batch_size": 1, "kernel_size": [3, 3], "padding": [1, 1])";
   const auto inputs = [](const std::string& list) { return R"("inputs": [)" + list + "]"; };
   static const std::vector<Example> kExamples{
       {"matmul", inputs(R"({"shape": [20, 70]}, {"shape": [70, 90]})")},
@@ -51,6 +63,24 @@ const std::vector<Example>& examples() {
       {"interleaved_to_sharded", inputs(plain) + R"(, "output": {"memory": {"layout": "block"}})"},
       {"sharded_to_interleaved", inputs(sharded)},
       {"reshard", inputs(sharded) + R"(, "output": {"memory": {"layout": "width"}})"},
+      {"halo", inputs(pixels(64)) + window},
+      {"prim_conv2d", inputs(pixels(100) + weights) + window},
+      {"conv2d",
+       inputs(pixels(64) + weights) + sliding +
+           R"(, "input_height": 8, "input_width": 8, "in_channels": 32, "out_channels": 32)"},
+      {"prim_pool2d", inputs(pixels(100)) + window},
+      {"max_pool2d",
+       inputs(pixels(64)) + sliding + R"(, "input_h": 8, "input_w": 8, "channels": 32)"},
+      {"padded_slice",
+       inputs(image) +
+           R"(, "padded_slice_start": [0, 0, 0, 0], "padded_slice_end": [1, 8, 8, 32], "output": {"memory": {"layout": "height"}})"},
+      {"slice_write",
+       inputs(pixels(64) + "," + image_in_l1) + R"(, "start": [0, 0, 0, 0], "end": [1, 8, 8, 32])"},
+      {"upsample", inputs(image) + R"(, "scale_factor": [2, 2])"},
+      {"grid_sample",
+       inputs(image_in_l1 +
+              R"(, {"shape": [1, 3, 3, 2], "layout": "row_major", "memory": {"buffer": "l1"}})")},
+      {"group_norm", inputs(pixels(64)) + R"(, "num_groups": 2)"},
       {"rms_norm", inputs(plain)},
       {"softmax", inputs(plain)},
       {"all_gather", inputs(R"({"shape": [60, 60]})") + R"(, "device": "N300", "workers": 1)"}};

@@ -41,7 +41,7 @@ def write_report(folder, rows, **dialect):
 
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_equal_rows_are_one_op_and_others_are_listed(cli, tmp_path, delimiter):
-    rows = [row(1), row(2, "Conv2d", 60_000), row(3, nanoseconds=22_000), row(4, width=32)]
+    rows = [row(1), row(2, "Conv3d", 60_000), row(3, nanoseconds=22_000), row(4, width=32)]
     file = write_report(tmp_path, rows, delimiter=delimiter)
     done = cli("analyze", file, "--json", "saved.json")
     analysis = npe.load_results(tmp_path / "saved.json")
@@ -50,7 +50,7 @@ def test_equal_rows_are_one_op_and_others_are_listed(cli, tmp_path, delimiter):
     assert relu.predicted_cycles == ops.relu([1024, 1024]).simulate().predicted_cycles
     assert (codes(relu), codes(thin)) == ([], ["slower-than-model"])
     assert analysis.unmodelled == [
-        npe.UnmodelledOp("Conv2d", [1], "there is no model of this op", 60_000)
+        npe.UnmodelledOp("Conv3d", [1], "there is no model of this op", 60_000)
     ]
     assert "All rows: 122.0 us, of which 49.2% has no model" in done.stdout
 

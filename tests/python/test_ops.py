@@ -145,10 +145,10 @@ def test_a_call_that_ttnn_would_refuse_names_the_cause(make, cause):
 
 def test_a_folder_of_op_files_with_a_bad_one(cli, tmp_path):
     ops.relu([256, 256]).save(tmp_path / "ops" / "relu.json")
-    bad = ops.exp([256, 256]).to_dict() | {"op": "conv2d"}
+    bad = ops.exp([256, 256]).to_dict() | {"op": "conv3d"}
     (tmp_path / "ops" / "conv.json").write_text(json.dumps(bad))
     done = cli("analyze", "ops", "--html", "page.html", "--summary", "s.json", status=1)
-    assert "conv.json: op: unknown value 'conv2d'" in done.stderr
+    assert "conv.json: op: unknown value 'conv3d'" in done.stderr
     assert "predicted from ttnn's kernels" in done.stdout
     assert "op" in only_error(tmp_path / "ops" / "conv.json")
     assert only_op(tmp_path / "ops" / "relu.json", device="P150").device == "P150"

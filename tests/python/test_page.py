@@ -553,7 +553,7 @@ def test_opening_an_op_again_simulates_nothing(page, view, runs, monkeypatch):
 
 
 def test_an_op_of_a_report_shows_its_tensors_and_takes_their_whatifs(page, view, tmp_path):
-    report = write_report(tmp_path / "model", [row(1), row(2, "Conv2d", 60_000)])
+    report = write_report(tmp_path / "model", [row(1), row(2, "Conv3d", 60_000)])
     plan = HeldAnswers(page, "/plan")
     view(tmp_path / "model")
     bound_by = column(page, "ops", "Bound by").first

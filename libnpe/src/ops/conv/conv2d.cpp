@@ -60,7 +60,7 @@ struct Conv2d : Definition<Conv2d>, MayFreeInput {
       conv_config.weights_dtype = value_named<DataType>(*change.dtype);
     for (std::size_t i = 1; i < after.inputs.size(); ++i) after.inputs[i] = before.call.inputs[i];
     if (change.memory && (change.tensors.empty() || names("0") || names("input_tensor"))) {
-      slice_config.reset();
+      if (memory_named(*change.memory).is_l1) slice_config.reset();
       if (is_sharding(change)) conv_config.shard_layout = memory_named(*change.memory).sharding;
     }
     if (change.core_grid || is_sharding(change))

@@ -179,8 +179,8 @@ struct Halo : Definition<Halo> {
                                          is_narrow ? kAlignedChannels : kTileSide);
   }
 
-  std::vector<Candidate> candidates(const DeviceOp& /*op*/, bool /*layouts*/) const override {
-    return {};
+  std::vector<Candidate> candidates(const DeviceOp& op, bool change_layouts) const override {
+    return change_layouts ? other_shardings(op) : std::vector<Candidate>{};
   }
 
   void lower(KernelSet& kernels) const override {

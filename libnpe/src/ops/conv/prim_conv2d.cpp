@@ -144,8 +144,8 @@ struct PrimConv2d : Definition<PrimConv2d> {
     after.outputs[0].shape.reset();
   }
 
-  std::vector<Candidate> candidates(const DeviceOp& /*op*/, bool /*layouts*/) const override {
-    return {};
+  std::vector<Candidate> candidates(const DeviceOp& op, bool change_layouts) const override {
+    return change_layouts ? other_shardings(op) : std::vector<Candidate>{};
   }
 
   std::optional<double> flops(const Launch& /*op*/) const override {

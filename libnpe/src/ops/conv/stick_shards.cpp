@@ -118,6 +118,15 @@ std::optional<CoreRequest> changed_cores(const Change& change, const DeviceOp& b
       .by_columns = old.by_columns};
 }
 
+std::vector<Candidate> other_shardings(const DeviceOp& op) {
+  std::vector<Candidate> found;
+  for (const std::string_view name : {"height", "block", "width"}) {
+    if (memory_named(name).sharding != op.inputs[0].memory.sharding)
+      found.push_back({{.memory = std::string(name)}});
+  }
+  return found;
+}
+
 void require_room(const Launch& op, double bytes) {
   const double room = op.device.constants.l1_op_bytes;
   if (bytes <= 2 * room) return;

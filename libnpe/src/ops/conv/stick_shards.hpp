@@ -54,6 +54,9 @@ void take_window_cores(ReportedCall& call, const Printed& config, bool by_column
 std::optional<CoreRequest> changed_cores(const Change& change, const DeviceOp& before,
                                          const SlidingWindow& window, std::int64_t channels);
 
+/// The layouts that the tuner may try for such an op.
+std::vector<Candidate> other_shardings(const DeviceOp& op);
+
 /// Throws InputError if a core would hold far more than its L1. Even an op that has run cannot
 /// have needed that, so this keeps a damaged row from writing a huge program.
 void require_room(const Launch& op, double bytes);

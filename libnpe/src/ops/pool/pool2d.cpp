@@ -129,7 +129,7 @@ struct Pool2d : Definition<Pool2d>, MayFreeInput {
 
   void change(const Change& change, const DeviceOp& before, Op& after) override {
     Attributes::change(change, before, after);
-    if (change.memory) dram_slice_config.reset();
+    if (after.inputs[0].memory.is_l1) dram_slice_config.reset();
     if (after.inputs[0].is_sharded()) applied_shard_scheme.reset();
   }
 

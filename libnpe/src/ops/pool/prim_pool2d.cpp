@@ -97,8 +97,8 @@ struct PrimPool2d : Definition<PrimPool2d> {
     for (OutputChoice& output : after.outputs) output = {output.dtype};
   }
 
-  std::vector<Candidate> candidates(const DeviceOp& /*op*/, bool /*layouts*/) const override {
-    return {};
+  std::vector<Candidate> candidates(const DeviceOp& op, bool change_layouts) const override {
+    return change_layouts ? other_shardings(op) : std::vector<Candidate>{};
   }
 
   void lower(KernelSet& kernels) const override {
