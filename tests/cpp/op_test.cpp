@@ -30,7 +30,8 @@ const std::vector<Example>& examples() {
   const std::string weights = R"(, {"shape": [1, 1, 288, 32]})";
   const std::string window =
       R"(, "window": {"input_hw": [8, 8], "kernel_size": [3, 3], "padding": [1, 1, 1, 1]})";
-  const std::string sliding = R"(, "batch_size": 1, "kernel_size": [3, 3], "padding": [1, 1])";
+  const std::string sliding =
+      R"(, "batch_size": 1, "kernel_size": [3, 3], "stride": [1, 1], "padding": [1, 1])";
   const auto inputs = [](const std::string& list) { return R"("inputs": [)" + list + "]"; };
   static const std::vector<Example> kExamples{
       {"matmul", inputs(R"({"shape": [20, 70]}, {"shape": [70, 90]})")},

@@ -30,7 +30,7 @@ struct ReaderEstimate {
 constexpr ReaderEstimate kWormholeEstimate{1.0,
                                            {0.868, 27.84, 1024},
                                            {0.436, 28.411, 2048},
-                                           {0.318, 25.345, 65536},
+                                           {0.318, 25.345, 65536},  // NOLINT(*-std-numbers)
                                            {61, 68, 40, 43, 92, 117, 74, 74, 74, 70, 107, 128}};
 constexpr ReaderEstimate kBlackholeEstimate{1.35,
                                             {1.124, 80.48, 4096},

@@ -77,13 +77,14 @@ struct SliceWrite : Definition<SliceWrite> {
     const std::int64_t height = images.page_height();
     const std::int64_t target =
         slice().page_row(images, row * height, round_up(slice().side(2), height));
-    const std::int64_t first = column * input.memory.shard_width;
-    const std::int64_t count = std::min(input.memory.shard_width, images.width() - first);
+    const std::int64_t first_column = column * input.memory.shard_width;
+    const std::int64_t elements = std::min(input.memory.shard_width, images.width() - first_column);
     if (!images.is_tiled) {
-      writer.move_row(false, images, target, first, count);
+      writer.move_row(false, images, target, first_column, elements);
       return writer.spend(kernels.cost("slice.row"));
     }
-    for (std::int64_t tile = first / kTileSide; tile * kTileSide < first + count; ++tile) {
+    for (std::int64_t tile = first_column / kTileSide; tile * kTileSide < first_column + elements;
+         ++tile) {
       writer.write(images, (target * images.page_columns()) + tile);
       writer.spend(kernels.cost("slice.row") + kernels.cost("queue"));
       writer->write_barrier();
