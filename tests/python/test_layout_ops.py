@@ -51,7 +51,7 @@ def test_they_issue_what_ttnns_kernels_issue(data, names):
         (lambda: ops.cumsum([3, 1, 32, 64], 0), 6 * TILE, 6 * TILE),
         # Each batch gives one page of 4 indices.
         (lambda: ops.argmax(rows(3, 4, 2048), -1), 3 * 4 * 4096, 3 * 16),
-        # Eight cores share each of 2 rows of tiles, which gives a tile of values and one of indices.
+        # Eight cores share each of 2 rows of tiles. Each gives a tile of values and of indices.
         (lambda: ops.topk([64, 1024], 32), 64 * TILE, 4 * TILE),
         (lambda: ops.concat([[32, 20], [32, 20]], 1), 2 * TILE, 2 * TILE),
         (lambda: ops.tilize(rows(64, 96), use_low_perf=True), 6 * TILE, 6 * TILE),
@@ -84,6 +84,18 @@ def test_a_transposes_shards_follow_its_sides():
     # A shard of 32 x 64 would become one of 16 x 128, which is no whole tile.
     split = ops.transpose(ops.Tensor([1, 2, 128, 64], memory=EIGHT_SHARDS), 2, 3).outputs[0]
     assert split.memory == {"buffer": "l1", "layout": "interleaved"}
+
+
+def test_tiles_whose_rows_lie_on_other_cores_cross_the_noc():
+    narrow = ops.Tensor([32, 768], layout="row_major", memory={"layout": "width", "grid": [4, 1]})
+    # Its 24 tiles are read as rows from 4 cores, and written to 24.
+    assert ops.tilize(narrow, memory={"layout": "width"}).simulate().transfer_bytes == 48 * TILE
+
+
+def test_a_wide_tilize_gives_each_core_a_square():
+    # Squares of 1 or 2 tiles would need all 64 cores or more. Those of 3 need 43, which each read
+    # 32 rows and write their tiles.
+    assert len(ops.tilize(rows(32, 4096)).simulate().transfers) == 43 * 32 + 128
 
 
 def test_a_permutation_that_mostly_pads_is_sampled():
