@@ -20,6 +20,7 @@ RUNNER = Path(__file__).with_name("image_calls.py")
 _FUNCTIONS = {
     **{"conv2d": "prim_conv2d", "pool2d": "prim_pool2d", "matmul": "linear", "binary_ng": "add"},
     **{"unary": "identity", "reshape_view": "reshape", "fill_pad": "fill_implicit_tile_padding"},
+    "untilize_codegen": "untilize",
 }
 _SHARDINGS = ("height", "block", "width")
 
@@ -85,6 +86,15 @@ def random_conv(draw: random.Random) -> Call:
     }
 
 
+def random_patches(draw: random.Random) -> Call:
+    """A convolution whose windows do not overlap, which ttnn may fold."""
+    call = random_conv(draw)
+    side, padding = draw.choice([2, 2, 4, 8]), draw.choice([0, 0, 0, 1])
+    call["tensors"]["weight_tensor"]["shape"][2:] = [side] * 2
+    call["keywords"] |= {"kernel_size": [side] * 2, "stride": [side] * 2, "padding": [padding] * 2}
+    return call
+
+
 def random_pool(draw: random.Random) -> Call:
     batch, side = draw.choice([1, 2, 8]), draw.choice([14, 20, 32, 64, 128])
     channels, kernel = draw.choice([16, 32, 64, 96, 320]), draw.choice([2, 3, 5, 7])
@@ -128,6 +138,7 @@ def random_group_norm(draw: random.Random) -> Call:
 
 MAKERS = {
     "conv2d": random_conv,
+    "patches": random_patches,
     "pool": random_pool,
     "upsample": random_upsample,
     "group_norm": random_group_norm,

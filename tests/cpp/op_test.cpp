@@ -77,6 +77,7 @@ const std::vector<Example>& examples() {
            R"(, "padded_slice_start": [0, 0, 0, 0], "padded_slice_end": [1, 8, 8, 32], "output": {"memory": {"layout": "height"}})"},
       {"slice_write",
        inputs(pixels(64) + "," + image_in_l1) + R"(, "start": [0, 0, 0, 0], "end": [1, 8, 8, 32])"},
+      {"fold", inputs(image) + R"(, "stride_h": 2, "stride_w": 2)"},
       {"upsample", inputs(image) + R"(, "scale_factor": [2, 2])"},
       {"grid_sample",
        inputs(image_in_l1 +

@@ -27,6 +27,7 @@ POOL = {
     **{"batch_size": 1, "input_h": 32, "input_w": 32, "channels": 64},
     **{"kernel_size": [3, 3], "stride": [2, 2], "padding": [1, 1]},
 }
+PATCHES = {"kernel_size": [2, 2], "stride": [2, 2], "padding": [0, 0]}
 TWO_SLICES = {"slice_type": "dram_height", "num_slices": 2}
 
 
@@ -64,6 +65,7 @@ def test_it_issues_what_ttnns_kernels_issue(data, name):
             2 * (16 * 64 * 128 + 36 * TILE),
             IMAGE,
         ),
+        (lambda: ops.fold([1, 32, 32, 64], 4, 2), IMAGE, IMAGE),
         (lambda: ops.upsample(rows(1, 32, 32, 64), [2, 3]), IMAGE, 6 * IMAGE),
         # Each of 400 points reads its 4 neighbours. The output follows the grid into L1.
         (
@@ -158,6 +160,8 @@ CALLS = [
     call_of("conv2d", FLAT, BLOCK, **CONV, conv_config={"activation": "relu"}),
     call_of("conv2d", FLAT, HEIGHT, **CONV | {"kernel_size": [1, 1], "padding": [0, 0]}),
     call_of("conv2d", SQUARE, "dram", **CONV, slice_config=TWO_SLICES),
+    call_of("conv2d", SQUARE, "dram", **CONV | PATCHES),
+    call_of("conv2d", FLAT, HEIGHT, **CONV | PATCHES),
     call_of("max_pool2d", FLAT, HEIGHT, **POOL, dilation=[1, 1]),
     call_of("avg_pool2d", FLAT, "dram", "tile", **POOL, ceil_mode=True),
     call_of("upsample", SQUARE, HEIGHT, scale_factor=2, mode="bilinear"),

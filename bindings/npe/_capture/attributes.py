@@ -62,6 +62,7 @@ _FIELDS = {
     "return_indices_ _ config_tensor_in_dram",
     "PaddedSlice": "padded_slice_start padded_slice_end step _",
     "SliceWrite": "slice_start slice_end step",
+    "Fold": "stride_h stride_w _",
     "Upsample": "_ _ mode _ compute_kernel_config sliding_window_config",
     "GridSample": "mode padding_mode _ use_precomputed_grid batch_output_channels _ "
     "compute_kernel_config",

@@ -49,6 +49,7 @@ using AllOps = OpList<
     struct SliceWrite,
     struct Pool2d,
     struct PrimPool2d,
+    struct ImageFold,
     struct Upsample,
     struct GridSample,
     struct GroupNorm,

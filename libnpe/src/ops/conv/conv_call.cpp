@@ -3,6 +3,7 @@
 #include "ops/conv/conv_call.hpp"
 
 #include <numeric>
+#include <utility>
 
 #include "ops/definition.hpp"
 
@@ -22,14 +23,12 @@ class ConvExpansion {
       : chain(op),
         op_(op),
         call_(call),
+        input_(chain.tensor),
         config_(call.config),
         weight_type_(config_.weights_dtype.value_or(op.inputs[1].type)),
         output_type_(asked_output(op).dtype.value_or(op.inputs[0].type)),
         has_bias_(op.inputs.size() > 2),
-        is_matmul_(
-            call.window.kernel_size == HeightWidth{1, 1} &&
-            call.window.stride == HeightWidth{1, 1} && call.window.dilation == HeightWidth{1, 1} &&
-            std::ranges::max(call.window.padding) == 0 && config_.shard_layout != Sharding::width) {
+        is_matmul_(is_matmul()) {
     if (config_.enable_activation_reuse)
       config_.enable_act_double_buffer = config_.enable_weights_double_buffer = false;
     TensorSpec& input = chain.tensor;
@@ -41,9 +40,15 @@ class ConvExpansion {
   }
 
   void expand() {
-    refuse_folding();
     const bool stays_in_l1 =
         call_.slices ? call_.slices->slice_type == SliceType::l1_full : chain.tensor.memory.is_l1;
+    if (folds()) {
+      fold();
+      require(stays_in_l1 || !is_matmul_ || !config_.shard_layout,
+              "conv_config: with a shard_layout, ttnn folds an input in DRAM only if slice_config "
+              "is l1_full");
+    }
+
     if (!stays_in_l1 && !is_matmul_) return through_dram();
     in_l1(call_.window);
     chain.place_in(asked_output(op_).memory);
@@ -52,7 +57,14 @@ class ConvExpansion {
   ImageChain chain;
 
  private:
-  void refuse_folding() const {
+  bool is_matmul() const {
+    const SlidingWindow& window = call_.window;
+    return window.kernel_size == HeightWidth{1, 1} && window.stride == HeightWidth{1, 1} &&
+           window.dilation == HeightWidth{1, 1} && std::ranges::max(window.padding) == 0 &&
+           config_.shard_layout != Sharding::width;
+  }
+
+  bool folds() const {
     const SlidingWindow& window = call_.window;
     const TensorSpec& input = chain.tensor;
     const bool is_padded = std::ranges::max(window.padding) > 0;
@@ -62,10 +74,29 @@ class ConvExpansion {
                           window.padded_side(1) % window.stride[1] == 0 &&
                           (input.memory.sharding == Sharding::height ||
                            (!input.memory.is_l1 && (!input.is_tiled || !is_padded)));
-    require(window.stride == HeightWidth{1, 1} ||
-                !config_.enable_kernel_stride_folding.value_or(suits_it),
-            "ttnn folds this convolution's stride into its channels, and fold has no model; set "
-            "enable_kernel_stride_folding to false to time it without");
+    return window.stride != HeightWidth{1, 1} &&
+           config_.enable_kernel_stride_folding.value_or(suits_it);
+  }
+
+  // What is left is a convolution without stride or padding, of images with more channels.
+  void fold() {
+    SlidingWindow& window = call_.window;
+    require(
+        call_.groups == 1 && window.dilation == HeightWidth{1, 1} &&
+            config_.shard_layout != Sharding::width,
+        "there is no model for folding a convolution with groups, dilation or width sharding; set "
+        "enable_kernel_stride_folding to false");
+    require(window.stride[0] <= window.kernel_size[0] && window.stride[1] <= window.kernel_size[1],
+            "conv_config: to be folded, a stride must be at most the kernel's size");
+    chain.fold(window);
+    for (const std::size_t side : {0, 1}) {
+      window.input_hw[side] = window.padded_side(side) / window.stride[side];
+      window.kernel_size[side] = divide_up(window.kernel_size[side], window.stride[side]);
+      call_.in_channels *= std::exchange(window.stride[side], 1);
+    }
+    window.padding = {};
+    input_ = chain.tensor;
+    is_matmul_ = is_matmul();
   }
 
   bool is_elementwise(const SlidingWindow& window) const {
@@ -154,7 +185,7 @@ class ConvExpansion {
 
   ConvL1Need l1_need(const MemoryConfig& memory, const SlidingWindow& window,
                      std::int64_t outputs) const {
-    TensorSpec input = op_.inputs[0];
+    TensorSpec input = input_;
     input.memory = memory;
     const TensorSpec halo = haloed(input, window, true);
     const std::int64_t halo_bytes = halo.l1_bytes(1);
@@ -177,7 +208,7 @@ class ConvExpansion {
     Sharding best = Sharding::height;
     std::int64_t least = INT64_MAX;
     for (const Sharding sharding : {Sharding::height, Sharding::block, Sharding::width}) {
-      const bool is_tiled = op_.inputs[0].is_tiled;
+      const bool is_tiled = input_.is_tiled;
       const std::int64_t step = channel_step(sharding, is_tiled);
       const ConvL1Need need =
           l1_need(input_shards(best_cores(sharding, outputs, step), window.input_sticks(),
@@ -285,6 +316,10 @@ class ConvExpansion {
     const bool frees_input = shard_input(window) || config_.deallocate_activation;
     if (is_matmul_) return add_matmul(window);
     const ConvPlan plan = plan_for(chain.tensor, window, window.output_sticks());
+    require(plan.sharding() != Sharding::width || config_.act_block_h_override == 0 ||
+                plan.output.memory.shard_height % config_.act_block_h_override == 0,
+            "conv_config: in shards by width, act_block_h_override must divide the output's padded "
+            "height");
     // Each core of these already has whole images, with nothing to add.
     const bool skips_halo = plan.sharding() == Sharding::width && !chain.tensor.is_tiled &&
                             std::ranges::max(window.padding) == 0;
@@ -318,7 +353,7 @@ class ConvExpansion {
     estimated.padding = call_.window.padding;
     const Sharding sharding =
         config_.shard_layout ? *config_.shard_layout : best_sharding(estimated, outputs);
-    const bool is_tiled = op_.inputs[0].is_tiled;
+    const bool is_tiled = input_.is_tiled;
     const std::int64_t step = channel_step(sharding, is_tiled && slice.is_whole);
     return input_shards(best_cores(sharding, outputs, step, false), slice.window.input_sticks(),
                         call_.in_channels, is_tiled, step);
@@ -364,7 +399,8 @@ class ConvExpansion {
   }
 
   const DeviceOp& op_;
-  const ConvCall& call_;
+  ConvCall call_;
+  TensorSpec input_;
   Conv2dConfig config_;  // As ttnn amends it on the way.
   DataType weight_type_;
   DataType output_type_;

@@ -1,5 +1,7 @@
 #include "ops/conv/image_chain.hpp"
 
+#include "ops/conv/stick_kernels.hpp"
+
 #include "ops/definition.hpp"
 
 namespace npe::detail::ops {
@@ -42,8 +44,9 @@ void ImageChain::place_in(const std::optional<MemoryConfig>& memory) {
   if (!memory || lies_in(tensor, *memory)) return;
   const bool reshards = tensor.is_sharded() && memory->sharding != Sharding::interleaved;
   if (reshards && memory->shard_height == 0 && memory->sharding == tensor.memory.sharding) return;
-  // Sticks that are cut anew go through DRAM.
-  if (reshards && !tensor.is_tiled && memory->shard_width != tensor.memory.shard_width)
+  // Sticks that are cut anew, for another kind of sharding, go through DRAM.
+  if (reshards && !tensor.is_tiled && memory->shard_width != tensor.memory.shard_width &&
+      memory->sharding != tensor.memory.sharding)
     to_memory({});
   to_memory(*memory);
 }
@@ -61,6 +64,38 @@ void ImageChain::to_layout(bool is_tiled) {
 
 void ImageChain::close_gap() {
   if (tensor.memory.is_l1) add("move", nullptr);
+}
+
+void ImageChain::fold(const SlidingWindow& window) {
+  const std::int64_t channels = tensor.side(0);
+  const Shape padded{window.batch_size, window.padded_side(0), window.padded_side(1), channels};
+  reshape({window.batch_size, window.input_hw[0], window.input_hw[1], channels});
+  if (tensor.memory.sharding == Sharding::height) {
+    if (padded != tensor.shape) {
+      require(!tensor.is_tiled, "there is no model for folding padded tiles in shards");
+      halo(
+          {.batch_size = window.batch_size, .input_hw = window.input_hw, .padding = window.padding},
+          false, true, false);
+      tensor.shape = padded;
+    }
+    to_layout(false);
+    // A shard must hold whole rows of patches.
+    const std::int64_t row_sticks = window.stride[0] * padded[2];
+    if (tensor.memory.shard_height % row_sticks != 0) {
+      const std::int64_t rows = std::max<std::int64_t>(1, tensor.height() / row_sticks);
+      const MemoryConfig memory = on_cores(
+          Sharding::height, divisors_of(rows, area(whole_->grid)).front(), 1, whole_->grid);
+      to_memory(with_shards(memory, tensor.height(), tensor.memory.shard_width, row_sticks, 1));
+    }
+  } else {
+    const auto [top, bottom, left, right] = window.padding;
+    if (padded != tensor.shape) {
+      const std::vector<Shape> sides{{0, 0}, {top, bottom}, {left, right}, {0, 0}};
+      run("pad", {{"padding", sides}});
+    }
+    if (tensor.is_tiled && !folds_tiles(*whole_, tensor, window.stride[0])) to_layout(false);
+  }
+  run("fold", {{"stride_h", window.stride[0]}, {"stride_w", window.stride[1]}});
 }
 
 void ImageChain::halo(const SlidingWindow& window, bool is_out_tiled, bool pads_with_zeros,

@@ -28,6 +28,8 @@ class ImageChain : public Chain {
   void close_gap();
   void halo(const SlidingWindow& window, bool is_out_tiled, bool pads_with_zeros,
             bool config_tensors_in_dram);
+  /// As ttnn.fold, with the window's stride and padding.
+  void fold(const SlidingWindow& window);
 
   std::vector<TensorSpec> others;  ///< The further outputs of the op that `run` added last.
 

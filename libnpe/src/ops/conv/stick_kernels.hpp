@@ -36,6 +36,15 @@ inline void choose_untilize(DeviceOp& op) {
   op.before_release(kernels::kFlushingRelease, OlderKernel::slow_untilize);
 }
 
+/// Whether `fold` takes these tiles as they are: its copies must be aligned, and L1 must hold a row
+/// of patches that are that high.
+inline bool folds_tiles(const Launch& op, const TensorSpec& input, std::int64_t patch_rows) {
+  constexpr std::int64_t kAlignedBytes = 16;
+  const std::int64_t bytes = input.side(0) * (input.type == DataType::float32 ? 4 : 2);
+  const double sticks = (as_real(patch_rows) * as_real(input.side(1))) + (4 * kTileSide);
+  return bytes % kAlignedBytes == 0 && sticks * as_real(bytes) <= op.device.constants.l1_op_bytes;
+}
+
 /// With `config_tensors_in_dram`, a kernel begins by reading its row's page of each table.
 inline void read_tables(KernelSet& kernels, DataKernel& kernel, std::int64_t row,
                         std::span<const std::int64_t> page_bytes) {
