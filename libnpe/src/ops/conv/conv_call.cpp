@@ -45,8 +45,8 @@ class ConvExpansion {
     if (folds()) {
       fold();
       require(stays_in_l1 || !is_matmul_ || !config_.shard_layout,
-              "conv_config: with a shard_layout, ttnn folds an input in DRAM only if slice_config "
-              "is l1_full");
+              "there is no model for folding an input in DRAM with a shard_layout, where ttnn "
+              "mostly misshapes the weights; set slice_config to l1_full");
     }
 
     if (!stays_in_l1 && !is_matmul_) return through_dram();
