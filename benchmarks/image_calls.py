@@ -6,6 +6,7 @@ For each it prints a line with ttnn's refusal, or with the device ops that it la
 import json
 import re
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import ttnn
@@ -45,7 +46,7 @@ def slices_of(config: dict[str, Any]) -> Any:
 
 
 def converted(keywords: dict[str, Any]) -> dict[str, Any]:
-    readers = {
+    readers: dict[str, Callable[[Any], Any]] = {
         **dict.fromkeys(["dtype", "weights_dtype"], lambda name: getattr(ttnn, name)),
         **dict.fromkeys(["shard_layout", "applied_shard_scheme"], sharding_of),
         **dict.fromkeys(["slice_config", "dram_slice_config"], slices_of),

@@ -1,7 +1,7 @@
 """The arguments of convolution, pooling and the other ops on images that need their own reading."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._support.errors import InputError
@@ -30,7 +30,10 @@ def _fields(config: Any) -> dict[str, Any]:
 
 
 def _conv_config(config: Any) -> Document:
-    readers = {"activation": activation_text, "shard_layout": _sharding}
+    readers: dict[str, Callable[[Any], Any]] = {
+        "activation": activation_text,
+        "shard_layout": _sharding,
+    }
     return {name: readers.get(name, plain)(one) for name, one in _fields(config).items()}
 
 

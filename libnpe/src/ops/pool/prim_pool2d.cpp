@@ -83,16 +83,17 @@ struct PrimPool2d : Definition<PrimPool2d> {
   // On other cores, the input is the halo that ttnn would make there.
   void change(const Change& change, const DeviceOp& before, Op& after) override {
     Attributes::change(change, before, after);
-    const std::int64_t channel_count = channels.value_or(before.inputs[0].width());
-    auto request = changed_cores(change, before, window, channel_count);
+    const std::int64_t own_channels = channels.value_or(before.inputs[0].width());
+    auto request = changed_cores(change, before, window, own_channels);
     if (!request) return;
     request->pads_channels = false;
     request->stick_step = is_out_tiled ? kTileSide : 1;
+    const std::int64_t channel_step = kAlignedChannels;
     const TensorSpec image{
-        {1, 1, window.input_sticks(), channel_count},
+        {1, 1, window.input_sticks(), own_channels},
         DataType::bfloat16,
         false,
-        with_shards(request->cores(), window.input_sticks(), channel_count, 1, kAlignedChannels)};
+        with_shards(request->cores(), window.input_sticks(), own_channels, 1, channel_step)};
     after.inputs[0] = {haloed(image, window, is_out_tiled), before.inputs[0].name};
     for (OutputChoice& output : after.outputs) output = {output.dtype};
   }
