@@ -21,36 +21,57 @@ OpSet set_of(LoadedOps ops) { return OpSet(std::make_shared<const LoadedOps>(std
 // A part of a run, as plain values for another process.
 using FileState = std::tuple<Path, std::optional<int>, std::optional<std::int64_t>,
                              std::optional<std::pair<double, double>>>;
-using NodeState =
-    std::tuple<py::bytes, std::optional<std::int64_t>, std::optional<std::uint64_t>,
-               std::vector<FileState>, std::vector<Warning>, std::vector<std::int64_t>,
-               std::optional<Op>, py::bytes, std::vector<Warning>, std::optional<OpFacts>, double,
-               std::optional<double>>;
+using FilesState = std::tuple<py::bytes, std::optional<std::int64_t>, std::optional<std::uint64_t>,
+                              std::vector<FileState>, std::vector<Warning>>;
+using NeighbourState = std::tuple<FilesState, std::optional<Op>, double>;
+using NodeState = std::tuple<FilesState, std::vector<std::int64_t>, std::optional<Op>, py::bytes,
+                             std::vector<Warning>, std::optional<OpFacts>, double,
+                             std::optional<double>, std::vector<NeighbourState>>;
 using SourceState = std::tuple<Path, std::optional<Device>, std::uint32_t, std::optional<Path>,
                                std::optional<std::string>>;
 using PartState = std::tuple<std::vector<Call>, std::vector<NodeState>, std::optional<SourceState>>;
 
+Path absolute_path(const Path& path) {
+  return std::filesystem::absolute(path.empty() ? "." : path);
+}
+
+FilesState files_state(const detail::trace::OpFiles& op) {
+  std::vector<FileState> files;
+  files.reserve(op.files.size());
+  for (const auto& [path, chip, id, times] : op.files)
+    files.emplace_back(
+        absolute_path(path), chip, id,
+        times ? std::optional(std::pair(times->kernel_ns, times->compute_ns)) : std::nullopt);
+  return {op.name, op.id, op.metal_trace_id, files, op.warnings.list()};
+}
+
+detail::trace::OpFiles files_of(const FilesState& state) {
+  const auto& [name, id, trace_id, files, warnings] = state;
+  detail::trace::OpFiles op{name, id, trace_id, {}, {}};
+  for (const auto& [path, chip, run_host_id, times] : files) {
+    op.files.push_back({path, chip, run_host_id});
+    if (times) op.files.back().durations = {times->first, times->second};
+  }
+  for (const Warning& warning : warnings)
+    op.warnings.add(warning.code, [&] { return warning.message; });
+  return op;
+}
+
 PartState state_of(const OpSet& part) {
-  const auto absolute = [](const Path& path) {
-    return std::filesystem::absolute(path.empty() ? "." : path);
-  };
   std::vector<NodeState> nodes;
-  for (const auto& [op, calls, model, reason, warnings, facts, dram_bytes, dram_rate, math_ns,
-                    floor_ns] : part.data().set.ops) {
-    std::vector<FileState> files;
-    files.reserve(op.files.size());
-    for (const auto& [path, chip, id, times] : op.files)
-      files.emplace_back(
-          absolute(path), chip, id,
-          times ? std::optional(std::pair(times->kernel_ns, times->compute_ns)) : std::nullopt);
-    nodes.emplace_back(op.name, op.id, op.metal_trace_id, files, op.warnings.list(), calls, model,
-                       reason, warnings, facts, dram_rate, math_ns);
+  for (const Node& node : part.data().set.ops) {
+    std::vector<NeighbourState> neighbours;
+    neighbours.reserve(node.neighbours.size());
+    for (const auto& [files, op, start_ns] : node.neighbours)
+      neighbours.emplace_back(files_state(files), op, start_ns);
+    nodes.emplace_back(files_state(node.files), node.calls, node.op, node.reason, node.warnings,
+                       node.facts, node.dram_bytes_per_ns, node.math_ns, neighbours);
   }
   std::optional<SourceState> source;
   if (const auto& own = part.data().sources) {
     const std::optional<Path>& costs = own->options.kernel_costs;
-    source = {absolute(own->folder), own->options.device, own->options.saturated_bytes,
-              costs ? absolute(*costs) : costs, own->options.ttnn_release};
+    source = {absolute_path(own->folder), own->options.device, own->options.saturated_bytes,
+              costs ? absolute_path(*costs) : costs, own->options.ttnn_release};
   }
   return {part.calls(), nodes, source};
 }
@@ -61,23 +82,12 @@ OpSet part_of(const PartState& state) {
       {std::make_shared<detail::graph::Flow>(detail::graph::Flow{calls, {}, {}, {}, {}, true}),
        !source},
       nullptr};
-  for (const auto& [name, id, trace_id, files, of_files, own_calls, model, reason, warnings, facts,
-                    dram_rate, math_ns] : nodes) {
-    Node& node = part.set.ops.emplace_back(Node{{name, id, trace_id, {}, {}},
-                                                own_calls,
-                                                model,
-                                                reason,
-                                                warnings,
-                                                facts,
-                                                {},
-                                                dram_rate,
-                                                math_ns});
-    for (const auto& [path, chip, run_host_id, times] : files) {
-      node.files.files.push_back({path, chip, run_host_id});
-      if (times) node.files.files.back().durations = {times->first, times->second};
-    }
-    for (const Warning& warning : of_files)
-      node.files.warnings.add(warning.code, [&] { return warning.message; });
+  for (const auto& [files, own_calls, model, reason, warnings, facts, dram_rate, math_ns,
+                    neighbours] : nodes) {
+    Node& node = part.set.ops.emplace_back(
+        Node{files_of(files), own_calls, model, reason, warnings, facts, {}, dram_rate, math_ns});
+    for (const auto& [their_files, op, start_ns] : neighbours)
+      node.neighbours.push_back({files_of(their_files), op, start_ns});
   }
   if (source) {
     const auto& [folder, device, saturated_bytes, costs, release] = *source;

@@ -63,7 +63,8 @@ auto run_patterns(Testbed bed, py::handle specs, Model model, const Control& con
         const detail::analysis::BenchPoint point =
             detail::analysis::run_pattern(spec, bed.device, bed.costs, model, own);
         return std::tuple(point.cycles, point.bytes_per_cycle, point.latency_cycles, point.result,
-                          point.accepted_load, point.p99_latency_cycles, point.saturated);
+                          point.accepted_load, point.p99_latency_cycles, point.saturated,
+                          point.cycles_range);
       });
 }
 

@@ -4,6 +4,7 @@
 #include "npe/pipeline.hpp"
 #include "ops/definition.hpp"
 #include "ops/op_file.hpp"
+#include "program/sampling.hpp"
 
 namespace npe::detail::ops {
 namespace {

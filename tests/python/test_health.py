@@ -82,10 +82,3 @@ def test_files_of_two_runs_in_one_folder(tmp_path):
     save(tmp_path, reader(), "Add", 1)
     save(tmp_path, reader(), "Mul", 1)
     assert [codes(op) for op in npe.analyze(tmp_path).ops] == [["mixed-runs"]] * 2
-
-
-def test_programs_that_overlap_on_one_chip(tmp_path):
-    save(tmp_path, reader((1, 1)), "Add", 1)
-    save(tmp_path, shifted(reader((2, 2)), 300), "Mul", 2)
-    save(tmp_path, shifted(reader((1, 1)), 5000), "Sub", 3)
-    assert [codes(op) for op in npe.analyze(tmp_path).ops] == [["programs-overlap"]] * 2 + [[]]

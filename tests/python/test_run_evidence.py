@@ -155,3 +155,21 @@ def test_saved_traces_do_not_replace_their_inputs(cli, tmp_path):
     assert next((tmp_path / "run").glob("noc*")).read_bytes() == before
     cli("analyze", "run", "--save-trace", "copy")
     assert only_op(tmp_path / "copy").transfer_bytes == 2048
+
+
+def test_an_all_gather_has_no_compute_kernel(data):
+    for folder in ("line-4", "ring-4dev"):
+        (op,) = npe.analyze(data / "traces" / "t3k" / folder).ops
+        assert {one.proc for one in op.processors} == {"BRISC", "NCRISC"}
+
+
+@pytest.mark.parametrize("keeps_end", [False, True])
+def test_a_sender_whose_records_stop_before_its_peers(ttnn_ops, tmp_path, keeps_end):
+    (file,) = (ttnn_ops / "matmul_2d" / "current" / ".logs").glob("noc_trace*")
+    records = json.loads(file.read_text())
+    own = [one for one in records if (one["sx"], one["sy"], one["proc"]) == (1, 2, "NCRISC")]
+    lost = set(map(id, own[len(own) // 2 : -1 if keeps_end else None]))
+    save(tmp_path, [one for one in records if id(one) not in lost])
+    (op,) = npe.analyze(tmp_path).ops
+    (warning,) = [one for one in op.warnings if one.code == "events-lost"]
+    assert "NCRISC at (1,2)" in warning.message

@@ -12,9 +12,10 @@ from .terminal import note, plain, print_table, progress, say
 
 PATTERNS = """\
   L1           loopback one-to-one one-from-one one-to-all one-from-all all-to-all all-from-all
-               one-to-row one-to-column row-to-row multicast-scheme
+               one-to-row one-to-column row-to-row column-to-column multicast-scheme
   DRAM         dram-one-from-one dram-one-to-one dram-one-from-all dram-one-to-all
-               dram-all-from-all dram-all-to-all dram-paged-read dram-paged-write dram-paged-copy
+               dram-all-from-one dram-all-to-one dram-all-from-all dram-all-to-all
+               dram-paged-read dram-paged-write dram-paged-copy
                dram-batched-read dram-batched-write dram-batched-copy dram-batched-relu
   open loop    uniform transpose bit-complement hot-spot neighbour
   collectives  all-gather reduce-scatter all-reduce
@@ -53,6 +54,7 @@ SWEPT: dict[str, tuple[Any, str]] = {
         "transfers per peer (16; fabric: 200); open loop: the least to measure per core",
     ),
     "grid": (int, "the side of the square of cores (default: all workers)"),
+    "peer_grid": (int, "all-to-all, all-from-all: the same for the peers (default: as --grid)"),
     "noc": (int, "from 0 (default: as on silicon)"),
     "load": (float, "open loop: flits that each core offers per cycle"),
     "warmup": (int, "open loop: cycles before the window (800 packet times)"),
@@ -177,6 +179,10 @@ def print_open_loop(rows: list[dict[str, Any]], varied: list[str]) -> None:
         say("A saturated network's queues, and so its latency, grow without end.")
 
 
+def _range_text(cycles: list[float] | None) -> str | None:
+    return f"{cycles[0]:,.0f}-{cycles[1]:,.0f}" if cycles else None
+
+
 def _print_points(points: list[npe.BenchPoint]) -> None:
     first, rows = points[0].parameters, [point.row() for point in points]
     title = f"{first['pattern']} on {points[0].result.device}"
@@ -184,10 +190,12 @@ def _print_points(points: list[npe.BenchPoint]) -> None:
     if points[0].saturated is not None:
         print_open_loop(rows, varied)
         return
+    has_ranges = any(point.cycles_range for point in points)
     print_table(
         [
             *(f"\n{name}" for name in varied),
             "\nCycles",
+            *(["Range with\nbackoff"] if has_ranges else []),
             "Bytes/cycle\nof a link" if first["pattern"].startswith("fabric-") else "Bytes/\ncycle",
             "Latency\ncycles",
             "Cong.\n%",
@@ -196,10 +204,12 @@ def _print_points(points: list[npe.BenchPoint]) -> None:
         [
             (
                 *(plain(point.parameters[name]) for name in varied),
-                *(round(point.cycles), point.bytes_per_cycle, round(point.latency_cycles)),
+                round(point.cycles),
+                *([_range_text(point.cycles_range)] if has_ranges else []),
+                *(point.bytes_per_cycle, round(point.latency_cycles)),
                 point.result.congestion_impact_pct,
-                f"{point.result.bottleneck.kind}: {point.result.bottleneck.where}",
+                ": ".join(filter(None, (row["bottleneck"], row["bottleneck_where"]))),
             )
-            for point in points
+            for point, row in zip(points, rows, strict=True)
         ],
     )

@@ -30,10 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_engine(parser, "each measurement's own chip")
     parser.add_argument(
         "--rows",
-        choices=["quick", "small", "standard"],
+        choices=["quick", "small", "standard", "all"],
         default="standard",
         help="small: all under 100,000 flits; quick: every 11th of those; "
-        "standard: small, and every 7th of up to 2,000,000 flits",
+        "standard: small, and every 7th of up to 2,000,000 flits, or all if they are few",
     )
     options.add_json(parser)
     parser.add_argument("--csv", metavar="FILE", help="each case's measured and predicted cycles")

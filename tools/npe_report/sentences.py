@@ -34,7 +34,8 @@ def why_unexplained(op: npe.OpResult) -> str | None:
 
 
 def bound_by(op: npe.OpResult) -> str:
-    return op.bottleneck.kind + "?" * bool(why_unexplained(op))
+    kinds = filter(None, (op.bottleneck.kind, op.bottleneck.also_kind))
+    return " + ".join(kinds) + "?" * bool(why_unexplained(op))
 
 
 def range_text(speedups: Sequence[float] | None) -> str:
@@ -58,6 +59,15 @@ def bottleneck_sentence(op: npe.OpResult) -> str:
         text += f", from cycle {findings.start:,} to {findings.end:,}"
     if findings and findings.zone:
         text += f", in zone {findings.zone}"
+    if neck.also_kind:
+        text += f", together with {CAUSES[neck.also_kind]} at {neck.also_where}"
+    if op.ran_beside:
+        text += f". It shares the chip with {', '.join(dict.fromkeys(op.ran_beside))}"
+    if op.range_ns and op.l1_bytes is None:  # An op model's range has other causes too.
+        least, most = (time_ns * op.clock_ghz for time_ns in op.range_ns)
+        text += (
+            f". Its multicasts back off at random, so it takes {least:,.0f} to {most:,.0f} cycles"
+        )
     return text + "."
 
 

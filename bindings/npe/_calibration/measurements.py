@@ -14,12 +14,13 @@ from .._values.devices import describe
 from .experiments import read_experiments
 from .fabric_tables import SYSTEM_OF_FILE, read_fabric_file
 from .op_tables import CARD_OF_FILE, read_matmul_file, read_report_rows
-from .silicon import PATTERN_OF_FILE, SiliconRow, read_silicon_file
+from .silicon import SiliconRow, is_silicon_file, read_silicon_file
 
 ARCHITECTURES = ("wormhole_b0", "blackhole")
 SMALL_FLITS = 100_000
 LARGEST_SAMPLED_FLITS = 2_000_000
 LARGE_ROW_STRIDE = 7  # Shares no factor with the number of sizes or counts in any file.
+AFFORDABLE_FLITS = 500_000_000  # A chip's tables with no more than this are scored whole.
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,8 @@ def _op_rows(file: Path, top: Path) -> list[SiliconRow]:
 
 
 def find_measurements(root: PathLike) -> Measurements:
-    """Silicon tables are CSV files with their tests' names. Traces are in folders below `traces`,
-    or in folders with `noc_trace` files."""
+    """Silicon tables are CSV files, known by their columns or their tests' names. Traces are in
+    folders below `traces`, or in folders with `noc_trace` files."""
     top = Path(root)
     if not top.is_dir():
         raise InputError(f"{top} is not a folder")
@@ -57,21 +58,20 @@ def find_measurements(root: PathLike) -> Measurements:
         for chip, rows in read_experiments(file).items():
             experiments.setdefault(chip, []).extend(rows)
     ops: dict[str, list[SiliconRow]] = {}
-    table_folders = set()
+    ignored = []
     for file in sorted(top.rglob("*.csv")):
         if file.stem in SYSTEM_OF_FILE:
-            fabric.setdefault(SYSTEM_OF_FILE[file.stem], []).extend(read_fabric_file(file))
-            table_folders.add(file.parent)
-        if file.stem in PATTERN_OF_FILE:
-            silicon.setdefault(file.parent, []).extend(read_silicon_file(file))
-        for row in _op_rows(file, top):
-            ops.setdefault(_arch_of(row.spec["device"]), []).append(row)
-    ignored = [
-        f
-        for folder in sorted(table_folders | silicon.keys())
-        for f in sorted(folder.glob("*.csv"))
-        if f.stem not in PATTERN_OF_FILE and f.stem not in SYSTEM_OF_FILE
-    ]
+            rows = read_fabric_file(file)
+            fabric.setdefault(SYSTEM_OF_FILE[file.stem], []).extend(rows)
+        elif is_silicon_file(file):
+            if rows := read_silicon_file(file):
+                silicon.setdefault(file.parent, []).extend(rows)
+        else:
+            rows = _op_rows(file, top)
+            for row in rows:
+                ops.setdefault(_arch_of(row.spec["device"]), []).append(row)
+        if not rows and file.name != "profile_log_device.csv":  # That belongs to its traces.
+            ignored.append(file)
     has_tables = bool(silicon or fabric or experiments or ops)
     folders = {
         file.parent
@@ -81,7 +81,10 @@ def find_measurements(root: PathLike) -> Measurements:
         or (file.parent == top and not has_tables)
     }
     if not has_tables and not folders:
-        raise InputError(f"{top} holds neither silicon tables nor traces; see docs/accuracy.md")
+        skipped = "".join(f"; {file} is no known test" for file in ignored)
+        raise InputError(
+            f"{top} holds neither silicon tables nor traces{skipped}; see docs/accuracy.md"
+        )
     return Measurements(silicon, sorted(folders), ignored, fabric, experiments, ops)
 
 
@@ -117,7 +120,10 @@ def sample(rows: Sequence[SiliconRow], stride: int) -> list[SiliconRow]:
 def split_by_size(
     rows: Sequence[SiliconRow], testbed: Testbed
 ) -> tuple[list[SiliconRow], list[SiliconRow]]:
-    """All the small rows, and the sample of the larger ones."""
+    """All the small rows, and the larger ones: a sample, unless all are affordable."""
     sized = list(zip(rows, testbed.count_flits([row.spec for row in rows]), strict=True))
+    small = [row for row, flits in sized if flits < SMALL_FLITS]
+    if sum(flits for _, flits in sized) <= AFFORDABLE_FLITS:
+        return small, [row for row, flits in sized if flits >= SMALL_FLITS]
     larger = [row for row, flits in sized if SMALL_FLITS <= flits <= LARGEST_SAMPLED_FLITS]
-    return [row for row, flits in sized if flits < SMALL_FLITS], sample(larger, LARGE_ROW_STRIDE)
+    return small, sample(larger, LARGE_ROW_STRIDE)

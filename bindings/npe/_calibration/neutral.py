@@ -25,8 +25,6 @@ def neutral_constants(device: Device) -> dict[str, float]:
         "dram_twtr_ns": 30,
         "dram_partial_write_ns": 30,
         "multicast_setup_cycles": 10,
-        "multicast_backoff_cycles": 100,
-        "multicast_max_backoff_cycles": 2000,
         "traced_max_issue_cycles": 2 * device.constant("traced_issue_cycles"),
         "ethernet_latency_cycles": 500,
     } | {f"fabric_{name}_cycles": 100 for name in router_costs}

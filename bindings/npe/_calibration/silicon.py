@@ -1,6 +1,7 @@
 """Reads the measurements of tt-metal's data-movement tests, and names the pattern of each row."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,22 +16,24 @@ PATTERN_OF_FILE = {
     "Multi Interleaved Read Sizes": "dram-paged-read",
     "Multi Interleaved Write Sizes": "dram-paged-write",
     "Multicast Schemes (Loopback Disabled)": "multicast-scheme",
-    "Noc Estimator - DRAM Interleaved All from All": "dram-all-from-all",
-    "Noc Estimator - DRAM Interleaved All to All": "dram-all-to-all",
-    "Noc Estimator - DRAM Interleaved One from All": "dram-one-from-all",
-    "Noc Estimator - DRAM Interleaved One to All": "dram-one-to-all",
-    "Noc Estimator - DRAM Sharded One from One": "dram-one-from-one",
-    "Noc Estimator - DRAM Sharded One to One": "dram-one-to-one",
-    "Noc Estimator - L1 All from All": "all-from-all",
-    "Noc Estimator - L1 All to All": "all-to-all",
-    "Noc Estimator - L1 One from All": "one-from-all",
-    "Noc Estimator - L1 One from One": "one-from-one",
-    "Noc Estimator - L1 One to All": "one-to-all",
-    "Noc Estimator - L1 One to Column": "one-to-column",
-    "Noc Estimator - L1 One to One": "one-to-one",
-    "Noc Estimator - L1 One to Row": "one-to-row",
-    "Noc Estimator - L1 Row to Row": "row-to-row",
 }
+_L1_PATTERNS = (
+    *("one-to-one", "one-from-one", "one-to-all", "one-from-all", "all-to-all", "all-from-all"),
+    *("one-to-row", "row-to-row", "one-to-column", "column-to-column"),
+)
+# By the letters of a memory type and a pattern. A core of a sharded test keeps to one bank.
+_PATTERN_OF_TEST = {
+    **{f"l1{name.replace('-', '')}": name for name in _L1_PATTERNS},
+    "dramshardedonefromone": "dram-one-from-one",
+    "dramshardedonetoone": "dram-one-to-one",
+    "dramshardedallfromall": "dram-all-from-one",
+    "dramshardedalltoall": "dram-all-to-one",
+    "draminterleavedonefromall": "dram-one-from-all",
+    "draminterleavedonetoall": "dram-one-to-all",
+    "draminterleavedallfromall": "dram-all-from-all",
+    "draminterleavedalltoall": "dram-all-to-all",
+}
+_ESTIMATOR = "Noc Estimator - "
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,18 @@ def _l1_fields(pattern: str, cells: Cells, count: int) -> dict[str, Any]:
     }
 
 
+def _grid_sweep_fields(cells: Cells, count: int) -> dict[str, Any]:
+    def cores_of(column: str) -> int:
+        sides = re.fullmatch(r"([1-9]\d{0,3})x([1-9]\d{0,3})", cells.text(column))
+        if not sides:
+            raise cells.reject(column, "a grid such as 4x4")
+        return int(sides[1]) * int(sides[2])
+
+    peers = cores_of("Subordinate Grid Dimensions")
+    grid = _square_side(cores_of("Master Grid Dimensions"))
+    return {"count": count // peers, "grid": grid, "peer_grid": _square_side(peers)}
+
+
 def _spec(pattern: str, cells: Cells) -> dict[str, Any]:
     spec: dict[str, Any] = {
         "pattern": pattern,
@@ -123,17 +138,42 @@ def _spec(pattern: str, cells: Cells) -> dict[str, Any]:
         spec["grid"] = _square_side(cells.integer("Number of Cores"))
         is_reader = cells.choice("RISC-V Processor", "riscv_0", "riscv_1") == "riscv_0"
         spec["timed"] = "reader" if is_reader else "writer"
+    elif pattern.startswith("all-") and cells.has("Master Grid Dimensions"):
+        spec |= _grid_sweep_fields(cells, spec["count"])
     elif not pattern.startswith(("dram", "loopback")):
         spec |= _l1_fields(pattern, cells, spec["count"])
     return spec
 
 
+def _pattern_of(path: Path, cells: Cells) -> str | None:
+    if path.stem in PATTERN_OF_FILE:
+        return PATTERN_OF_FILE[path.stem]
+    has_test = cells.has("Memory type") and cells.has("Pattern")
+    test = cells.text("Memory type") + cells.text("Pattern") if has_test else path.stem
+    return _PATTERN_OF_TEST.get(_letters(test.removeprefix(_ESTIMATOR)))
+
+
+def is_silicon_file(path: Path) -> bool:
+    """Other tests have a pattern's name in a column too, but loop in other ways."""
+    if path.stem in PATTERN_OF_FILE or path.stem.startswith(_ESTIMATOR):
+        return True
+    try:
+        with path.open(errors="replace") as file:
+            header = set(map(_letters, file.readline(4096).split(",")))
+    except OSError:
+        return False
+    has_peers = {"numberofsubordinates", "subordinategriddimensions"} & header
+    return {"memorytype", "pattern", "latencycycles"} <= header and bool(has_peers)
+
+
 def read_silicon_file(path: Path) -> list[SiliconRow]:
-    """The file's name says which test it holds."""
+    """Each row's columns say which test it is, or else the file's name. Unknown tests give none."""
     header, lines = read_table(path, "Latency (cycles)")
     rows = []
     for line, values in lines:
         cells = Cells(path, line, header, values)
-        spec = _spec(PATTERN_OF_FILE[path.stem], cells)
+        if (pattern := _pattern_of(path, cells)) is None:
+            return []
+        spec = _spec(pattern, cells)
         rows.append(SiliconRow(path.stem, line, spec, cells.number("Latency (cycles)")))
     return rows

@@ -190,9 +190,12 @@ def validate(
     jobs: int | None = None,
     on_progress: Progress | None = None,
 ) -> Validation:
-    """Scores the model on a folder of measurements. `rows` is "quick", "small" or "standard"."""
+    """Scores the model on a folder of measurements.
+
+    `rows` is "quick", "small", "standard" or "all".
+    """
     measurements = find_measurements(data)
-    notes = [f"{file}: not the name of a known test; ignored" for file in measurements.ignored]
+    notes = [f"{file}: holds no known test; ignored" for file in measurements.ignored]
     traces = traces_of(measurements, device, notes, model)
     multi_core = {folder for folder, op, _ in traces if _is_multi_core(op)}
     scores = [
@@ -202,11 +205,18 @@ def validate(
     for folder, all_rows in measurements.silicon.items():
         card = device_for(folder, device)
         if card is None:
+            notes.append(f"{folder}: its tables are of another chip; ignored")
             continue
         small, large = split_by_size(all_rows, Testbed(describe(card), kernel_costs))
-        chosen = {"quick": sample(small, QUICK_STRIDE), "small": small, "standard": small + large}[
-            rows
-        ]
+        choices = {"quick": sample(small, QUICK_STRIDE), "small": small, "standard": small + large}
+        chosen = all_rows if rows == "all" else choices[rows]
+        if len(chosen) < len(all_rows):
+            unscored = sorted({row.file for row in all_rows} - {row.file for row in chosen})
+            notes.append(
+                f"{folder}: {len(chosen):,} of {len(all_rows):,} rows are scored"
+                + "".join(f", and none of {file}.csv" for file in unscored)
+                + "; --rows all takes the larger ones too"
+            )
         scores += score_rows(chosen, card, kernel_costs, jobs, model, on_progress)
     for source, tables in {
         "experiments": measurements.experiments,

@@ -127,6 +127,15 @@ class Bottleneck:
     kind: Literal["link", "dram", "endpoint", "ethernet", "issue", "latency", "compute"]
     where: str
     util_pct: float | None
+    binds_alone: bool | None = None  # False if twice its speed would gain little.
+    also_kind: str | None = None  # Then what binds together with it, if anything does.
+    also_where: str | None = None
+
+    def _summary(self) -> tuple[str, str]:
+        """The kinds and the places, for a table."""
+        if self.also_kind:
+            return f"{self.kind} + {self.also_kind}", f"{self.where} + {self.also_where}"
+        return ("nothing single", "") if self.binds_alone is False else (self.kind, self.where)
 
 
 @dataclass

@@ -110,7 +110,8 @@ class OpResult:
     report_rows: list[int] | None = None
     facts: OpFacts | None = None  # Only a report's op has these.
     share: RunShare | None = field(default=None, compare=False)
-    range_ns: list[float] | None = None  # Of a ttnn op, from its family's held-out error.
+    range_ns: list[float] | None = None  # From an op's held-out error, and multicasts' backoff.
+    ran_beside: list[str] | None = None  # The ops that were simulated with it.
 
     def _with_packed_lists(self, packed: bytes) -> OpResult:
         self.__dict__ = {

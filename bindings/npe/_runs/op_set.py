@@ -13,7 +13,6 @@ from .. import _core
 from .._core import FrozenProgram, Run
 from .._ops.op import Op
 from .._results.noc_columns import TIMESTEP_CYCLES, chip_figures, report_cells
-from .._results.overlap import start_ns, warn_of_overlaps
 from .._results.result_parts import OpError
 from .._results.results import Analysis, OpResult
 from .._results.run_total import RunTotal
@@ -285,7 +284,6 @@ class OpSet:
             done, errors = self._analyse_on_cluster(wanted, scheduler, first_half)
         unmodelled = self._set.unmodelled() if self._set.is_report else None
         analysis = Analysis([done[index][0] for index in sorted(done)], errors, unmodelled)
-        warn_of_overlaps(analysis.ops)
         analysis.run = self._total({index: op for index, (op, _) in done.items()})
 
         for turn, op in enumerate(analysis.longest(count) if longest else []):
@@ -400,10 +398,11 @@ class OpSet:
 def _times_of(op: OpResult | None) -> dict[str, float | None]:
     is_traced = op and op.measured_cycles is not None and not op.report_rows
     clock_ghz = (op.baseline_clock_ghz or op.clock_ghz) if op else 1
+    first_cycle = op._glance("chips")[0].first_timestamp if op and op.ran_beside else None
     return {
         "predicted_ns": op.predicted_cycles / op.clock_ghz if op else None,
         "traced_ns": (op.measured_cycles or 0) / clock_ghz if op and is_traced else None,
-        "start_ns": start_ns(op) if op else None,
+        "start_ns": first_cycle and first_cycle / clock_ghz,
     }
 
 

@@ -21,7 +21,7 @@ SATURATION_STEPS = 9  # They narrow three decades of load down to 1.4%.
 
 @dataclass(frozen=True)
 class BenchPoint:
-    """One run of a pattern. The last three fields are None but for open-loop traffic.
+    """One run of a pattern. `accepted_load` and the next two fields are of open-loop traffic.
 
     If that is `saturated`, its latency grows without end, and the figures are lower bounds.
     """
@@ -34,16 +34,21 @@ class BenchPoint:
     accepted_load: float | None = None
     p99_latency_cycles: float | None = None
     saturated: bool | None = None
+    cycles_range: list[float] | None = None  # Over the draws, where multicasts back off.
 
     def row(self) -> dict[str, Any]:
+        kind, where = self.result.bottleneck._summary()
+        least, most = self.cycles_range or (None, None)
         row = self.parameters | {
             "cycles": self.cycles,
             "bytes_per_cycle": self.bytes_per_cycle,
             "gb_per_s": self.bytes_per_cycle * self.result.clock_ghz,
             "latency_cycles": self.latency_cycles,
             "congestion_impact_pct": self.result.congestion_impact_pct,
-            "bottleneck": self.result.bottleneck.kind,
-            "bottleneck_where": self.result.bottleneck.where,
+            "bottleneck": kind,
+            "bottleneck_where": where,
+            "least_cycles": least,
+            "most_cycles": most,
         }
         if self.saturated is not None:
             row |= {name: getattr(self, name) for name in ("accepted_load", "p99_latency_cycles")}

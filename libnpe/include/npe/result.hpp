@@ -161,7 +161,12 @@ struct Bottleneck {
   std::string kind;
   std::string where;
   std::optional<double> util_pct;
-  NPE_FIELDS(kind, where, util_pct)
+  /// False if twice its speed would gain little. Empty unless that is known.
+  std::optional<bool> binds_alone = std::nullopt;
+  /// Then the resource that binds together with it, if one does.
+  std::optional<std::string> also_kind = std::nullopt;
+  std::optional<std::string> also_where = std::nullopt;
+  NPE_FIELDS(kind, where, util_pct, binds_alone, also_kind, also_where)
 };
 
 /// The cycles of the critical path that went to one kind of cause, and the place with most of them.
@@ -288,15 +293,17 @@ struct OpResult {
   std::optional<OpFacts> facts;
   std::optional<RunShare> share;
   /// Of a ttnn op: nine in ten of its family were measured this near, on models left out of the
-  /// fit.
+  /// fit. It also spans the draws of any op whose multicasts back off.
   std::optional<std::array<double, 2>> range_ns;
+  std::optional<std::vector<std::string>> ran_beside;  ///< The ops that were simulated with it.
   NPE_FIELDS(name, id, metal_trace_id, device, clock_ghz, grid_width, grid_height, model, waits,
              measured_cycles, predicted_cycles, congestion_free_cycles, congestion_impact_pct,
              simulated_cycles, kept_cycles, dram_util_pct, bottleneck, transfer_count,
              transfer_bytes, transfer_sizes, transfer_delay, files, timeline_file, warnings, nocs,
              baseline_cycles, gain_is_lower_bound, findings, chips, lists_all_links, links, nius,
              dram_channels, ethernet_links, zones, processors, report, baseline_clock_ghz, speedup,
-             unexplained_pct, speedup_range, l1_bytes, tflops, report_rows, facts, share, range_ns)
+             unexplained_pct, speedup_range, l1_bytes, tflops, report_rows, facts, share, range_ns,
+             ran_beside)
 };
 
 /// An op that could not be analysed.

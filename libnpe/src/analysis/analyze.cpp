@@ -28,7 +28,8 @@ class Analyser {
     std::map<std::pair<std::string, const void*>, std::size_t> by_content;
     for (std::size_t i = 0; i < set_.ops.size(); ++i) {
       std::size_t group = groups.size();
-      if (const std::optional<npe::Op>& op = set_.ops[i].op; op && set_.is_report && !timelines)
+      if (const std::optional<npe::Op>& op = set_.ops[i].op;
+          op && set_.is_report && !timelines && set_.ops[i].neighbours.empty())
         group = by_content.try_emplace({op->data().call.content(), &changes_of(i)}, group)
                     .first->second;
       groups.resize(std::max(groups.size(), group + 1));
@@ -140,6 +141,9 @@ Analysis analyze(const OpSet& ops, const AnalyzeOptions& options) {
     if (result->measured_cycles && !result->report_rows)
       times[i].traced_ns = static_cast<double>(*result->measured_cycles) /
                            result->baseline_clock_ghz.value_or(result->clock_ghz);
+    if (const auto first = result->chips.front().first_timestamp; first && result->ran_beside)
+      times[i].start_ns =
+          static_cast<double>(*first) / result->baseline_clock_ghz.value_or(result->clock_ghz);
   }
   detail::graph::Total total = total_of(ops.data().set, times);
   for (std::size_t i = 0; i < ops.size(); ++i) {

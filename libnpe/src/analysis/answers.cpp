@@ -1,6 +1,7 @@
 #include "analysis/answers.hpp"
 
 #include <array>
+#include <cmath>
 #include <cstdlib>
 
 #include "findings/advice.hpp"
@@ -32,6 +33,20 @@ Warnings warnings_of(const run::LoadedOp& op, Model model, const Control& contro
         outcome->end, evidence.measured_cycles.value_or(0));
   });
   return warnings;
+}
+
+// The shortest and the longest draw of the multicasts' backoff, as shares of the op's time.
+std::optional<std::array<double, 2>> spread_of_draws(const run::Run& run) {
+  std::optional<std::array<double, 2>> spread;
+  run.for_each_sample([&](double /*weight*/, const run::Run& sample) {
+    const std::vector<engine::Draw>& draws = sample.outcome.draws;
+    if (draws.empty()) return;
+    const auto end = static_cast<double>(sample.outcome.end);
+    const auto [least, most] = spread.value_or(std::array{1.0, 1.0});
+    spread = {std::min(least, static_cast<double>(draws.front().end) / end),
+              std::max(most, static_cast<double>(draws.back().end) / end)};
+  });
+  return spread;
 }
 
 // In time and not in cycles, since a change may bring another clock.
@@ -69,6 +84,14 @@ void add_gain(const run::LoadedOp& op, const run::Run& after, const Control& con
   if (op.call && !has_other_kernels && speedup != 1) margin = findings::card_margin(speedup);
   result.speedup_range = {speedup * (gain.range[0] / gain.speedup) / margin,
                           speedup * (gain.range[1] / gain.speedup) * margin};
+  if (speedup == 1) return;
+  // The two runs draw apart, so their luck adds up as independent errors do.
+  const auto [least_before, most_before] = spread_of_draws(before).value_or(std::array{1.0, 1.0});
+  const auto [least_after, most_after] = spread_of_draws(after).value_or(std::array{1.0, 1.0});
+  auto& [low, high] = *result.speedup_range;
+  low = std::min(low, speedup / std::exp(std::hypot(std::log(least_before), std::log(most_after))));
+  high =
+      std::max(high, speedup * std::exp(std::hypot(std::log(most_before), std::log(least_after))));
 }
 
 // Advice on an op that is not understood would be a guess.
@@ -127,6 +150,14 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
     if (const auto flops = op.call->data().attributes->flops(op.call->data()))
       result.tflops = *flops / time_ns / 1000;
   }
+  if (const auto spread = spread_of_draws(run)) {
+    const double time_ns = static_cast<double>(result.predicted_cycles) / result.clock_ghz;
+    const auto [least_ns, most_ns] = result.range_ns.value_or(std::array{time_ns, time_ns});
+    result.range_ns = {std::floor(least_ns * (*spread)[0]), std::ceil(most_ns * (*spread)[1])};
+  }
+  for (const program::Neighbour& neighbour : op.program.neighbours)
+    (result.ran_beside ? *result.ran_beside : result.ran_beside.emplace())
+        .push_back(neighbour.name);
   writers::round_figures(result);
   result.clock_ghz = run.device().constants.clock_ghz;
 

@@ -5,6 +5,8 @@
 
 #include "analysis/answers.hpp"
 #include "calibration/measure.hpp"
+#include "findings/doubling.hpp"
+#include "writers/results.hpp"
 
 namespace npe::detail::analysis {
 namespace {
@@ -93,6 +95,7 @@ void measure_window(const engine::Outcome& outcome, const patterns::Benchmark& b
   point.saturated =
       queues_grow(outcome, window.end, overloads_a_link(outcome, window.end, link_rate));
   point.result.bottleneck = busiest_of(point.result);
+  if (point.saturated == false) point.result.bottleneck.binds_alone = false;
 }
 
 // A send lasts until its last leg arrives.
@@ -118,13 +121,21 @@ BenchPoint run_once(const patterns::Benchmark& benchmark, const std::string& nam
   const npe::Run run =
       npe::simulate(run::make_program(benchmark.program, {name, {}, {}, {}}, benchmark.warnings),
                     {model}, control);
-  const auto [cycles, rate] = calibration::figures_of(benchmark, run.data());
+  const auto [cycles, rate, range] = calibration::figures_of(benchmark, run.data());
   BenchPoint point{statistics(run, control), cycles, rate};
+  point.cycles_range = range;
   if (benchmark.window) {
     measure_window(run.data(), benchmark, *benchmark.window, point);
     return point;
   }
   point.latency_cycles = mean_latency_cycles(run.data());
+  point.result.bottleneck = findings::verdict_by_doubling(
+      view_of(run),
+      [&](const engine::Outcome& outcome) {
+        return calibration::figures_of(benchmark, outcome).cycles;
+      },
+      control);
+  writers::round_figures(point.result.bottleneck);
   return point;
 }
 

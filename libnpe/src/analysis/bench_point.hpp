@@ -15,6 +15,7 @@ struct BenchPoint {
   std::optional<double> accepted_load = std::nullopt;
   std::optional<double> p99_latency_cycles = std::nullopt;
   std::optional<bool> saturated = std::nullopt;
+  std::optional<std::array<double, 2>> cycles_range = std::nullopt;  ///< Where multicasts back off.
 };
 
 BenchPoint run_pattern(const patterns::PatternSpec& spec, const device::Device& device,

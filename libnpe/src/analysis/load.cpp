@@ -10,6 +10,7 @@
 #include "reconstruct/reconstruct.hpp"
 #include "trace/json_records.hpp"
 #include "trace/normalise.hpp"
+#include "trace/overlaps.hpp"
 #include "trace/reader.hpp"
 
 namespace npe::detail::analysis {
@@ -96,13 +97,31 @@ npe::Program Loader::load_op(const JsonNode& root, const trace::OpFiles& files) 
   return run::make_program(op, std::move(label));
 }
 
+void Loader::add_if_beside(const trace::OpFiles& files, Replay replay, const Control& control,
+                           LoadedTrace& own) const {
+  try {
+    LoadedTrace other = read_trace(files, control);
+    const std::optional<Cycle> start = trace::start_beside(own.trace, other.trace);
+    if (!start || other.system.device.name != own.system.device.name) return;
+    reconstruct::Reconstruction alone = reconstruct::reconstruct(other.trace, other.system, replay,
+                                                                 {.keep_details = false}, control);
+    own.neighbours.push_back({other.label.name,
+                              std::make_shared<const program::Program>(std::move(alone.program)),
+                              *start});
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): its own analysis reports it.
+  }
+}
+
 npe::Program Loader::load(const trace::OpFiles& files, Replay replay, const RunOptions& options,
-                          const Control& control) const {
+                          const Control& control, std::span<const graph::Neighbour> near) const {
   const std::filesystem::path& first = files.files.front().path;
   if (first.filename().string().ends_with(".npeviz.zst"))
     throw InputError(fmt::format("{}: {}", first.filename().string(), kTimelineProblem));
-  if (files.files.size() > 1 || !trace::holds_json_object(first))
-    return reconstruct_op(read_trace(files, control), replay, options, control);
+  if (files.files.size() > 1 || !trace::holds_json_object(first)) {
+    LoadedTrace own = read_trace(files, control);
+    for (const graph::Neighbour& other : near) add_if_beside(other.files, replay, control, own);
+    return reconstruct_op(std::move(own), replay, options, control);
+  }
   const Json document = read_json(first);
   const JsonNode root(document, first.filename().string());
   if (root.find("op") || document.value("format", Json()) == "npe-op") return load_op(root, files);
@@ -118,8 +137,8 @@ npe::Program Loader::load(const trace::OpFiles& files, Replay replay, const RunO
 
 npe::Program reconstruct_op(LoadedTrace loaded, Replay replay, const RunOptions& options,
                             const Control& control) {
-  auto [program, evidence, outcome, ideal] =
-      reconstruct::reconstruct(loaded.trace, loaded.system, replay, options, control);
+  auto [program, evidence, outcome, ideal] = reconstruct::reconstruct(
+      loaded.trace, loaded.system, replay, options, control, std::move(loaded.neighbours));
   evidence.tiles_at_work = [survey = loaded.run_survey, chips = program.chips] {
     return survey->whole_run().tiles_of(chips);
   };

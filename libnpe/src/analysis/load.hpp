@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 
+#include "graph/op_set.hpp"
 #include "run/loaded_op.hpp"
 #include "support/json_node.hpp"
 #include "trace/device_log.hpp"
@@ -20,6 +21,7 @@ struct LoadedTrace {
   device::System system;
   run::OpLabel label;
   std::shared_ptr<trace::RunSurvey> run_survey;
+  std::vector<program::Neighbour> neighbours = {};  // NOLINT(readability-redundant-member-init)
 };
 
 /// Reads the ops of one folder, whose side files it reads once. Safe to share between threads.
@@ -39,10 +41,12 @@ class Loader {
   LoadedTrace read_trace(const trace::OpFiles& files, const Control& control) const;
   /// A trace, a workload, a program or an op file.
   npe::Program load(const trace::OpFiles& files, Replay replay, const RunOptions& options,
-                    const Control& control) const;
+                    const Control& control, std::span<const graph::Neighbour> near = {}) const;
   npe::Program load_workload(const JsonNode& root, const trace::OpFiles& files) const;
 
  private:
+  void add_if_beside(const trace::OpFiles& files, Replay replay, const Control& control,
+                     LoadedTrace& own) const;
   npe::Program load_op(const JsonNode& root, const trace::OpFiles& files) const;
   npe::Program load_program(const JsonNode& root, const trace::OpFiles& files) const;
 

@@ -4,6 +4,7 @@
 #include "importers/graph_file.hpp"
 #include "importers/report_ops.hpp"
 #include "ops/change.hpp"
+#include "ops/lower.hpp"
 
 namespace npe::detail::analysis {
 namespace {
@@ -42,6 +43,20 @@ LoadedOps read_run(const std::filesystem::path& path, const ReadOptions& options
       importers::join_traces(std::move(run.ops), report, sources->loader.arch(), problem);
   join_graph(run.folder, *sources, set);
   return {std::move(set), sources};
+}
+
+std::vector<program::Neighbour> modelled_neighbours(const graph::Node& node) {
+  std::vector<program::Neighbour> neighbours;
+  for (const auto& [files, op, start_ns] : node.neighbours) {
+    if (!op) continue;
+    ops::LoweredOp lowered = ops::lower(op->data(), op->target().data().costs,
+                                        threshold::kWorkFactorBesideOthers * threshold::kOpWork);
+    neighbours.push_back(
+        {files.name,
+         std::make_shared<const program::Program>(std::move(lowered.samples.back().program)),
+         device::whole_cycles(start_ns * op->data().device.constants.clock_ghz)});
+  }
+  return neighbours;
 }
 
 }  // namespace
@@ -105,6 +120,7 @@ namespace npe {
 OpSet::OpSet(const std::filesystem::path& path, const ReadOptions& options,
              const Selection& selection) {
   detail::analysis::LoadedOps run = detail::analysis::read_run(path, options);
+  detail::graph::find_neighbours(run.set);
   run.whole = std::make_shared<const detail::graph::OpSet>(std::move(run.set));
   run.set = detail::graph::selected(*run.whole, selection);
   data_ = std::make_shared<const detail::analysis::LoadedOps>(std::move(run));
@@ -142,8 +158,9 @@ Program OpSet::program(std::size_t index, Replay replay, const RunOptions& optio
     throw InputError(fmt::format("there is no op {} among the {}", index, size()));
   const detail::graph::Node& node = data_->set.ops[index];
   if (data_->set.is_report && node.op)
-    return detail::run::make_program(*node.op, detail::analysis::label_of(node.files));
-  return data_->sources->loader.load(node.files, replay, options, control);
+    return detail::run::make_program(*node.op, detail::analysis::label_of(node.files), {}, {},
+                                     detail::analysis::modelled_neighbours(node));
+  return data_->sources->loader.load(node.files, replay, options, control, node.neighbours);
 }
 
 Program load(const std::filesystem::path& path, const ReadOptions& options,

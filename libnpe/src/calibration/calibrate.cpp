@@ -28,7 +28,6 @@ enum Trait : std::uint16_t {
   kL1Write = 2,
   kDramRead = 4,
   kDramWrite = 8,
-  kRivalMulticasts = 16,
   kMulticast = 32,
   kTraced = 64,
   kLoopback = 128,
@@ -61,8 +60,6 @@ constexpr auto kFitted = std::to_array<Fitted>({
     {"dram_partial_write_ns", 5, false, kDramWrite},
     {"dram_twtr_ns", 3, false, kDramCopy},
     {"multicast_setup_cycles", 1, false, kMulticast},
-    {"multicast_backoff_cycles", 0.25, true, kRivalMulticasts},
-    {"multicast_max_backoff_cycles", 0.25, true, kRivalMulticasts},
     {"traced_max_issue_cycles", 8, false, kTraced},
     {"ethernet_latency_cycles", 20, false, kFabric},
     {"fabric_worker_cycles", 6, false, kFabric},
@@ -88,12 +85,10 @@ unsigned traits_of(const program::Program& program, bool is_timed, const device:
     const device::FabricMode mode = program.fabric_mode();
     return kFabric | (mode.is_ring ? kRing : 0) | (mode.dimensions == 2 ? k2D : 0);
   }
-  const unsigned multicast =
-      kL1Write | kMulticast | (program.processors.size() > 1 ? kRivalMulticasts : 0);
   unsigned traits = is_timed ? kTraced : 0;
   for (const program::Processor& processor : program.processors) {
     program::for_each_transfer(program, processor, [&](const program::Transfer& transfer) {
-      if (transfer.kind == TransferKind::multicast) traits |= multicast;
+      if (transfer.kind == TransferKind::multicast) traits |= kL1Write | kMulticast;
       if (transfer.is_unicast()) traits |= unicast_traits(transfer, processor.tile, device);
     });
   }
@@ -177,7 +172,7 @@ class Calibrator {
                         spec.lowest,
                         spec.highest,
                         {}};
-    // Rival multicasts are noisy, and noise must not switch a mechanism off.
+    // Noise must not switch a mechanism off.
     if (fitted.step_is_relative) parameter.lowest = std::max(spec.lowest, value / 4);
     if (fitted.name.starts_with("l1_noc")) parameter.highest = constants.flit_bytes;
     if (fitted.name == "dram_bytes_per_cycle")

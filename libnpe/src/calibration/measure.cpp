@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/draws.hpp"
 #include "engine/flows.hpp"
 #include "program/step_cursor.hpp"
 
@@ -14,20 +15,18 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-}  // namespace
-
-BenchFigures figures_of(const patterns::Benchmark& benchmark, const engine::Outcome& outcome) {
+BenchFigures figures_of_draw(const patterns::Benchmark& benchmark, const engine::Draw& draw) {
   if (benchmark.fabric_bytes > 0) {
-    const double cycles = static_cast<double>(outcome.end) / benchmark.trips;
+    const double cycles = static_cast<double>(draw.end) / benchmark.trips;
     return {cycles, static_cast<double>(benchmark.fabric_bytes) / cycles};
   }
   std::vector<double> durations;
   std::vector<double> rates;
   Cycle first_start = INT64_MAX;
-  Cycle last_end = benchmark.program.is_open_loop ? outcome.end : 0;
+  Cycle last_end = benchmark.program.is_open_loop ? draw.end : 0;
   double bytes = 0;
   for (const patterns::TimedKernel& kernel : benchmark.timed) {
-    const Cycle end = outcome.processors[kernel.processor].end;
+    const Cycle end = draw.processor_ends[kernel.processor];
     durations.push_back(static_cast<double>(std::max<Cycle>(1, end - kernel.start)));
     rates.push_back(static_cast<double>(kernel.bytes) / durations.back());
     first_start = std::min(first_start, kernel.start);
@@ -37,6 +36,19 @@ BenchFigures figures_of(const patterns::Benchmark& benchmark, const engine::Outc
   if (!benchmark.combined) return {median(durations), median(rates)};
   const auto span = static_cast<double>(last_end - first_start);
   return {span, bytes / span};
+}
+
+}  // namespace
+
+BenchFigures figures_of(const patterns::Benchmark& benchmark, const engine::Outcome& outcome) {
+  if (outcome.draws.empty()) return figures_of_draw(benchmark, engine::draw_of(outcome));
+  std::vector<BenchFigures> all;
+  all.reserve(outcome.draws.size());
+  for (const engine::Draw& draw : outcome.draws) all.push_back(figures_of_draw(benchmark, draw));
+  std::ranges::stable_sort(all, {}, &BenchFigures::cycles);
+  BenchFigures middle = all[all.size() / 2];
+  middle.cycles_range = {all.front().cycles, all.back().cycles};
+  return middle;
 }
 
 device::Device measured_device(const patterns::PatternSpec& spec, const device::Device& device,

@@ -12,6 +12,8 @@ namespace npe::detail::calibration {
 struct BenchFigures {
   double cycles = 0;
   double bytes_per_cycle = 0;
+  /// Where multicasts back off, the figures are the median draw's, and this spans all draws.
+  std::optional<std::array<double, 2>> cycles_range = std::nullopt;
 };
 
 BenchFigures figures_of(const patterns::Benchmark& benchmark, const engine::Outcome& outcome);

@@ -107,6 +107,9 @@ constexpr std::array kSpecs{
         count("response_channels", &Constants::response_channels, "channels", 0, kMostChannels)),
     optional(count("dynamic_channels", &Constants::dynamic_channels, "switch", 0, 1)),
     optional(count("oldest_first", &Constants::oldest_first, "switch", 0, 1)),
+    optional(count("shared_buffer_flits", &Constants::shared_buffer_flits, "flits", 0, 1e5)),
+    optional(count("l1_line_bytes", &Constants::l1_line_bytes, "bytes", 0, 1 << 20)),
+    optional(cycles("l1_partial_write_cycles", &Constants::l1_partial_write_cycles)),
 };
 
 std::string retirement_of(const RetiredConstant& retired) {
@@ -115,6 +118,15 @@ std::string retirement_of(const RetiredConstant& retired) {
 }
 
 }  // namespace
+
+void Constants::set(const std::map<std::string, double>& values) {
+  if (const auto flit = values.find("flit_bytes"); flit != values.end()) {
+    for (double* rate :
+         {&l1_noc0_bytes_per_cycle, &l1_noc1_bytes_per_cycle, &l1_total_bytes_per_cycle})
+      *rate *= flit->second / flit_bytes;
+  }
+  for (const auto& [name, value] : values) this->*constant_spec(name).member = value;
+}
 
 std::span<const ConstantSpec> constant_specs() { return kSpecs; }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "support/json_node.hpp"
@@ -21,6 +23,7 @@ struct Constants {
   double hop_cycles = 0;
   double niu_cycles = 0;
   double vc_buffer_flits = 0;
+  double shared_buffer_flits = 1e5;
   double credit_cycles = 0;
   double request_channels = 0;
   double response_channels = 0;
@@ -34,6 +37,8 @@ struct Constants {
   double l1_write_cycles = 0;
   double l1_request_cycles = 0;
   double l1_pending_reads = 0;
+  double l1_line_bytes = 0;
+  double l1_partial_write_cycles = 0;
 
   double dram_peak_bytes_per_cycle = 0;
   double dram_bytes_per_cycle = 0;
@@ -95,6 +100,10 @@ struct Constants {
       *rate *= clock_ghz / ghz;
     clock_ghz = ghz;
   }
+
+  /// By name. A tile's ports are a flit wide, so the L1's rates follow `flit_bytes` unless they are
+  /// given too.
+  void set(const std::map<std::string, double>& values);
 
   double dram_refresh_share() const { return std::min(0.5, dram_trfc_ns / dram_trefi_ns); }
 

@@ -92,7 +92,7 @@ std::vector<Branch> multicast_tree(const Device& device, Noc noc, TileId sender,
       depth += is_niu(hop.link) ? 0 : 1;
       const auto [branch, is_new] = branch_after.try_emplace(
           (std::uint64_t{parent} << 32U) | hop.link, static_cast<std::uint32_t>(tree.size()));
-      if (is_new) tree.push_back({hop.link, parent, depth});
+      if (is_new) tree.push_back({hop.link, parent, depth, hop.past_dateline});
       parent = branch->second;
     }
   }

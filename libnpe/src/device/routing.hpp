@@ -44,6 +44,7 @@ struct Branch {
   LinkId link = 0;
   std::uint32_t parent = 0;  ///< An earlier branch. The first is the sender's `in` port.
   int depth = 0;             ///< Router-to-router hops from the sender, this one included.
+  bool past_dateline = false;
 };
 
 /// The multicast tree: along x to `corner`'s column unless the sender is already above or below

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "engine/draws.hpp"
 #include "engine/fabric_routers.hpp"
 #include "engine/flit_network.hpp"
 #include "engine/ideal_network.hpp"
@@ -16,6 +17,8 @@ namespace npe::detail::engine {
 struct WholeSimulation {
   const program::Program& program;
   const EngineOptions& options;
+  std::size_t own_processors = 0;  ///< As in SharedState.
+  Cycle own_start = 0;
   EthernetPost post{program};
   Outcome outcome = {};                        // NOLINT(readability-redundant-member-init)
   std::vector<Counter> queue_counters = {};    // NOLINT(readability-redundant-member-init)
@@ -35,7 +38,10 @@ class alignas(64) ChipSimulation {
         processors_(shared_, network_, fabric_, outcome_, whole.options, whole.states,
                     own_processors_),
         traffic_(shared_, outcome_, whole.options) {
-    shared_.seed = whole.options.seed;
+    shared_.seed = whole.options.seed.value_or(nth_seed(0));
+    shared_.own_processors = whole.own_processors;
+    shared_.own_start = whole.own_start;
+    std::erase_if(own_processors_, [&](std::uint32_t id) { return id >= whole.own_processors; });
     traffic_.reserve(own_processors_);
     next_time_ = shared_.queue.next_time();
   }
@@ -83,7 +89,10 @@ class alignas(64) ChipSimulation {
     }
     chip.end = std::max(chip.end, chip.own_end);
     outcome_.end = std::max(outcome_.end, chip.end);
-    if constexpr (kHasRouters) outcome_.delivered_flits += network_.delivered_flits();
+    if constexpr (kHasRouters) {
+      outcome_.delivered_flits += network_.delivered_flits();
+      outcome_.backoff_cycles += network_.backoff_cycles();
+    }
     if (!outcome_.links.empty()) close_links_and_channels();
   }
 
@@ -129,9 +138,11 @@ class alignas(64) ChipSimulation {
       ChannelCounters& channel = outcome_.channels[shared_.first_channel() + i];
       channel.times = {static_cast<double>(channel.read_bytes) * cycles_per_byte,
                        static_cast<double>(channel.written_bytes) * cycles_per_byte};
-      // Controllers, where the model has them, know better.
-      if constexpr (kHasRouters)
-        channel.times = network_.dram(shared_.first_channel() + i).finish();
+      // Controllers, where the model has them, know better, unless they served neighbours too.
+      if constexpr (kHasRouters) {
+        if (shared_.own_processors == shared_.program.processors.size())
+          channel.times = network_.dram(shared_.first_channel() + i).finish();
+      }
     }
     if constexpr (kHasRouters) {
       for (device::LinkId link = 0; link < shared_.link_count(); ++link) {

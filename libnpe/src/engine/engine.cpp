@@ -7,7 +7,9 @@
 #include <deque>
 
 #include "engine/chip_simulation.hpp"
+#include "engine/own_share.hpp"
 #include "npe/error.hpp"
+#include "program/neighbours.hpp"
 #include "support/lockstep.hpp"
 
 namespace npe::detail::engine {
@@ -80,8 +82,10 @@ void check_limits(const program::Program& program) {
 template <class SomeNetwork>
 class Simulation {
  public:
-  Simulation(const program::Program& program, const EngineOptions& options)
-      : whole_{program, options} {
+  /// `program` is `own`, or that joined with its neighbours.
+  Simulation(const program::Program& program, const program::Program& own, Cycle own_start,
+             const EngineOptions& options)
+      : whole_{program, options, own.processors.size(), own_start} {
     const device::Device& device = program.device();
     Outcome& outcome = whole_.outcome;
     outcome.model = options.model;
@@ -94,8 +98,11 @@ class Simulation {
     std::vector<std::vector<std::uint32_t>> by_chip(program.chips.size());
     whole_.states.reserve(program.processors.size());
     for (const program::Processor& processor : program.processors) {
-      by_chip[device.chip_index(processor.tile)].push_back(whole_.states.size());
-      whole_.states.emplace_back(program, processor);
+      const std::size_t id = whole_.states.size();
+      by_chip[device.chip_index(processor.tile)].push_back(id);
+      // The owner may change its steps during the run, and it does not know the joined copy.
+      whole_.states.emplace_back(program,
+                                 id < own.processors.size() ? own.processors[id] : processor);
     }
     for (auto& processors : by_chip)
       chips_.emplace_back(whole_, chips_.size(), std::move(processors));
@@ -189,6 +196,7 @@ class Simulation {
     }
     if (chips_.size() > 1) outcome.transfers.reserve(records);
     for (Chip& chip : chips_) chip.close();
+    if (whole_.own_processors < outcome.processors.size()) return;
     const std::vector<bool> contended = find_contended(whole_.program, users);
     for (std::size_t i = 0; i < contended.size(); ++i)
       outcome.processors[i].is_contended = contended[i];
@@ -198,12 +206,32 @@ class Simulation {
   std::deque<Chip> chips_;
 };
 
+Outcome simulate_once(const program::Program& program, const EngineOptions& options) {
+  if (options.model == Model::none)
+    return Simulation<IdealNetwork>(program, program, 0, options).run();
+  if (program.neighbours.empty())
+    return Simulation<FlitNetwork>(program, program, 0, options).run();
+  const program::Joined joined = program::join_neighbours(program);
+  EngineOptions together = options;
+  if (options.on_stall) {
+    together.on_stall = [&](program::StepRef step, Cycle cycles) {
+      if (step.processor < program.processors.size()) options.on_stall(step, cycles);
+    };
+  }
+  Outcome outcome =
+      Simulation<FlitNetwork>(joined.program, program, joined.own_start, together).run();
+  keep_own_share(program, joined.own_start, outcome);
+  return outcome;
+}
+
 }  // namespace
 
 Outcome simulate(const program::Program& program, const EngineOptions& options) {
   if (options.follows == nullptr) check_limits(program);
-  if (options.model == Model::none) return Simulation<IdealNetwork>(program, options).run();
-  return Simulation<FlitNetwork>(program, options).run();
+  Outcome outcome = simulate_once(program, options);
+  if (options.seed || options.on_stall || !outcome.depends_on_backoff()) return outcome;
+  return median_draw(std::move(outcome), options,
+                     [&](const EngineOptions& draw) { return simulate_once(program, draw); });
 }
 
 }  // namespace npe::detail::engine

@@ -18,10 +18,11 @@ using StepsRead = std::vector<std::atomic<std::uint32_t>>;
 
 struct EngineOptions {
   Model model = Model::fast;
-  bool keep_details = false;    ///< Fill Outcome::transfers and the step times.
-  bool count_traffic = true;    ///< Otherwise only the times of processors and chips are kept.
-  bool shares_fabric = false;   ///< Even in the `none` model.
-  std::uint32_t seed = 1;       ///< Of the multicasts' backoff.
+  bool keep_details = false;   ///< Fill Outcome::transfers and the step times.
+  bool count_traffic = true;   ///< Otherwise only the times of processors and chips are kept.
+  bool shares_fabric = false;  ///< Even in the `none` model.
+  std::optional<std::uint32_t> seed =
+      std::nullopt;             ///< For just one draw of the multicasts' backoff.
   int threads = 1;              ///< For the chips. The outcome does not depend on it.
   bool may_stop_short = false;  ///< A processor that waits for ever is no error.
   /// Called every so often with the current cycle. It may throw to stop the run.
@@ -123,6 +124,12 @@ struct TransferRecord {
   Cycle flight_cycles = 0;
 };
 
+/// How a run ends with one sequence of random backoffs.
+struct Draw {
+  Cycle end = 0;
+  std::vector<Cycle> processor_ends;
+};
+
 /// The raw counters and times of one simulation.
 struct Outcome {
   Model model = Model::fast;
@@ -142,7 +149,10 @@ struct Outcome {
       flow_links;  ///< The links that each flow's data crosses.
   std::vector<FlitsByWindow> flow_flits;
   Cycle window_cycles = 1;
+  Cycle backoff_cycles = 0;  ///< Of all refused multicasts.
+  std::vector<Draw> draws;   ///< The shortest first; empty unless the backoff matters.
 
+  bool depends_on_backoff() const;
   /// Of the busier processor that sends on the link from `tile`, or receives from it.
   double router_cycles(device::TileId tile) const {
     const EthernetCounters& sender = ethernet.at(tile);
@@ -156,7 +166,9 @@ struct Outcome {
   }
 };
 
-/// Deterministic. Throws SimulationError if the program can never finish or is past a limit.
+/// Deterministic: where random backoff matters, it gives the median of several draws, unless there
+/// is a `seed` or an `on_stall`. Throws SimulationError if the program can never finish or is past
+/// a limit.
 Outcome simulate(const program::Program& program, const EngineOptions& options);
 
 /// For EngineOptions::on_progress. The control must outlive it.

@@ -54,8 +54,9 @@ void FlitNetwork::add_paths(std::uint32_t flow_id) {
   }
 }
 
-bool FlitNetwork::submit(std::uint32_t id, Cycle /*now*/) {
+bool FlitNetwork::submit(std::uint32_t id, Cycle now) {
   const Flight& transfer = shared_.flights[id];
+  if (copy_within_tile(id, now)) return true;
   const Command command{shared_.flows[transfer.flow].issuer, transfer.step.processor, id};
   const auto rank = [](const Command& one) { return std::pair(one.tile, one.processor); };
   commands_.insert(std::ranges::upper_bound(commands_, rank(command), {}, rank), command);
@@ -145,11 +146,11 @@ DramController::Address FlitNetwork::address_of(const Packet& packet, bool head)
 
 // Returns when the unit may enter the network. The L1 works a unit ahead of the port.
 Cycle FlitNetwork::fetch_from_l1(std::uint32_t source_id, int data_flits, bool head,
-                                 Cycle earliest) {
+                                 Cycle available, Cycle earliest) {
   const Source& source = sources_[source_id];
   Niu& niu = nius_[source_id / kSourcesPerNiu];
   const int flits = data_flits + (head ? 1 : 0);
-  niu.l1_clock = std::max({niu.l1_clock, static_cast<double>(packets_[source.first].available),
+  niu.l1_clock = std::max({niu.l1_clock, static_cast<double>(available),
                            static_cast<double>(earliest - unit_flits_ - 1)}) +
                  (data_flits * source.cycles_per_flit) + (head ? 1 : 0);
   earliest = std::max(earliest, static_cast<Cycle>(niu.l1_clock) - flits);
@@ -168,7 +169,8 @@ void FlitNetwork::offer_unit(std::uint32_t source_id, bool head, Cycle earliest)
 
   const int data_flits = flits - (head ? 1 : 0);
   if (source.cycles_per_flit > 0 && source.channel == program::kNone) {
-    earliest = fetch_from_l1(source_id, data_flits, head, earliest);
+    earliest =
+        fetch_from_l1(source_id, data_flits, head, packets_[source.first].available, earliest);
   } else if (source.cycles_per_flit > 0) {
     const Packet& packet = packets_[source.first];
     const double fetched =
@@ -214,8 +216,7 @@ void FlitNetwork::finish_packet(std::uint32_t source_id, Cycle end, Cycle now) {
     }
   } else if (packet.kind != PacketKind::ack) {
     const Flight& transfer = shared_.flights[packet.transfer];
-    const bool keeps_tree = transfer.linked || (transfer.tree_is_held && !packet.last);
-    if (source.entry != source.own_entry && !keeps_tree) reservations_.release(source_id, end);
+    if (source.entry != source.own_entry && !transfer.linked) reservations_.release(source_id, end);
     if (!packet.last) {
       const std::uint32_t next = next_packet(packet.transfer, now);
       packets_[next].next = source.first;

@@ -16,6 +16,9 @@
 // issuers. A tile's L1 has one clock for both NoCs, where arriving data goes first and slows what
 // the tile sends.
 //
+// A small transfer from a tile to itself meets nothing if its NIU is idle. The `fast` model then
+// works its times out at once, and moves no packet.
+//
 // A cycle's commands are taken after its other events, tile by tile. So the traffic depends only on
 // what is issued when, and not on the order in which a driver happens to come to it.
 
@@ -47,6 +50,7 @@ class FlitNetwork final : public Carrier, private Terminals {
   Routers& routers() { return routers_; }
   DramController& dram(std::uint32_t channel) { return drams_[channel - shared_.first_channel()]; }
   std::int64_t delivered_flits() const { return delivered_flits_; }
+  Cycle backoff_cycles() const { return reservations_.backoff_cycles(); }
 
  private:
   enum class PacketKind : std::uint8_t { request, response, data, ack };
@@ -102,6 +106,7 @@ class FlitNetwork final : public Carrier, private Terminals {
     std::uint32_t flight = 0;
   };
 
+  bool copy_within_tile(std::uint32_t id, Cycle now);
   void take_first_commands(Cycle now);
   std::uint32_t niu_at(device::TileId tile, Noc noc);
   void add_paths(std::uint32_t flow);
@@ -109,7 +114,8 @@ class FlitNetwork final : public Carrier, private Terminals {
   void enqueue(std::uint32_t source, std::uint32_t packet, Cycle now);
   void start_packet(std::uint32_t source, Cycle now);
   void offer_unit(std::uint32_t source, bool head, Cycle earliest);
-  Cycle fetch_from_l1(std::uint32_t source, int data_flits, bool head, Cycle earliest);
+  Cycle fetch_from_l1(std::uint32_t source, int data_flits, bool head, Cycle available,
+                      Cycle earliest);
   DramController::Address address_of(const Packet& packet, bool head) const;
   void finish_packet(std::uint32_t source, Cycle end, Cycle now);
 
@@ -120,6 +126,8 @@ class FlitNetwork final : public Carrier, private Terminals {
     return shared_.flights[packets_[unit.packet()].transfer].issued;
   }
   Cycle store_in_l1(device::TileId tile, int flits, Cycle start);
+  Cycle after_partial_write(const Packet& packet, Unit unit, Cycle start) const;
+  Cycle take_request(Niu& niu, const Flow& flow, Cycle start) const;
   Cycle receive_request(LaneId exit, std::uint32_t packet, Cycle start, Cycle now);
   Cycle receive_data(device::TileId tile, std::uint32_t receiver, Unit unit, Cycle start,
                      Cycle now);

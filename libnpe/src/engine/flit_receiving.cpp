@@ -21,6 +21,23 @@ Cycle FlitNetwork::store_in_l1(device::TileId tile, int flits, Cycle start) {
   return std::max(start, static_cast<Cycle>(begin - (kBuffersAhead * l1_slack_cycles_)));
 }
 
+// Less than a line of L1 is read, merged and written back, and the next packet waits for that.
+Cycle FlitNetwork::after_partial_write(const Packet& packet, Unit unit, Cycle start) const {
+  const device::Constants& constants = shared_.constants;
+  const bool is_partial =
+      unit.flits() <= 2 &&
+      static_cast<double>(shared_.flights[packet.transfer].bytes) < constants.l1_line_bytes;
+  const Cycle head_start = unit.head() ? start : start - 1;
+  return is_partial ? head_start + static_cast<Cycle>(constants.l1_partial_write_cycles) : 0;
+}
+
+// Returns when the response may begin.
+Cycle FlitNetwork::take_request(Niu& niu, const Flow& flow, Cycle start) const {
+  const double taken = std::max(niu.request_clock, static_cast<double>(start));
+  niu.request_clock = taken + flow.request_cycles;
+  return static_cast<Cycle>(taken) + niu_cycles_ + 1 + flow.service_cycles;
+}
+
 Cycle FlitNetwork::receive(LaneId exit, device::LinkId link, std::uint32_t receiver, Unit unit,
                            Cycle start, Cycle now) {
   delivered_flits_ += unit.flits();
@@ -31,13 +48,14 @@ Cycle FlitNetwork::receive(LaneId exit, device::LinkId link, std::uint32_t recei
   const Cycle stored = packet.kind == PacketKind::ack
                            ? start
                            : store_in_l1(device::tile_of(link), unit.data_flits(), start);
-  const Cycle next_start = stored > start ? stored : 0;
+  Cycle next_start = stored > start ? stored : 0;
   if (!unit.tail()) return next_start;
 
   const Cycle arrival = stored + niu_cycles_ + unit.flits();
   if (packet.kind == PacketKind::response) {
     Cycle& data_end = shared_.flights[packet.transfer].data_end;
     data_end = std::max(data_end, arrival);
+    next_start = std::max(next_start, after_partial_write(packet, unit, stored));
   }
   count_arrival(packet.transfer, arrival);
   packets_.remove(unit.packet());
@@ -50,12 +68,9 @@ Cycle FlitNetwork::receive_request(LaneId exit, std::uint32_t packet_id, Cycle s
   const Flow& flow = shared_.flows[flow_id];
   const Reply reply = replies_[paths_[flow_id].first_reply];
   Niu& niu = nius_[reply.niu];
-  const double taken = std::max(niu.request_clock, static_cast<double>(start));
-  niu.request_clock = taken + flow.request_cycles;
-
   packet.kind = PacketKind::response;
   packet.path = reply.path;
-  packet.available = static_cast<Cycle>(taken) + niu_cycles_ + 1 + flow.service_cycles;
+  packet.available = take_request(niu, flow, start);
   enqueue((reply.niu * kSourcesPerNiu) + kResponses, packet_id, now);
 
   const device::Constants& constants = shared_.constants;
@@ -81,9 +96,11 @@ Cycle FlitNetwork::receive_data(device::TileId tile, std::uint32_t receiver, Uni
                    static_cast<double>(start + niu_cycles_), address_of(packet, unit.head()));
     stored = std::max(stored, static_cast<Cycle>(taken));
   }
-  const Cycle next_start = stored - niu_cycles_ - unit.flits();
+  Cycle next_start = stored - niu_cycles_ - unit.flits();
   if (!unit.tail()) return next_start;
 
+  if (flow.sink_channel == program::kNone)
+    next_start = std::max(next_start, after_partial_write(packet, unit, start));
   transfer.data_end = std::max(transfer.data_end, stored);
   if (packet.last && transfer.semaphore != program::kNone) {
     shared_.signal(transfer, flow.targets[receiver], stored);

@@ -46,9 +46,8 @@ Timing time_write(const Flow& flow, const Flight& transfer, const device::Consta
                   double now, Clocks clocks) {
   const Packets& packets = transfer.packets;
   const double reservation = real(flow.reservation_cycles);
-  const bool reserves_each_packet = !transfer.linked && !transfer.tree_is_held;
-  const double stream = source_cycles(flow, packets) +
-                        (reserves_each_packet ? real(packets.count - 1) * reservation : 0);
+  const double stream =
+      source_cycles(flow, packets) + (transfer.linked ? 0 : real(packets.count - 1) * reservation);
   Timing timing;
   timing.data_start = std::max(now, clocks.sender) + (transfer.tree_is_held ? 0 : reservation);
   timing.accepted = timing.data_start + (stream * real(packets.count - 1) / real(packets.count));

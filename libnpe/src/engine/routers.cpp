@@ -23,6 +23,8 @@ Routers::Routers(SharedState& shared, Terminals& terminals, bool moves_single_fl
       queue_(shared.queue),
       terminals_(terminals),
       buffer_flits_(static_cast<std::int32_t>(shared.constants.vc_buffer_flits)),
+      most_pooled_flits_(buffer_flits_ - 1),
+      pool_flits_(static_cast<std::int32_t>(shared.constants.shared_buffer_flits)),
       credit_cycles_(device::whole_cycles(shared.constants.credit_cycles)),
       flit_fraction_(
           device::whole_cycles((1 << kFractionBits) / shared.constants.link_flits_per_cycle)),
@@ -31,6 +33,7 @@ Routers::Routers(SharedState& shared, Terminals& terminals, bool moves_single_fl
       is_oldest_first_(shared.constants.oldest_first > 0),
       vcs_per_side_(shared.device.request_choices() + 1),
       links_(shared.link_count() + 1),
+      pooled_flits_(links_.size()),
       bookings_(moves_single_flits && is_dynamic_ && !is_oldest_first_ ? links_.size() : 0),
       waiting_heads_(shared.link_count()),
       contenders_(is_oldest_first_ ? shared.link_count() : 0),
@@ -117,6 +120,14 @@ void Routers::reopen(LaneId exit, Cycle time) {
   lane.room = buffer_flits_;
   lane.ready = time;
   wake(lane.holder, time);
+}
+
+bool Routers::turn_round(device::LinkId in, device::LinkId out, int flits, Cycle now) {
+  if (std::max(links_[in].free_fraction, links_[out].free_fraction) > now << kFractionBits)
+    return false;
+  links_[in].free_fraction = links_[out].free_fraction =
+      (now << kFractionBits) + (flits * flit_fraction_);
+  return true;
 }
 
 void Routers::push_behind(LaneId id, const QueuedUnit& queued) {
@@ -265,6 +276,37 @@ void Routers::arbitrate(device::LinkId link, Cycle now) {
   queue_.schedule(free, EventKind::arbiter, link);
 }
 
+// False if the whole unit may go. Otherwise sends what has room, and tries the rest a round trip
+// later, when any lane's room may have come back.
+[[gnu::noinline]] bool Routers::waits_for_pool(LaneId id, LaneId next_id, Cycle now) {
+  Lane& lane = lanes_[id];
+  Lane& next = lanes_[next_id];
+  const std::int32_t own_flits = std::max(0, most_pooled_flits_ - next.room);
+  const auto left_by_others =
+      static_cast<std::int32_t>(pool_flits_ - pooled_flits_[next.link] + own_flits);
+  if (left_by_others >= most_pooled_flits_ || lane.role == Role::entry || next.role == Role::exit)
+    return false;
+  const std::int32_t flits = 1 + std::max(0, left_by_others) - (buffer_flits_ - next.room);
+  const Unit whole = lane.unit;
+  if (flits >= whole.flits()) return false;
+  next.holder = id;
+  lane.next = next_id;
+  Cycle start = now;
+  if (flits > 0) {
+    Cycle& port_free = links_[lane.link].far_port_free;
+    start = occupy(links_[next.link], id, flits, std::max(now, port_free), now);
+    port_free = start + flits;
+    take_from_pool(next, flits);
+    return_to_pool(lane, flits);
+    push(next_id, {whole.packet(), flits, whole.head(), false}, lane.hop + 1, start + next.latency);
+    lane.unit = {whole.packet(), whole.flits() - flits, false, whole.tail()};
+    lane.room += flits;
+    wake(lane.holder, start + credit_cycles_);
+  }
+  queue_.schedule(start + next.latency + credit_cycles_, EventKind::lane, id);
+  return true;
+}
+
 void Routers::forward(LaneId id, Cycle now) {
   Lane& lane = lanes_[id];
   if (lane.in_tree) return forward_in_tree(id, now);
@@ -276,6 +318,9 @@ void Routers::forward(LaneId id, Cycle now) {
   }
   Lane& next = lanes_[next_id];
   const bool is_blocked = next.room <= 0 || (next.role == Role::exit && next.ready > now);
+  if (pooled_flits_[next.link] > pool_flits_ - most_pooled_flits_) [[unlikely]] {
+    if (!is_blocked && waits_for_pool(id, next_id, now)) return;
+  }
   if (!is_blocked && !is_oldest_first_) return move(id, next_id, now);
   next.holder = id;
   lane.next = next_id;
@@ -310,8 +355,10 @@ void Routers::forward(LaneId id, Cycle now) {
     next.ready = terminals_.receive(next_id, next.link, 0, unit, start, now);
     if (next.ready == kNever) next.room = 0;
   } else {
+    take_from_pool(next, unit.flits());
     push(next_id, unit, lane.hop + 1, start + next.latency);
   }
+  return_to_pool(lane, unit.flits());
   if (select(unit.tail(), next.waiters, 0) != 0) hand_over(next_id, lane.ready);
   pop(id, unit, start, now);
 }

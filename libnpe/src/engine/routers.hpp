@@ -19,6 +19,10 @@
 // router with dynamic channels has an allocator that fills such gaps, so there a single flit takes
 // the first cycle that neither its port nor its link has booked.
 //
+// The lanes of a link also share their buffers: each owns one flit's room, and takes the rest from
+// a pool. Where stalled lanes have taken most of that, another lane sends only the flits that find
+// room, and learns of more after a round trip. So a unit may go on in pieces.
+//
 // A packet that may choose among channels has a *group* of consecutive lanes at each hop.
 //
 // Moving units is most of the library's running time, and whether a neighbouring lane can move is
@@ -85,6 +89,8 @@ class Routers {
     push(entry, unit, path, arrival);
   }
   void reopen(LaneId exit, Cycle time);
+  /// Takes flits into a router and out again without moving them, if both its ports are free.
+  bool turn_round(device::LinkId in, device::LinkId out, int flits, Cycle now);
 
   /// Handles an EventKind::lane.
   void forward(LaneId id, Cycle now);
@@ -201,6 +207,17 @@ class Routers {
   Cycle occupy(Link& link, LaneId user, int flits, Cycle earliest, Cycle now) const;
   Cycle book(device::LinkId link, std::uint64_t& port, Cycle now);
   LaneId free_lane(LaneId first, LaneId asker);
+  // A lane's first flit has its own room, and what a unit brings beyond a full buffer is still on
+  // its way. Call these before the flits come or go.
+  [[gnu::always_inline]] void take_from_pool(const Lane& lane, int flits) {
+    pooled_flits_[lane.link] += std::min(flits, lane.room) - static_cast<int>(lane.count == 0);
+  }
+  [[gnu::always_inline]] void return_to_pool(const Lane& lane, int flits) {
+    const std::int32_t room = lane.room + flits;
+    pooled_flits_[lane.link] -=
+        std::min(std::max(room, 0), flits) - static_cast<int>(room == buffer_flits_);
+  }
+  bool waits_for_pool(LaneId id, LaneId next_id, Cycle now);
   void move(LaneId id, LaneId next_id, Cycle now);
   void move_in_tree(LaneId id, Cycle now);
   void contend(LaneId id, device::LinkId link, Cycle now);
@@ -215,6 +232,8 @@ class Routers {
   EventQueue& queue_;
   Terminals& terminals_;
   std::int32_t buffer_flits_;
+  std::int32_t most_pooled_flits_;  // That one lane may take.
+  std::int32_t pool_flits_;
   Cycle credit_cycles_;
   Cycle flit_fraction_;
   std::uint32_t ring_slots_;
@@ -224,8 +243,9 @@ class Routers {
   std::vector<Lane> lanes_;
   std::vector<LaneQueues> queues_;
   std::vector<QueuedUnit> backlog_;
-  std::vector<Link> links_;             // With one more, for the entries.
-  std::vector<LinkBookings> bookings_;  // Likewise; empty unless gaps are filled.
+  std::vector<Link> links_;                 // With one more, for the entries.
+  std::vector<std::int64_t> pooled_flits_;  // Likewise: what its lanes have taken from the pool.
+  std::vector<LinkBookings> bookings_;      // Likewise; empty unless gaps are filled.
   std::vector<WaitingHeads> waiting_heads_;
   std::vector<std::vector<LaneId>> contenders_;  // By link, with `oldest_first`.
   std::vector<LaneId> lane_of_vc_;               // By link and channel; made on first use.

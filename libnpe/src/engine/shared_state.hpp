@@ -131,6 +131,9 @@ struct SharedState {
   const device::Constants& constants;
   std::uint32_t chip;
   std::uint32_t seed = 1;
+  // Later processors are those of neighbours, which may have started before this cycle.
+  std::size_t own_processors = program.processors.size();
+  Cycle own_start = 0;
   EventQueue queue;
   Flows flows;
   Pool<Flight> flights;

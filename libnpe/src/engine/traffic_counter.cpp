@@ -28,6 +28,7 @@ void TrafficCounter::reserve(std::span<const std::uint32_t> processors) {
 }
 
 void TrafficCounter::add(const Flight& transfer, Cycle completed) {
+  if (transfer.step.processor >= shared_.own_processors) return;
   const Flow& flow = shared_.flows[transfer.flow];
   ChipOutcome& chip = outcome_.chips[shared_.chip];
   chip.end = std::max(chip.end, completed);
@@ -83,7 +84,7 @@ void TrafficCounter::lengthen_windows(Cycle least_cycles) {
 
 void TrafficCounter::add_to_windows(const Flight& flight, Cycle stream_cycles) {
   constexpr Cycle kWindows = std::tuple_size_v<FlitsByWindow>;
-  const Cycle start = flight.data_start;
+  const Cycle start = flight.data_start - shared_.own_start;
   const Cycle end = start + std::max<Cycle>(1, stream_cycles);
   lengthen_windows((end + kWindows - 1) / kWindows);
   const Cycle length = window_cycles_;

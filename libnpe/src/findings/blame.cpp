@@ -50,9 +50,13 @@ Culprit Blame::busiest_on_way(std::uint32_t flow, Cycle start, Cycle end) const 
   const Cycle last = window_at(end);
   Culprit culprit;
   double highest = -1;
+  const Cycle window_cycles = run_.outcome.window_cycles;
+  const auto cycles = static_cast<double>(std::min(run_.outcome.end, (last + 1) * window_cycles) -
+                                          (first * window_cycles));
   const auto consider = [&](Culprit one, const engine::FlitsByWindow& flits, double weight) {
-    const double load =
-        weight * std::accumulate(flits.begin() + first, flits.begin() + last + 1, 0.0);
+    double load = weight * std::accumulate(flits.begin() + first, flits.begin() + last + 1, 0.0);
+    if (one.cause == Cause::dram && load < threshold::kFullDramShare * cycles)
+      load *= threshold::kIdlingDramWeight;
     if (load <= highest) return;
     highest = load;
     culprit = one;

@@ -77,7 +77,7 @@ std::string place_name(const run::Run& run, Culprit culprit) {
   if (cause == Cause::ethernet) {
     const bool by_packets =
         run.outcome.router_cycles(place) > run.outcome.ethernet.at(place).busy_cycles;
-    return (by_packets ? "the routers of " : "") + run.ethernet_name(place);
+    return std::string(by_packets ? kRoutersOf : "") + run.ethernet_name(place);
   }
   if (cause == Cause::compute) return run.processor_name(who_computes(run, place));
   return cause <= Cause::endpoint ? run.link_name(place) : run.processor_name(place);
@@ -127,7 +127,77 @@ void share_out(Cycle end, std::span<CyclesById> by_cause) {
   }
 }
 
+struct Busiest {
+  double cycles = 0;
+  std::uint32_t place = 0;
+};
+
+// By cause. Latency keeps nothing busy.
+std::array<Busiest, kCauseNames.size()> busiest_places(const run::Run& run) {
+  std::array<Busiest, kCauseNames.size()> busiest;
+  const auto consider = [&](Cause cause, std::uint32_t place, double cycles) {
+    Busiest& own = busiest[static_cast<std::size_t>(cause)];
+    if (cycles > own.cycles) own = {cycles, place};
+  };
+  const engine::Outcome& outcome = run.outcome;
+  const device::Constants& constants = run.device().constants;
+  for (device::LinkId link = 0; link < outcome.links.size(); ++link) {
+    if (outcome.links[link].flits == 0) continue;
+    consider(device::is_niu(link) ? Cause::endpoint : Cause::link, link,
+             static_cast<double>(outcome.links[link].flits) / constants.link_flits_per_cycle);
+  }
+  for (std::uint32_t channel = 0; channel < outcome.channels.size(); ++channel) {
+    consider(Cause::dram, channel,
+             outcome.channels[channel].times.busy_cycles() / (1 - constants.dram_refresh_share()));
+  }
+  for (const auto& [tile, counters] : outcome.ethernet) {
+    if (counters.packets > 0) consider(Cause::ethernet, tile, outcome.link_cycles(tile));
+  }
+  for (std::uint32_t i = 0; i < outcome.processors.size(); ++i) {
+    const TimeSplit& time = outcome.processors[i].time;
+    consider(Cause::issue, i, static_cast<double>(time.issuing_cycles));
+    // A trace's gaps may hide waits.
+    if (!run.evidence.is_traced)
+      consider(Cause::compute, i, static_cast<double>(time.computing_cycles));
+  }
+  return busiest;
+}
+
+Bottleneck bottleneck_at(const run::Run& run, Culprit culprit) {
+  return {kCauseNames[static_cast<std::size_t>(culprit.cause)], place_name(run, culprit),
+          util_pct_of(run, culprit)};
+}
+
+// Another resource that is busy nearly all the time would take over as soon as the first let go.
+void add_second_resource(const run::Run& run, Verdict& verdict) {
+  const auto busiest = busiest_places(run);
+  for (std::size_t i = 0; i < busiest.size(); ++i) {
+    const auto cause = static_cast<Cause>(i);
+    const double share =
+        busiest[i].cycles / static_cast<double>(std::max<Cycle>(1, run.outcome.end));
+    if (const auto known = std::ranges::find(verdict.suspects, cause, &Suspect::cause);
+        known != verdict.suspects.end()) {
+      known->busy_share = share;
+    } else if (share > 0) {
+      verdict.suspects.push_back({cause, bottleneck_at(run, {cause, busiest[i].place}), share});
+    }
+  }
+  if (run.outcome.model == Model::none) return;  // There nothing is ever full.
+  const auto second = std::ranges::find_if(verdict.suspects, [&](const Suspect& one) {
+    return !are_alike(one.cause, verdict.culprit.cause) &&
+           one.busy_share * threshold::kBindingSpeedup > 1;
+  });
+  if (second != verdict.suspects.end()) verdict.bottleneck = together(verdict.bottleneck, *second);
+}
+
 }  // namespace
+
+Bottleneck together(Bottleneck first, const Suspect& second) {
+  first.binds_alone = false;
+  first.also_kind = second.named.kind;
+  first.also_where = second.named.where;
+  return first;
+}
 
 Verdict find_verdict(const run::Run& run) {
   std::array<CyclesById, kCauseNames.size()> by_cause;
@@ -147,20 +217,27 @@ Verdict find_verdict(const run::Run& run) {
       1 - ((1 - (static_cast<double>(kept_cycles) / end)) / run.evidence.padding_factor);
   Cycle so_far = 0;
   Cycle most_cycles = 0;
+  std::array<Cycle, kCauseNames.size()> cycles_by_cause{};
   for (std::size_t cause = 0; cause < by_cause.size(); ++cause) {
     if (by_cause[cause].empty()) continue;
     const Culprit culprit{static_cast<Cause>(cause), largest(by_cause[cause])};
     // Padding has no cause of its own, so all shares grow alike.
     const Cycle before = run.evidence.padded(so_far);
     for (const auto& [place, cycles] : by_cause[cause]) so_far += cycles;
-    const PathShare& share = verdict.shares.emplace_back(PathShare{
-        kCauseNames[cause], place_name(run, culprit), run.evidence.padded(so_far) - before});
-    if (share.cycles <= most_cycles) continue;
-    most_cycles = share.cycles;
+    const Cycle cycles = cycles_by_cause[cause] = run.evidence.padded(so_far) - before;
+    const Bottleneck named = bottleneck_at(run, culprit);
+    verdict.shares.push_back({named.kind, named.where, cycles});
+    verdict.suspects.push_back({culprit.cause, named});
+    if (cycles <= most_cycles) continue;
+    most_cycles = cycles;
     verdict.culprit = culprit;
-    verdict.bottleneck = {share.kind, share.where, util_pct_of(run, culprit)};
+    verdict.bottleneck = named;
   }
   std::ranges::stable_sort(verdict.shares, std::greater(), &PathShare::cycles);
+  std::ranges::stable_sort(verdict.suspects, std::greater(), [&](const Suspect& one) {
+    return cycles_by_cause[static_cast<std::size_t>(one.cause)];
+  });
+  add_second_resource(run, verdict);
   return verdict;
 }
 

@@ -45,6 +45,14 @@ struct Flow {
 
 // NOLINTBEGIN(readability-redundant-member-init): callers may then omit any field.
 
+/// An op that may have run at the same time as another.
+struct Neighbour {
+  /// As a node's. Only reading the traces tells whether, and when, theirs overlap.
+  trace::OpFiles files;
+  std::optional<npe::Op> op = {};  ///< Of a report's row, which started this long after the other.
+  double start_ns = 0;
+};
+
 /// Calls that are analysed as one.
 struct Node {
   /// Its name and id, and the files that hold it. A report's op has its first row as its file.
@@ -60,6 +68,7 @@ struct Node {
   double dram_bytes_per_ns = 0;
   std::optional<double> math_ns = {};
   std::optional<double> floor_ns = {};  ///< Of one without a model.
+  std::vector<Neighbour> neighbours = {};
 };
 
 /// What an npe::OpSet says of its run.
@@ -94,6 +103,9 @@ std::vector<std::size_t> select(const std::vector<Label>& ops, const Selection& 
 
 /// Throws InputError if no op is left.
 OpSet selected(const OpSet& set, const Selection& selection);
+
+/// Gives each op its neighbours. A report's equal rows become different ops if theirs differ.
+void find_neighbours(OpSet& set);
 
 /// An op's equal rows, and the mean of their times.
 UnmodelledOp unmodelled_op(const OpSet& set, const Node& node);

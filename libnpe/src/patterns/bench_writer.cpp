@@ -59,12 +59,12 @@ Core BenchWriter::full_grid() const {
 
 Core BenchWriter::grid() const { return spec.grid > 0 ? Core{spec.grid, spec.grid} : full_grid(); }
 
-std::vector<Core> BenchWriter::cores() const {
-  assembler.physical(Core{grid().column - 1, grid().row - 1},
-                     Noc::noc0);  // Throws if it is too large.
+std::vector<Core> BenchWriter::cores(int side) const {
+  const Core size = side > 0 ? Core{side, side} : full_grid();
+  assembler.physical(Core{size.column - 1, size.row - 1}, Noc::noc0);  // Throws if it is too large.
   std::vector<Core> cores;
-  for (int column = 0; column < grid().column; ++column) {
-    for (int row = 0; row < grid().row; ++row) cores.push_back({column, row});
+  for (int column = 0; column < size.column; ++column) {
+    for (int row = 0; row < size.row; ++row) cores.push_back({column, row});
   }
   return cores;
 }

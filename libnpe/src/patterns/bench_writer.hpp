@@ -27,7 +27,8 @@ class BenchWriter {
               const program::KernelCosts& costs);
 
   /// The spec's square of cores, or the full grid, column by column.
-  std::vector<Core> cores() const;
+  std::vector<Core> cores() const { return cores(spec.grid); }
+  std::vector<Core> cores(int side) const;
   Core grid() const;
   Core full_grid() const;
 

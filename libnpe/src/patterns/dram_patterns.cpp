@@ -46,7 +46,7 @@ Benchmark build_dram_pattern(BenchWriter& bench) {
     const int first_page = (cores[index].row * bench.grid().column) + cores[index].column;
     for (std::int64_t i = 0; i < spec.count; ++i) {
       // These kernels use the same address in every bank.
-      kernel.move(reads, Page{{spec.bytes}, interleaved ? (first_page + i) % banks : 0},
+      kernel.move(reads, Page{{spec.bytes}, (first_page + (interleaved ? i : 0)) % banks},
                   spec.bytes);
     }
     kernel->read_barrier().write_barrier();

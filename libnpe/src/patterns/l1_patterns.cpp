@@ -25,14 +25,16 @@ Parties parties_of(const BenchWriter& bench) {
   const bool unicast = spec.mechanism == Mechanism::unicast;
   const int outside = !unicast && !spec.loopback ? 1 : 0;
   const auto row = line_of(bench.grid().column, {0, 0}, {1, 0});
+  const auto column = line_of(bench.grid().row, {0, 0}, {0, 1});
   if (name == "loopback") return {{{0, 0}}, {{0, 0}}};
   if (name == "one-to-one" || name == "one-from-one")
     return {{{0, 0}}, {{spec.same_axis ? 0 : 1, 1}}};
   if (name == "one-to-row") return {{{0, outside}}, row, true};
-  if (name == "one-to-column")
-    return {{{outside, 0}}, line_of(bench.grid().row, {0, 0}, {0, 1}), true};
+  if (name == "one-to-column") return {{{outside, 0}}, column, true};
+  if (name == "column-to-column") return {line_of(bench.grid().row, {outside, 0}, {0, 1}), column};
   if (name == "row-to-row") return {line_of(bench.grid().column, {0, outside}, {1, 0}), row};
-  if (name.starts_with("all-")) return {bench.cores(), bench.cores()};
+  if (name.starts_with("all-"))
+    return {bench.cores(), bench.cores(spec.peer_grid.value_or(spec.grid))};
   const bool beside =
       spec.grid > 0 && spec.grid < bench.full_grid().column && (unicast || outside == 1);
   return {{{beside ? spec.grid : 0, 0}}, bench.cores(), true};

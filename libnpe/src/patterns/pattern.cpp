@@ -54,7 +54,8 @@ using Builder = Benchmark (*)(BenchWriter&);
 
 Warnings ignored_parameters(Builder builder, const PatternSpec& spec) {
   static const std::map<Builder, std::set<std::string_view>> kOwnParameters{
-      {build_l1_pattern, {"grid", "noc", "mechanism", "loopback", "stateful", "same_axis"}},
+      {build_l1_pattern,
+       {"grid", "peer_grid", "noc", "mechanism", "loopback", "stateful", "same_axis"}},
       {build_multicast_scheme, {"grid", "noc", "loopback", "scheme"}},
       {build_dram_pattern, {"grid", "noc"}},
       {build_paged_pattern, {"grid", "noc", "timed"}},
@@ -78,8 +79,7 @@ Warnings ignored_parameters(Builder builder, const PatternSpec& spec) {
 }
 
 device::System system_for(Builder builder, const PatternSpec& spec, device::Device device) {
-  for (const auto& [name, value] : spec.constants)
-    device.constants.*device::constant_spec(name).member = value;
+  device.constants.set(spec.constants);
   device::check_deadlock_freedom(device);
   if (builder == build_fabric_test) return fabric_test_system(std::move(device), spec);
   if (builder == build_collective) return collective_system(std::move(device), spec);
@@ -117,17 +117,19 @@ void check_size(Builder builder, const PatternSpec& spec, const device::System& 
 }  // namespace
 
 PatternSpec read_pattern_spec(const JsonNode& node) {
-  node.allow_only({"pattern",  "bytes",    "count",      "grid",     "noc",    "mechanism",
-                   "loopback", "stateful", "same_axis",  "timed",    "scheme", "load",
-                   "seed",     "shape",    "chips",      "axis",     "links",  "workers",
-                   "delivery", "senders",  "slot_bytes", "place",    "batch",  "passes",
-                   "warmup",   "window",   "matrix",     "constants"});
+  node.allow_only({"pattern",  "bytes",    "count",      "grid",      "noc",      "mechanism",
+                   "loopback", "stateful", "same_axis",  "timed",     "scheme",   "load",
+                   "seed",     "shape",    "chips",      "axis",      "links",    "workers",
+                   "delivery", "senders",  "slot_bytes", "place",     "batch",    "passes",
+                   "warmup",   "window",   "matrix",     "constants", "peer_grid"});
   PatternSpec spec;
   spec.pattern = node.at("pattern").text();
   for (const auto& [name, value] : node.members()) spec.given.emplace_back(name);
   if (const auto value = node.find("bytes")) spec.bytes = value->integer(1, 1 << 30);
   if (const auto value = node.find("count")) spec.count = value->integer(1, program::kMaxSteps);
   if (const auto value = node.find("grid")) spec.grid = value->small_integer(0, INT16_MAX);
+  if (const auto value = node.find("peer_grid"))
+    spec.peer_grid = value->small_integer(0, INT16_MAX);
   if (const auto value = node.find("noc"))
     spec.noc = static_cast<Noc>(value->integer(0, device::kMostNocs - 1));
   if (const auto value = node.find("mechanism")) {
@@ -163,11 +165,14 @@ Benchmark build_benchmark(const PatternSpec& spec, const device::Device& device,
       {"one-to-row", build_l1_pattern},
       {"one-to-column", build_l1_pattern},
       {"row-to-row", build_l1_pattern},
+      {"column-to-column", build_l1_pattern},
       {"multicast-scheme", build_multicast_scheme},
       {"dram-one-from-one", build_dram_pattern},
       {"dram-one-to-one", build_dram_pattern},
       {"dram-one-from-all", build_dram_pattern},
       {"dram-one-to-all", build_dram_pattern},
+      {"dram-all-from-one", build_dram_pattern},
+      {"dram-all-to-one", build_dram_pattern},
       {"dram-all-from-all", build_dram_pattern},
       {"dram-all-to-all", build_dram_pattern},
       {"dram-paged-read", build_paged_pattern},

@@ -29,8 +29,9 @@ struct PatternSpec {
   std::string pattern;
   std::vector<std::string> given;  ///< The names of the parameters that the user set.
   std::int64_t bytes = 2048;
-  std::int64_t count = 16;  ///< Transfers per peer.
-  int grid = 0;             ///< The side of the square of cores; 0 for the full grid.
+  std::int64_t count = 16;       ///< Transfers per peer.
+  int grid = 0;                  ///< The side of the square of cores; 0 for the full grid.
+  std::optional<int> peer_grid;  ///< Likewise of an all-to-all's peers, where that differs.
   std::optional<Noc> noc;
   Mechanism mechanism = Mechanism::unicast;
   bool loopback = false;

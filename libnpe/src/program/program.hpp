@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <ranges>
 #include <string>
@@ -87,6 +88,16 @@ struct Zone {
   std::string name;
 };
 
+struct Program;
+
+/// Another op that runs on other cores at the same time. The engine runs it too, and reports only
+/// what it does to this one.
+struct Neighbour {
+  std::string name;
+  std::shared_ptr<const Program> program;
+  Cycle start = 0;  ///< Its cycle 0, on this program's clock. May be negative.
+};
+
 /// All of a program but its processors, whose steps are most of its size.
 struct ProgramFrame {
   device::System system;
@@ -100,6 +111,7 @@ struct ProgramFrame {
   std::vector<std::string> semaphore_names;  ///< For messages; may be shorter than the ids used.
   bool is_open_loop = false;  ///< Transfers start at fixed times, and never hold up a processor.
   std::map<std::string, double> set_constants;  ///< By changes. They hold on any later device too.
+  std::vector<Neighbour> neighbours;
 
   const device::Device& device() const { return system.device; }
   device::FabricMode fabric_mode() const {

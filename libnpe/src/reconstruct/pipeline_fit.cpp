@@ -116,6 +116,8 @@ class Shape {
       if (rest > share_of(work, threshold::kWaitLagShare)) best.epilogue_cycles = rest;
     }
     if (span_ || inputs_.size() != 1 || outputs_.size() != 1) return best;
+    // A sender's own packets fill its gaps, so they are no sign of an engine.
+    if (core_.outputs[0].sends) return without_engine();
     const std::int64_t blocks =
         rounds() / std::max(largest_block(inputs_[0]), largest_block(outputs_[0]));
     if (work > blocks * threshold::kJitterCycles) return best;

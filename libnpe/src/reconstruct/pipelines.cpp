@@ -35,6 +35,9 @@ void drop_unrelated_ports(CorePorts& core) {
     core.inputs.clear();
     core.outputs.clear();
   }
+  // Beside a reader, a sender reads only to connect to its routers.
+  if (!std::ranges::all_of(core.inputs, &DataPort::sends))
+    std::erase_if(core.inputs, [](const DataPort& input) { return input.sends; });
   // What is written before an input has anything is not made from it.
   std::erase_if(core.inputs, [&](const DataPort& input) {
     return std::ranges::any_of(core.outputs, [&](const DataPort& output) {

@@ -62,6 +62,7 @@ class PortScanner {
 
   void on_transfer(const program::Transfer& transfer, std::size_t i) {
     const bool writes = transfer.kind == TransferKind::write && !transfer.only_signals();
+    if (transfer.kind == TransferKind::send) input_.sends = output_.sends = true;
     if (!writes || processor_.steps[gap_].compute_cycles > threshold::kPromptCycles)
       close(writes_, 0, last_write_, output_);
     if (writes) {

@@ -29,6 +29,7 @@ struct DataPort {
   std::vector<DataBlock> blocks;
   Doubt doubt;  ///< How much earlier or later than they seem its blocks may be done.
   bool first_waits_for_signal = false;  ///< Then its first block's time says nothing of the engine.
+  bool sends = false;  ///< Its processor also makes fabric packets, and waits for their routers.
 };
 
 /// Inputs are bursts of reads and multicasts, sent or received. Outputs are bursts of writes.

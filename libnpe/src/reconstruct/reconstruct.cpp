@@ -30,7 +30,11 @@ engine::Outcome simulate_and_remove_blocking(TracedProgram& traced, engine::Engi
       break;
     }
   };
-  return engine::simulate(traced.program, options);
+  engine::Outcome outcome = engine::simulate(traced.program, options);
+  if (!outcome.depends_on_backoff()) return outcome;
+  options.on_stall = nullptr;
+  options.leads = nullptr;
+  return engine::simulate(traced.program, options);  // The first was only one draw.
 }
 
 engine::Outcome simulate_beside_ideal(TracedProgram& traced, engine::EngineOptions options,
@@ -62,7 +66,8 @@ bool is_worth_a_second_thread(const program::Program& program) {
   constexpr std::size_t kLeastSteps = 50'000;
   std::size_t steps = 0;
   for (const program::Processor& processor : program.processors) steps += processor.steps.size();
-  return program.chips.size() == 1 && program.processors.size() > 1 && steps >= kLeastSteps;
+  return program.chips.size() == 1 && program.processors.size() > 1 && program.neighbours.empty() &&
+         steps >= kLeastSteps;
 }
 
 // Afterwards the program is much like one from a trace with barriers and semaphores.
@@ -131,11 +136,13 @@ void consider_flushes(program::Program& program, Evidence& evidence, engine::Out
 }  // namespace
 
 Reconstruction reconstruct(trace::Trace& trace, const device::System& system, Replay replay,
-                           const RunOptions& options, const Control& control) {
+                           const RunOptions& options, const Control& control,
+                           std::vector<program::Neighbour> neighbours) {
   TracedProgram traced = replay_trace(trace, system, replay, options.keep_details);
   program::Program& program = traced.program;
   Evidence& evidence = traced.evidence;
   set_aside_simulator_times(trace, traced);
+  if (evidence.measured_cycles) program.neighbours = std::move(neighbours);
   const bool infers = evidence.has_inferred_waits;
   if (infers) infer_waits(traced, control);
   if (traced.may_have_pipelines) {

@@ -17,6 +17,7 @@ struct Reconstruction {
 
 /// Uses up a normalised trace's events, and adds to its warnings.
 Reconstruction reconstruct(trace::Trace& trace, const device::System& system, Replay replay,
-                           const RunOptions& options, const Control& control);
+                           const RunOptions& options, const Control& control,
+                           std::vector<program::Neighbour> neighbours = {});
 
 }  // namespace npe::detail::reconstruct

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ops/lower.hpp"
+#include "program/neighbours.hpp"
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
 #include "whatif/change.hpp"
@@ -127,8 +128,18 @@ npe::Program make_program(program::Program program, OpLabel label, Warnings warn
 }
 
 npe::Program make_program(const npe::Op& call, OpLabel label, std::optional<npe::Program> baseline,
-                          std::vector<Change> changes) {
-  ops::LoweredOp lowered = ops::lower(call.data(), call.target().data().costs, threshold::kOpWork);
+                          std::vector<Change> changes, std::vector<program::Neighbour> neighbours) {
+  if (baseline && baseline->data().program.device().name == call.data().device.name)
+    neighbours = baseline->data().program.neighbours;
+  const double work =
+      threshold::kOpWork * (neighbours.empty() ? 1 : threshold::kWorkFactorBesideOthers);
+  ops::LoweredOp lowered = ops::lower(call.data(), call.target().data().costs, work);
+  for (program::Sample& sample : lowered.samples) {
+    sample.program.neighbours = program::on_free_cores(neighbours, sample.program);
+    if (lowered.samples.size() == 1) continue;
+    // A sample has no place in time, so it meets them all from its start.
+    for (program::Neighbour& neighbour : sample.program.neighbours) neighbour.start = 0;
+  }
   for (Change change : changes) {
     change.to_device.reset();  // The call has it.
     for (program::Sample& sample : lowered.samples) {

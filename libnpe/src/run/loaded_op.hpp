@@ -67,8 +67,10 @@ npe::Program make_program(program::Program program, OpLabel label, Warnings warn
                           std::vector<Change> changes = {}, reconstruct::Evidence evidence = {});
 
 /// `changes` lead from the baseline's call to this one. Those of transfers are applied here.
+/// It keeps the baseline's neighbours.
 npe::Program make_program(const npe::Op& call, OpLabel label,
                           std::optional<npe::Program> baseline = std::nullopt,
-                          std::vector<Change> changes = {});
+                          std::vector<Change> changes = {},
+                          std::vector<program::Neighbour> neighbours = {});
 
 }  // namespace npe::detail::run

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "engine/draws.hpp"
 #include "support/thresholds.hpp"
 
 namespace npe::detail::run {
 
 Cycle end_of_reading(program::Program program, reconstruct::Evidence evidence, Reading reading,
                      std::span<const Change> changes, Model model, const Control& control) {
-  constexpr std::uint32_t kSeedStride = 1'000'003;  // Neighbouring seeds begin alike.
   for (const auto& [at, doubt] : evidence.doubts) {
     Cycle& cycles = program.processors[at.processor].steps[at.step].compute_cycles;
     if (reading == Reading::light) cycles -= std::min(cycles, doubt.less_cycles);
@@ -17,7 +17,9 @@ Cycle end_of_reading(program::Program program, reconstruct::Evidence evidence, R
   if (reading == Reading::light && evidence.may_only_flush)
     program::turn_barriers_into_flushes(program);
   for (const Change& change : changes) reconstruct::change_with_evidence(change, program, evidence);
+  std::optional<std::uint32_t> seed;
   if (reading != Reading::likely) {
+    seed = engine::nth_seed(static_cast<std::size_t>(reading));
     const double nudge =
         reading == Reading::light ? threshold::kChaosNudge : -threshold::kChaosNudge;
     double& rate = program.system.device.constants.link_flits_per_cycle;
@@ -26,7 +28,7 @@ Cycle end_of_reading(program::Program program, reconstruct::Evidence evidence, R
   return engine::simulate(program,
                           {.model = model,
                            .count_traffic = false,
-                           .seed = 1 + (kSeedStride * static_cast<std::uint32_t>(reading)),
+                           .seed = seed,
                            .on_progress = engine::progress_of(evidence.measured_cycles, control)})
       .end;
 }

@@ -70,6 +70,9 @@ constexpr Cycle kJustAfterResetCycles = 1'000'000;
 /// Fewer lines at work may be single cores that were placed by hand, and no grid.
 constexpr std::size_t kLeastLinesOfGrid = 4;
 
+/// Multicast senders that start together do the same work, or at least this share of it.
+constexpr double kLeastShareOfPeers = 0.8;
+
 // Trusting a result.
 
 /// A processor that stands still for this long was probably waiting for something unrecorded.
@@ -89,6 +92,15 @@ constexpr double kLinkWeight = 0.9;
 constexpr double kPortWeight = 0.95;
 /// DRAM channels with this share of the blamed one's bytes are as much to blame.
 constexpr double kEqualChannelShare = 0.9;
+/// Crowded links stall each other well before any is full. So a DRAM channel that is less busy than
+/// this is probably waiting for them,
+constexpr double kFullDramShare = 0.9;
+/// and its load counts for this much. A link that carries only its data still counts for less.
+constexpr double kIdlingDramWeight = 0.72;
+/// A resource's speed matters if doubling it gains this much,
+constexpr double kBindingSpeedup = 1.05;
+/// and with this gain no other is tried.
+constexpr double kPlainSpeedup = 1.3;
 /// An Ethernet link that is this busy sets the pace of sends, however long their calls take.
 constexpr double kSaturatedLinkShare = 0.95;
 /// A TRISC whose zones last this share of a processor's gaps is what that processor waits for.
@@ -106,6 +118,13 @@ constexpr double kGainError = 0.04;
 constexpr double kClearGain = 1.25;
 /// but at least by this.
 constexpr double kLeastGainError = 0.01;
+
+/// Multicasts that back off for less of an op's time than this cannot change it visibly.
+constexpr double kNotableBackoffShare = 0.01;
+/// Otherwise it is simulated with several seeds. Long ops get fewer, as their luck evens out.
+constexpr std::int64_t kLeastDraws = 3;
+constexpr std::int64_t kMostDraws = 15;
+constexpr std::int64_t kFlitsInAllDraws = 1'000'000;
 
 // Advice.
 
@@ -155,6 +174,12 @@ constexpr double kShortestJudgedNs = 2000;
 
 // Whole runs.
 
+/// More ops at once than a chip has sub-devices.
+constexpr std::size_t kMostNeighbours = 16;
+/// Ops that overlap for less of the shorter one's time only follow each other closely.
+constexpr double kLeastOverlapShare = 0.02;
+/// Samples cannot tell which of their rounds meet, so ops that overlap get this much more work.
+constexpr double kWorkFactorBesideOthers = 20;
 /// The gap between two ops of a Metal trace, for calls whose cores no report or graph gives.
 constexpr double kTracedGapNs = 556;
 /// The busiest chip takes this many times as long as the idlest before that is a finding.

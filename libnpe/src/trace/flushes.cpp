@@ -66,6 +66,58 @@ const Event* find_hole(const Stream& stream) {
   return nullptr;
 }
 
+// A stream's multicasts of data.
+struct Sender {
+  const Stream* stream = nullptr;
+  std::vector<const Event*> multicasts;
+};
+
+// One that started with its peers, and stopped multicasting though its kernel did not end, has lost
+// the rest. Senders that take turns start apart, and one with less work ends early.
+bool stops_before(const Sender& own, const Sender& peer) {
+  const std::size_t count = own.multicasts.size();
+  const std::size_t peer_count = peer.multicasts.size();
+  if (count + 1 >= peer_count ||
+      static_cast<double>(count) >= threshold::kLeastShareOfPeers * static_cast<double>(peer_count))
+    return false;
+  const Cycle peer_end = peer.multicasts.back()->time;
+  const Event& last = own.stream->events.back();
+  const bool lacks_end =
+      last.action != Action::zone_end && peer.stream->events.back().action == Action::zone_end;
+  return own.multicasts.front()->time < peer.multicasts[1]->time &&
+         own.multicasts.back()->time < peer.multicasts[peer_count - 2]->time &&
+         (lacks_end || last.time > peer_end);
+}
+
+// Peers are the same processor of other cores, with multicasts of the same size.
+void compare_senders(Trace& trace) {
+  std::map<std::tuple<int, std::string, std::uint32_t>, std::vector<Sender>> groups;
+  for (const Stream& stream : trace.streams) {
+    Sender sender{&stream, {}};
+    for (const Event& event : stream.events) {
+      if (is_multicast(event.action) && event.action != Action::semaphore_multicast)
+        sender.multicasts.push_back(&event);
+    }
+    if (!sender.multicasts.empty())
+      groups[{stream.chip, stream.proc, sender.multicasts.front()->bytes}].push_back(sender);
+  }
+  for (auto& [kind, senders] : groups) {
+    std::ranges::stable_sort(senders, {}, [](const Sender& one) { return one.multicasts.size(); });
+    const Sender& usual = senders[senders.size() / 2];
+    for (const Sender& own : senders) {
+      if (!stops_before(own, usual)) continue;
+      trace.warnings.add("events-lost", [&] {
+        return fmt::format(
+            "{}: the records of {} stop after {} multicasts, while its peers go on to {}. The rest "
+            "of its traffic is probably missing: traffic and congestion are understated, and no "
+            "advice is given. Capture the op with fewer blocks along its inner dimension",
+            trace.place(*own.stream, *own.multicasts.back()), describe(*own.stream),
+            own.multicasts.size(), usual.multicasts.size());
+      });
+    }
+  }
+}
+
 }  // namespace
 
 void mark_flushes(Trace& trace) {
@@ -91,6 +143,7 @@ void check_for_lost_events(Trace& trace) {
           100 * hole / (stream.events.back().time - stream.events.front().time));
     });
   }
+  if (!trace.warnings.has("events-lost")) compare_senders(trace);
 }
 
 }  // namespace npe::detail::trace

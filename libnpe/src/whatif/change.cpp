@@ -76,8 +76,7 @@ Warnings apply_change(const Change& change, program::Program& program,
     if (device::find_retired(name) == nullptr) program.set_constants[name] = value;
     device::warn_of_constant(name, warnings);
   }
-  for (const auto& [name, value] : program.set_constants)
-    after.*device::constant_spec(name).member = value;
+  after.set(program.set_constants);
   if (!change.to_device && change.constants.empty()) return warnings;
   device::check_deadlock_freedom(program.device());
   for (program::Processor& processor : program.processors) {

@@ -199,6 +199,7 @@ void port_program(Device to, const TilesAtWork& tiles_at_work, program::Program&
   if (tiles_at_work && to.name == from.name) to = device::with_harvesting_of(tiles_at_work(), to);
   if (!program.routes.empty())
     throw InputError("an op that sends between chips cannot run on another device");
+  if (to.name != from.name) program.neighbours.clear();  // Their tiles are the old device's.
   const Grid old_grid = grid_of(program);
   const Grid grid{to.worker_columns(), to.worker_rows()};
   const std::vector<int> banks = to.dram_banks();
