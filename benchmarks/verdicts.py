@@ -35,7 +35,8 @@ def main() -> None:
     for pattern in patterns:
         for size in SIZES:
             options: dict[str, Any] = {"device": name, "bytes": size, "count": 4, "jobs": 1}
-            options |= {"window": 2000, "warmup": 1000} if pattern in OPEN_LOOP else {}
+            if pattern in OPEN_LOOP:
+                options["bytes"] = min(size // 2, 1024)  # Their windows grow with the packets.
             (point,) = npe.bench(pattern, **options)
             neck = point.result.bottleneck
             constants = doubled(npe.Device(name), neck)

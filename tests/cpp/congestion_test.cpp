@@ -41,7 +41,7 @@ TEST_CASE("rival multicasts") {
     program::Assembler assembler(device::make_system(device), false);
     assembler.kernel({0, 0}, "NCRISC").multicast({2, 0}, {3, 0}, 1024, kUnacknowledged);
     assembler.kernel({1, 0}, "NCRISC").compute(5).multicast({2, 0}, {3, 0}, 1024, kUnacknowledged);
-    return outcome_of(assembler, model);
+    return engine::simulate(assembler.finish(), {.model = model, .draws_again = true});
   };
 
   SECTION("the request that comes to a link first wins it, not the one that was issued first") {
@@ -54,10 +54,10 @@ TEST_CASE("rival multicasts") {
     // the one from cycle 69 is the first to succeed, and takes 6 + 3 x 16.
     CHECK(outcome.processors[0].last_data_arrival == 69 + 54 + 10 + 27 + 33);
   }
-  SECTION("the outcome is the median draw of the backoff") {
+  SECTION("the outcome is one of several draws of the backoff") {
     const engine::Outcome outcome = rivals();
     REQUIRE(outcome.draws.size() == 15);
-    CHECK(outcome.end == outcome.draws[7].end);
+    CHECK(std::ranges::count(outcome.draws, outcome.end, &engine::Draw::end) > 0);
     CHECK(outcome.draws.front().end < outcome.draws.back().end);
     CHECK(outcome.draws.front().end >= (76 - 10) + 54 + 10 + 27 + 33);
   }

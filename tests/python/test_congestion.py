@@ -23,7 +23,7 @@ def test_only_rival_multicasts_have_a_range():
     least, most = rivals.cycles_range
     assert least < rivals.cycles < most
     assert least < 2_614 < most  # On silicon.
-    assert rivals.result.range_ns[0] < rivals.result.predicted_cycles < rivals.result.range_ns[1]
+    assert rivals.result.range_ns[0] <= rivals.result.predicted_cycles <= rivals.result.range_ns[1]
     assert (alone.cycles_range, alone.result.range_ns) == (None, None)
 
 

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from .._core import Testbed
 from .._support.errors import InputError
@@ -13,9 +14,12 @@ from .._support.types import PathLike
 from .._values.devices import describe
 from .experiments import read_experiments
 from .fabric_tables import SYSTEM_OF_FILE, read_fabric_file
+from .op_rows import OpRow
 from .op_tables import CARD_OF_FILE, read_matmul_file, read_report_rows
 from .silicon import SiliconRow, is_silicon_file, read_silicon_file
+from .sweeps import SWEEPS, read_sweep
 
+Row = TypeVar("Row", SiliconRow, OpRow)
 ARCHITECTURES = ("wormhole_b0", "blackhole")
 SMALL_FLITS = 100_000
 LARGEST_SAMPLED_FLITS = 2_000_000
@@ -30,7 +34,7 @@ class Measurements:
     ignored: list[Path]
     fabric: dict[str, list[SiliconRow]]  # By system.
     experiments: dict[str, list[SiliconRow]]  # By chip.
-    ops: dict[str, list[SiliconRow]]  # Likewise.
+    ops: dict[str, list[OpRow]]  # Likewise.
 
 
 @functools.cache
@@ -38,10 +42,14 @@ def _arch_of(card: str) -> str:
     return describe(card).arch
 
 
-def _op_rows(file: Path, top: Path) -> list[SiliconRow]:
+def _op_rows(file: Path, top: Path) -> list[OpRow]:
+    if file.stem in SWEEPS:
+        return read_sweep(file)
     if file.stem in CARD_OF_FILE:
         return read_matmul_file(file)
-    is_report = "ops-reports" in (top.resolve().name, *file.relative_to(top).parts)
+    folders = {top.resolve().name, *file.relative_to(top).parts}
+    is_of_models = "reports" in folders and (file.parent.parent / "layers").is_dir()
+    is_report = is_of_models or folders & {"ops-reports", "layers"}
     return read_report_rows(file) if is_report or file.name.startswith("ops_perf_results") else []
 
 
@@ -57,9 +65,11 @@ def find_measurements(root: PathLike) -> Measurements:
     for file in sorted(top.rglob("experiments.md")):
         for chip, rows in read_experiments(file).items():
             experiments.setdefault(chip, []).extend(rows)
-    ops: dict[str, list[SiliconRow]] = {}
+    ops: dict[str, list[OpRow]] = {}
     ignored = []
     for file in sorted(top.rglob("*.csv")):
+        op_rows: list[OpRow] = []
+        rows = []
         if file.stem in SYSTEM_OF_FILE:
             rows = read_fabric_file(file)
             fabric.setdefault(SYSTEM_OF_FILE[file.stem], []).extend(rows)
@@ -67,10 +77,11 @@ def find_measurements(root: PathLike) -> Measurements:
             if rows := read_silicon_file(file):
                 silicon.setdefault(file.parent, []).extend(rows)
         else:
-            rows = _op_rows(file, top)
-            for row in rows:
+            op_rows = _op_rows(file, top)
+            for row in op_rows:
                 ops.setdefault(_arch_of(row.spec["device"]), []).append(row)
-        if not rows and file.name != "profile_log_device.csv":  # That belongs to its traces.
+        # A device log belongs to its traces.
+        if not rows and not op_rows and file.name != "profile_log_device.csv":
             ignored.append(file)
     has_tables = bool(silicon or fabric or experiments or ops)
     folders = {
@@ -111,7 +122,7 @@ def stands_for(device: PathLike, system: str) -> bool:
     return kind(device) == kind(system)
 
 
-def sample(rows: Sequence[SiliconRow], stride: int) -> list[SiliconRow]:
+def sample(rows: Sequence[Row], stride: int) -> list[Row]:
     """Every `stride`-th row of each file, from its first."""
     by_file = itertools.groupby(rows, key=lambda row: row.file)
     return [row for _, group in by_file for row in itertools.islice(group, 0, None, stride)]

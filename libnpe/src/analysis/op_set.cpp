@@ -5,6 +5,7 @@
 #include "importers/report_ops.hpp"
 #include "ops/change.hpp"
 #include "ops/lower.hpp"
+#include "program/neighbours.hpp"
 
 namespace npe::detail::analysis {
 namespace {
@@ -49,11 +50,11 @@ std::vector<program::Neighbour> modelled_neighbours(const graph::Node& node) {
   std::vector<program::Neighbour> neighbours;
   for (const auto& [files, op, start_ns] : node.neighbours) {
     if (!op) continue;
-    ops::LoweredOp lowered = ops::lower(op->data(), op->target().data().costs,
-                                        threshold::kWorkFactorBesideOthers * threshold::kOpWork);
+    ops::LoweredOp lowered =
+        ops::lower(op->data(), op->target().data().costs, program::kBudgetBesideOthers);
     neighbours.push_back(
         {files.name,
-         std::make_shared<const program::Program>(std::move(lowered.samples.back().program)),
+         std::make_shared<const program::Program>(std::move(lowered.samples.front().program)),
          device::whole_cycles(start_ns * op->data().device.constants.clock_ghz)});
   }
   return neighbours;

@@ -65,6 +65,7 @@ double measured_cycles_of(patterns::PatternSpec spec, const device::Device& devi
   const auto cycles_of = [&](const patterns::Benchmark& benchmark) {
     const engine::EngineOptions options{.model = model,
                                         .count_traffic = false,
+                                        .draws_again = true,
                                         .on_progress = [&](Cycle /*now*/) { control.report(); }};
     return figures_of(benchmark, engine::simulate(benchmark.program, options)).cycles;
   };

@@ -4,7 +4,6 @@
 #include <type_traits>
 #include <vector>
 
-#include "engine/draws.hpp"
 #include "engine/fabric_routers.hpp"
 #include "engine/flit_network.hpp"
 #include "engine/ideal_network.hpp"
@@ -38,7 +37,7 @@ class alignas(64) ChipSimulation {
         processors_(shared_, network_, fabric_, outcome_, whole.options, whole.states,
                     own_processors_),
         traffic_(shared_, outcome_, whole.options) {
-    shared_.seed = whole.options.seed.value_or(nth_seed(0));
+    shared_.seed = whole.options.seed;
     shared_.own_processors = whole.own_processors;
     shared_.own_start = whole.own_start;
     std::erase_if(own_processors_, [&](std::uint32_t id) { return id >= whole.own_processors; });

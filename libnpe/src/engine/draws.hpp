@@ -8,11 +8,8 @@ namespace npe::detail::engine {
 
 Draw draw_of(const Outcome& outcome);
 
-using RunOnce = std::function<Outcome(const EngineOptions&)>;
-
-/// `first` was run with `options`. Runs other seeds too, and returns the one whose end is the
-/// median.
-Outcome median_draw(Outcome first, const EngineOptions& options, const RunOnce& run);
+/// Fills `outcome.draws`, if multicasts backed off for long enough to matter.
+void add_draws(const std::function<Outcome(std::uint32_t seed)>& run, Outcome& outcome);
 
 /// Neighbouring seeds begin alike, so they are taken far apart.
 constexpr std::uint32_t nth_seed(std::size_t draw) {

@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "engine/chip_simulation.hpp"
+#include "engine/draws.hpp"
 #include "engine/own_share.hpp"
 #include "npe/error.hpp"
 #include "program/neighbours.hpp"
@@ -229,9 +230,17 @@ Outcome simulate_once(const program::Program& program, const EngineOptions& opti
 Outcome simulate(const program::Program& program, const EngineOptions& options) {
   if (options.follows == nullptr) check_limits(program);
   Outcome outcome = simulate_once(program, options);
-  if (options.seed || options.on_stall || !outcome.depends_on_backoff()) return outcome;
-  return median_draw(std::move(outcome), options,
-                     [&](const EngineOptions& draw) { return simulate_once(program, draw); });
+  if (!options.draws_again) return outcome;
+  add_draws(
+      [&](std::uint32_t seed) {
+        return simulate_once(program, {.model = options.model,
+                                       .count_traffic = false,
+                                       .seed = seed,
+                                       .threads = options.threads,
+                                       .on_progress = options.on_progress});
+      },
+      outcome);
+  return outcome;
 }
 
 }  // namespace npe::detail::engine

@@ -7,6 +7,11 @@
 namespace npe::detail::findings {
 namespace {
 
+double median_end(const engine::Outcome& outcome) {
+  const std::vector<engine::Draw>& draws = outcome.draws;
+  return static_cast<double>(1 + (draws.empty() ? outcome.end : draws[draws.size() / 2].end));
+}
+
 void halve(std::initializer_list<double*> times) {
   for (double* cycles : times) *cycles /= 2;
 }
@@ -66,10 +71,11 @@ Bottleneck verdict_by_doubling(const run::Run& run,
     const engine::Outcome faster =
         engine::simulate(program, {.model = run.outcome.model,
                                    .count_traffic = false,
+                                   .draws_again = true,
                                    .threads = thread_count(control.jobs),
                                    .on_progress = [&](Cycle /*now*/) { control.report(1); }});
     return std::min(time_of(run.outcome) / time_of(faster),
-                    static_cast<double>(run.outcome.end) / static_cast<double>(faster.end + 1));
+                    median_end(run.outcome) / median_end(faster));
   };
   // The one that gains most, from `first` on.
   const auto best_of = [&](std::size_t first, const auto& speedup_with) {

@@ -72,6 +72,7 @@ Joined join_neighbours(const Program& own) {
 }
 
 std::vector<Neighbour> on_free_cores(std::vector<Neighbour> neighbours, const Program& own) {
+  if (neighbours.empty()) return neighbours;
   const device::Device& device = own.device();
   std::set<Coord> taken = cores_in(own);
   for (Neighbour& neighbour : neighbours) {

@@ -1,8 +1,11 @@
 #pragma once
 
-#include "program/program.hpp"
+#include "program/sampling.hpp"
 
 namespace npe::detail::program {
+
+/// Samples cannot tell which of their rounds meet, so ops that overlap stay whole for much longer.
+constexpr Budget kBudgetBesideOthers{20 * kWholeOpWork, kWholeOpWork};
 
 /// A program and its neighbours as one. Its own chips, processors and all else keep their indices.
 struct Joined {

@@ -30,11 +30,7 @@ engine::Outcome simulate_and_remove_blocking(TracedProgram& traced, engine::Engi
       break;
     }
   };
-  engine::Outcome outcome = engine::simulate(traced.program, options);
-  if (!outcome.depends_on_backoff()) return outcome;
-  options.on_stall = nullptr;
-  options.leads = nullptr;
-  return engine::simulate(traced.program, options);  // The first was only one draw.
+  return engine::simulate(traced.program, options);
 }
 
 engine::Outcome simulate_beside_ideal(TracedProgram& traced, engine::EngineOptions options,
@@ -156,6 +152,7 @@ Reconstruction reconstruct(trace::Trace& trace, const device::System& system, Re
   const engine::EngineOptions engine{
       .model = model,
       .keep_details = options.keep_details,
+      .draws_again = true,
       .threads = thread_count(control.jobs),
       .on_progress = engine::progress_of(evidence.measured_cycles, control)};
   std::optional<engine::Outcome> ideal;

@@ -17,9 +17,7 @@ Cycle end_of_reading(program::Program program, reconstruct::Evidence evidence, R
   if (reading == Reading::light && evidence.may_only_flush)
     program::turn_barriers_into_flushes(program);
   for (const Change& change : changes) reconstruct::change_with_evidence(change, program, evidence);
-  std::optional<std::uint32_t> seed;
   if (reading != Reading::likely) {
-    seed = engine::nth_seed(static_cast<std::size_t>(reading));
     const double nudge =
         reading == Reading::light ? threshold::kChaosNudge : -threshold::kChaosNudge;
     double& rate = program.system.device.constants.link_flits_per_cycle;
@@ -28,7 +26,7 @@ Cycle end_of_reading(program::Program program, reconstruct::Evidence evidence, R
   return engine::simulate(program,
                           {.model = model,
                            .count_traffic = false,
-                           .seed = seed,
+                           .seed = engine::nth_seed(static_cast<std::size_t>(reading)),
                            .on_progress = engine::progress_of(evidence.measured_cycles, control)})
       .end;
 }

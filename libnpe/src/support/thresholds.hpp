@@ -157,15 +157,10 @@ constexpr double kExcerptGainErrorShare = 0.15;
 
 // Op models.
 
-/// An op is simulated whole up to twice this many transfers of a tile, and beyond that in samples
-/// of this many in all. That takes about half a second.
-constexpr double kOpWork = 100'000;
-/// A fit simulates each op dozens of times.
-constexpr double kOpWorkInFits = 8'000;
 /// Before and after a change of its tensors, an op runs other kernels, each modelled to about a
 /// tenth. So this share of the gain, in its logarithm, is uncertain.
 constexpr double kOpGainErrorShare = 0.2;
-/// Nine modelled ops in ten are within this share of their measurement (docs/accuracy.md).
+/// The range of an op, where the kernel costs give none for its family.
 constexpr double kOpErrorShare = 0.25;
 /// So a measurement that is this far from its model has a cause that the model lacks.
 constexpr double kFarFromModelRatio = 1.5;
@@ -178,8 +173,7 @@ constexpr double kShortestJudgedNs = 2000;
 constexpr std::size_t kMostNeighbours = 16;
 /// Ops that overlap for less of the shorter one's time only follow each other closely.
 constexpr double kLeastOverlapShare = 0.02;
-/// Samples cannot tell which of their rounds meet, so ops that overlap get this much more work.
-constexpr double kWorkFactorBesideOthers = 20;
+
 /// The gap between two ops of a Metal trace, for calls whose cores no report or graph gives.
 constexpr double kTracedGapNs = 556;
 /// The busiest chip takes this many times as long as the idlest before that is a finding.
