@@ -174,7 +174,7 @@ TEST_CASE("three nested loops are timed from samples, whichever of them is long"
     };
     Warnings warnings;
     double cycles = 0;
-    for (const auto& [weight, sample] : program::sample(write, 100, warnings)) {
+    for (const auto& [weight, sample] : program::sample(write, {200, 100}, warnings)) {
       for (const program::Step& step : sample.processors[0].steps)
         cycles += weight * as_real(step.compute_cycles);
     }
