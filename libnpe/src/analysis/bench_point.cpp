@@ -95,7 +95,9 @@ void measure_window(const engine::Outcome& outcome, const patterns::Benchmark& b
   point.saturated =
       queues_grow(outcome, window.end, overloads_a_link(outcome, window.end, link_rate));
   point.result.bottleneck = busiest_of(point.result);
-  if (point.saturated == false) point.result.bottleneck.binds_alone = false;
+  // Wider links carry no more of the packets that have one flit of data.
+  if (point.saturated == false || outcome.transfers.front().flits <= 2)
+    point.result.bottleneck.binds_alone = false;
 }
 
 // A send lasts until its last leg arrives.
