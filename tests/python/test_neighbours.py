@@ -33,7 +33,9 @@ def test_traced_ops_share_a_dram_channel(side_by_side):
     assert [op.ran_beside for op in analysis.ops] == [["Mul"], ["Add"], None]
     assert [op.warnings for op in analysis.ops] == [[]] * 3
     # The channel serves both in the time of two, and the second to ask is the last to end.
-    assert 100 + mul.predicted_cycles - sub.predicted_cycles == pytest.approx(ALONE_CYCLES, rel=0.05)
+    assert 100 + mul.predicted_cycles - sub.predicted_cycles == pytest.approx(
+        ALONE_CYCLES, rel=0.05
+    )
     assert mul.congestion_free_cycles == pytest.approx(sub.predicted_cycles, rel=0.02)
     assert (mul.transfer_bytes, len(mul.processors)) == (BYTES, 1)
     assert analysis.run.measured_ns == 9_600 + 5_000

@@ -9,8 +9,8 @@ bool FlitNetwork::copy_within_tile(std::uint32_t id, Cycle now) {
   const Flow& flow = shared_.flows[transfer.flow];
   const int data_flits = transfer.packets.data_flits_in_last;
   // A signal must not overtake the packets before it.
-  if (flow.outbound.size() != 2 || transfer.packets.count > 1 || data_flits > unit_flits_ ||
-      unit_flits_ == 1 || transfer.semaphore != program::kNone || transfer.leg != program::kNone ||
+  if (transfer.packets.count > 1 || data_flits > unit_flits_ || unit_flits_ == 1 ||
+      transfer.semaphore != program::kNone || transfer.leg != program::kNone ||
       flow.source_channel != program::kNone)
     return false;
   const bool reads = flow.kind == TransferKind::read;

@@ -56,8 +56,10 @@ void FlitNetwork::add_paths(std::uint32_t flow_id) {
 
 bool FlitNetwork::submit(std::uint32_t id, Cycle now) {
   const Flight& transfer = shared_.flights[id];
-  if (copy_within_tile(id, now)) return true;
-  const Command command{shared_.flows[transfer.flow].issuer, transfer.step.processor, id};
+  const Flow& flow = shared_.flows[transfer.flow];
+  const bool crosses_no_link = flow.outbound.size() == 2;
+  if (crosses_no_link && copy_within_tile(id, now)) return true;
+  const Command command{flow.issuer, transfer.step.processor, id};
   const auto rank = [](const Command& one) { return std::pair(one.tile, one.processor); };
   commands_.insert(std::ranges::upper_bound(commands_, rank(command), {}, rank), command);
   return false;

@@ -25,6 +25,8 @@ Routers::Routers(SharedState& shared, Terminals& terminals, bool moves_single_fl
       buffer_flits_(static_cast<std::int32_t>(shared.constants.vc_buffer_flits)),
       most_pooled_flits_(buffer_flits_ - 1),
       pool_flits_(static_cast<std::int32_t>(shared.constants.shared_buffer_flits)),
+      plain_pooled_flits_(shared.constants.oldest_first > 0 ? -1
+                                                            : pool_flits_ - most_pooled_flits_),
       credit_cycles_(device::whole_cycles(shared.constants.credit_cycles)),
       flit_fraction_(
           device::whole_cycles((1 << kFractionBits) / shared.constants.link_flits_per_cycle)),
@@ -33,7 +35,7 @@ Routers::Routers(SharedState& shared, Terminals& terminals, bool moves_single_fl
       is_oldest_first_(shared.constants.oldest_first > 0),
       vcs_per_side_(shared.device.request_choices() + 1),
       links_(shared.link_count() + 1),
-      pooled_flits_(links_.size()),
+      pooled_flits_(shared.link_count()),
       bookings_(moves_single_flits && is_dynamic_ && !is_oldest_first_ ? links_.size() : 0),
       waiting_heads_(shared.link_count()),
       contenders_(is_oldest_first_ ? shared.link_count() : 0),
@@ -278,12 +280,11 @@ void Routers::arbitrate(device::LinkId link, Cycle now) {
 
 // False if the whole unit may go. Otherwise sends what has room, and tries the rest a round trip
 // later, when any lane's room may have come back.
-[[gnu::noinline]] bool Routers::waits_for_pool(LaneId id, LaneId next_id, Cycle now) {
+bool Routers::waits_for_pool(LaneId id, LaneId next_id, Cycle now) {
   Lane& lane = lanes_[id];
   Lane& next = lanes_[next_id];
   const std::int32_t own_flits = std::max(0, most_pooled_flits_ - next.room);
-  const auto left_by_others =
-      static_cast<std::int32_t>(pool_flits_ - pooled_flits_[next.link] + own_flits);
+  const std::int32_t left_by_others = pool_flits_ - pooled_flits_[next.link] + own_flits;
   if (left_by_others >= most_pooled_flits_ || lane.role == Role::entry || next.role == Role::exit)
     return false;
   const std::int32_t flits = 1 + std::max(0, left_by_others) - (buffer_flits_ - next.room);
@@ -318,15 +319,23 @@ void Routers::forward(LaneId id, Cycle now) {
   }
   Lane& next = lanes_[next_id];
   const bool is_blocked = next.room <= 0 || (next.role == Role::exit && next.ready > now);
-  if (pooled_flits_[next.link] > pool_flits_ - most_pooled_flits_) [[unlikely]] {
-    if (!is_blocked && waits_for_pool(id, next_id, now)) return;
+  if (!is_blocked) {
+    if (pooled_flits_[next.link] <= plain_pooled_flits_) [[likely]]
+      return move(id, next_id, now);
+    return forward_with_care(id, next_id, now);
   }
-  if (!is_blocked && !is_oldest_first_) return move(id, next_id, now);
   next.holder = id;
   lane.next = next_id;
-  if (!is_blocked) return contend(id, next.link, now);
   lane.movable = 1;
   if (next.room > 0) wake(id, next.ready);
+}
+
+[[gnu::noinline]] void Routers::forward_with_care(LaneId id, LaneId next_id, Cycle now) {
+  if (waits_for_pool(id, next_id, now)) return;
+  if (!is_oldest_first_) return move(id, next_id, now);
+  lanes_[next_id].holder = id;
+  lanes_[id].next = next_id;
+  contend(id, lanes_[next_id].link, now);
 }
 
 [[gnu::always_inline]] inline void Routers::move(LaneId id, LaneId next_id, Cycle now) {
@@ -358,8 +367,8 @@ void Routers::forward(LaneId id, Cycle now) {
     take_from_pool(next, unit.flits());
     push(next_id, unit, lane.hop + 1, start + next.latency);
   }
-  return_to_pool(lane, unit.flits());
   if (select(unit.tail(), next.waiters, 0) != 0) hand_over(next_id, lane.ready);
+  if (lane.role != Role::entry) return_to_pool(lane, unit.flits());
   pop(id, unit, start, now);
 }
 

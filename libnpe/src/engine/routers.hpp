@@ -218,6 +218,7 @@ class Routers {
         std::min(std::max(room, 0), flits) - static_cast<int>(room == buffer_flits_);
   }
   bool waits_for_pool(LaneId id, LaneId next_id, Cycle now);
+  void forward_with_care(LaneId id, LaneId next_id, Cycle now);
   void move(LaneId id, LaneId next_id, Cycle now);
   void move_in_tree(LaneId id, Cycle now);
   void contend(LaneId id, device::LinkId link, Cycle now);
@@ -234,6 +235,8 @@ class Routers {
   std::int32_t buffer_flits_;
   std::int32_t most_pooled_flits_;  // That one lane may take.
   std::int32_t pool_flits_;
+  // Beyond so many taken from its pool, a link has no plain moves. With an arbiter it never has.
+  std::int32_t plain_pooled_flits_;
   Cycle credit_cycles_;
   Cycle flit_fraction_;
   std::uint32_t ring_slots_;
@@ -244,8 +247,8 @@ class Routers {
   std::vector<LaneQueues> queues_;
   std::vector<QueuedUnit> backlog_;
   std::vector<Link> links_;                 // With one more, for the entries.
-  std::vector<std::int64_t> pooled_flits_;  // Likewise: what its lanes have taken from the pool.
-  std::vector<LinkBookings> bookings_;      // Likewise; empty unless gaps are filled.
+  std::vector<std::int32_t> pooled_flits_;  // By link: what its lanes have taken from the pool.
+  std::vector<LinkBookings> bookings_;      // As links_; empty unless gaps are filled.
   std::vector<WaitingHeads> waiting_heads_;
   std::vector<std::vector<LaneId>> contenders_;  // By link, with `oldest_first`.
   std::vector<LaneId> lane_of_vc_;               // By link and channel; made on first use.
