@@ -12,7 +12,7 @@ PATTERNS = re.findall(
 
 @pytest.mark.parametrize("device", ["N150", "P100"])
 def test_every_pattern_in_the_help_moves_data(device):
-    assert len(PATTERNS) == 43
+    assert len(PATTERNS) == 46
     for pattern in PATTERNS:
         (point,) = npe.bench(pattern, device=device, bytes=256, count=2, grid=3)
         assert point.result.transfer_bytes >= 512, pattern

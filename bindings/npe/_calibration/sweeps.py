@@ -8,6 +8,7 @@ from .. import _core
 from .._support.files import read_table
 from .._values.devices import describe
 from .._values.ttnn_objects import Document
+from .conv_sweep import conv_op_document
 from .op_rows import OpRow, op_file
 from .silicon import Cells
 
@@ -121,6 +122,7 @@ SWEEPS: dict[str, tuple[Callable[[Cells], Document | None], str, float | None]] 
     "sdpa_prefill": (_prefill, "measured_cycles", None),
     "sdpa_decode": (_decode, "measured_cycles", None),
     "minimal_matmul": (_minimal_matmul, "device_kernel_duration_ns", 1),
+    "conv2d": (conv_op_document, "us", 1000),
     "eltwise": (_eltwise, "mean_ns", 1),
 }
 

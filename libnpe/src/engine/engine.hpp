@@ -21,6 +21,7 @@ struct EngineOptions {
   bool keep_details = false;    ///< Fill Outcome::transfers and the step times.
   bool count_traffic = true;    ///< Otherwise only the times of processors and chips are kept.
   bool shares_fabric = false;   ///< Even in the `none` model.
+  bool draws_again = false;     ///< Fill Outcome::draws, by running other seeds too.
   std::uint32_t seed = 1;       ///< Of the multicasts' backoff.
   int threads = 1;              ///< For the chips. The outcome does not depend on it.
   bool may_stop_short = false;  ///< A processor that waits for ever is no error.
@@ -123,6 +124,12 @@ struct TransferRecord {
   Cycle flight_cycles = 0;
 };
 
+/// How a run ends with one sequence of random backoffs.
+struct Draw {
+  Cycle end = 0;
+  std::vector<Cycle> processor_ends;
+};
+
 /// The raw counters and times of one simulation.
 struct Outcome {
   Model model = Model::fast;
@@ -142,7 +149,8 @@ struct Outcome {
       flow_links;  ///< The links that each flow's data crosses.
   std::vector<FlitsByWindow> flow_flits;
   Cycle window_cycles = 1;
-
+  Cycle backoff_cycles = 0;  ///< Of all refused multicasts.
+  std::vector<Draw> draws;   ///< This and others, the shortest first, if the backoff matters.
   /// Of the busier processor that sends on the link from `tile`, or receives from it.
   double router_cycles(device::TileId tile) const {
     const EthernetCounters& sender = ethernet.at(tile);

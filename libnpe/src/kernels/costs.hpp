@@ -38,7 +38,6 @@ struct Pass {
   double vector_cycles = 0;               ///< For each packed tile.
   std::int64_t block_height = 1;          ///< Of a product's subblock.
   std::optional<DataType> reloaded = {};  ///< Partial sums, which a product unpacks first.
-  bool accumulates = false;               ///< The packer adds to what is in L1.
   double packer_vector_cycles = 0;  ///< Vector work that the pack thread runs beside the math.
 };
 // NOLINTEND(readability-redundant-member-init)

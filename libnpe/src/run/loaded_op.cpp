@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ops/lower.hpp"
+#include "program/neighbours.hpp"
 #include "support/parallel.hpp"
 #include "whatif/change.hpp"
 
@@ -45,8 +46,15 @@ std::shared_ptr<LoadedOp> new_op(program::Program program, OpLabel label, Warnin
 }
 
 ops::LoweredOp lower_with(const npe::Op& call, const std::vector<Change>& changes,
+                          const std::vector<program::Neighbour>& neighbours,
                           program::Budget budget) {
   ops::LoweredOp lowered = ops::lower(call.data(), call.target().data().costs, budget);
+  for (program::Sample& sample : lowered.samples) {
+    sample.program.neighbours = program::on_free_cores(neighbours, sample.program);
+    if (lowered.samples.size() == 1) continue;
+    // A sample has no place in time, so it meets them all from its start.
+    for (program::Neighbour& neighbour : sample.program.neighbours) neighbour.start = 0;
+  }
   for (Change change : changes) {
     change.to_device.reset();  // The call has it.
     for (program::Sample& sample : lowered.samples) {
@@ -66,7 +74,7 @@ const LoadedOp::Samples& LoadedOp::samples(Model model, const Control& control) 
   Samples latest;
   program::settle([&, &op = *call](program::Budget budget) {
     latest.clear();
-    ops::LoweredOp lowered = lower_with(op, changes, budget);
+    ops::LoweredOp lowered = lower_with(op, changes, program.neighbours, budget);
     double cycles = 0;
     double work = 0;
     for (auto& [weight, sample] : lowered.samples) {
@@ -89,6 +97,7 @@ std::shared_ptr<const engine::Outcome> LoadedOp::outcome(const RunOptions& optio
     remember(engine::simulate(
         program, {.model = options.model,
                   .keep_details = options.keep_details,
+                  .draws_again = true,
                   .threads = thread_count(control.jobs),
                   .on_progress = engine::progress_of(evidence.measured_cycles, control)}));
   }
@@ -161,9 +170,13 @@ npe::Program make_program(program::Program program, OpLabel label, Warnings warn
 }
 
 npe::Program make_program(const npe::Op& call, OpLabel label, std::optional<npe::Program> baseline,
-                          std::vector<Change> changes) {
-  ops::LoweredOp lowered =
-      lower_with(call, changes, {program::kWholeOpWork, program::kFirstSampleWork});
+                          std::vector<Change> changes, std::vector<program::Neighbour> neighbours) {
+  if (baseline && baseline->data().program.device().name == call.data().device.name)
+    neighbours = baseline->data().program.neighbours;
+  ops::LoweredOp lowered = lower_with(
+      call, changes, neighbours,
+      neighbours.empty() ? program::Budget{program::kWholeOpWork, program::kFirstSampleWork}
+                         : program::kBudgetBesideOthers);
   const auto op = new_op(std::move(lowered.samples.front().program), std::move(label),
                          lowered.warnings, std::move(baseline), std::move(changes));
   op->call = call;

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "engine/draws.hpp"
 #include "support/thresholds.hpp"
 
 namespace npe::detail::run {
 
 Cycle end_of_reading(program::Program program, reconstruct::Evidence evidence, Reading reading,
                      std::span<const Change> changes, Model model, const Control& control) {
-  constexpr std::uint32_t kSeedStride = 1'000'003;  // Neighbouring seeds begin alike.
   for (const auto& [at, doubt] : evidence.doubts) {
     Cycle& cycles = program.processors[at.processor].steps[at.step].compute_cycles;
     if (reading == Reading::light) cycles -= std::min(cycles, doubt.less_cycles);
@@ -26,7 +26,7 @@ Cycle end_of_reading(program::Program program, reconstruct::Evidence evidence, R
   return engine::simulate(program,
                           {.model = model,
                            .count_traffic = false,
-                           .seed = 1 + (kSeedStride * static_cast<std::uint32_t>(reading)),
+                           .seed = engine::nth_seed(static_cast<std::size_t>(reading)),
                            .on_progress = engine::progress_of(evidence.measured_cycles, control)})
       .end;
 }

@@ -293,7 +293,6 @@ class ConvKernels {
     Pass pass = pass_over_block("product", Math::product, plan_.output.type);
     pass.depth = plan_.blocks.act_block_w_ntiles;
     pass.block_height = plan_.blocks.out_subblock_h_ntiles;
-    pass.accumulates = !is_first && !reloads;
     if (reloads) pass.reloaded = plan_.partial_type();
     if (finishes) pass.vector_cycles = activation_cycles();
     if (!finishes) pass.to = plan_.partial_type();

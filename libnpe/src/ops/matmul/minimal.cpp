@@ -177,8 +177,7 @@ class MinimalKernels {
                           .with = op.inputs[1].type,
                           .block = subblock.tiles(),
                           .depth = config_.in0_block_w,
-                          .block_height = subblock.height,
-                          .accumulates = all_steps_ > 1});
+                          .block_height = subblock.height});
       for (std::int64_t step = 0; step < steps_; ++step) {
         const bool is_new = !reuses(block, step, reused);
         if (is_new && (step > 0 || &block != blocks.data())) kernel->pop("in0");

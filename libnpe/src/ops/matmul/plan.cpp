@@ -176,14 +176,12 @@ SubblockCycles::SubblockCycles(const Launch& op, const MatmulConfig& config,
             .block_height = config.out_subblock.height};
   first = cost.cycles_of(pass);
   const bool has_partials = config.in0_block_w < op.inputs[0].page_columns();
-  pass.accumulates = op.packer_l1_acc && has_partials;
   if (!op.packer_l1_acc && has_partials) pass.reloaded = partial;
   last = middle = cost.cycles_of(pass);
   if (has_bias) {
     pass = {"bias", Math::add, tiles, partial, op.output().type, op.inputs[2].type, tiles};
   } else {
     pass.to = op.output().type;
-    pass.accumulates = false;
     if (has_partials) pass.reloaded = partial;
   }
   // The packer applies a ReLU by itself, and its thread runs any other activation.
