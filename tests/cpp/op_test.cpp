@@ -28,6 +28,8 @@ const std::vector<Example>& examples() {
   const std::string image = R"({"shape": [1, 8, 8, 32], "layout": "row_major"})";
   const std::string image_in_l1 =
       R"({"shape": [1, 8, 8, 32], "layout": "row_major", "memory": {"buffer": "l1"}})";
+  const std::string head = R"({"shape": [1, 1, 32, 64]})";
+  const std::string joined = R"({"shape": [1, 1, 32, 192]})";
   const std::string weights = R"(, {"shape": [1, 1, 288, 32]})";
   const std::string window =
       R"(, "window": {"input_hw": [8, 8], "kernel_size": [3, 3], "padding": [1, 1, 1, 1]})";
@@ -84,6 +86,20 @@ const std::vector<Example>& examples() {
        inputs(image_in_l1 +
               R"(, {"shape": [1, 3, 3, 2], "layout": "row_major", "memory": {"buffer": "l1"}})")},
       {"group_norm", inputs(pixels(64)) + R"(, "num_groups": 2)"},
+      {"where", inputs(plain + "," + plain + "," + plain)},
+      {"scaled_dot_product_attention", inputs(head + "," + head + "," + head)},
+      {"scaled_dot_product_attention_decode",
+       inputs(head + "," + head + "," + head) + R"(, "cur_pos": [31], "compute_grid": [1, 1])"},
+      {"nlp_create_qkv_heads", inputs(joined) + R"(, "num_heads": 1)"},
+      {"nlp_concat_heads", inputs(head)},
+      {"nlp_create_qkv_heads_decode",
+       inputs(R"({"shape": [1, 1, 2, 192], "memory": {"buffer": "l1"}})") + R"(, "num_heads": 1)"},
+      {"nlp_concat_heads_decode",
+       inputs(R"({"shape": [1, 2, 32, 64], "memory": {"layout": "height", "grid": [2, 1]}})") +
+           R"(, "num_heads": 2)"},
+      {"rotary_embedding", inputs(head + "," + head + "," + head)},
+      {"fill_cache", inputs(R"({"shape": [1, 1, 32, 64], "memory": {"buffer": "l1"}}, )" + head) +
+                         R"(, "batch_idx": 0)"},
       {"rms_norm", inputs(plain)},
       {"softmax", inputs(plain)},
       {"all_gather", inputs(R"({"shape": [60, 60]})") + R"(, "device": "N300", "workers": 1)"}};
@@ -118,7 +134,8 @@ TEST_CASE("each op round-trips, conserves its bytes, and lowers all its candidat
     std::pair<std::int64_t, std::int64_t> moved;
     for (const DramChannelResult& channel : result.dram_channels)
       moved = {moved.first + channel.read_bytes, moved.second + channel.written_bytes};
-    std::pair<std::int64_t, std::int64_t> held{0, dram_bytes_of(op.outputs()[0])};
+    std::pair<std::int64_t, std::int64_t> held;
+    for (const TensorSpec& output : op.outputs()) held.second += dram_bytes_of(output);
     for (const auto& [name, input] : op.inputs()) held.first += dram_bytes_of(input);
     // Both chips have an output. The first reads its input for the one that it sends on, and the
     // second reads its own twice: to keep it, and to send it back.

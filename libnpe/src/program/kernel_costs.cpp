@@ -19,6 +19,8 @@ void upgrade(KernelCosts& costs, const std::string& arch) {
     if (const auto old = costs.cycles.extract(before))
       costs.cycles.emplace(now, share * old.mapped());
   }
+  if (const auto unpack = costs.cycles.find("op.unpack.kib"); unpack != costs.cycles.end())
+    costs.cycles.emplace("op.unpack.operand_kib", unpack->second);
   for (const auto& cost : load_kernel_costs(arch, std::nullopt).cycles) {
     if (cost.first.starts_with("op.")) costs.cycles.insert(cost);
   }
