@@ -40,14 +40,14 @@ std::int64_t row_at(const Shape& coordinates, const Shape& strides) {
 }
 
 void move_lines(DataKernel& kernel, bool reads, const PlacedTensor& tiles, std::int64_t row,
-                std::int64_t column) {
+                std::int64_t column, std::int64_t lines = 1) {
   kernel.move(reads, tiles, (row / kTileSide * tiles.page_columns()) + (column / kTileSide),
               offset_in_tile(row, column) * tiles.element_bytes(),
-              kFaceSide * tiles.element_bytes());
+              lines * kFaceSide * tiles.element_bytes());
 }
 
 // Fills the rows that pad the last tiles of a batch. A permute writes each line, and a transpose
-// each face. The tile's address is worked out once.
+// each face.
 void pad_tile(KernelSet& kernels, DataKernel& writer, std::int64_t tile) {
   const PlacedTensor& output = kernels.output();
   const std::int64_t top = tile / output.page_columns() * output.batch_height();
@@ -56,13 +56,8 @@ void pad_tile(KernelSet& kernels, DataKernel& writer, std::int64_t tile) {
     const std::int64_t end = round_up(row + 1, kFaceSide);
     const std::int64_t lines = kernels.op.function == "permute" ? 1 : end - row;
     for (const std::int64_t column : {left, left + kFaceSide}) {
-      for (std::int64_t line = row; line < end; line += lines) {
-        const std::int64_t page =
-            ((top + line) / kTileSide * output.page_columns()) + (column / kTileSide);
-        const std::int64_t bytes = lines * kFaceSide * output.element_bytes();
-        writer->write(output.place(page, offset_in_tile(line, column) * output.element_bytes()),
-                      bytes, writer.direct_call(bytes));
-      }
+      for (std::int64_t line = row; line < end; line += lines)
+        move_lines(writer, false, output, top + line, column, lines);
     }
     row = end;
   }
