@@ -61,7 +61,12 @@ void bind_folders(py::module_& module) {
         return std::make_unique<detail::analysis::Loader>(
             folder, read_options_of(device, saturated_bytes), topology.value_or(""));
       }))
-      .def("load", &detail::analysis::Loader::load, WithoutGil());
+      .def(
+          "load",
+          [](const detail::analysis::Loader& self, const OpFiles& files, Replay replay,
+             const RunOptions& options,
+             const Control& control) { return self.load(files, replay, options, control); },
+          WithoutGil());
   py::class_<detail::analysis::TimelineFolder>(module, "TimelineFolder")
       .def(py::init<Path, const std::vector<OpFiles>&, const TimelineOptions&>())
       .def("write", &detail::analysis::TimelineFolder::write, WithoutGil())
