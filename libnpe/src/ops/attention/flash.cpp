@@ -106,10 +106,7 @@ std::vector<Pass> FlashStep::passes(KernelSet& kernels, bool sums_rows) const {
   // Prefill lets the packer add the tiles up, and sums along the rows only at the end.
   Pass sums = largest;
   sums.name = "sums";
-  if (!sums_rows) {
-    sums = elementwise(op, *this, "sums", Math::copy, rows, keys);
-    sums.accumulates = true;
-  }
+  if (!sums_rows) sums = elementwise(op, *this, "sums", Math::copy, rows, keys);
   return {scores, largest, exponentials, sums, values};
 }
 
@@ -119,7 +116,6 @@ std::vector<Pass> FlashStep::streamed_passes(KernelSet& kernels) const {
   auto [scores, values] = products_of(kernels.op, *this, group);
   scores.vector_cycles = cost("attention.subtract");
   scores.packer_vector_cycles = cost("attention.streamed_exp");
-  values.accumulates = true;
   const Pass largest{.name = "largest",
                      .math = Math::reduce_columns,
                      .tiles = group,
@@ -140,7 +136,6 @@ std::vector<Pass> FlashStep::rescaling(KernelSet& kernels, bool is_streamed) con
   factors.vector_cycles = kernels.cost.vector("exp") / (approximates ? 4 : 2);
   Pass output = elementwise(op, *this, "rescale", Math::multiply, group, depth);
   output.tiles += group;
-  output.accumulates = true;
   std::vector<Pass> all;
   for (std::int64_t row = 0; row < rows; row += group) all.insert(all.end(), {factors, output});
   if (!is_streamed) all.push_back(elementwise(op, *this, "accumulate", Math::add, rows, 1));
@@ -152,8 +147,7 @@ std::vector<Pass> FlashStep::masking(DataType mask_type) const {
            .tiles = rows * keys,
            .from = mask_type,
            .to = kept_type_of(*this),
-           .block = std::min<std::int64_t>(keys, 4),
-           .accumulates = true}};
+           .block = std::min<std::int64_t>(keys, 4)}};
 }
 
 std::vector<Pass> FlashStep::finishing(KernelSet& kernels) const {
