@@ -47,7 +47,9 @@ def bias_pct(scored: Scored) -> float:
 
 
 def weighted_pct(scored: Scored) -> float:
-    return 100 * sum(row.calls * abs(cycles - row.cycles) for row, cycles in scored) / measured(scored)
+    return (
+        100 * sum(row.calls * abs(cycles - row.cycles) for row, cycles in scored) / measured(scored)
+    )
 
 
 def summary(scored: Iterable[tuple[OpRow, float]]) -> str:

@@ -25,7 +25,8 @@ def real_traffic(folder: Path) -> Traffic:
         ends = {
             (int(row[f"{end}x"]), int(row[f"{end}y"])) for end in ("", "end_") if row[f"{end}x"]
         }
-        traffic[core, row["proc"], row["kind"], int(row["noc"]), *sorted(ends)] += int(row["bytes"])
+        key = (core, row["proc"], row["kind"], int(row["noc"]), *sorted(ends))
+        traffic[key] += int(row["bytes"])
     return traffic
 
 
@@ -39,7 +40,8 @@ def modelled_traffic(folder: Path) -> Traffic:
         ends = {(record[x], record[y]) for x, y in names if x in record}
         kind = KINDS.get(record["type"], "multicast" if "mcast_start_x" in record else "write")
         core, noc = (record["sx"], record["sy"]), int(record["noc"][-1])
-        traffic[core, record["proc"], kind, noc, *sorted(ends)] += record["num_bytes"]
+        key = (core, record["proc"], kind, noc, *sorted(ends))
+        traffic[key] += record["num_bytes"]
     return traffic
 
 

@@ -1,6 +1,7 @@
 """Random calls of attention, its neighbours, reductions and reshapes. Many break a rule of ttnn."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from random_calls import Document, RandomCalls
@@ -41,7 +42,11 @@ class RandomModelCalls(RandomCalls):
     def decode(self, heads: int, kv_heads: int, size: int) -> Document:
         users, tokens = self.pick([1, 2, 8, 32]), self.pick([128, 256, 1024, 96])
         shape, is_paged = [1, users, heads, size], self.chance(0.5)
-        cache = [users * tokens // 32, kv_heads, 32, size] if is_paged else [users, kv_heads, tokens, size]
+        cache = (
+            [users * tokens // 32, kv_heads, 32, size]
+            if is_paged
+            else [users, kv_heads, tokens, size]
+        )
         inputs = [self.by_user(shape, users) if self.chance(0.5) else self.plain(shape)]
         inputs += [self.plain(cache) for _ in range(2)]
         inputs += [self.table("page_table_tensor", users, tokens // 32)] * is_paged
@@ -58,7 +63,11 @@ class RandomModelCalls(RandomCalls):
                 ("nlp_create_qkv_heads", self.plain([2, 1, tokens, width]), counts),
                 ("nlp_create_qkv_heads_decode", self.plain([1, 1, users, width]), counts),
                 ("nlp_concat_heads", self.plain([2, heads, tokens, size]), {}),
-                ("nlp_concat_heads_decode", self.by_user([1, users, 32, size], users), {"num_heads": heads}),
+                (
+                    "nlp_concat_heads_decode",
+                    self.by_user([1, users, 32, size], users),
+                    {"num_heads": heads},
+                ),
             ]
         )
         return self.document(name, [tensor], **keys)
@@ -71,24 +80,39 @@ class RandomModelCalls(RandomCalls):
     def cache(self, _: int, kv_heads: int, size: int) -> Document:
         users = self.pick([1, 8, 32])
         cache = self.plain([users, kv_heads, 128, size])
+        keys: Any
         name, tensor, keys = self.pick(
             [
                 ("update_cache", self.plain([1, kv_heads, 32, size]), {"update_idx": 5}),
-                ("fill_cache", self.plain([1, kv_heads, self.mostly(64, 256), size]), {"batch_idx": 0}),
-                ("paged_update_cache", self.by_user([1, users, kv_heads, size], users), {"update_idxs": [5] * users}),
+                (
+                    "fill_cache",
+                    self.plain([1, kv_heads, self.mostly(64, 256), size]),
+                    {"batch_idx": 0},
+                ),
+                (
+                    "paged_update_cache",
+                    self.by_user([1, users, kv_heads, size], users),
+                    {"update_idxs": [5] * users},
+                ),
             ]
         )
         return self.document(name, [cache, tensor], **keys)
 
     def reshaping(self, *_: int) -> Document:
         shape = [self.pick([1, 2]), self.pick([1, 3]), self.side(8), self.side(8)]
-        tensor = self.tensor(shape, self.interleaved(), layout=self.pick(["tile"] * 3 + ["row_major"]))
+        tensor = self.tensor(
+            shape, self.interleaved(), layout=self.pick(["tile"] * 3 + ["row_major"])
+        )
         along = {"dim": self.rng.randrange(4), "keepdim": True}
+        keys: Any
         name, keys = self.pick(
             [
                 *((name, along) for name in ("sum", "mean", "max")),
                 ("reshape", {"shape": [shape[0], shape[1], shape[3], shape[2]]}),
-                ("pad", {"padding": [[0, 0], [0, 0], [0, 32], [0, self.pick([0, 5, 64])]], "value": 0}),
+                (
+                    "pad",
+                    {"padding": [[0, 0], [0, 0], [0, 32], [0, self.pick([0, 5, 64])]], "value": 0},
+                ),
             ]
         )
         return self.document(name, [tensor], **keys)
@@ -98,5 +122,6 @@ class RandomModelCalls(RandomCalls):
             return super().any_call()
         kv_heads = self.pick([1, 2, 4])
         heads = self.mostly(kv_heads * self.pick([1, 2, 4]), 3)
+        kinds: list[Callable[[int, int, int], Document]]
         kinds = [self.prefill, self.decode, self.heads, self.rotary, self.cache, self.reshaping]
         return self.pick(kinds)(heads, kv_heads, self.pick([64, 64, 128, 32]))

@@ -83,8 +83,9 @@ def main() -> None:
         print(f"{error_pct:+6.1f}% {text}")
     errors = [abs(one[0]) for one in results]
     print(
-        f"{len(results) - len(misses)} of {len(results)} ops within 2%; median {median(errors):.2f}%,"
-        f" worst {max(errors):.1f}%; samples {median(one[1] for one in results):.1f} times as fast"
+        f"{len(results) - len(misses)} of {len(results)} ops within 2%;"
+        f" median {median(errors):.2f}%, worst {max(errors):.1f}%;"
+        f" samples {median(one[1] for one in results):.1f} times as fast"
     )
 
 

@@ -121,13 +121,17 @@ def model_call(op: Document, tensors: list[Any], keywords: dict[str, Any]) -> An
     keywords |= {key: value for key, value in op.items() if key not in OUR_KEYS}
     if isinstance(config := keywords.get("program_config"), dict):
         grid = tuple(config.pop("compute_with_storage_grid_size"))
-        keywords["program_config"] = ttnn.SDPAProgramConfig(compute_with_storage_grid_size=grid, **config)
+        keywords["program_config"] = ttnn.SDPAProgramConfig(
+            compute_with_storage_grid_size=grid, **config
+        )
     pairs = list(zip(op["inputs"], tensors, strict=True))
     keywords |= {spec["name"]: tensor for spec, tensor in pairs if "name" in spec}
     arguments = [tensor for spec, tensor in pairs if "name" not in spec]
     arguments += [keywords.pop(key) for key in POSITIONAL_KEYS if key in keywords]
     modules = ttnn, ttnn.transformer, ttnn.experimental
-    made = getattr(next(one for one in modules if hasattr(one, op["op"])), op["op"])(*arguments, **keywords)
+    made = getattr(next(one for one in modules if hasattr(one, op["op"])), op["op"])(
+        *arguments, **keywords
+    )
     return made[0] if isinstance(made, tuple | list) else made
 
 
@@ -151,7 +155,9 @@ def make_call(op: Document, code: str | None, device: Any) -> Any:
     if op["op"] in MATMULS:
         return multiply(op, tensors, keywords)
     if MODEL_OPS.search(op["op"]):
-        return model_call(op | {k: printed[k] for k in ["program_config"] if k in printed}, tensors, keywords)
+        return model_call(
+            op | {k: printed[k] for k in ["program_config"] if k in printed}, tensors, keywords
+        )
     arguments = arguments_of(op, tensors, keywords)
     return getattr(ttnn, "reciprocal" if op["op"] == "recip" else op["op"])(*arguments, **keywords)
 

@@ -32,15 +32,20 @@ device = ttnn.open_mesh_device(ttnn.MeshShape(1, given.chips))
 heads, kv_heads, hidden = HEADS // given.chips, KV_HEADS // given.chips, HIDDEN // given.chips
 
 
-def empty(*shape, dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, memory=DRAM):
+def empty(
+    *shape: int,
+    dtype: ttnn.DataType = ttnn.bfloat16,
+    layout: ttnn.Layout = ttnn.TILE_LAYOUT,
+    memory: ttnn.MemoryConfig = DRAM,
+) -> ttnn.Tensor:
     return ttnn.allocate_tensor_on_device(ttnn.Shape(shape), dtype, layout, device, memory)
 
 
-def integers(values):
+def integers(values: torch.Tensor) -> ttnn.Tensor:
     return ttnn.from_torch(values, ttnn.int32, layout=ttnn.ROW_MAJOR_LAYOUT, device=device)
 
 
-def weights(rows, columns, dtype):
+def weights(rows: int, columns: int, dtype: ttnn.DataType) -> ttnn.Tensor:
     """With a shard in each DRAM bank."""
     banks = device.dram_grid_size().x
     cores = ttnn.CoreRangeSet([ttnn.CoreRange((0, 0), (banks - 1, 0))])
@@ -50,32 +55,34 @@ def weights(rows, columns, dtype):
     return empty(1, 1, rows, columns, dtype=dtype, memory=memory)
 
 
-def shards(strategy, width, cores=32):
+def shards(strategy: ttnn.ShardStrategy, width: int, cores: int = 32) -> ttnn.MemoryConfig:
     grid = ttnn.CoreGrid(y=max(1, cores // 8), x=min(8, cores))
     return ttnn.create_sharded_memory_config(
         (TILE, width), grid, strategy, use_height_and_width_as_shard_shape=True
     )
 
 
-def cores_for(columns):
+def cores_for(columns: int) -> int:
     return next(cores for cores in (32, 16, 8) if columns // TILE % cores == 0)
 
 
-def by_width(columns):
+def by_width(columns: int) -> ttnn.MemoryConfig:
     return shards(ttnn.ShardStrategy.WIDTH, columns // cores_for(columns), cores_for(columns))
 
 
-def compute(fidelity, fp32=False):
+def compute(fidelity: ttnn.MathFidelity, fp32: bool = False) -> ttnn.WormholeComputeKernelConfig:
     return ttnn.WormholeComputeKernelConfig(
         math_fidelity=fidelity, math_approx_mode=False, fp32_dest_acc_en=fp32, packer_l1_acc=True
     )
 
 
-def largest_divisor(number, most):
+def largest_divisor(number: int, most: int) -> int:
     return max(one for one in range(1, most + 1) if number % one == 0)
 
 
-def decode_linear(x, weight, precision):
+def decode_linear(
+    x: ttnn.Tensor, weight: ttnn.Tensor, precision: ttnn.WormholeComputeKernelConfig
+) -> ttnn.Tensor:
     rows, columns = weight.shape[-2], weight.shape[-1]
     config = ttnn.MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig(
         in0_block_w=largest_divisor(rows // TILE // cores_for(rows), 8),
@@ -92,7 +99,12 @@ def decode_linear(x, weight, precision):
     )
 
 
-def prefill_linear(x, weight, precision, in0_block_w):
+def prefill_linear(
+    x: ttnn.Tensor,
+    weight: ttnn.Tensor,
+    precision: ttnn.WormholeComputeKernelConfig,
+    in0_block_w: int,
+) -> ttnn.Tensor:
     rows = min(x.shape[-2], 1024)  # Longer prompts go through in batches of that many tokens.
     per_core_n = math.ceil(weight.shape[-1] / TILE / 8)
     config = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
@@ -110,7 +122,7 @@ def prefill_linear(x, weight, precision, in0_block_w):
     return ttnn.reshape(product, (1, 1, -1, weight.shape[-1]))
 
 
-def norm(x):
+def norm(x: ttnn.Tensor) -> ttnn.Tensor:
     config = ttnn.LayerNormShardedMultiCoreProgramConfig(
         compute_with_storage_grid_size=(8, 4), subblock_w=4, block_h=1, block_w=4, inplace=False
     )
@@ -123,18 +135,18 @@ def norm(x):
     )
 
 
-def add_residual(x, part):
+def add_residual(x: ttnn.Tensor, part: ttnn.Tensor) -> ttnn.Tensor:
     if given.chips > 1:
         part = ttnn.all_reduce(ttnn.to_memory_config(part, DRAM), cluster_axis=1)
     return ttnn.add(x, ttnn.to_memory_config(part, x.memory_config()))
 
 
-def gated(gate, up):
+def gated(gate: ttnn.Tensor, up: ttnn.Tensor) -> ttnn.Tensor:
     silu = [ttnn.UnaryOpType.SILU]
     return ttnn.mul(gate, up, input_tensor_a_activations=silu, dtype=ttnn.bfloat8_b)
 
 
-def decode_layer(x):
+def decode_layer(x: ttnn.Tensor) -> ttnn.Tensor:
     qkv = ttnn.sharded_to_interleaved(decode_linear(norm(x), wqkv, compute(HIFI2, fp32=True)), L1)
     q, k, v = ttnn.experimental.nlp_create_qkv_heads_decode(
         qkv,
@@ -164,7 +176,7 @@ def decode_layer(x):
     return add_residual(x, decode_linear(gated(gate, up), w2, compute(HIFI2)))
 
 
-def prefill_layer(x):
+def prefill_layer(x: ttnn.Tensor) -> ttnn.Tensor:
     qkv = prefill_linear(norm(x), wqkv, compute(HIFI2, fp32=True), 1)
     q, k, v = ttnn.experimental.nlp_create_qkv_heads(
         qkv, num_heads=heads, num_kv_heads=kv_heads, transpose_k_heads=False
@@ -191,7 +203,7 @@ def prefill_layer(x):
     return add_residual(x, prefill_linear(gated(gate, up), w2, compute(HIFI2), 8))
 
 
-def logits(x):
+def logits(x: ttnn.Tensor) -> ttnn.Tensor:
     normed = norm(ttnn.to_memory_config(x, by_width(DIM)))
     parts = (decode_linear(normed, part, compute(HIFI2)) for part in vocabulary_parts)
     return ttnn.concat([ttnn.sharded_to_interleaved(part, DRAM) for part in parts], dim=-1)

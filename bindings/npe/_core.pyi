@@ -56,6 +56,7 @@ class Op:
     target: Target
     inputs: list[tuple[str, TensorSpec]]
     outputs: list[TensorSpec]
+    device_ops: list[Op]
     def __init__(self, document: object, target: Target) -> None: ...
     def changed(self, change: Change, /) -> Op: ...
     to_dict: Callable[[], dict[str, Any]]

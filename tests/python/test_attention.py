@@ -63,7 +63,8 @@ def test_a_decode_reads_each_users_cache_up_to_the_chunk_of_its_position():
     chunk_of_both_heads = 2 * 2 * (4 * 2) * TILE  # K and V.
     assert read(127, 127, 127, 127) == read(0, 0, 0, 0)
     assert read(128, 127, 127, 127) - read(0, 0, 0, 0) == pytest.approx(
-        chunk_of_both_heads, abs=2 * 2 * TILE  # A further core of each head reads Q too.
+        chunk_of_both_heads,
+        abs=2 * 2 * TILE,  # A further core of each head reads Q too.
     )
     assert read(*[1023] * 4) >= 4 * 8 * chunk_of_both_heads
 

@@ -166,8 +166,9 @@ class Calibrator:
         """Scores measurements with fits that never saw them, and that start from neutral values.
 
         Tables and traced workloads alternate between two halves, in the order of their names. A
-        system's fabric tests, and the models of ops reports, are left out one at a time. For each group: its
-        cases, and their median error with the device as it is, and after the fit to the others.
+        system's fabric tests, and the models of ops reports, are left out one at a time. For each
+        group: its cases, and their median error with the device as it is, and after the fit to the
+        others.
         """
         files = sorted({row.file for row in self._rows})
         tests = sorted({row.test for row in self._fabric_rows})
