@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 import npe
+import numpy as np
 from npe import _core
 from npe._calibration.measurements import find_measurements
 from npe._calibration.op_fit import OpFit, model_of_each_file
@@ -76,7 +77,8 @@ def report_on(scored: Scored) -> None:
     for name, own in (grouped(of_models, "family") | {"all": of_models}).items():
         print(f"{name:40}{summary(own)}")
     for name, own in grouped([one for one in scored if one[0].source != "reports"], "file").items():
-        print(f"{name:40}{summary(own)}")
+        ranks = np.array([(row.cycles, cycles) for row, cycles in own]).argsort(0).argsort(0)
+        print(f"{name:40}{summary(own)}, rank correlation {np.corrcoef(ranks.T)[0, 1]:.2f}")
 
 
 def main() -> None:

@@ -21,11 +21,21 @@ file(GLOB firmwares CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/fabric/*.jso
 npe_embed(npe device embedded_firmwares ${firmwares})
 
 # One translation unit per folder builds several times faster, and inlines the engine's calls.
+# Small folders share a unit, since most of its time goes into the same templates.
+set(shared_units attention_norm_ccl_eltwise layout_sharding_reduce conv_pool_matmul
+                 whatif_findings_search patterns_calibration device_tensor_kernels run_graph)
 set_target_properties(npe npe_ops PROPERTIES UNITY_BUILD ${NPE_UNITY_BUILD}
                                              UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)
   string(REGEX MATCH "([^/]+)/[^/]+$" _ ${source})
-  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+  set(unit ${CMAKE_MATCH_1})
+  foreach(shared IN LISTS shared_units)
+    if("_${shared}_" MATCHES "_${unit}_")
+      set(unit ${shared})
+      break()
+    endif()
+  endforeach()
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${unit})
 endforeach()
 target_compile_features(npe PUBLIC cxx_std_20)
 target_include_directories(npe PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

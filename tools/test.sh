@@ -2,8 +2,11 @@
 # Sets libnpe up, and runs every test and every check of the code.
 set -eu
 cd "$(dirname "$0")/.."
+# This one mostly waits for downloads.
+tools/setup-ttnn.sh &
+ttnn_setup=$!
 tools/setup.sh --dev
-tools/setup-ttnn.sh
+wait "$ttnn_setup"
 PATH=$PWD/.venv/bin:$PATH
 jobs=$(nproc)
 cpp_files() { find libnpe bindings tests benchmarks examples -name "$1"; }

@@ -2,7 +2,8 @@
 
 import csv
 import json
-from statistics import fmean
+import shutil
+from statistics import fmean, median
 
 import npe
 import pytest
@@ -72,3 +73,14 @@ def test_calibration_finds_a_card_that_differs(cli, tmp_path):
         "-",
     )
     assert json.loads(scores.stdout)["groups"][-1]["worst_pct"] < 1
+
+
+@pytest.mark.parametrize(
+    ("sweep", "rows", "median_pct"),
+    [("eltwise", 400, 4), ("conv2d", 8, 12), ("sdpa_decode", 11, 4)],
+)
+def test_sweeps_of_ops(data, tmp_path, sweep, rows, median_pct):
+    shutil.copy(data.parent / "models" / "sweeps" / f"{sweep}.csv", tmp_path)
+    errors = [abs(score.error_pct) for score in npe.validate(tmp_path).scores]
+    assert len(errors) >= rows
+    assert median(errors) <= median_pct

@@ -49,5 +49,5 @@ def test_code_runs_as_many_ops_as_are_timed_and_keeps_the_outputs_type(ttnn_pyth
     for (op, count), outcome in zip(calls, outcomes, strict=True):
         several = [one.message for one in op.simulate().warnings if one.code == "several-ops"]
         assert len(outcome["ops"]) == count
-        assert f"runs {count} ops" in several[0] if count > 1 else not several
+        assert f"{count} device ops" in several[0] if count > 1 else not several
         assert outcome["dtype"] == op.outputs[0].dtype

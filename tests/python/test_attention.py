@@ -118,5 +118,7 @@ def test_a_reports_decode_needs_its_position(data):
     report = data.parent / "models" / "layers" / "llama8b_decode_b32_wh.csv"
     (row,) = npe.analyze(report, names="*Sdpa*").unmodelled
     assert "--position" in row.reason
-    near, far = (npe.analyze(report, names="*Sdpa*", position=at).ops[0] for at in (100, 1000))
-    assert far.predicted_cycles > 3 * near.predicted_cycles
+    near, far = (npe.analyze(report, names="*Sdpa*", position=at).ops[0] for at in (5, 63))
+    assert far.predicted_cycles > near.predicted_cycles
+    (row,) = npe.analyze(report, names="*Sdpa*", position=64).unmodelled  # Its cache ends there.
+    assert "position" in row.reason

@@ -62,9 +62,18 @@ def test_the_calls_and_the_peak_are_ttnns_own(cli, data, ttnn_python, on_mock, n
     assert run["peak_l1_bytes"] == pytest.approx(peak_bytes, rel=0.02)
     assert run["chips"] == (8 if system == "T3K" else 1)
     assert all(f"{name}.py:" in call["source"] for call in run["calls"])
-    assert {op["reason"] for op in document["unmodelled"]} <= {"there is no model of this op"}
+    assert document["unmodelled"] == []
+    assert run["range_ns"][0] < run["predicted_ns"] < run["range_ns"][1]
     assert "torch.Size" in done.stderr
     assert json.loads(cli("analyze", "graph.json", "--json", "-").stdout)["run"] == run
+
+
+def test_the_llama_example_follows_its_position(cli, ttnn_python):
+    script = [ttnn_python, ROOT / "examples" / "llama.py", "decode", "--layers", 1]
+    done = cli("predict", "--op", "Sdpa*", "--json", "-", "--", *script, "--position", 511)
+    (op,) = json.loads(done.stdout)["ops"]
+    # 32 users x 8 heads x 16 x 4 tiles, of K and of V, and a little more for Q and the output.
+    assert op["chips"][0]["dram_bytes"] == pytest.approx(2 * 32 * 8 * 64 * 1088, rel=0.02)
 
 
 def test_each_op_is_recorded_as_it_was_called(predict, tmp_path):
@@ -78,11 +87,11 @@ def test_each_op_is_recorded_as_it_was_called(predict, tmp_path):
         ttnn.transpose(y, 1, 2), y[:, 1:3], ttnn.concat([y, y], 1), ttnn.untilize(y)
         ttnn.typecast(y, ttnn.bfloat8_b), ttnn.softmax(y, -1), ttnn.rms_norm(y), ttnn.clone(y)
         ttnn.relu(tensor(2, 3, 4, 32, 32))
-        ttnn.sum(y)
+        ttnn.prod(y)
         """
     ).stdout
     assert "at least" in text
-    assert "ReduceDeviceOperation" in text
+    assert "Prod" in text
     run = npe.OpSet(tmp_path / "graph.json")
     ops = [one.op.to_dict() for one in run.ops]
     assert [op["op"] for op in ops][:17] == [

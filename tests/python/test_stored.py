@@ -81,3 +81,15 @@ def test_an_op_file_opens_whole():
 def test_a_synthetic_ops_report_is_predicted():
     op = only_op(STORED / "ops_perf_results.csv")
     assert (op.measured_cycles, op.chips[0].dram_bytes) == (20_000, 2 * 1024 * 2048)
+
+
+def test_kernel_costs_of_version_1_are_converted(tmp_path):
+    def cycles(version, constants):
+        file = tmp_path / "costs.json"
+        costs = {"format": "npe-kernel-costs", "version": version, "constants": constants}
+        file.write_text(json.dumps(costs))
+        return npe.ops.relu([256, 256], kernel_costs=file).estimate().cycles
+
+    # A tile of bfloat16 has 2 KiB.
+    assert cycles(1, {"op.unpack.bfloat16": 900}) == cycles(2, {"op.unpack.kib": 450})
+    assert cycles(1, {"op.unpack.bfloat16": 900}) > cycles(1, {}) + 800

@@ -63,6 +63,7 @@ const Target& Op::target() const { return data_->target; }
 std::vector<std::pair<std::string, TensorSpec>> Op::inputs() const {
   std::vector<std::pair<std::string, TensorSpec>> named;
   const detail::ops::Op call = data_->pinned();
+  named.reserve(call.inputs.size());
   for (const detail::kernels::Input& input : call.inputs) named.emplace_back(input.name, input);
   return named;
 }

@@ -196,6 +196,13 @@ class Totaller {
     describe_imbalance(launches, busiest);
   }
 
+  void add_error(const Node& node, double visible, double predicted_ns) {
+    if (!node.op) return;
+    const ops::DeviceOp& op = node.op->data();
+    family_errors_ns_[op.attributes->signature().family] +=
+        visible * (op.range_around(predicted_ns)[1] - predicted_ns);
+  }
+
   // The ops of one family err together, and the families independently.
   void add_range() {
     if (has_untimed_ || family_errors_ns_.empty()) return;
@@ -222,11 +229,7 @@ class Totaller {
     if (!predicted_ns && unmodelled >= 0)
       run_.floor_ns += set_.unmodelled[unmodelled].floor_ns.value_or(0);
     has_untimed_ |= !predicted_ns;
-    if (one.predicted_ns && set_.ops[one.node].op) {
-      const ops::DeviceOp& op = set_.ops[one.node].op->data();
-      family_errors_ns_[op.attributes->signature().family] +=
-          one.visible * (op.range_around(*one.predicted_ns)[1] - *one.predicted_ns);
-    }
+    if (one.predicted_ns) add_error(set_.ops[one.node], one.visible, *one.predicted_ns);
     add(measured_gaps_ns_, one.idle_ns);
     if (one.visible > 0 && waited_calls_++ > 0)
       traced_gaps_ns_ += flow_.origins[one.call].traced_gap_ns;

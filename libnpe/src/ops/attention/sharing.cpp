@@ -11,14 +11,14 @@ struct Segment {
   std::int64_t chunks = 0;
   bool is_all_of_share = false;
 };
-using Chain = std::vector<Segment>;
+using CoreChain = std::vector<Segment>;
 
-bool is_uniform(const Chain& chain) {
+bool is_uniform(const CoreChain& chain) {
   return std::ranges::count(chain, chain[0].chunks, &Segment::chunks) == std::ssize(chain);
 }
 
 // From a core that has no other head if there is one, and up to a core that is in a chain already.
-Chain chain_of(const Chain& segments, const std::vector<ChainLink>& links) {
+CoreChain chain_of(const CoreChain& segments, const std::vector<ChainLink>& links) {
   const auto is_free = [&](const Segment& one) { return links[one.share].head < 0; };
   const auto last = segments.end() - 1;
   auto start = std::find_if(segments.begin(), last, [&](const Segment& one) {
@@ -26,14 +26,14 @@ Chain chain_of(const Chain& segments, const std::vector<ChainLink>& links) {
   });
   if (start == last) start = std::find_if(segments.begin(), last, is_free);
   if (start == last) return {};
-  Chain chain(segments.size());
+  CoreChain chain(segments.size());
   std::ranges::rotate_copy(segments, start, chain.begin());
   chain.erase(std::ranges::find_if_not(chain, is_free), chain.end());
   return chain;
 }
 
 // Readers are spread over the columns. Otherwise a core must have at least the next one's chunks.
-void put_reader_first(Chain& chain, const std::function<int(const Segment&)>& column_of,
+void put_reader_first(CoreChain& chain, const std::function<int(const Segment&)>& column_of,
                       std::vector<int>& reader_columns) {
   const auto distance = [&](const Segment& one) {
     int nearest = INT32_MAX;
@@ -49,7 +49,8 @@ void put_reader_first(Chain& chain, const std::function<int(const Segment&)>& co
   reader_columns.push_back(column_of(chain[0]));
 }
 
-void link_by_multicast(const Chain& chain, const Shares& shares, std::vector<ChainLink>& links) {
+void link_by_multicast(const CoreChain& chain, const Shares& shares,
+                       std::vector<ChainLink>& links) {
   const auto [first, last] = std::ranges::minmax(chain, {}, &Segment::share);
   for (const Segment& one : chain) {
     links[one.share].to.reset();
@@ -64,7 +65,7 @@ void link_by_multicast(const Chain& chain, const Shares& shares, std::vector<Cha
 std::vector<ChainLink> plan_chains(const Launch& op, const Shares& shares,
                                    std::int64_t chunks_per_head) {
   // Only a share's first and last heads can have other cores.
-  std::map<std::int64_t, Chain> by_head;
+  std::map<std::int64_t, CoreChain> by_head;
   for (std::size_t i = 0; i < shares.size(); ++i) {
     const std::int64_t first = shares[i].first;
     const std::int64_t end = first + shares[i].count;
@@ -77,11 +78,11 @@ std::vector<ChainLink> plan_chains(const Launch& op, const Shares& shares,
   const std::vector<int> columns = op.device.worker_columns();
   const auto column_of = [&](const Segment& one) { return columns[shares[one.share].core.column]; };
   std::vector<ChainLink> links(shares.size());
-  std::vector<Chain> chains;
+  std::vector<CoreChain> chains;
   std::vector<int> reader_columns;
   bool can_multicast = true;
   for (const auto& [head, segments] : by_head) {
-    Chain chain = chain_of(segments, links);
+    CoreChain chain = chain_of(segments, links);
     if (chain.size() < 2) continue;
     put_reader_first(chain, column_of, reader_columns);
     for (std::size_t i = 0; i < chain.size(); ++i) {
@@ -97,7 +98,7 @@ std::vector<ChainLink> plan_chains(const Launch& op, const Shares& shares,
     chains.push_back(std::move(chain));
   }
   // The kernel is built for one way or the other.
-  for (const Chain& chain : chains) {
+  for (const CoreChain& chain : chains) {
     if (can_multicast) link_by_multicast(chain, shares, links);
   }
   return links;
