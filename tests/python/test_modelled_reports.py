@@ -23,7 +23,7 @@ def row(call, name="UnaryDeviceOperation", nanoseconds=20_000, width=1024, **cel
     return {
         **{"OP CODE": name, "OP TYPE": "tt_dnn_device", "GLOBAL CALL COUNT": 1024 * call},
         **{"DEVICE ID": 0, "DEVICE ARCH": "wormhole_b0", "ATTRIBUTES": RELU, "CORE COUNT": 64},
-        **{"DEVICE KERNEL DURATION [ns]": nanoseconds, "PROGRAM HASH": 7},
+        **{"DEVICE KERNEL DURATION [ns]": nanoseconds, "PROGRAM HASH": 7, "METAL TRACE ID": ""},
         **tensors,
         **cells,
     }

@@ -55,7 +55,8 @@ def test_a_vector_function_adds_its_cost_to_each_tile():
 
 
 def test_a_traced_op_pays_for_cores_that_start_apart():
-    eager, traced = (cycles(ops.add([256, 256], [256, 256], traced=it)) for it in (False, True))
+    tensor = ops.Tensor([2048, 32], memory={"layout": "height", "grid": [8, 8]})
+    eager, traced = (cycles(ops.relu(tensor, traced=it)) for it in (False, True))
     spread = COSTS["wormhole_b0"]["op.dispatch.spread"]["value"]
     assert spread / 2 < traced - eager <= spread + 1
 

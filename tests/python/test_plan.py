@@ -31,9 +31,7 @@ def test_whatif_gives_the_planned_total_of_a_real_report(cli, tmp_path, data):
     outside_ns = plan["gaps_ns"] + sum(op["conversion_ns"] for op in plan["ops"])
     assert applied_us == pytest.approx((plan["planned_ns"] - outside_ns) / 1000, rel=0.01)
     assert 1000 * applied_us < 0.9 * (plan["total_ns"] - plan["gaps_ns"])
-    assert plan["unmodelled_ns"] > 0
-    (norm,) = [op for op in plan["ops"] if op["id"] == 6144]
-    assert "never measured" in norm["cautions"][0] or "no measurement" in norm["cautions"][0]
+    assert plan["unmodelled_ns"] == 0
 
 
 def test_a_batched_matmul_in_shards_can_be_planned(data):

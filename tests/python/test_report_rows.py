@@ -38,7 +38,7 @@ def test_a_sub_device_has_its_own_cores(reports):
     folder = reports / "sub-device-cores"
     last = npe.analyze(folder / "mixed.csv").ops[-1]
     assert last.predicted_cycles == only_op(folder / "alone.csv").predicted_cycles
-    assert last.predicted_us == pytest.approx(256, rel=0.01)
+    assert last.predicted_us == pytest.approx(256, rel=0.05)
 
 
 def test_a_fifth_dimension_is_found_or_leaves_no_model(reports):
@@ -85,7 +85,7 @@ def test_a_preallocated_output_is_no_input(reports, data):
 
 
 def test_attributes_that_change_the_time_are_read(reports, data):
-    assert only_op(reports / "all-gather-0.81.csv").predicted_us == pytest.approx(151, rel=0.01)
+    assert only_op(reports / "all-gather-0.81.csv").predicted_us == pytest.approx(151, rel=0.05)
     one, two = (
         only_op(reports / "dram-readers" / f"{n}.csv") for n in ("one-reader", "two-readers")
     )

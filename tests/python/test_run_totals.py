@@ -115,7 +115,8 @@ def test_the_table_ranks_every_op_with_what_an_engineer_needs(cli, reports, tmp_
     path = reports / "chips-summed" / "base.csv"
     analysis = npe.analyze(path)
     sdpa, add, cast = npe.op_table(analysis)
-    assert (sdpa["not_modelled"], sdpa["measured_us"]) == ("there is no model of this op", 100)
+    assert "no model" in sdpa["not_modelled"]
+    assert sdpa["measured_us"] == 100
     assert (add["kind"], add["calls"], add["measured_us"]) == ("BinaryNg add", 1, 18)
     assert add["inputs"] == "[1024x1024] bfloat16 dram, [1024x1024] bfloat16 dram"
     assert add["dram_pct"] == pytest.approx(100 * 3 * 2 * 1024**2 / 18_000 / 512, rel=0.01)

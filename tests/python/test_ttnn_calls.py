@@ -36,7 +36,6 @@ def cycles(op):
         (lambda: ops.topk(X, 8, stable=True), "no model for a stable other than False"),
         (lambda: ops.gelu(X, True), "at most 1 by position"),
         (lambda: ops.matmul(X, X, False, True), "by position"),
-        (lambda: ops.matmul(X, X, transpose_b=True), "no model for a transpose_b"),
         (lambda: ops.typecast(X, "float32", "bfloat16"), "input_dtype must be the tensor's own"),
         (lambda: ops.untilize_with_unpadding([64, 64], shape=[4096, 4096]), "cannot make a tensor"),
         (lambda: ops.softmax([1024, 1024], mask=[32, 64]), "its mask differ in width"),
@@ -122,7 +121,9 @@ def test_defaults_of_memory_and_hardware():
     assert dram_sharded(memory="width").inputs[1][1].memory["grid"] == [12, 1]
     for system in ("N300", "T3K"):
         assert ops.relu(X, device=system).to_dict()["compute_grid"] == [8, 8]
-    gathers = [ops.all_gather([n, n], 1, device="N300").to_dict() for n in (32, 256, 1024)]
+    assert ops.all_gather(X, 1, device="N300").to_dict()["direct"]
+    older = npe.Target("N300", ttnn_release="0.70")
+    gathers = [ops.all_gather([n, n], 1, device=older).to_dict() for n in (32, 256, 1024)]
     assert [(one["links"], one["workers"]) for one in gathers] == [(1, 1), (1, 2), (1, 4)]
 
 
@@ -149,9 +150,15 @@ def test_what_ttnn_does_not_fuse_is_timed_as_its_own_op():
     assert cycles(ops.Op(op.to_dict())) == result.predicted_cycles
 
 
-def test_a_call_of_several_ops_is_no_one_trace(tmp_path):
-    with pytest.raises(npe.InputError, match="as 2 ops"):
-        ops.matmul(X, X, activation="relu").freeze().save_trace(tmp_path)
+def test_a_call_of_several_ops_has_a_trace_for_each(tmp_path):
+    ops.matmul(X, X, activation="relu").freeze().save_trace(tmp_path)
+    assert len(npe.analyze(tmp_path).ops) == 2
+
+
+def test_an_activation_keeps_its_decimal_parameter():
+    assert ops.add(X, X, activations=["leaky_relu(0.1)"]).to_dict()["activations"] == [
+        "leaky_relu(0.1)"
+    ]
 
 
 def test_a_config_fuses_only_the_activation_within_it():

@@ -185,7 +185,9 @@ def _keys_of(function: str, name: str, value: Any) -> Document:
         return {"approximate": last_word(value).startswith("fast")}
     if name == "activation":
         return {"activations": [activation_text(value)]}
-    return {name: plain(value)}
+    if name in ("transpose_a", "transpose_b") and value is False:
+        return {}
+    return {name: value if name == "activations" else plain(value)}
 
 
 def _is_sharded(tensor: Document) -> bool:
