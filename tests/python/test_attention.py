@@ -96,6 +96,12 @@ def test_a_mask_is_scaled_by_an_op_of_its_own():
         ),
         (lambda: decode(), "position"),
         (
+            lambda: ops.scaled_dot_product_attention_decode(
+                [1, 1, 2, 64], *[[1, 1, 1024, 64]] * 2, cur_pos=[7], device="P150"
+            ),
+            "at most 64 cores",
+        ),
+        (
             lambda: ops.nlp_create_qkv_heads_decode([1, 1, 8, 320], num_heads=1, num_kv_heads=2),
             "at least num_kv_heads",
         ),

@@ -36,6 +36,8 @@ def cycles(op):
         (lambda: ops.topk(X, 8, stable=True), "no model for a stable other than False"),
         (lambda: ops.gelu(X, True), "at most 1 by position"),
         (lambda: ops.matmul(X, X, False, True), "by position"),
+        (lambda: ops.matmul([1, 256, 64], [4, 64, 64], core_grid=[5, 4]), "first input's batches"),
+        (lambda: ops.softmax([512, 248], memory="block"), "rows of whole tiles"),
         (lambda: ops.typecast(X, "float32", "bfloat16"), "input_dtype must be the tensor's own"),
         (lambda: ops.untilize_with_unpadding([64, 64], shape=[4096, 4096]), "cannot make a tensor"),
         (lambda: ops.softmax([1024, 1024], mask=[32, 64]), "its mask differ in width"),

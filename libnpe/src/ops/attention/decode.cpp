@@ -13,6 +13,7 @@ struct DecodeAttention : Definition<DecodeAttention> {
   NPE_FIELDS(is_causal, cur_pos, sliding_window_size, program_config)
 
   static constexpr std::int64_t kUsualCoresPerHead = 16;
+  static constexpr std::int64_t kMostCoresPerHead = 64;
   static constexpr std::int64_t kLargestUsualChunk = 512;
 
   static Signature describe() {
@@ -91,6 +92,9 @@ struct DecodeAttention : Definition<DecodeAttention> {
             "k_chunk_size must be a power of two, and at least 32");
     require(op.function.starts_with("paged") || (k.side(1) % chunk == 0 && k.side(3) == q.side(2)),
             "the cache needs a batch for each user, and a whole number of chunks");
+    require(std::min(most_cores_per_head(op), area(op.program_grid) / (q.side(2) * k.side(2))) <=
+                kMostCoresPerHead,
+            "at most 64 cores may share a head; give a program_config");
     require(!k.memory.is_l1 && !op.inputs[2].memory.is_l1, "K and V must be in DRAM");
     require(q.is_sharded() ? q.memory.sharding == Sharding::height : !q.memory.is_l1,
             "Q must be in DRAM, or sharded by height");
@@ -115,8 +119,7 @@ struct DecodeAttention : Definition<DecodeAttention> {
   void lower(KernelSet& kernels) const override {
     const Core grid = config().compute_with_storage_grid_size.value_or(kernels.op.grid);
     DecodePlan{grid,
-               program_config ? config().max_cores_per_head_batch.value_or(kUsualCoresPerHead)
-                              : area(grid),
+               most_cores_per_head(kernels.op),
                chunk_tokens(kernels.op) / kTileSide,
                config().exp_approx_mode.value_or(true),
                is_causal,
@@ -127,6 +130,11 @@ struct DecodeAttention : Definition<DecodeAttention> {
 
  private:
   AttentionConfig config() const { return program_config.value_or(AttentionConfig{}); }
+
+  std::int64_t most_cores_per_head(const Launch& op) const {
+    return program_config ? config().max_cores_per_head_batch.value_or(kUsualCoresPerHead)
+                          : area(op.grid);
+  }
 
   // Left open, it is the largest power of two that divides an unpaged cache.
   std::int64_t chunk_tokens(const Launch& op) const {

@@ -66,7 +66,7 @@ class ConfigChooser {
   MatmulConfig for_core_grid() const {
     if (op_.inputs[1].batches() > 1) {
       const Block whole{each_.m, each_.n};
-      if (!fits(whole, 1) || a_.batches() == 1) return for_interleaved();
+      if (!fits(whole, 1)) return for_interleaved();
       return {MatmulKind::reuse, grid_, 1, whole, whole, subblock_of(whole, Leaning::wide)};
     }
     if (!is_narrow(fused_) && std::min({each_.m, each_.k, each_.n}) > 1)

@@ -43,8 +43,10 @@ struct Softmax : Definition<Softmax> {
     check_row_type(op);
     if (op.inputs.back().width() != input.width())
       refuse_shapes(input, op.inputs.back(), "of the input and its mask differ in width");
-    require(!input.is_sharded() || input.side(0) == input.width() || input.shard_columns() == 1,
-            "softmax needs rows of whole tiles, if they are cut into shards");
+    for (const TensorSpec* one : {&input, static_cast<const TensorSpec*>(&op.output())}) {
+      require(!one->is_sharded() || one->side(0) == one->width() || one->shard_columns() == 1,
+              "softmax needs rows of whole tiles, if they are cut into shards");
+    }
   }
 
   // Other shards would need another program config.
