@@ -95,6 +95,8 @@ def test_a_mask_is_scaled_by_an_op_of_its_own():
             "mask must be in DRAM",
         ),
         (lambda: decode(), "position"),
+        (lambda: ops.rotary_embedding([1, 1, 64, 64], *[[1, 1, 32, 64]] * 2), "row for each token"),
+        (lambda: ops.fill_cache(CACHE, [1, 2, 64, 64], batch_idx=4), "one of the cache's batches"),
         (
             lambda: ops.scaled_dot_product_attention_decode(
                 [1, 1, 2, 64], *[[1, 1, 1024, 64]] * 2, cur_pos=[7], device="P150"

@@ -86,9 +86,16 @@ def test_an_all_gather_of_two_chips_sends_the_tensor_once_each_way(direct, links
     assert 2 * 4 * 1088 <= sum(link.bytes for link in result.ethernet_links) < 2 * 4 * 1088 + 256
 
 
-def test_an_all_reduce_scatters_and_gathers():
-    op = ops.all_reduce([1, 1, 128, 1024], device="T3K", cluster_axis=1)
+@pytest.mark.parametrize("device", ["N300", "T3K", "P150_X4"])
+def test_an_all_reduce_is_the_sum_of_a_scatter_and_a_gather(device):
+    op = ops.all_reduce([1, 4, 256, 256], device=device)
     assert [part.function for part in op.device_ops] == ["reduce_scatter", "all_gather"]
+
+    def figures(one):
+        result = one.simulate()
+        return result.transfer_bytes, sum(link.bytes for link in result.ethernet_links)
+
+    assert figures(op) == tuple(map(sum, zip(*map(figures, op.device_ops), strict=True)))
 
 
 def test_a_huge_permutation_is_sampled(faults):

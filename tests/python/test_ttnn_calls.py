@@ -36,6 +36,7 @@ def cycles(op):
         (lambda: ops.topk(X, 8, stable=True), "no model for a stable other than False"),
         (lambda: ops.gelu(X, True), "at most 1 by position"),
         (lambda: ops.matmul(X, X, False, True), "by position"),
+        (lambda: ops.where(X, X), "three operands"),
         (lambda: ops.matmul([1, 256, 64], [4, 64, 64], core_grid=[5, 4]), "first input's batches"),
         (lambda: ops.softmax([512, 248], memory="block"), "rows of whole tiles"),
         (lambda: ops.typecast(X, "float32", "bfloat16"), "input_dtype must be the tensor's own"),
@@ -88,6 +89,7 @@ def test_a_refusal_names_its_rule(make, rule):
 
 
 def test_ttnns_arguments_are_accepted():
+    assert ops.where(predicate=X, true_value=X, false_value=0.0) == ops.where(X, X, 0.0)
     assert ops.matmul(X, X, transpose_b=False) == ops.matmul(X, X)
     assert ops.typecast(X, "bfloat16", "float32") == ops.typecast(X, dtype="float32")
     assert ops.slice(X, [0, 32], [-32, -64], [1, 1]).outputs[0].shape == [224, 160]

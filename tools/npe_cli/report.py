@@ -203,7 +203,12 @@ def _print_unmodelled(analysis: npe.Analysis) -> None:
     rows.sort(key=lambda row: -(row[2] or 0))
     # Without a time to rank them by, any may be the longest.
     shown = rows[:DETAIL_ROWS] if rows and rows[0][2] else rows
-    _section(["Not modelled", "Calls", "Total us", "Why"], shown)
+    if shown:
+        say()
+        reasons = [row[3] for row in shown]
+        print_table(
+            ["Not modelled", "Calls", "Total us"], [row[:3] for row in shown], below=reasons
+        )
     if len(rows) > len(shown):
         say(f"and {len(rows) - len(shown)} more (see --json)")
 

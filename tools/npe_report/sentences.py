@@ -122,11 +122,7 @@ def advice_lines(findings: npe.Findings, op: npe.OpResult | None = None) -> list
             "`npe whatif` simulates all of it."
         )
     if op and op.l1_bytes is not None:
-        lines.append(
-            "`npe optimize` ranks its "
-            + "program configs and " * bool(op.tflops)
-            + "memory layouts."
-        )
+        lines.append("`npe optimize` ranks other ways to make the call.")
     elif findings.changes_tried and findings.critical_path[0].kind == "link":
         lines.append("`npe optimize` searches further, core by core, over tiles and NoCs.")
     return lines or ["No change to its transfers was found to try."]
@@ -161,8 +157,10 @@ def predicted_line(run: npe.RunTotal) -> str:
     )
     if untimed:
         text += (
-            f" That is a floor: there is no model for {untimed:,} of its {len(run.calls):,} calls,"
-            f" which count only with the {run.floor_ns / 1000:,.1f} us that their bytes must take."
+            f" That is a floor: there is no model for {untimed:,} of its {len(run.calls):,} calls"
+            + f", which count only with the {run.floor_ns / 1000:,.1f} us that their bytes must take"
+            * bool(run.floor_ns)
+            + "."
         )
     if run.range_ns:
         least_us, most_us = ((one + run.gaps_ns) / 1000 for one in run.range_ns)

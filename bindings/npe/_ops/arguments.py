@@ -66,6 +66,9 @@ _SYNONYMS = {
     **dict.fromkeys(["slice_start", "starts"], "start"),
     **dict.fromkeys(["slice_end", "ends"], "end"),
     "slice_step": "steps",
+    "predicate": "input_tensor_a",
+    "true_value": "input_tensor_b",
+    "false_value": "input_tensor_c",
 }
 # These have a model only at this value.
 _MODELLED_AT = {"groups": 1, "stable": False}
@@ -111,6 +114,8 @@ def _bound(
         keywords |= {} if value is None else {name: value}
     if not required and tensors and isinstance(tensors[0], Iterable):
         tensors = list(tensors[0])
+    if "input_tensor_c" in names and len(tensors) + len(keywords.keys() & names) < len(names):
+        raise InputError(f"{function} takes three operands")
     if names[1:2] == ["input_tensor_b"] and function not in MATMULS:  # Operands may be scalars.
         tensors = [one for one in tensors if not _is_number(one)]
         keywords = {k: v for k, v in keywords.items() if k not in names or not _is_number(v)}

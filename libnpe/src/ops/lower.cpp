@@ -24,10 +24,22 @@ bool is_kept(const DeviceOp& op, const kernels::Input& input) {
 
 // The parts of one call list the same processors, so that their figures can be summed.
 void list_processors(KernelSet& kernels, Core grid) {
-  for (std::int64_t i = 0; i < area(grid); ++i) {
-    for (const char* proc : {"NCRISC", "BRISC", "TRISC_1"})
-      kernels.assembler.kernel(core_in(grid, i), proc);
+  for (int chip = 0; chip < kernels.op.chips.columns; ++chip) {
+    for (std::int64_t i = 0; i < area(grid); ++i) {
+      for (const char* proc : {"NCRISC", "BRISC", "TRISC_1"})
+        kernels.assembler.kernel(core_in(grid, i), proc, chip);
+    }
   }
+}
+
+LoweredOp with_equal_processors(LoweredOp lowered, const DeviceOp& op) {
+  const auto tile = &program::Processor::tile;
+  for (const program::Sample& sample : lowered.samples) {
+    if (!std::ranges::equal(sample.program.processors, lowered.samples[0].program.processors, {},
+                            tile, tile))
+      throw InputError(fmt::format("{} has no model for parts on different chips", op.function));
+  }
+  return lowered;
 }
 
 LoweredOp lower_device_op(const DeviceOp& op, const program::KernelCosts& costs,
@@ -84,7 +96,8 @@ LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, program::
   op.check_rules();
   const std::vector<npe::Op> parts = parts_of(op);
   if (parts.size() <= 1)
-    return lower_device_op(parts.empty() ? op : parts[0].data(), costs, budget);
+    return with_equal_processors(
+        lower_device_op(parts.empty() ? op : parts[0].data(), costs, budget), op);
   LoweredOp whole;
   whole.warnings.add("several-ops", [&] {
     return fmt::format(
@@ -109,7 +122,7 @@ LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, program::
     whole.costs_used.merge(part.costs_used);
     whole.warnings.merge(part.warnings);
   }
-  return whole;
+  return with_equal_processors(std::move(whole), op);
 }
 
 void check_model(const DeviceOp& op) {

@@ -76,11 +76,20 @@ engine::Outcome extrapolate(const std::vector<SampleRun>& samples) {
         &engine::DramTimes::reading_cycles, &engine::DramTimes::writing_cycles,
         &engine::DramTimes::turning_cycles);
   }
-  // Only collectives use the links, and all their rounds are alike.
-  whole.ethernet = first.ethernet;
+  // Only collectives use the links, and all their rounds are alike. Their parts may use other
+  // links.
+  std::vector<SampleRun> padded = samples;
+  for (const SampleRun& sample : samples)
+    whole.ethernet.insert(sample.outcome->ethernet.begin(), sample.outcome->ethernet.end());
+  for (SampleRun& sample : padded) {
+    auto links = std::make_shared<engine::Outcome>();
+    links->ethernet = sample.outcome->ethernet;
+    for (const auto& [tile, counters] : whole.ethernet) links->ethernet.try_emplace(tile);
+    sample.outcome = std::move(links);
+  }
   for (auto& [tile, counters] : whole.ethernet) {
     const std::int64_t sampled = counters.packets;
-    sums.set(
+    WeightedSums(padded).set(
         whole, [at = tile](auto& one) -> auto& { return one.ethernet.at(at); },
         &engine::EthernetCounters::packets, &engine::EthernetCounters::bytes,
         &engine::EthernetCounters::busy_cycles, &engine::EthernetCounters::contended_cycles);

@@ -102,6 +102,8 @@ struct CacheWrite : Definition<CacheWrite> {
         (op.function != "paged_update_cache" && cache.side(2) != input.side(2)))
       refuse_shapes(cache, input, "of the cache and the input differ in their heads");
     require(!cache.is_sharded(), "there is no model of a sharded cache");
+    require(op.function != "fill_cache" || batch_idx.value_or(0) < cache.side(3),
+            "batch_idx must be one of the cache's batches");
     require(op.function != "paged_update_cache" ||
                 (input.is_in_shards_of_l1() && input.shard_rows() == input.side(2)),
             "the input must be sharded by height, with each user on a core");
@@ -124,6 +126,8 @@ struct CacheWrite : Definition<CacheWrite> {
     require(
         op.function != "fill_cache" || (cache.type == input.type && input.side(1) <= cache.side(1)),
         "fill_cache needs an input of the cache's type, and no longer than it");
+    require(op.function != "fill_cache" || batch_idx.value_or(0) < cache.side(3),
+            "batch_idx must be one of the cache's batches");
     require(op.function != "paged_update_cache" || !is_block_float(input.type),
             "the input must be bfloat16 or float32");
   }

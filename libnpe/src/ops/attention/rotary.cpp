@@ -195,6 +195,8 @@ struct Rotary : Definition<Rotary> {
     if (op.function == "rotary_embedding") {
       require(op.inputs[0].side(0) == kTileSide || op.inputs[0].side(0) % (2 * kTileSide) == 0,
               "a head's size must be 32, or a multiple of 64");
+      require(op.inputs[1].side(1) >= (token_index ? *token_index + 1 : op.inputs[0].side(1)),
+              "cos and sin need a row for each token");
       return;
     }
     for (const TensorSpec& input : op.inputs) {
