@@ -11,7 +11,6 @@ from pathlib import Path
 
 import npe
 
-
 GAP = "OP TO OP LATENCY [ns]"
 
 
@@ -23,8 +22,9 @@ def modelled_gaps_us(rows: list[dict[str, str]]) -> float:
             writer.writeheader()
             writer.writerows(row | {GAP: ""} for row in rows)
         analysis = npe.OpSet(file).measured()
-    assert analysis and analysis.run and analysis.run.gaps_are_modelled
-    return (analysis.run.gaps_ns or 0) / 1000
+    if not analysis or not analysis.run:
+        raise SystemExit("a layer has no measured times")
+    return analysis.run.gaps_ns / 1000
 
 
 def main() -> None:

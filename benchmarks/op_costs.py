@@ -8,7 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from statistics import fmean, median
+from statistics import correlation, fmean, median
 
 import npe
 import numpy as np
@@ -78,7 +78,7 @@ def report_on(scored: Scored) -> None:
         print(f"{name:40}{summary(own)}")
     for name, own in grouped([one for one in scored if one[0].source != "reports"], "file").items():
         ranks = np.array([(row.cycles, cycles) for row, cycles in own]).argsort(0).argsort(0)
-        print(f"{name:40}{summary(own)}, rank correlation {np.corrcoef(ranks.T)[0, 1]:.2f}")
+        print(f"{name:40}{summary(own)}, rank correlation {correlation(*ranks.T.tolist()):.2f}")
 
 
 def main() -> None:

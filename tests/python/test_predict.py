@@ -160,7 +160,8 @@ def test_no_call_gets_another_calls_time_and_a_sudden_end_is_named(predict, tmp_
     done = predict(
         """
         x = tensor(64, 64)
-        ttnn.add(tensor(8, 1, 1, 32, 32), tensor(1, 8, 1, 32, 32)), ttnn.bitwise_left_shift(tensor(64, 64, dtype=ttnn.int32), 1)
+        ttnn.add(tensor(8, 1, 1, 32, 32), tensor(1, 8, 1, 32, 32))
+        ttnn.bitwise_left_shift(tensor(64, 64, dtype=ttnn.int32), 1)
         ttnn.pow(x, x), ttnn.clip(x, 0, 1)
         ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
         ttnn.matmul(x, x)

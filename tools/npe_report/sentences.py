@@ -156,10 +156,11 @@ def predicted_line(run: npe.RunTotal) -> str:
         " of a Metal trace."
     )
     if untimed:
+        floor_us = run.floor_ns / 1000
         text += (
             f" That is a floor: there is no model for {untimed:,} of its {len(run.calls):,} calls"
-            + f", which count only with the {run.floor_ns / 1000:,.1f} us that their bytes must take"
-            * bool(run.floor_ns)
+            + f", which count only with the {floor_us:,.1f} us that their bytes must take"
+            * bool(floor_us)
             + "."
         )
     if run.range_ns:

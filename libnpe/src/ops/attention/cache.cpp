@@ -102,8 +102,6 @@ struct CacheWrite : Definition<CacheWrite> {
         (op.function != "paged_update_cache" && cache.side(2) != input.side(2)))
       refuse_shapes(cache, input, "of the cache and the input differ in their heads");
     require(!cache.is_sharded(), "there is no model of a sharded cache");
-    require(op.function != "fill_cache" || batch_idx.value_or(0) < cache.side(3),
-            "batch_idx must be one of the cache's batches");
     require(op.function != "paged_update_cache" ||
                 (input.is_in_shards_of_l1() && input.shard_rows() == input.side(2)),
             "the input must be sharded by height, with each user on a core");
