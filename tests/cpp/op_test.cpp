@@ -29,6 +29,8 @@ const std::vector<Example>& examples() {
   const std::string image_in_l1 =
       R"({"shape": [1, 8, 8, 32], "layout": "row_major", "memory": {"buffer": "l1"}})";
   const std::string head = R"({"shape": [1, 1, 32, 64]})";
+  const std::string head_in_l1 = R"({"shape": [1, 1, 32, 64], "memory": {"buffer": "l1"}})";
+  const std::string chunk = R"({"shape": [1, 1, 128, 64]})";
   const std::string joined = R"({"shape": [1, 1, 32, 192]})";
   const std::string weights = R"(, {"shape": [1, 1, 288, 32]})";
   const std::string window =
@@ -87,7 +89,9 @@ const std::vector<Example>& examples() {
               R"(, {"shape": [1, 3, 3, 2], "layout": "row_major", "memory": {"buffer": "l1"}})")},
       {"group_norm", inputs(pixels(64)) + R"(, "num_groups": 2)"},
       {"where", inputs(plain + "," + plain + "," + plain)},
-      {"scaled_dot_product_attention", inputs(head + "," + head + "," + head)},
+      {"scaled_dot_product_attention",
+       inputs(chunk + "," + chunk + "," + chunk) +
+           R"(, "program_config": {"q_chunk_size": 128, "k_chunk_size": 128})"},
       {"scaled_dot_product_attention_decode",
        inputs(head + "," + head + "," + head) + R"(, "cur_pos": [31], "compute_grid": [1, 1])"},
       {"nlp_create_qkv_heads", inputs(joined) + R"(, "num_heads": 1)"},
@@ -97,9 +101,8 @@ const std::vector<Example>& examples() {
       {"nlp_concat_heads_decode",
        inputs(R"({"shape": [1, 2, 32, 64], "memory": {"layout": "height", "grid": [2, 1]}})") +
            R"(, "num_heads": 2)"},
-      {"rotary_embedding", inputs(head + "," + head + "," + head)},
-      {"fill_cache", inputs(R"({"shape": [1, 1, 32, 64], "memory": {"buffer": "l1"}}, )" + head) +
-                         R"(, "batch_idx": 0)"},
+      {"rotary_embedding", inputs(head_in_l1 + "," + head + "," + head)},
+      {"fill_cache", inputs(head_in_l1 + "," + head) + R"(, "batch_idx": 0)"},
       {"rms_norm", inputs(plain)},
       {"softmax", inputs(plain)},
       {"all_gather", inputs(R"({"shape": [60, 60]})") + R"(, "device": "N300", "workers": 1)"}};

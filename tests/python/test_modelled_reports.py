@@ -49,8 +49,10 @@ def test_equal_rows_are_one_op_and_others_are_listed(cli, tmp_path, delimiter):
     assert (relu.report_rows, relu.measured_cycles, thin.report_rows) == ([0, 2], 21_000, [3])
     assert relu.predicted_cycles == ops.relu([1024, 1024]).simulate().predicted_cycles
     assert (codes(relu), codes(thin)) == ([], ["slower-than-model"])
+    # Its floor is 4 MiB at DRAM's peak of 288 bytes a nanosecond.
+    floor_ns = 4 * 2**20 // 288
     assert analysis.unmodelled == [
-        npe.UnmodelledOp("Conv3d", [1], "there is no model of this op", 60_000)
+        npe.UnmodelledOp("Conv3d", [1], "there is no model of this op", 60_000, floor_ns=floor_ns)
     ]
     assert "All rows: 122.0 us, of which 49.2% has no model" in done.stdout
 

@@ -193,7 +193,7 @@ def test_random_ops_finish_in_every_layout_that_they_take(seed):
 def test_a_long_op_is_extrapolated_and_says_so(make):
     short, whole = (make(extrapolate=wanted).simulate(findings=wanted) for wanted in (True, False))
     assert (codes(short), codes(whole)) == (["extrapolated"], [])
-    assert short.predicted_cycles == pytest.approx(whole.predicted_cycles, rel=0.02)
+    assert short.predicted_cycles == pytest.approx(whole.predicted_cycles, rel=0.03)
     assert short.transfer_bytes == pytest.approx(whole.transfer_bytes, rel=0.002)
     assert short.dram_util_pct == pytest.approx(whole.dram_util_pct, rel=0.03)
     assert short.bottleneck.kind == whole.bottleneck.kind

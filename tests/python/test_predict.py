@@ -177,7 +177,7 @@ def test_no_call_gets_another_calls_time_and_a_sudden_end_is_named(predict, tmp_
     assert [op.facts.title.split()[1] for op in analysis.ops] == ["pow", "clamp"]
     assert [op.reason for op in analysis.unmodelled] == [
         "there is no model of it for more than four dimensions",
-        "there is no model of the function left_shift",
+        "there is no model of the function bitwise_left_shift",
     ]
 
 
