@@ -192,7 +192,7 @@ class DecodeKernels {
     for (std::int64_t head = 0; head < heads_per_core_; ++head) {
       for (std::int64_t chunk = 0; chunk < own.chunks; ++chunk) {
         const bool is_masked =
-            mask_ || (plan_.is_causal && own.has_last_chunk && chunk + 1 == own.chunks);
+            mask_ != nullptr || (plan_.is_causal && own.has_last_chunk && chunk + 1 == own.chunks);
         kernel->wait_front("k");
         steps.run(kernel, 0.25);
         kernel->pop("k");

@@ -94,7 +94,7 @@ class PrefillKernels {
   }
 
   // Otherwise the compute kernel stamps a few constant tiles on the scores.
-  bool writes_masks() const { return !is_streamed_ && plan_.window > 0 && !mask_; }
+  bool writes_masks() const { return !is_streamed_ && plan_.window > 0 && mask_ == nullptr; }
 
   QChunk chunk_at(std::int64_t unit) const {
     const std::int64_t place = unit % q_chunks_;
@@ -111,7 +111,8 @@ class PrefillKernels {
     chunk.steps = std::max<std::int64_t>(
         1, divide_up(std::min(end, key_rows_), step_.keys) - chunk.first_step);
     // About half of the tiles of a chunk on the diagonal, or on a window's edge, are masked.
-    const int edges = (plan_.is_causal ? 1 : 0) + (skips ? (plan_.is_causal ? 1 : 2) : 0);
+    const int diagonals = plan_.is_causal ? 1 : 0;
+    const int edges = skips ? 2 : diagonals;
     chunk.masked_steps = mask_ || writes_masks()
                              ? as_real(chunk.steps)
                              : edges * as_real(divide_up(step_.rows, step_.keys)) / 2;

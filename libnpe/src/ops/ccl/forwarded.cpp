@@ -60,7 +60,7 @@ class CollectiveWorker {
     const int behind = is_forward_ ? chip_ : last - chip_;
     int sent = gathers_ && behind < last ? behind + 1 : last - behind;
     int received = gathers_ || behind == 0 ? behind : sent + 1;
-    if (cluster_.is_ring) sent = received = gathers_ ? (last + (is_forward_ ? 1 : 0)) / 2 : last;
+    if (cluster_.is_ring) sent = received = slices_round_ring();
     const int own = gathers_ || cluster_.is_ring ? 1 : sent + 1 - received;
     // A reduction's last slice stays, and so does an all-gather's own at the end of a line.
     const int handled =
@@ -70,14 +70,8 @@ class CollectiveWorker {
     DataKernel sender = kernels_.writer(core_, false, chip_);
     std::optional<ComputeKernel> compute;
     if (!gathers_) compute.emplace(kernels_.compute(core_, chip_));
-    // No chip may write into its neighbour's memory before that has started the op.
     const bool has_next = cluster_.is_ring || behind < last;
-    if (has_next) {
-      fabric_.connect(sender);
-      fabric_.signal(sender, to_next(), is_forward_ ? "from before" : "from after",
-                     opposite_core());
-      sender->wait(is_forward_ ? "from after" : "from before");
-    }
+    if (has_next) meet_next(sender);
     for (int slice = 0; slice < handled; ++slice) {
       const bool awaits = slice >= own;
       for (std::int64_t packet = 0; packet < packets_; ++packet) {
@@ -94,6 +88,16 @@ class CollectiveWorker {
   }
 
  private:
+  // No chip may write into its neighbour's memory before that has started the op.
+  void meet_next(DataKernel& sender) const {
+    fabric_.connect(sender);
+    fabric_.signal(sender, to_next(), is_forward_ ? "from before" : "from after", opposite_core());
+    sender->wait(is_forward_ ? "from after" : "from before");
+  }
+
+  int slices_round_ring() const {
+    return gathers_ ? (cluster_.devices - (is_forward_ ? 0 : 1)) / 2 : cluster_.devices - 1;
+  }
   int muxes() const { return cluster_.workers > 1 ? 1 : 0; }
   device::FabricSend to_next() const { return fabric_.toward(is_forward_ ? 1 : -1, 1, 1); }
   // That of the worker which sends the other way.

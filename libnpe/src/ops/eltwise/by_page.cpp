@@ -44,6 +44,28 @@ bool can_follow(const Launch& op, const TensorSpec& leader) {
           op.inputs[0].memory == op.inputs[1].memory);
 }
 
+std::int64_t bytes_of_a_page_of_each(const KernelSet& kernels) {
+  std::int64_t bytes = 0;
+  for (const TensorSpec& input : kernels.op.inputs) {
+    if (input.page_width() != kernels.op.output().page_width() && input.side(0) > 1)
+      kernels.refuse("for tensors whose pages differ in width");
+    bytes += input.page_bytes();
+  }
+  return bytes;
+}
+
+// The engine takes any 1024 elements as a tile, but a row that is moved on its own fills one.
+void count_in_tiles(const TensorSpec& output, bool moves_pages, Pipeline& pipeline,
+                    Shares& shares) {
+  const std::int64_t page_elements = output.page_height() * output.page_width();
+  if (moves_pages) {
+    for (Pass& pass : pipeline.passes) pass.tiles = divide_up(page_elements, kTileSide * kTileSide);
+  } else {
+    for (Share& share : shares)
+      share.count = divide_up(share.count * page_elements, kTileSide * kTileSide);
+  }
+}
+
 void write_move_within_shards(KernelSet& kernels) {
   for (const Share& share : kernels::split_by_shards(kernels.output())) {
     DataKernel kernel =
@@ -71,22 +93,11 @@ void ByPage::lower(KernelSet& kernels) const {
   const bool writes = !is_in_place(output);
   Pipeline pipeline{{}, passes, {}, 0, output.page_bytes()};
   if (!reads && !writes && passes.empty()) return write_move_within_shards(kernels);
-  for (const TensorSpec& input : op.inputs) {
-    if (input.page_width() != output.page_width() && input.side(0) > 1)
-      kernels.refuse("for tensors whose pages differ in width");
-    pipeline.in_bytes += input.page_bytes();
-  }
+  pipeline.in_bytes = bytes_of_a_page_of_each(kernels);
 
   Shares shares = follows_shards ? kernels::split_by_shards(leader)
                                  : kernels::split_evenly(output.pages(), op.grid, order);
-  // The engine takes any 1024 elements as a tile, but a row that is moved on its own fills one.
-  const std::int64_t page_elements = output.page_height() * output.page_width();
-  if (reads || writes) {
-    for (Pass& pass : pipeline.passes) pass.tiles = divide_up(page_elements, kTileSide * kTileSide);
-  } else {
-    for (Share& share : shares)
-      share.count = divide_up(share.count * page_elements, kTileSide * kTileSide);
-  }
+  count_in_tiles(output, reads || writes, pipeline, shares);
 
   const auto read = [&](DataKernel& reader, const Share& share, std::int64_t page) {
     if (can_broadcast && page == share.first) reader.spend(kernels.cost("launch.broadcast"));

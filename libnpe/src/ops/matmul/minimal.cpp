@@ -115,40 +115,58 @@ class MinimalKernels {
     kernel.push("bias");
   }
 
-  void feed(Core core, const std::vector<OutputBlock>& blocks, std::size_t operand) const {
+  struct PlaceInLine {
+    std::optional<Core> before;
+    std::optional<Core> after;
+  };
+
+  PlaceInLine place_of(Core core, bool along_row) const {
+    const int length = along_row ? config_.grid.column : config_.grid.row;
+    const int place = along_row ? (length - core.column) % length : core.row;
+    const auto neighbour = [&](int by) -> std::optional<Core> {
+      if (place + by < 0 || place + by >= length) return std::nullopt;
+      return along_row ? Core{(core.column + length - by) % length, core.row}
+                       : Core{core.column, core.row + by};
+    };
+    return {neighbour(-1), neighbour(1)};
+  }
+
+  void pass_on(DataKernel& kernel, const PlaceInLine& line, std::size_t operand,
+               const OutputBlock& block, std::int64_t step) const {
     const std::string buffer = operand == 0 ? "in0" : "in1";
+    const std::int64_t bytes = config_.in0_block_w * kernels_.inputs[operand].page_bytes() *
+                               (operand == 0 ? block.size.height : block.size.width);
+    kernel->reserve(buffer);
+    if (line.before) {
+      kernels::receive_block(kernel, kernels_.cost, buffer, *line.before);
+    } else {
+      read_block(kernel, operand, block, step);
+    }
+    kernel.push(buffer);
+    if (line.after) kernels::forward_block(kernel, kernels_.cost, buffer, *line.after, bytes);
+  }
+
+  void feed(Core core, const std::vector<OutputBlock>& blocks, std::size_t operand) const {
     // The smaller operand goes along the rows of cores, in NoC1's direction.
     const bool is_smaller = (operand == 0) != config_.transpose_mcast;
     DataKernel kernel =
         kernels_.data_kernel(core, is_smaller ? "NCRISC" : "BRISC",
                              is_smaller ? Noc::noc1 : Noc::noc0, kernels_.cost("matmul.launch"));
-    const int length = is_smaller ? config_.grid.column : config_.grid.row;
-    const int place = is_smaller ? (length - core.column) % length : core.row;
-    const auto neighbour = [&](int by) {
-      return is_smaller ? Core{(core.column + length - by) % length, core.row}
-                        : Core{core.column, core.row + by};
-    };
+    const PlaceInLine line = place_of(core, is_smaller);
     const std::int64_t deferred_step = std::min(
         steps_ - 1, core.row * divide_up(all_steps_, config_.grid.row) * steps_ / all_steps_);
     const OutputBlock* unwritten = nullptr;
     kernels::WholeCounts written;
     kernels::WholeCounts reused;
     for (const OutputBlock& block : blocks) {
-      const std::int64_t bytes = config_.in0_block_w * kernels_.inputs[operand].page_bytes() *
-                                 (operand == 0 ? block.size.height : block.size.width);
       for (std::int64_t step = 0; step < steps_; ++step) {
         if (unwritten && step == deferred_step)
           write_block(kernel, *std::exchange(unwritten, nullptr), written);
-        if (operand == 0 && reuses(block, step, reused)) continue;
-        kernel->reserve(buffer);
-        if (place == 0) read_block(kernel, operand, block, step);
-        if (place > 0) kernels::receive_block(kernel, kernels_.cost, buffer, neighbour(-1));
-        kernel.push(buffer);
-        if (place + 1 < length)
-          kernels::forward_block(kernel, kernels_.cost, buffer, neighbour(1), bytes);
+        if (operand != 0 || !reuses(block, step, reused))
+          pass_on(kernel, line, operand, block, step);
       }
       if (!is_smaller && kernels_.inputs.size() > 2) read_bias(kernel, block);
-      if (is_smaller && place > 0 && &block != &blocks.back()) {
+      if (is_smaller && line.before && &block != &blocks.back()) {
         unwritten = &block;
       } else if (is_smaller) {
         write_block(kernel, block, written);

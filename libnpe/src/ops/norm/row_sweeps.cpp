@@ -62,8 +62,9 @@ class RowKernels {
   void read(const Share& share) const {
     DataKernel reader = kernels_.reader(share.core, true);
     reader.fill_zeros(plan_.constant_tiles * tile_bytes(DataType::bfloat16));
-    reader.spend(kernels_.cost("norm.constants") +
-                 as_real(plan_.filled_tiles * kTileSide * kTileSide) * kernels_.cost("fill.word"));
+    reader.spend(
+        kernels_.cost("norm.constants") +
+        (as_real(plan_.filled_tiles * kTileSide * kTileSide) * kernels_.cost("fill.word")));
     for (std::int64_t row = 0; row < share.count; ++row) {
       for (const Sweep& sweep : plan_.sweeps) {
         if (sweep.read.empty()) continue;
@@ -92,19 +93,23 @@ class RowKernels {
     kernel.run(passes);
   }
 
+  void compute_block(ComputeKernel& kernel, const Sweep& sweep, std::int64_t row,
+                     std::int64_t count) const {
+    const bool is_last = &sweep == &plan_.sweeps.back();
+    if (!sweep.read.empty()) kernel->wait_front("in");
+    if (is_last && row == 0 && !plan_.weights.empty()) kernel->wait_front("weights").pop("weights");
+    if (is_last && writes_) kernel->reserve("out");
+    run_on_block(kernel, sweep.passes, count);
+    if (!sweep.read.empty()) kernel->pop("in");
+    if (is_last && writes_) kernel->push("out");
+  }
+
   void compute(const Share& share) const {
     ComputeKernel kernel = kernels_.compute(share.core);
     for (std::int64_t row = 0; row < share.count; ++row) {
       for (const Sweep& sweep : plan_.sweeps) {
-        const bool is_last = &sweep == &plan_.sweeps.back();
         for_each_block(share, row, [&](std::int64_t /*first*/, std::int64_t count) {
-          if (!sweep.read.empty()) kernel->wait_front("in");
-          if (is_last && row == 0 && !plan_.weights.empty())
-            kernel->wait_front("weights").pop("weights");
-          if (is_last && writes_) kernel->reserve("out");
-          run_on_block(kernel, sweep.passes, count);
-          if (!sweep.read.empty()) kernel->pop("in");
-          if (is_last && writes_) kernel->push("out");
+          compute_block(kernel, sweep, row, count);
         });
         kernel.run(sweep.after);
       }
