@@ -24,6 +24,8 @@ HERE = Path(__file__).absolute().parent
 USUAL_PYTHON = os.environ.get("NPE_TTNN_PYTHON", HERE.parent / "build" / "ttnn" / "bin" / "python")
 CALLS_PER_PROCESS = 250  # ttnn slows as its captures add up.
 TUNER_TRIES = 3
+# ttnn launches these within other calls, and Python cannot call them with their tensors alone.
+INNER_OPS = {"halo", "prim_conv2d", "prim_pool2d", "padded_slice", "slice_write", "reduce"}
 
 
 def restore_columns(descriptor: Path) -> None:
@@ -115,6 +117,8 @@ def offered_calls(report: Path) -> Iterator[Document]:
     for result in analysis.ops:
         program = ops.program(result)
         if "devices" in (program.op or {}):  # A collective needs a mesh.
+            continue
+        if (program.op or {}).get("op") in INNER_OPS:
             continue
         changes = [[one.change] for one in ops.run(result).findings().advice]
         changes += [[one.change] for one in tune(program, tries=TUNER_TRIES) if one.change.flags]

@@ -106,6 +106,7 @@ def arguments_of(op: Document, tensors: list[Any], keywords: dict[str, Any]) -> 
         return tensors[:1]
     is_scalar = len(tensors) == 1 and name in ("add", "sub", "mul", "div", "multiply", "subtract")
     further: dict[str, Callable[[], list[Any]]] = {
+        "cumsum": lambda: [op["dim"]],
         "typecast": lambda: [dtype],
         "transpose": lambda: op["dims"],
         "permute": lambda: [op["dims"]],
@@ -118,6 +119,7 @@ def arguments_of(op: Document, tensors: list[Any], keywords: dict[str, Any]) -> 
 
 def model_call(op: Document, tensors: list[Any], keywords: dict[str, Any]) -> Any:
     """Of the ops whose keys are all ttnn's own. An input with a name is given by that."""
+    keywords.pop("dtype", None)  # They keep their input's.
     keywords |= {key: value for key, value in op.items() if key not in OUR_KEYS}
     if isinstance(config := keywords.get("program_config"), dict):
         grid = tuple(config.pop("compute_with_storage_grid_size"))

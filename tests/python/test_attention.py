@@ -130,3 +130,16 @@ def test_a_reports_decode_needs_its_position(data):
     assert far.predicted_cycles > near.predicted_cycles
     (row,) = npe.analyze(report, names="*Sdpa*", position=64).unmodelled  # Its cache ends there.
     assert "position" in row.reason
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ops.nlp_create_qkv_heads([1, 1, 64, 512], num_heads=4, num_kv_heads=2),
+        lambda: ops.Op(ops.relu([64, 64]).to_dict() | {"output": {"input": 0}}),
+    ],
+)
+def test_several_outputs_or_one_in_place_can_be_tuned_and_planned(make, cli, tmp_path):
+    make().save(tmp_path / "op.json")
+    assert "memory_config" in cli("optimize", "op.json").stdout
+    assert "of modelled ops" in cli("plan", "op.json").stdout

@@ -37,6 +37,7 @@ def cycles(op):
         (lambda: ops.gelu(X, True), "at most 1 by position"),
         (lambda: ops.matmul(X, X, False, True), "by position"),
         (lambda: ops.where(X, X), "three operands"),
+        (lambda: ops.pad(Tensor(X, "bfloat4_b"), [[0, 32], [0, 0]], 0), "cannot pad bfloat4_b"),
         (lambda: ops.matmul([1, 256, 64], [4, 64, 64], core_grid=[5, 4]), "first input's batches"),
         (lambda: ops.softmax([512, 248], memory="block"), "rows of whole tiles"),
         (lambda: ops.typecast(X, "float32", "bfloat16"), "input_dtype must be the tensor's own"),

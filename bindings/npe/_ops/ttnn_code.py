@@ -1,7 +1,7 @@
 """An op's choices as ttnn code to paste."""
 
 from .._values.activations import activation_code
-from .._values.ttnn_objects import CONFIG_CLASSES, Document
+from .._values.ttnn_objects import CONFIG_CLASSES, Document, first_output
 
 
 def _call(name: str, arguments: dict[str, object]) -> str:
@@ -115,7 +115,7 @@ def ttnn_code(op: Document) -> str:
         f"input_{index}_memory_config": _memory_code(tensor["memory"])
         for index, tensor in enumerate(op["inputs"])
     }
-    output = op.get("output") or op["outputs"][0]
+    output = first_output(op)
     values["memory_config"] = _memory_code(
         (op["inputs"][output["input"]] if "input" in output else output)["memory"]
     )

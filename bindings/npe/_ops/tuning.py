@@ -7,6 +7,7 @@ from .. import _core
 from .._results.results import OpResult
 from .._support.types import Progress
 from .._values.change import Change
+from .._values.ttnn_objects import first_output
 from .ttnn_code import ttnn_code
 
 MOST_TRIES = 24  # Beyond these, the bounds leave only configs that differ by noise.
@@ -27,7 +28,7 @@ class Tuned:
 
     def row(self) -> dict[str, Any]:
         """The headline figures and the choices, flat."""
-        memories = [self.op["inputs"][0]["memory"], self.op["output"]["memory"]]
+        memories = [self.op["inputs"][0]["memory"], first_output(self.op)["memory"]]
         first, output = (
             m["buffer" if m["layout"] == "interleaved" else "layout"] for m in memories
         )

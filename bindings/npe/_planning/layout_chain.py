@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from .._values.flow import Call, RunTensor
-from .._values.ttnn_objects import Document
+from .._values.ttnn_objects import Document, first_output
 from .plan_options import LEAST_SURE_SPEEDUP, OUTPUT, Option
 
 
@@ -44,7 +44,7 @@ def find_feeds(
 
 def conversion(call: Document, tensor: str, memory: Document) -> Document:
     """The op that brings an input to its new memory, or takes the output back from there."""
-    own = call["output"] if tensor == OUTPUT else call["inputs"][int(tensor)]
+    own = first_output(call) if tensor == OUTPUT else call["inputs"][int(tensor)]
     source, target = (memory, own["memory"]) if tensor == OUTPUT else (own["memory"], memory)
     function = {
         (False, False): "copy",

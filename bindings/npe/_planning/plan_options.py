@@ -13,7 +13,7 @@ from .._support.errors import InputError
 from .._support.types import Model, Progress
 from .._values.change import Change
 from .._values.pipeline import apply, simulate
-from .._values.ttnn_objects import Document
+from .._values.ttnn_objects import Document, first_output
 
 NO_PROFILER = Change(no_profiler=True)
 MOST_STEPS = 4
@@ -139,7 +139,7 @@ class Searcher:
 
 def _memories(call: Document) -> dict[str, Document]:
     inputs = {str(index): tensor["memory"] for index, tensor in enumerate(call["inputs"])}
-    return inputs | {OUTPUT: call["output"]["memory"]}
+    return inputs | {OUTPUT: first_output(call)["memory"]}
 
 
 def _config_step(config: Document) -> str:

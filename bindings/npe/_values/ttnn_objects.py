@@ -104,3 +104,9 @@ def config_document(config: Any) -> Document:
         if field(f"{name}_h"):
             found[name] = [field(f"{name}_h"), field(f"{name}_w")]
     return found
+
+
+def first_output(call: Document) -> Document:
+    """Of an op file. One that updates an input in place is that input."""
+    own: Document = call["output"] if "output" in call else call["outputs"][0]
+    return call["inputs"][own["input"]] if "input" in own else own

@@ -53,7 +53,12 @@ struct Pad : Definition<Pad> {
     return {output};
   }
 
-  void check(const DeviceOp& op) const override { require_same_type(op); }
+  void check(const DeviceOp& op) const override {
+    require_same_type(op);
+    require(op.inputs[0].type != DataType::bfloat4_b ||
+                padded_shape(op.inputs[0]) == padded_shape(op.output()),
+            "ttnn cannot pad bfloat4_b beyond its tiles");
+  }
 
   std::vector<Op> parts(const DeviceOp& op) const override {
     const TensorSpec& input = op.inputs[0];

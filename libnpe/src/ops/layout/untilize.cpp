@@ -41,6 +41,9 @@ struct Untilize : Definition<Untilize> {
     require(input.type != DataType::bfloat4_b, "ttnn cannot untilize bfloat4_b");
     require(output.side(0) <= input.width() && output.side(1) <= input.batch_height(),
             "unpadding cannot make a tensor larger than its tiles");
+    require(input.memory.sharding != Sharding::width ||
+                input.width() - output.side(0) < input.memory.shard_width,
+            "unpadding from shards by width must keep a part of each shard's width");
     if (op.function == "untilize" || !input.is_sharded() || output.is_sharded() ||
         input.memory.sharding == Sharding::height)
       return;
