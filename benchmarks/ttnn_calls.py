@@ -20,6 +20,7 @@ POSITIONAL_KEYS = ("shape", "update_idx", "batch_idx")
 OUR_KEYS = {
     *("format", "version", "op", "device", "inputs", "output", "outputs", "compute_grid", "traced"),
     *("fidelity", "fp32_dest_acc", "packer_l1_acc", "older_kernels", "scales_mask"),
+    "on_both_processors",
 }
 KERNELS = Path(os.environ["TT_METAL_CACHE"])
 
@@ -97,6 +98,11 @@ def arguments_of(op: Document, tensors: list[Any], keywords: dict[str, Any]) -> 
         return [tensors[0], keywords.pop("memory_config")]
     if name == "embedding" and "layout" in op:
         keywords["layout"] = getattr(ttnn, f"{op['layout'].upper()}_LAYOUT")
+    if name == "group_norm":
+        names = ["input_mask", "weight", "bias"][4 - len(tensors) :]
+        keywords |= dict(zip(names, tensors[1:], strict=True))
+        keywords |= {"num_groups": op["num_groups"], "inplace": False}
+        return tensors[:1]
     if name == "concat":
         return [tensors, op["dim"]]
     if name == "copy":

@@ -37,6 +37,12 @@ def cycles(op):
         (lambda: ops.gelu(X, True), "at most 1 by position"),
         (lambda: ops.matmul(X, X, False, True), "by position"),
         (lambda: ops.where(X, X), "three operands"),
+        (
+            lambda: ops.group_norm(
+                Tensor([1, 1, 480, 256], layout="row_major"), num_groups=16, device="P150"
+            ),
+            "must be tiled",
+        ),
         (lambda: ops.pad(Tensor(X, "bfloat4_b"), [[0, 32], [0, 0]], 0), "cannot pad bfloat4_b"),
         (lambda: ops.matmul([1, 256, 64], [4, 64, 64], core_grid=[5, 4]), "first input's batches"),
         (lambda: ops.softmax([512, 248], memory="block"), "rows of whole tiles"),

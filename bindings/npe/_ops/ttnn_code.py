@@ -115,10 +115,7 @@ def ttnn_code(op: Document) -> str:
         f"input_{index}_memory_config": _memory_code(tensor["memory"])
         for index, tensor in enumerate(op["inputs"])
     }
-    output = first_output(op)
-    values["memory_config"] = _memory_code(
-        (op["inputs"][output["input"]] if "input" in output else output)["memory"]
-    )
+    values["memory_config"] = _memory_code(first_output(op)["memory"])
     if "q_chunk_size" in op.get("program_config", {}) or "k_chunk_size" in op.get(
         "program_config", {}
     ):

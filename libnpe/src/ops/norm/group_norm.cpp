@@ -97,6 +97,8 @@ struct GroupNorm : Definition<GroupNorm> {
   }
 
   void check(const DeviceOp& op) const override {
+    require(op.inputs[0].is_tiled || op.inputs[0].is_sharded() || op.device.arch != "blackhole",
+            "on Blackhole, an interleaved input must be tiled");
     const TensorSpec& input = op.inputs[0];
     const TensorSpec& output = op.output();
     require((input.type == DataType::bfloat16 || input.type == DataType::float32) &&
