@@ -15,7 +15,7 @@ Document = dict[str, Any]
 
 MATMULS = ("matmul", "linear", "minimal_matmul")
 FACTORIES = {"Mcast2D": "2d", "Mcast1D": "1d", "Optimized": "reuse", "DRAMSharded": "dram_sharded"}
-MODEL_OPS = re.compile("attention|heads|rotary|cache|^(sum|mean|max|reshape|pad)$")
+MODEL_OPS = re.compile("attention|heads|rotary|cache|fast_reduce|^(sum|mean|max|reshape|pad)$")
 POSITIONAL_KEYS = ("shape", "update_idx", "batch_idx")
 OUR_KEYS = {
     *("format", "version", "op", "device", "inputs", "output", "outputs", "compute_grid", "traced"),

@@ -95,6 +95,12 @@ def test_a_mask_is_scaled_by_an_op_of_its_own():
             "mask must be in DRAM",
         ),
         (lambda: decode(), "position"),
+        (
+            lambda: ops.nlp_create_qkv_heads(
+                ops.Tensor([1, 1, 256, 256], memory="block"), num_heads=8, num_kv_heads=0
+            ),
+            "sharded by block",
+        ),
         (lambda: ops.rotary_embedding([1, 1, 64, 64], *[[1, 1, 32, 64]] * 2), "row for each token"),
         (lambda: ops.fill_cache(CACHE, [1, 2, 64, 64], batch_idx=4), "one of the cache's batches"),
         (

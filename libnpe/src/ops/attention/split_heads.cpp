@@ -76,6 +76,12 @@ struct SplitHeads : Definition<SplitHeads> {
     }
   }
 
+  void check(const DeviceOp& op) const override {
+    require(
+        op.function != "nlp_create_qkv_heads" || op.inputs[0].memory.sharding != Sharding::block,
+        "the input cannot be sharded by block");
+  }
+
   void lower(KernelSet& kernels) const override {
     kernels.inputs[0].is_sharded() ? lower_shards(kernels) : lower_tiles(kernels);
   }
