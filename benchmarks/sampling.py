@@ -55,7 +55,7 @@ def long_ops(seed: int, count: int) -> Iterator[Op]:
             op = random_op(rng)
         except npe.InputError:
             continue
-        if any(one.code == "extrapolated" for one in op.simulate().warnings):
+        if any(one.code == "extrapolated" for one in op.simulate("none").warnings):
             count -= 1
             yield op
 
@@ -82,10 +82,12 @@ def main() -> None:
     for error_pct, _, text in misses:
         print(f"{error_pct:+6.1f}% {text}")
     errors = [abs(one[0]) for one in results]
+    gains = [one[1] for one in results]
     print(
         f"{len(results) - len(misses)} of {len(results)} ops within 2%;"
         f" median {median(errors):.2f}%, worst {max(errors):.1f}%;"
-        f" samples {median(one[1] for one in results):.1f} times as fast"
+        f" {errors.count(0)} equal; samples {median(gains):.1f} times as fast in the median,"
+        f" and {max(gains):.0f} times at best"
     )
 
 

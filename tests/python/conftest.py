@@ -9,6 +9,8 @@ import pytest
 from helpers import ROOT
 from npe._capture.mock import mock_environment
 
+sys.path.append(str(ROOT / "benchmarks"))
+
 # A shell's background jobs ignore Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

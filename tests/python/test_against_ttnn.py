@@ -1,12 +1,7 @@
 """A quick sample of benchmarks/against_ttnn.py, and printed code, in real ttnn on a mock device."""
 
-import sys
-
-from helpers import ROOT
-from npe import Change, ops
-
-sys.path.append(str(ROOT / "benchmarks"))
 import against_ttnn
+from npe import Change, ops
 
 
 def run_code(python, pairs):

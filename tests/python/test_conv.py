@@ -1,18 +1,14 @@
 import csv
 import json
-import sys
 
+import images_against_ttnn
 import npe
+import op_traffic
 import pytest
-from helpers import ROOT
 from npe import Change, ops
 from npe._calibration.conv_sweep import conv_op_document
 from npe._calibration.silicon import Cells
 from test_ops import dram_bytes
-
-sys.path.append(str(ROOT / "benchmarks"))
-import images_against_ttnn
-import op_traffic
 
 TILE = 2048
 IMAGE = 32 * 32 * 64 * 2

@@ -1,13 +1,8 @@
-import sys
-
 import npe
+import op_traffic
 import pytest
-from helpers import ROOT
 from npe import ops
 from test_ops import dram_bytes
-
-sys.path.append(str(ROOT / "benchmarks"))
-import op_traffic
 
 TABLE = ops.Tensor([1000, 512], layout="row_major")
 

@@ -1,14 +1,10 @@
 import json
-import sys
 
 import npe
+import op_traffic
 import pytest
-from helpers import ROOT
 from npe import Change, ops
 from test_ops import dram_bytes
-
-sys.path.append(str(ROOT / "benchmarks"))
-import op_traffic
 
 TILE = 2048
 EIGHT_SHARDS = {"layout": "height", "grid": [8, 1]}

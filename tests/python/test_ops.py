@@ -2,15 +2,12 @@
 
 import json
 import random
-import sys
 
 import npe
-import pytest
-from helpers import ROOT, codes, only_error, only_op
-from npe import Change, ops
-
-sys.path.append(str(ROOT / "benchmarks"))
 import op_traffic
+import pytest
+from helpers import codes, only_error, only_op
+from npe import Change, ops
 
 CONFIG = {"kind": "2d", "grid": [4, 4], "in0_block_w": 2, "per_core_m": 4, "per_core_n": 4}
 
@@ -193,7 +190,7 @@ def test_random_ops_finish_in_every_layout_that_they_take(seed):
 def test_a_long_op_is_extrapolated_and_says_so(make):
     short, whole = (make(extrapolate=wanted).simulate(findings=wanted) for wanted in (True, False))
     assert (codes(short), codes(whole)) == (["extrapolated"], [])
-    assert short.predicted_cycles == pytest.approx(whole.predicted_cycles, rel=0.03)
+    assert short.predicted_cycles == pytest.approx(whole.predicted_cycles, rel=0.02)
     assert short.transfer_bytes == pytest.approx(whole.transfer_bytes, rel=0.002)
     assert short.dram_util_pct == pytest.approx(whole.dram_util_pct, rel=0.03)
     assert short.bottleneck.kind == whole.bottleneck.kind

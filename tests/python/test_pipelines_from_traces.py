@@ -2,17 +2,14 @@
 
 import json
 import statistics
-import sys
 
+import experiments
 import npe
 import pytest
-from helpers import ROOT, codes, dram_readers, grid, only_op
-from npe import Change
-
-sys.path.append(str(ROOT / "benchmarks"))
-import experiments
 import real_kernels
 import reconstruction
+from helpers import codes, dram_readers, grid, only_op
+from npe import Change
 
 COLUMN = [(0, y) for y in range(8)]
 TRANSPOSE = Change(remap="transpose")

@@ -89,10 +89,10 @@ class Cells:
         return self.text(column)
 
     def grid(self, column: str) -> list[int]:
-        sides = self.text(column).split("x")
-        if len(sides) != 2 or not all(side.strip().isdecimal() for side in sides):
-            raise self.reject(column, "columns x rows, such as 8x8")
-        return [int(side) for side in sides]
+        sides = re.fullmatch(r"([1-9]\d{0,3}) *x *([1-9]\d{0,3})", self.text(column))
+        if not sides:
+            raise self.reject(column, "a grid such as 4x4")
+        return [int(side) for side in sides.groups()]
 
     def flag(self, column: str) -> bool:
         return self.choice(column, "true", "false") == "true"
@@ -118,14 +118,8 @@ def _l1_fields(pattern: str, cells: Cells, count: int) -> dict[str, Any]:
 
 
 def _grid_sweep_fields(cells: Cells, count: int) -> dict[str, Any]:
-    def cores_of(column: str) -> int:
-        sides = re.fullmatch(r"([1-9]\d{0,3})x([1-9]\d{0,3})", cells.text(column))
-        if not sides:
-            raise cells.reject(column, "a grid such as 4x4")
-        return int(sides[1]) * int(sides[2])
-
-    peers = cores_of("Subordinate Grid Dimensions")
-    grid = _square_side(cores_of("Master Grid Dimensions"))
+    peers = math.prod(cells.grid("Subordinate Grid Dimensions"))
+    grid = _square_side(math.prod(cells.grid("Master Grid Dimensions")))
     return {"count": count // peers, "grid": grid, "peer_grid": _square_side(peers)}
 
 

@@ -11,9 +11,15 @@ namespace {
 // A program whose first rounds are unlike the rest starts with samples that are this much longer.
 constexpr double kUnsettledWork = 8;
 constexpr double kFewestRounds = 4;
-// Samples stop growing once their times differ by this share, or they took about five seconds.
+// Congestion is chaotic, so two short samples may agree by chance and both be 3% off. They settle
+// an op alone only if they are all but equal. Otherwise they must be long, or agree with a third.
+constexpr double kEqualShare = 0.001;
 constexpr double kSettledShare = 0.007;
-constexpr double kMostSampleWork = 1'000'000;
+constexpr double kNearShare = 0.015;
+constexpr double kLongSampleWork = 100'000;
+// Rounding can leave samples much as they were, and then their agreement shows nothing.
+constexpr double kLeastGrowth = 1.3;
+constexpr double kMostSampleWork = 1'000'000;  // About five seconds.
 
 using Rounds = std::vector<std::int64_t>;
 
@@ -103,11 +109,18 @@ double work_of(const Program& program) {
 
 void settle(const std::function<std::pair<double, double>(Budget)>& time_at) {
   Budget budget{kWholeOpWork, kFirstSampleWork};
-  for (double before = 0;; ++budget.doublings) {
+  double time_before = 0;
+  double work_before = 0;
+  for (double step_before = HUGE_VAL;; ++budget.doublings) {
     const auto [time, work] = time_at(budget);
-    if (work == 0 || work > kMostSampleWork || std::abs(time - before) <= kSettledShare * time)
-      return;
-    before = time;
+    if (work == 0 || work > kMostSampleWork) return;
+    if (work < kLeastGrowth * work_before) continue;
+    const double step = std::abs(time - time_before) / std::max(1.0, time);
+    const bool is_confirmed = step_before <= kNearShare || work > kLongSampleWork;
+    if (step <= (is_confirmed ? kSettledShare : kEqualShare)) return;
+    time_before = time;
+    work_before = work;
+    step_before = step;
   }
 }
 

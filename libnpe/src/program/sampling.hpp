@@ -38,9 +38,9 @@ std::vector<Sample> sample(const Program& rolled, Budget budget, Warnings& warni
 /// About the time that simulating takes, in transfers of a tile.
 double work_of(const Program& program);
 
-/// Samples of twice the rounds follow each other, until two in a row give nearly the same time, or
+/// Ever longer samples follow each other, until their times agree well enough for their length, or
 /// the program is whole. `time_at` is given a budget, and returns that time and the samples' work;
-/// no work means that they were whole.
+/// no work means that they were whole. The last call's result is the one to use.
 void settle(const std::function<std::pair<double, double>(Budget)>& time_at);
 
 }  // namespace npe::detail::program

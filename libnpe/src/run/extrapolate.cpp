@@ -12,15 +12,23 @@ class WeightedSums {
   // Sets the given members of `part(whole)`. Weights may be negative, but no sum is.
   template <class Part, class... Members>
   void set(engine::Outcome& whole, const Part& part, Members... members) const {
-    (set_one(part(whole).*members, part, members), ...);
+    set_found(part(whole), [&](const engine::Outcome& one) { return &part(one); }, members...);
+  }
+
+  // The same, where `find` gives null for a sample that lacks the part, which counts as zero.
+  template <class Total, class Find, class... Members>
+  void set_found(Total& total, const Find& find, Members... members) const {
+    (set_one(total.*members, find, members), ...);
   }
 
  private:
-  template <class Number, class Part, class Member>
-  void set_one(Number& total, const Part& part, Member member) const {
+  template <class Number, class Find, class Member>
+  void set_one(Number& total, const Find& find, Member member) const {
     double sum = 0;
-    for (const SampleRun& sample : samples_)
-      sum += sample.weight * static_cast<double>(part(*sample.outcome).*member);
+    for (const SampleRun& sample : samples_) {
+      if (const auto* part = find(*sample.outcome))
+        sum += sample.weight * static_cast<double>(part->*member);
+    }
     total = static_cast<Number>(std::max(0.0, std::is_integral_v<Number> ? std::round(sum) : sum));
   }
 
@@ -78,21 +86,17 @@ engine::Outcome extrapolate(const std::vector<SampleRun>& samples) {
   }
   // Only collectives use the links, and all their rounds are alike. Their parts may use other
   // links.
-  std::vector<SampleRun> padded = samples;
   for (const SampleRun& sample : samples)
     whole.ethernet.insert(sample.outcome->ethernet.begin(), sample.outcome->ethernet.end());
-  for (SampleRun& sample : padded) {
-    auto links = std::make_shared<engine::Outcome>();
-    links->ethernet = sample.outcome->ethernet;
-    for (const auto& [tile, counters] : whole.ethernet) links->ethernet.try_emplace(tile);
-    sample.outcome = std::move(links);
-  }
   for (auto& [tile, counters] : whole.ethernet) {
     const std::int64_t sampled = counters.packets;
-    WeightedSums(padded).set(
-        whole, [at = tile](auto& one) -> auto& { return one.ethernet.at(at); },
-        &engine::EthernetCounters::packets, &engine::EthernetCounters::bytes,
-        &engine::EthernetCounters::busy_cycles, &engine::EthernetCounters::contended_cycles);
+    const auto find = [at = tile](const engine::Outcome& one) {
+      const auto found = one.ethernet.find(at);
+      return found == one.ethernet.end() ? nullptr : &found->second;
+    };
+    sums.set_found(counters, find, &engine::EthernetCounters::packets,
+                   &engine::EthernetCounters::bytes, &engine::EthernetCounters::busy_cycles,
+                   &engine::EthernetCounters::contended_cycles);
     for (Cycle& cycles : counters.router_cycles)
       cycles = sampled > 0 ? cycles * counters.packets / sampled : cycles * whole.end / first.end;
   }
