@@ -77,7 +77,7 @@ def test_calibration_finds_a_card_that_differs(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("sweep", "rows", "median_pct"),
-    [("eltwise", 600, 5), ("conv2d", 8, 12), ("sdpa_decode", 11, 4)],
+    [("eltwise", 600, 4), ("conv2d", 8, 12), ("sdpa_decode", 11, 4)],
 )
 def test_sweeps_of_ops(data, tmp_path, sweep, rows, median_pct):
     shutil.copy(data.parent / "models" / "sweeps" / f"{sweep}.csv", tmp_path)

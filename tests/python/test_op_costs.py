@@ -101,3 +101,97 @@ def test_an_all_reduce_is_the_sum_of_a_scatter_and_a_gather(device):
 def test_a_huge_permutation_is_sampled(faults):
     (op,) = npe.analyze(faults / "ops" / "permute-blowup.json").ops
     assert "extrapolated" in {warning.code for warning in op.warnings}
+
+
+def value(arch, name):
+    return COSTS[arch][f"op.{name}"]["value"]
+
+
+def test_a_scalar_is_first_stored_in_each_word_of_a_tile():
+    tile = ops.Tensor([32, 32], memory=ON_ONE_CORE)
+    scalar, tensor = (cycles(ops.add(tile, other, device="P150")) for other in (2, tile))
+    start = {
+        name: value("blackhole", f"launch{name}") for name in ("", ".beside_engine", ".engine")
+    }
+    # The compute kernel waits for the writer's launch and 512 words, and not for its own launch.
+    filled = start[""] + start[".beside_engine"] + 512 * value("blackhole", "fill.word")
+    assert scalar - tensor == pytest.approx(filled - start[".engine"], abs=100)
+
+
+def test_tiles_in_place_are_added_eight_at_a_time():
+    def for_64_more_tiles(target):
+        tensors = (ops.Tensor([rows, 32], memory=ON_ONE_CORE) for rows in (2048, 4096))
+        small, large = (cycles(ops.add(one, one, device=target)) for one in tensors)
+        return large - small
+
+    older = npe.Target("P150", ttnn_release="0.65")
+    saved = for_64_more_tiles(older) - for_64_more_tiles("P150")
+    assert saved == pytest.approx((64 - 8) * value("blackhole", "block"), abs=2)
+
+
+@pytest.mark.parametrize(
+    ("function", "then"), [("gelu", "gelu.older"), ("exp", "exp.older"), ("relu", "relu_min")]
+)
+def test_an_op_file_with_the_older_writers_has_that_releases_functions(function, then):
+    tensor = ops.Tensor([4096, 32], memory=ON_ONE_CORE)
+    call = getattr(ops, function)
+    older = cycles(call(tensor, device=npe.Target("P150", ttnn_release="0.65")))
+    assert cycles(call(tensor, device="P150", older_kernels=["barrier-per-write"])) == older
+    more = value("blackhole", f"vector.{then}") - value("blackhole", f"vector.{function}")
+    assert older - cycles(call(tensor, device="P150")) == pytest.approx(128 * more, abs=2)
+
+
+def test_silu_takes_a_longer_exponential_in_float32():
+    tensor = ops.Tensor([4096, 32], memory=ON_ONE_CORE)
+    narrow, wide = (cycles(ops.silu(tensor, fp32_dest_acc=it)) for it in (False, True))
+    assert wide - narrow == pytest.approx(128 * value("wormhole_b0", "vector.exp.float32"), abs=2)
+
+
+@pytest.mark.parametrize(("release", "cores"), [("0.71", 48), ("0.72", 64)])
+def test_older_attention_gives_each_core_whole_heads(release, cores):
+    """48 heads of 4 chunks each leave no second core for a head, or give 3 chunks to all 64."""
+    q, chunks = [1, 48, 128, 32], {"q_chunk_size": 32, "k_chunk_size": 128}
+    target = npe.Target("N150", ttnn_release=release)
+    op = ops.scaled_dot_product_attention(
+        q, q, q, is_causal=False, program_config=chunks, device=target
+    )
+    assert sum(one.proc == "TRISC_1" for one in op.simulate().processors) == cores
+
+
+def test_a_prime_width_beside_the_dram_banks_is_padded_to_whole_subblocks():
+    def computing_cycles(tiles_per_bank):
+        a = ops.Tensor([32, 1024], memory={"layout": "width", "grid": [8, 1]})
+        b = ops.Tensor(
+            [1024, 12 * 32 * tiles_per_bank], memory={"buffer": "dram", "layout": "width"}
+        )
+        config = {"kind": "dram_sharded", "in0_block_w": 4, "per_core_m": 1, "per_core_n": 18}
+        result = ops.matmul(a, b, config=config, memory_config={"layout": "width"}).simulate()
+        return max(one.computing_cycles for one in result.processors if one.proc == "TRISC_1")
+
+    assert computing_cycles(11) == computing_cycles(12)  # Two subblocks of 6 tiles.
+
+
+def test_a_sampled_reduce_scatter_signals_as_often_as_the_whole():
+    sampled, whole = (
+        ops.reduce_scatter([2, 8, 512, 1024], 3, links=1, device="T3K", extrapolate=it).simulate()
+        for it in (True, False)
+    )
+    assert "extrapolated" in {warning.code for warning in sampled.warnings}
+    assert sampled.ethernet_links[0].packets == pytest.approx(
+        whole.ethernet_links[0].packets, rel=0.01
+    )
+    assert sampled.predicted_cycles == pytest.approx(whole.predicted_cycles, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "silicon_us", "within"),
+    [
+        ("reduce-scatter-large", 1384, 0.08),
+        ("reduce-scatter-small", 42, 0.08),
+        ("filled-row-broadcast", 8527, 0.05),
+        ("softmax-vocabulary", 695, 0.15),
+    ],
+)
+def test_times_that_tt_metals_issues_give(faults, name, silicon_us, within):
+    (op,) = npe.analyze(faults / "ops" / f"{name}.json").ops
+    assert op.predicted_us == pytest.approx(silicon_us, rel=within)

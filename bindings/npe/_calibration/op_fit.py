@@ -49,14 +49,15 @@ def model_of_each_file(rows: Sequence[OpRow]) -> dict[str, str]:
     return models
 
 
-def _weights(rows: Sequence[OpRow]) -> Vector:
-    counts = Counter(row.file for row in rows)
+def _weights(rows: Sequence[OpRow], all_rows: Sequence[OpRow]) -> Vector:
+    """A file's fitted rows stand for its others too, as plain functions do for a whole sweep."""
+    counts, sizes = (Counter(row.file for row in some) for some in (rows, all_rows))
     totals: dict[str, float] = defaultdict(float)
     for row in rows:
         totals[row.file] += row.calls * row.cycles
     return np.array(
         [
-            min(1, MOST_ROWS_OF_FILE / counts[row.file])
+            min(sizes[row.file], MOST_ROWS_OF_FILE) / counts[row.file]
             + (row.source == "reports")
             * WEIGHT_OF_WHOLE_FILE
             * row.calls
@@ -97,7 +98,7 @@ class OpFit:
             np.array([max(entry[key], 1e-3) for entry in entries.values()], dtype=float)
             for key in ("value", "start" if anew else "value", "width")
         )
-        self._weights = _weights(self.rows)
+        self._weights = _weights(self.rows, rows)
         self._errors = np.zeros(len(self.rows))
         self._slopes = np.zeros((len(self.rows), len(self._names)))
 

@@ -13,8 +13,11 @@ namespace {
 constexpr program::Budget kSlopeBudget{12'000, 5'000};
 // Large enough to rise above the chaos of congestion.
 constexpr double kCostStep = 1.25;
-// A cost that adds less than this share of the time to any processor is not simulated.
-constexpr double kLeastShare = 0.002;
+// A cost that takes less than this share of the time on every processor is not simulated.
+constexpr double kLeastShare = 0.008;
+// Processors that wait for each other may each add a cost to the critical path. Any effect beyond
+// this many times what one of them spends is put down to chaos.
+constexpr double kMostProcessorsInTurn = 2;
 
 double end_of(const MeasuredOp& measured, const program::Program& program,
               const engine::Outcome& outcome) {
@@ -77,11 +80,13 @@ std::map<std::string, double> cost_slopes(const MeasuredOp& measured,
     const double value = std::exchange(costs.cycles.at(name), costs.cycles.at(name) * kCostStep);
     const ops::LoweredOp changed = ops::lower(measured.op.data(), costs, kSlopeBudget);
     costs.cycles[name] = value;
-    const auto is_same = [&](double before, double after) {
-      return after - before < kLeastShare * cycles;
-    };
-    if (!std::ranges::equal(busy, busy_cycles_of(changed.samples), is_same))
-      slopes[name] = std::clamp(((cycles_of(changed) / cycles) - 1) / (kCostStep - 1), 0.0, 1.0);
+    const std::vector<double> longer = busy_cycles_of(changed.samples);
+    double added = 0;
+    for (std::size_t i = 0; i < std::min(busy.size(), longer.size()); ++i)
+      added = std::max(added, longer[i] - busy[i]);
+    if (added < kLeastShare * (kCostStep - 1) * cycles) continue;
+    const double growth = std::min(cycles_of(changed) - cycles, kMostProcessorsInTurn * added);
+    slopes[name] = std::clamp(growth / cycles / (kCostStep - 1), 0.0, 1.0);
   }
   return slopes;
 }

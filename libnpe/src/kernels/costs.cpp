@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 namespace npe::detail::kernels {
 namespace {
 
@@ -10,6 +12,18 @@ namespace {
 constexpr double kInstructionsPerTile = 8;
 constexpr double kInstructionsPerProduct = 16;
 constexpr double kFewestUnpackCycles = 16;
+
+// Earlier releases had a shorter GELU and a longer exponential, and ran ReLU as a lower bound.
+struct OlderFunction {
+  std::string_view cost;
+  std::string_view then;
+};
+constexpr std::array kOlderFunctions{OlderFunction{"vector.gelu", "vector.gelu.older"},
+                                     OlderFunction{"vector.exp", "vector.exp.older"},
+                                     OlderFunction{"vector.relu", "vector.relu_min"}};
+// These take a more exact exponential when the registers hold float32.
+constexpr std::array<std::string_view, 3> kOnExponential{"vector.exp", "vector.sigmoid",
+                                                         "vector.silu"};
 
 double tile_kib(DataType type) { return as_real(tile_bytes(type)) / 1024; }
 
@@ -59,9 +73,12 @@ double OpCosts::engine_cycles(const Pass& pass, std::int64_t tiles) {
   }
   if (pass.math == Math::tilize)
     return steps * (*this)("tilize.tile") * std::max(1.0, tile_kib(pass.from) / 2);
-  // The two unpackers share their ports to L1.
+  // The two unpackers share most of their ports to L1.
+  const double first = unpack(pass.from);
+  const double second = pass.with ? unpack(*pass.with) / (pass.with_column ? 2 : 1) : 0;
   const double unpacking =
-      unpack(pass.from) + (pass.with ? unpack(*pass.with) : 0) + (*this)("unpack.tile");
+      std::max({first, second, (first + second) * (*this)("unpack.together")}) +
+      (*this)("unpack.tile");
   if (pass.math == Math::reduce_rows)
     return steps * std::max(unpacking, (*this)("math.reduce_rows"));
   return steps *
@@ -86,13 +103,13 @@ double OpCosts::cycles_of(const Pass& pass) {
 }
 
 double OpCosts::vector(const ElementFunction& function, bool approximates) {
-  const std::string_view name = approximates && !function.approximate_cost.empty()
-                                    ? function.approximate_cost
-                                    : function.cost;
-  // The releases with those writers also took a shorter polynomial for the exact GELU.
-  if (name == "vector.gelu" && op_.uses(OlderKernel::barrier_per_write))
-    return (*this)("vector.gelu.older");
-  return name.empty() ? 0 : (*this)(name);
+  if (approximates && !function.approximate_cost.empty()) return (*this)(function.approximate_cost);
+  if (function.cost.empty()) return 0;
+  const auto* older = std::ranges::find(kOlderFunctions, function.cost, &OlderFunction::cost);
+  const bool is_older = older != kOlderFunctions.end() && op_.predates(kFlushingRelease);
+  const bool is_longer = op_.fp32_dest_acc && std::ranges::count(kOnExponential, function.cost) > 0;
+  return (*this)(is_older ? older->then : function.cost) +
+         (is_longer ? (*this)("vector.exp.float32") : 0);
 }
 
 double OpCosts::vector_work() {

@@ -39,6 +39,7 @@ struct Pass {
   std::int64_t block_height = 1;          ///< Of a product's subblock.
   std::optional<DataType> reloaded = {};  ///< Partial sums, which a product unpacks first.
   double packer_vector_cycles = 0;  ///< Vector work that the pack thread runs beside the math.
+  bool with_column = false;  ///< `with` is a broadcast column, so only its left faces are unpacked.
 };
 // NOLINTEND(readability-redundant-member-init)
 

@@ -21,6 +21,7 @@ struct Stages {
   bool computes = !pipeline.passes.empty();
   bool feeds = pipeline.read && (computes || pipeline.write);
   bool drains = pipeline.write && (computes || pipeline.read);
+  bool fills = computes && pipeline.fill_cycles > 0;
 
   void read(DataKernel kernel, const Share& share) const {
     units.run(share.count, [&](std::int64_t i) {
@@ -31,6 +32,7 @@ struct Stages {
   }
 
   void compute(ComputeKernel kernel, const Share& share) const {
+    if (fills) kernel->wait_front("constant");
     units.run(share.count, [&](std::int64_t /*unit*/) {
       if (feeds) kernel->wait_front("in");
       if (drains) kernel->reserve("out");
@@ -41,6 +43,12 @@ struct Stages {
   }
 
   void write(DataKernel kernel, const Share& share) const {
+    if (fills) {
+      kernel->reserve("constant");
+      kernel.spend(pipeline.fill_cycles);
+      kernel.push("constant");
+    }
+    if (!pipeline.write) return;
     const std::string drained = computes ? "out" : "in";
     units.run(share.count, [&](std::int64_t i) {
       if (drains) kernel->wait_front(drained);
@@ -154,10 +162,11 @@ void KernelSet::add_pipeline(const Shares& shares, const Pipeline& pipeline) {
   const bool computes = stages.computes;
   if (stages.feeds) add_circular_buffer("in", pipeline.depth, pipeline.in_bytes);
   if (stages.drains && computes) add_circular_buffer("out", pipeline.depth, pipeline.out_bytes);
+  if (stages.fills) add_circular_buffer("constant", 1, 0);
   for (const Share& share : shares) {
     if (pipeline.read) stages.read(reader(share.core, computes), share);
     if (computes) stages.compute(compute(share.core), share);
-    if (pipeline.write) stages.write(writer(share.core, computes), share);
+    if (pipeline.write || stages.fills) stages.write(writer(share.core, computes), share);
   }
 }
 

@@ -84,6 +84,7 @@ struct Pipeline {
   std::int64_t in_bytes = 0;  ///< Of a unit, in the circular buffers.
   std::int64_t out_bytes = 0;
   std::int64_t depth = 2;
+  double fill_cycles = 0;  ///< Of a constant that the writer makes, and the compute kernel awaits.
 };
 
 /// The kernels of one op on all its cores, as its model writes them.

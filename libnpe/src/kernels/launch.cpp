@@ -9,8 +9,8 @@ const std::vector<std::string_view>& names_of(Fidelity /*any*/) {
 
 const std::vector<std::string_view>& names_of(OlderKernel /*any*/) {
   static const std::vector<std::string_view> kNames{"barrier-per-write", "barrier-per-page",
-                                                    "filled-broadcast", "untilize-by-rows",
-                                                    "slow-untilize"};
+                                                    "filled-broadcast",  "untilize-by-rows",
+                                                    "slow-untilize",     "whole-heads"};
   return kNames;
 }
 

@@ -12,6 +12,11 @@
 
 namespace npe::detail::kernels {
 
+// Releases of ttnn, by the number after "0.".
+constexpr int kNewestRelease = 81;
+/// From this one on, streaming writers flush, and no longer wait for each acknowledgement.
+constexpr int kFlushingRelease = 66;
+
 /// Each step takes the matrix engine one more pass.
 enum class Fidelity : std::uint8_t { lofi, hifi2, hifi3, hifi4 };
 const std::vector<std::string_view>& names_of(Fidelity any);
@@ -22,7 +27,8 @@ enum class OlderKernel : std::uint8_t {
   barrier_per_page,
   filled_broadcast,
   untilize_by_rows,
-  slow_untilize
+  slow_untilize,
+  whole_heads
 };
 const std::vector<std::string_view>& names_of(OlderKernel any);
 
@@ -52,6 +58,7 @@ struct Launch {
   bool is_unrolled = false;  ///< Its program has every call of the real kernels, as for a trace.
   bool is_traced = false;    ///< It follows another op at once, as under a Metal trace.
   std::vector<ElementFunction> functions;  ///< Applied to each tile of the output.
+  int release = kNewestRelease;            ///< Of the ttnn whose kernels it runs.
   std::vector<OlderKernel> older_kernels;
 
   const Output& output() const { return outputs.front(); }
@@ -65,6 +72,7 @@ struct Launch {
   /// How many tiles the compute kernel's registers hold at once.
   std::int64_t register_tiles() const { return (fp32_dest_acc ? 4 : 8) * (dst_full_sync ? 2 : 1); }
   bool uses(OlderKernel kernel) const { return std::ranges::count(older_kernels, kernel) > 0; }
+  bool predates(int later) const { return release < later; }
   /// What its tensors take of the fullest core's L1.
   std::int64_t l1_tensor_bytes() const;
 };

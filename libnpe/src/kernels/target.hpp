@@ -6,15 +6,11 @@
 #include <unordered_map>
 
 #include "device/device.hpp"
+#include "kernels/launch.hpp"
 #include "npe/op.hpp"
 #include "program/kernel_costs.hpp"
 
 namespace npe::detail::kernels {
-
-// Releases of ttnn, by the number after "0.".
-constexpr int kNewestRelease = 81;
-/// From this one on, streaming writers flush, and no longer wait for each acknowledgement.
-constexpr int kFlushingRelease = 66;
 
 // NOLINTBEGIN(readability-redundant-member-init): callers may then omit any field.
 /// What an npe::Target holds. Safe to share between threads.

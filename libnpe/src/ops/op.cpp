@@ -176,6 +176,10 @@ void DeviceOp::choose_compute() {
   is_traced = settings.traced.value_or(false);
   older_kernels = settings.older_kernels;
   before_release(kernels::kFlushingRelease, OlderKernel::barrier_per_write);
+  // An op file has no release, so those writers stand for one that had them.
+  release =
+      std::min(target.data().release,
+               uses(OlderKernel::barrier_per_write) ? kernels::kFlushingRelease - 1 : INT32_MAX);
   // An activation is a unary function, or a binary one with a scalar, on the vector engine.
   for (const std::string& name : settings.activations) {
     at_place("activations", [&] {
@@ -263,8 +267,8 @@ std::size_t DeviceOp::dimension(std::int64_t dim) const {
   throw InputError(fmt::format("the input has dimensions {} to {}, not {}", -rank, rank - 1, dim));
 }
 
-void DeviceOp::before_release(int release, OlderKernel kernel) {
-  if (target.data().release < release && !uses(kernel)) older_kernels.push_back(kernel);
+void DeviceOp::before_release(int first, OlderKernel kernel) {
+  if (target.data().release < first && !uses(kernel)) older_kernels.push_back(kernel);
 }
 
 Op DeviceOp::part(std::string_view function, std::vector<kernels::Input> tensors) const {

@@ -144,8 +144,8 @@ struct DeviceOp : Launch {
   TensorSpec like_first(const Shape& shape) const;
   /// A dimension of the first input, which may be counted from the end.
   std::size_t dimension(std::int64_t dim) const;
-  /// Takes that kernel if the target's ttnn is older than `release`.
-  void before_release(int release, OlderKernel kernel);
+  /// Takes that kernel if the target's ttnn is older than release `first`.
+  void before_release(int first, OlderKernel kernel);
   /// Where silicon is likely to lie, given the prediction.
   std::array<double, 2> range_around(double time) const;
   /// The most cores that its device offers to ttnn.

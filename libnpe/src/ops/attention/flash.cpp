@@ -103,6 +103,7 @@ std::vector<Pass> FlashStep::passes(KernelSet& kernels, bool sums_rows) const {
                      .depth = keys};
   Pass exponentials = elementwise(op, *this, "exponentials", Math::add, rows, keys);
   exponentials.vector_cycles = score_exp_cycles(kernels, *this);
+  exponentials.with_column = true;
   // Prefill lets the packer add the tiles up, and sums along the rows only at the end.
   Pass sums = largest;
   sums.name = "sums";
@@ -133,9 +134,11 @@ std::vector<Pass> FlashStep::rescaling(KernelSet& kernels, bool is_streamed) con
   // Only a tile's first column counts, which is a quarter of it, with a polynomial if not
   // approximate.
   Pass factors = elementwise(op, *this, "factors", Math::add, group, 1);
-  factors.vector_cycles = kernels.cost.vector("exp") / (approximates ? 4 : 2);
+  // Attention has a polynomial of its own, about as long as the usual one for bfloat16.
+  factors.vector_cycles = kernels.cost("vector.exp") / (approximates ? 4 : 2);
   Pass output = elementwise(op, *this, "rescale", Math::multiply, group, depth);
   output.tiles += group;
+  output.with_column = true;
   std::vector<Pass> all;
   for (std::int64_t row = 0; row < rows; row += group) all.insert(all.end(), {factors, output});
   if (!is_streamed) all.push_back(elementwise(op, *this, "accumulate", Math::add, rows, 1));
@@ -155,6 +158,7 @@ std::vector<Pass> FlashStep::finishing(KernelSet& kernels) const {
   reciprocals.vector_cycles = kernels.cost.vector("reciprocal") / 2;
   Pass output = elementwise(kernels.op, *this, "divide", Math::multiply, rows, depth);
   output.to = kernels.output().type;
+  output.with_column = true;
   return {reciprocals, output};
 }
 

@@ -75,6 +75,8 @@ struct Attention : Definition<Attention> {
   }
 
   void choose(DeviceOp& op) override {
+    constexpr int kEvenSplitRelease = 72;
+    op.before_release(kEvenSplitRelease, OlderKernel::whole_heads);
     choose_attention_precision(op);
     op.program_grid = config().compute_with_storage_grid_size.value_or(op.grid);
     if (page_table_of(op) != nullptr) op.inputs.back().name = "page_table_tensor";

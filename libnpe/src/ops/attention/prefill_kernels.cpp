@@ -43,14 +43,11 @@ class PrefillKernels {
         finishing_(kernels.cost, step_.finishing(kernels)) {}
 
   void write() {
-    // Causal chunks are dealt in pairs, a short one with a long one.
-    const std::int64_t together = plan_.is_causal && q_chunks_ % 2 == 0 ? 2 : 1;
     require(q_.batches() * q_chunks_ <= kMostQChunks, "Q has more than 4,194,304 chunks");
-    Shares shares =
-        kernels::split_evenly(q_.batches() * q_chunks_ / together, plan_.grid, CoreOrder::by_rows);
-    for (Share& share : shares)
-      share = {share.core, share.first * together, share.count * together};
-    const bool has_chains = !plan_.is_causal && plan_.window == 0;
+    const Shares shares =
+        kernels_.op.uses(OlderKernel::whole_heads) ? split_by_heads() : split_by_chunks();
+    const bool has_chains =
+        !plan_.is_causal && plan_.window == 0 && !kernels_.op.predates(kernels::kFlushingRelease);
     const std::vector<ChainLink> links = has_chains ? plan_chains(kernels_.op, shares, q_chunks_)
                                                     : std::vector<ChainLink>(shares.size());
     add_buffers(shares[0].count);
@@ -71,11 +68,49 @@ class PrefillKernels {
       compute(shares[i].core, chunks);
       write(shares[i].core, chunks);
     }
-    for (std::int64_t idle = std::ssize(shares); idle < area(plan_.grid); ++idle)
-      write(core_in(plan_.grid, idle), {});
+    for (std::int64_t i = 0; i < area(plan_.grid); ++i) {
+      const Core core = core_in(plan_.grid, i);
+      if (std::ranges::count(shares, core, &Share::core) == 0) write(core, {});
+    }
   }
 
  private:
+  // Causal chunks are dealt in pairs, a short one with a long one.
+  Shares split_by_chunks() const {
+    const std::int64_t together = plan_.is_causal && q_chunks_ % 2 == 0 ? 2 : 1;
+    Shares shares =
+        kernels::split_evenly(q_.batches() * q_chunks_ / together, plan_.grid, CoreOrder::by_rows);
+    for (Share& share : shares)
+      share = {share.core, share.first * together, share.count * together};
+    return shares;
+  }
+
+  // Earlier releases split the batch first, then the heads, and a head's chunks only among the
+  // cores that are left. Causal chunks are paired only if those parts are equal and even.
+  Shares split_by_heads() {
+    const std::int64_t batch = q_.side(3);
+    const std::int64_t heads = q_.side(2);
+    const std::int64_t batch_parts = std::min(batch, area(plan_.grid));
+    const std::int64_t head_parts = std::min(heads, area(plan_.grid) / batch_parts);
+    const std::int64_t chunk_parts =
+        std::min(q_chunks_, area(plan_.grid) / batch_parts / head_parts);
+    pairs_chunks_ &= q_chunks_ % (2 * chunk_parts) == 0;
+    const auto part = [](std::int64_t length, std::int64_t parts, std::int64_t index) {
+      const std::int64_t size = divide_up(length, parts);
+      return std::pair(index * size, std::clamp<std::int64_t>(length - (index * size), 0, size));
+    };
+    Shares shares;
+    for (std::int64_t i = 0; i < batch_parts * head_parts * chunk_parts; ++i) {
+      const auto [user, users] = part(batch, batch_parts, i / chunk_parts / head_parts);
+      const auto [head, own_heads] = part(heads, head_parts, i / chunk_parts % head_parts);
+      const auto [chunk, chunks] = part(q_chunks_, chunk_parts, i % chunk_parts);
+      if (const std::int64_t count = users * own_heads * chunks; count > 0)
+        shares.push_back(
+            {core_in(plan_.grid, i), (((user * heads) + head) * q_chunks_) + chunk, count});
+    }
+    return shares;
+  }
+
   void add_buffers(std::int64_t most_chunks) {
     const std::int64_t q_tiles = step_.rows * step_.depth;
     const std::int64_t k_tiles = step_.keys * step_.depth;
@@ -99,7 +134,7 @@ class PrefillKernels {
   QChunk chunk_at(std::int64_t unit) const {
     const std::int64_t place = unit % q_chunks_;
     const std::int64_t zigzag = place % 2 == 0 ? place / 2 : q_chunks_ - 1 - (place / 2);
-    QChunk chunk{unit / q_chunks_, plan_.is_causal ? zigzag : place};
+    QChunk chunk{unit / q_chunks_, pairs_chunks_ ? zigzag : place};
     const std::int64_t top = plan_.first_row + (chunk.index * step_.rows);
     // Only the streaming kernel skips the chunks outside a window.
     const bool skips = is_streamed_ && plan_.window > 0;
@@ -282,6 +317,7 @@ class PrefillKernels {
   const PlacedTensor* mask_;
   const kernels::Input* page_table_;
   bool is_streamed_;
+  bool pairs_chunks_ = plan_.is_causal;
   std::int64_t q_rows_;  // Of one head, in tiles.
   std::int64_t key_rows_;
   std::int64_t q_chunks_;

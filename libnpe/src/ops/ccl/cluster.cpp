@@ -46,7 +46,7 @@ void FabricWorker::signal(DataKernel& kernel, device::FabricSend send, const std
 
 // A mux must first start and connect to its router, and at the end wait for all its workers.
 void FabricWorker::connect(DataKernel& kernel) const {
-  kernel.spend(kernels_.cost("collective.connect") * (mux_ ? 2 : 1));
+  kernel.spend(kernels_.cost("collective.connect") + (mux_ ? kernels_.cost("collective.mux") : 0));
 }
 
 void FabricWorker::disconnect(DataKernel& kernel) const {

@@ -43,16 +43,19 @@ class CollectiveWorker {
     first_page_ = slice_pages_ * lane / lanes;
     pages_ = (slice_pages_ * (lane + 1) / lanes) - first_page_;
     const std::int64_t packets = divide_up(pages_, tiles_per_packet_);
-    // The few slices are the outer loop, and always run whole.
+    // The few slices are the outer loop, and always run whole. A round is two packets, since even
+    // the shortest sample must signal a reduced slice twice, as the whole does.
     const std::int64_t most = divide_up(divide_up(slice_pages_, lanes), tiles_per_packet_);
-    if (packets > 0) packets_ = kernels.loop(most, 1).rounds(packets);
+    if (packets > 0)
+      packets_ =
+          std::min(packets, 2 * kernels.loop(divide_up(most, 2), 1).rounds(divide_up(packets, 2)));
     const std::int64_t per_signal =
         gathers_ ? kGatheredPerSignal
                  : std::min(packets / 2,
                             cluster_.is_ring ? kReducedPerSignalOnRing : kReducedPerSignalOnLine);
     // A sample has as many signals as the whole, as far as it can.
     if (packets > 0)
-      packets_per_signal_ = std::max<std::int64_t>(1, per_signal * packets_ / packets);
+      packets_per_signal_ = std::max<std::int64_t>(1, divide_up(per_signal * packets_, packets));
   }
 
   void write() {

@@ -72,6 +72,11 @@ struct Binary : Definition<Binary> {
       on_vector_engine = on_vector_engine.value_or(needs_vector_engine(op));
       if (on_vector_engine == false) function.cost = {};
     }
+    // The matrix engine divides by multiplying with a reciprocal, and a scalar needs only one.
+    if (on_vector_engine == false && op.function.starts_with("div")) {
+      function.cost = op.inputs.size() > 1 ? kernels::element_function("reciprocal").cost : "";
+      function.approximate_cost = {};
+    }
     op.functions.insert(op.functions.begin(), function);
   }
 
@@ -80,15 +85,34 @@ struct Binary : Definition<Binary> {
     if (change.dtype) on_vector_engine.reset();
   }
 
+  // The writer stores a scalar in each word of a tile. A few functions take it as a unary op's
+  // parameter instead.
+  static double scalar_fill_cycles(KernelSet& kernels) {
+    constexpr std::array kWithParameter{"pow", "fmod", "remainder", "maximum", "minimum", "where"};
+    const Launch& op = kernels.op;
+    if (op.inputs.size() > 1 || std::ranges::count(kWithParameter, op.function) > 0) return 0;
+    const DataType type =
+        op.inputs[0].element_bytes() == 4 ? DataType::float32 : DataType::bfloat16;
+    return as_real(tile_bytes(type)) / 4 * kernels.cost("fill.word");
+  }
+
   void lower(KernelSet& kernels) const override {
+    const Launch& op = kernels.op;
     Pass pass = tile_pass(kernels);
-    if (on_vector_engine == false && kernels.op.function.starts_with("mul"))
-      pass.math = Math::multiply;
-    ByPage kernel{.passes = {pass}, .can_broadcast = true};
+    if (on_vector_engine == false) {
+      // The matrix engine takes both operands at once.
+      const bool multiplies = op.function.starts_with("mul") || op.function.starts_with("div");
+      pass.math = multiplies ? Math::multiply : Math::add;
+      if (std::exchange(pass.depth, 1) > 1) pass.with = op.inputs[1].type;
+    }
+    ByPage kernel{
+        .passes = {pass}, .can_broadcast = true, .fill_cycles = scalar_fill_cycles(kernels)};
+    if (!op.predates(kernels::kFlushingRelease))
+      kernel.block_in_place = on_vector_engine == false ? op.register_tiles() : 2;
     // A row that is broadcast is first spread over its tile.
-    for (const TensorSpec& input : kernels.op.inputs) {
+    for (const TensorSpec& input : op.inputs) {
       if (input.is_tiled && input.side(1) < kernels.output().side(1) && input.side(0) > 1 &&
-          !kernels.op.uses(OlderKernel::filled_broadcast))
+          !op.uses(OlderKernel::filled_broadcast))
         kernel.passes.push_back({"broadcast", Math::copy, 1, input.type, input.type});
     }
     kernel.lower(kernels);

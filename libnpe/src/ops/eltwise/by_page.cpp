@@ -13,6 +13,11 @@ std::int64_t broadcast_page(const Shape& input, const Shape& output, std::int64_
   return found;
 }
 
+// Finding a page's shard takes several divisions for each dimension.
+void find_page(KernelSet& kernels, DataKernel& kernel, const TensorSpec& tensor) {
+  if (tensor.is_sharded()) kernel.spend(kernels.cost("shard.address"));
+}
+
 void read_operand(KernelSet& kernels, DataKernel& reader, const PlacedTensor& input, bool is_first,
                   std::int64_t page) {
   const TensorSpec& output = kernels.output();
@@ -21,13 +26,16 @@ void read_operand(KernelSet& kernels, DataKernel& reader, const PlacedTensor& in
                                   : broadcast_page(input.page_shape(), output.page_shape(), page);
   const bool fills = kernels.op.uses(OlderKernel::filled_broadcast);
   const bool is_column = input.side(0) < output.side(0);
-  if (!input.is_tiled || (!is_column && (!fills || input.side(1) >= output.side(1))))
-    return reader.read(input, source);
+  const auto read = [&] {
+    find_page(kernels, reader, input);
+    reader.read(input, source);
+  };
+  if (!input.is_tiled || (!is_column && (!fills || input.side(1) >= output.side(1)))) return read();
   // A broadcast column's tile serves a whole row of the output's, or a whole batch.
   const bool is_scalar = is_column && input.side(1) == 1;
   const std::int64_t served = is_scalar ? output.pages() / output.batches() : output.page_columns();
   if (is_column && !is_first && page % served != 0) return;
-  reader.read(input, source);
+  read();
   reader->read_barrier();
   if (fills) reader.spend(kernels.cost("fill.broadcast") / (is_scalar ? 2 : 1));
 }
@@ -40,7 +48,7 @@ bool can_follow(const Launch& op, const TensorSpec& leader) {
       leader.page_columns() * leader.page_width() % memory.shard_width == 0)
     return true;
   return op.uses(OlderKernel::filled_broadcast) ||
-         (!op.uses(OlderKernel::barrier_per_write) && op.inputs.size() > 1 &&
+         (!op.predates(kernels::kFlushingRelease) && op.inputs.size() > 1 &&
           op.inputs[0].memory == op.inputs[1].memory);
 }
 
@@ -55,15 +63,18 @@ std::int64_t bytes_of_a_page_of_each(const KernelSet& kernels) {
 }
 
 // The engine takes any 1024 elements as a tile, but a row that is moved on its own fills one.
-void count_in_tiles(const TensorSpec& output, bool moves_pages, Pipeline& pipeline,
-                    Shares& shares) {
+void count_in_tiles(const TensorSpec& output, bool moves_pages, std::int64_t most_at_once,
+                    Pipeline& pipeline, Shares& shares) {
   const std::int64_t page_elements = output.page_height() * output.page_width();
   if (moves_pages) {
     for (Pass& pass : pipeline.passes) pass.tiles = divide_up(page_elements, kTileSide * kTileSide);
-  } else {
-    for (Share& share : shares)
-      share.count = divide_up(share.count * page_elements, kTileSide * kTileSide);
+    return;
   }
+  for (Share& share : shares)
+    share.count = divide_up(share.count * page_elements, kTileSide * kTileSide);
+  const std::int64_t block = divisors_of(kernels::largest_count(shares), most_at_once).front();
+  for (Pass& pass : pipeline.passes) pass.tiles = pass.block = block;
+  for (Share& share : shares) share.count = divide_up(share.count, block);
 }
 
 void write_move_within_shards(KernelSet& kernels) {
@@ -94,10 +105,11 @@ void ByPage::lower(KernelSet& kernels) const {
   Pipeline pipeline{{}, passes, {}, 0, output.page_bytes()};
   if (!reads && !writes && passes.empty()) return write_move_within_shards(kernels);
   pipeline.in_bytes = bytes_of_a_page_of_each(kernels);
+  pipeline.fill_cycles = fill_cycles;
 
   Shares shares = follows_shards ? kernels::split_by_shards(leader)
                                  : kernels::split_evenly(output.pages(), op.grid, order);
-  count_in_tiles(output, reads || writes, pipeline, shares);
+  count_in_tiles(output, reads || writes, block_in_place, pipeline, shares);
 
   const auto read = [&](DataKernel& reader, const Share& share, std::int64_t page) {
     if (can_broadcast && page == share.first) reader.spend(kernels.cost("launch.broadcast"));
@@ -107,6 +119,7 @@ void ByPage::lower(KernelSet& kernels) const {
     reader->read_barrier();
   };
   const auto write = [&](DataKernel& kernel, const Share& /*share*/, std::int64_t page) {
+    find_page(kernels, kernel, output);
     kernel.write(output, page);
     if (!can_broadcast) return kernel.release_writes();
     kernel->write_barrier();

@@ -10,6 +10,8 @@ struct ByPage {
   CoreOrder order = CoreOrder::by_rows;
   /// Kernels that can broadcast first work out their place in each dimension, and await each write.
   bool can_broadcast = false;
+  std::int64_t block_in_place = 1;  ///< The tiles that it computes at once, if no page is moved.
+  double fill_cycles = 0;           ///< As in a Pipeline.
 
   void lower(KernelSet& kernels) const;
 };

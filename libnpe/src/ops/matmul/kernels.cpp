@@ -294,6 +294,17 @@ class MatmulKernels {
   bool writes_;
 };
 
+// Beside the DRAM banks, ttnn pads a core's row of tiles if that gives fewer subblocks.
+MatmulConfig with_padded_subblocks(const Launch& op, MatmulConfig config) {
+  if (config.kind != MatmulKind::dram_sharded || config.out_subblock.height > 1) return config;
+  const std::int64_t width = config.out_block.width;
+  const std::int64_t most = op.register_tiles() / (op.dst_full_sync ? 2 : 1);
+  const std::int64_t fewest = divide_up(width, most);
+  if (fewest * config.out_subblock.width < width)
+    config.out_subblock.width = divide_up(width, fewest);
+  return config;
+}
+
 }  // namespace
 
 void lower_matmul(KernelSet& kernels, const MatmulConfig& config) {
@@ -306,7 +317,7 @@ void lower_matmul(KernelSet& kernels, const MatmulConfig& config) {
     kernels.refuse(
         "for this config with a transposed input, which ttnn transposes in an op of its own");
   if (config.kind == MatmulKind::minimal) return lower_minimal_matmul(kernels, config);
-  MatmulKernels(kernels, config).write();
+  MatmulKernels(kernels, with_padded_subblocks(op, config)).write();
 }
 
 }  // namespace npe::detail::ops

@@ -184,24 +184,25 @@ class MinimalKernels {
     for (const OutputBlock& block : blocks) {
       const Block subblock{std::min(config_.out_subblock.height, block.size.height),
                            std::min(config_.out_subblock.width, block.size.width)};
-      const double step_cycles =
-          cost("matmul.block") +
-          cost.cycles_of({.name = "product",
-                          .math = Math::product,
-                          .tiles = round_up(block.size.height, subblock.height) *
-                                   round_up(block.size.width, subblock.width),
-                          .from = op.inputs[0].type,
-                          .to = op.kept_type(),
-                          .with = op.inputs[1].type,
-                          .block = subblock.tiles(),
-                          .depth = config_.in0_block_w,
-                          .block_height = subblock.height});
+      Pass product{.name = "product",
+                   .math = Math::product,
+                   .tiles = round_up(block.size.height, subblock.height) *
+                            round_up(block.size.width, subblock.width),
+                   .from = op.inputs[0].type,
+                   .to = op.kept_type(),
+                   .with = op.inputs[1].type,
+                   .block = subblock.tiles(),
+                   .depth = config_.in0_block_w,
+                   .block_height = subblock.height};
+      const double first_cycles = cost.cycles_of(product);
+      product.packer_vector_cycles = accumulating_cycles(op.kept_type(), cost);
+      const double later_cycles = cost.cycles_of(product);
       for (std::int64_t step = 0; step < steps_; ++step) {
         const bool is_new = !reuses(block, step, reused);
         if (is_new && (step > 0 || &block != blocks.data())) kernel->pop("in0");
         if (is_new) kernel->wait_front("in0");
         kernel->wait_front("in1");
-        kernel.spend(step_cycles);
+        kernel.spend(cost("matmul.block") + (step == 0 ? first_cycles : later_cycles));
         kernel->pop("in1");
       }
       // It copies the whole buffer, also where the block is smaller.

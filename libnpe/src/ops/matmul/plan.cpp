@@ -160,6 +160,10 @@ MatmulPlan plan_matmul(const Launch& op, const MatmulConfig& config) {
   return config.is_apart() ? planner.apart() : planner.in_rows_and_columns();
 }
 
+double accumulating_cycles(DataType type, kernels::OpCosts& cost) {
+  return as_real(tile_bytes(type)) / 1024 * cost("pack.accumulate_kib");
+}
+
 SubblockCycles::SubblockCycles(const Launch& op, const MatmulConfig& config,
                                kernels::OpCosts& cost) {
   const std::int64_t tiles = config.out_subblock.tiles();
@@ -177,7 +181,10 @@ SubblockCycles::SubblockCycles(const Launch& op, const MatmulConfig& config,
   first = cost.cycles_of(pass);
   const bool has_partials = config.in0_block_w < op.inputs[0].page_columns();
   if (!op.packer_l1_acc && has_partials) pass.reloaded = partial;
+  if (op.packer_l1_acc && has_partials)
+    pass.packer_vector_cycles = accumulating_cycles(partial, cost);
   last = middle = cost.cycles_of(pass);
+  pass.packer_vector_cycles = 0;
   if (has_bias) {
     pass = {"bias", Math::add, tiles, partial, op.output().type, op.inputs[2].type, tiles};
   } else {

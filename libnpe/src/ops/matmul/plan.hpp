@@ -39,6 +39,9 @@ MatmulPlan plan_matmul(const Launch& op, const MatmulConfig& config);
 
 void lower_minimal_matmul(KernelSet& kernels, const MatmulConfig& config);
 
+/// How much longer the packers take for a tile if they add it to the one in L1.
+double accumulating_cycles(DataType type, kernels::OpCosts& cost);
+
 /// The compute kernel's time for one subblock of the output.
 struct SubblockCycles {
   SubblockCycles(const Launch& op, const MatmulConfig& config, kernels::OpCosts& cost);

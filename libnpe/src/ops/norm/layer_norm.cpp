@@ -103,8 +103,12 @@ struct LayerNorm : Definition<LayerNorm> {
     const Launch& op = kernels.op;
     const DataType kept = op.kept_type();
     const auto pass = [&](std::string_view name, Math math) {
-      return Pass{name, math, 1,
-                  kept, kept, math == Math::reduce_rows ? std::nullopt : std::optional(kept)};
+      return Pass{.name = name,
+                  .math = math,
+                  .from = kept,
+                  .to = kept,
+                  .with = math == Math::reduce_rows ? std::nullopt : std::optional(kept),
+                  .with_column = name == "centre" || name == "normalise"};
     };
     const bool centres = op.function == "layer_norm";
     const bool holds = holds_row(op);
@@ -114,7 +118,7 @@ struct LayerNorm : Definition<LayerNorm> {
       arrival.passes.push_back(pass("residual", Math::add));
     }
     RowSweeps plan;
-    plan.has_even_blocks = op.uses(OlderKernel::barrier_per_write);
+    plan.has_even_blocks = op.predates(kernels::kFlushingRelease);
     plan.buffered_tiles = holds ? op.inputs[0].page_columns() : 0;
     const auto add_sweep = [&](std::string_view name, Math math) -> Sweep& {
       Sweep& sweep = plan.sweeps.emplace_back(plan.sweeps.empty() || !holds ? arrival : Sweep{});

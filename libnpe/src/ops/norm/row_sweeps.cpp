@@ -31,6 +31,8 @@ class RowKernels {
       share.count /= plan_.is_within_shards ? share.width : 1;
       share.first *= plan_.is_within_shards ? 1 : width_;
     }
+    // All cores read their first rows at once, and take tens of rows to fall out of step.
+    kernels_.loops.settles = plan_.is_within_shards;
     const program::Loop rows = kernels_.loop(kernels::largest_count(shares));
     for (Share& share : shares) {
       share.count = rows.rounds(share.count);
@@ -84,35 +86,48 @@ class RowKernels {
   }
 
   // A reduction takes a block's tiles into one.
-  static void run_on_block(ComputeKernel& kernel, std::vector<Pass> passes, std::int64_t count) {
-    for (Pass& pass : passes) {
+  static void run_on_block(ComputeKernel& kernel, std::span<const Pass> passes,
+                           std::int64_t count) {
+    for (Pass pass : passes) {
       const bool reduces = pass.math == Math::reduce_rows;
       pass.tiles = pass.block = reduces ? 1 : count;
       pass.depth = reduces ? count : 1;
+      kernel.run(pass);
     }
-    kernel.run(passes);
   }
 
-  void compute_block(ComputeKernel& kernel, const Sweep& sweep, std::int64_t row,
-                     std::int64_t count) const {
-    const bool is_last = &sweep == &plan_.sweeps.back();
-    if (!sweep.read.empty()) kernel->wait_front("in");
+  // Some of the sweep's passes. Its first takes the block, and its last hands that on.
+  void compute_block(ComputeKernel& kernel, const Sweep& sweep, std::span<const Pass> passes,
+                     std::int64_t row, std::int64_t count) const {
+    const bool takes = !sweep.read.empty() && passes.data() == sweep.passes.data();
+    const bool is_last = &sweep == &plan_.sweeps.back() &&
+                         passes.data() + passes.size() == sweep.passes.data() + sweep.passes.size();
+    if (takes) kernel->wait_front("in");
     if (is_last && row == 0 && !plan_.weights.empty()) kernel->wait_front("weights").pop("weights");
     if (is_last && writes_) kernel->reserve("out");
-    run_on_block(kernel, sweep.passes, count);
-    if (!sweep.read.empty()) kernel->pop("in");
+    run_on_block(kernel, passes, count);
+    if (takes) kernel->pop("in");
     if (is_last && writes_) kernel->push("out");
+  }
+
+  void compute_sweep(ComputeKernel& kernel, const Sweep& sweep, std::int64_t row) const {
+    const std::int64_t stretch = plan_.stretch_tiles / block_ * block_;
+    const auto run = [&](std::span<const Pass> passes, std::int64_t first, std::int64_t end) {
+      for (std::int64_t column = first; column < end; column += block_)
+        compute_block(kernel, sweep, passes, row, std::min(block_, end - column));
+    };
+    if (stretch == 0) run(sweep.passes, 0, width_);
+    for (std::int64_t first = 0; stretch > 0 && first < width_; first += stretch) {
+      for (const Pass& pass : sweep.passes)
+        run({&pass, 1}, first, std::min(width_, first + stretch));
+    }
+    kernel.run(sweep.after);
   }
 
   void compute(const Share& share) const {
     ComputeKernel kernel = kernels_.compute(share.core);
     for (std::int64_t row = 0; row < share.count; ++row) {
-      for (const Sweep& sweep : plan_.sweeps) {
-        for_each_block(share, row, [&](std::int64_t /*first*/, std::int64_t count) {
-          compute_block(kernel, sweep, row, count);
-        });
-        kernel.run(sweep.after);
-      }
+      for (const Sweep& sweep : plan_.sweeps) compute_sweep(kernel, sweep, row);
     }
   }
 

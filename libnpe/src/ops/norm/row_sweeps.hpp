@@ -20,6 +20,8 @@ struct RowSweeps {
   bool is_within_shards = false;
   bool has_even_blocks = false;   ///< They divide the row, and are never of 5 or 7 tiles.
   std::int64_t filled_tiles = 0;  ///< Constants whose every element is stored.
+  std::int64_t stretch_tiles =
+      0;  ///< If given, each pass goes over so many before the next begins.
 
   void lower(KernelSet& kernels) const;
 };

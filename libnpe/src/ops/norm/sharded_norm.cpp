@@ -124,8 +124,10 @@ class ShardedNormKernels {
   void compute(std::int64_t rank) const {
     ComputeKernel kernel = kernels_.compute(core_of(rank));
     const std::int64_t block = kernels::register_block(op_, width_);
-    const auto run = [&](std::string_view name, Math math) {
-      kernel.run({name, math, height_ * width_, kept_, kept_, kept_, block});
+    const auto run = [&](std::string_view name, Math math, bool with_column = false) {
+      Pass pass{name, math, height_ * width_, kept_, kept_, kept_, block};
+      pass.with_column = with_column;
+      kernel.run(pass);
     };
     if (op_.input("residual_input_tensor") != nullptr) run("residual", Math::add);
     for (std::int64_t left = statistics_; left > 0; --left) {
@@ -159,7 +161,7 @@ class ShardedNormKernels {
         kernel->pop("others").push("result");
       }
       kernel->wait_front("global");
-      run(is_variance ? "normalise" : "centre", is_variance ? Math::multiply : Math::add);
+      run(is_variance ? "normalise" : "centre", is_variance ? Math::multiply : Math::add, true);
       kernel->pop("global");
     }
     kernel->wait_front("weights");

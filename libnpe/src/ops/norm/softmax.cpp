@@ -66,6 +66,7 @@ struct Softmax : Definition<Softmax> {
   // It finds each row's largest value, sums the exponentials, and divides. A row that L1 cannot
   // hold twice is read for each of those, and its exponentials are worked out again for the last.
   RowSweeps sweeps_of(KernelSet& kernels) const {
+    constexpr std::int64_t kStretchTiles = 80;  // The buffers of the kernel for such rows.
     const Launch& op = kernels.op;
     const TensorSpec& input = op.inputs[0];
     const DataType kept = op.kept_type();
@@ -86,7 +87,8 @@ struct Softmax : Definition<Softmax> {
     const Pass sum{"sum", Math::reduce_rows, 1, kept, kept};
     Pass reciprocal{"reciprocal", Math::copy, 1, kept, kept};
     reciprocal.vector_cycles = kernels.cost.vector("reciprocal");
-    const Pass divide{"divide", Math::multiply, 1, kept, op.output().type, kept};
+    Pass divide{"divide", Math::multiply, 1, kept, op.output().type, kept};
+    exponential.with_column = divide.with_column = true;
     const auto reading = [&](std::initializer_list<Pass> passes, std::vector<Pass> after = {}) {
       Sweep sweep{arrival.read, arrival.passes, std::move(after)};
       sweep.passes.insert(sweep.passes.end(), passes);
@@ -95,7 +97,7 @@ struct Softmax : Definition<Softmax> {
     RowSweeps plan{{reading({{"largest", Math::reduce_rows, 1, input.type, kept}})},
                    {},
                    2,
-                   holds ? input.page_columns() : 0,
+                   holds ? input.page_columns() : kStretchTiles,
                    sharded_program && input.is_in_shards_of_l1()};
     plan.has_even_blocks = true;
     plan.filled_tiles = is_padded ? 1 : 0;
@@ -103,6 +105,7 @@ struct Softmax : Definition<Softmax> {
       plan.sweeps.insert(plan.sweeps.end(),
                          {{{}, {exponential}, {}}, {{}, {sum}, {reciprocal}}, {{}, {divide}, {}}});
     } else {
+      plan.stretch_tiles = kStretchTiles;
       plan.sweeps.insert(plan.sweeps.end(), {reading({exponential, sum}, {reciprocal}),
                                              reading({exponential, divide})});
     }
