@@ -13,10 +13,10 @@ constexpr double kUnsettledWork = 8;
 constexpr double kFewestRounds = 4;
 // Congestion is chaotic, so two short samples may agree by chance and both be 3% off. They settle
 // an op alone only if they are all but equal. Otherwise they must be long, or agree with a third.
-constexpr double kEqualShare = 0.001;
+constexpr double kEqualShare = 0.0002;
 constexpr double kSettledShare = 0.007;
 constexpr double kNearShare = 0.015;
-constexpr double kLongSampleWork = 100'000;
+constexpr double kLongSampleWork = 250'000;
 // Rounding can leave samples much as they were, and then their agreement shows nothing.
 constexpr double kLeastGrowth = 1.3;
 constexpr double kMostSampleWork = 1'000'000;  // About five seconds.

@@ -233,6 +233,8 @@ class MinimalKernels {
 }  // namespace
 
 void lower_minimal_matmul(KernelSet& kernels, const MatmulConfig& config) {
+  // Its few long steps give short samples that agree with each other, but not with the whole.
+  kernels.loops.settles = false;
   MinimalKernels(kernels, config).write();
 }
 
