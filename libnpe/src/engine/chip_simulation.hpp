@@ -19,9 +19,9 @@ struct WholeSimulation {
   std::size_t own_processors = 0;  ///< As in SharedState.
   Cycle own_start = 0;
   EthernetPost post{program};
-  Outcome outcome = {};                        // NOLINT(readability-redundant-member-init)
-  std::vector<Counter> queue_counters = {};    // NOLINT(readability-redundant-member-init)
-  std::vector<Processors::State> states = {};  // NOLINT(readability-redundant-member-init)
+  Outcome outcome = {};                         // NOLINT(readability-redundant-member-init)
+  std::vector<Counter> queue_counters = {};     // NOLINT(readability-redundant-member-init)
+  ReusedVector<Processors::State> states = {};  // NOLINT(readability-redundant-member-init)
 };
 
 /// One chip, with a clock of its own.

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <functional>
-
 #include "engine/engine.hpp"
 
 namespace npe::detail::engine {
 
 Draw draw_of(const Outcome& outcome);
 
-/// Fills `outcome.draws`, if multicasts backed off for long enough to matter.
-void add_draws(const std::function<Outcome(std::uint32_t seed)>& run, Outcome& outcome);
+/// Fills `outcome.draws`, if multicasts backed off for long enough to matter. The outcome is that
+/// of the program with these options.
+void add_draws(const program::Program& program, const EngineOptions& options, Outcome& outcome);
 
 /// Neighbouring seeds begin alike, so they are taken far apart.
 constexpr std::uint32_t nth_seed(std::size_t draw) {

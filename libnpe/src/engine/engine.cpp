@@ -8,6 +8,7 @@
 
 #include "engine/chip_simulation.hpp"
 #include "engine/draws.hpp"
+#include "engine/equal_chips.hpp"
 #include "engine/own_share.hpp"
 #include "npe/error.hpp"
 #include "program/neighbours.hpp"
@@ -83,9 +84,9 @@ void check_limits(const program::Program& program) {
 template <class SomeNetwork>
 class Simulation {
  public:
-  /// `program` is `own`, or that joined with its neighbours.
+  /// `program` is `own`, or that joined with its neighbours. Only its first `chip_count` chips run.
   Simulation(const program::Program& program, const program::Program& own, Cycle own_start,
-             const EngineOptions& options)
+             const EngineOptions& options, std::size_t chip_count = SIZE_MAX)
       : whole_{program, options, own.processors.size(), own_start} {
     const device::Device& device = program.device();
     Outcome& outcome = whole_.outcome;
@@ -94,8 +95,9 @@ class Simulation {
     outcome.chips.resize(program.chips.size());
     outcome.processors.resize(program.processors.size());
     outcome.zones.resize(program.zones.size());
-    for (const program::Queue& queue : program.queues)
-      whole_.queue_counters.insert(whole_.queue_counters.end(), {{queue.capacity(), {}}, {}});
+    whole_.queue_counters.resize(2 * program.queues.size());
+    for (std::uint32_t queue = 0; queue < program.queues.size(); ++queue)
+      whole_.queue_counters[SharedState::room_of(queue)].value = program.queues[queue].capacity();
     std::vector<std::vector<std::uint32_t>> by_chip(program.chips.size());
     whole_.states.reserve(program.processors.size());
     for (const program::Processor& processor : program.processors) {
@@ -105,6 +107,7 @@ class Simulation {
       whole_.states.emplace_back(program,
                                  id < own.processors.size() ? own.processors[id] : processor);
     }
+    by_chip.resize(std::min(by_chip.size(), chip_count));
     for (auto& processors : by_chip)
       chips_.emplace_back(whole_, chips_.size(), std::move(processors));
   }
@@ -184,8 +187,8 @@ class Simulation {
     const device::Device& device = whole_.program.device();
     Outcome& outcome = whole_.outcome;
     if (whole_.options.count_traffic) {
-      outcome.links.resize(chips_.size() * device.tile_count() * device::kLinksPerTile);
-      outcome.channels.resize(chips_.size() * device.dram_channels.size());
+      outcome.links.resize(outcome.chips.size() * device.tile_count() * device::kLinksPerTile);
+      outcome.channels.resize(outcome.chips.size() * device.dram_channels.size());
     }
     std::vector<const FlowUsers*> users;
     users.reserve(chips_.size());
@@ -197,7 +200,7 @@ class Simulation {
     }
     if (chips_.size() > 1) outcome.transfers.reserve(records);
     for (Chip& chip : chips_) chip.close();
-    if (whole_.own_processors < outcome.processors.size()) return;
+    if (!whole_.options.count_traffic || whole_.own_processors < outcome.processors.size()) return;
     const std::vector<bool> contended = find_contended(whole_.program, users);
     for (std::size_t i = 0; i < contended.size(); ++i)
       outcome.processors[i].is_contended = contended[i];
@@ -207,11 +210,19 @@ class Simulation {
   std::deque<Chip> chips_;
 };
 
+template <class SomeNetwork>
+Outcome simulate_alone(const program::Program& program, const EngineOptions& options) {
+  // A program whose owner changes it during the run may not stay equal on all chips.
+  if (!options.on_stall && has_equal_chips(program)) {
+    Outcome outcome = Simulation<SomeNetwork>(program, program, 0, options, 1).run();
+    if (repeat_first_chip(program, outcome)) return outcome;
+  }
+  return Simulation<SomeNetwork>(program, program, 0, options).run();
+}
+
 Outcome simulate_once(const program::Program& program, const EngineOptions& options) {
-  if (options.model == Model::none)
-    return Simulation<IdealNetwork>(program, program, 0, options).run();
-  if (program.neighbours.empty())
-    return Simulation<FlitNetwork>(program, program, 0, options).run();
+  if (options.model == Model::none) return simulate_alone<IdealNetwork>(program, options);
+  if (program.neighbours.empty()) return simulate_alone<FlitNetwork>(program, options);
   const program::Joined joined = program::join_neighbours(program);
   EngineOptions together = options;
   if (options.on_stall) {
@@ -230,16 +241,7 @@ Outcome simulate_once(const program::Program& program, const EngineOptions& opti
 Outcome simulate(const program::Program& program, const EngineOptions& options) {
   if (options.follows == nullptr) check_limits(program);
   Outcome outcome = simulate_once(program, options);
-  if (!options.draws_again) return outcome;
-  add_draws(
-      [&](std::uint32_t seed) {
-        return simulate_once(program, {.model = options.model,
-                                       .count_traffic = false,
-                                       .seed = seed,
-                                       .threads = options.threads,
-                                       .on_progress = options.on_progress});
-      },
-      outcome);
+  if (options.draws_again) add_draws(program, options, outcome);
   return outcome;
 }
 

@@ -19,7 +19,7 @@ using StepsRead = std::vector<std::atomic<std::uint32_t>>;
 struct EngineOptions {
   Model model = Model::fast;
   bool keep_details = false;    ///< Fill Outcome::transfers and the step times.
-  bool count_traffic = true;    ///< Otherwise only the times of processors and chips are kept.
+  bool count_traffic = true;    ///< Otherwise only times and details are kept.
   bool shares_fabric = false;   ///< Even in the `none` model.
   bool draws_again = false;     ///< Fill Outcome::draws, by running other seeds too.
   std::uint32_t seed = 1;       ///< Of the multicasts' backoff.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/flow_store.hpp"
+
 namespace npe::detail::engine {
 
 Packets cut_into_packets(std::int64_t bytes, std::int64_t packet_bytes,
@@ -27,6 +29,11 @@ double source_cycles(const Flow& flow, const Packets& packets) {
   return std::max(memory_cycles, static_cast<double>(packets.flits()) * flow.link_cycles_per_flit);
 }
 
+Flows::Flows(const program::Program& program)
+    : program_(program), device_(program.device()), store_(FlowStore::open(device_)) {}
+
+Flows::~Flows() { FlowStore::close(std::move(store_)); }
+
 std::uint32_t Flows::find(TransferKind kind, Noc noc, std::uint8_t vc, device::TileId issuer,
                           std::uint32_t target) {
   const std::uint64_t traits =
@@ -34,13 +41,20 @@ std::uint32_t Flows::find(TransferKind kind, Noc noc, std::uint8_t vc, device::T
        device::kMostChannels) +
       vc;
   const std::uint64_t key = (traits << 52U) | (std::uint64_t{issuer} << 32U) | target;
-  constexpr std::uint64_t kGoldenRatio = 0x9E37'79B9'7F4A'7C15;
-  auto& recent = recent_[(key * kGoldenRatio) >> (64 - recent_bits_)];
-  if (recent.first == key) return recent.second;
-  const auto [entry, is_new] = ids_.try_emplace(key, size());
-  if (is_new) flows_.push_back(make(kind, noc, vc, issuer, target));
-  recent = *entry;
-  return entry->second;
+  FlowStore::Entry& entry = store_->entry_of(key);
+  auto& [id, flow, rectangle] = entry;
+  if (id != program::kNone) return id;
+  if (kind == TransferKind::multicast) {
+    const program::Rectangle& wanted = program_.rectangles[target];
+    if (!rectangle || rectangle->first != wanted.first ||
+        rectangle->receivers != wanted.receivers) {
+      flow = {};
+      rectangle = std::make_unique<program::Rectangle>(wanted);
+    }
+  }
+  if (flow.targets.empty()) flow = make(kind, noc, vc, issuer, target);
+  flows_.push_back(&flow);
+  return store_->use(entry);
 }
 
 Flow Flows::make(TransferKind kind, Noc noc, std::uint8_t vc, device::TileId issuer,
@@ -97,6 +111,9 @@ void Flows::set_paths(Flow& flow, std::uint32_t target) const {
     std::ranges::transform(hops, flow.data_links.begin(), &device::Hop::link);
   }
   flow.reply_cycles = round_trip_cycles - flow.outbound_cycles;
+  // Thousands of flows are kept, and a route has room for the longest.
+  flow.outbound.shrink_to_fit();
+  for (std::vector<device::Hop>& reply : flow.replies) reply.shrink_to_fit();
 }
 
 void Flows::set_memories(Flow& flow) const {

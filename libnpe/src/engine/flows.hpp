@@ -1,7 +1,8 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
-#include <unordered_map>
+#include <memory>
 #include <vector>
 
 #include "device/routing.hpp"
@@ -9,17 +10,21 @@
 
 namespace npe::detail::engine {
 
+/// Most flows have one target.
+template <class Item>
+using ByTarget = boost::container::small_vector<Item, 1>;
+
 /// Everything that the transfers between one pair of tiles have in common.
-struct Flow {
+struct Flow {  // NOLINT(bugprone-exception-escape): Boost's moves are not marked noexcept.
   TransferKind kind = TransferKind::read;
   Noc noc = Noc::noc0;
   std::uint8_t vc = 0;
   device::TileId issuer = 0;
-  std::vector<device::TileId> targets;
-  std::vector<Cycle> target_cycles;               ///< A head flit's flight to each.
-  std::vector<device::Hop> outbound;              ///< For a unicast.
-  std::vector<device::Branch> tree;               ///< For a multicast.
-  std::vector<std::vector<device::Hop>> replies;  ///< From each target.
+  ByTarget<device::TileId> targets;
+  ByTarget<Cycle> target_cycles;               ///< A head flit's flight to each.
+  std::vector<device::Hop> outbound;           ///< For a unicast.
+  std::vector<device::Branch> tree;            ///< For a multicast.
+  ByTarget<std::vector<device::Hop>> replies;  ///< From each target.
   std::vector<device::LinkId> data_links;
 
   /// DRAM channels, numbered chip after chip; kNone for L1.
@@ -62,13 +67,16 @@ inline Packets packets_of(const program::Transfer& transfer, const device::Const
 /// How long the source's memory and port take to put the packets on an idle network.
 double source_cycles(const Flow& flow, const Packets& packets);
 
-/// Makes each flow on first use, so cost follows traffic and not the size of the system.
+class FlowStore;
+
+/// Numbers the flows of one simulation. It makes each on first use, so cost follows traffic and not
+/// the size of the system, and not at all if the thread's last simulations have made it.
 class Flows {
  public:
-  explicit Flows(const program::Program& program)
-      : program_(program),
-        device_(program.device()),
-        recent_bits_(program.chips.size() > 8 ? 8 : 12) {}
+  explicit Flows(const program::Program& program);
+  Flows(const Flows&) = delete;
+  Flows& operator=(const Flows&) = delete;
+  ~Flows();
 
   /// `target` is a tile, or a multicast's rectangle.
   std::uint32_t find(TransferKind kind, Noc noc, std::uint8_t vc, device::TileId issuer,
@@ -85,10 +93,7 @@ class Flows {
         std::visit([](auto id) { return static_cast<std::uint32_t>(id); }, transfer.target));
   }
 
-  const Flow& operator[](std::uint32_t id) const { return flows_[id]; }
-  std::vector<device::LinkId> take_data_links(std::uint32_t id) {
-    return std::move(flows_[id].data_links);
-  }
+  const Flow& operator[](std::uint32_t id) const { return *flows_[id]; }
   std::uint32_t size() const { return static_cast<std::uint32_t>(flows_.size()); }
 
  private:
@@ -99,11 +104,8 @@ class Flows {
 
   const program::Program& program_;
   const device::Device& device_;
-  std::vector<Flow> flows_;
-  std::unordered_map<std::uint64_t, std::uint32_t> ids_;
-  // A direct-mapped cache of ids_, whose own lookups divide and chase pointers.
-  unsigned recent_bits_;  // Each chip has its own.
-  std::vector<std::pair<std::uint64_t, std::uint32_t>> recent_{1U << recent_bits_, {UINT64_MAX, 0}};
+  std::unique_ptr<FlowStore> store_;
+  std::vector<const Flow*> flows_;
 };
 
 }  // namespace npe::detail::engine

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory_resource>
 #include <unordered_map>
 #include <vector>
 
@@ -49,9 +50,10 @@ class IdealNetwork final : public Carrier {
   void finish(std::uint32_t id, Cycle departed, Cycle delay);
 
   SharedState& shared_;
-  std::vector<std::uint8_t> nocs_used_;  // By processor, a bit for each NoC.
-  std::vector<LastClocks> last_clocks_;  // By flow.
-  std::unordered_map<std::uint64_t, double> clocks_;
+  std::vector<std::uint8_t> nocs_used_;   // By processor, a bit for each NoC.
+  ReusedVector<LastClocks> last_clocks_;  // By flow.
+  std::pmr::monotonic_buffer_resource clock_memory_;
+  std::pmr::unordered_map<std::uint64_t, double> clocks_{8 * nocs_used_.size(), &clock_memory_};
 };
 
 }  // namespace npe::detail::engine

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "engine/spare_memory.hpp"
+
 namespace npe::detail::engine {
 
 /// Objects addressed by small ids that are reused, so a long run stops allocating.
@@ -26,7 +28,7 @@ class Pool {
   const Item& operator[](std::uint32_t id) const { return items_[id]; }
 
  private:
-  std::vector<Item> items_;
+  ReusedVector<Item> items_;
   std::vector<std::uint32_t> free_;
 };
 

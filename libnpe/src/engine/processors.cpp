@@ -22,6 +22,8 @@ Processors::Processors(SharedState& shared, Carrier& network, FabricRouters& fab
     const program::Processor& processor = shared.program.processors[id];
     shared.queue.schedule(processor.start, EventKind::processor, id);
     if (options.keep_details) outcome.processors[id].step_times.reserve(processor.steps.size());
+    if (options.count_traffic)
+      outcome.processors[id].stalls.reserve(std::min<std::size_t>(processor.steps.size() / 3, 16));
   }
 }
 

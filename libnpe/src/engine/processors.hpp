@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <map>
 #include <queue>
@@ -98,7 +99,8 @@ struct Processors::State {
   Cycle exit_cycles = 0;  // Of the step before.
   Release released_by;
   std::array<NocState, device::kMostNocs> nocs;
-  std::vector<TimeSplit> open_zones;  // The processor's times when each began.
+  // The processor's times when each began.
+  boost::container::small_vector<TimeSplit, 1> open_zones;
 };
 
 }  // namespace npe::detail::engine

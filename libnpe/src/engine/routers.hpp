@@ -243,9 +243,9 @@ class Routers {
   bool is_dynamic_;
   bool is_oldest_first_;
   std::uint32_t vcs_per_side_;  // The request channels, and one for the responses' group.
-  std::vector<Lane> lanes_;
-  std::vector<LaneQueues> queues_;
-  std::vector<QueuedUnit> backlog_;
+  ReusedVector<Lane> lanes_;
+  ReusedVector<LaneQueues> queues_;
+  ReusedVector<QueuedUnit> backlog_;
   std::vector<Link> links_;                 // With one more, for the entries.
   std::vector<std::int32_t> pooled_flits_;  // By link: what its lanes have taken from the pool.
   std::vector<LinkBookings> bookings_;      // As links_; empty unless gaps are filled.

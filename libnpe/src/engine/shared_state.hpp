@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <span>
 #include <unordered_map>
@@ -49,7 +50,7 @@ struct Flight {
 /// A core's copy of a semaphore, or the room or the data in a queue.
 struct Counter {
   std::int64_t value = 0;
-  std::vector<std::uint32_t> waiters;
+  boost::container::small_vector<std::uint32_t, 2> waiters;
 };
 
 struct SignalUnderWay {

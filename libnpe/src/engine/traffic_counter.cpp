@@ -18,12 +18,12 @@ void move_to_end(std::vector<Item>& from, std::vector<Item>& to) {
 }  // namespace
 
 void TrafficCounter::reserve(std::span<const std::uint32_t> processors) {
-  if (!count_traffic_) return;
+  if (!count_traffic_ && !outcome_.has_details) return;
   std::size_t transfers = 0;
   for (const std::uint32_t id : processors)
     transfers += std::ranges::count_if(shared_.program.processors[id].steps,
                                        &program::Step::is<program::Transfer>);
-  delays_.reserve(transfers);
+  if (count_traffic_) delays_.reserve(transfers);
   if (outcome_.has_details) records_.reserve(transfers);
 }
 
@@ -38,13 +38,20 @@ void TrafficCounter::add(const Flight& transfer, Cycle completed) {
     issuer.last_completion = completed;
     issuer.last_data_arrival = std::max(issuer.last_data_arrival, transfer.data_end);
   }
+  if (!count_traffic_ && !outcome_.has_details) return;
+  const Cycle idle = idle_cycles(flow, transfer, shared_.constants);
+  const Cycle delay = std::max<Cycle>(0, completed - transfer.issued - idle);
+  const double idle_stream = source_cycles(flow, transfer.packets);
+  if (outcome_.has_details && transfer.is_listed) {
+    records_.push_back({transfer.step, transfer.flow, transfer.leg, transfer.bytes,
+                        transfer.packets.flits(), transfer.issued, transfer.data_start,
+                        transfer.data_end, completed, delay, device::whole_cycles(idle_stream),
+                        flow.data_flight_cycles()});
+  }
   if (!count_traffic_) return;
   last_transfer_ = {0, shared_.completion_of(transfer), completed};
   users_.note(transfer.flow, transfer.step.processor);
 
-  const Cycle idle = idle_cycles(flow, transfer, shared_.constants);
-  const Cycle delay = std::max<Cycle>(0, completed - transfer.issued - idle);
-  const double idle_stream = source_cycles(flow, transfer.packets);
   const auto stream =
       static_cast<double>(transfer.data_end - transfer.data_start - flow.data_flight_cycles());
   const auto flits = static_cast<double>(transfer.packets.flits());
@@ -62,14 +69,7 @@ void TrafficCounter::add(const Flight& transfer, Cycle completed) {
 
   add_to_windows(transfer, device::whole_cycles(std::max(stream, idle_stream)));
 
-  if (!transfer.is_listed) return;
-  if (transfer.is_processors_own()) delays_.push_back(delay);
-  if (outcome_.has_details) {
-    records_.push_back({transfer.step, transfer.flow, transfer.leg, transfer.bytes,
-                        transfer.packets.flits(), transfer.issued, transfer.data_start,
-                        transfer.data_end, completed, delay, device::whole_cycles(idle_stream),
-                        flow.data_flight_cycles()});
-  }
+  if (transfer.is_listed && transfer.is_processors_own()) delays_.push_back(delay);
 }
 
 // The run's length is not known beforehand, so the windows double whenever it outgrows them.
@@ -130,9 +130,10 @@ void TrafficCounter::spread(const Flow& flow, const Totals& totals) {
 
 std::uint32_t TrafficCounter::close() {
   const auto first_flow = static_cast<std::uint32_t>(outcome_.flow_links.size());
+  if (first_flow == 0) outcome_.flow_links.reserve(totals_.size());
   for (std::uint32_t id = 0; id < totals_.size(); ++id) {
     spread(shared_.flows[id], totals_[id]);
-    outcome_.flow_links.push_back(shared_.flows.take_data_links(id));
+    outcome_.flow_links.push_back(shared_.flows[id].data_links);
   }
   lengthen_windows(outcome_.window_cycles);
   if (!totals_.empty() && last_transfer_.end >= outcome_.last_transfer.end) {

@@ -47,7 +47,7 @@ class TrafficCounter {
   Outcome& outcome_;
   FlowUsers users_;
   bool count_traffic_;
-  std::vector<Totals> totals_;  // By flow, as is the next.
+  ReusedVector<Totals> totals_;  // By flow, as is the next.
   std::vector<FlitsByWindow> flow_flits_;
   Cycle window_cycles_ = 1;
   Stall last_transfer_;
