@@ -225,6 +225,17 @@ def test_mistakes(cli, tmp_path, flags, message):
     assert message in cli("whatif", run, *flags, status=2).stderr
 
 
+def test_a_change_that_leaves_no_transfers_gives_its_gain():
+    sharded = npe.ops.gelu([2048, 256]).simulate(changes=[Change(memory="height")])
+    faster_links = Change(no_profiler=True, constants={"hop_cycles": 1})
+    dropped = two_kernels().simulate(changes=[Change(drop=True), faster_links])
+    for op in (sharded, dropped):
+        assert (op.transfer_count, "nothing-selected" in codes(op)) == (0, False)
+    assert sharded.speedup > 1
+    changes = [Change(drop=True), Change(swap_noc=True)]
+    assert codes(two_kernels().simulate(changes=changes)) == ["nothing-selected"]
+
+
 def test_moving_unused_cores_is_warned_of():
     assert codes(two_kernels().simulate(changes=[Change(moves=[((8, 8), (9, 9))])])) == [
         "nothing-selected"

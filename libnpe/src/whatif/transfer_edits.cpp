@@ -148,6 +148,13 @@ bool needs_each_round(const Change& change) {
          change.noc || change.both_nocs || change.stagger_banks || change.reads_in_flight;
 }
 
+// Any other change does as much for an op without transfers as it was meant to.
+bool is_about_transfers(const Change& change) {
+  return needs_each_round(change) || change.scale_bytes || change.rotate_vcs ||
+         !change.cores.empty() || !change.chips.empty() || !change.procs.empty() ||
+         !change.zones.empty() || !change.types.empty();
+}
+
 // Returns whether any transfer moved. `rank` counts the earlier processors of the same name.
 bool edit(const Change& change, program::Processor& processor, std::size_t rank, EditedSteps steps,
           const std::set<std::uint32_t>& drained_queues, program::Program& program) {
@@ -220,7 +227,7 @@ void edit_transfers(const Change& change, program::Program& program, Warnings& w
     program.processors[at.processor].steps[at.step].as<program::QueueStep>()->slots +=
         program.queues[queue].capacity() - old_queues[queue].capacity();
   }
-  if (!matched) warn_of_empty_selection(warnings);
+  if (!matched && is_about_transfers(change)) warn_of_empty_selection(warnings);
   if (!matched || moved || (change.merge <= 1 && change.reads_in_flight <= 1)) return;
   warnings.add("nothing-moved", [] {
     return "no transfer could be merged or issued earlier: there is nothing to join it with or no "
