@@ -147,6 +147,7 @@ class OpSet:
     taken: Callable[[], list[int]]
     total: Callable[[Sequence[_Options]], tuple[RunTotal, list[RunShare]]]
     part: Callable[[Sequence[int], bool], OpSet]
+    bundles: Callable[[_Control], list[list[int]]]
     program: Callable[[int, Replay, _Options, _Control], FrozenProgram]
     model_for: Callable[[int, Sequence[Change]], FrozenProgram | None]
     analyze: Callable[

@@ -29,7 +29,8 @@ using NodeState = std::tuple<FilesState, std::vector<std::int64_t>, std::optiona
                              std::optional<double>, std::vector<NeighbourState>>;
 using SourceState = std::tuple<Path, std::optional<Device>, std::uint32_t, std::optional<Path>,
                                std::optional<std::string>>;
-using PartState = std::tuple<std::vector<Call>, std::vector<NodeState>, std::optional<SourceState>>;
+using PartState = std::tuple<std::vector<Call>, std::vector<NodeState>, std::optional<SourceState>,
+                             std::vector<FilesState>>;
 
 Path absolute_path(const Path& path) {
   return std::filesystem::absolute(path.empty() ? "." : path);
@@ -73,11 +74,15 @@ PartState state_of(const OpSet& part) {
     source = {absolute_path(own->folder), own->options.device, own->options.saturated_bytes,
               costs ? absolute_path(*costs) : costs, own->options.ttnn_release};
   }
-  return {part.calls(), nodes, source};
+  std::vector<FilesState> peers;
+  if (const auto& own = part.data().repeats->peers()) {
+    for (const Node& peer : *own) peers.push_back(files_state(peer.files));
+  }
+  return {part.calls(), nodes, source, peers};
 }
 
 OpSet part_of(const PartState& state) {
-  const auto& [calls, nodes, source] = state;
+  const auto& [calls, nodes, source, peers] = state;
   LoadedOps part{
       {std::make_shared<detail::graph::Flow>(detail::graph::Flow{calls, {}, {}, {}, {}, true}),
        !source},
@@ -94,6 +99,10 @@ OpSet part_of(const PartState& state) {
     part.sources = std::make_shared<detail::analysis::Sources>(
         folder, ReadOptions{device, saturated_bytes, costs, {}, release});
   }
+  std::vector<Node> peer_nodes;
+  peer_nodes.reserve(peers.size());
+  for (const FilesState& files : peers) peer_nodes.push_back({files_of(files)});
+  part.repeats = std::make_shared<detail::analysis::RepeatedCalls>(std::move(peer_nodes));
   return set_of(std::move(part));
 }
 
@@ -205,6 +214,12 @@ void bind_op_set(py::module_& module) {
           "part",
           [](const OpSet& self, const std::vector<std::size_t>& indices, bool with_models) {
             return set_of(self.data().part(indices, with_models));
+          },
+          WithoutGil())
+      .def(
+          "bundles",
+          [](const OpSet& self, const Control& control) {
+            return self.data().repeats->bundles(self.data().set.ops, control);
           },
           WithoutGil())
       .def("analyze", analyze_ops)

@@ -76,8 +76,27 @@ def test_the_flags_of_each_advice_give_its_gain(cli, tmp_path):
     text = " ".join(cli("analyze", run).stdout.split())
     for one in advice:
         (op,) = json.loads(cli("whatif", run, *shlex.split(one.flags), "--json", "-").stdout)["ops"]
-        assert op["predicted_cycles"] == one.predicted_cycles
+        assert (op["predicted_cycles"], op["speedup"]) == (
+            one.predicted_cycles,
+            pytest.approx(one.speedup, abs=1e-4),
+        )
         assert f"{one.speedup:.2f}x: {one.text}" in text
+
+
+def test_an_advices_ratio_cycles_and_command_agree_under_the_profiler(cli, multicore):
+    file = multicore / "DRAM_TO_8x1_BLOCK.json"
+    op = npe.analyze(file, findings=True).ops[0]
+    best = op.findings.advice[0]
+    (after,) = json.loads(cli("whatif", file, *shlex.split(best.flags), "--json", "-").stdout)[
+        "ops"
+    ]
+    assert after["predicted_cycles"] == best.predicted_cycles
+    assert best.speedup == pytest.approx(op.predicted_cycles / best.predicted_cycles, abs=1e-4)
+    assert best.speedup == pytest.approx(after["speedup"], abs=1e-4)
+    assert best.speedup_range[0] < best.speedup < best.speedup_range[1] < best.untraced_speedup
+    text = " ".join(cli("analyze", file).stdout.split())
+    assert f"1. {best.speedup:.2f}x: {best.text}" in text
+    assert f"{best.flags}); {best.untraced_speedup:.2f}x without the profiler" in text
 
 
 def test_a_reader_and_a_writer_are_told_to_merge_together():

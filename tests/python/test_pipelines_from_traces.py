@@ -140,8 +140,9 @@ def test_advice_is_priced_without_the_profiler(multicore):
         npe.whatif(file, Change(no_profiler=True, merge=factor)).ops[0].predicted_cycles
         for factor in (1, 4)
     )
-    assert advice.speedup == pytest.approx(before / after, abs=0.01)
-    assert advice.speedup_range[0] < advice.speedup < advice.speedup_range[1] < 1.5
+    assert advice.untraced_speedup == pytest.approx(before / after, abs=0.01)
+    low, high = (end * advice.untraced_speedup / advice.speedup for end in advice.speedup_range)
+    assert low < advice.untraced_speedup < high < 1.5
     assert "needs pages 4 times as large" in advice.text
 
 

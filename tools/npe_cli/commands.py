@@ -29,12 +29,21 @@ EXAMPLES = """examples:
 `npe COMMAND --help` lists a command's options."""
 
 
+def _help_formatter(prog: str) -> argparse.HelpFormatter:
+    """argparse would import shutil for the width, and with it a megabyte of compressors."""
+    columns = os.environ.get("COLUMNS", "")
+    width = int(columns) if columns.isdecimal() else 0
+    if not width and os.isatty(1):
+        width = os.get_terminal_size(1).columns
+    return argparse.RawDescriptionHelpFormatter(prog, width=(width or 80) - 2)
+
+
 def build_parser(asked: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="npe",
         description="Why a Tenstorrent op is slow, and what a change would gain.",
         epilog=EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=_help_formatter,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"libnpe {npe.__version__}")
@@ -47,7 +56,7 @@ def build_parser(asked: str) -> argparse.ArgumentParser:
             help=module.__doc__,
             description=module.__doc__,
             epilog=f"examples:{module.EXAMPLES}",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            formatter_class=_help_formatter,
             allow_abbrev=False,
         )
         module.add_arguments(command)

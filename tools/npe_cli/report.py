@@ -62,12 +62,6 @@ def print_analysis(
     for op in analysis.longest(top):
         if op.findings or len(ops) == 1:
             _print_findings(op)
-    if any(
-        op.measured_cycles and op.l1_bytes is None and op.findings and op.findings.advice
-        for op in ops
-    ):
-        say()
-        say("Gains are as a run without the profiler would see them.")
     if len(ops) == 1:
         _print_details(ops[0])
 

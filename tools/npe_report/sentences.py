@@ -102,11 +102,19 @@ def gain(advice: npe.Advice) -> str:
     return f"{'about ' * advice.is_lower_bound}{advice.speedup:.2f}x"
 
 
+def untraced_gain(advice: npe.Advice) -> str:
+    """Empty unless the profiler's cost changes the gain visibly."""
+    speedup = advice.untraced_speedup or advice.speedup
+    is_same = f"{speedup:.2f}" == f"{advice.speedup:.2f}"
+    return "" if is_same else f"; {speedup:.2f}x without the profiler"
+
+
 def advice_lines(findings: npe.Findings, op: npe.OpResult | None = None) -> list[str]:
     if findings.advice_withheld:
         return [f"No advice is given, as {NO_ADVICE[findings.advice_withheld]}."]
     lines = [
         f"{rank}. {gain(one)}: {one.text} ({range_text(one.speedup_range)}; whatif {one.flags})"
+        + untraced_gain(one)
         for rank, one in enumerate(findings.advice, 1)
     ]
     if len(lines) > 1:

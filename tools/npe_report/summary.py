@@ -15,6 +15,7 @@ from .sentences import (
     plan_lines,
     range_text,
     taken_lines,
+    untraced_gain,
     why_unexplained,
 )
 
@@ -99,7 +100,9 @@ def _look_next(op: npe.OpResult) -> str:
         return NEXT_STEPS[op.bottleneck.kind]
     best = op.findings.advice[0]
     speedups = range_text(best.speedup_range)
-    return f"For {gain(best)}, {best.text} ({speedups}; npe whatif {best.flags})."
+    return (
+        f"For {gain(best)}, {best.text} ({speedups}; npe whatif {best.flags}){untraced_gain(best)}."
+    )
 
 
 def _device_op(op: npe.OpResult, device_us: float) -> dict[str, Any]:

@@ -256,6 +256,7 @@ class Advice:
     speedup: float
     is_lower_bound: bool
     speedup_range: list[float] | None = None
+    untraced_speedup: float | None = None  # Without the profiler's cost, before and after.
 
     @property
     def change(self) -> Change:

@@ -112,6 +112,7 @@ class OpResult:
     share: RunShare | None = field(default=None, compare=False)
     range_ns: list[float] | None = None  # From an op's held-out error, and multicasts' backoff.
     ran_beside: list[str] | None = None  # The ops that were simulated with it.
+    alike_calls: int | None = field(default=None, compare=False)  # That share its simulation.
 
     def _with_packed_lists(self, packed: bytes) -> OpResult:
         self.__dict__ = {

@@ -329,19 +329,22 @@ class OpSet:
     def _analyse_on_cluster(
         self, wanted: dict[str, Any], scheduler: str, on_progress: Progress | None
     ) -> Analysed:
-        """Each task has its own op and its own changes, and nothing else of the run."""
+        """Each task has one op's calls and their changes, and nothing else of the run."""
         from .._support.tasks import run_tasks
 
         by_file, with_models = wanted["changes_by_file"], _changes_call(wanted)
-        tasks: list[tuple[_core.OpSet, dict[str, Any]]] = [
-            (
-                self._set.part([index], with_models),
-                wanted | {"changes": by_file.get(file, wanted["changes"]), "changes_by_file": {}},
-            )
-            for file, index in self._index_of_file.items()
-        ]
+        bundles = self._set.bundles((self._jobs, None))
+        tasks: list[tuple[_core.OpSet, dict[str, Any]]] = []
+        for indices in bundles:
+            files = (self._files[index].files[0].name for index in indices)
+            own = {"changes_by_file": {file: by_file[file] for file in files if file in by_file}}
+            tasks.append((self._set.part(indices, with_models), wanted | own))
         parts = run_tasks(_analyse_task, tasks, scheduler=scheduler, on_progress=on_progress)
-        done = {index: own[0] for index, (own, _) in enumerate(parts) if own}
+        done = {
+            indices[position]: result
+            for indices, (results, _) in zip(bundles, parts, strict=True)
+            for position, result in results.items()
+        }
         return done, [error for _, errors in parts for error in errors]
 
     def _report(self) -> PathLike:

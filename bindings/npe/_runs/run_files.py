@@ -45,17 +45,21 @@ def input_files(path: PathLike) -> list[Path]:
     return list(dict.fromkeys(files + [file for file in beside if file.exists()]))
 
 
-def _devices_named_in(file: Path) -> list[tuple[Path, str]]:
+def _devices_named_in(file: PathLike) -> list[tuple[Path, str]]:
     """Each name, with the folder in which it is looked up."""
     named = []
     with (
         contextlib.suppress(OSError, ValueError),  # Whoever reads the file says what is wrong.
-        file.open("rb") as stream,
-        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text,
+        open(file, "rb", buffering=0) as stream,
     ):
-        for key, name in _REFERENCE.findall(text) if _OBJECT_START.match(text) else []:
+        if stream.read(1) == b"[":  # A run has thousands of traces, and mapping each is slow.
+            return []
+        with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text:
+            references = _REFERENCE.findall(text) if _OBJECT_START.match(text) else []
+        for key, name in references:
             with contextlib.suppress(ValueError):
-                named.append((Path() if key == b"to_device" else file.parent, json.loads(name)))
+                folder = Path() if key == b"to_device" else Path(file).parent
+                named.append((folder, json.loads(name)))
     return named
 
 
@@ -65,7 +69,7 @@ def referred_files(files: Iterable[PathLike]) -> list[Path]:
     They are an op's or a program's `device`, a change's `to_device`, and what a config `extends`.
     """
     builtin = {name.casefold() for name in builtin_devices()}
-    waiting = [Path(file) for file in files if os.path.isfile(file)]
+    waiting = [file for file in files if os.path.isfile(file)]
     found: dict[tuple[str, str], Path] = {}
     while waiting:
         for folder, name in _devices_named_in(waiting.pop()):

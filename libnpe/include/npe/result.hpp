@@ -182,10 +182,13 @@ struct Advice {
   std::string text;
   std::string flags;  ///< For `npe whatif`.
   Cycle predicted_cycles = 0;
-  double speedup = 1;  ///< Without the profiler's cost, before and after.
+  double speedup = 1;  ///< As `npe whatif` gives it with those flags.
   bool is_lower_bound = false;
   std::optional<std::array<double, 2>> speedup_range;
-  NPE_FIELDS(text, flags, predicted_cycles, speedup, is_lower_bound, speedup_range)
+  /// Of a change to transfers: without the profiler's cost, before and after. It is chosen by this.
+  std::optional<double> untraced_speedup = std::nullopt;
+  NPE_FIELDS(text, flags, predicted_cycles, speedup, is_lower_bound, speedup_range,
+             untraced_speedup)
 };
 
 struct Findings {
@@ -296,6 +299,8 @@ struct OpResult {
   /// fit. It also spans the draws of any op whose multicasts back off.
   std::optional<std::array<double, 2>> range_ns;
   std::optional<std::vector<std::string>> ran_beside;  ///< The ops that were simulated with it.
+  /// Of a traced call that shares its simulation: how many calls do, itself included.
+  std::optional<std::int64_t> alike_calls;
   NPE_FIELDS(name, id, metal_trace_id, device, clock_ghz, grid_width, grid_height, model, waits,
              measured_cycles, predicted_cycles, congestion_free_cycles, congestion_impact_pct,
              simulated_cycles, kept_cycles, dram_util_pct, bottleneck, transfer_count,
@@ -303,7 +308,7 @@ struct OpResult {
              baseline_cycles, gain_is_lower_bound, findings, chips, lists_all_links, links, nius,
              dram_channels, ethernet_links, zones, processors, report, baseline_clock_ghz, speedup,
              unexplained_pct, speedup_range, l1_bytes, tflops, report_rows, facts, share, range_ns,
-             ran_beside)
+             ran_beside, alike_calls)
 };
 
 /// An op that could not be analysed.

@@ -96,23 +96,27 @@ std::vector<OpError> for_each_result(const npe::OpSet& ops, const AnalyzeOptions
   for (const auto& group : groups) firsts.push_back(&nodes[group.front()].files);
 
   std::vector<std::optional<std::string>> problems(nodes.size());
-  for_each_op(
-      firsts, {options.jobs, options.on_progress}, [&](std::size_t turn, const Control& own) {
-        const std::vector<std::size_t>& group = groups[turn];
-        try {
-          auto [result, run] = analyser.analyse(group.front(), own);
-          for (const std::size_t equal : std::span(group).subspan(1))
-            sink(equal, analyser.as_result_of(equal, result), std::nullopt, own);
-          sink(group.front(), analyser.as_result_of(group.front(), std::move(result)), run, own);
-        } catch (const OutputError&) {
-          throw;  // A full disk is no fault of this op, and would fail the rest too.
-        } catch (const Error& error) {
-          for (const std::size_t index : group) problems[index] = error.what();
-        } catch (const std::bad_alloc&) {
-          for (const std::size_t index : group)
-            problems[index] = "not enough memory; try fewer jobs";
-        }
-      });
+  const Task analyse = [&](std::size_t turn, const Control& own) {
+    const std::vector<std::size_t>& group = groups[turn];
+    try {
+      auto [result, run] = analyser.analyse(group.front(), own);
+      for (const std::size_t equal : std::span(group).subspan(1))
+        sink(equal, analyser.as_result_of(equal, result), std::nullopt, own);
+      sink(group.front(), analyser.as_result_of(group.front(), std::move(result)), run, own);
+    } catch (const OutputError&) {
+      throw;  // A full disk is no fault of this op, and would fail the rest too.
+    } catch (const Error& error) {
+      for (const std::size_t index : group) problems[index] = error.what();
+    } catch (const std::bad_alloc&) {
+      for (const std::size_t index : group) problems[index] = "not enough memory; try fewer jobs";
+    }
+  };
+  const Control control{options.jobs, options.on_progress};
+  if (ops.data().set.is_report) {
+    for_each_op(firsts, control, analyse);
+  } else {
+    ops.data().repeats->for_each_op(nodes, control, analyse);  // Each op is its own group.
+  }
   if (analyser.timelines) analyser.timelines->write_manifest();
 
   std::vector<OpError> errors;

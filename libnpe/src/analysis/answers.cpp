@@ -11,6 +11,7 @@
 #include "ops/change.hpp"
 #include "ops/op.hpp"
 #include "program/step_cursor.hpp"
+#include "run/common_op.hpp"
 #include "search/advice.hpp"
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
@@ -128,6 +129,7 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
   result.id = op.label.id;
   result.metal_trace_id = op.label.metal_trace_id;
   result.files = op.label.files;
+  if (op.alike_calls) result.alike_calls = op.alike_calls->calls();
   result.waits = op.evidence.has_inferred_waits ? "inferred" : "barriers";
   if (op.program.is_open_loop) result.waits = "recorded";
   std::vector<engine::ChipOutcome> free_ends;

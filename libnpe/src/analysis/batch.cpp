@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -13,14 +14,14 @@ namespace npe::detail::analysis {
 namespace fs = std::filesystem;
 namespace {
 
-double size_of(const trace::OpFiles* op) {
+double size_of(const Bundle& bundle) {
   double bytes = 1;
-  for (const trace::OpFile& file : op->files) {
+  for (const trace::OpFile& file : bundle.first->files) {
     std::error_code error;
     const std::uintmax_t size = fs::file_size(file.path, error);
     if (!error) bytes += static_cast<double>(size);
   }
-  return bytes;
+  return bytes * static_cast<double>(bundle.count);
 }
 
 }  // namespace
@@ -36,10 +37,17 @@ OpError error_of(const trace::OpFiles& op, std::string_view message) {
 
 void for_each_op(const std::vector<const trace::OpFiles*>& ops, const Control& control,
                  const Task& work) {
-  std::vector<double> sizes(ops.size());
-  std::ranges::transform(ops, sizes.begin(), size_of);
+  std::vector<Bundle> bundles;
+  bundles.reserve(ops.size());
+  for (const trace::OpFiles* op : ops) bundles.push_back({op});
+  for_each_bundle(bundles, control, work);
+}
+
+void for_each_bundle(const std::vector<Bundle>& bundles, const Control& control, const Task& work) {
+  std::vector<double> sizes(bundles.size());
+  std::ranges::transform(bundles, sizes.begin(), size_of);
   // With the largest first, no thread is left with a long op at the end.
-  std::vector<std::size_t> order(ops.size());
+  std::vector<std::size_t> order(bundles.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return sizes[i]; });
 
@@ -53,7 +61,11 @@ void for_each_op(const std::vector<const trace::OpFiles*>& ops, const Control& c
     const auto advance = [&](double share) {
       if (share > done) bytes_done += (share - std::exchange(done, share)) * sizes[order[turn]];
     };
-    work(order[turn], {own.jobs, [&](double share_done) {
+    const double fair_jobs = thread_count(control.jobs) * sizes[order[turn]] / all_bytes;
+    const int jobs = bundles[order[turn]].count == 1
+                         ? own.jobs
+                         : std::max(own.jobs, static_cast<int>(std::ceil(fair_jobs)));
+    work(order[turn], {jobs, [&](double share_done) {
                          own.report();
                          advance(share_done);
                        }});

@@ -16,6 +16,15 @@ namespace npe::detail::analysis {
 void for_each_op(const std::vector<const trace::OpFiles*>& ops, const Control& control,
                  const Task& work);
 
+/// Ops of about one size, which are one task.
+struct Bundle {
+  const trace::OpFiles* first = nullptr;
+  std::size_t count = 1;
+};
+
+/// Likewise. A bundle that is a large part of all the work gets as large a part of the threads.
+void for_each_bundle(const std::vector<Bundle>& bundles, const Control& control, const Task& work);
+
 /// The message then begins with the file that it is about.
 OpError error_of(const trace::OpFiles& op, std::string_view message);
 

@@ -31,18 +31,19 @@ run::OpLabel label_of(const trace::OpFiles& files, const std::string& name_if_no
 }
 
 LoadedTrace Loader::read_trace(const trace::OpFiles& files, const Control& control) const {
+  const trace::DeviceLog& log = log_.read(control);
   trace::Trace trace;
   for (const trace::OpFile& file : files.files)
     trace::read_trace_file(file.path, file.chip, trace, control);
   device::System system = chooser_.choose(trace);
   const trace::Sightings own = survey_->note(trace);
   system.device = device::with_harvesting_of(own.tiles_of({}), std::move(system.device));
-  if (log_.clock_mhz() > 0) system.device.constants.set_clock(log_.clock_mhz().value_or(0) / 1000);
-  log_.complete_events(files, system.device, trace);
+  if (log.clock_mhz > 0) system.device.constants.set_clock(log.clock_mhz.value_or(0) / 1000);
+  log.complete_events(files, system.device, trace);
   trace::normalise(trace, system.device,
                    {chooser_.clocks_synced(), options_.saturated_bytes,
                     [&] { return own.has_large_sizes || survey_->whole_run().has_large_sizes; }});
-  log_.add_compute_spans(files, trace);
+  log.add_compute_spans(files, trace);
   trace::add_reported_spans(files, system.device.constants.clock_ghz, trace);
   trace.warnings.merge(files.warnings);
   run::OpLabel label = label_of(files, trace.op_name.empty() ? "UnknownOP" : trace.op_name);
@@ -146,9 +147,10 @@ npe::Program reconstruct_op(LoadedTrace loaded, Replay replay, const RunOptions&
   evidence.tiles_at_work = [survey = loaded.run_survey, chips = program.chips] {
     return survey->whole_run().tiles_of(chips);
   };
-  npe::Program op =
-      run::make_program(std::move(program), std::move(loaded.label),
-                        std::move(loaded.trace.warnings), {}, {}, std::move(evidence));
+  const auto steps = std::make_shared<const program::Program>(std::move(program));
+  evidence.flushes_fit = reconstruct::flush_test(steps, evidence, outcome);
+  npe::Program op = run::make_program(steps, std::move(loaded.label),
+                                      std::move(loaded.trace.warnings), std::move(evidence));
   op.data().remember(std::move(outcome), std::move(ideal));
   return op;
 }

@@ -8,7 +8,7 @@
 #include "graph/op_set.hpp"
 #include "run/loaded_op.hpp"
 #include "support/json_node.hpp"
-#include "trace/device_log.hpp"
+#include "trace/device_log_reader.hpp"
 #include "trace/folder.hpp"
 #include "trace/side_files.hpp"
 #include "trace/survey.hpp"
@@ -52,7 +52,7 @@ class Loader {
 
   ReadOptions options_;
   trace::SystemChooser chooser_;
-  trace::DeviceLog log_;
+  trace::DeviceLogReader log_;
   std::shared_ptr<trace::RunSurvey> survey_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, npe::Target> targets_;  // By the names that op files give.

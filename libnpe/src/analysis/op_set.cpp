@@ -46,6 +46,16 @@ LoadedOps read_run(const std::filesystem::path& path, const ReadOptions& options
   return {std::move(set), sources};
 }
 
+// An id names one call, whose figures should be those that it has among the others.
+LoadedOps selected_ops(const LoadedOps& run, const Selection& selection) {
+  LoadedOps fewer{graph::selected(*run.whole, selection), run.sources, run.whole};
+  if (fewer.set.is_report || selection.ids.empty()) return fewer;
+  Selection wider = selection;
+  wider.ids.clear();
+  fewer.repeats = std::make_shared<RepeatedCalls>(graph::selected(*run.whole, wider).ops);
+  return fewer;
+}
+
 std::vector<program::Neighbour> modelled_neighbours(const graph::Node& node) {
   std::vector<program::Neighbour> neighbours;
   for (const auto& [files, op, start_ns] : node.neighbours) {
@@ -111,6 +121,8 @@ LoadedOps LoadedOps::part(const std::vector<std::size_t>& indices, bool with_mod
       call = std::ssize(flow->calls) - 1;
     }
   }
+  if (!set.is_report)
+    fewer.repeats = std::make_shared<RepeatedCalls>(repeats->peers_of(set.ops, indices));
   return fewer;
 }
 
@@ -123,8 +135,8 @@ OpSet::OpSet(const std::filesystem::path& path, const ReadOptions& options,
   detail::analysis::LoadedOps run = detail::analysis::read_run(path, options);
   detail::graph::find_neighbours(run.set);
   run.whole = std::make_shared<const detail::graph::OpSet>(std::move(run.set));
-  run.set = detail::graph::selected(*run.whole, selection);
-  data_ = std::make_shared<const detail::analysis::LoadedOps>(std::move(run));
+  data_ = std::make_shared<const detail::analysis::LoadedOps>(
+      detail::analysis::selected_ops(run, selection));
 }
 
 const std::vector<Call>& OpSet::calls() const { return data_->set.flow->calls; }
@@ -149,8 +161,8 @@ std::vector<UnmodelledOp> OpSet::unmodelled() const {
 }
 
 OpSet OpSet::selected(const Selection& selection) const {
-  return OpSet(std::make_shared<const detail::analysis::LoadedOps>(detail::analysis::LoadedOps{
-      detail::graph::selected(*data_->whole, selection), data_->sources, data_->whole}));
+  return OpSet(std::make_shared<const detail::analysis::LoadedOps>(
+      detail::analysis::selected_ops(*data_, selection)));
 }
 
 Program OpSet::program(std::size_t index, Replay replay, const RunOptions& options,
@@ -161,7 +173,10 @@ Program OpSet::program(std::size_t index, Replay replay, const RunOptions& optio
   if (data_->set.is_report && node.op)
     return detail::run::make_program(*node.op, detail::analysis::label_of(node.files), {}, {},
                                      detail::analysis::modelled_neighbours(node));
-  return data_->sources->loader.load(node.files, replay, options, control, node.neighbours);
+  const detail::analysis::Loader& loader = data_->sources->loader;
+  if (auto call = data_->repeats->load(data_->set.ops, index, loader, replay, options, control))
+    return std::move(*call);
+  return loader.load(node.files, replay, options, control, node.neighbours);
 }
 
 Program load(const std::filesystem::path& path, const ReadOptions& options,

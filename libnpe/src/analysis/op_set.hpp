@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "analysis/load.hpp"
+#include "analysis/repeated_calls.hpp"
 #include "graph/op_set.hpp"
 #include "importers/ops_report.hpp"
 
@@ -29,6 +30,7 @@ struct LoadedOps {
   graph::OpSet set;
   std::shared_ptr<const Sources> sources;
   std::shared_ptr<const graph::OpSet> whole = nullptr;  ///< Before any selection.
+  std::shared_ptr<RepeatedCalls> repeats = std::make_shared<RepeatedCalls>();  ///< Of traces.
 
   /// A trace shows no tensors, so changing them takes the model of the op's row in the report.
   /// Returns none if these changes do without, and throws InputError if the row has no model.

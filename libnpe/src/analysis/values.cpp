@@ -10,6 +10,7 @@
 #include "program/assembler.hpp"
 #include "program/data_flow.hpp"
 #include "program/sampling.hpp"
+#include "run/common_op.hpp"
 #include "support/thresholds.hpp"
 #include "whatif/change.hpp"
 #include "writers/trace_writer.hpp"
@@ -85,6 +86,7 @@ Program reconstruct(const Trace& trace, Replay replay, const RunOptions& options
 
 Program apply(const Program& program, const Change& change) {
   const detail::run::LoadedOp& op = program.data();
+  if (op.alike_calls) return op.alike_calls->changed_call(program, change, apply);
   std::vector<Change> changes = op.changes;
   changes.push_back(change);
   detail::whatif::check(change);

@@ -6,6 +6,7 @@
 #include "findings/candidates.hpp"
 #include "findings/excerpt.hpp"
 #include "findings/gain.hpp"
+#include "findings/verdict.hpp"
 #include "npe/error.hpp"
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
@@ -126,10 +127,11 @@ class Adviser {
     const bool is_conditional = op_.evidence.has_unseen_consumer && op_.evidence.has_inferred_waits;
     return Advice{trial.candidate.text + (is_conditional ? kIfComputeKeepsUp : ""),
                   trial.candidate.flags,
-                  op_.evidence.padded(cycles),
+                  cycles,
                   gain.speedup,
                   hides_waits,
-                  gain.range};
+                  gain.range,
+                  gain.speedup};
   }
 
   // As `npe whatif` gives it with the same flags, and whether waits may hide in it.
@@ -162,9 +164,8 @@ class Adviser {
   double least_sure_speedup_ = threshold::kLeastSureSpeedup;
 };
 
-}  // namespace
-
-void add_advice(const run::LoadedOp& op, Model model, const Control& control, Findings& findings) {
+// Leaves the cycles without padding, and the gains without the profiler.
+void try_changes(const run::LoadedOp& op, Model model, const Control& control, Findings& findings) {
   const auto outcome = op.unchanged().outcome({model, false}, control);
   const run::Run unchanged{op.unchanged().program, op.unchanged().evidence, *outcome};
   if (const auto excerpt = excerpt_of(unchanged, control)) {
@@ -177,6 +178,38 @@ void add_advice(const run::LoadedOp& op, Model model, const Control& control, Fi
     }
   }
   Adviser(op, unchanged, nullptr, control).advise(findings);
+}
+
+void take_advice_of(const run::LoadedOp& common, Model model, const Control& control,
+                    Findings& findings) {
+  Findings shared = common.remembered_advice(model, control, [&] {
+    Findings found =
+        describe_path({common.program, common.evidence, *common.outcome({model, false}, control)});
+    try_changes(common, model, control, found);
+    return found;
+  });
+  findings.advice = std::move(shared.advice);
+  findings.changes_tried = shared.changes_tried;
+  findings.tried_on_pct = shared.tried_on_pct;
+}
+
+}  // namespace
+
+void add_advice(const run::LoadedOp& op, Model model, const Control& control, Findings& findings) {
+  if (op.common) {
+    take_advice_of(op.common->data(), model, control, findings);
+  } else {
+    try_changes(op, model, control, findings);
+  }
+  // The ratio must be the one that the flags give, and a traced op has the profiler's cost in it.
+  const Cycle before = op.evidence.padded(op.outcome({model, false}, control)->end);
+  for (Advice& advice : findings.advice) {
+    advice.predicted_cycles = op.evidence.padded(advice.predicted_cycles);
+    const double speedup = static_cast<double>(before) /
+                           static_cast<double>(std::max<Cycle>(1, advice.predicted_cycles));
+    const double factor = speedup / std::exchange(advice.speedup, speedup);
+    if (auto& range = advice.speedup_range) range = {factor * (*range)[0], factor * (*range)[1]};
+  }
 }
 
 }  // namespace npe::detail::findings

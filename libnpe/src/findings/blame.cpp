@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 #include "support/thresholds.hpp"
 
@@ -19,14 +20,19 @@ Blame::Blame(const run::Run& run, const std::vector<std::uint32_t>& flows)
     }
   }
   link_flits_.resize(rows);
+  // By tile, as far as they have been looked up.
+  std::vector<std::optional<std::uint32_t>> channels(outcome.links.size() / device::kLinksPerTile);
   for (std::size_t flow = 0; flow < outcome.flow_links.size(); ++flow) {
+    const engine::FlitsByWindow flits = outcome.flow_flits[flow];  // A copy adds in vectors.
     const auto add_to = [&](engine::FlitsByWindow& sums) {
-      std::ranges::transform(sums, outcome.flow_flits[flow], sums.begin(), std::plus());
+      for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += flits[i];
     };
     for (const device::LinkId link : outcome.flow_links[flow]) {
       if (row_of_link_[link] != program::kNone) add_to(link_flits_[row_of_link_[link]]);
-      if (const std::uint32_t channel = channel_behind(link); channel != program::kNone)
-        add_to(channel_flits_[channel]);
+      if (!device::is_niu(link)) continue;
+      std::optional<std::uint32_t>& channel = channels[device::tile_of(link)];
+      if (!channel) channel = channel_behind(link);
+      if (channel != program::kNone) add_to(channel_flits_[*channel]);
     }
   }
 }

@@ -47,8 +47,9 @@ double kernel_margin(double speedup) {
 }
 
 bool is_certain(const run::Run& run) {
-  return run.evidence.doubts.empty() && !run.evidence.may_only_flush &&
-         std::ranges::none_of(run.outcome.processors, &engine::ProcessorOutcome::is_contended);
+  return run.evidence.doubts.empty() &&
+         std::ranges::none_of(run.outcome.processors, &engine::ProcessorOutcome::is_contended) &&
+         !run.evidence.may_only_flush({});
 }
 
 Gain gain_between(const Ends& before, const Ends& after, const run::Run& unchanged) {

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <boost/container/flat_map.hpp>
+#include <boost/container/small_vector.hpp>
 
 #include "engine/ideal_network.hpp"
 
@@ -60,7 +61,10 @@ class IdleBurst {
   }
 
  private:
-  std::map<program::Target, Cycle> sources_;  // When the last read from each completes.
+  // When the last read from each completes.
+  boost::container::flat_map<program::Target, Cycle, std::less<>,
+                             boost::container::small_vector<std::pair<program::Target, Cycle>, 16>>
+      sources_;
   Cycle first_data_ = device::kMaxCycles;
   std::array<Cycle, 2> port_cycles_{};
   std::array<Moments, 2> last_{};
@@ -85,6 +89,7 @@ Calls list_calls(const TracedProgram& traced) {
   Calls calls;
   for (const program::Processor& processor : traced.program.processors) {
     std::vector<Call>& own = calls.emplace_back();
+    own.reserve(std::ranges::count_if(processor.steps, &program::Step::is<program::Transfer>));
     for (std::uint32_t step = 0; step < processor.steps.size(); ++step) {
       if (processor.steps[step].is<program::Transfer>())
         own.push_back(describe_call(traced, calls.size() - 1, step, flows));
@@ -109,7 +114,9 @@ void time_by_simulation(program::Program program, const Evidence& evidence, Call
                         const Control& control) {
   std::vector<std::size_t> next_computing(calls.size());
   engine::EngineOptions options{
-      .keep_details = true, .on_progress = engine::progress_of(evidence.measured_cycles, control)};
+      .keep_details = true,
+      .count_traffic = false,
+      .on_progress = engine::progress_of(evidence.measured_cycles, control)};
   if (evidence.has_inferred_waits) {
     options.on_stall = [&](program::StepRef at, Cycle cycles) {
       catch_up(program.processors[at.processor].steps, next_computing[at.processor], at.step,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -19,13 +20,13 @@ struct ProcessorEvidence {
   std::optional<Cycle> measured_end;
   bool is_inferred = false;                  ///< A compute engine, of which there are no records.
   std::vector<program::StepTimes> recorded;  ///< When the trace shows each step. May be empty.
+  Cycle later_start_cycles = 0;  ///< Than in the program, where that stands for several calls.
 };
 
 /// What was measured of a program, or inferred from its trace. Empty for most other programs.
 struct Evidence {
   bool is_traced = false;
   bool has_inferred_waits = false;
-  bool may_only_flush = false;       ///< Its inferred write barriers may as well be flushes.
   bool has_unseen_consumer = false;  ///< Nothing shows what takes the data that some core reads.
   bool predates_change = false;      ///< So the measured times are another program's.
   std::optional<Cycle> measured_cycles;
@@ -36,13 +37,27 @@ struct Evidence {
   std::vector<ProcessorEvidence> processors;  ///< By index, which no change alters; or empty.
   std::vector<std::pair<program::StepRef, Doubt>> doubts;
   whatif::TilesAtWork tiles_at_work;
+  /// Whether its inferred write barriers may as well be flushes. Null if they cannot. Only ranges
+  /// need to know, so the first to ask pays for the simulation that tells.
+  std::function<bool(const Control&)> flushes_fit;
 
+  bool may_only_flush(const Control& control) const { return flushes_fit && flushes_fit(control); }
+  /// `simulated_cycles` are those of the run that reconstructing ends with.
+  void pad_to_measurement(Cycle simulated_cycles) {
+    if (!has_inferred_waits || simulated_cycles == 0) return;
+    padding_factor = std::max(1.0, static_cast<double>(measured_cycles.value_or(0)) /
+                                       static_cast<double>(simulated_cycles));
+  }
   const ProcessorEvidence& of(std::size_t processor) const {
     static const ProcessorEvidence kNothing;
     return processors.empty() ? kNothing : processors[processor];
   }
   Cycle padded(Cycle cycles) const {
     return device::whole_cycles(static_cast<double>(cycles) * padding_factor);
+  }
+  void note_change() {
+    predates_change = true;
+    forget_steps();
   }
   /// For when the program's steps are rewritten.
   void forget_steps() {
@@ -56,8 +71,7 @@ inline Warnings change_with_evidence(const Change& change, program::Program& pro
                                      Evidence& evidence) {
   const bool is_ported = change.to_device && change.to_device->name() != program.device().name;
   Warnings warnings = whatif::apply_change(change, program, evidence.tiles_at_work);
-  evidence.predates_change = true;
-  evidence.forget_steps();
+  evidence.note_change();
   if (is_ported) evidence.tiles_at_work = nullptr;
   return warnings;
 }

@@ -6,6 +6,7 @@
 namespace npe::detail::reconstruct {
 
 void Insertions::add(std::size_t before, const program::Step& step, program::StepTimes times) {
+  if (pending_.empty()) pending_.reserve(std::min<std::size_t>(processor_->steps.size(), 32));
   pending_.push_back({before, step, times, {}});
 }
 
@@ -29,13 +30,15 @@ void Insertions::add_after_computing(std::size_t step, const program::Effect& wa
 
 void Insertions::apply() {
   if (pending_.empty()) return;
-  std::ranges::stable_sort(pending_, {}, &Insertion::before);
+  if (!std::ranges::is_sorted(pending_, {}, &Insertion::before))
+    std::ranges::stable_sort(pending_, {}, &Insertion::before);
   const std::vector<program::Step> steps = std::exchange(processor_->steps, {});
   const std::vector<program::StepTimes> recorded = std::exchange(*recorded_, {});
   const std::vector<bool> has_no_end = std::exchange(notes_->has_no_recorded_end, {});
   const std::vector<Estimate> estimates = std::exchange(notes_->estimates, {});
   processor_->steps.reserve(steps.size() + pending_.size());
   recorded_->reserve(steps.size() + pending_.size());
+  notes_->estimates.reserve(steps.size() + pending_.size());
   const auto append = [&](const Insertion& one, bool has_no_recorded_end) {
     processor_->steps.push_back(one.step);
     recorded_->push_back(one.times);

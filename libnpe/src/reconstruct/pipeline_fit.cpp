@@ -19,6 +19,7 @@ using BlockTime = Cycle DataBlock::*;
 
 Shares shares_of(const DataPort& port) {
   Shares shares;
+  shares.reserve(port.blocks.size());
   double bytes = 0;
   for (const DataBlock& block : port.blocks)
     shares.push_back(bytes += static_cast<double>(std::max<std::int64_t>(1, block.bytes)));
@@ -70,6 +71,7 @@ class Shape {
     std::adjacent_difference(cuts.begin(), cuts.end(), widths_.begin());
     const auto through_of = [&](const Shares& port) {
       Through through;
+      through.reserve(port.size());
       for (const double share : port)
         through.push_back(std::ranges::upper_bound(cuts, share) - cuts.begin());
       return through;
@@ -220,10 +222,13 @@ class Shape {
 
   Cycle most_work(const std::vector<Cycle>& deadlines) const {
     const std::vector<Cycle> starts = earliest_starts(&DataBlock::done, 0);
+    std::vector<Cycle> ends;
     Cycle low = 0;
     for (Cycle high = 2 * std::max(all_cycles_, span_ ? span_->end : 0); low < high;) {
       const Cycle work = (low + high + 1) / 2;
-      if (std::ranges::equal(ends_after(starts, work), deadlines, std::less_equal())) {
+      ends = starts;
+      ends = ends_after(std::move(ends), work);
+      if (std::ranges::equal(ends, deadlines, std::less_equal())) {
         low = work;
       } else {
         high = work - 1;
@@ -250,6 +255,7 @@ class Shape {
   PipelineFit with_engine(Cycle work, std::int64_t groups) const {
     PipelineFit fit;
     fit.work_cycles = fit.least_work_cycles = work;
+    fit.compute_cycles.reserve(rounds());
     std::vector<Cycle> seen_ends(rounds(), device::kMaxCycles);
     std::vector<Cycle> awaited_from(rounds(), device::kMaxCycles);
     for_each_group([&](std::int64_t round, const DataBlock& first) {
@@ -317,6 +323,7 @@ class Shape {
                   PipelineFit& fit) const {
     const DataPort& port = core_.outputs[index];
     PortFit& own = fit.outputs.emplace_back(PortFit{outputs_[index], depth, {}});
+    own.waited_cycles.reserve(port.blocks.size());
     for (std::size_t i = 0; i < port.blocks.size(); ++i) {
       own.waited_cycles.push_back(opens_group(own.through, i)
                                       ? waited_until(pushes[own.through[i] - 1], port.blocks[i])
@@ -330,6 +337,7 @@ class Shape {
     const DataPort& port = core_.inputs[index];
     const Through& through = inputs_[index];
     std::vector<std::int64_t> needs;
+    needs.reserve(through.size());
     std::int64_t least = largest_block(through);
     for (std::size_t i = 0; i < through.size(); ++i) {
       const DataBlock& block = port.blocks[i];
@@ -344,7 +352,9 @@ class Shape {
     for (const std::int64_t wanted :
          {std::max(needs.front(), threshold::kUsualDepth * largest_block(through)), needs.front(),
           needs[needs.size() / 2]}) {
+      if (std::max(least, wanted) == best.depth && !best.through.empty()) continue;
       PortFit own{through, std::max(least, wanted), {}};
+      own.waited_cycles.reserve(through.size());
       for (std::size_t i = 0; i < through.size(); ++i) {
         const std::int64_t round = through[i] - own.depth - 1;
         own.waited_cycles.push_back(round < 0 ? 0

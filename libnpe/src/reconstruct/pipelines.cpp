@@ -108,6 +108,8 @@ class PipelineWriter {
     if (span && span->busy_cycles) doubt = {};
     const Cycle rounds = std::ssize(fit_.compute_cycles);
     doubt.less_cycles += fit_.epilogue_cycles / rounds;
+    engine.steps.reserve((rounds * ((2 * (core_.inputs.size() + core_.outputs.size())) + 1)) + 1);
+    notes.estimates.reserve(engine.steps.capacity());
     for (const Cycle cycles : fit_.compute_cycles) {
       call_all(true, QueueCall::wait_front);
       call_all(false, QueueCall::reserve);
@@ -206,6 +208,7 @@ void share_work_between_like_cores(std::vector<FittedCore>& cores) {
 
 // A processor that moves nothing may still wait for the data, as a writer to its own L1 does.
 void add_bystander_waits(TracedProgram& traced, const CorePorts& core) {
+  if (core.bystanders.empty()) return;
   for (const DataPort& input : core.inputs) {
     std::vector<Cycle> times;
     times.reserve(input.blocks.size());
@@ -228,8 +231,11 @@ void add_bystander_waits(TracedProgram& traced, const CorePorts& core) {
 }  // namespace
 
 void add_pipelines(TracedProgram& traced) {
-  for (const auto& [tile, core] : find_ports(traced)) add_bystander_waits(traced, core);
   std::map<device::TileId, CorePorts> cores = find_ports(traced);
+  const std::size_t queues_before = traced.program.queues.size();
+  for (const auto& [tile, core] : cores) add_bystander_waits(traced, core);
+  if (traced.program.queues.size() > queues_before)
+    cores = find_ports(traced);  // Steps have moved.
   for (const auto& [tile, span] : traced.compute_spans) cores.try_emplace(tile);
   std::vector<FittedCore> fitted;
   for (auto& [tile, core] : cores) {

@@ -1,7 +1,7 @@
 #include "reconstruct/ports.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <vector>
 
 #include "support/thresholds.hpp"
 
@@ -118,11 +118,13 @@ class PortScanner {
     request_.reset();
   }
 
-  bool close(std::deque<Open>& open, std::int64_t left_open, std::size_t last_step,
+  bool close(std::vector<Open>& open, std::int64_t left_open, std::size_t last_step,
              DataPort& port) {
     if (std::ssize(open) <= left_open) return false;
     DataBlock& block = port.blocks.emplace_back(DataBlock{.gap = open.front().gap});
-    for (; std::ssize(open) > left_open; open.pop_front()) block.bytes += open.front().bytes;
+    const auto rest = open.end() - left_open;
+    for (auto one = open.begin(); one != rest; ++one) block.bytes += one->bytes;
+    open.erase(open.begin(), rest);
     finish(block, last_step);
     if (port.blocks.size() == 1) port.doubt = estimates_[block.end].doubt;
     return true;
@@ -163,8 +165,8 @@ class PortScanner {
   DataPort input_;
   DataPort output_;
   std::size_t gap_ = 0;  // The step with the longest computing since the last call or wait.
-  std::deque<Open> reads_;
-  std::deque<Open> writes_;
+  std::vector<Open> reads_;
+  std::vector<Open> writes_;
   std::size_t last_write_ = 0;
   std::optional<std::size_t> request_;  // The gap before the increment that asks for a block.
   bool has_other_wait_ = false;         // Since the last multicast.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "engine/draws.hpp"
 #include "reconstruct/arrivals.hpp"
 #include "reconstruct/barriers.hpp"
 #include "reconstruct/bursts.hpp"
@@ -111,22 +112,24 @@ void keep_doubts(TracedProgram& traced) {
   }
 }
 
+// How much nearer to the measured time `rival_end` is than `end`.
+Cycle gain_in_fit(Cycle end, Cycle rival_end, Cycle measured) {
+  return std::abs(end - measured) - std::abs(rival_end - measured);
+}
+
 // A writer that waits for its data has room for a barrier even if it only flushes. The measured
-// time decides between the two, if it can.
-void consider_flushes(program::Program& program, Evidence& evidence, engine::Outcome& outcome,
+// time decides between the two, if it can. Flushes can win only where barriers take too long.
+void consider_flushes(program::Program& program, Cycle measured, engine::Outcome& outcome,
                       const engine::EngineOptions& options) {
+  if (outcome.end <= measured + share_of(measured, threshold::kModelError)) return;
   program::Program flushing = program;
-  if (!evidence.measured_cycles || !program::turn_barriers_into_flushes(flushing)) return;
+  if (!program::turn_barriers_into_flushes(flushing)) return;
   engine::Outcome rival = engine::simulate(flushing, options);
-  const Cycle measured = evidence.measured_cycles.value_or(0);
-  const Cycle gain = std::abs(outcome.end - measured) - std::abs(rival.end - measured);
-  const Cycle margin = share_of(measured, threshold::kWorthExplainingShare);
-  if (gain > margin && outcome.end > measured + share_of(measured, threshold::kModelError)) {
-    program = std::move(flushing);
-    outcome = std::move(rival);
-  } else {
-    evidence.may_only_flush = gain > -margin;
-  }
+  if (gain_in_fit(outcome.end, rival.end, measured) <=
+      share_of(measured, threshold::kWorthExplainingShare))
+    return;
+  program = std::move(flushing);
+  outcome = std::move(rival);
 }
 
 }  // namespace
@@ -147,12 +150,10 @@ Reconstruction reconstruct(trace::Trace& trace, const device::System& system, Re
     keep_doubts(traced);
   }
 
-  // The recorded gaps held contention, so inferred waits are measured against a run that has it.
-  const Model model = infers && options.model == Model::none ? Model::fast : options.model;
+  const Model model = model_for(evidence, options.model);
   const engine::EngineOptions engine{
       .model = model,
       .keep_details = options.keep_details,
-      .draws_again = true,
       .threads = thread_count(control.jobs),
       .on_progress = engine::progress_of(evidence.measured_cycles, control)};
   std::optional<engine::Outcome> ideal;
@@ -160,16 +161,37 @@ Reconstruction reconstruct(trace::Trace& trace, const device::System& system, Re
       !infers && model != Model::none && engine.threads > 1 && is_worth_a_second_thread(program)
           ? simulate_beside_ideal(traced, engine, ideal)
           : simulate_and_remove_blocking(traced, engine);
-  if (infers) consider_flushes(program, evidence, outcome, engine);
-  if (infers && outcome.end > 0) {
-    evidence.padding_factor =
-        std::max(1.0, static_cast<double>(evidence.measured_cycles.value_or(0)) /
-                          static_cast<double>(outcome.end));
-  }
+  if (infers && evidence.measured_cycles)
+    consider_flushes(program, *evidence.measured_cycles, outcome, engine);
+  engine::add_draws(program, engine, outcome);
+  evidence.pad_to_measurement(outcome.end);
   for (ProcessorEvidence& processor : evidence.processors) {
     if (!options.keep_details || !evidence.measured_cycles) processor.recorded = {};
   }
   return {std::move(program), std::move(evidence), std::move(outcome), std::move(ideal)};
+}
+
+std::function<bool(const Control&)> flush_test(std::shared_ptr<const program::Program> program,
+                                               const Evidence& evidence,
+                                               const engine::Outcome& outcome) {
+  if (!evidence.has_inferred_waits || !evidence.measured_cycles) return nullptr;
+  struct Answer {
+    std::timed_mutex mutex;
+    std::optional<bool> fits;
+  };
+  return [program = std::move(program), measured = *evidence.measured_cycles, end = outcome.end,
+          model = outcome.model, answer = std::make_shared<Answer>()](const Control& control) {
+    const auto held = lock(answer->mutex, control);
+    if (answer->fits) return *answer->fits;
+    program::Program flushing = *program;
+    const engine::EngineOptions options{.model = model,
+                                        .count_traffic = false,
+                                        .on_progress = engine::progress_of(measured, control)};
+    return answer->fits.emplace(
+        program::turn_barriers_into_flushes(flushing) &&
+        gain_in_fit(end, engine::simulate(flushing, options).end, measured) >
+            -share_of(measured, threshold::kWorthExplainingShare));
+  };
 }
 
 }  // namespace npe::detail::reconstruct

@@ -20,4 +20,15 @@ Reconstruction reconstruct(trace::Trace& trace, const device::System& system, Re
                            const RunOptions& options, const Control& control,
                            std::vector<program::Neighbour> neighbours = {});
 
+/// For Evidence::flushes_fit. `outcome` is that of the reconstruction.
+std::function<bool(const Control&)> flush_test(std::shared_ptr<const program::Program> program,
+                                               const Evidence& evidence,
+                                               const engine::Outcome& outcome);
+
+/// The model of the run that reconstructing ends with. The recorded gaps held contention, so
+/// inferred waits are measured against a run that has it.
+inline Model model_for(const Evidence& evidence, Model wanted) {
+  return evidence.has_inferred_waits && wanted == Model::none ? Model::fast : wanted;
+}
+
 }  // namespace npe::detail::reconstruct

@@ -6,6 +6,7 @@
 #include "npe/error.hpp"
 #include "program/targets.hpp"
 #include "reconstruct/causal_clocks.hpp"
+#include "reconstruct/measurements.hpp"
 #include "reconstruct/replay_stream.hpp"
 #include "reconstruct/semaphores.hpp"
 #include "reconstruct/simulator_times.hpp"
@@ -73,8 +74,11 @@ class Replayer {
     TracedProgram traced;
     Evidence& evidence = traced.evidence;
     evidence.is_traced = true;
-    evidence.first_timestamps = trace_.first_timestamps;
     program_.is_open_loop = replay == Replay::recorded;
+    const Measurements measured = measurements_of(trace_);
+    evidence.first_timestamps = measured.first_timestamps;
+    evidence.measured_cycles = measured_cycles_of(measured, program_);
+    evidence.zone_cycles = measured.zone_cycles;
     evidence.has_inferred_waits = !program_.is_open_loop && !has_waits_;
     traced.may_have_pipelines =
         evidence.has_inferred_waits || (!program_.is_open_loop && may_share_queues());
@@ -83,13 +87,10 @@ class Replayer {
         .op_writes = trace::has(trace_, trace::is_write),
         .keep_recorded = keep_recorded || traced.may_have_pipelines || starts_at_reset(trace_)};
     for (const std::string& name : trace_.zone_names) program_.zones.push_back({name});
-    evidence.zone_cycles.resize(program_.zones.size());
     for (std::uint32_t i = 0; i < trace_.streams.size(); ++i) {
       trace::Stream& stream = trace_.streams[i];
-      const Cycle end = stream.events.back().time;
-      evidence.measured_cycles = std::max(evidence.measured_cycles.value_or(0), end);
       program_.processors.push_back({tiles_[i], stream.proc, stream.events.front().time, {}});
-      evidence.processors.push_back({end, false, {}});
+      evidence.processors.push_back({measured.streams[i].last, false, {}});
       traced.notes.push_back(replay_stream(trace_, i, plans[i], options, program_, evidence));
       stream.events = std::vector<trace::Event>();
     }
@@ -97,8 +98,6 @@ class Replayer {
       if (!device_.contains(place.second)) continue;
       traced.compute_spans[device_.tile_id(program::chip_index(program_, place.first),
                                            place.second)] = span;
-      if (!program_.is_open_loop)
-        evidence.measured_cycles = std::max(evidence.measured_cycles.value_or(0), span.end);
     }
     traced.program = std::move(program_);
     return traced;

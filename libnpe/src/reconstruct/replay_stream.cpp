@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
+#include <list>
 #include <utility>
 
 #include "device/routing.hpp"
@@ -27,8 +27,9 @@ namespace {
 // The transfers of one direction on one NoC.
 struct Traffic {
   std::int64_t issued = 0;
-  std::int64_t waited = 0;               // How many of them a barrier has covered.
-  std::deque<std::int64_t> group_ends;   // Transaction groups not yet waited for, oldest first.
+  std::int64_t waited = 0;  // How many of them a barrier has covered.
+  // Transaction groups not yet waited for, oldest first. A deque would allocate even when empty.
+  std::list<std::int64_t> group_ends;
   Cycle idle_departure = INT64_MIN / 2;  // When an idle chip would have moved the last flit.
 };
 
@@ -62,13 +63,14 @@ class StreamReplayer {
       return event.action == Action::read_barrier_end || event.action == Action::write_barrier_end;
     });
     steps_.reserve(events.size() - wait_ends + 1);
+    if (options_.keep_recorded) recorded_.reserve(steps_.capacity());
     for (position_ = 0; position_ < events.size(); ++position_) {
       replay(events[position_], end_of_wait(stream_, position_) - events[position_].time);
       if (program_.is_open_loop && position_ + 1 == tail_begin_ && !tail_has_wait)
         await_everything();
     }
     position_ = events.size() - 1;
-    while (!open_zones_.empty()) close_zone(events.back().time);
+    while (!open_zones_.empty()) close_zone();
     add(program::OnlyCompute{});
     return {std::move(has_no_recorded_end_), std::vector<Estimate>(recorded_.size()),
             std::move(group_starts_)};
@@ -87,11 +89,11 @@ class StreamReplayer {
         gap -= add(program::ProfilerFlush{}, static_cast<std::int32_t>(event.detail)).call_cycles;
         break;
       case Action::zone_begin:
-        open_zones_.push_back(&event);
+        open_zones_.push_back(event.detail);
         add(program::ZoneBegin{event.detail});
         break;
       case Action::zone_end:
-        while (close_zone(event.time) != event.detail) {
+        while (close_zone() != event.detail) {
         }
         break;
       case Action::new_read_group:
@@ -148,6 +150,7 @@ class StreamReplayer {
   Cycle find_usual_call_cycles() const {
     if (!evidence_.has_inferred_waits) return 0;
     std::vector<Cycle> calls;
+    calls.reserve(stream_.events.size());
     for (std::size_t i = 0; i + 1 < stream_.events.size(); ++i) {
       const Cycle gap = stream_.events[i + 1].time - stream_.events[i].time;
       if (trace::is_transfer(stream_.events[i].action) &&
@@ -158,7 +161,7 @@ class StreamReplayer {
     }
     return calls.empty() ? device::whole_cycles(std::min(constants_.traced_issue_cycles,
                                                          constants_.traced_max_issue_cycles))
-                         : median(calls);
+                         : median(std::move(calls));
   }
 
   static program::Transfer transfer_of(const Event& event) {
@@ -338,12 +341,11 @@ class StreamReplayer {
     compute_cycles_ = last_gap;
   }
 
-  std::uint32_t close_zone(Cycle time) {
-    const Event& begin = *open_zones_.back();
+  std::uint32_t close_zone() {
+    const std::uint32_t zone = open_zones_.back();
     open_zones_.pop_back();
-    evidence_.zone_cycles[begin.detail] += time - begin.time;
-    add(program::ZoneEnd{begin.detail});
-    return begin.detail;
+    add(program::ZoneEnd{zone});
+    return zone;
   }
 
   trace::Trace& trace_;
@@ -366,7 +368,7 @@ class StreamReplayer {
   bool in_barrier_ = false;
   std::vector<std::uint32_t> group_starts_;
   std::size_t last_multicast_ = SIZE_MAX;  // Its step, until another transfer or a wait follows.
-  std::vector<const Event*> open_zones_;
+  std::vector<std::uint32_t> open_zones_;
   std::array<Traffic, 2> reads_;
   std::array<Traffic, 2> writes_;
   std::array<Traffic, 2> atomics_;

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <chrono>
 #include <utility>
 
 #include "ops/lower.hpp"
@@ -13,21 +12,14 @@
 namespace npe::detail::run {
 namespace {
 
-// Another thread may be simulating this very run, and waiting for it must stay interruptible.
-std::unique_lock<std::timed_mutex> lock(std::timed_mutex& mutex, const Control& control) {
-  std::unique_lock held(mutex, std::defer_lock);
-  while (!held.try_lock_for(std::chrono::milliseconds(50))) control.report();
-  return held;
-}
-
-std::shared_ptr<LoadedOp> new_op(program::Program program, OpLabel label, Warnings warnings,
-                                 std::optional<npe::Program> baseline,
+std::shared_ptr<LoadedOp> new_op(std::shared_ptr<const program::Program> program, OpLabel label,
+                                 Warnings warnings, std::optional<npe::Program> baseline,
                                  std::vector<Change> changes) {
   if (!warnings.has("constant-retired")) {
-    for (const std::string_view name : program.device().retired_constants)
+    for (const std::string_view name : program->device().retired_constants)
       device::warn_of_constant(name, warnings);
   }
-  const device::Device& device = program.device();
+  const device::Device& device = program->device();
   if (!device.assumptions.empty() && !warnings.has("device-assumed")) {
     warnings.add("device-assumed", [&] {
       return fmt::format(
@@ -36,8 +28,7 @@ std::shared_ptr<LoadedOp> new_op(program::Program program, OpLabel label, Warnin
           device.name, device.assumptions);
     });
   }
-  auto op = std::make_shared<LoadedOp>();
-  op->program = std::move(program);
+  auto op = std::make_shared<LoadedOp>(std::move(program));
   op->label = std::move(label);
   op->warnings = std::move(warnings);
   op->baseline = std::move(baseline);
@@ -90,6 +81,7 @@ const LoadedOp::Samples& LoadedOp::samples(Model model, const Control& control) 
 
 std::shared_ptr<const engine::Outcome> LoadedOp::outcome(const RunOptions& options,
                                                          const Control& control) const {
+  if (common) return common->data().outcome(options, control);
   Memory& memory = by_model_[static_cast<std::size_t>(options.model)];
   const auto held = lock(memory.mutex, control);
   if (!memory.outcome && is_sampled) remember(extrapolate(sample_runs(options.model, control)));
@@ -121,6 +113,7 @@ void LoadedOp::remember(engine::Outcome outcome, std::optional<engine::Outcome> 
 
 std::vector<engine::ChipOutcome> LoadedOp::free_ends(const engine::Outcome& real,
                                                      const Control& control) const {
+  if (common) return common->data().free_ends(real, control);
   if (is_sampled) {
     std::vector<SampleRun> runs = sample_runs(real.model, control);
     for (std::size_t i = 0; i < runs.size(); ++i) {
@@ -143,6 +136,7 @@ std::vector<engine::ChipOutcome> LoadedOp::free_ends(const engine::Outcome& real
 }
 
 Cycle LoadedOp::end_of(Reading reading, Model model, const Control& control) const {
+  if (common) return common->data().end_of(reading, model, control);
   if (is_sampled) {
     double cycles = 0;
     for (const auto& [weight, sample] : samples(model, control))
@@ -160,11 +154,27 @@ Cycle LoadedOp::end_of(Reading reading, Model model, const Control& control) con
   return *memory.end;
 }
 
+Findings LoadedOp::remembered_advice(Model model, const Control& control,
+                                     const std::function<Findings()>& find) const {
+  const auto held = lock(advice_.mutex, control);
+  std::unique_ptr<Findings>& found = advice_.by_model[static_cast<std::size_t>(model)];
+  if (!found) found = std::make_unique<Findings>(find());
+  return *found;
+}
+
+npe::Program make_program(std::shared_ptr<const program::Program> program, OpLabel label,
+                          Warnings warnings, reconstruct::Evidence evidence) {
+  const auto op = new_op(std::move(program), std::move(label), std::move(warnings), {}, {});
+  op->evidence = std::move(evidence);
+  return npe::Program(op);
+}
+
 npe::Program make_program(program::Program program, OpLabel label, Warnings warnings,
                           std::optional<npe::Program> baseline, std::vector<Change> changes,
                           reconstruct::Evidence evidence) {
-  const auto op = new_op(std::move(program), std::move(label), std::move(warnings),
-                         std::move(baseline), std::move(changes));
+  const auto op =
+      new_op(std::make_shared<const program::Program>(std::move(program)), std::move(label),
+             std::move(warnings), std::move(baseline), std::move(changes));
   op->evidence = std::move(evidence);
   return npe::Program(op);
 }
@@ -177,8 +187,9 @@ npe::Program make_program(const npe::Op& call, OpLabel label, std::optional<npe:
       call, changes, neighbours,
       neighbours.empty() ? program::Budget{program::kWholeOpWork, program::kFirstSampleWork}
                          : program::kBudgetBesideOthers);
-  const auto op = new_op(std::move(lowered.samples.front().program), std::move(label),
-                         lowered.warnings, std::move(baseline), std::move(changes));
+  const auto op =
+      new_op(std::make_shared<const program::Program>(std::move(lowered.samples.front().program)),
+             std::move(label), lowered.warnings, std::move(baseline), std::move(changes));
   op->call = call;
   op->l1_bytes = lowered.l1_bytes;
   op->is_sampled = lowered.samples.size() > 1;

@@ -23,9 +23,15 @@ struct OpLabel {
   std::vector<std::string> files;
 };
 
+class CommonOp;
+
 /// What an npe::Program holds: the steps, and their runs so far. Safe to share between threads.
 struct LoadedOp {
-  program::Program program;
+  explicit LoadedOp(std::shared_ptr<const program::Program> steps)
+      : shared_program(std::move(steps)), program(*shared_program) {}
+
+  std::shared_ptr<const program::Program> shared_program;
+  const program::Program& program;
   reconstruct::Evidence evidence;
   OpLabel label;
   Warnings warnings;
@@ -36,6 +42,10 @@ struct LoadedOp {
   std::int64_t l1_bytes = 0;
   /// A long op, or a call of several. `program` is then only one sample of it.
   bool is_sampled = false;
+  /// Of a traced call with others alike: the op that stands for them all, after the same changes.
+  /// The call has that op's steps and runs, and its own measurements.
+  std::optional<npe::Program> common;
+  std::shared_ptr<CommonOp> alike_calls;
 
   const LoadedOp& unchanged() const { return baseline ? baseline->data() : *this; }
   /// Simulates only if no earlier run has what is asked for.
@@ -50,6 +60,9 @@ struct LoadedOp {
   std::vector<engine::ChipOutcome> free_ends(const engine::Outcome& real,
                                              const Control& control) const;
   Cycle end_of(Reading reading, Model model, const Control& control) const;
+  /// Calls `find` only once for each model.
+  Findings remembered_advice(Model model, const Control& control,
+                             const std::function<Findings()>& find) const;
 
  private:
   struct Memory {
@@ -65,6 +78,11 @@ struct LoadedOp {
     std::timed_mutex mutex;
     Samples samples;
   };
+  struct AdviceMemory {
+    std::timed_mutex mutex;
+    std::array<std::unique_ptr<Findings>, 3> by_model;
+  };
+  mutable AdviceMemory advice_;
   mutable std::array<SampleMemory, 3> samples_by_model_;
   mutable std::array<Memory, 3> by_model_;
   mutable std::array<std::array<ReadingMemory, 3>, 3> by_model_and_reading_;
@@ -73,6 +91,9 @@ struct LoadedOp {
 npe::Program make_program(program::Program program, OpLabel label, Warnings warnings = {},
                           std::optional<npe::Program> baseline = std::nullopt,
                           std::vector<Change> changes = {}, reconstruct::Evidence evidence = {});
+
+npe::Program make_program(std::shared_ptr<const program::Program> program, OpLabel label,
+                          Warnings warnings, reconstruct::Evidence evidence);
 
 /// `changes` lead from the baseline's call to this one. Those of transfers are applied here.
 /// It keeps the baseline's neighbours.

@@ -14,7 +14,7 @@ Cycle end_of_reading(program::Program program, reconstruct::Evidence evidence, R
     if (reading == Reading::light) cycles -= std::min(cycles, doubt.less_cycles);
     if (reading == Reading::heavy) cycles += doubt.more_cycles;
   }
-  if (reading == Reading::light && evidence.may_only_flush)
+  if (reading == Reading::light && evidence.may_only_flush(control))
     program::turn_barriers_into_flushes(program);
   for (const Change& change : changes) reconstruct::change_with_evidence(change, program, evidence);
   if (reading != Reading::likely) {

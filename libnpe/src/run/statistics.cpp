@@ -33,11 +33,14 @@ void add_chips(const Run& run, OpResult& result) {
   const reconstruct::Evidence& evidence = run.evidence;
   for (std::size_t index = 0; index < program.chips.size(); ++index) {
     std::optional<Cycle> start;
+    Cycle measured_start = device::kMaxCycles;
     std::optional<Cycle> measured_end;
     for (std::size_t i = 0; i < program.processors.size(); ++i) {
       const program::Processor& processor = program.processors[i];
       if (run.device().chip_index(processor.tile) != index) continue;
       start = std::min(start.value_or(processor.start), processor.start);
+      measured_start =
+          std::min(measured_start, processor.start + evidence.of(i).later_start_cycles);
       measured_end = std::max(measured_end, evidence.of(i).measured_end);
     }
     ChipResult& chip = result.chips.emplace_back();
@@ -46,7 +49,7 @@ void add_chips(const Run& run, OpResult& result) {
       chip.first_timestamp = evidence.first_timestamps.at(chip.device);
     // Without recorded times, a chip's span begins at cycle 0.
     chip.start = measured_end ? start.value_or(0) : 0;
-    if (measured_end) chip.measured_cycles = *measured_end - chip.start;
+    if (measured_end) chip.measured_cycles = *measured_end - measured_start;
     if (program.chips.size() == 1) chip.measured_cycles = evidence.measured_cycles;
     chip.active_cycles = evidence.padded(run.outcome.chips[index].end) - chip.start;
     chip.predicted_cycles = evidence.padded(run.outcome.chips[index].own_end) - chip.start;
@@ -76,7 +79,17 @@ void add_usage(const LinkUse& link, double multicast_pct, const device::Device& 
 // Naming a link costs more than all else that is done with it, so only the listed ones get names.
 void list_links(const Run& run, std::vector<LinkUse> used, std::size_t most_links,
                 OpResult& result) {
-  std::ranges::stable_sort(used, std::greater(), &LinkUse::util_pct);
+  const auto is_busier = [](const LinkUse& one, const LinkUse& other) {
+    return std::tie(other.util_pct, one.id) < std::tie(one.util_pct, other.id);
+  };
+  const auto first_niu = std::ranges::partition(used, [](const LinkUse& one) {
+                           return !device::is_niu(one.id);
+                         }).begin();
+  for (const std::span kind :
+       {std::span(used.begin(), first_niu), std::span(first_niu, used.end())}) {
+    const std::size_t count = std::min(kind.size(), most_links);
+    std::ranges::partial_sort(kind, kind.begin() + static_cast<std::ptrdiff_t>(count), is_busier);
+  }
   for (const auto& [id, util_pct, demand_pct] : used) {
     std::vector<LinkResult>& list = device::is_niu(id) ? result.nius : result.links;
     if (list.size() == most_links) {
@@ -93,6 +106,7 @@ void list_links(const Run& run, std::vector<LinkUse> used, std::size_t most_link
 void add_links(const Run& run, std::size_t most_links, OpResult& result) {
   const device::Device& device = run.device();
   std::vector<LinkUse> used;
+  used.reserve(run.outcome.links.size() / 2);
   for (device::LinkId id = 0; id < run.outcome.links.size(); ++id) {
     const engine::LinkCounters& counters = run.outcome.links[id];
     if (counters.flits == 0) continue;
@@ -185,6 +199,7 @@ void add_ethernet(const Run& run, OpResult& result) {
 
 void add_processors(const Run& run, OpResult& result) {
   std::map<std::int64_t, double> sizes;
+  result.processors.reserve(run.program.processors.size());
   for (std::size_t i = 0; i < run.program.processors.size(); ++i) {
     const program::Processor& processor = run.program.processors[i];
     const engine::ProcessorOutcome& outcome = run.outcome.processors[i];

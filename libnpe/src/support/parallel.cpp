@@ -11,6 +11,8 @@
 namespace npe::detail::inline support {
 namespace {
 
+constexpr std::chrono::milliseconds kPollInterval(50);
+
 // Unwinds a task whose result is no longer wanted.
 struct Stopped : std::exception {};
 
@@ -22,7 +24,6 @@ int thread_count(int jobs) {
 }
 
 void run_parallel(std::size_t count, const Control& control, const Task& task) {
-  constexpr std::chrono::milliseconds kPollInterval(50);
   const std::size_t threads = std::min<std::size_t>(count, thread_count(control.jobs));
   const int jobs_each = thread_count(control.jobs) / std::max(1, static_cast<int>(threads));
   if (threads == 1) {
@@ -62,6 +63,12 @@ void run_parallel(std::size_t count, const Control& control, const Task& task) {
     stop.request_stop();
     throw;
   }
+}
+
+std::unique_lock<std::timed_mutex> lock(std::timed_mutex& mutex, const Control& control) {
+  std::unique_lock held(mutex, std::defer_lock);
+  while (!held.try_lock_for(kPollInterval)) control.report();
+  return held;
 }
 
 }  // namespace npe::detail::inline support

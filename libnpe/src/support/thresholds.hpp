@@ -73,6 +73,16 @@ constexpr std::size_t kLeastLinesOfGrid = 4;
 /// Multicast senders that start together do the same work, or at least this share of it.
 constexpr double kLeastShareOfPeers = 0.8;
 
+// Calls of one op.
+
+/// Calls are samples of one kernel if no record lies further apart than kJitterCycles or, in a long
+/// op, this share of its time,
+constexpr double kAlikeRecordShare = 0.005;
+/// and their whole times differ by no more than this.
+constexpr double kAlikeTimeShare = 0.01;
+/// Their files differ in size by up to this share, as ids and timestamps gain digits.
+constexpr double kAlikeSizeShare = 0.05;
+
 // Trusting a result.
 
 /// A processor that stands still for this long was probably waiting for something unrecorded.

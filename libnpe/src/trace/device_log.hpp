@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -13,38 +12,33 @@
 
 namespace npe::detail::trace {
 
-/// What a run's `profile_log_device.csv` holds and its traces do not.
-class DeviceLog {
- public:
-  /// A missing file is an empty log. A damaged one is too, with a warning for each op.
-  explicit DeviceLog(const std::filesystem::path& file);
+/// One processor's part in one op.
+struct LoggedKernel {
+  Coord core;
+  std::string proc;
+  Cycle start = INT64_MAX;
+  Cycle end = 0;
+  std::optional<Cycle> waiting_cycles = std::nullopt;
+  /// Raw, in the order of their times. Only those that add to the trace.
+  std::vector<std::pair<Cycle, std::uint64_t>> events = {};  // NOLINT(*-redundant-member-init)
 
-  /// 0 on a simulator.
-  std::optional<double> clock_mhz() const { return clock_mhz_; }
+  std::pair<Coord, std::string_view> place() const { return {core, proc}; }
+};
+
+/// What a run's `profile_log_device.csv` holds and its traces do not.
+struct DeviceLog {
+  /// The chip, the run_host_id and the Metal trace id.
+  using RunKey = std::tuple<int, std::int64_t, std::optional<std::uint64_t>>;
+  using Kernels = std::vector<LoggedKernel>;  ///< In the order of their places.
+
+  std::optional<double> clock_mhz;  ///< 0 on a simulator.
+  std::map<RunKey, Kernels> runs;
+  Warnings warnings;
 
   /// Adds posted flags and the extents of semaphore multicasts, before the trace is normalised.
   void complete_events(const OpFiles& op, const device::Device& device, Trace& trace) const;
   /// Adds the compute threads' spans, afterwards.
   void add_compute_spans(const OpFiles& op, Trace& trace) const;
-
- private:
-  struct Kernel {
-    Cycle start = INT64_MAX;
-    Cycle end = 0;
-    std::optional<Cycle> waiting_cycles;
-    std::map<Cycle, std::uint64_t> events;  // Raw, by time. Only those that add to the trace.
-  };
-  using Kernels = std::map<std::pair<Coord, std::string>, Kernel>;  // By core and processor.
-  // The chip, the run_host_id and the Metal trace id.
-  using RunKey = std::tuple<int, std::int64_t, std::optional<std::uint64_t>>;
-
-  void read(const std::filesystem::path& file);
-  const Kernels* kernels_of(const OpFiles& op, int chip) const;
-  static const Kernel* same_kernel(const Kernels* kernels, const Stream& stream);
-
-  std::optional<double> clock_mhz_;
-  std::map<RunKey, Kernels> runs_;
-  Warnings warnings_;
 };
 
 /// Where no log gave them, an op whose compute threads outlast its trace gets a span from the

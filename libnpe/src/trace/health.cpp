@@ -139,7 +139,9 @@ class HealthCheck {
   void check_repeated_unicasts() {
     std::vector<const Event*> writes;
     for (const Event& event : stream_.events) {
-      if (event.action == Action::write) writes.push_back(&event);
+      if (event.action != Action::write) continue;
+      if (device_.kind(event.remote.unpack()) != device::TileKind::worker) return;
+      writes.push_back(&event);
     }
     std::set<Coord> targets;
     while (targets.size() < writes.size() &&

@@ -4,14 +4,12 @@
 
 #include <algorithm>
 #include <iterator>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "npe/error.hpp"
 #include "support/files.hpp"
-#include "trace/repeated_records.hpp"
 
 // simdjson parses whole documents, so each block is cut after a record and closed with a ']'.
 // The cut is a guess, the last "}," in the block. If the piece parses, the guess was right: a cut
@@ -23,6 +21,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr std::size_t kMaxRecordBytes = std::size_t{16} << 20U;
+constexpr std::size_t kUsualRecordBytes = 1024;  // The parser grows for more.
 constexpr std::size_t kMaxNesting = 64;
 constexpr std::uint32_t kMaxRecords = 1'000'000'000;
 constexpr std::string_view kSpace = " \t\r\n";
@@ -85,7 +84,8 @@ class RecordReader {
     if (first != '[') fail("not a JSON trace, workload or program: expected '[' or '{' first");
     if (part_.first > 0) stream_.seekg(part_.first);
     offset_ = stream_.tellg();
-    if (parser_.allocate(block_bytes, kMaxNesting) != simdjson::SUCCESS) throw std::bad_alloc();
+    if (parser_.allocate(kUsualRecordBytes, kMaxNesting) != simdjson::SUCCESS)
+      throw std::bad_alloc();
 
     while (!closed_) {
       control.report();
@@ -122,24 +122,30 @@ class RecordReader {
   // repeat, this is slower than parsing them all, and so it then rests.
   bool take_repeats() {
     constexpr int kMostRestingBlocks = 64;
-    if (!visit_.keep || at_end_ || --resting_blocks_ >= 0) return false;
-    if (!repeats_) repeats_ = std::make_unique<RepeatedRecords>();
+    constexpr std::uint32_t kMostParsedAhead = 64;
+    if (!visit_.repeat || --resting_blocks_ >= 0) return false;
     const std::uint32_t count_before = count_;
     std::uint32_t parsed = 0;
     std::size_t separator = 0;
-    while (const auto found = repeats_->match(std::string_view(text_).substr(separator + 1))) {
-      simdjson::dom::element record;
-      if (found->is_known) {
-        visit_.repeat(found->pattern, found->time, next_index());
-      } else if (parser_.parse(&text_[separator + 1], found->length, false).get(record) ==
-                 simdjson::SUCCESS) {
-        visit_.add(record, next_index());
-        if (visit_.keep(found->pattern, found->time)) repeats_->learn();
-        ++parsed;
-      } else {
-        break;
+    while (2 * parsed < count_ - count_before + kMostParsedAhead) {
+      const std::string_view rest = std::string_view(text_).substr(separator + 1);
+      BlankValues values;
+      if (const auto found = forms_.match(rest, values)) {
+        visit_.repeat(found->form, values, next_index());
+        separator += found->length + 1;
+        continue;
       }
-      separator += found->length + 1;
+      const std::size_t length = RecordForms::flat_length(rest).value_or(0);
+      simdjson::dom::element record;
+      if (length == 0 ||
+          parser_.parse(&text_[separator + 1], length, false).get(record) != simdjson::SUCCESS)
+        break;
+      visit_.add(record, next_index());
+      if (const auto form =
+              visit_.can_repeat() ? forms_.learn(rest.substr(0, length + 1)) : std::nullopt)
+        visit_.keep(*form);
+      ++parsed;
+      separator += length + 1;
     }
     discard(separator);
     const bool is_done = text_.find('}') == kNowhere;
@@ -217,7 +223,7 @@ class RecordReader {
   std::string text_;
   std::streamoff offset_ = 0;  // Of text_ in the file.
   std::uint32_t count_ = 0;
-  std::unique_ptr<RepeatedRecords> repeats_;
+  RecordForms forms_;
   int resting_blocks_ = 0;
   int last_rest_ = 0;
   bool at_end_ = false;

@@ -9,15 +9,17 @@
 #include <vector>
 
 #include "npe/types.hpp"
+#include "trace/record_forms.hpp"
 
 namespace npe::detail::trace {
 
 struct RecordVisitor {
   std::function<void(simdjson::dom::element record, std::uint32_t index)> add;
-  /// With these two, a record that repeats an earlier one but for its timestamp is not parsed.
-  /// `keep` files the record that was just added under a pattern, or returns false.
-  std::function<bool(std::uint32_t pattern, std::int64_t time)> keep = nullptr;
-  std::function<void(std::uint32_t pattern, std::int64_t time, std::uint32_t index)> repeat =
+  /// With these three, a record that has the form of an earlier one is not parsed. The first two
+  /// are about the record that was just added: whether it may serve as a form, and that form's id.
+  std::function<bool()> can_repeat = nullptr;
+  std::function<void(std::uint32_t form)> keep = nullptr;
+  std::function<void(std::uint32_t form, const BlankValues& values, std::uint32_t index)> repeat =
       nullptr;
 };
 

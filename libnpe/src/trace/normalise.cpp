@@ -16,6 +16,9 @@ namespace {
 auto identity(const Stream& stream) { return std::tie(stream.chip, stream.core, stream.proc); }
 
 void merge_streams(Trace& trace) {
+  if (std::ranges::adjacent_find(trace.streams, std::greater_equal(), identity) ==
+      trace.streams.end())
+    return;
   std::ranges::stable_sort(trace.streams, {}, identity);
   std::vector<Stream> merged;
   for (Stream& stream : trace.streams) {
@@ -36,9 +39,11 @@ void sort_events(Stream& stream, const std::vector<std::string>& zone_names) {
     if (!is_zone || !zone_names[event.detail].ends_with("-KERNEL")) return std::pair(event.time, 0);
     return std::pair(event.time, event.action == Action::zone_begin ? -1 : 1);
   };
-  if (!std::ranges::is_sorted(stream.events, {}, order)) {
-    std::ranges::stable_sort(stream.events, {}, order);
-  }
+  const auto is_before = [&](const Event& one, const Event& other) {
+    return one.time == other.time ? order(one) < order(other) : one.time < other.time;
+  };
+  if (!std::ranges::is_sorted(stream.events, is_before))
+    std::ranges::stable_sort(stream.events, is_before);
 }
 
 // The oldest profiler repeats a kernel's first record after each flush of its buffer.

@@ -1,11 +1,10 @@
 #include "trace/overlaps.hpp"
 
-#include <charconv>
-#include <fstream>
 #include <set>
 
 #include "support/thresholds.hpp"
 #include "trace/clocks.hpp"
+#include "trace/file_ends.hpp"
 
 namespace npe::detail::trace {
 namespace {
@@ -35,24 +34,17 @@ struct Glimpse {
 // After the first or the last `key` in the text; 0 if there is none.
 template <class Number>
 Number number_after(std::string_view text, std::string_view key, bool takes_last) {
-  std::size_t at = takes_last ? text.rfind(key) : text.find(key);
-  if (at != std::string_view::npos) at = text.find_first_not_of(": \t\r\n", at + key.size());
-  Number number = 0;
-  if (at != std::string_view::npos)
-    std::from_chars(text.data() + at, text.data() + text.size(), number);
-  return number;
+  const std::size_t at = takes_last ? text.rfind(key) : text.find(key);
+  return at == std::string_view::npos ? 0 : number_at<Number>(text, at + key.size());
 }
 
 std::optional<Glimpse> glimpse_of(const OpFile& file, std::size_t op) {
   constexpr std::streamsize kBytes = 2048;
   constexpr Cycle kLatestTime = INT64_MAX / 4;
-  std::error_code error;
-  const auto size = static_cast<std::streamsize>(std::filesystem::file_size(file.path, error));
-  if (error) return std::nullopt;
-  std::ifstream stream(file.path, std::ios::binary);
-  std::string text(std::min(size, kBytes), ' ');
+  const std::optional<FileEnds> ends = read_ends(file.path, kBytes);
+  if (!ends) return std::nullopt;
   const auto mark_at = [&](bool end) {
-    stream.seekg(end ? size - std::ssize(text) : 0).read(text.data(), std::ssize(text));
+    const std::string& text = end ? ends->tail : ends->head;
     return RecordMark{
         number_after<Cycle>(text, "\"timestamp\"", end),
         {number_after<int>(text, "\"sx\"", end), number_after<int>(text, "\"sy\"", end)}};

@@ -9,13 +9,13 @@
 #include "trace/fabric_records.hpp"
 #include "trace/json_records.hpp"
 #include "trace/json_values.hpp"
-#include "trace/repeated_records.hpp"
 
 namespace npe::detail::trace {
 namespace {
 
 constexpr std::int64_t kMaxTimestamp = std::int64_t{1} << 60U;
 constexpr std::uintmax_t kLeastPartBytes = 1U << 20U;
+constexpr std::size_t kUsualEvents = 16;  // Of one processor in a short op.
 constexpr std::int64_t kMaxRunId = std::int64_t{1} << 62U;
 
 // A record's fields as the file spells them. The views last until the next record.
@@ -27,6 +27,8 @@ struct Record {
   std::int64_t run = 0;
   bool has_early_run_id = false;
   bool has_bytes = false;
+  bool has_fixed_remote = false;  // Whatever 'dx' and 'dy' say.
+  bool has_fixed_bytes = false;   // Whatever 'num_bytes' says.
   std::string_view op_name;
   std::optional<std::string_view> proc;
   std::optional<std::string_view> type;
@@ -115,21 +117,15 @@ class TraceReader {
         throw InputError(fmt::format("{}: event {}: {}", trace_.files[file_], index, error.what()));
       }
     };
-    const auto keep = [this](std::uint32_t pattern, std::int64_t time) {
-      if (!can_repeat_ || last_->events.back().time != time) return false;
-      patterns_.resize(RepeatedRecords::kPatterns);
-      patterns_[pattern] = {last_, last_->events.back(), last_->early_fabric_dialect};
-      return true;
+    const auto keep = [this](std::uint32_t form) {
+      forms_.resize(std::max<std::size_t>(forms_.size(), form + 1));
+      forms_[form] = latest_form_;
+      forms_[form].stream = last_;
     };
-    const auto repeat = [this](std::uint32_t pattern, std::int64_t time, std::uint32_t index) {
-      const auto& [stream, first, is_early] = patterns_[pattern];
-      Event& event = stream->events.emplace_back(first);
-      event.time = time;
-      event.record = index;
-      stream->early_fabric_dialect = is_early;
-      record_count_ = index + 1;
-    };
-    return {add_with_place, keep, repeat};
+    return {add_with_place, [this] { return can_repeat_; }, keep,
+            [this](std::uint32_t form, const BlankValues& values, std::uint32_t index) {
+              repeat(forms_[form], values, index);
+            }};
   }
 
   void add(Value value, std::uint32_t index) {
@@ -154,9 +150,16 @@ class TraceReader {
       describe_zone(record.zone.value_or(""), record);
     }
     if (trace_.op_name.empty()) trace_.op_name = record.op_name;
-    Stream& stream = stream_of(record);
+    Stream& stream =
+        stream_of(record.run, record.chip, record.core.unpack(), record.proc.value_or(""));
     stream.early_fabric_dialect = record.has_early_run_id;
     stream.events.push_back(record.event);
+    latest_form_ = {record.event,
+                    record.run,
+                    nullptr,
+                    record.has_early_run_id,
+                    record.has_fixed_remote,
+                    record.has_fixed_bytes};
   }
 
   // Takes over what another reader found in the next part of the file.
@@ -188,8 +191,9 @@ class TraceReader {
     // Zones of some dialects name no chip, but share a run id with events that do.
     std::map<std::int64_t, int> chip_of_run;
     for (const auto& [key, stream] : streams_) {
-      if (stream.chip >= 0) chip_of_run.emplace(std::get<0>(key), stream.chip);
+      if (stream.chip >= 0) chip_of_run.try_emplace(std::get<0>(key), stream.chip);
     }
+    trace_.streams.reserve(trace_.streams.size() + streams_.size());
     for (auto& [key, stream] : streams_) {
       if (stream.chip < 0) {
         const auto known = chip_of_run.find(std::get<0>(key));
@@ -200,17 +204,46 @@ class TraceReader {
   }
 
  private:
-  Stream& stream_of(const Record& record) {
-    const Coord core = record.core.unpack();
-    const std::string_view proc = record.proc.value_or("");
-    if (last_ != nullptr && last_->core == core && last_->chip == record.chip &&
-        last_->proc == proc && last_run_ == record.run) {
+  // What the records of one form have in common.
+  struct Form {
+    Event event;
+    std::int64_t run = 0;
+    Stream* stream = nullptr;  // Of the latest.
+    bool is_early_dialect = false;
+    bool has_fixed_remote = false;
+    bool has_fixed_bytes = false;
+  };
+
+  void repeat(Form& form, const BlankValues& values, std::uint32_t index) {
+    const auto fill = [&]<class Field>(Field& field, Blank blank) {
+      if (values[blank] >= 0) field = static_cast<Field>(values[blank]);
+    };
+    Coord core = form.stream->core;
+    fill(core.x, kSx);
+    fill(core.y, kSy);
+    if (core != form.stream->core)
+      form.stream = &stream_of(form.run, form.stream->chip, core, form.stream->proc);
+    form.stream->early_fabric_dialect = form.is_early_dialect;
+    Event& event = form.stream->events.emplace_back(form.event);
+    event.record = index;
+    record_count_ = index + 1;
+    fill(event.time, kTimestamp);
+    if (!form.has_fixed_bytes) fill(event.bytes, kNumBytes);
+    if (form.has_fixed_remote) return;
+    fill(event.remote.x, kDx);
+    fill(event.remote.y, kDy);
+  }
+
+  Stream& stream_of(std::int64_t run, int chip, Coord core, std::string_view proc) {
+    if (last_ != nullptr && last_->core == core && last_->chip == chip && last_->proc == proc &&
+        last_run_ == run) {
       return *last_;
     }
-    last_run_ = record.run;
-    last_ = &streams_[{record.run, record.chip, core, std::string(proc)}];
+    last_run_ = run;
+    last_ = &streams_[{run, chip, core, std::string(proc)}];
     if (last_->events.empty()) {
-      *last_ = {record.chip, core, std::string(proc), static_cast<std::uint32_t>(file_), false, {}};
+      *last_ = {chip, core, std::string(proc), static_cast<std::uint32_t>(file_), false, {}};
+      last_->events.reserve(kUsualEvents);
     }
     return *last_;
   }
@@ -246,9 +279,10 @@ class TraceReader {
       return;
     }
     event.action = type->action;
-    if (type->fixed_bytes != 0) event.bytes = type->fixed_bytes;
-    if (is_multicast(event.action) && record.multicast_start.present())
-      event.remote = record.multicast_start;
+    record.has_fixed_bytes = type->fixed_bytes != 0;
+    if (record.has_fixed_bytes) event.bytes = type->fixed_bytes;
+    record.has_fixed_remote = is_multicast(event.action) && record.multicast_start.present();
+    if (record.has_fixed_remote) event.remote = record.multicast_start;
 
     const bool moves_data = event.action >= Action::read && event.action <= Action::multicast;
     if (moves_data) require(record.has_bytes || type->fixed_bytes != 0, "'num_bytes'");
@@ -292,13 +326,9 @@ class TraceReader {
   std::map<std::tuple<std::int64_t, int, Coord, std::string>, Stream> streams_;
   std::map<std::string, std::uint32_t, std::less<>> zone_ids_;
   std::map<device::FabricSend, std::uint32_t> send_ids_;
-  struct Pattern {
-    Stream* stream = nullptr;
-    Event event;
-    bool is_early_dialect = false;
-  };
-  std::vector<Pattern> patterns_;
-  bool can_repeat_ = false;  // The record that was added last.
+  std::vector<Form> forms_;
+  Form latest_form_;  // Of the record that was added last, as is the next.
+  bool can_repeat_ = false;
   Stream* last_ = nullptr;
   std::int64_t last_run_ = 0;
   std::uint32_t record_count_ = 0;

@@ -10,11 +10,11 @@ namespace npe::detail::writers {
 enum class Activity : std::uint8_t { issue, wait, compute };
 
 /// Calls `visit(step index, activity, start, end)` for each stretch of a processor's time, in
-/// order. The processor must be unrolled. `times` are the simulated or the recorded ones.
+/// order. The processor must be unrolled. `now` and `times` are its start and its steps' times,
+/// simulated or recorded.
 template <class Visit>
-void for_each_activity(const program::Processor& processor,
+void for_each_activity(const program::Processor& processor, Cycle now,
                        const std::vector<program::StepTimes>& times, const Visit& visit) {
-  Cycle now = processor.start;
   for (std::uint32_t i = 0; i < times.size(); ++i) {
     const program::Step& step = processor.steps[i];
     const auto until = [&](Cycle end, Activity activity) {

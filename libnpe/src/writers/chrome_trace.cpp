@@ -104,7 +104,7 @@ class ChromeWriter {
             run_.program.zones[processor.steps[begin].as<program::ZoneBegin>()->zone].name,
             times[begin].entered, end);
     }
-    for_each_activity(processor, times,
+    for_each_activity(processor, processor.start, times,
                       [&](std::uint32_t step, Activity activity, Cycle start, Cycle end) {
                         if (activity == Activity::issue) write_call({index, step}, start, end);
                         if (activity == Activity::wait) write_wait({index, step}, start, end);

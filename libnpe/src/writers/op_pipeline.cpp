@@ -107,9 +107,14 @@ class PipelineWriter {
   std::string json() {
     std::vector<std::string> rows;
     for (const std::uint32_t index : view_.processors) {
-      const auto& recorded = run_.evidence.of(index).recorded;
-      const std::string measured = recorded.empty() ? "null" : side_json(index, recorded);
-      const std::string predicted = side_json(index, run_.outcome.processors[index].step_times);
+      const reconstruct::ProcessorEvidence& evidence = run_.evidence.of(index);
+      const Cycle start = run_.program.processors[index].start;
+      const std::string measured =
+          evidence.recorded.empty()
+              ? "null"
+              : side_json(index, start + evidence.later_start_cycles, evidence.recorded);
+      const std::string predicted =
+          side_json(index, start, run_.outcome.processors[index].step_times);
       rows.push_back(fmt::format(R"({{"processor":{},"measured":{},"predicted":{},{},"path":{}}})",
                                  index, measured, predicted, zone_members(index),
                                  path_json(index)));
@@ -127,11 +132,11 @@ class PipelineWriter {
     return entry->second;
   }
 
-  std::vector<Stretch> stretches_in_view(std::uint32_t index,
+  std::vector<Stretch> stretches_in_view(std::uint32_t index, Cycle first,
                                          const std::vector<program::StepTimes>& times) const {
     std::vector<Stretch> all;
     for_each_activity(
-        run_.program.processors[index], times,
+        run_.program.processors[index], first, times,
         [&](std::uint32_t step, Activity activity, Cycle start, Cycle end) {
           if (!all.empty() && activity == Activity::compute && all.back().activity == activity) {
             all.back().end = end;
@@ -143,8 +148,9 @@ class PipelineWriter {
     return all;
   }
 
-  std::string side_json(std::uint32_t index, const std::vector<program::StepTimes>& times) {
-    const std::vector<Stretch> all = stretches_in_view(index, times);
+  std::string side_json(std::uint32_t index, Cycle start,
+                        const std::vector<program::StepTimes>& times) {
+    const std::vector<Stretch> all = stretches_in_view(index, start, times);
     const Cycle shortest = std::ssize(all) > 2 * view_.columns ? column_cycles_ : 0;
     const auto is_short = [&](const Stretch& one) { return one.end - one.start < shortest; };
     std::vector<std::string> items;

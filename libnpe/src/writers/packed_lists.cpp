@@ -1,5 +1,6 @@
 #include "writers/packed_lists.hpp"
 
+#include <fmt/format.h>
 #include <zstd.h>
 
 #include <cstring>
@@ -28,7 +29,11 @@ void walk(Value& value, const Copy& copy) {
     auto size = static_cast<std::uint32_t>(value.size());
     walk(size, copy);
     value.resize(size);
-    for (auto& item : value) walk(item, copy);
+    if constexpr (std::is_same_v<Value, std::string>) {
+      copy(value.data(), size);
+    } else {
+      for (auto& item : value) walk(item, copy);
+    }
   } else {
     static_assert(std::is_scalar_v<Value>);
     copy(&value, sizeof value);
@@ -38,9 +43,10 @@ void walk(Value& value, const Copy& copy) {
 }  // namespace
 
 std::string pack_lists(OpResult& op) {
-  std::string bytes;
+  fmt::memory_buffer bytes;
   const auto save = [&](const void* from, std::size_t size) {
-    bytes.append(static_cast<const char*>(from), size);
+    bytes.resize(bytes.size() + size);
+    std::memcpy(bytes.end() - size, from, size);
   };
   std::apply([&](auto&... list) { ((walk(list, save), list.resize(0)), ...); }, lists_of(op));
   std::string packed(ZSTD_compressBound(bytes.size()), '\0');

@@ -1,7 +1,8 @@
 // One op's findings, and how near it comes to the device's limits.
 
 function gainText(result) {
-  if (result.warnings.some((warning) => warning.code === "nothing-selected")) {
+  const selectsNothing = result.warnings.some((warning) => warning.code === "nothing-selected");
+  if (selectsNothing && result.speedup === 1) {
     return "The selection matches none of the op's transfers.";
   }
   const { baseline_clock_ghz: oldClock, clock_ghz: clock, speedup_range: range } = result;
@@ -49,6 +50,7 @@ function adviceList(request, changes) {
   }
   const item = (advice) => {
     const range = advice.speedup_range?.map((end) => number(end, 2)).join(" to ");
+    const untraced = number(advice.untraced_speedup ?? advice.speedup, 2);
     const apply = () => {
       isOpWanted = true;
       applyChanges([...changes, advice.change]);
@@ -56,12 +58,13 @@ function adviceList(request, changes) {
     return html("li", {},
       html("b", {}, `${advice.is_lower_bound ? "about " : ""}${number(advice.speedup, 2)}×`),
       range && ` (${range})`, `: ${advice.text}, for ${number(advice.predicted_cycles)} cycles. `,
+      untraced !== number(advice.speedup, 2) && `Without the profiler it gains ${untraced}×. `,
       isServed && button("Apply", apply, { class: "action" }), commandLine(advice.command));
   };
   const { advice, notes } = request.value;
   return [
     advice.length > 0 && [html("ol", {}, advice.map(item)),
-      hint("Gains are over the op as it is shown, as a run without the profiler would see them.")],
+      hint("Gains are over the op as it is shown.")],
     notes.map((note) => hint(note.replaceAll("`", ""))),
   ];
 }
