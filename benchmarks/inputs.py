@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import npe
+from layers import LOG, TracedOp, exact_clock
 from npe import ops
 
 SIDE = 8
@@ -104,13 +105,19 @@ def network(root: Path, count: int = 2000) -> Path:
     folder = root / "network"
     if folder.exists():
         return folder
+    (logs := folder / ".logs").mkdir(parents=True)
     chance = random.Random(1)
     seen: set[str] = set()
-    while len(seen) < count:
-        op = random_op(chance)
-        if (text := str(op.to_dict())) not in seen:
+    # Saving each op into the folder itself would rewrite the whole log every time.
+    with (logs / LOG).open("w") as log:
+        while len(seen) < count:
+            op = random_op(chance)
+            if (text := str(op.to_dict())) in seen:
+                continue
             seen.add(text)
-            op.freeze().save_trace(folder / ".logs", len(seen), dialect="current")
+            traced = TracedOp(op.freeze(), logs)
+            log.write(traced.log_header * (len(seen) == 1))
+            log.write(traced.write_call(logs, len(seen), exact_clock))
     return folder
 
 

@@ -10,14 +10,19 @@ import sys
 from pathlib import Path
 
 import inputs
+import layers
 from tables import show
 from timing import Command, alternate
 
 ROOT = Path(__file__).resolve().parents[1]
 SCRIPTS = Path(sys.executable).parent
 REAL = ("small", "model", "long")
+INPUTS = (*REAL, "network", "layers")
 SIDE_BY_SIDE = ("Input", "tt-npe (s)", "libnpe (s)", "Ratio", "tt-npe (MB)", "libnpe (MB)")
-PARTS = ("speed", "many", "threads", "tuning", "synthetic", "timelines", "stages", "costs", "scale")
+PARTS = (
+    *("ratios", "speed", "many", "threads", "tuning", "synthetic", "timelines", "stages"),
+    *("costs", "scale"),
+)
 
 
 def npe(*words: str | Path, jobs: int = 2) -> Command:
@@ -30,6 +35,8 @@ class Bench:
         self.rounds: int = arguments.rounds
         self.make_inputs: Path = arguments.make_inputs
         self.reference = shlex.split(arguments.tt_npe or "")
+        self.before = shlex.split(arguments.before or "")
+        self.inputs: list[str] = arguments.inputs
 
     def real(self, name: str, scale: float = 1) -> Path:
         root = self.work / f"scale-{scale:g}"
@@ -39,6 +46,10 @@ class Bench:
                 [sys.executable, self.make_inputs, root, *options], check=True, stdout=sys.stderr
             )
         return root / name
+
+    def folders(self) -> list[Path]:
+        made = {"network": inputs.network, "layers": layers.layers}
+        return [made[name](self.work) if name in made else self.real(name) for name in self.inputs]
 
     def ours(self, path: Path, *flags: str | Path) -> Command:
         return npe("analyze", path, "--json", self.work / "out.json", *flags)
@@ -69,8 +80,26 @@ class Bench:
         headers = [*SIDE_BY_SIDE, "With advice (s)", "Advice / JSON", "Layer / JSON"]
         show(title, headers, rows)
 
+    def ratios(self) -> None:
+        """Only `--json`, against whichever of tt-npe and an earlier libnpe is given."""
+        rows: list[list[object]] = []
+        for folder in self.folders():
+            ours = self.ours(folder)
+            others = {"tt-npe": self.theirs(folder)} if self.reference else {}
+            others |= {"before": [*self.before, *ours[1:]]} if self.before else {}
+            own, *costs = alternate([ours, *others.values()], self.rounds)
+            rows += [
+                [
+                    *(folder.name, name, other.seconds, own.seconds, other.seconds / own.seconds),
+                    *(other.megabytes, own.megabytes),
+                ]
+                for name, other in zip(others, costs, strict=True)
+            ]
+        headers = ["Input", "Against", "Its seconds", "Ours", "Ratio", "Its MB", "Ours"]
+        show("Wall-clock ratios", headers, rows)
+
     def speed(self) -> None:
-        self.compare("Against tt-npe", [*map(self.real, REAL), inputs.network(self.work)])
+        self.compare("Against tt-npe", self.folders())
 
     def many(self) -> None:
         def commands(count: int) -> list[Command]:
@@ -153,6 +182,7 @@ class Bench:
             subprocess.run(["cmake", *map(str, command)], check=True, stdout=subprocess.DEVNULL)
         folders = [
             *map(self.real, REAL),
+            *(inputs.network(self.work), layers.layers(self.work)),
             *(inputs.trace_folder(self.work, name) for name in inputs.TRACES),
         ]
         rows: list[list[object]] = []
@@ -216,6 +246,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--tt-npe", metavar="COMMAND", help="how to run tt-npe's own npe_analyze_noc_trace_dir.py"
+    )
+    parser.add_argument("--before", metavar="COMMAND", help="how to run an earlier build's npe")
+    parser.add_argument(
+        "--inputs", nargs="+", choices=INPUTS, default=INPUTS, help="for ratios and speed"
     )
     parser.add_argument(
         "--make-inputs",
