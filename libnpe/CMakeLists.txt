@@ -23,7 +23,7 @@ npe_embed(npe device embedded_firmwares ${firmwares})
 # One translation unit per folder builds several times faster, and inlines the engine's calls.
 # Small folders share a unit, since most of its time goes into the same templates.
 set(shared_units attention_norm_ccl_eltwise layout_sharding_reduce conv_pool_matmul
-                 whatif_findings_search patterns_calibration device_tensor_kernels run_graph)
+                 whatif_findings patterns_calibration device_tensor_kernels run_graph)
 set_target_properties(npe npe_ops PROPERTIES UNITY_BUILD ${NPE_UNITY_BUILD}
                                              UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS sources)

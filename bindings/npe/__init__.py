@@ -48,7 +48,7 @@ _LATER = {
     "_calibration.calibrate": ("Calibrator", "Fit"),
     "_results.diff": ("Comparison", "OpDiff", "diff"),
     "_results.gate": ("Verdict",),
-    "_planning.plan": ("Plan", "PlannedOp"),
+    "_planning.plan": ("Plan", "PlannedOp", "Rewrite"),
     "_results.perfetto": ("write_perfetto",),
     "_synthetic.program": ("Bank", "Buffer", "Kernel", "Program", "Tile"),
     "_runs.sweep": ("sweep", "sweep_bench"),
@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     from ._calibration.calibrate import Calibrator, Fit
     from ._calibration.validate import Score, ScoreSummary, Validation, validate
     from ._capture.prediction import Prediction, predict, use_mock_device
-    from ._planning.plan import Plan, PlannedOp
+    from ._planning.plan import Plan, PlannedOp, Rewrite
     from ._results.diff import Comparison, OpDiff, diff
     from ._results.gate import Verdict
     from ._results.perfetto import write_perfetto
@@ -133,6 +133,7 @@ __all__ = [
     "Processor",
     "Program",
     "ReportTimes",
+    "Rewrite",
     "Run",
     "RunCall",
     "RunShare",

@@ -149,8 +149,8 @@ Value from_python(py::handle source) {
     return number_from(source);
   } else if constexpr (requires { typename Value::mapped_type; }) {
     if (!py::hasattr(source, "items")) refuse(source, "names with their values");
-    const auto pairs =
-        from_python<std::vector<std::pair<std::string, double>>>(source.attr("items")());
+    using Pairs = std::vector<std::pair<std::string, typename Value::mapped_type>>;
+    const auto pairs = from_python<Pairs>(source.attr("items")());
     return {pairs.begin(), pairs.end()};
   } else {
     Value pair;  // A tile, or a pair of them.

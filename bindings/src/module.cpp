@@ -105,6 +105,7 @@ PYBIND11_MODULE(_core, module) {
   bind_network(module);
   bind_ops(module);
   bind_op_set(module);
+  bind_plan(module);
   bind_patterns(module);
   bind_tt_npe(module);
 }

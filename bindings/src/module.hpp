@@ -45,6 +45,7 @@ void bind_folders(py::module_& module);
 void bind_network(py::module_& module);
 void bind_op_set(py::module_& module);
 void bind_ops(py::module_& module);
+void bind_plan(py::module_& module);
 void bind_patterns(py::module_& module);
 void bind_tt_npe(py::module_& module);
 

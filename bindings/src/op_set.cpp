@@ -123,6 +123,8 @@ std::vector<OpError> analyze_ops(const OpSet& ops, const py::dict& wanted, py::h
       .changes = from_python<std::vector<Change>>(wanted["changes"])};
   for (const auto& [file, changes] : py::dict(wanted["changes_by_file"]))
     options.changes_by_file[text_from(file)] = from_python<std::vector<Change>>(changes);
+  for (const auto& [file, op] : py::dict(wanted["ops_by_file"]))
+    options.ops_by_file.emplace(text_from(file), op.cast<Op>());
   if (!wanted["most_links"].is_none())
     options.most_links = integer_from(wanted["most_links"], 0, INT64_MAX);
   const detail::analysis::Keeping keeping{wanted["loaded"].cast<std::map<std::size_t, Program>>(),

@@ -13,6 +13,7 @@ from . import analyze, options
 from .capture_environment import RECORDS_NAME, profiling_environment
 from .capture_problems import Problems
 from .overwriting import refuse_to_overwrite
+from .planning import add_plan, plan_variables
 from .terminal import note
 
 EXAMPLES = """
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="empty the profiler's buffer every N ops (20); with 0, only as a device closes",
     )
+    add_plan(parser)
     analyze.add_input_options(parser)
     analyze.add_output_options(parser)
 
@@ -62,6 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     logs.mkdir(parents=True, exist_ok=True)
     (folder / RECORDS_NAME).mkdir(exist_ok=True)
     environment = profiling_environment(folder, arguments.read_every)
+    environment |= plan_variables(arguments.plan, folder / RECORDS_NAME)
     problems = Problems()
     try:
         status = run_watched(arguments.command, environment, problems.watch, arguments.json == "-")

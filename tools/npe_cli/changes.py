@@ -67,6 +67,18 @@ def add_arguments(parser: argparse.ArgumentParser, *, swept: bool) -> None:
         )
 
 
+def add_chip_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("another chip")
+    for name in ("to_device", "constants"):
+        flag = FIELDS[name]
+        group.add_argument(
+            f"--{flag['name'] or name.replace('_', '-')}",
+            dest=f"change_{name}",
+            action="extend" if flag["name"] else "store",
+            **{key: flag[key] for key in ("help", "type", "metavar")},
+        )
+
+
 class _Then(argparse.Action):
     def __call__(self, *given: Any, **_: Any) -> None:
         arguments = given[1]
@@ -75,13 +87,13 @@ class _Then(argparse.Action):
 
 
 def given_fields(arguments: argparse.Namespace) -> dict[str, Any]:
-    values = {name: getattr(arguments, f"change_{name}") for name in FIELDS}
+    values = {name: getattr(arguments, f"change_{name}", None) for name in FIELDS}
     return {name: value for name, value in values.items() if value is not None}
 
 
 def change_of(arguments: argparse.Namespace) -> npe.Change:
     fields = given_fields(arguments)
-    for name in SETTINGS:
+    for name in (*SETTINGS, "memories"):
         settings = fields.get(name, [])
         fields[name] = dict(settings)
         for key, value in settings:
@@ -96,6 +108,12 @@ def axes_of(settings: Sequence[tuple[str, list[Any]]]) -> dict[str, list[Any]]:
     for key, values in settings:
         axes.setdefault(key, []).extend(values)
     return axes
+
+
+def tuned_op(path: str) -> dict[str, Any] | None:
+    """The op that `npe optimize` wrote such a file for, as an op file."""
+    op = json.loads(read_text(path)).get("op")
+    return op if isinstance(op, dict) else None
 
 
 def read_changes(path: str) -> "list[npe.Change] | npe.Plan":

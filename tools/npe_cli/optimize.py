@@ -1,17 +1,18 @@
 """Tune a ttnn op's configs, or search a traced op's NoCs and places. Takes the longest op."""
 
 import argparse
+import shlex
 import time
 from typing import Any
 
 import npe
 from npe.files import to_json
-from npe_report.sentences import op_label
+from npe_report.sentences import op_label, selecting_words
 
 from . import analyze, options
 from .changes import CHANGES_VERSION
 from .report import print_problems, print_taken
-from .terminal import Ratio, print_table, progress, say
+from .terminal import Ratio, print_code, print_table, printable, progress, say
 
 EXAMPLES = """
   npe optimize matmul.json --keep-layouts
@@ -33,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     freedom.add_argument("--keep-places", action="store_true", help="search only the NoCs")
     freedom.add_argument("--keep-nocs", action="store_true", help="search only the places")
     parser.add_argument("--keep-layouts", action="store_true", help="tune only the program config")
+    options.add_lower_precision(parser)
     analyze.add_input_options(parser)
     options.add_json(parser)
 
@@ -48,6 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
             move=not arguments.keep_places,
             change_noc=not arguments.keep_nocs,
             change_layouts=not arguments.keep_layouts,
+            lower_precision=arguments.lower_precision,
             on_progress=lambda _: on_progress(
                 (time.monotonic() - started) / max(arguments.budget, 1)
             ),
@@ -67,22 +70,24 @@ def run(arguments: argparse.Namespace) -> int:
             "changes": [change.to_dict() for change in best.changes],
         }
         if best.ranking:
+            document["op"] = best.ranking[0].before
             document["code"] = best.ranking[0].code
             document["ranking"] = [
                 one.row() | {"change": one.change.to_dict()} for one in best.ranking
             ]
         options.write_text(arguments.json, to_json(document) + "\n")
+    stretch = argparse.Namespace(**vars(arguments) | {"op": [], "id": []})
     if arguments.json != "-":
         print_taken(best.run)
     if arguments.json != "-" and best.ranking:
-        _print_ranking(best.ranking)
+        _print_ranking(best.ranking, analyze.reading_flags(stretch))
     elif arguments.json != "-":
         _print_optimum(best, arguments.seed)
     print_problems(npe.Analysis([op], best.errors))
     return int(bool(best.errors))
 
 
-def _print_ranking(ranking: "list[npe.ops.Tuned]") -> None:
+def _print_ranking(ranking: "list[npe.ops.Tuned]", reading: list[str]) -> None:
     def config_text(row: dict[str, Any]) -> str | None:
         if "kind" not in row:
             return None
@@ -106,13 +111,20 @@ def _print_ranking(ranking: "list[npe.ops.Tuned]") -> None:
         "Kind, in0_block_w,\nper core, block, subblock": [*map(config_text, rows)],
     }
     shown = {header: cells for header, cells in columns.items() if cells[0] is not None}
-    print_table(list(shown), zip(*shown.values(), strict=True))
-    if best.change.memory:
+    settings = [
+        ", ".join(f"{key}={value:g}" for key, value in one.change.config.items() if "grid" not in key)
+        * ("config" not in one.op)
+        for one in ranking
+    ]
+    print_table(list(shown), zip(*shown.values(), strict=True), below=settings)
+    if best.change.memory or best.change.memories:
         say(
             "Other layouts gain only if the ops around this one can share them; see --keep-layouts."
         )
     say()
-    print(best.code, end="")
+    if best.change.flags:
+        print(printable(f"whatif {shlex.join([*reading, *selecting_words(best.result)])} {best.change.flags}\n"))
+    print_code(best.code)
 
 
 def _print_optimum(best: npe.Optimum, seed: int) -> None:

@@ -61,6 +61,14 @@ def add_scheduler(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_lower_precision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--lower-precision",
+        action="store_true",
+        help="matmuls may also get bfloat8_b weights and HiFi2",
+    )
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", metavar="FILE|-", help="write the results as JSON; with -, print nothing else"

@@ -34,6 +34,7 @@ FILE_FLAGS = (
     "device",
     "change_to_device",
     "changes",
+    "plan",
     "kernel_costs",
     "command",
     "pattern",

@@ -9,14 +9,16 @@ from npe.files import input_files, read_text, write_file
 from npe.recording import GraphBuilder, graph_text, mock_environment, mocked_system
 
 from . import analyze
+from .planning import add_plan, plan_variables
 from .terminal import note
 
 EXAMPLES = """
   npe predict -- python my_model.py
   npe predict --device T3K --out graph.json -- pytest tests/test_layer.py
-  npe plan graph.json
+  npe plan graph.json --json plan.json
+  npe predict --plan plan.json -- python my_model.py
 
-exit status: as for analyze, and 1 if the command failed."""
+exit status: as for analyze, and 1 if the command failed or an entry of its plan did."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="FILE", help="save the graph, which every command takes as its PATH"
     )
+    add_plan(parser)
     analyze.add_input_options(parser, with_report=False, default_device="N150, which is mocked")
     analyze.add_output_options(parser)
 
@@ -42,22 +45,27 @@ def _why_no_ops(records: Path, builder: GraphBuilder, problems: list[str], statu
 
 
 def _graph_of(arguments: argparse.Namespace, system: str, folder: Path) -> tuple[str, int]:
-    """The graph's text, and the command's status."""
+    """The graph's text, and 1 if the command or a part of its plan failed."""
     from .capture_process import run_watched
 
     environment = mock_environment(folder, system, records=True)
+    environment |= plan_variables(arguments.plan, folder)
     keeps_stdout = "-" in vars(arguments).values() or "/dev/stdout" in vars(arguments).values()
     status = run_watched(arguments.command, environment, lambda _: None, keeps_stdout)
     records, reported = (Path(environment[n]) for n in ("NPE_RECORD_FOLDER", "NPE_HOOK_PROBLEMS"))
     builder = GraphBuilder(records)
     problems = [*dict.fromkeys(read_text(reported).splitlines())] if reported.exists() else []
+    refusals = [one for one in problems if "the plan" in one] if arguments.plan else []
+    problems = [one for one in problems if one not in refusals]
+    for refusal in refusals:
+        note(f"error: {refusal}")
     if not builder.has_device_ops:
         raise npe.InputError(_why_no_ops(records, builder, problems, status))
     if status != 0:
         problems.append(f"the command ended with status {status}, so ops may be missing")
-    if status != 0 and builder.last_error:
+    if status != 0 and builder.last_error and not refusals:
         note(f"error: {builder.last_error}")
-    return graph_text(builder.document(system, problems)), status
+    return graph_text(builder.document(system, problems)), int(status != 0 or bool(refusals))
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -74,4 +82,4 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.out or not Path(arguments.out).is_file():  # A pipe cannot be read back.
             arguments.path = Path(folder, "graph.json")
             write_file(arguments.path, text)
-        return max(analyze.run(arguments), int(status != 0))
+        return max(analyze.run(arguments), status)

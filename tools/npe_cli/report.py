@@ -122,6 +122,8 @@ def _print_gains(analysis: npe.Analysis, top: int, other_us: float) -> None:
         which = "These ops" if other_us else "All ops"
         which = f"Without the {counted(failed, 'op')} that failed" if failed else which
         say(f"{which}: {from_to(before_us, after_us)}")
+    if analysis.unmodelled is not None and (unchanged_pct := analysis.unchanged_pct()):
+        say(f"{unchanged_pct:.1f}% of the time could not be changed, and stays as it was.")
     if len(ops) > 1 and any(map(why_unexplained, ops)):
         say("Time that an op's model does not explain stays as it was measured.")
     if other_us:

@@ -16,6 +16,7 @@ from .terminal import Ratio, note, plain, print_table, progress, say
 EXAMPLES = """
   npe sweep run --op Matmul --scale-bytes 0.5,1,2 --noc 0,1 --csv grid.csv
   npe sweep run --set dram_bytes_per_cycle=18,22,26 --set hop_cycles=5,9
+  npe sweep graph.json --set flit_bytes=32,64,128 --plan --plot links.png
   npe sweep matmul.json --dtype bfloat16,bfloat8_b --config in0_block_w=2,4,8
   npe sweep dram-all-from-all --bench bytes=512,2048,8192 --bench noc=0,1
   npe sweep uniform --bench load=0.1,0.2,0.3 --set vc_buffer_flits=4,16 --plot curves.png
@@ -26,6 +27,10 @@ WHATIF_COLUMNS = {
     "baseline_cycles": "Cycles before",
     "predicted_cycles": "Cycles after",
     "speedup": "Speed-up",
+}
+RUN_COLUMNS = {
+    **{"baseline_us": "Before us", "predicted_us": "After us", "speedup": "Speed-up"},
+    "unchanged_pct": "Could not change %",
 }
 BENCH_COLUMNS = {"cycles": "Cycles", "bytes_per_cycle": "Bytes/cycle", "latency_cycles": "Latency"}
 
@@ -48,6 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a parameter of the pattern",
     )
     changes.add_arguments(parser, swept=True)
+    parser.add_argument(
+        "--plan",
+        dest="plans",
+        action="store_true",
+        help="plan the run anew for each --to-device and --set, and compare the planned times",
+    )
     analyze.add_input_options(parser)
     options.add_scheduler(parser)
     options.add_json(parser)
@@ -60,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     axes = {name: fields.pop(name) for name in changes.VALUES if name in fields}
     constants = changes.axes_of(fields.pop("constants", []))
     axes |= changes.axes_of(fields.pop("config", []))
-    base = npe.Change(**fields)
+    base = npe.Change(**fields | {"memories": dict(fields.get("memories", ()))})
     is_named = arguments.path in PATTERNS.split() and not os.path.exists(arguments.path)
     is_pattern = bool(arguments.bench) or is_named
     if is_pattern and (axes or base.to_dict()):
@@ -78,7 +89,7 @@ def run(arguments: argparse.Namespace) -> int:
             rows = npe.sweep_bench(arguments.path, axes, **engine, **common)
         else:
             rows = npe.sweep(
-                arguments.path, axes, base=base, **analyze.input_options(arguments), **common
+                arguments.path, axes, base=base, plans=arguments.plans, **analyze.input_options(arguments), **common
             )
     if arguments.json:
         options.write_text(arguments.json, to_json({"schema_version": 1, "points": rows}) + "\n")
@@ -97,7 +108,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json != "-" and "saturated" in rows[0]:
         print_open_loop(rows, say_fixed(arguments.path, rows, axes))
     elif arguments.json != "-":
-        _print_rows(rows, list(axes), BENCH_COLUMNS if is_pattern else WHATIF_COLUMNS)
+        is_run = not is_pattern and (arguments.plans or rows[0]["ops"] > 1)
+        columns = BENCH_COLUMNS if is_pattern else RUN_COLUMNS if is_run else WHATIF_COLUMNS
+        _print_rows(rows, list(axes), columns | ({} if arguments.plans else {"bottleneck": "Bound by"}))
         if any(row.get("error") and row["ops"] for row in rows):
             say("Where a change fails for some ops, both totals leave those out.")
     print_warnings(rows)
@@ -114,12 +127,11 @@ def _print_rows(rows: list[dict[str, Any]], axes: list[str], columns: dict[str, 
         return round(row[key]) if key.endswith("cycles") and row[key] is not None else row[key]
 
     print_table(
-        [*axes, *columns.values(), "Bound by"],
+        [*axes, *columns.values()],
         [
             (
                 *(plain(row[axis]) for axis in axes),
                 *(shown(row, key) for key in columns),
-                row["bottleneck"],
             )
             for row in rows
         ],

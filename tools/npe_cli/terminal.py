@@ -36,6 +36,11 @@ def say(text: str = "", indent: int = 0) -> None:
     )
 
 
+def print_code(code: str) -> None:
+    for line in code.splitlines():
+        print(printable(line))
+
+
 def note(text: str) -> None:
     """To standard error, and on one line, so that file names can be searched for."""
     sys.stdout.flush()

@@ -1,6 +1,8 @@
 """Change a run's ops, simulate them again, and say what that gains."""
 
 import argparse
+import glob
+from typing import Any
 
 import npe
 
@@ -30,6 +32,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     analyze.add_output_options(parser)
 
 
+def _select(arguments: argparse.Namespace, tuned: dict[str, Any]) -> None:
+    """The changes are for one op of a run, in whichever row that now is."""
+    ops = npe.OpSet(arguments.path, **analyze.input_options(arguments))
+    if len(ops) == 1:
+        return
+
+    def is_tuned(index: int) -> bool:
+        op = ops.ops[index].op
+        call = op.to_dict() if op else ops.program(index).op
+        return bool(call) and (call or {}) | {"device": None} == tuned | {"device": None}
+
+    found = [ops.ops[index] for index in range(len(ops)) if is_tuned(index)]
+    if not found:
+        raise npe.InputError(f"{arguments.path} has no op like the one of {arguments.changes}")
+    arguments.id = [one.id for one in found if one.id is not None]
+    arguments.op = [] if arguments.id else [glob.escape(one.name) for one in found]
+
+
 def run(arguments: argparse.Namespace) -> int:
     listed = changes.read_changes(arguments.changes) if arguments.changes else []
     change = changes.change_of(arguments)
@@ -39,6 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
         if change.to_dict() or arguments.then:
             raise npe.InputError("a plan takes no further changes")
         return analyze.run(arguments, listed)
+    if arguments.changes and (op := changes.tuned_op(arguments.changes)):
+        _select(arguments, op)
     listed += arguments.then
     if not listed and change.to_dict().keys() <= set(changes.SELECTORS):
         note("note: no change was given, so the ops stay as they are; see `npe whatif --help`")

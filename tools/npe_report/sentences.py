@@ -26,6 +26,7 @@ HOST_BOUND = (
     "So the device mostly waits for the host. If this run compiled its kernels, "
     "profile a later one; otherwise a Metal trace closes the gaps."
 )
+NAMED_SOURCES = 4
 NO_ADVICE = UNEXPLAINED | {"simulator-timestamps": "a simulator's trace hides its barriers"}
 
 
@@ -44,6 +45,32 @@ def range_text(speedups: Sequence[float] | None) -> str:
 
 def op_label(op: "npe.OpResult | npe.PlannedOp") -> str:
     return op.name if op.id is None else f"{op.name} #{op.id}"
+
+
+def entry_label(entry: "npe.PlannedOp") -> str:
+    return entry.label or op_label(entry)
+
+
+def entry_lines(entry: "npe.PlannedOp") -> list[str]:
+    lines = [f"- {step}" for step in entry.steps]
+    lines += [f"Caution: {caution}." for caution in entry.cautions]
+    if entry.conversion_ns:
+        lines.append(f"Its gain is after {entry.conversion_ns / 1000:,.1f} us of conversions.")
+    if entry.is_inferred:
+        lines.append("Inferred: the report names no tensors, so check which op makes its input.")
+    return lines
+
+
+def rewrite_lines(plan: "npe.Plan") -> list[str]:
+    lines = []
+    for finding in plan.findings:
+        where = f" (at {', '.join(finding.sources[:NAMED_SOURCES])})" * bool(finding.sources)
+        then_us = (plan.planned_ns - finding.gain_ns) / 1000
+        lines.append(
+            f"Beyond the plan: {finding.text}{where}. That would gain another "
+            f"{finding.gain_ns / 1000:,.1f} us, and leave {then_us:,.1f}."
+        )
+    return lines
 
 
 def bottleneck_sentence(op: npe.OpResult) -> str:
@@ -247,13 +274,31 @@ def plan_lines(plan: "npe.Plan") -> list[str]:
         lines.insert(0 if 2 * gaps_us > total_us else 2, alone)
     if 2 * gaps_us > total_us and not plan.gaps_are_modelled:
         lines.append(HOST_BOUND)
-    if plan.unmodelled_ns:
+    if plan.is_for_another_chip:
+        lines.append(
+            f"Both times are on the other chip. {100 * plan.unmodelled_ns / plan.total_ns:.1f}% of "
+            "the first could not be moved there, and stays as it was."
+        )
+    elif plan.unmodelled_ns:
         lines.append(f"Ops with no model or trace keep their {plan.unmodelled_ns / 1000:,.1f} us.")
     lines.append(
         "Times are predicted for a run without the profiler; a what-if starts with its cost."
         if plan.is_traced
-        else "Times of modelled ops are predicted."
+        else "Times start from the measured ones, and shrink as the ops' models do."
+        if plan.is_measured
+        else "Times are predicted."
     )
+    if plan.ops and plan.is_alone:
+        lines.append(
+            "An op is planned by itself here, so its tensors are taken to lie where it wants them. "
+            "The plan of a whole run counts the conversions."
+        )
+    elif plan.ops and plan.l1_bytes:
+        lines.append(
+            f"It takes up to {plan.peak_l1_bytes:,} of the {plan.l1_bytes:,} bytes of a core's L1."
+        )
+    if len(plan.ops) > 1 and plan.l1_bytes:
+        lines.append("The entries count on each other's layouts, so take them together.")
     if plan.not_understood:
         lines.append(
             f"{counted(plan.not_understood, 'group')} of ops got no advice; see the warnings."

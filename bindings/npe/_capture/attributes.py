@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from .._support.ttnn_names import CONFIG_CLASSES
+
 Recorded = dict[str, Any]  # What `hook/recorder.py` writes of an op.
 
 # The graph prints attributes in this order, without names. "_" marks one that changes no time.
@@ -92,9 +94,9 @@ _FIELDS = {
     "num_workers_per_link num_buffers_per_channel _ _",
 }
 _MATMUL_CONFIGS = {
-    "Mcast2D": "MatmulMultiCoreReuseMultiCastProgramConfig",
-    "Mcast1D": "MatmulMultiCoreReuseMultiCast1DProgramConfig",
-    "ReuseOptimized": "MatmulMultiCoreReuseProgramConfig",
+    "Mcast2D": CONFIG_CLASSES["2d"],
+    "Mcast1D": CONFIG_CLASSES["1d"],
+    "ReuseOptimized": CONFIG_CLASSES["reuse"],
 }
 _CONFIG_ARGUMENTS = {
     *("batch", "in0_block_w", "out_subblock_h", "out_subblock_w", "in0_num_subblocks"),

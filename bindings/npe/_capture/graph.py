@@ -9,6 +9,7 @@ from typing import Any
 
 from .._support.errors import InputError
 from .attributes import Recorded, corners_in, named_attributes
+from .sites import site_document
 
 Document = dict[str, Any]
 Event = list[Any]
@@ -95,6 +96,9 @@ class GraphBuilder:
     def __init__(self, folder: Path) -> None:
         self.ops: list[Document] = []
         self.calls: list[Document] = []
+        self.sites: list[Document] = []
+        self.steps: list[Document] = []
+        self.l1_bytes: int | None = None
         self.release: str | None = None
         self.last_error: str | None = None
         self.reading_lines: list[str | None] = []
@@ -102,6 +106,7 @@ class GraphBuilder:
         self.is_counting = True
         self._has_lost_an_end = self._is_capturing = self._is_dry = False
         self._first_op = self._first_id = self._first_buffer = self._last_id = self._buffers = 0
+        self._first_site = 0
         self._programs: dict[str, Recorded] = {}
         self._values: dict[tuple[str, int], list[int]] = {}
         self._traces: dict[str, int] = {}
@@ -122,7 +127,7 @@ class GraphBuilder:
         self.release = release if re.match(r"0\.\d\d(\.|$)", release or "") else None
         self._has_lost_an_end |= self._is_capturing
         self._first_op, self._first_id = len(self.ops), self._last_id
-        self._first_buffer = self._buffers
+        self._first_buffer, self._first_site = self._buffers, len(self.sites)
         self._traces = {f"{number} of before": number for number in self._traces.values()}
 
     def _on_capturing(self, is_capturing: bool) -> None:
@@ -169,6 +174,36 @@ class GraphBuilder:
         if not self._is_dry:
             self._add(call if self._recording is None else call | {"recorded_in": self._recording})
 
+    def _on_l1_bytes(self, l1_bytes: int) -> None:
+        self.l1_bytes = min(l1_bytes, self.l1_bytes or l1_bytes)
+
+    def _on_site(self, site: Recorded) -> None:
+        inputs = [{"key": key} | _spec_of(*printed) for key, *printed in site["inputs"]]
+        outputs = [_spec_of(*printed) for printed in site["outputs"]]
+        self.sites.append(site_document(site, inputs, outputs))
+
+    def _on_step(self, site: int, first_id: int, end_id: int, step: Document) -> None:
+        for key in ("inputs", "outputs", "freed", "frees"):
+            step[key] = [self._first_buffer + one for one in step[key]]
+        step["l1_bytes"] = [[self._first_buffer + one, size] for one, size in step["l1_bytes"]]
+        self._buffers = max([self._buffers, *(1 + one for one in step["inputs"] + step["outputs"])])
+        step["ids"] = [self._first_id + first_id, self._first_id + end_id] * (first_id < end_id)
+        own = {key: value for key, value in step.items() if value}
+        self.steps.append({"site": self._first_site + site} | own)
+
+    def _counted_steps(self) -> tuple[list[Document], list[Document]]:
+        """With their sites. A call outside a `with` block only leaves its tensors behind."""
+        ids = {call["id"] for call in self.calls if "id" in call}
+        sites, steps = list(self.sites), []
+        bare_sites: dict[int, int] = {}
+        for step in self.steps:
+            if "ids" in step and ids.isdisjoint(range(*step["ids"])):
+                site = bare_sites.setdefault(step["site"], len(sites))
+                sites[site:] = sites[site:] or [sites[step["site"]] | {"key": "", "inputs": []}]
+                step = {k: one for k, one in step.items() if k not in ("ids", "inputs")} | {"site": site}
+            steps.append(step)
+        return sites, steps
+
     def _on_values(self, memory: str, address: int, values: Any) -> None:
         self._values[memory, address] = _flat(values)
 
@@ -212,18 +247,20 @@ class GraphBuilder:
                 f"the ops of {_listed(self.lost_lines)} were not captured. Only the thread that "
                 "opened the device is followed"
             )
+        sites, steps = self._counted_steps()
         return {
             **{"format": "npe-graph", "version": GRAPH_VERSION, "device": device},
             **{"ttnn_release": self.release, "notes": notes, "problems": found},
-            **{"ops": self.ops, "calls": self.calls},
+            **{"l1_bytes": self.l1_bytes, "ops": self.ops, "calls": self.calls},
+            **{"sites": sites, "steps": steps},
         }
 
 
 def graph_text(document: Document) -> str:
-    """With a line for each op and each call."""
+    """With a line for each entry of its lists."""
 
     def member(key: str, value: Any) -> str:
-        if key not in ("ops", "calls"):
+        if key not in ("ops", "calls", "sites", "steps"):
             return f'"{key}": {json.dumps(value)}'
         lines = (json.dumps(one, separators=(",", ":")) for one in value)
         return f'"{key}": [\n' + ",\n".join(lines) + "\n]"

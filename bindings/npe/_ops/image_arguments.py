@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._support.errors import InputError
+from .._support.ttnn_names import SLICE_TYPES
 from .._values.activations import activation_text
 from .._values.ttnn_objects import Document, last_word, plain
 
@@ -12,11 +13,6 @@ IMAGE_FUNCTIONS = (
     *("conv2d", "prim_conv2d", "max_pool2d", "avg_pool2d"),
     *("upsample", "grid_sample", "group_norm"),
 )
-_SLICE_TYPES = {
-    "l1full": "l1_full",
-    "dramsliceheight": "dram_height",
-    "dramslicewidth": "dram_width",
-}
 
 
 def _sharding(value: Any) -> str:
@@ -40,7 +36,7 @@ def _conv_config(config: Any) -> Document:
 def _slice_config(config: Any) -> Document:
     fields = {"slice_type": config} if isinstance(config, str) else _fields(config)
     kind = last_word(fields.get("slice_type", "l1_full"))
-    return fields | {"slice_type": _SLICE_TYPES.get(kind, kind)}
+    return fields | {"slice_type": SLICE_TYPES.get(kind, kind)}
 
 
 _READERS = {

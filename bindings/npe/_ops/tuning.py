@@ -10,7 +10,7 @@ from .._values.change import Change
 from .._values.ttnn_objects import first_output
 from .ttnn_code import ttnn_code
 
-MOST_TRIES = 24  # Beyond these, the bounds leave only configs that differ by noise.
+MOST_TRIES = 24  # As advice and the plan have, so that the three agree.
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,12 @@ class Tuned:
     change: Change
     op: dict[str, Any]
     result: OpResult
+    before: dict[str, Any] | None = None  # The op as it was given.
 
     @property
     def code(self) -> str:
-        """Its configs as ttnn code."""
-        return ttnn_code(self.op)
+        """Its configs as ttnn code, with those marked that it changes."""
+        return ttnn_code(self.op, self.before)
 
     def row(self) -> dict[str, Any]:
         """The headline figures and the choices, flat."""
@@ -36,7 +37,7 @@ class Tuned:
         return (
             {name: getattr(self.result, name) for name in figures}
             | {"input_memory": first, "output_memory": output}
-            | dict(self.op.get("config", {}))
+            | dict(self.op.get("config", self.change.config))
         )
 
 
@@ -44,20 +45,24 @@ def tune(
     program: _core.FrozenProgram,
     *,
     change_layouts: bool = True,
+    lower_precision: bool = False,
     tries: int = MOST_TRIES,
     listed: int = 5,
     jobs: int | None = None,
     on_progress: Progress | None = None,
 ) -> list[Tuned]:
     """The fastest first. The best that keeps the op's memory layouts is always among them."""
-    options = {"change_layouts": change_layouts, "tries": tries}
+    options = {"change_layouts": change_layouts, "tries": tries, "lower_precision": lower_precision}
     ranked = _core.tune(program, options, (jobs, on_progress))
-    best_in_place = next(rank for rank, (change, _) in enumerate(ranked) if not change.memory)
+    best_in_place = next(
+        rank for rank, (change, _) in enumerate(ranked) if not change.memory and not change.memories
+    )
     return [
         Tuned(
             Change.from_dict(change.to_dict()),
             run.program.op or {},
             run.statistics(keep_transfers=False, jobs=jobs),
+            program.op,
         )
         for rank, (change, run) in enumerate(ranked)
         if rank < listed or rank == best_in_place

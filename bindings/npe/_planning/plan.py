@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._core import register_dataclass
 from .._results.result_parts import OpError, OpWarning
-from .._results.run_total import WHOLE_RUN
+from .._results.run_total import WHOLE_RUN, RunTotal
 from .._support.html import html_records
 from .._values.change import Change
 
@@ -13,7 +14,11 @@ PLAN_VERSION = 1
 
 @dataclass(frozen=True)
 class PlannedOp:
-    """Equal ops, and their best changes. Times are of all the calls, without the profiler."""
+    """One edit: equal ops, or the calls of one source line, and their best changes.
+
+    Times are of all the calls. They start from the measurement, but for a traced op's, which is
+    predicted without the profiler.
+    """
 
     name: str
     id: int | None  # The longest one's.
@@ -29,13 +34,36 @@ class PlannedOp:
     steps: list[str]  # The changes in words.
     changes: list[Change]
     measured_ns: float | None = None
-    cautions: list[str] = field(default_factory=list)  # The warnings that the changes bring.
+    cautions: list[str] = field(default_factory=list)
+    # The rest is only of ttnn calls.
+    label: str | None = None  # Its function and its shapes.
+    source: str | None = None
+    code: str | None = None  # In ttnn's Python, with the changed arguments marked.
+    replaces: list[str] = field(default_factory=list)  # The script's own code.
+    is_inferred: bool = False  # A report only suggests where one of its inputs comes from.
+    added_gaps_ns: float = 0  # Within `gain_ns`. Negative if it launches fewer ops.
+    # Each device op that it is about, by what that is and with what it becomes.
+    device_ops: list[dict[str, Any]] = field(default_factory=list)
+    edits: list[dict[str, Any]] = field(default_factory=list)  # For a running script.
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {
             "changes": [change.to_dict() for change in self.changes],
             "flags": " --then ".join(change.flags for change in self.changes),
         }
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """A gain beyond the plan's, which needs the model to be written otherwise."""
+
+    kind: str  # "fold" or "attention".
+    text: str
+    sources: list[str]
+    gain_ns: float
+
+
+register_dataclass(Rewrite)
 
 
 @dataclass(frozen=True)
@@ -56,6 +84,14 @@ class Plan:
     errors: list[OpError] = field(default_factory=list)
     taken: str = WHOLE_RUN  # Which part of the run.
     gaps_are_modelled: bool = False
+    findings: list[Rewrite] = field(default_factory=list)
+    is_measured: bool = False  # Its times start from measured ones.
+    is_for_another_chip: bool = False  # Then `unmodelled_ns` is what could not move there.
+    is_alone: bool = False  # Of ops by themselves, whose tensors lie wherever they want them.
+    # Of a core, for tensors and circular buffers: the most that the plan takes, and what it may.
+    peak_l1_bytes: int | None = None
+    l1_bytes: int | None = None
+    run: RunTotal | None = field(default=None, compare=False, repr=False)  # It is not saved.
 
     @property
     def planned_ns(self) -> float:
@@ -68,7 +104,8 @@ class Plan:
             "schema_version": PLAN_VERSION,
             "total_ns": self.total_ns,
             "planned_ns": self.planned_ns,
-            **vars(self),
+            **{name: value for name, value in vars(self).items() if name != "run"},
+            "findings": [vars(finding) for finding in self.findings],
             "ops": [op.to_dict() for op in self.ops],
             "warnings": [vars(warning) for warning in self.warnings],
             "errors": [vars(error) for error in self.errors],
@@ -87,6 +124,8 @@ class Plan:
                 build(PlannedOp, op, changes=[*map(Change.from_dict, op["changes"])])
                 for op in document["ops"]
             ],
+            findings=[build(Rewrite, one) for one in document.get("findings", [])],
+            run=None,
             warnings=[build(OpWarning, one) for one in document["warnings"]],
             errors=[build(OpError, one) for one in document["errors"]],
         )
@@ -94,6 +133,6 @@ class Plan:
 
     def _repr_html_(self) -> str:
         totals = ("total_ns", "planned_ns", "unmodelled_ns", "gaps_ns")
-        columns = "name id calls time_ns gain_ns conversion_ns running_total_ns speedup steps"
+        columns = "name source calls time_ns gain_ns conversion_ns running_total_ns speedup steps"
         document = self.to_dict()
         return html_records([document], totals) + html_records(document["ops"], columns.split())

@@ -379,6 +379,12 @@ class Analysis:
             kept_us + sum(op._all_calls_us(op.predicted_us) for op in self.ops),
         )
 
+    def unchanged_pct(self) -> float:
+        """The share of the time that a what-if could not change, for want of a model or of room."""
+        refused = [op for op in self.ops if any(one.code == "not-changed" for one in op.warnings)]
+        kept_us = replace(self, ops=refused).totals_us()[0]
+        return 100 * kept_us / (self.totals_us()[0] or 1)
+
     def longest(self, count: int | None = None) -> list[OpResult]:
         """The ops that take most time, the longest first."""
         return sorted(self.ops, key=lambda op: -op.total_us)[:count]

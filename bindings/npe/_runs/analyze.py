@@ -141,6 +141,9 @@ def plan(
     *,
     most_ops: int | None = None,
     lower_precision: bool = False,
+    reserve_l1: int = 0,
+    chip: Change | None = None,
+    scheduler: str | None = None,
     on_progress: Progress | None = None,
     **options: Any,
 ) -> "Plan":
@@ -148,10 +151,13 @@ def plan(
 
     most_ops: search only this many of the longest groups of equal ops.
     lower_precision: a matmul may also get bfloat8_b weights and HiFi2, which change its values.
+    reserve_l1: bytes of each core's L1 that the plan leaves free.
+    chip: a change of `to_device` and `constants`. The run is then planned for that chip.
+    scheduler: the address of a Dask cluster, which then makes the simulations.
     `options` are those of `analyze` that choose the ops and the device.
     """
     return OpSet(path, **options).plan(
-        most_ops=most_ops, lower_precision=lower_precision, on_progress=on_progress
+        most_ops=most_ops, lower_precision=lower_precision, reserve_l1=reserve_l1, chip=chip, scheduler=scheduler, on_progress=on_progress
     )
 
 
@@ -176,6 +182,7 @@ def optimize(
     move: bool = True,
     change_noc: bool = True,
     change_layouts: bool = True,
+    lower_precision: bool = False,
     changes: Sequence[Change] = (),
     most_links: int | None = None,
     scheduler: str | None = None,
@@ -205,6 +212,7 @@ def optimize(
         ranking = tune(
             ops.changed(longest, *changes),
             change_layouts=change_layouts,
+            lower_precision=lower_precision,
             tries=tried,
             jobs=options.get("jobs"),
             on_progress=on_progress,

@@ -20,13 +20,17 @@ from .._results.selection import checked_filters, listed
 from .._support.errors import InputError
 from .._support.longest import Longest
 from .._support.types import Model, PathLike, Progress, Replay, part_of
-from .._values.change import CALL_FIELDS, Change, checked
+from .._values.change import CALL_FIELDS, CHIP_FIELDS, Change, checked
 from .._values.flow import Call, RunTensor
 from .._values.pipeline import apply, simulate
 from .batch import map_ops
+from .estimates import estimator_on
+from .gain_ranges import cover_miss
 from .filled_report import write_filled_copy
 
 if TYPE_CHECKING:
+    from .._planning.applying import Applied
+    from .._planning.call_entries import KnownOp
     from .._planning.plan import Plan
 
 Item = TypeVar("Item")
@@ -109,6 +113,11 @@ class OpSet:
 
     def __len__(self) -> int:
         return len(self._files)
+
+    @property
+    def is_modelled(self) -> bool:
+        """Whether it is a graph or an ops report, whose ops are ttnn calls with models."""
+        return self._set.is_report
 
     @functools.cached_property
     def calls(self) -> list[Call]:
@@ -217,23 +226,44 @@ class OpSet:
         *,
         most_ops: int | None = None,
         lower_precision: bool = False,
+        reserve_l1: int = 0,
+        chip: Change | None = None,
+        scheduler: str | None = None,
         on_progress: Progress | None = None,
     ) -> "Plan":
         """As `npe.plan`. `analysis` is that of these ops without changes, if it is at hand."""
+        from .._planning.call_entries import plan_of
         from .._planning.planner import Planner
 
         if most_ops is not None and most_ops < 1:
             raise InputError(f"most_ops is at least 1, not {most_ops}")
-        if analysis is None:
-            first_part = part_of(on_progress, 0, 0.1)
-            analysis = self.analyze(keep_transfers=False, most_links=0, on_progress=first_part)
-        if any(op.baseline_cycles is not None for op in analysis.ops):
+        if analysis and any(op.baseline_cycles is not None for op in analysis.ops):
             raise InputError("a plan starts from an analysis without changes")
-        flow = (self.calls, self.tensors) if self._set.is_report else ([], [])
-        planner = Planner(
-            self._each_program, self._model, self._kernel_costs, *flow, lower_precision
-        )
+        options = {"model": self._model, "lower_precision": lower_precision, "most_ops": most_ops}
+        options |= {"reserved_l1_bytes": reserve_l1, "chip": checked(chip or Change())}
+        if chip and chip.to_dict().keys() - CHIP_FIELDS:
+            raise InputError("a plan's chip is a change with only `to_device` and `constants`")
+        is_elsewhere = bool(chip and chip.to_dict())
+        if self._set.is_report:
+            with estimator_on(scheduler, self._model) as estimate:
+                found = _core.plan_run(self._set, options, estimate, (self._jobs, on_progress))
+            return plan_of(found, self._known_ops(), is_elsewhere)
+        if is_elsewhere:
+            raise InputError("only a graph or an ops report can be planned for another chip")
+        if analysis is None:
+            analysis = self.analyze(
+                keep_transfers=False, most_links=0, scheduler=scheduler, on_progress=part_of(on_progress, 0, 0.1)
+            )
+        planner = Planner(self._each_program, self._model, options)
         return planner.plan(analysis, most_ops, part_of(on_progress, 0.1, 0.9))
+
+    def _known_ops(self) -> "list[KnownOp]":
+        from .._planning.call_entries import KnownOp
+
+        return [
+            KnownOp(one.name, one.id, files.files[0].name, self.calls[one.calls[0]].source, one.op)
+            for one, files in zip(self._set.ops(), self._files, strict=True)
+        ]
 
     def analyze(
         self,
@@ -256,8 +286,9 @@ class OpSet:
             )
         report = self._report() if filled_csv is not None else None
         count = len(self) if findings is True else min(int(findings), len(self))
+        applied = self._applied(cast("Plan", changes)) if hasattr(changes, "planned_ns") else None
         wanted = self._wanted(
-            **self._changes_of(changes),
+            **self._changes_of(changes, applied),
             keep_transfers=keep_transfers,
             most_links=most_links,
             compact=compact,
@@ -285,12 +316,16 @@ class OpSet:
         unmodelled = self._set.unmodelled() if self._set.is_report else None
         analysis = Analysis([done[index][0] for index in sorted(done)], errors, unmodelled)
         analysis.run = self._total({index: op for index, (op, _) in done.items()})
+        if applied:
+            applied.add_conversions(analysis.run)
 
         for turn, op in enumerate(analysis.longest(count) if longest else []):
             own = wanted["changes_by_file"].get(op.files[0], wanted["changes"])
             run = (longest and longest.items.get(self._index(op))) or self.run(op, *own)
             progress = part_of(on_progress, 0.5 + turn / count / 2, 1 / count / 2)
             op.findings = run.findings(jobs=self._jobs, on_progress=progress)
+        for op in analysis.ops if self._set.is_report else ():
+            cover_miss(op)
         if report and filled_csv is not None:
             write_filled_copy(report, self._noc_cells(done), filled_csv)
         return analysis
@@ -307,24 +342,28 @@ class OpSet:
         return {
             **dict.fromkeys(flags.split(), False),
             **{"model": self._model, "replay": self._replay, "timeline_dir": None},
-            **{"changes": [], "changes_by_file": {}, "loaded": {}},
+            **{"changes": [], "changes_by_file": {}, "ops_by_file": {}, "loaded": {}},
             **given,
         }
 
-    def _changes_of(self, changes: "Sequence[Change] | Plan") -> dict[str, Any]:
+    def _applied(self, plan: "Plan") -> "Applied":
+        from .._planning.applying import applied_to
+
+        applied = applied_to(plan, self._known_ops())
+        if applied.unmet and not applied.changes and self._whole is self._set:
+            missing = applied.unmet[0].label or applied.unmet[0].files[0]
+            raise InputError(f"the plan is of another run: {self.path} has no {missing}")
+        return applied if self._whole is self._set else replace(applied, unmet=[])
+
+    def _changes_of(self, changes: "Sequence[Change] | Plan", applied: "Applied | None") -> dict[str, Any]:
         if isinstance(changes, str | os.PathLike):
             raise InputError(
                 "give changes or a plan, not a path; npe.Plan.from_dict takes its JSON"
             )
-        if not hasattr(changes, "planned_ns"):
+        if not applied:
             return {"changes": [checked(change) for change in listed(changes)]}
-        plan = cast("Plan", changes)
-        by_file = {file: [*map(checked, op.changes)] for op in plan.ops for file in op.files}
-        if by_file and by_file.keys().isdisjoint(op.files[0].name for op in self._whole.files()):
-            raise InputError(
-                f"the plan is of another run: {self.path} has no {next(iter(by_file))}"
-            )
-        return {"changes": [Change(no_profiler=plan.is_traced)], "changes_by_file": by_file}
+        others = [Change(no_profiler=cast("Plan", changes).is_traced)]
+        return {"changes": others, "changes_by_file": applied.changes, "ops_by_file": applied.ops}
 
     def _analyse_on_cluster(
         self, wanted: dict[str, Any], scheduler: str, on_progress: Progress | None
@@ -332,12 +371,15 @@ class OpSet:
         """Each task has one op's calls and their changes, and nothing else of the run."""
         from .._support.tasks import run_tasks
 
-        by_file, with_models = wanted["changes_by_file"], _changes_call(wanted)
+        with_models = _changes_call(wanted)
         bundles = self._set.bundles((self._jobs, None))
         tasks: list[tuple[_core.OpSet, dict[str, Any]]] = []
         for indices in bundles:
-            files = (self._files[index].files[0].name for index in indices)
-            own = {"changes_by_file": {file: by_file[file] for file in files if file in by_file}}
+            files = [self._files[index].files[0].name for index in indices]
+            own = {
+                key: {file: wanted[key][file] for file in files if file in wanted[key]}
+                for key in ("changes_by_file", "ops_by_file")
+            }
             tasks.append((self._set.part(indices, with_models), wanted | own))
         parts = run_tasks(_analyse_task, tasks, scheduler=scheduler, on_progress=on_progress)
         done = {

@@ -9,7 +9,7 @@ import shutil
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _core
 from .._results.results import Analysis, warning_lines
@@ -23,9 +23,12 @@ from .._synthetic.traffic_matrix import is_matrix_file, read_matrix
 from .._values.change import Change
 from .op_set import OpSet
 
+if TYPE_CHECKING:
+    from .._planning.plan import Plan
+
 Point = dict[str, Any]
 Row = dict[str, Any]
-CONFIG_AXES = ("grid_", "in0_", "per_core_", "out_", "mcast_", "transpose_", "fuse_")
+CONFIG_AXES = ("grid_", "in0_", "per_core_", "out_", "mcast_", "transpose_", "fuse", "workers", "links", "q_chunk", "k_chunk", "max_cores", "act_block", "enable_", "full_inner", "reallocate_")
 
 
 def sweep(
@@ -33,6 +36,7 @@ def sweep(
     axes: Mapping[str, object],
     *,
     base: Change | None = None,
+    plans: bool = False,
     scheduler: str | None = None,
     jobs: int | None = None,
     on_progress: Progress | None = None,
@@ -43,15 +47,16 @@ def sweep(
     An axis is named after a field of `Change`, a key of its `config` or a device constant, as in
     `{"scale_bytes": [1, 2], "hop_cycles": [5, 9]}`. `base` gives the other fields, such as a
     selection. `options` are those of `analyze` that choose the ops and the device.
+    With `plans`, the axes are of the chip, and each point is the run as planned for it.
     If a sweep is interrupted, the same call goes on where it stopped.
     """
     options["device"] = for_workers(options.get("device"))
     settings = (os.path.abspath(path), (base or Change()).to_dict(), options)
-    task = _WhatifRows(*settings)
+    task = (_PlanRows if plans else _WhatifRows)(*settings)
     points = grid_points(_flattened(axes))
     devices = [options["device"], *(one.get("to_device") for one in (settings[1], *points))]
     files = [path, _core.find_report(path), options.get("ops_csv"), options.get("kernel_costs")]
-    return _run(task, points, _Journal(settings, files, devices), scheduler, jobs, on_progress)
+    return _run(task, points, _Journal((settings, plans), files, devices), scheduler, jobs, on_progress)
 
 
 def _flattened(axes: Mapping[str, object]) -> dict[str, object]:
@@ -96,9 +101,9 @@ class _WhatifRows:
         self._loading = threading.Lock()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _WhatifRows, (self._path, self._base, self._options)
+        return type(self), (self._path, self._base, self._options)
 
-    def __call__(self, point: Point, on_progress: Progress) -> Row:
+    def _change_at(self, point: Point) -> Change:
         fields = {name: point[name] for name in point.keys() & Change.__dataclass_fields__.keys()}
         if not all(isinstance(fields.get(name, {}), Mapping) for name in ("constants", "config")):
             raise InputError(
@@ -108,15 +113,41 @@ class _WhatifRows:
         config = self._base.get("config", {}) | fields.get("config", {})
         for name in point.keys() - fields.keys():
             (config if name.startswith(CONFIG_AXES) else constants)[name] = point[name]
-        changes = [
-            Change.from_dict(self._base | fields | {"constants": constants, "config": config})
-        ]
+        return Change.from_dict(self._base | fields | {"constants": constants, "config": config})
+
+    def __call__(self, point: Point, on_progress: Progress) -> Row:
+        changes = [self._change_at(point)]
         wanted: dict[str, Any] = {"keep_transfers": False, "most_links": 0}
         with self._loading:  # The first point loads the ops, and the others wait for that.
             ops = self._ops or OpSet(self._path, jobs=1, **self._options)
             first = None if self._ops else ops.analyze(changes, on_progress=on_progress, **wanted)
             self._ops = ops
         return point | _totals(first or ops.analyze(changes, on_progress=on_progress, **wanted))
+
+
+class _PlanRows(_WhatifRows):
+    """Both sides of a point's speed-up are planned, so that it shows only what the chip gains."""
+
+    _own: "Plan | None" = None
+
+    def __call__(self, point: Point, on_progress: Progress) -> Row:
+        with self._loading:
+            ops = self._ops = self._ops or OpSet(self._path, jobs=1, **self._options)
+            if self._own is None:  # As for another chip, so that it starts from models too.
+                devices = (one.op.target.device for one in ops.ops if one.op)
+                same = Change(to_device=next(devices, None))
+                self._own = ops.plan(chip=same, on_progress=on_progress)
+        plan = ops.plan(chip=self._change_at(point), on_progress=on_progress)
+        return point | {
+            "ops": len(ops),
+            "baseline_us": self._own.planned_ns / 1000,
+            "predicted_us": plan.planned_ns / 1000,
+            "speedup": self._own.planned_ns / plan.planned_ns,
+            "unchanged_pct": 100 * plan.unmodelled_ns / plan.total_ns,
+            "error": None,
+            "warnings": warning_lines([]),
+            "taken": plan.taken,
+        }
 
 
 def _totals(analysis: Analysis) -> Row:
@@ -127,6 +158,9 @@ def _totals(analysis: Analysis) -> Row:
         "ops": len(ops),
         "baseline_cycles": clocks_ghz and round(1000 * before_us * clocks_ghz[0]),
         "predicted_cycles": clocks_ghz and round(1000 * after_us * clocks_ghz[1]),
+        "baseline_us": before_us,
+        "predicted_us": after_us,
+        "unchanged_pct": analysis.unchanged_pct(),
         "speedup": before_us / after_us if ops and before_us and after_us else None,
         "bottleneck": next((op.bottleneck.kind for op in analysis.longest(1)), None),
         "error": "; ".join(error.message for error in analysis.errors) or None,

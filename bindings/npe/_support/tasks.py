@@ -74,25 +74,37 @@ def _run_on_worker(work: Callable[[Progress], Result]) -> Result:
     return work(_ignore)
 
 
-def _on_cluster(
-    task: Task[Item, Result], items: Sequence[Item], scheduler: str
-) -> Generator[tuple[int, Result], None, None]:
+def cluster_client(scheduler: str) -> Any:
     try:
         dask: Any = importlib.import_module("distributed")
     except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'libnpe[dask]'") from None
+        raise InputError("a scheduler needs Dask: pip install distributed") from None
     try:
-        client = dask.Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+        return dask.Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach the Dask scheduler at {scheduler}: {error}") from None
-    with client:
-        futures = {
-            client.submit(_run_on_worker, functools.partial(task, item), pure=False): index
-            for index, item in enumerate(items)
-        }
-        # If a worker dies, Dask runs its tasks again elsewhere.
-        for future in dask.as_completed(futures, loop=client.loop):
-            try:
-                yield futures[future], future.result()
-            except (dask.KilledWorker, CancelledError) as error:
-                raise InputError(f"the Dask cluster at {scheduler} gave up: {error}") from None
+
+
+def on_client(
+    task: Task[Item, Result], items: Sequence[Item], client: Any
+) -> Generator[tuple[int, Result], None, None]:
+    """Each result with its item's index, as it is finished."""
+    dask: Any = importlib.import_module("distributed")
+    futures = {
+        client.submit(_run_on_worker, functools.partial(task, item), pure=False): index
+        for index, item in enumerate(items)
+    }
+    # If a worker dies, Dask runs its tasks again elsewhere.
+    for future in dask.as_completed(futures, loop=client.loop):
+        try:
+            yield futures[future], future.result()
+        except (dask.KilledWorker, CancelledError) as error:
+            address = client.scheduler.address
+            raise InputError(f"the Dask cluster at {address} gave up: {error}") from None
+
+
+def _on_cluster(
+    task: Task[Item, Result], items: Sequence[Item], scheduler: str
+) -> Generator[tuple[int, Result], None, None]:
+    with cluster_client(scheduler) as client:
+        yield from on_client(task, items, client)

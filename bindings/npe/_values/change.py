@@ -15,7 +15,8 @@ from .ttnn_objects import last_word
 
 TileXY = tuple[int, int]
 LISTS_OF_TEXT = ("procs", "zones", "types", "tensors")
-CALL_FIELDS = ("dtype", "memory", "core_grid", "fidelity", "config_kind", "config")
+CHIP_FIELDS = {"to_device", "constants"}
+CALL_FIELDS = ("dtype", "memory", "core_grid", "fidelity", "config_kind", "config", "memories")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,10 +89,11 @@ class Change:
     )
     fidelity: str | None = flag("LoFi, HiFi2, HiFi3 or HiFi4", str, "NAME")
     config_kind: str | None = flag(
-        "a matmul's: 2d, 1d, reuse, dram_sharded, minimal or auto", str, "KIND"
+        "a matmul's: 2d, 1d, reuse, dram_sharded, minimal or auto; "
+        "a convolution's: height, width or block", str, "KIND"
     )
     config: Mapping[str, float] = flag(
-        "change a matmul's program config, such as in0_block_w=4",
+        "change a call's config, such as in0_block_w=4",
         flag_values.key_and_value,
         "KEY=VALUE",
         write=flag_values.setting_text,
@@ -99,10 +101,21 @@ class Change:
         default_factory=dict,
     )
 
+    memories: Mapping[str, str] = flag(
+        "give one tensor a memory, such as 0=l1 or out=height:8x8:128x64",
+        flag_values.tensor_and_memory,
+        "N|out=WHERE",
+        write="=".join,
+        name="place",
+        default_factory=dict,
+    )
+
     def __post_init__(self) -> None:
         names = [self.tensors] if isinstance(self.tensors, str | int) else self.tensors
         if names:
             object.__setattr__(self, "tensors", [str(name) for name in names])
+        if isinstance(self.memories, Mapping):
+            object.__setattr__(self, "memories", {str(k): one for k, one in self.memories.items()})
         for name in ("dtype", "fidelity"):  # They may be ttnn's own.
             if not isinstance(getattr(self, name), str | None):
                 object.__setattr__(self, name, last_word(getattr(self, name)))
@@ -135,7 +148,7 @@ class Change:
     def from_flags(cls, flags: str) -> Change:
         """The reverse of `flags`."""
         fields = flag_values.from_flags(cls.__dataclass_fields__, flags)
-        for name in ("constants", "config"):
+        for name in ("constants", "config", "memories"):
             fields[name] = dict(fields.get(name, ()))
         return cls(**fields)
 

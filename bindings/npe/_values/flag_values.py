@@ -71,8 +71,14 @@ def columns_x_rows(text: str) -> Tile:
 
 
 def key_and_value(text: str) -> list[tuple[str, float]]:
-    key, value = text.split("=")
-    return [(key.strip(), float(value))]
+    """One setting, or several with commas between them."""
+    pairs = (setting.split("=") for setting in text.split(","))
+    return [(key.strip(), float(value)) for key, value in pairs]
+
+
+def tensor_and_memory(text: str) -> list[tuple[str, str]]:
+    tensor, memory = text.split("=")
+    return [(tensor.strip(), memory.strip())]
 
 
 def tile_text(tile: Tile) -> str:
@@ -89,7 +95,8 @@ def to_flags(fields: Mapping[str, Field[Any]], values: Mapping[str, Any]) -> str
         about = fields[name].metadata
         items = value.items() if isinstance(value, Mapping) else value if about["name"] else [value]
         texts = [about["write"](item) for item in items]
-        for text in [",".join(texts)] if about["type"] in (names, numbers) else texts:
+        is_joined = about["type"] in (names, numbers) or name == "config"
+        for text in [",".join(texts)] if is_joined else texts:
             words += [flag_of(fields[name]), *([text] if about["type"] else [])]
     return shlex.join(words)
 

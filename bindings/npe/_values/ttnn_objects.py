@@ -5,16 +5,10 @@ from typing import Any
 
 from .._core import TensorSpec
 from .._support.errors import InputError
+from .._support.ttnn_names import CONFIG_CLASSES
 
 Document = dict[str, Any]
 
-CONFIG_CLASSES = {
-    "2d": "MatmulMultiCoreReuseMultiCastProgramConfig",
-    "1d": "MatmulMultiCoreReuseMultiCast1DProgramConfig",
-    "reuse": "MatmulMultiCoreReuseProgramConfig",
-    "dram_sharded": "MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig",
-    "minimal": "MinimalMatmulConfig",
-}
 
 
 def last_word(value: object) -> str:

@@ -38,7 +38,9 @@ struct AnalyzeOptions {
   /// For the ops whose first file has one of these names, they take the place of `changes`.
   // NOLINTNEXTLINE(readability-redundant-member-init)
   std::map<std::string, std::vector<Change>> changes_by_file = {};
-  Selection selection = {};           // NOLINT(readability-redundant-member-init)
+  /// Likewise, each of these takes the place of an op's call, which stays its baseline.
+  std::map<std::string, Op> ops_by_file = {};  // NOLINT(readability-redundant-member-init)
+  Selection selection = {};                    // NOLINT(readability-redundant-member-init)
   std::size_t most_links = SIZE_MAX;  ///< Each op lists only so many of its busiest links and NIUs.
 };
 

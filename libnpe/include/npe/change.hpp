@@ -54,10 +54,14 @@ struct Change {
   std::optional<std::string> fidelity = {};
   std::optional<std::string> config_kind = {};
   std::map<std::string, double> config = {};
+  /// A memory for each tensor that it names, whatever `tensors` selects. It may give the cores and
+  /// the shards, as in "height:8x8:128x64".
+  std::map<std::string, std::string> memories = {};
 
   NPE_FIELDS(cores, chips, procs, zones, types, banks, drop, scale_bytes, merge, split, swap_noc,
              noc, reads_in_flight, no_profiler, stagger_banks, both_nocs, rotate_vcs, moves, remap,
-             to_device, constants, tensors, dtype, memory, core_grid, fidelity, config_kind, config)
+             to_device, constants, tensors, dtype, memory, core_grid, fidelity, config_kind, config,
+             memories)
 };
 
 // NOLINTEND(readability-redundant-member-init)

@@ -170,13 +170,14 @@ struct Optimum {
 Optimum optimize(const Run& run, const SearchOptions& options = {}, const Control& control = {});
 
 struct TuneOptions {
-  bool change_layouts = true;  ///< Also try the first input and the output in L1, and sharded.
-  std::int64_t tries = 24;
-  NPE_FIELDS(change_layouts, tries)
+  bool change_layouts = true;  ///< Also try its tensors in other memories, and in shards.
+  std::int64_t tries = 24;     ///< Simulations, at most.
+  bool lower_precision = false;
+  NPE_FIELDS(change_layouts, tries, lower_precision)
 };
 
-/// Changes to a ttnn op's program config and memory layouts, the fastest first. Those that cannot
-/// beat the best by a bound are left out. An empty change stands for the op as it is.
+/// The changes to a ttnn op's configs and memory layouts that the search simulated, the fastest
+/// first. An empty change stands for the op as it is.
 std::vector<std::pair<Change, Run>> tune(const Program& program, const TuneOptions& options = {},
                                          const Control& control = {});
 

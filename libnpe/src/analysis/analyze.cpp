@@ -5,6 +5,7 @@
 #include "analysis/op_set.hpp"
 #include "graph/total.hpp"
 #include "ops/op.hpp"
+#include "search/port.hpp"
 #include "whatif/change.hpp"
 
 namespace npe::detail::analysis {
@@ -29,7 +30,8 @@ class Analyser {
     for (std::size_t i = 0; i < set_.ops.size(); ++i) {
       std::size_t group = groups.size();
       if (const std::optional<npe::Op>& op = set_.ops[i].op;
-          op && set_.is_report && !timelines && set_.ops[i].neighbours.empty())
+          op && set_.is_report && !timelines && set_.ops[i].neighbours.empty() &&
+          !options_.ops_by_file.contains(file_of(i)))
         group = by_content.try_emplace({op->data().call.content(), &changes_of(i)}, group)
                     .first->second;
       groups.resize(std::max(groups.size(), group + 1));
@@ -47,10 +49,17 @@ class Analyser {
                              keeping_.baselines || (has_details && changes.empty())};
     npe::Program program =
         loaded ? *loaded : ops_.program(index, options_.replay, loading, control);
-    for (const Change& change : changes) program = npe::apply(program, change);
+    std::vector<Warning> warnings;
+    if (const auto other = options_.ops_by_file.find(file_of(index));
+        other != options_.ops_by_file.end()) {
+      program = run::make_program(other->second, program.data().label, program, changes);
+    } else {
+      for (const Change& change : changes) program = changed(program, change, warnings);
+    }
 
     const npe::Run run = npe::simulate(program, {options_.model, has_details}, control);
     OpResult result = result_of(run, options_.most_links, control);
+    result.warnings.insert(result.warnings.end(), warnings.begin(), warnings.end());
     if (options_.keep_transfers) result.transfers = transfers(run, control);
     // Ops differ so much in length that threads shared out evenly would mostly stand idle.
     const Control advising{options_.jobs == 1 ? 1 : std::max(2, control.jobs), control.on_progress};
@@ -72,9 +81,24 @@ class Analyser {
   std::optional<TimelineFolder> timelines;
 
  private:
+  // One op that another chip cannot run must not take a whole run's answer away.
+  npe::Program changed(const npe::Program& program, const Change& change, std::vector<Warning>& warnings) const {
+    try {
+      return npe::apply(program, change);
+    } catch (const InputError& error) {
+      const std::optional<npe::Op> op = program.op();
+      if (!op || !search::only_changes_chip(change) || set_.ops.size() == 1) throw;
+      warnings.push_back({"not-changed", fmt::format("it keeps its time, since {}", error.what())});
+      return npe::apply(program, {});
+    }
+  }
+
+  std::string file_of(std::size_t index) const {
+    return set_.ops[index].files.files.front().path.filename().string();
+  }
+
   const std::vector<Change>& changes_of(std::size_t index) const {
-    const auto own =
-        options_.changes_by_file.find(set_.ops[index].files.files.front().path.filename().string());
+    const auto own = options_.changes_by_file.find(file_of(index));
     return own == options_.changes_by_file.end() ? options_.changes : own->second;
   }
 

@@ -12,7 +12,7 @@
 #include "ops/op.hpp"
 #include "program/step_cursor.hpp"
 #include "run/common_op.hpp"
-#include "search/advice.hpp"
+#include "search/alone.hpp"
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
 #include "writers/results.hpp"

@@ -6,6 +6,7 @@
 #include "ops/change.hpp"
 #include "ops/lower.hpp"
 #include "program/neighbours.hpp"
+#include "search/plan.hpp"
 
 namespace npe::detail::analysis {
 namespace {
@@ -177,6 +178,13 @@ Program OpSet::program(std::size_t index, Replay replay, const RunOptions& optio
   if (auto call = data_->repeats->load(data_->set.ops, index, loader, replay, options, control))
     return std::move(*call);
   return loader.load(node.files, replay, options, control, node.neighbours);
+}
+
+RunPlan plan(const OpSet& ops, const PlanOptions& options, const Control& control) {
+  const detail::analysis::LoadedOps& own = ops.data();
+  if (!own.set.is_report)
+    throw InputError("only a graph or an ops report is planned as a whole; plan each op by itself");
+  return detail::search::plan_run(own.set, own.whole ? *own.whole : own.set, options, control);
 }
 
 Program load(const std::filesystem::path& path, const ReadOptions& options,

@@ -12,6 +12,7 @@
 #include "program/sampling.hpp"
 #include "run/common_op.hpp"
 #include "support/thresholds.hpp"
+#include "search/port.hpp"
 #include "whatif/change.hpp"
 #include "writers/trace_writer.hpp"
 
@@ -91,7 +92,7 @@ Program apply(const Program& program, const Change& change) {
   changes.push_back(change);
   detail::whatif::check(change);
   if (op.call) {
-    return detail::run::make_program(detail::ops::changed_op(*op.call, change), op.label,
+    return detail::run::make_program(detail::search::ported(*op.call, change), op.label,
                                      op.baseline.value_or(program), std::move(changes));
   }
   if (detail::ops::changes_call(change)) {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 #include "npe/error.hpp"
 
@@ -15,13 +14,17 @@ bool is_among(const std::vector<Value>& values, const Value& value) {
   return std::ranges::find(values, value) != values.end();
 }
 
-std::vector<int> worker_positions(const Device& device, int Coord::* axis) {
-  std::set<int> positions;
-  for (TileId tile = 0; tile < device.tile_count(); ++tile) {
-    const Coord at = device.coord(tile);
-    if (device.is_live_worker(at)) positions.insert(at.*axis);
+// The columns, or else the rows, that have a live worker.
+std::vector<int> worker_positions(const Device& device, bool by_columns) {
+  std::vector<int> positions;
+  for (int line = 0; line < (by_columns ? device.width : device.height); ++line) {
+    for (int along = 0; along < (by_columns ? device.height : device.width); ++along) {
+      if (!device.is_live_worker(by_columns ? Coord{line, along} : Coord{along, line})) continue;
+      positions.push_back(line);
+      break;
+    }
   }
-  return {positions.begin(), positions.end()};
+  return positions;
 }
 
 }  // namespace
@@ -46,8 +49,8 @@ std::vector<int> Device::dram_banks() const {
   return banks;
 }
 
-std::vector<int> Device::worker_columns() const { return worker_positions(*this, &Coord::x); }
-std::vector<int> Device::worker_rows() const { return worker_positions(*this, &Coord::y); }
+std::vector<int> Device::worker_columns() const { return worker_positions(*this, true); }
+std::vector<int> Device::worker_rows() const { return worker_positions(*this, false); }
 
 Device Device::unharvested() const {
   Device whole = *this;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/script.hpp"
 #include "npe/op_set.hpp"
 #include "support/thresholds.hpp"
 #include "trace/folder.hpp"
@@ -39,6 +40,7 @@ struct Flow {
   std::vector<Signpost> signposts;
   std::string file_name;    ///< Of its report.
   bool is_measured = true;  ///< A graph's calls have no times to lack.
+  Script script = {};       // NOLINT(readability-redundant-member-init)
 
   bool is_on_device(std::size_t call) const { return origins[call].is_on_device; }
 };

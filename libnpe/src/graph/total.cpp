@@ -89,7 +89,8 @@ class Totaller {
     add_launches();
     name_problems();
     const auto middle = shares_.begin() + std::ssize(set_.ops);
-    return {std::move(run_), {shares_.begin(), middle}, {middle, shares_.end()}};
+    return {
+        std::move(run_), {shares_.begin(), middle}, {middle, shares_.end()}, std::move(counted_)};
   }
 
  private:
@@ -213,6 +214,9 @@ class Totaller {
   }
 
   void add_launch(const Timed& one, const Launch& launch) {
+    CountedLaunch& counted = counted_.emplace_back(
+        CountedLaunch{{}, one.visible, one.measured_ns, one.idle_ns, is_counted(one)});
+    std::ranges::transform(launch, std::back_inserter(counted.calls), &Timed::call);
     if (one.node == kUnlisted) run_.other_ns += one.time_ns();
     if (!is_counted(one)) return;
     const Call& call = flow_.calls[one.call];
@@ -309,6 +313,7 @@ class Totaller {
       positions_;  // Of each op, among those that have a result.
   std::map<int, std::vector<Timed>> chips_;
   std::vector<RunShare> shares_;
+  std::vector<CountedLaunch> counted_;
   RunTotal run_;
   std::optional<double> measured_gaps_ns_;
   std::map<std::string_view, double> family_errors_ns_;

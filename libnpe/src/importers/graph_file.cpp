@@ -5,6 +5,7 @@
 #include <regex>
 
 #include "device/config.hpp"
+#include "importers/script_calls.hpp"
 #include "support/json_fields.hpp"
 #include "tensor/document.hpp"
 
@@ -12,7 +13,7 @@ namespace npe::detail::importers {
 namespace {
 
 constexpr std::size_t kMostCalls = 5'000'000;
-constexpr std::int64_t kIdsPerLaunch = 1024;
+constexpr std::int64_t kIdsPerLaunch = graph::Script::kIdsPerLaunch;
 constexpr std::size_t kReportedRank = 4;
 
 struct GraphOp {
@@ -80,9 +81,11 @@ std::vector<Shape> read_values(const JsonNode& call, const GraphOp& op) {
 
 class GraphReader {
  public:
-  explicit GraphReader(OpsReport& report) : report_(report), flow_(report.known_flow.emplace()) {
+  GraphReader(OpsReport& report, graph::Script script)
+      : report_(report), flow_(report.known_flow.emplace()) {
     flow_.file_name = report.path.filename().string();
     flow_.is_measured = false;
+    flow_.script = std::move(script);
   }
 
   void read_op(const JsonNode& node) {
@@ -158,6 +161,11 @@ class GraphReader {
     report_.chips = latest_.size();
   }
 
+  RunTensor& add_tensor(const TensorSpec& spec, std::int64_t buffer) {
+    flow_.script.buffer_of_tensor.push_back(buffer);
+    return flow_.tensors.emplace_back(RunTensor{spec, {}, {}, {}});
+  }
+
   // Each write to a buffer makes a new tensor.
   void link(const JsonNode& node, const GraphOp& op, std::int64_t own) {
     Call& call = flow_.calls[own];
@@ -174,14 +182,14 @@ class GraphReader {
       node.fail("its buffers are not as many as its op's tensors");
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const auto [held, is_new] = held_.try_emplace(place_of(inputs[i]), std::ssize(flow_.tensors));
-      if (is_new) flow_.tensors.emplace_back().spec = op.inputs[i];
+      if (is_new) add_tensor(op.inputs[i], held->first.first);
       flow_.tensors[held->second].users.push_back(own);
       call.inputs.push_back({held->second, true});
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       call.outputs.push_back(std::ssize(flow_.tensors));
-      RunTensor& made = flow_.tensors.emplace_back();
-      std::tie(made.spec, made.producer) = std::tie(op.outputs[i], own);
+      RunTensor& made = add_tensor(op.outputs[i], place_of(outputs[i]).first);
+      made.producer = own;
       const auto [held, is_new] = held_.try_emplace(place_of(outputs[i]), call.outputs.back());
       const std::int64_t before = std::exchange(held->second, call.outputs.back());
       if (!is_new && std::ranges::count(call.inputs, before, &Edge::tensor) > 0)
@@ -229,7 +237,7 @@ OpsReport read_graph(const std::filesystem::path& file) {
   if (const auto release = root.find("ttnn_release")) report.ttnn_release = release->text();
   for (const JsonNode& note : root.items_at("notes")) report.notes.push_back(note.text());
   for (const JsonNode& one : root.items_at("problems")) report.problems.push_back(one.text());
-  GraphReader reader(report);
+  GraphReader reader(report, read_script(root));
   for (const JsonNode& op : root.at("ops").items()) reader.read_op(op);
   for (const JsonNode& entry : root.at("calls").items()) reader.read_entry(entry);
   if (report.rows.empty()) root.fail("it holds no call of a device op that ran");

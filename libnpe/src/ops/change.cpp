@@ -10,10 +10,8 @@
 namespace npe::detail::ops {
 namespace {
 
-const std::vector<std::string_view>& memory_names() {
-  static const std::vector<std::string_view> kNames{"dram", "l1", "height", "width", "block"};
-  return kNames;
-}
+// In Change::memories, it leaves an output's memory to ttnn.
+constexpr std::string_view kOpenMemory = "auto";
 
 bool is_among(const Change& change, std::string_view name, std::size_t number) {
   return std::ranges::any_of(change.tensors, [&](const std::string& given) {
@@ -49,6 +47,53 @@ OutputChoice asked_of(const Change& change, const DeviceOp& op, const TensorSpec
   return asked;
 }
 
+void check_known(const std::string& tensor) {
+  std::vector<std::string_view> names{"out"};
+  for (const auto& op : all_ops())
+    std::ranges::transform(op->signature().inputs, std::back_inserter(names), &Parameter::name);
+  const bool is_number =
+      !tensor.empty() && tensor.find_first_not_of("0123456789") == std::string::npos;
+  if (!is_number && std::ranges::count(names, tensor) == 0)
+    throw InputError(fmt::format("'{}' is neither an input's number or name, nor 'out'", tensor));
+}
+
+void check_config(const Change& change) {
+  constexpr double kLargestValue = 1 << 20;
+  std::vector<std::string_view> kinds = names_of(MatmulKind{});
+  kinds.insert(kinds.end(), {"auto", "height", "width", "block"});
+  at_place("config_kind", [&] { position_among(change.config_kind.value_or("auto"), kinds); });
+  std::vector<std::string_view> keys;
+  for (const auto& op : all_ops()) {
+    std::ranges::copy_if(op->signature().config_keys, std::back_inserter(keys),
+                         [&](std::string_view key) { return std::ranges::count(keys, key) == 0; });
+  }
+  for (const auto& entry : change.config) {
+    at_place("config", [&] {
+      const std::string_view key = keys[position_among(entry.first, keys)];
+      const double value = entry.second;
+      const bool is_valid = value >= 0 && value == std::floor(value) &&
+                            value <= (key.starts_with("grid") ? kWidestGrid : kLargestValue);
+      if (!is_valid) throw InputError(fmt::format("{} cannot be {}", key, value));
+    });
+  }
+}
+
+void take_memories(const Change& change, const DeviceOp& before, Op& call) {
+  for (const auto& [name, text] : change.memories) {
+    const Change one{.tensors = {name}};
+    check_tensor_names(one, before);
+    const auto memory = text == kOpenMemory ? std::nullopt : std::optional(memory_named(text));
+    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+      if (memory && is_among(one, call.inputs[i].name, i)) call.inputs[i].memory = *memory;
+    }
+    for (OutputChoice& output : call.outputs) {
+      if (name == "out" && !output.input) output.memory = memory;
+    }
+  }
+}
+
+}  // namespace
+
 npe::Target changed_target(const npe::Target& before, const Change& change) {
   if (!change.to_device && change.constants.empty()) return before;
   const kernels::Target& old = before.data();
@@ -65,16 +110,23 @@ npe::Target changed_target(const npe::Target& before, const Change& change) {
   return npe::Target(target);
 }
 
-}  // namespace
-
-MemoryConfig memory_named(std::string_view name) {
-  const std::size_t position = position_among(name, memory_names());
-  return {position > 0, static_cast<Sharding>(std::max<std::size_t>(position, 1) - 1)};
-}
 
 bool changes_call(const Change& change) {
   return change.dtype || change.memory || change.core_grid || change.fidelity ||
-         change.config_kind || !change.config.empty();
+         change.config_kind || !change.config.empty() || !change.memories.empty();
+}
+
+bool has_config_for(const Change& change, const Signature& signature) {
+  return std::ranges::any_of(signature.config_keys, [&](std::string_view key) {
+    return config_value(change, key).has_value();
+  });
+}
+
+std::optional<std::int64_t> config_value(const Change& change, std::string_view key) {
+  for (const auto& [given, value] : change.config) {
+    if (equal_ignoring_case(given, key)) return std::llround(value);
+  }
+  return std::nullopt;
 }
 
 bool is_sharding(const Change& change) {
@@ -89,17 +141,13 @@ void check_call_change(const Change& change) {
   if (const auto [x, y] = change.core_grid.value_or(Coord{1, 1});
       std::min(x, y) < 1 || std::max(x, y) > kWidestGrid)
     throw InputError(fmt::format("core_grid: a grid's sides are 1 to {}", kWidestGrid));
-  changed_config({}, change);
-  std::vector<std::string_view> names{"out"};
-  for (const auto& op : all_ops())
-    std::ranges::transform(op->signature().inputs, std::back_inserter(names), &Parameter::name);
-  for (const std::string& name : change.tensors) {
-    const bool is_number =
-        !name.empty() && name.find_first_not_of("0123456789") == std::string::npos;
-    if (!is_number && std::ranges::count(names, name) == 0) {
-      throw InputError(
-          fmt::format("tensors: '{}' is neither an input's number or name, nor 'out'", name));
-    }
+  check_config(change);
+  for (const std::string& name : change.tensors) at_place("tensors", [&] { check_known(name); });
+  for (const auto& entry : change.memories) {
+    at_place("memories", [&] {
+      check_known(entry.first);
+      if (entry.second != kOpenMemory) memory_named(entry.second);
+    });
   }
 }
 
@@ -108,16 +156,6 @@ void Attributes::change(const Change& change, const DeviceOp& before, Op& after)
   if ((change.config_kind || !change.config.empty()) && !before.has_run)
     throw InputError(fmt::format("{} has no program config", before.function));
   if (change.core_grid) after.settings.compute_grid = {change.core_grid->x, change.core_grid->y};
-}
-
-std::vector<Candidate> Attributes::candidates(const DeviceOp& op, bool change_layouts) const {
-  std::vector<Candidate> found;
-  for (const std::string_view name : memory_names()) {
-    const auto is_there = [&](const TensorSpec& spec) { return spec.memory == memory_named(name); };
-    if (change_layouts && !(is_there(op.output()) && std::ranges::all_of(op.inputs, is_there)))
-      found.push_back({{.memory = std::string(name)}});
-  }
-  return found;
 }
 
 npe::Op changed_op(const npe::Op& op, const Change& change) {
@@ -143,6 +181,7 @@ npe::Op changed_op(const npe::Op& op, const Change& change) {
     if (asked.dtype) choice.dtype = asked.dtype;
     if (asked.memory) choice.memory = asked.memory;
   }
+  take_memories(change, before, call);
   if (change.fidelity) call.settings.fidelity = value_named<Fidelity>(*change.fidelity);
   if (change.to_device && !change.core_grid) call.settings.compute_grid.reset();
   const std::shared_ptr<Attributes> attributes = call.attributes->copy();

@@ -83,22 +83,32 @@ struct Signature {
   /// them. "key=value" allows only that value. Any other attribute must be at its default.
   std::string_view report_keys = {};
   bool has_weights = false;   ///< Its other inputs do not follow the first into shards.
-  bool suits_shards = false;  ///< Advice tries them.
-  bool keeps_types = false;   ///< Its types are its purpose or its rule, so advice leaves them.
+  bool suits_shards = false;  ///< It works within any shards, so the search tries them.
+  bool keeps_types = false;   ///< Its types are its purpose or its rule, so a what-if leaves them.
   bool takes_activations = false;
-  bool reads_values = false;           ///< Those of an input steer its kernels.
-  bool prepares_weights = false;       ///< Its other inputs may be on the host.
-  bool shards_in_rectangle = false;    ///< Shards that are left open must fill one.
-  std::string_view family = "layout";  ///< Ops of one family share a range of error.
+  bool reads_values = false;                       ///< Those of an input steer its kernels.
+  bool prepares_weights = false;                   ///< Its other inputs may be on the host.
+  bool shards_in_rectangle = false;                ///< Shards that are left open must fill one.
+  std::string_view family = "layout";              ///< Ops of one family share a range of error.
+  std::vector<std::string_view> config_keys = {};  ///< Those of Change::config that it takes.
+};
+
+/// What the search may change of one op.
+struct Freedom {
+  bool moves_tensors = true;
+  bool lays_out_weights = false;  ///< Nothing else reads them, so they may lie as it likes.
+  bool lowers_precision = false;
+  bool is_alone = false;                   ///< No other op depends on the shapes of its tensors.
+  std::vector<MemoryConfig> offered = {};  ///< Shards in which the ops before can leave its input.
 };
 
 // NOLINTEND(readability-redundant-member-init)
 
-/// A change that the tuner may try.
+/// A change that the search may try. An op with too many to lower gives the two figures itself.
 struct Candidate {
   Change change;
-  double bound_cycles = 0;  ///< It cannot be faster.
   double likely_cycles = 0;
+  std::int64_t buffer_bytes = 0;
 };
 
 /// An op's own arguments, with its rules and its kernels. Each op derives from Definition, in
@@ -122,8 +132,8 @@ class Attributes {
   virtual std::vector<Op> parts(const DeviceOp& /*op*/) const { return {}; }
   /// Takes its part of a change: the core grid, and the program config.
   virtual void change(const Change& change, const DeviceOp& before, Op& after);
-  /// What ttnn would take in its place. By default, each other layout of its tensors.
-  virtual std::vector<Candidate> candidates(const DeviceOp& op, bool change_layouts) const;
+  /// What the search may try. By default, the other layouts of its tensors.
+  virtual std::vector<Candidate> candidates(const DeviceOp& op, const Freedom& freedom) const;
   virtual std::optional<double> flops(const Launch& /*op*/) const { return std::nullopt; }
   virtual void lower(KernelSet& kernels) const = 0;
 

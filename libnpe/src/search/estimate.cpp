@@ -1,6 +1,7 @@
 #include "ops/change.hpp"
 #include "ops/op.hpp"
 #include "run/loaded_op.hpp"
+#include "search/port.hpp"
 #include "whatif/change.hpp"
 
 namespace npe {
@@ -34,7 +35,7 @@ Estimate simulated_estimate(const Op& op, Model model, const Control& control) {
 
 Op apply(const Op& op, const Change& change) {
   check_as_call_change(change);
-  return detail::ops::changed_op(op, change);
+  return detail::search::ported(op, change);
 }
 
 Estimate estimate(const Op& op, const std::vector<Change>& changes, Model model,
@@ -42,7 +43,7 @@ Estimate estimate(const Op& op, const std::vector<Change>& changes, Model model,
   std::ranges::for_each(changes, check_as_call_change);
   Op changed = op;
   try {
-    for (const Change& change : changes) changed = detail::ops::changed_op(changed, change);
+    for (const Change& change : changes) changed = detail::search::ported(changed, change);
   } catch (const InputError& error) {
     return refusal_for(error);
   }

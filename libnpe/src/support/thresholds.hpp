@@ -177,6 +177,20 @@ constexpr double kFarFromModelRatio = 1.5;
 /// A shorter op is mostly its launch.
 constexpr double kShortestJudgedNs = 2000;
 
+// The search.
+
+/// A call is edited only if that gains this share of its time,
+constexpr double kEditShare = 0.015;
+/// and also this share of the run's, or else a tenth of its own.
+constexpr double kEditShareOfRun = 0.0002;
+/// Of each core's L1, a plan leaves this much for what ttnn allocates unseen.
+constexpr std::int64_t kL1MarginBytes = 16384;
+/// A matmul's circular buffers are known exactly. Those of other ops may be this many times their
+/// model's.
+constexpr double kBufferMargin = 1.25;
+/// A rewrite is worth telling if it gains this share of the planned time.
+constexpr double kLeastRewriteShare = 0.02;
+
 // Whole runs.
 
 /// More ops at once than a chip has sub-devices.

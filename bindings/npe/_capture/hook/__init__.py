@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from . import mock_device, profiler_reader, recorder
+from . import mock_device, planned_calls, profiler_reader, recorder
 from .observing import report
 
 recorders: list[recorder.Recorder] = []
@@ -20,5 +20,7 @@ def attach(extension: Any) -> None:
                 pass
             if hasattr(extension, "graph"):
                 recorders.append(recorder.attach(extension, folder))
+        if plan := os.environ.get("NPE_PLAN_FILE"):
+            planned_calls.attach(extension, plan)
     except AttributeError as error:
         report(f"this version of ttnn could not be hooked: {error}")

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from .script_steps import Step
+
 Node = dict[str, Any]
 Place = tuple[int, int | None]  # A kind of memory, and an address.
+STEP_MARK = "npe step"  # A node of this name follows each of the script's calls.
 
 
 @dataclass
@@ -56,34 +59,71 @@ class Buffers:
         self._l1_bytes: dict[int, int] = {}  # By address.
         self._used_bytes = self._most_bytes = 0
         self._freed: list[int] = []
+        self._scripts: dict[int, int] = {}  # The bytes in L1 of each buffer that the script has.
+        self._ended: list[tuple[Place, int]] = []  # Those of them freed since its last call,
+        self._ended_before: int | None = None  # and how many before the next launched anything.
+        self._small_bytes: dict[int, int] = {}
+        self.steps: list[tuple[Step, dict[str, Any]]] = []
 
     def forget_all(self) -> None:
         self._numbers.clear()
         self._l1_bytes.clear()
+        self._scripts.clear()
+        self._small_bytes.clear()
         self._used_bytes = 0
+
+    def _number_of(self, place: Place) -> int:
+        if place not in self._numbers or place[1] is None:
+            self._numbers[place] = next(self._new_numbers)
+        return self._numbers[place]
+
+    def _end_step(self, step: Step) -> None:
+        ended = dict(reversed(self._ended))  # An input is the first buffer that its place had.
+        places = [one.address for one in (*step.inputs, *step.outputs)]
+        numbers = [
+            ended[place] if place in ended and i < len(step.inputs) else self._number_of(place)
+            for i, place in enumerate(places)
+        ]
+        new = {
+            number: self._l1_bytes.get(place[1] or 0, 0) if place[0] else 0
+            for number, place in zip(numbers, places, strict=True)
+            if number not in self._scripts and self._numbers.get(place) == number
+        }
+        self._scripts |= new
+        freed = [number for _, number in self._ended]
+        split = len(freed) if self._ended_before is None else self._ended_before
+        known_bytes = sum(self._scripts.values()) + sum(self._small_bytes.values())
+        record = {"inputs": numbers[: len(step.inputs)], "outputs": numbers[len(step.inputs) :]}
+        sizes = [[number, size] for number, size in new.items() if size]
+        others = {"l1_bytes": sizes, "other_l1_bytes": max(0, self._used_bytes - known_bytes)}
+        self.steps.append((step, record | {"freed": freed[:split], "frees": freed[split:]} | others))
+        self._ended, self._ended_before = [], None
 
     def _tensors(self, nodes: list[Node], indices: list[int]) -> list[tuple[int, tuple[str, ...]]]:
         tensors: list[tuple[int, tuple[str, ...]]] = []
         for place, own in _on_device(nodes, indices):
-            if place not in self._numbers or place[1] is None:
-                self._numbers[place] = next(self._new_numbers)
             printed = own["shape"], own["dtype"], own["layout"], own["memory_config"]
-            tensors.append((self._numbers[place], printed))
+            tensors.append((self._number_of(place), printed))
         return tensors
 
     def _change(self, buffer: Node, is_allocated: bool) -> None:
         place = buffer["buffer_type"], buffer["address"]
         if (number := self._numbers.pop(place, None)) is not None:
             self._freed.append(number)
+            if self._scripts.pop(number, None) is not None:
+                self._ended.append((place, number))
         if buffer["type"] == "DRAM":
             return
+        if buffer["type"] == "L1_SMALL":
+            self._small_bytes[buffer["address"]] = buffer["max_size_per_bank"] if is_allocated else 0
         self._used_bytes -= self._l1_bytes.pop(buffer["address"], 0)
         if is_allocated:
             self._l1_bytes[buffer["address"]] = buffer["max_size_per_bank"]
             self._used_bytes += buffer["max_size_per_bank"]
             self._most_bytes = max(self._most_bytes, self._used_bytes)
 
-    def launches(self, nodes: list[Node]) -> Iterator[Launch]:
+    def launches(self, nodes: list[Node], steps: Iterator[Step]) -> Iterator[Launch]:
+        """Also fills `steps`, with each of the script's calls and its buffers."""
         running: list[Launch] = []
         for node in nodes:
             kind, own = node["node_type"], node["params"]
@@ -94,6 +134,11 @@ class Buffers:
                 running[-1].integer_inputs = list(_integer_inputs(nodes, node["input_tensors"]))
                 running[-1].is_compiled_now = not own["program_cache_hit"]
                 running[-1].freed_before, self._freed = self._freed, []
+                if self._ended_before is None:
+                    self._ended_before = len(self._ended)
+            elif kind == "function_start" and own["name"] == STEP_MARK:
+                if not (step := next(steps)).is_void:
+                    self._end_step(step)
             elif kind in ("buffer_allocate", "buffer_deallocate"):
                 self._change(own, kind == "buffer_allocate")
             elif not running:

@@ -18,7 +18,7 @@ _COMPILE_ARGUMENT = re.compile(r"(\w+)\{(\d+)u?\}")
 
 
 @functools.cache
-def _users_file(name: str) -> str | None:
+def users_file(name: str) -> str | None:
     """As the user would type it. None for ttnn's own files, and for these."""
     ttnn_folder = os.path.dirname(sys.modules["ttnn"].__file__ or "")
     if name.startswith((ttnn_folder + os.sep, os.path.dirname(__file__) + os.sep)):
@@ -27,13 +27,17 @@ def _users_file(name: str) -> str | None:
     return os.path.relpath(name) if is_near else name
 
 
+def users_frame() -> tuple[Any, Any]:
+    """The innermost frame of the user's code, or None, and the frame that it has called."""
+    called: Any = sys._getframe(0)
+    while called.f_back and not users_file(called.f_back.f_code.co_filename):
+        called = called.f_back
+    return called.f_back, called
+
+
 def source_line() -> str | None:
-    frame: Any = sys._getframe(1)
-    while frame:
-        if file := _users_file(frame.f_code.co_filename):
-            return f"{file}:{frame.f_lineno}"
-        frame = frame.f_back
-    return None
+    frame, _ = users_frame()
+    return frame and f"{users_file(frame.f_code.co_filename)}:{frame.f_lineno}"
 
 
 def opaque_arguments(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Records each device op that a program launches, as lines of JSON for `_capture/graph.py`."""
 
 import atexit
+import contextlib
 import functools
 import gc
 import importlib.metadata
@@ -13,9 +14,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .graph_nodes import Buffers, Launch
+from .call_sites import by_key
+from .graph_nodes import STEP_MARK, Buffers, Launch
 from .observing import observe, report
 from .python_calls import CompiledKernels, opaque_arguments, source_line
+from .script_steps import TENSOR_METHODS, Step, begin_step, end_step, site_of
 
 # ttnn holds several kB for each op until its capture ends, so it is ended and begun again.
 OPS_PER_CAPTURE = 64
@@ -31,6 +34,7 @@ class PythonCall:
     source: str | None
     matmul_arguments: dict[str, int]
     ids: range
+    site: str | None
 
 
 def _mesh_ids(devices: Any) -> list[int]:
@@ -54,6 +58,9 @@ class Recorder:
         self._python_calls: dict[int, PythonCall] = {}  # By the ids of their device ops.
         self._events: list[tuple[int, list[Any]]] = []  # Each before the op of that id.
         self._known: dict[object, int] = {}
+        self._steps: list[Step] = []
+        self._known_sites: dict[object, int] = {}
+        self._asked: tuple[Step, Any] | None = None  # The latest step, if it gave a memory config.
 
     def note(self, *event: object) -> None:
         self._events.append((self._next_id(), list(event)))
@@ -77,6 +84,50 @@ class Recorder:
                 buffer = str(target.memory_config().buffer_type).rpartition(".")[2]
                 self.note("values", buffer, target.buffer_address(), values)
 
+    def _begin_step(self, function: str, operation: Any, given: dict[str, Any]) -> Step | None:
+        """Only for the script's own calls, and not for those that ttnn makes within them."""
+        can_mark = hasattr(self.extension.graph, "track_function_start")
+        if self._depth != 1 or not (can_mark and self._is_capturing and self._may_cut()):
+            return None
+        try:
+            step = begin_step(function, operation, given)
+        except Exception as error:
+            report(f"the hook into ttnn failed: {error!r}")
+            return None
+        # As in `add(x, y, memory_config=x.memory_config())`, which an edit replaces whole.
+        asked, memory = self._asked or (None, None)
+        if asked and any(memory is one for one in given.values()):
+            is_own = asked.inputs[0].address in (one.address for one in step.inputs)
+            asked.is_void = is_own and step.memory_key is not None
+        self._asked = None
+        return step
+
+    def _end_step(self, step: Step, result: Any, ids: range) -> None:
+        end_step(step, result, ids)
+        if step.inputs or step.outputs or step.function == "end":
+            self._steps.append(step)
+            self.extension.graph.track_function_start(STEP_MARK)
+            self.extension.graph.track_function_end()
+        if step.inputs and step.function == "Tensor.memory_config":
+            self._asked = step, result
+
+    def watched(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(method)
+        def noted(tensor: Any, *arguments: Any, **keywords: Any) -> Any:
+            if self._depth:
+                return method(tensor, *arguments, **keywords)
+            self._depth, first_id = 1, self._next_id()
+            try:
+                step = self._begin_step(f"Tensor.{name}", None, {"0": tensor})
+                result = method(tensor, *arguments, **keywords)
+                if step:
+                    self._end_step(step, result, range(first_id, self._next_id()))
+            finally:
+                self._depth = 0
+            return result
+
+        return noted
+
     def _wrapped(self, call: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(call)
         def recorded(operation: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -85,8 +136,9 @@ class Recorder:
                 self.note_reading()
             self._depth += 1
             try:
+                step = self._begin_step(function, operation, by_key(arguments, keywords))
                 result = call(operation, *arguments, **keywords)
-                self._after(function, arguments, keywords, first_id, result)
+                self._after(function, arguments, keywords, first_id, result, step)
             except Exception as error:
                 self.note("error", source_line(), function, str(error))
                 self._kernels.new_matmul_arguments()
@@ -106,15 +158,18 @@ class Recorder:
         keywords: dict[str, Any],
         first_id: int,
         result: Any,
+        step: Step | None,
     ) -> None:
         try:
             if function in WRITING_FUNCTIONS:
                 self._note_values(function, [*arguments, *keywords.values()], result)
             ids = range(first_id, self._next_id())
+            if step:
+                self._end_step(step, result, ids)
             if ids:
                 opaque = opaque_arguments(arguments, keywords)
                 compiled = self._kernels.new_matmul_arguments()
-                own = PythonCall(function, opaque, source_line(), compiled, ids)
+                own = PythonCall(function, opaque, source_line(), compiled, ids, step and step.key)
                 for one in ids:  # A call within this one has taken its own ops already.
                     self._python_calls.setdefault(one, own)
         except Exception as error:
@@ -130,18 +185,30 @@ class Recorder:
         decorators = sys.modules["ttnn.decorators"]  # Not yet there when the extension loads.
         for kind in decorators.FastOperation, decorators.Operation:
             kind.__call__ = self._wrapped(kind.__call__)
-        atexit.register(self.stop)  # After ttnn's own clean-up was, so that it runs before that.
+        atexit.register(self._end_run)  # After ttnn's own clean-up was, so that it runs before that.
 
     def after_open(self, values: list[Any]) -> None:
         """Opening a device drops a capture that is under way, so ours begins only now."""
         if self.file is None:
             self._start()
         self._open_meshes.update(_mesh_ids(values[0]))
+        with contextlib.suppress(AttributeError, TypeError):  # Then the chip's whole L1 counts.
+            ttnn = sys.modules["ttnn"]
+            view = ttnn.get_memory_view(values[0], ttnn.BufferType.L1)
+            self.note("l1_bytes", view.total_bytes_per_bank)
         self._kernels.new_matmul_arguments()
         self.flush()
 
-    def before_close(self, values: list[Any]) -> None:
+    def _end_run(self) -> None:
+        """A last step shows which tensors the script has let go by itself."""
+        self._depth += 1
+        if step := self._begin_step("end", None, {}):
+            self._end_step(step, None, range(0))
+        self._depth -= 1
         self.stop()
+
+    def before_close(self, values: list[Any]) -> None:
+        self._end_run()
         self._open_meshes.difference_update(_mesh_ids(values[0]))
         if not self._open_meshes:
             self._buffers.forget_all()
@@ -167,18 +234,30 @@ class Recorder:
         try:
             nodes = self._end() if self._is_capturing else []
             self._is_capturing = False
-            lines = self._lines(list(self._buffers.launches(nodes)))
+            lines = self._lines(list(self._buffers.launches(nodes, iter(self._steps))))
+            lines += self._step_lines()
         except Exception as error:
             lines = [["unreadable", repr(error)]]
         nodes = []
         if collects:
             gc.enable()
-        self._python_calls, self._events = {}, []
+        self._python_calls, self._events, self._steps, self._buffers.steps = {}, [], [], []
         self._write([*lines, ["capturing", False]])
 
     def _write(self, lines: list[list[Any]]) -> None:
         with open(str(self.file), "a", encoding="utf-8") as stream:
             stream.write(json.dumps(lines) + "\n")
+
+    def _step_lines(self) -> list[list[Any]]:
+        """A site is described before its first step."""
+        lines: list[list[Any]] = []
+        for step, buffers in self._buffers.steps:
+            key = (step.key, *(one.printed for one in (*step.inputs, *step.outputs)))
+            if key not in self._known_sites:
+                self._known_sites[key] = len(self._known_sites)
+                lines.append(["site", site_of(step)])
+            lines.append(["step", self._known_sites[key], step.ids.start, step.ids.stop, buffers])
+        return lines
 
     def _lines(self, launches: list[Launch]) -> list[list[Any]]:
         """The events and the calls in their order. An op is described before its first call."""
@@ -197,7 +276,7 @@ class Recorder:
     def _lines_of(self, launch: Launch, python: PythonCall | None, alike: int) -> list[list[Any]]:
         sides = launch.inputs, launch.outputs
         specs = [tuple(printed for _, printed in tensors) for tensors in sides]
-        origin = python and (python.function, *python.arguments.items(), alike)
+        origin = python and (python.site, python.function, *python.arguments.items(), alike)
         key = (launch.name, launch.factory, launch.attributes, *specs, *launch.chips, origin)
         lines: list[list[Any]] = []
         if key not in self._known:
@@ -242,7 +321,10 @@ def attach(extension: Any, folder: str) -> Recorder:
     ):
         observe(owner, opening, recorder.stop, recorder.after_open)
         observe(owner, closing, recorder.before_close, recorder.resume)
-    observe(extension.tensor.Tensor, "item to_list to_torch to_numpy", recorder.note_reading)
+    tensor = extension.tensor.Tensor
+    for name in filter(functools.partial(hasattr, tensor), TENSOR_METHODS.split()):
+        setattr(tensor, name, recorder.watched(name, getattr(tensor, name)))
+    observe(tensor, "item to_list to_torch to_numpy", recorder.note_reading)
     observe(extension.profiler, "tracy_message", recorder.note_signpost)
     _hide_our_capture(recorder, extension.graph)
 

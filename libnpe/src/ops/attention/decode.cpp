@@ -34,7 +34,8 @@ struct DecodeAttention : Definition<DecodeAttention> {
             "max_cores_per_head_batch max_k_splits=1",
         .has_weights = true,
         .reads_values = true,
-        .family = "attention"};
+        .family = "attention",
+        .config_keys = {"k_chunk_size", "max_cores_per_head_batch"}};
   }
 
   void from_report(ReportedCall& call) override {
@@ -108,11 +109,17 @@ struct DecodeAttention : Definition<DecodeAttention> {
     AttentionConfig::change(change, program_config);
   }
 
-  std::vector<Candidate> candidates(const DeviceOp& /*op*/,
-                                    bool /*change_layouts*/) const override {
+  std::vector<Candidate> candidates(const DeviceOp& op, const Freedom& freedom) const override {
     std::vector<Candidate> found;
-    for (const double chunk : {128, 256, 64, 512})
-      found.push_back({{.config = {{"k_chunk_size", chunk}}}});
+    for (const double chunk : {64, 128, 256, 512}) {
+      Change change{.config = {{"k_chunk_size", chunk},
+                               {"max_cores_per_head_batch", as_real(kUsualCoresPerHead)},
+                               {"grid_x", op.grid.column},
+                               {"grid_y", op.grid.row}}};
+      found.push_back({change});
+      change.memories["out"] = op.output().memory.is_l1 ? "dram" : "l1";
+      if (freedom.moves_tensors) found.push_back({change});
+    }
     return found;
   }
 

@@ -64,11 +64,20 @@ void AttentionConfig::change(const Change& change, std::optional<AttentionConfig
     config->compute_with_storage_grid_size = {change.core_grid->x, change.core_grid->y};
   if (config && change.to_device && !change.core_grid)
     config->compute_with_storage_grid_size.reset();
-  for (const auto& [key, value] : change.config) {
-    if (!is_attention_key(key)) continue;
-    if (!config) config.emplace();
-    (key.starts_with('q') ? config->q_chunk_size : config->k_chunk_size) = std::llround(value);
-  }
+  const auto q_chunk = config_value(change, "q_chunk_size");
+  const auto k_chunk = config_value(change, "k_chunk_size");
+  const auto cores = config_value(change, "max_cores_per_head_batch");
+  // A grid alone is meant for the matmuls.
+  if (!q_chunk && !k_chunk && !cores) return;
+  AttentionConfig own = config.value_or(AttentionConfig{});
+  if (q_chunk) own.q_chunk_size = q_chunk;
+  if (k_chunk) own.k_chunk_size = k_chunk;
+  if (cores) own.max_cores_per_head_batch = cores;
+  const auto columns = config_value(change, "grid_x");
+  const auto rows = config_value(change, "grid_y");
+  if (columns && rows)
+    own.compute_with_storage_grid_size = {static_cast<int>(*columns), static_cast<int>(*rows)};
+  config = own;
 }
 
 void AttentionConfig::check() const {

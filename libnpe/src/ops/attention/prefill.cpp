@@ -27,7 +27,8 @@ struct Attention : Definition<Attention> {
                 "compute_with_storage_grid_size q_chunk_size k_chunk_size exp_approx_mode "
                 "max_cores_per_head_batch max_k_splits=1",
             .has_weights = true,
-            .family = "attention"};
+            .family = "attention",
+            .config_keys = {"q_chunk_size", "k_chunk_size"}};
   }
 
   void from_report(ReportedCall& call) override {
@@ -123,13 +124,31 @@ struct Attention : Definition<Attention> {
     AttentionConfig::change(change, program_config);
   }
 
-  std::vector<Candidate> candidates(const DeviceOp& op, bool /*change_layouts*/) const override {
+  static std::set<std::int64_t> chunks_of(std::int64_t tokens) {
+    std::set<std::int64_t> chunks;
+    for (const std::int64_t size : {64, 128, 256, 512}) chunks.insert(std::min(size, tokens));
+    return chunks;
+  }
+
+  std::vector<Candidate> candidates(const DeviceOp& op, const Freedom& freedom) const override {
+    std::vector<Change> layouts{{}};
+    for (const std::string inputs : {"dram", "l1"}) {
+      for (const std::string output : {"dram", "l1"}) {
+        if (freedom.moves_tensors && !chunk_start_idx)
+          layouts.push_back(
+              {.memories = {{"0", inputs}, {"1", inputs}, {"2", inputs}, {"out", output}}});
+      }
+    }
+    const std::int64_t keys = chunk_start_idx ? INT32_MAX : op.inputs[1].batch_height();
     std::vector<Candidate> found;
-    for (const double q_chunk : {256, 512, 128, 64}) {
-      for (const double k_chunk : {256, 512, 128, 64}) {
-        if (q_chunk <= as_real(op.inputs[0].batch_height()) &&
-            (chunk_start_idx || k_chunk <= as_real(op.inputs[1].batch_height())))
-          found.push_back({{.config = {{"q_chunk_size", q_chunk}, {"k_chunk_size", k_chunk}}}});
+    for (Change& change : layouts) {
+      change.config = {{"grid_x", op.grid.column}, {"grid_y", op.grid.row}};
+      for (const std::int64_t q_chunk : chunks_of(op.inputs[0].batch_height())) {
+        for (const std::int64_t k_chunk : chunks_of(keys)) {
+          change.config["q_chunk_size"] = as_real(q_chunk);
+          change.config["k_chunk_size"] = as_real(k_chunk);
+          found.push_back({change});
+        }
       }
     }
     return found;

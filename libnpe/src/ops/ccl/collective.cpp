@@ -1,6 +1,7 @@
 // All-gather and reduce-scatter, and all-reduce, which is one after the other.
 
 #include "ops/ccl/cluster.hpp"
+#include "ops/change.hpp"
 #include "ops/definition.hpp"
 
 namespace npe::detail::ops {
@@ -53,6 +54,12 @@ std::int64_t usual_workers(const DeviceOp& op) {
   return workers;
 }
 
+// Dispatch over Ethernet keeps one link for itself.
+int free_links(const Launch& op) {
+  return std::max(1,
+                  op.device.mesh.links - static_cast<int>(op.device.constants.ethernet_dispatch));
+}
+
 }  // namespace
 
 struct Collective : Definition<Collective> {
@@ -76,7 +83,8 @@ struct Collective : Definition<Collective> {
                 "dim dim_from_end num_links axis_num_links topology axis_topology cluster_axis "
                 "ring_size num_devices num_workers_per_link semaphore barrier_semaphore "
                 "using_persistent_buffers",
-            .family = "collective"};
+            .family = "collective",
+            .config_keys = {"links", "workers"}};
   }
 
   void from_report(ReportedCall& call) override {
@@ -125,10 +133,8 @@ struct Collective : Definition<Collective> {
 
   void choose(DeviceOp& op) override {
     const device::ChipMesh& mesh = op.device.mesh;
-    // Dispatch over Ethernet keeps one link for itself.
-    const int free_links = mesh.links - static_cast<int>(op.device.constants.ethernet_dispatch);
     op.chips = {1, static_cast<int>(devices.value_or(1)),
-                static_cast<int>(links.value_or(std::max(1, free_links)))};
+                static_cast<int>(links.value_or(free_links(op)))};
     const std::string shape = topology.value_or(mesh.wraps ? "ring" : "linear");
     at_place("topology", [&] { op.chips.wraps = position_among(shape, {"linear", "ring"}) == 1; });
     links = op.chips.links;
@@ -162,6 +168,28 @@ struct Collective : Definition<Collective> {
     gather.attributes = own;
     gather.outputs[0].memory = op.output().memory;
     return {scatter, gather};
+  }
+
+  void change(const Change& change, const DeviceOp& before, Op& after) override {
+    if (!has_config_for(change, signature())) return Attributes::change(change, before, after);
+    if (const auto given = config_value(change, "links")) links = given;
+    if (const auto given = config_value(change, "workers"))
+      std::tie(workers, direct) = std::pair(given, false);
+  }
+
+  // Its tensors stay where they are, since ttnn puts buffers of its own beside them. The newest
+  // all_gather takes neither links nor workers from its caller, and all_reduce no workers.
+  std::vector<Candidate> candidates(const DeviceOp& op, const Freedom& /*freedom*/) const override {
+    std::vector<Candidate> found;
+    if (op.function == "all_gather" && op.target.data().release >= kernels::kNewestRelease)
+      return found;
+    const int most_links = std::max(op.chips.links, free_links(op));
+    if (op.function == "all_reduce") return {{{.config = {{"links", most_links}}}}};
+    for (const int count : {1, 2, 4, 8}) {
+      if (2 * most_links * (count + 1) <= area(op.grid))
+        found.push_back({{.config = {{"links", most_links}, {"workers", count}}}});
+    }
+    return found;
   }
 
   void lower(KernelSet& kernels) const override {

@@ -30,10 +30,10 @@ struct Conv2d : Definition<Conv2d>, MayFreeInput {
             .op_codes = {},
             .inputs = {{"input_tensor"}, {"weight_tensor"}, {"bias_tensor", Parameter::optional}},
             .has_weights = true,
-            .suits_shards = true,
             .takes_activations = true,
             .prepares_weights = true,
-            .family = "conv"};
+            .family = "conv",
+            .config_keys = conv_config_keys()};
   }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
@@ -51,7 +51,14 @@ struct Conv2d : Definition<Conv2d>, MayFreeInput {
   std::vector<Op> parts(const DeviceOp& op) const override { return expand_conv(op, call()).calls; }
 
   void change(const Change& change, const DeviceOp& before, Op& after) override {
-    Attributes::change(change, before, after);
+    if (change.core_grid) after.settings.compute_grid = {change.core_grid->x, change.core_grid->y};
+    change_conv_buffers(change, conv_config);
+    conv_config.act_block_h_override =
+        config_value(change, "act_block_h_override").value_or(conv_config.act_block_h_override);
+    if (const auto moves = config_value(change, "reallocate_halo_output"))
+      conv_config.reallocate_halo_output = *moves != 0;
+    if (change.config_kind)
+      at_place("config_kind", [&] { run_in_l1(change.config_kind.value_or(""), after.inputs[0]); });
     const auto names = [&](std::string_view name) {
       return std::ranges::count(change.tensors, name) > 0;
     };
@@ -67,6 +74,28 @@ struct Conv2d : Definition<Conv2d>, MayFreeInput {
       conv_config.override_sharding_config = conv_config.override_output_sharding_config = false;
   }
 
+  // In L1, its output stays in the shards in which it is computed.
+  std::vector<Candidate> candidates(const DeviceOp& op, const Freedom& freedom) const override {
+    std::vector<Candidate> found;
+    if (conv_config.enable_activation_reuse) return found;
+    add_conv_blockings({}, found);
+    if (!freedom.moves_tensors) return found;
+    const MemoryConfig& own = op.inputs[0].memory;
+    std::vector<MemoryConfig> inputs = freedom.offered;
+    if (std::ranges::count(inputs, own) == 0) inputs.push_back(own);
+    for (const MemoryConfig& input : inputs) {
+      for (const Sharding sharding : {Sharding::height, Sharding::block, Sharding::width}) {
+        // Only an image of few pixels gains from having its channels alone spread.
+        if (sharding == Sharding::width && op.output().height() > kMostWideSticks) continue;
+        Change change{.config_kind = std::string(name_of(sharding)),
+                      .memories = {{"0", memory_name(input)}, {"out", "auto"}}};
+        change.config["full_inner_dim"] = sharding == Sharding::block ? 1 : 0;
+        add_conv_blockings(change, found);
+      }
+    }
+    return found;
+  }
+
   std::optional<double> flops(const Launch& /*op*/) const override {
     const SlidingWindow window = call().window;
     return 2 * as_real(window.output_sticks()) * as_real(window.taps()) * as_real(in_channels) *
@@ -78,6 +107,17 @@ struct Conv2d : Definition<Conv2d>, MayFreeInput {
   void lower(KernelSet& kernels) const override { kernels.refuse("as one device op"); }
 
  private:
+  static constexpr std::int64_t kMostWideSticks = 256;
+
+  void run_in_l1(std::string_view sharding, const TensorSpec& input) {
+    conv_config.shard_layout = value_named<Sharding>(sharding);
+    conv_config.reshard_if_not_optimal =
+        input.is_sharded() && conv_config.shard_layout != input.memory.sharding;
+    conv_config.override_sharding_config = conv_config.override_output_sharding_config = false;
+    conv_config.core_grid.clear();
+    slice_config.emplace();
+  }
+
   ConvCall call() const {
     SlidingWindow window{batch_size, {input_height, input_width}, kernel_size, stride, {},
                          dilation};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/change.hpp"
 #include "ops/conv/stick_shards.hpp"
 
 // A convolution is a product of matrices. The first has a row for each stick of the output, which
@@ -26,6 +27,36 @@ struct ConvOptions {
   NPE_FIELDS(enable_act_double_buffer, enable_weights_double_buffer, enable_activation_reuse,
              full_inner_dim, config_tensors_in_dram, force_split_reader)
 };
+
+/// The keys of Change::config that a convolution takes.
+inline std::vector<std::string_view> conv_config_keys() {
+  return {"act_block_h_override", "enable_act_double_buffer", "enable_weights_double_buffer",
+          "full_inner_dim", "reallocate_halo_output"};
+}
+
+/// Of a ConvOptions, or of ttnn's Conv2dConfig.
+template <class Options>
+void change_conv_buffers(const Change& change, Options& options) {
+  const auto take = [&](std::string_view key, bool& field) {
+    field = config_value(change, key).value_or(field ? 1 : 0) != 0;
+  };
+  take("enable_act_double_buffer", options.enable_act_double_buffer);
+  take("enable_weights_double_buffer", options.enable_weights_double_buffer);
+  take("full_inner_dim", options.full_inner_dim);
+}
+
+/// The blocks and buffers that the search tries, each with `change`.
+inline void add_conv_blockings(Change change, std::vector<Candidate>& found) {
+  for (const auto& [height, doubles] :
+       {std::pair(0, 1), {256, 1}, {128, 1}, {64, 1}, {32, 1}, {32, 0}}) {
+    change.config["act_block_h_override"] = height;
+    change.config["enable_act_double_buffer"] = change.config["enable_weights_double_buffer"] =
+        doubles;
+    // Moving the halo up only serves to make room.
+    if (change.config_kind) change.config["reallocate_halo_output"] = height == 0 ? 0 : 1;
+    found.push_back({change});
+  }
+}
 
 struct ConvPlan {
   SlidingWindow window;

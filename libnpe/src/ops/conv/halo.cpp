@@ -179,8 +179,8 @@ struct Halo : Definition<Halo> {
                                          is_narrow ? kAlignedChannels : kTileSide);
   }
 
-  std::vector<Candidate> candidates(const DeviceOp& op, bool change_layouts) const override {
-    return change_layouts ? other_shardings(op) : std::vector<Candidate>{};
+  std::vector<Candidate> candidates(const DeviceOp& op, const Freedom& freedom) const override {
+    return other_shardings(op, freedom);
   }
 
   void lower(KernelSet& kernels) const override {

@@ -29,7 +29,8 @@ struct PrimConv2d : Definition<PrimConv2d> {
             "pre_op_l1_allocation_size_bytes untilize_out use_shallow_conv_variant",
         .has_weights = true,
         .takes_activations = true,
-        .family = "conv"};
+        .family = "conv",
+        .config_keys = conv_config_keys()};
   }
 
   void from_report(ReportedCall& call) override {
@@ -119,9 +120,17 @@ struct PrimConv2d : Definition<PrimConv2d> {
 
   // On other cores, the input is the halo that ttnn would make there.
   void change(const Change& change, const DeviceOp& before, Op& after) override {
-    Attributes::change(change, before, after);
+    if (!has_config_for(change, signature())) Attributes::change(change, before, after);
+    change_conv_buffers(change, options);
     if (untilize_out) after.outputs[0].dtype = before.output().type;
-    const ConvPlan old = static_cast<const PrimConv2d&>(*before.attributes).plan(before);
+    ConvPlan old = static_cast<const PrimConv2d&>(*before.attributes).plan(before);
+    if (const auto height = config_value(change, "act_block_h_override")) {
+      require(*height % kTileSide == 0, "act_block_h_override must be a multiple of 32");
+      const std::int64_t width = old.blocks.act_block_w_ntiles;
+      old.choose_blocks(*height, 1);
+      old.blocks.act_block_w_ntiles = width;
+      block_config = old.blocks;
+    }
     const std::int64_t channels = in_channels.value_or(old.input.width());
     const auto request = changed_cores(change, before, window, channels);
     if (!request) return;
@@ -144,8 +153,10 @@ struct PrimConv2d : Definition<PrimConv2d> {
     after.outputs[0].shape.reset();
   }
 
-  std::vector<Candidate> candidates(const DeviceOp& op, bool change_layouts) const override {
-    return change_layouts ? other_shardings(op) : std::vector<Candidate>{};
+  std::vector<Candidate> candidates(const DeviceOp& op, const Freedom& freedom) const override {
+    std::vector<Candidate> found = other_shardings(op, freedom);
+    if (!options.enable_activation_reuse) add_conv_blockings({}, found);
+    return found;
   }
 
   std::optional<double> flops(const Launch& /*op*/) const override {

@@ -118,8 +118,9 @@ std::optional<CoreRequest> changed_cores(const Change& change, const DeviceOp& b
       .by_columns = old.by_columns};
 }
 
-std::vector<Candidate> other_shardings(const DeviceOp& op) {
+std::vector<Candidate> other_shardings(const DeviceOp& op, const Freedom& freedom) {
   std::vector<Candidate> found;
+  if (!freedom.is_alone || !freedom.moves_tensors) return found;
   for (const std::string_view name : {"height", "block", "width"}) {
     if (memory_named(name).sharding != op.inputs[0].memory.sharding)
       found.push_back({{.memory = std::string(name)}});

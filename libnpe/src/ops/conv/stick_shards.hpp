@@ -54,8 +54,8 @@ void take_window_cores(ReportedCall& call, const Printed& config, bool by_column
 std::optional<CoreRequest> changed_cores(const Change& change, const DeviceOp& before,
                                          const SlidingWindow& window, std::int64_t channels);
 
-/// The layouts that the tuner may try for such an op.
-std::vector<Candidate> other_shardings(const DeviceOp& op);
+/// The layouts that the search may try for such an op. Each has a halo of another size.
+std::vector<Candidate> other_shardings(const DeviceOp& op, const Freedom& freedom);
 
 /// Throws InputError if a core would hold far more than its L1. Even an op that has run cannot
 /// have needed that, so this keeps a damaged row from writing a huge program.

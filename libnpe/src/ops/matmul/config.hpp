@@ -61,6 +61,7 @@ struct ProgramConfig {
   MatmulConfig completed(const Launch& op) const;
 };
 
+const std::vector<std::string_view>& matmul_config_keys();
 /// Blocks that the change does not name are left open, to follow the sizes that they must divide.
 ProgramConfig changed_config(const MatmulConfig& before, const Change& change);
 /// The change that gives a matmul exactly this config.
@@ -107,9 +108,9 @@ MatmulConfig ttnn_matmul_config(const DeviceOp& op, std::optional<Core> core_gri
 /// A sharded output's shards are what each core computes.
 void shard_output_as_computed(Launch& op, const MatmulConfig& config);
 
-/// The configs and layouts that ttnn would take and that fit in L1.
+/// For each layout of its tensors, the likeliest configs that ttnn takes and that fit in L1.
 std::vector<Candidate> matmul_candidates(const DeviceOp& op, const MatmulConfig& own,
-                                         bool change_layouts);
+                                         const Freedom& freedom);
 
 void lower_matmul(KernelSet& kernels, const MatmulConfig& config);
 

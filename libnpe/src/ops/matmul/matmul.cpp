@@ -73,6 +73,15 @@ void check_default_blocks(const TensorSpec& a) {
           "without a config, the first input's shard grid must have no more cores than shards");
 }
 
+// The other function has other defaults, and the results must stay the same.
+void become_linear(const DeviceOp& before, Op& after) {
+  after.function = "matmul";
+  after.settings.fidelity = after.settings.fidelity.value_or(before.fidelity);
+  after.settings.fp32_dest_acc = before.fp32_dest_acc;
+  after.settings.packer_l1_acc = before.packer_l1_acc;
+  after.outputs[0].memory = after.outputs[0].memory.value_or(before.output().memory);
+}
+
 }  // namespace
 
 struct Matmul : Definition<Matmul> {
@@ -98,9 +107,9 @@ struct Matmul : Definition<Matmul> {
             "fuse_batch gather_in0 hop_cores num_global_cb_receivers num_workers_per_dram_bank "
             "M_block_size K_block_size N_block_size subblock_h subblock_w",
         .has_weights = true,
-        .suits_shards = true,
         .takes_activations = true,
-        .family = "matmul"};
+        .family = "matmul",
+        .config_keys = matmul_config_keys()};
   }
 
   void from_report(ReportedCall& call) override {
@@ -273,17 +282,18 @@ struct Matmul : Definition<Matmul> {
   }
 
   void change(const Change& change, const DeviceOp& before, Op& after) override {
-    const bool has_own_keys = !std::ranges::all_of(
-        change.config, [](const auto& entry) { return is_attention_key(entry.first); });
+    const bool has_own_keys = has_config_for(change, signature());
     if (change.core_grid) core_grid = {change.core_grid->x, change.core_grid->y};
     if (change.config_kind != "auto" && (change.config_kind || has_own_keys)) {
       config = changed_config(static_cast<const Matmul&>(*before.attributes).chosen, change);
       core_grid.reset();
       const MatmulKind kind = config->kind.value_or(MatmulKind{});
+      if (after.function == "minimal_matmul" && kind != MatmulKind::minimal)
+        become_linear(before, after);
       if (before.inputs.size() > 2) fuses_bias = can_fuse_bias(before, kind);
       if (!after.settings.activations.empty()) {
-        fuses_activation =
-            fuses_bias != false && can_fuse_activations(after.settings.activations, kind);
+        fuses_activation = fuses_bias != false && config_value(change, "fuses_activation") != 0 &&
+                           can_fuse_activations(after.settings.activations, kind);
       }
     } else if (change.config_kind || change.core_grid || is_sharding(change)) {
       config.reset();
@@ -291,8 +301,8 @@ struct Matmul : Definition<Matmul> {
     }
   }
 
-  std::vector<Candidate> candidates(const DeviceOp& op, bool change_layouts) const override {
-    return matmul_candidates(op, chosen, change_layouts);
+  std::vector<Candidate> candidates(const DeviceOp& op, const Freedom& freedom) const override {
+    return matmul_candidates(op, chosen, freedom);
   }
 
   std::optional<double> flops(const Launch& op) const override {

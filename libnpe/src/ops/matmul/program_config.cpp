@@ -1,5 +1,6 @@
 // A config between its caller's form, a change's and the complete one.
 
+#include "ops/change.hpp"
 #include "ops/definition.hpp"
 #include "ops/matmul/config.hpp"
 
@@ -8,18 +9,10 @@ namespace {
 
 constexpr std::int64_t kMostTiles = 1 << 20;
 
-const std::vector<std::string_view>& change_keys() {
-  static const std::vector<std::string_view> kKeys{
-      "grid_x",          "grid_y",      "in0_block_w",    "per_core_m",     "per_core_n",
-      "out_block_h",     "out_block_w", "out_subblock_h", "out_subblock_w", "mcast_in0",
-      "transpose_mcast", "fuse_batch",  "q_chunk_size",   "k_chunk_size"};
-  return kKeys;
-}
-
-// Calls `visit` with each of those keys that a matmul has, and its field.
+// Calls `visit` with the keys of a change that every kind has, and their fields.
 template <class Config, class Visit>
 void for_each_key(Config& config, const Visit& visit) {
-  auto key = change_keys().begin();
+  auto key = matmul_config_keys().begin();
   const auto visit_all = [&](auto&... field) { (visit(std::string(*key++), field), ...); };
   visit_all(config.grid.column, config.grid.row, config.in0_block_w, config.per_core.height,
             config.per_core.width, config.out_block.height, config.out_block.width,
@@ -41,18 +34,13 @@ MatmulConfig changed_values(MatmulConfig config, const Change& change) {
   if (config.kind == MatmulKind::multi_core) config.kind = MatmulKind::reuse;
   if (const std::string kind = change.config_kind.value_or("auto"); kind != "auto")
     at_place("config_kind", [&] { config.kind = value_named<MatmulKind>(kind); });
-  std::map<std::string, double> values;
-  for (const auto& [key, value] : change.config) {
-    at_place("config", [&, &key = key, value = value] {
-      values[std::string(change_keys()[position_among(key, change_keys())])] = value;
-      require(value >= 0 && value <= (key.starts_with("grid") ? kWidestGrid : kMostTiles) &&
-                  value == std::floor(value),
-              fmt::format("{} cannot be {}", key, value));
-    });
-  }
   for_each_key(config, [&]<class Field>(const std::string& key, Field& field) {
-    if (values.contains(key)) field = static_cast<Field>(values[key]);
+    field = static_cast<Field>(config_value(change, key).value_or(field));
   });
+  config.workers_per_bank =
+      config.kind == MatmulKind::dram_sharded
+          ? config_value(change, "workers_per_bank").value_or(config.workers_per_bank)
+          : 1;
   return config;
 }
 
@@ -62,6 +50,14 @@ const std::vector<std::string_view>& names_of(MatmulKind /*any*/) {
   static const std::vector<std::string_view> kNames{"2d",           "1d",      "reuse",
                                                     "dram_sharded", "minimal", "multi_core"};
   return kNames;
+}
+
+const std::vector<std::string_view>& matmul_config_keys() {
+  static const std::vector<std::string_view> kKeys{
+      "grid_x",          "grid_y",      "in0_block_w",      "per_core_m",      "per_core_n",
+      "out_block_h",     "out_block_w", "out_subblock_h",   "out_subblock_w",  "mcast_in0",
+      "transpose_mcast", "fuse_batch",  "workers_per_bank", "fuses_activation"};
+  return kKeys;
 }
 
 ProgramConfig ProgramConfig::of(const MatmulConfig& config) {
@@ -122,6 +118,8 @@ Change change_to(const MatmulConfig& config) {
   for_each_key(config, [&](const std::string& key, auto value) {
     change.config[key] = static_cast<double>(value);
   });
+  if (config.kind == MatmulKind::dram_sharded)
+    change.config["workers_per_bank"] = as_real(config.workers_per_bank);
   return change;
 }
 

@@ -115,6 +115,10 @@ class MatmulRules {
   void check_dram_sharded() const {
     require(each_.m == 1 && config_.per_core.height == 1,
             "dram_sharded needs a first input that is one tile high");
+    require(config_.workers_per_bank == 1 ||
+                (op_.device.arch == "blackhole" && config_.workers_per_bank <= 3 &&
+                 b_.shard_page_columns() % config_.workers_per_bank == 0),
+            "only Blackhole takes 2 or 3 workers_per_bank, and they must divide a bank's shard");
     require(op_.output().is_in_shards_of_l1(), "dram_sharded needs an output sharded in L1");
     require(each_.k % a_.shard_page_columns() == 0,
             "dram_sharded needs the first input's shards to divide its width evenly");

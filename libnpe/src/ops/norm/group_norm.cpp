@@ -29,7 +29,6 @@ struct GroupNorm : Definition<GroupNorm> {
                 "eps num_groups compute_with_storage_grid_size im_data_format out_data_format "
                 "inplace output_layout num_out_blocks synthesize_negative_mask",
             .has_weights = true,
-            .suits_shards = true,
             .keeps_types = true,
             .family = "norm"};
   }

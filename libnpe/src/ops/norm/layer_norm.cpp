@@ -34,6 +34,7 @@ struct LayerNorm : Definition<LayerNorm> {
             .report_keys =
                 "norm_type distributed_norm_stage eps compute_with_storage_grid_size subblock_w "
                 "block_h block_w inplace",
+            .suits_shards = true,
             .shards_in_rectangle = true,
             .family = "norm"};
   }

@@ -52,7 +52,7 @@ struct Softmax : Definition<Softmax> {
   // Other shards would need another program config.
   void change(const Change& change, const DeviceOp& before, Op& after) override {
     Attributes::change(change, before, after);
-    if (change.memory || change.core_grid) sharded_program = false;
+    if (change.memory || !change.memories.empty() || change.core_grid) sharded_program = false;
   }
 
   void lower(KernelSet& kernels) const override {

@@ -96,8 +96,8 @@ struct Pool2d : Definition<Pool2d>, MayFreeInput {
             .op_codes = {},
             .positional = {"batch_size", "input_h", "input_w", "channels", "kernel_size", "stride",
                            "padding", "dilation", "ceil_mode"},
-            .suits_shards = true,
-            .family = "conv"};
+            .family = "conv",
+.config_keys = {"reallocate_halo_output"}};
   }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
@@ -128,9 +128,21 @@ struct Pool2d : Definition<Pool2d>, MayFreeInput {
   std::vector<Op> parts(const DeviceOp& op) const override { return expand(op).calls; }
 
   void change(const Change& change, const DeviceOp& before, Op& after) override {
-    Attributes::change(change, before, after);
+    const auto moves = config_value(change, "reallocate_halo_output");
+    if (!moves) Attributes::change(change, before, after);
+    reallocate_halo_output = moves.value_or(reallocate_halo_output ? 1 : 0) != 0;
     if (after.inputs[0].memory.is_l1) dram_slice_config.reset();
     if (after.inputs[0].is_sharded()) applied_shard_scheme.reset();
+  }
+
+  std::vector<Candidate> candidates(const DeviceOp& /*op*/, const Freedom& freedom) const override {
+    const std::map<std::string, double> config{{"reallocate_halo_output", 0}};
+    std::vector<Candidate> found{{{.config = config}}};
+    for (const MemoryConfig& input : freedom.offered) {
+      if (freedom.moves_tensors && input.sharding == Sharding::height)
+        found.push_back({{.config = config, .memories = {{"0", memory_name(input)}, {"out", "auto"}}}});
+    }
+    return found;
   }
 
   bool frees_input() const override { return deallocate_input; }

@@ -98,8 +98,8 @@ struct PrimPool2d : Definition<PrimPool2d> {
     for (OutputChoice& output : after.outputs) output = {output.dtype};
   }
 
-  std::vector<Candidate> candidates(const DeviceOp& op, bool change_layouts) const override {
-    return change_layouts ? other_shardings(op) : std::vector<Candidate>{};
+  std::vector<Candidate> candidates(const DeviceOp& op, const Freedom& freedom) const override {
+    return other_shardings(op, freedom);
   }
 
   void lower(KernelSet& kernels) const override {

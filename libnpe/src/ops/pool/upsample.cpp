@@ -23,7 +23,6 @@ struct Upsample : Definition<Upsample> {
             .report_keys =
                 "scale_factor_h scale_factor_w scale_factor_h_ scale_factor_w_ mode mode_ "
                 "output_mem_config_ compute_kernel_config_",
-            .suits_shards = true,
             .family = "conv"};
   }
 

@@ -1,0 +1,56 @@
+"""A place at which the script calls ttnn, with the text of each of its arguments."""
+
+import ast
+import contextlib
+import json
+from typing import Any
+
+from .._support.ttnn_names import SLICE_TYPES
+from .attributes import Recorded
+
+Document = dict[str, Any]
+
+
+def _written_arguments(site: Recorded) -> tuple[dict[str, ast.expr], str]:
+    """By their keys, and the target of `x += y`. Empty unless the code is that very call."""
+    statement = None
+    for code in site["code"], f"({site['code']})":  # It may have been within brackets.
+        with contextlib.suppress(SyntaxError, ValueError):
+            (statement,) = ast.parse(code).body
+    match statement:
+        case ast.Expr(ast.Call(args=given, keywords=named)):
+            is_spread = any(isinstance(one, ast.Starred) for one in given)
+            found = {str(i): one for i, one in enumerate(given) if not is_spread}
+            found |= {one.arg: one.value for one in named if one.arg}
+            return (found if found.keys() <= set(site["keys"]) else {}), ""
+        case ast.Expr(ast.BinOp(left, _, right)) | ast.AugAssign(left, _, right):
+            sides = (right, left) if site["is_reflected"] else (left, right)
+            target = ast.unparse(left) if isinstance(statement, ast.AugAssign) else ""
+            return dict(zip("01", sides, strict=True)), target
+    return {}, ""
+
+
+def _is_named(written: dict[str, ast.expr], key: str) -> bool:
+    return isinstance(written.get(key), ast.Name | ast.Attribute)
+
+
+def _op_keys(value: Any) -> Any:
+    """As an op file spells them. An activation is read from the device op."""
+    if isinstance(value, dict):
+        return {key: _op_keys(one) for key, one in value.items() if key != "activation"}
+    return SLICE_TYPES.get(value, value.removesuffix("_sharded")) if isinstance(value, str) else value
+
+
+def site_document(site: Recorded, inputs: list[Document], outputs: list[Document]) -> Document:
+    written, target = _written_arguments(site)
+    texts = {key: f"argument_{key}" if key.isdigit() else key for key in site["keys"]}
+    texts |= {key: ast.unparse(node) for key, node in written.items()}
+    document = {
+        **{key: site[key] for key in ("key", "function", "source", "code", "memory_key")},
+        "target": target,
+        "arguments": [{"key": key, "text": text} for key, text in texts.items()],
+        "inputs": [one | {"is_named": _is_named(written, one["key"])} for one in inputs],
+        "outputs": outputs,
+        "values": site["values"] and json.dumps(_op_keys(site["values"])),
+    }
+    return {key: value for key, value in document.items() if value or key == "key"}

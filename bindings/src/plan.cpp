@@ -1,0 +1,36 @@
+// The plan of a run, or of one op.
+
+#include "npe/plan.hpp"
+
+#include "module.hpp"
+
+namespace npe::bindings {
+namespace {
+
+// `estimate` is None, or takes a list of ops and gives their estimates.
+RunPlan plan_of_run(const OpSet& ops, PlanOptions options, py::handle estimate,
+                    const Control& control) {
+  if (!estimate.is_none()) {
+    options.estimate = [estimate](const std::vector<Op>& batch) {
+      const py::gil_scoped_acquire gil;
+      return from_python<std::vector<Estimate>>(estimate(batch));
+    };
+  }
+  return without_gil([&] { return plan(ops, options, control); });
+}
+
+RunPlan plan_of_program(const Program& program, const PlanOptions& options,
+                        const Control& control) {
+  const std::optional<Op> op = program.op();
+  if (!op) throw InputError("only a ttnn op has such a plan");
+  return plan(*op, options, control);
+}
+
+}  // namespace
+
+void bind_plan(py::module_& module) {
+  module.def("plan_run", plan_of_run);
+  module.def("plan_op", plan_of_program, WithoutGil());
+}
+
+}  // namespace npe::bindings

@@ -1,0 +1,95 @@
+#include "search/search.hpp"
+
+#include "search/beam.hpp"
+
+namespace npe::detail::search {
+namespace {
+
+constexpr int kMostOverflows = 200;
+
+struct Trial {
+  Site* site = nullptr;
+  Timing* timing = nullptr;
+};
+
+std::size_t producer_option(const Link& link, const Choice& choice) {
+  return link.producer == kNone ? 0 : choice[link.producer];
+}
+
+// A second thread would idle beside a single trial, so it takes the site's next best meanwhile.
+void add_runner_up(Space& space, std::vector<Trial>& trials) {
+  const auto [site, first] = trials[0];
+  Trial best{site};
+  double least_ns = site->weight > 0 ? site->model_ns / site->weight : 0;
+  for (const Option& option : site->options) {
+    if (option.timing && option.timing->time_ns)
+      least_ns = std::min(least_ns, *option.timing->time_ns);
+  }
+  for (const Option& option : site->options) {
+    if (option.timing == nullptr || option.timing == first || !option.timing->is_open()) continue;
+    const double time_ns = space.hoped_ns(*site, *option.timing);
+    if (time_ns < least_ns) std::tie(best.timing, least_ns) = std::pair(option.timing, time_ns);
+  }
+  if (best.timing && site->tries > 1) trials.push_back(best);
+}
+
+// Returns whether anything was still open.
+bool simulate_choice(Space& space, const Choice& choice) {
+  std::vector<Trial> trials;
+  for (std::size_t i = 0; i < choice.size(); ++i) {
+    Timing* timing = space.sites[i].options[choice[i]].timing;
+    if (timing && timing->is_open()) trials.push_back({&space.sites[i], timing});
+  }
+  std::vector<Timing*> batch = conversions_of(space, choice);
+  const bool has_refusal = std::ranges::any_of(batch, &Timing::is_refused);
+  std::erase_if(batch, [](const Timing* one) { return !one->is_open(); });
+  if (trials.size() == 1 && batch.empty()) add_runner_up(space, trials);
+  std::ranges::transform(trials, std::back_inserter(batch), &Trial::timing);
+  space.timings.simulate(batch);
+  for (const auto& [site, timing] : trials) {
+    --site->tries;
+    space.learn(*site, *timing);
+  }
+  return has_refusal || !batch.empty();
+}
+
+}  // namespace
+
+std::vector<Timing*> conversions_of(Space& space, const Choice& choice) {
+  std::vector<Timing*> found;
+  for (const Link& link : space.links) {
+    if (const auto ends =
+            space.conversion_at(link, producer_option(link, choice), choice[link.consumer]))
+      found.push_back(&space.conversion(link.spec, ends->first, ends->second));
+  }
+  for (std::size_t i = 0; i < choice.size(); ++i) {
+    if (Timing* last = space.last_conversion(i, space.sites[i].options[choice[i]]))
+      found.push_back(last);
+  }
+  for (Timing* conversion : found) space.prepare(*conversion);
+  return found;
+}
+
+double time_ns_of(Space& space, const Choice& choice) {
+  double time_ns = 0;
+  for (const Link& link : space.links)
+    time_ns += space.time_ns(link, producer_option(link, choice), choice[link.consumer]);
+  for (std::size_t i = 0; i < choice.size(); ++i) time_ns += space.time_ns(i, choice[i]);
+  return time_ns;
+}
+
+Choice search(Space& space, Ledger& ledger, const Control& control) {
+  for (int overflows = 0; overflows < kMostOverflows;) {
+    control.report();
+    Choice choice = cheapest_choice(space, ledger);
+    // What does not fit is not worth simulating.
+    if (!ledger.admit(choice)) {
+      ++overflows;
+    } else if (!simulate_choice(space, choice)) {
+      return choice;
+    }
+  }
+  return Choice(space.sites.size());
+}
+
+}  // namespace npe::detail::search
