@@ -83,6 +83,19 @@ def test_the_flags_of_each_advice_give_its_gain(cli, tmp_path):
         assert f"{one.speedup:.2f}x: {one.text}" in text
 
 
+@pytest.mark.parametrize("first_change", [[], ["--scale-bytes", 2]])
+def test_the_command_below_an_advice_can_be_pasted(cli, tmp_path, first_change):
+    for op_id in (1, 2):
+        program = dram_readers(grid(1, 3 * op_id), 16, 512, noc=1, batch=2)
+        program.save_trace(tmp_path / "my run", op_id)
+    words = ["whatif" if first_change else "analyze", "my run", *first_change, "--findings", 1]
+    (op,) = [op for op in json.loads(cli(*words, "--json", "-").stdout)["ops"] if op["findings"]]
+    line = next(one for one in cli(*words).stdout.splitlines() if one.startswith("    npe whatif "))
+    (after,) = json.loads(cli(*shlex.split(line)[1:], "--json", "-").stdout)["ops"]
+    advice = op["findings"]["advice"][0]
+    assert (after["id"], after["predicted_cycles"]) == (op["id"], advice["predicted_cycles"])
+
+
 def test_an_advices_ratio_cycles_and_command_agree_under_the_profiler(cli, multicore):
     file = multicore / "DRAM_TO_8x1_BLOCK.json"
     op = npe.analyze(file, findings=True).ops[0]
@@ -96,7 +109,7 @@ def test_an_advices_ratio_cycles_and_command_agree_under_the_profiler(cli, multi
     assert best.speedup_range[0] < best.speedup < best.speedup_range[1] < best.untraced_speedup
     text = " ".join(cli("analyze", file).stdout.split())
     assert f"1. {best.speedup:.2f}x: {best.text}" in text
-    assert f"{best.flags}); {best.untraced_speedup:.2f}x without the profiler" in text
+    assert f"; {best.untraced_speedup:.2f}x without the profiler) npe whatif {file} " in text
 
 
 def test_a_reader_and_a_writer_are_told_to_merge_together():

@@ -1,5 +1,7 @@
 """Damaged captures give a warning with a stable code, and the right value where there is one."""
 
+import re
+
 import npe
 import pytest
 from helpers import barrier, call, codes, multicast, only_op, reader, save, zone
@@ -78,7 +80,44 @@ def test_multicast_corners_in_any_order(tmp_path, noc):
     assert sum(port.port == "out" and port.util_pct > 2 for port in ops[0].nius) == 6
 
 
-def test_files_of_two_runs_in_one_folder(tmp_path):
+def test_files_of_two_runs_in_one_folder(cli, tmp_path):
     save(tmp_path, reader(), "Add", 1)
     save(tmp_path, reader(), "Mul", 1)
-    assert [codes(op) for op in npe.analyze(tmp_path).ops] == [["mixed-runs"]] * 2
+    analysis = npe.analyze(tmp_path)
+    assert [codes(op) for op in analysis.ops] == [["mixed-runs"]] * 2
+    assert "There is no total" in cli("analyze", tmp_path).stdout
+    assert npe.diff(analysis, analysis).gate(2).outcome == "undecided"
+
+
+@pytest.mark.parametrize("code", ["processor-stops-early", "zero-bytes"])
+def test_a_trace_that_lacks_traffic_gets_no_verdict(cli, tmp_path, code):
+    file = save(tmp_path, DAMAGE[code])
+    assert only_op(file, findings=True).findings.advice_withheld == code
+    text = cli("analyze", file).stdout
+    assert re.search(r" -  +-  +-  unknown\n", text)
+    assert "No verdict, because the profiler" in text
+    assert "Critical path" not in text
+
+
+def test_a_trace_that_is_cut_short_does_not_pass_the_gate(tmp_path):
+    whole = npe.analyze(save(tmp_path / "a", [*reader((2, 2)), *reader()]))
+    cut = npe.analyze(save(tmp_path / "b", DAMAGE["processor-stops-early"]))
+    assert npe.diff(whole, cut).gate(2).outcome == "undecided"
+
+
+@pytest.mark.parametrize("noc", [0, 1])
+@pytest.mark.parametrize("corners", [((2, 2), (4, 3)), ((1, 1), (2, 2))])
+def test_a_multicast_that_is_logged_as_unicasts_is_one_multicast(tmp_path, corners, noc):
+    (left, top), (right, bottom) = corners
+    tiles = {(x, y) for x in range(left, right + 1) for y in range(top, bottom + 1)} - {(1, 1)}
+    wait = barrier(60, 600, "WRITE", noc=noc)
+    sent = multicast(0, *corners, noc=noc)
+    writes = [call(0, "WRITE_", tile, sent["num_bytes"], noc=noc) for tile in tiles]
+    logged, true = (only_op(save(tmp_path, [*one, *wait])) for one in (writes, [sent]))
+    assert logged.transfer_count == 1
+    assert (logged.predicted_cycles, logged.links) == (true.predicted_cycles, true.links)
+
+
+def test_writes_to_scattered_cores_stay_unicasts(tmp_path):
+    writes = [call(50, "WRITE_", tile, 64) for tile in ((2, 2), (4, 4))]
+    assert only_op(save(tmp_path, [*KERNEL, *writes])).transfer_count == 2

@@ -59,7 +59,7 @@ def test_the_last_signposted_stretch_is_taken(cli, reports):
 )
 def test_the_first_line_says_what_was_taken(cli, reports, words):
     first = cli(words[0], reports / "signposts" / "report.csv", *words[1:]).stdout.split("\n")[0]
-    assert first.startswith("Took the stretch from signpost 'start' to 'stop'")
+    assert "the stretch from signpost 'start' to 'stop'" in first
 
 
 def test_a_name_that_ends_in_stop_or_end_only_closes(tmp_path):

@@ -1,27 +1,30 @@
-"""Simulate a run's ops, and say what limits each."""
+"""Rank a run's ops by time, name each bottleneck, and suggest changes."""
 
 import argparse
 import os
+import shlex
 import sys
 from collections.abc import Sequence
+from functools import partial
 from itertools import starmap
 from typing import Any
 
 import npe
 from npe.files import is_saved_result, write_csv, write_file
-from npe_report.sentences import flag_words
+from npe_report.sentences import flag_words, selecting_words
 
 from . import options
 from .report import print_analysis, print_problems
 from .terminal import note, progress
 
 EXAMPLES = """
-  npe analyze generated/profiler                  a folder that holds .logs
-  npe analyze ops_perf_results.csv                each op's model beside its measurement
+  npe analyze generated/profiler                  the profiler's NoC traces
+  npe analyze ops_perf_results.csv                each op's measured and predicted time
+  npe analyze graph.json                          what `npe predict --out` saved
   npe analyze noc_trace_dev0_Matmul_ID2048.json   one op, in detail
   npe analyze ops_perf_results.csv --by kind      the time by kind of op
   npe analyze run --op 'matmul*' --execution 2    the matmuls of the second pass
-  npe analyze run --html report.html              a page to explore and to mail
+  npe analyze run --html report.html              an interactive page, in one file
   npe analyze run --timeline npe_viz              files for ttnn-visualizer
   npe analyze run --json - | jq '.ops[].bottleneck'
 
@@ -36,8 +39,8 @@ def add_path(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path",
         metavar="PATH",
-        help="a graph, an op file, an ops report, a trace, a workload or a program; "
-        "or a folder of them",
+        help="a graph from `npe predict --out`, an ops report, a NoC trace, an op file, a program "
+        "or a tt-npe workload; or a folder of them",
     )
 
 
@@ -45,14 +48,15 @@ def add_input_options(
     parser: argparse.ArgumentParser,
     *,
     with_report: bool = True,
-    default_device: str = "from the side files, else from the coordinates",
+    default_device: str = "the one that the input shows",
 ) -> None:
     options.add_engine(parser, default_device)
     parser.add_argument(
         "--replay",
         choices=["closed", "recorded"],
         default="closed",
-        help="closed simulates waits; recorded starts transfers at their recorded times",
+        help="closed (the default) simulates a trace's waits; recorded starts each transfer "
+        "at its recorded time, as tt-npe does",
     )
     parser.add_argument(
         "--saturated-bytes",
@@ -65,15 +69,15 @@ def add_input_options(
         parser.add_argument(
             "--ops-csv",
             metavar="FILE",
-            help="an ops_perf_results report to join (default: the one beside .logs)",
+            help="the traces' ops report, for op names and times (default: the one beside them)",
         )
     parser.add_argument(
-        "--kernel-costs", metavar="FILE", help="for op models, from `npe calibrate`"
+        "--kernel-costs", metavar="FILE", help="kernel costs that `npe calibrate` wrote"
     )
     parser.add_argument(
         "--ttnn-release",
         metavar="0.NN",
-        help="whose kernels op models have (default: a report's own, else the newest)",
+        help="model this release's kernels (default: the report's own, else the newest)",
     )
     parser.add_argument(
         "--position",
@@ -84,10 +88,14 @@ def add_input_options(
     group = parser.add_argument_group("which ops")
     many: dict[str, Any] = {"action": "extend", "default": []}
     group.add_argument(
-        "--op", type=options.name_patterns, metavar="NAME,...", help="* and ? match any", **many
+        "--op", type=options.name_patterns, metavar="NAME,...", help="by name, with * and ?", **many
     )
-    group.add_argument("--id", type=options.list_of(int), metavar="N,...", **many)
-    group.add_argument("--chip", type=options.list_of(int), metavar="N,...", **many)
+    group.add_argument(
+        "--id", type=options.list_of(int), metavar="N,...", help="by the number after #", **many
+    )
+    group.add_argument(
+        "--chip", type=options.list_of(int), metavar="N,...", help="by device id", **many
+    )
     group.add_argument(
         "--execution",
         type=options.positive,
@@ -95,10 +103,12 @@ def add_input_options(
         help="only the N-th pass of the run, to skip warm-up",
     )
     group.add_argument(
-        "--start-signpost", metavar="NAME", help="(default: the last one that opens a stretch)"
+        "--start-signpost",
+        metavar="NAME",
+        help="start at this signpost (default: the last one that has ops after it)",
     )
-    group.add_argument("--end-signpost", metavar="NAME")
-    group.add_argument("--ignore-signposts", action="store_true", help="take the whole report")
+    group.add_argument("--end-signpost", metavar="NAME", help="stop at this signpost")
+    group.add_argument("--ignore-signposts", action="store_true", help="analyse the whole run")
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
@@ -114,8 +124,8 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--by",
         choices=["time", "order", "kind", "source"],
-        help="the table, and the --csv, of every op with a model or not: ranked by time, "
-        "each call in run order, by kind of op, or by source line",
+        help="arrange the table and the --csv: ops by time, calls in run order, "
+        "totals by kind of op, or totals by source line",
     )
     group.add_argument(
         "--findings",
@@ -173,6 +183,25 @@ def reading_flags(arguments: argparse.Namespace) -> list[str]:
         if value != default and name != "jobs":
             text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
             words += flag_words(f"--{name.replace('_', '-')}", None if value is True else text)
+    return words
+
+
+def _whatif_words(
+    arguments: argparse.Namespace,
+    changes: Sequence[npe.Change],
+    is_only_op: bool,
+    op: npe.OpResult,
+) -> list[str]:
+    """The command that makes the changes to this op, and is ready for the flags of one more."""
+    path = "PATH" if getattr(arguments, "path_is_temporary", False) else str(arguments.path)
+    words = ["npe", "whatif", f"./{path}" if path.startswith("-") else path]
+    if is_only_op:
+        words += reading_flags(arguments)
+    else:
+        unselected = argparse.Namespace(**vars(arguments) | {"op": [], "id": []})
+        words += [*reading_flags(unselected), *selecting_words(op)]
+    for change in changes:
+        words += [*shlex.split(change.flags), "--then"] if change.flags else []
     return words
 
 
@@ -275,14 +304,17 @@ def _write_reports(
 
 def run(arguments: argparse.Namespace, changes: "Sequence[npe.Change] | npe.Plan" = ()) -> int:
     if arguments.baseline and not arguments.html:
-        raise npe.InputError("--baseline is for the page of --html; `npe diff` prints a comparison")
+        raise npe.InputError("--baseline needs --html; to print a comparison, use `npe diff`")
     is_asked_again = bool(arguments.html or arguments.perfetto or arguments.save_trace)
     ops = npe.OpSet(
         arguments.path, **input_options(arguments), keep=is_asked_again or bool(arguments.summary)
     )
     listed = changes if isinstance(changes, Sequence) else []
     if is_asked_again and listed is not changes:
-        raise npe.InputError("--html, --perfetto and --save-trace take no plan; give an op's flags")
+        raise npe.InputError(
+            "--html, --perfetto and --save-trace cannot be used with a plan; "
+            "give one entry's flags instead"
+        )
     baseline = open_run(arguments.baseline, arguments) if arguments.baseline else None
     with progress("analysing") as on_progress:
         analysis = ops.analyze(
@@ -309,6 +341,7 @@ def run(arguments: argparse.Namespace, changes: "Sequence[npe.Change] | npe.Plan
         with progress("timing the rest of the run") as on_progress:
             other_us = ops.other_time_ns(on_progress) / 1000 if changes and analysis.ops else 0
         top = arguments.top or (sys.maxsize if arguments.by == "order" else USUAL_TOP)
-        print_analysis(analysis, top, other_us, arguments.by)
+        whatif_words = partial(_whatif_words, arguments, listed, len(ops) == 1)
+        print_analysis(analysis, top, whatif_words, other_us, arguments.by)
     print_problems(analysis)
     return exit_status(analysis)

@@ -1,4 +1,4 @@
-"""Sweep a congestion microbenchmark."""
+"""Simulate a built-in traffic pattern, for each combination of its parameters."""
 
 import argparse
 from collections.abc import Iterable
@@ -48,14 +48,17 @@ USUAL_SIZES = [64, 256, 1024, 4096, 8192]
 USUAL_LOADS = [0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5]
 
 SWEPT: dict[str, tuple[Any, str]] = {
-    "bytes": (int, "of each transfer (default: 64 to 8192; open loop: 256)"),
+    "bytes": (int, "the size of each transfer (default: 64 to 8192; open loop: 256)"),
     "count": (
         int,
-        "transfers per peer (16; fabric: 200); open loop: the least to measure per core",
+        "transfers per peer (16; fabric: 200); open loop: the fewest packets to measure per core",
     ),
     "grid": (int, "the side of the square of cores (default: all workers)"),
-    "peer_grid": (int, "all-to-all, all-from-all: the same for the peers (default: as --grid)"),
-    "noc": (int, "from 0 (default: as on silicon)"),
+    "peer_grid": (
+        int,
+        "all-to-all, all-from-all: the side of the square of peers (default: --grid)",
+    ),
+    "noc": (int, "which NoC, from 0 (default: the one that tt-metal's test uses)"),
     "load": (float, "open loop: flits that each core offers per cycle"),
     "warmup": (int, "open loop: cycles before the window (800 packet times)"),
     "window": (int, "open loop: cycles in which packets are measured (2,000 packet times)"),
@@ -67,13 +70,13 @@ SWEPT: dict[str, tuple[Any, str]] = {
     "passes": (int, "dram-batched: times over the pages (1)"),
     "shape": (str, "collectives: line, ring, two-way-ring or mesh; fabric: also torus, neighbours"),
     "chips": (int, "collectives, fabric: how many (default: the device's, or 8)"),
-    "links": (int, "collectives, fabric: between neighbouring chips (1)"),
-    "workers": (int, "collectives: for each link and direction; several share a mux (1)"),
+    "links": (int, "collectives, fabric: links between neighbouring chips (1)"),
+    "workers": (int, "collectives: cores for each link and direction; several share a mux (1)"),
     "axis": (int, "collectives: run along each column (0) or row (1) of the device's mesh"),
     "delivery": (str, "fabric: write, scatter or fused (with an increment)"),
     "senders": (str, "fabric: a sender core for each chip, dimension or direction"),
     "slot_bytes": (int, "fabric: the size of a router's slots (default: the device's)"),
-    "seed": (int, "open loop: of the random arrivals"),
+    "seed": (int, "open loop: the seed of the random arrivals"),
 }
 SWITCHES = {
     "loopback": "multicasts reach their sender too",
@@ -100,14 +103,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="KEY=VALUE,...",
-        help="a device constant",
+        help="change a device constant (see `npe devices NAME`)",
     )
     parser.add_argument(
-        "--find-saturation", action="store_true", help="open loop: search the load that saturates"
+        "--find-saturation", action="store_true", help="open loop: find the highest stable load"
     )
-    parser.add_argument("--kernel-costs", metavar="FILE", help="as `npe calibrate` writes them")
+    parser.add_argument(
+        "--kernel-costs", metavar="FILE", help="kernel costs that `npe calibrate` wrote"
+    )
     options.add_json(parser)
-    parser.add_argument("--csv", metavar="FILE")
+    parser.add_argument("--csv", metavar="FILE", help="a row for each combination")
     parser.add_argument(
         "--plot", metavar="FILE", help="the curves and a link heat map, as PNG, SVG or PDF"
     )
@@ -176,7 +181,7 @@ def print_open_loop(rows: list[dict[str, Any]], varied: list[str]) -> None:
     headers = [name.replace("_", "_\n", 1) if "_" in name else f"\n{name}" for name in varied]
     print_table([*headers, *OPEN_LOOP_HEADERS], map(cells, rows))
     if any(row["saturated"] for row in rows):
-        say("A saturated network's queues, and so its latency, grow without end.")
+        say("A saturated point has no latency, because its queues keep growing.")
 
 
 def _range_text(cycles: list[float] | None) -> str | None:

@@ -17,9 +17,11 @@ EXAMPLES = """
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     validate.add_data(parser)
-    parser.add_argument("--device", required=True, metavar="NAME|FILE", help="where the fit starts")
+    parser.add_argument(
+        "--device", required=True, metavar="NAME|FILE", help="the config to start from"
+    )
     goal = parser.add_mutually_exclusive_group(required=True)
-    goal.add_argument("--out", metavar="FILE", help="the fitted config")
+    goal.add_argument("--out", metavar="FILE", help="write the fitted config here")
     goal.add_argument(
         "--holdout",
         action="store_true",
@@ -34,7 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--stride", type=options.positive, default=1, metavar="N", help="fit on every N-th row only"
     )
     parser.add_argument(
-        "--rounds", type=options.positive, default=6, metavar="N", help="of the fit, at most (6)"
+        "--rounds",
+        type=options.positive,
+        default=6,
+        metavar="N",
+        help="the most rounds of fitting (default: 6)",
     )
     options.add_jobs(parser)
 
@@ -53,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         halves = calibrator.hold_out() if arguments.holdout else []
         fit = None if arguments.holdout else calibrator.fit()
     if fit is None:
-        say("Median error in percent on what a fit from neutral values did not see.")
+        say("Median error, in percent, on measurements that the fit did not see.")
         say()
         print_table(["Scored", "Cases", "The device as it is", "Fitted on the rest"], halves)
         return 0

@@ -22,7 +22,9 @@ EXAMPLES = """
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("command", nargs="+", metavar="COMMAND", help="give it after --")
+    parser.add_argument(
+        "command", nargs="+", metavar="COMMAND", help="the command to run, after --"
+    )
     parser.add_argument(
         "--out", metavar="DIR", help="a new folder for the traces (default: npe_runs/DATE-TIME)"
     )
@@ -31,7 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=options.whole,
         default=20,
         metavar="N",
-        help="empty the profiler's buffer every N ops (20); with 0, only as a device closes",
+        help="read the profiler's buffer every N ops (default: 20), "
+        "or with 0 only when a device closes",
     )
     add_plan(parser)
     analyze.add_input_options(parser)

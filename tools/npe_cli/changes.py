@@ -63,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser, *, swept: bool) -> None:
             action=_Then,
             nargs=0,
             default=[],
-            help="the flags after this are another change",
+            help="start another change, which is applied after the ones before it",
         )
 
 

@@ -20,8 +20,8 @@ READER_LEFT_STATUS = 141  # As after SIGPIPE.
 EXAMPLES = """examples:
   npe predict -- python my_model.py     time a ttnn script without a chip
   npe analyze generated/profiler        rank a run's ops and name each bottleneck
-  npe plan generated/profiler           what to change first, and what the run would gain
-  npe whatif run --swap-noc             what would the other NoC gain?
+  npe plan graph.json                   find the changes that make a run fastest
+  npe whatif run --swap-noc             simulate a change, and print its gain
   npe view generated/profiler           explore it in the browser
   npe capture -- python my_model.py     profile a program, then analyse it
   npe bench dram-all-from-all --noc 0,1 study congestion without a chip
@@ -41,7 +41,7 @@ def _help_formatter(prog: str) -> argparse.HelpFormatter:
 def build_parser(asked: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="npe",
-        description="Why a Tenstorrent op is slow, and what a change would gain.",
+        description="How long a model or an op takes on Tenstorrent chips, and what to change.",
         epilog=EXAMPLES,
         formatter_class=_help_formatter,
         allow_abbrev=False,
@@ -78,7 +78,7 @@ def run(words: Sequence[str]) -> int:
         note(f"error: {error}")
         return 2
     except MemoryError:
-        note("error: not enough memory; try fewer jobs")
+        note("error: not enough memory; use fewer threads (-j), or select fewer ops")
         return 2
     except KeyboardInterrupt:
         note("interrupted")

@@ -13,7 +13,7 @@ EXAMPLES = """
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("device", nargs="?", metavar="NAME|FILE")
+    parser.add_argument("device", nargs="?", metavar="NAME|FILE", help="print this device's config")
 
 
 def run(arguments: argparse.Namespace) -> int:

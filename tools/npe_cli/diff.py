@@ -40,11 +40,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fail-above",
         type=percentage,
         metavar="PCT",
-        help="exit with 3 if all of B takes more than this much longer than all of A",
+        help="exit with status 3 if B's total is more than PCT percent above A's",
     )
     analyze.add_input_options(parser, with_report=False)
     parser.add_argument(
-        "--top", type=options.positive, default=20, metavar="N", help="ops in the table (20)"
+        "--top",
+        type=options.positive,
+        default=20,
+        metavar="N",
+        help="ops in the table (default: 20)",
     )
     options.add_json(parser)
     parser.add_argument("--csv", metavar="FILE", help="a row for each op")

@@ -45,7 +45,8 @@ def add_engine(parser: argparse.ArgumentParser, default_device: str) -> None:
         "--model",
         choices=["fast", "detailed", "none"],
         default="fast",
-        help="fast moves several flits as one, detailed every flit, and none has no contention",
+        help="fast (the default) moves 16 flits at a time, detailed moves single flits, "
+        "and none ignores congestion",
     )
     parser.add_argument(
         "--device",
@@ -65,7 +66,7 @@ def add_lower_precision(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--lower-precision",
         action="store_true",
-        help="matmuls may also get bfloat8_b weights and HiFi2",
+        help="also try bfloat8_b weights and HiFi2 for matmuls",
     )
 
 

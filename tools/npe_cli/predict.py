@@ -16,18 +16,20 @@ EXAMPLES = """
   npe predict -- python my_model.py
   npe predict --device T3K --out graph.json -- pytest tests/test_layer.py
   npe plan graph.json --json plan.json
-  npe predict --plan plan.json -- python my_model.py
+  npe predict --device T3K --plan plan.json -- pytest tests/test_layer.py
 
-exit status: as for analyze, and 1 if the command failed or an entry of its plan did."""
+exit status: as for analyze, and 1 if the command failed or ttnn refused a part of the plan."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("command", nargs="+", metavar="COMMAND", help="give it after --")
     parser.add_argument(
-        "--out", metavar="FILE", help="save the graph, which every command takes as its PATH"
+        "command", nargs="+", metavar="COMMAND", help="the command to run, after --"
+    )
+    parser.add_argument(
+        "--out", metavar="FILE", help="save the recorded ops as a graph, for the other commands"
     )
     add_plan(parser)
-    analyze.add_input_options(parser, with_report=False, default_device="N150, which is mocked")
+    analyze.add_input_options(parser, with_report=False, default_device="N150")
     analyze.add_output_options(parser)
 
 
@@ -37,7 +39,7 @@ def _why_no_ops(records: Path, builder: GraphBuilder, problems: list[str], statu
     if not (records / "imported").exists():
         return (
             f"the command ended with status {status} and never imported ttnn. Its Python needs "
-            "ttnn (pip install ttnn), and must not be started with -E, -I or -S"
+            "ttnn (pip install ttnn==0.81.1), and must not be started with -E, -I or -S"
         )
     if builder.ended_suddenly:
         return f"the command ended with status {status} before it could save its ops"
@@ -81,5 +83,6 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.path = arguments.out
         if not arguments.out or not Path(arguments.out).is_file():  # A pipe cannot be read back.
             arguments.path = Path(folder, "graph.json")
+            arguments.path_is_temporary = True
             write_file(arguments.path, text)
         return max(analyze.run(arguments), status)

@@ -1,11 +1,13 @@
 """An analysis as text for the terminal."""
 
+import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import npe
 from npe_report.sentences import (
-    advice_lines,
+    advice_line,
+    advice_notes,
     bottleneck_sentence,
     bound_by,
     counted,
@@ -23,7 +25,7 @@ from .terminal import Ratio, note, print_table, printable, say
 DETAIL_ROWS = 5
 WAITS_TEXT = {
     "barriers": "waits simulated",
-    "inferred": "waits inferred, as the trace has no barriers",
+    "inferred": "waits inferred, because the trace has no barriers",
     "modelled": "predicted from ttnn's kernels",
     "recorded": "transfers start at their recorded times",
 }
@@ -35,9 +37,16 @@ def print_taken(run: npe.RunTotal | None) -> None:
 
 
 def print_analysis(
-    analysis: npe.Analysis, top: int, other_us: float = 0, by: str | None = None
+    analysis: npe.Analysis,
+    top: int,
+    whatif_words: Callable[[npe.OpResult], list[str]],
+    other_us: float = 0,
+    by: str | None = None,
 ) -> None:
-    """`other_us` is the time of the run's ops that a what-if did not select."""
+    """`whatif_words` begins the command that tries an op's advice.
+
+    `other_us` is the time of the run's ops that a what-if did not select.
+    """
     ops = analysis.ops
     print_taken(analysis.run)
     if ops:
@@ -59,10 +68,12 @@ def print_analysis(
     if not is_changed:
         _print_slow_ops(analysis)
     _print_unmodelled(analysis)
+    calls = analysis.run.calls if analysis.run else []
+    sources = {id(ops[call.op]): call.source for call in reversed(calls) if call.op is not None}
     for op in analysis.longest(top):
         if op.findings or len(ops) == 1:
-            _print_findings(op)
-    if len(ops) == 1:
+            _print_findings(op, sources.get(id(op)), whatif_words(op))
+    if len(ops) == 1 and not why_unexplained(ops[0]):
         _print_details(ops[0])
 
 
@@ -75,7 +86,7 @@ def _print_treatment(ops: list[npe.OpResult]) -> None:
     )
     say(f"{counted(len(ops), 'op')} on {devices}; {ops[0].model} model; {treatment}")
     if outside := sum(not op.calls for op in ops):
-        say(f"The table and the total leave out {counted(outside, 'op')} of the rest of the run.")
+        say(f"The table and the total leave out {counted(outside, 'op')} outside that part.")
     say()
 
 
@@ -107,8 +118,7 @@ def _print_gains(analysis: npe.Analysis, top: int, other_us: float) -> None:
                 *(
                     "+" if op.gain_is_lower_bound else "",
                     range_text(op.speedup_range),
-                    op.congestion_impact_pct,
-                    op.dram_util_pct,
+                    *_if_explained(op, op.congestion_impact_pct, op.dram_util_pct),
                     bound_by(op),
                 ),
             )
@@ -134,15 +144,32 @@ def _print_gains(analysis: npe.Analysis, top: int, other_us: float) -> None:
             f"to {other.clock_ghz:g} GHz."
         )
     if any(op.gain_is_lower_bound for op in shown):
-        say("+ Long gaps were kept as computing. Any waits hidden in them would change too.")
+        say(
+            "+ The trace has long gaps that were counted as compute. If they hide waits, "
+            "the true effect is larger."
+        )
 
 
-def _print_findings(op: npe.OpResult) -> None:
+def _if_explained(op: npe.OpResult, *figures: float | None) -> Sequence[float | None]:
+    """The simulated traffic of an op without a verdict is not the real op's."""
+    return [None] * len(figures) if why_unexplained(op) else figures
+
+
+def _print_findings(op: npe.OpResult, source: str | None, whatif_words: list[str]) -> None:
+    name = f"{op.facts.title} (#{op.id})" if op.facts and op.id is not None else op_label(op)
     say()
-    say(f"{op_label(op)}: {bottleneck_sentence(op)}")
-    if op.findings:
-        for line in (path_sentence(op.findings), *advice_lines(op.findings, op)):
-            say(line, indent=2)
+    say(name + f", at {source}" * bool(source))
+    say(bottleneck_sentence(op), indent=2)
+    if not op.findings or (op.findings.advice_withheld and why_unexplained(op)):
+        return
+    if not why_unexplained(op):
+        say(path_sentence(op.findings), indent=2)
+    for rank, advice in enumerate(op.findings.advice, 1):
+        say(advice_line(rank, advice), indent=2)
+        # A command stays on one line, so that it can be pasted.
+        print(printable(f"    {shlex.join(whatif_words)} {advice.flags}"))
+    for line in advice_notes(op.findings, op):
+        say(line, indent=2)
 
 
 def _print_rest(times: list[float], total: float) -> None:
@@ -164,18 +191,19 @@ def _print_ops(ops: list[npe.OpResult], top: int) -> None:
                 100 * op.total_us / total,
                 op.measured_cycles,
                 op.predicted_cycles,
-                op.congestion_impact_pct,
-                op.dram_util_pct,
-                float(max(noc.max_link_util_pct for noc in op.nocs)),
+                *_if_explained(
+                    op,
+                    op.congestion_impact_pct,
+                    op.dram_util_pct,
+                    float(max(noc.max_link_util_pct for noc in op.nocs)),
+                ),
                 bound_by(op),
             )
             for op in ops[:top]
         ],
     )
     _print_rest([op.total_us for op in ops[top:]], total)
-    say(
-        "Cong.: time lost to other processors' traffic. DRAM: of peak. Link: the busiest one's use."
-    )
+    say("Cong.: time lost to congestion. DRAM: share of peak bandwidth. Link: busiest link's use.")
 
 
 def _print_slow_ops(analysis: npe.Analysis) -> None:
@@ -213,24 +241,28 @@ def _print_details(op: npe.OpResult) -> None:
     say()
     if op.l1_bytes is not None:
         rate = f", {op.tflops:,.1f} TFLOPS" if op.tflops else ""
-        say(f"Predicted: {op.predicted_us:,.1f} us{rate}; {op.l1_bytes:,} bytes of each core's L1")
+        say(
+            f"Predicted: {op.predicted_us:,.1f} us{rate}, "
+            f"using {op.l1_bytes:,} bytes of each core's L1."
+        )
     if op.range_ns and op.baseline_cycles is None and not op.measured_cycles:
         say("On a chip, expect {:,.1f} to {:,.1f} us.".format(*(ns / 1000 for ns in op.range_ns)))
     say(
-        f"Time: {counted(op.simulated_cycles, 'cycle')} simulated and {op.kept_cycles:,} "
-        f"{'kept as given' if op.l1_bytes is None else 'of modelled computing'}; "
-        f"{op.congestion_free_cycles:,} in all without congestion"
+        f"The last processor to finish waits for {counted(op.simulated_cycles, 'cycle')} and works "
+        f"for {op.kept_cycles:,}. Without congestion, the op would take "
+        f"{counted(op.congestion_free_cycles, 'cycle')}."
     )
     if op.unexplained_pct:
-        say(f"Fitted: {op.unexplained_pct:.1f}% of that time is measured but not explained")
+        say(f"No transfer explains {op.unexplained_pct:.1f}% of the time, which is as measured.")
     if op.report and op.report.kernel_ns is not None:
-        say(f"Ops report: kernel duration {op.report.kernel_ns:,.0f} ns")
+        say(f"The ops report gives a kernel duration of {op.report.kernel_ns:,.0f} ns.")
     if op.transfer_delay:
         usual = max(op.transfer_sizes, key=lambda size: size.count)
         say(
-            f"Transfers: {op.transfer_count:,}, most often of {usual.bytes:,} bytes, "
-            f"{op.transfer_bytes:,} bytes in all; delayed {op.transfer_delay.mean_cycles:,.0f} "
-            f"cycles on average and {op.transfer_delay.max_cycles:,} at most"
+            f"It makes {counted(op.transfer_count, 'transfer')} of {op.transfer_bytes:,} bytes in "
+            f"all, most often of {usual.bytes:,} bytes. Congestion delays a transfer by "
+            f"{op.transfer_delay.mean_cycles:,.0f} cycles on average, and by "
+            f"{op.transfer_delay.max_cycles:,} at most."
         )
     if len(op.chips) > 1:
         _section(

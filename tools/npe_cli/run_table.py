@@ -30,9 +30,8 @@ _REST = {
 def _bound_by(row: Row) -> str:
     if not row.get("bottleneck"):
         return "no model"
-    return str(row["bottleneck"]) + "?" * any(
-        code in UNEXPLAINED for code in row["warnings"].split()
-    )
+    is_explained = UNEXPLAINED.keys().isdisjoint(row["warnings"].split())
+    return str(row["bottleneck"]) if is_explained else "unknown"
 
 
 def _short(source: str | None) -> str:
@@ -65,13 +64,16 @@ def print_run_table(analysis: npe.Analysis, by: Any, top: int) -> None:
     if rest := rows[top:]:
         share_pct = sum(row["share_pct"] or 0 for row in rest)
         say(f"and {counted(len(rest), _REST[by])}, {share_pct:.1f}% of the time (see --top)")
-    if any(row["bound_by"].endswith("?") for row in shown):
-        say("? The model is too far from the measured time for a verdict.")
+    if "bound_by" in columns and any(row["bound_by"] == "unknown" for row in shown):
+        say("An op is bound by `unknown` where its simulation cannot be trusted; see its warnings.")
 
 
 def print_total(analysis: npe.Analysis) -> None:
     run, rows = analysis.run, npe.op_table(analysis)
     if not run or not rows:
+        return
+    if any(one.code == "mixed-runs" for op in analysis.ops for one in op.warnings):
+        say("There is no total, because the folder holds traces of two runs.")
         return
     total_us = sum(row["time_us"] for row in rows) + run.untraced_ns / 1000
     if analysis.unmodelled is None:
@@ -80,7 +82,7 @@ def print_total(analysis: npe.Analysis) -> None:
         )
         say(f"All ops: {total_us:,.1f} us{untraced}")
     elif run.measured_ns:
-        rows_text = "The rows taken" if is_part(run.taken) else "All rows"
+        rows_text = "These rows" if is_part(run.taken) else "All rows"
         unmodelled = f"of which {100 - run.modelled_pct:.1f}% has no model"
         say(f"{rows_text}: {run.measured_ns / 1000:,.1f} us, {unmodelled}")
     else:
@@ -91,7 +93,7 @@ def print_total(analysis: npe.Analysis) -> None:
         place = f", at {run.peak_l1_source}" if run.peak_l1_source else ""
         say(f"Peak L1: tensors hold {run.peak_l1_bytes:,} bytes of a core{place}.")
     if analysis.unmodelled is not None and analysis.ops and run.measured_ns:
-        say(f"With predictions in place of the modelled ops: {run.predicted_ns / 1000:,.1f} us")
+        say(f"With each modelled op at its predicted time: {run.predicted_ns / 1000:,.1f} us")
     conversions_pct = sum(row["share_pct"] or 0 for row in rows if row["is_conversion"])
     padding_pct = sum((row["share_pct"] or 0) * (row["padding_pct"] or 0) / 100 for row in rows)
     if (conversions_pct or padding_pct) and not run.untimed_calls:

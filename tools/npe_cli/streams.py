@@ -57,6 +57,7 @@ def standard_streams(arguments: argparse.Namespace) -> Iterator[None]:
         for name in INPUT_FLAGS:
             if given.get(name) and _is_stream(given[name]):
                 given[name] = _spool(given[name], cleanup)
+                arguments.path_is_temporary = name == "path" or given.get("path_is_temporary")
                 refuse_to_overwrite(arguments)  # Only now can its references be read.
         for name in TEXT_FLAGS:
             if given.get(name) == "-":

@@ -22,7 +22,9 @@ def add_data(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         help="a folder of silicon tables and traces (default: $NPE_DATA, else ../shared/data)",
     )
-    parser.add_argument("--kernel-costs", metavar="FILE", help="as `npe calibrate` writes them")
+    parser.add_argument(
+        "--kernel-costs", metavar="FILE", help="kernel costs that `npe calibrate` wrote"
+    )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,12 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--rows",
         choices=["quick", "small", "standard", "all"],
         default="standard",
-        help="small: all under 100,000 flits; quick: every 11th of those; "
-        "standard: small, and every 7th of up to 2,000,000 flits, or all if they are few",
+        help="which microbenchmark rows to score. small: all under 100,000 flits; quick: every "
+        "11th of those; standard: small, and every 7th of up to 2,000,000 flits, or all if few",
     )
     options.add_json(parser)
     parser.add_argument("--csv", metavar="FILE", help="each case's measured and predicted cycles")
-    parser.add_argument("--plot", metavar="FILE", help="predicted against measured")
+    parser.add_argument("--plot", metavar="FILE", help="plot predicted against measured cycles")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -66,7 +68,10 @@ def run(arguments: argparse.Namespace) -> int:
 
         save_figure(accuracy_figure(scores), arguments.plot)
     if arguments.json != "-":
-        say("Absolute error in percent. Bias: the signed median. Finish: mean error per processor.")
+        say(
+            "Errors are absolute, in percent. Bias is the signed median, and Finish is the mean "
+            "error of each processor's end time."
+        )
         for source, chip in dict.fromkeys((group.source, group.chip) for group in groups):
             say()
             print_table(

@@ -1,4 +1,4 @@
-"""Change a run's ops, simulate them again, and say what that gains."""
+"""Change a run's ops or its chip, simulate again, and print the speed-up."""
 
 import argparse
 import glob
@@ -11,12 +11,13 @@ from .terminal import note
 
 EXAMPLES = """
   npe whatif run --swap-noc
-  npe whatif run --op 'matmul*' --scale-bytes 0.5 --type read    half as wide a data format
+  npe whatif run --op 'matmul*' --scale-bytes 0.5 --type read    reads of half the size
   npe whatif run --noc 0 --proc NCRISC --core 1,1:4,9            the left half of the readers
   npe whatif run --reads-in-flight 8 --no-profiler
   npe whatif run --noc 0 --type read --then --merge 4 --type write
   npe whatif run --set dram_bytes_per_cycle=30
   npe whatif ops_perf_results.csv --op 'matmul*' --dtype bfloat8_b --tensor 1
+  npe whatif matmul.json --config in0_block_w=4,fuse_batch=1 --place out=l1
   npe whatif run --to-device P150"""
 
 
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--changes",
         metavar="FILE",
-        help="as `npe optimize --json` or `npe plan --json` writes them",
+        help="apply the changes that `npe optimize --json` or `npe plan --json` saved",
     )
     analyze.add_input_options(parser)
     analyze.add_output_options(parser)
@@ -45,7 +46,9 @@ def _select(arguments: argparse.Namespace, tuned: dict[str, Any]) -> None:
 
     found = [ops.ops[index] for index in range(len(ops)) if is_tuned(index)]
     if not found:
-        raise npe.InputError(f"{arguments.path} has no op like the one of {arguments.changes}")
+        raise npe.InputError(
+            f"{arguments.path} has no op like the one that {arguments.changes} is for"
+        )
     arguments.id = [one.id for one in found if one.id is not None]
     arguments.op = [] if arguments.id else [glob.escape(one.name) for one in found]
 
@@ -57,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.findings = 0
     if not isinstance(listed, list):
         if change.to_dict() or arguments.then:
-            raise npe.InputError("a plan takes no further changes")
+            raise npe.InputError("a plan cannot be combined with other changes")
         return analyze.run(arguments, listed)
     if arguments.changes and (op := changes.tuned_op(arguments.changes)):
         _select(arguments, op)

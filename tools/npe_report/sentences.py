@@ -8,7 +8,7 @@ import npe
 CAUSES = {
     "link": "a NoC link",
     "dram": "DRAM bandwidth",
-    "endpoint": "one tile's port",
+    "endpoint": "a tile's NoC port",
     "ethernet": "an Ethernet link",
     "issue": "the cost of issuing transfers",
     "latency": "the latency of transfers",
@@ -18,13 +18,15 @@ CAUSES = {
 
 UNEXPLAINED = {
     "events-lost": "the profiler lost part of its traffic",
+    "processor-stops-early": "the profiler lost the end of its trace",
+    "zero-bytes": "the profiler did not record the sizes of its transfers",
     "device-mismatch": "it ran on another device",
     "prediction-far-off": "the simulation is far from the measured time",
     "slower-than-model": "it ran far slower than its model",
 }
 HOST_BOUND = (
-    "So the device mostly waits for the host. If this run compiled its kernels, "
-    "profile a later one; otherwise a Metal trace closes the gaps."
+    "The device mostly waits for the host. If this run compiled its kernels, "
+    "profile a later one. Otherwise, use a Metal trace to close the gaps."
 )
 NAMED_SOURCES = 4
 NO_ADVICE = UNEXPLAINED | {"simulator-timestamps": "a simulator's trace hides its barriers"}
@@ -36,7 +38,7 @@ def why_unexplained(op: npe.OpResult) -> str | None:
 
 def bound_by(op: npe.OpResult) -> str:
     kinds = filter(None, (op.bottleneck.kind, op.bottleneck.also_kind))
-    return " + ".join(kinds) + "?" * bool(why_unexplained(op))
+    return "unknown" if why_unexplained(op) else " + ".join(kinds)
 
 
 def range_text(speedups: Sequence[float] | None) -> str:
@@ -75,9 +77,9 @@ def rewrite_lines(plan: "npe.Plan") -> list[str]:
 
 def bottleneck_sentence(op: npe.OpResult) -> str:
     neck, findings = op.bottleneck, op.findings
-    text = f"Bound by {CAUSES[neck.kind]}"
     if reason := why_unexplained(op):
-        text = f"No verdict, as {reason}. What was simulated is bound by {CAUSES[neck.kind]}"
+        return f"No verdict, because {reason}."
+    text = f"Bound by {CAUSES[neck.kind]}"
     if neck.where:
         text += f" at {neck.where}"
     if neck.util_pct:
@@ -136,31 +138,38 @@ def untraced_gain(advice: npe.Advice) -> str:
     return "" if is_same else f"; {speedup:.2f}x without the profiler"
 
 
-def advice_lines(findings: npe.Findings, op: npe.OpResult | None = None) -> list[str]:
+def advice_line(rank: int, advice: npe.Advice) -> str:
+    speedups = range_text(advice.speedup_range)
+    return f"{rank}. {gain(advice)}: {advice.text} (range {speedups}{untraced_gain(advice)})"
+
+
+def advice_notes(findings: npe.Findings, op: npe.OpResult | None = None) -> list[str]:
+    """What follows the advice, or says why there is none."""
     if findings.advice_withheld:
-        return [f"No advice is given, as {NO_ADVICE[findings.advice_withheld]}."]
-    lines = [
-        f"{rank}. {gain(one)}: {one.text} ({range_text(one.speedup_range)}; whatif {one.flags})"
-        + untraced_gain(one)
-        for rank, one in enumerate(findings.advice, 1)
-    ]
-    if len(lines) > 1:
-        lines.append("These are alternatives; `npe plan` finds the best set.")
-    if not lines and findings.changes_tried:
-        lines.append(
-            f"Nothing helps: of the changes simulated ({findings.changes_tried}), "
-            "none is sure to gain."
-        )
+        return [f"There is no advice, because {NO_ADVICE[findings.advice_withheld]}."]
+    lines = []
+    if len(findings.advice) > 1:
+        lines.append("These are alternatives; `npe plan` finds the best combination.")
+    if not findings.advice and findings.changes_tried:
+        tried = counted(findings.changes_tried, "simulated change")
+        lines.append(f"Nothing helps: of {tried}, none is sure to gain.")
     if findings.tried_on_pct:
         lines.append(
-            f"Estimated on the op's first {findings.tried_on_pct:.0f}%, which is like the rest; "
+            f"The gains are estimated on the first {findings.tried_on_pct:.0f}% of the op; "
             "`npe whatif` simulates all of it."
         )
     if op and op.l1_bytes is not None:
-        lines.append("`npe optimize` ranks other ways to make the call.")
+        lines.append("`npe optimize` ranks more configs, and prints the best as ttnn code.")
     elif findings.changes_tried and findings.critical_path[0].kind == "link":
-        lines.append("`npe optimize` searches further, core by core, over tiles and NoCs.")
-    return lines or ["No change to its transfers was found to try."]
+        lines.append("`npe optimize` searches for a better tile and NoC for each core.")
+    if not lines and not findings.advice:
+        lines.append("None of the changes that libnpe tries applies to this op's transfers.")
+    return lines
+
+
+def advice_lines(findings: npe.Findings, op: npe.OpResult | None = None) -> list[str]:
+    ranked = enumerate(findings.advice, 1)
+    return [*(advice_line(rank, one) for rank, one in ranked), *advice_notes(findings, op)]
 
 
 def counted(count: int, noun: str) -> str:
@@ -174,7 +183,7 @@ def is_part(taken: str) -> bool:
 def taken_line(run: npe.RunTotal) -> str:
     chips = f" on {run.chips} chips, side by side" * (run.chips > 1)
     target = f"; {run.target}" if run.target else ""
-    return f"Took {run.taken}: {counted(len(run.calls), 'call')}{chips}{target}."
+    return f"Covers {run.taken}: {counted(len(run.calls), 'call')}{chips}{target}."
 
 
 def taken_lines(run: npe.RunTotal | None) -> list[str]:
@@ -187,14 +196,14 @@ def predicted_line(run: npe.RunTotal) -> str:
     untimed = len(run.untimed_calls)
     text = (
         f"The run takes {'at least ' * bool(untimed)}{(run.predicted_ns + run.gaps_ns) / 1000:,.1f}"
-        f" us: {run.predicted_ns / 1000:,.1f} in ops, and {run.gaps_ns / 1000:,.1f} in the gaps"
-        " of a Metal trace."
+        f" us under a Metal trace: {run.predicted_ns / 1000:,.1f} us in ops and "
+        f"{run.gaps_ns / 1000:,.1f} us between them."
     )
     if untimed:
         floor_us = run.floor_ns / 1000
         text += (
-            f" That is a floor: there is no model for {untimed:,} of its {len(run.calls):,} calls"
-            + f", which count only with the {floor_us:,.1f} us that their bytes must take"
+            f" That is a lower bound: {untimed:,} of its {len(run.calls):,} calls have no model"
+            + f", and count only with the {floor_us:,.1f} us needed to move their tensors"
             * bool(floor_us)
             + "."
         )
@@ -208,7 +217,9 @@ def gap_lines(run: npe.RunTotal) -> list[str]:
     if run.gaps_are_modelled or not run.gaps_ns or not run.measured_ns:
         return []
     share_pct = 100 * run.gaps_ns / (run.gaps_ns + run.measured_ns)
-    text = f"Gaps between ops add {run.gaps_ns / 1000:,.1f} us, {share_pct:.1f}% of the wait."
+    text = (
+        f"Gaps between ops add {run.gaps_ns / 1000:,.1f} us, {share_pct:.1f}% of the elapsed time."
+    )
     return [text, HOST_BOUND] if share_pct > 50 and not run.is_replay else [text]
 
 
@@ -217,8 +228,8 @@ def _compared_stretches(comparison: "npe.Comparison") -> list[str]:
     if not a or not b or not (a.target or b.target or is_part(a.taken) or is_part(b.taken)):
         return []
     if a.taken == b.taken:
-        return [f"Took of both {a.taken}."]
-    return [f"Took of A {a.taken}, and of B {b.taken}."]
+        return [f"Both sides cover {a.taken}."]
+    return [f"A covers {a.taken}, and B covers {b.taken}."]
 
 
 def comparison_lines(comparison: "npe.Comparison") -> list[str]:
@@ -238,7 +249,7 @@ def comparison_lines(comparison: "npe.Comparison") -> list[str]:
             a_us or b_us
         )
     if total["damaged"]:
-        lines.append("A damaged op has no time, so these totals do not compare.")
+        lines.append("A damaged op has no time, so these totals are not comparable.")
     if total["damaged"] and total["speedup"]:
         lines[-1] += f" Without those ops on either side, the speed-up is {total['speedup']:.2f}x."
     if one_sided := sum(
@@ -247,7 +258,7 @@ def comparison_lines(comparison: "npe.Comparison") -> list[str]:
         if pair.a and pair.b
     ):
         lines.append(
-            f"Predictions stand in for {counted(one_sided, 'op')} that one side did not measure."
+            f"Predictions are used for {counted(one_sided, 'op')} that one side did not measure."
         )
     return lines
 

@@ -101,6 +101,11 @@ def judge(
         return Verdict("undecided", doubts)
     aside = ", damaged ops aside" if damaged else ""
     changes = {f"B's time changes by {slowdown_pct:+.1f}%{aside}": round(slowdown_pct, 6)}
+    doubts += [
+        f"in B, the trace of {op.name} is cut short"
+        for op in b.ops
+        if op.calls and any(one.code == "processor-stops-early" for one in op.warnings)
+    ][:1]
     if a.run and b.run:
         doubts += _why_too_short(a.run, b.run, b.unmodelled is not None)
     if a.run and b.run and not doubts and not damaged:

@@ -48,7 +48,10 @@ TRANSFER_FIELDS = (
 TRANSFER_KINDS = ("read", "write", "multicast", "send")
 
 # An op with one of these warnings took a time that its simulation does not explain.
-FAR_OFF = ("prediction-far-off", "slower-than-model", "rows-differ", "events-lost")
+FAR_OFF = (
+    *("prediction-far-off", "slower-than-model", "rows-differ"),
+    *("events-lost", "processor-stops-early", "zero-bytes"),
+)
 
 _RUN_COLUMNS = ("taken", "chips", "measured_ns", "predicted_ns", "gaps_ns", "findings", "problems")
 

@@ -29,19 +29,27 @@ class Change:
     """
 
     cores: Sequence[TileXY] = flag(
-        "a tile or a rectangle",
+        "transfers of this tile, or of this rectangle of tiles",
         flag_values.cores,
         "X,Y[:X,Y]",
         write=flag_values.tile_text,
         name="core",
     )
-    chips: Sequence[int] = flag("of an op on several", flag_values.numbers, "N,...", name="on-chip")
-    procs: Sequence[str] = flag("such as NCRISC", flag_values.names, "NAME,...", name="proc")
-    zones: Sequence[str] = flag("of the profiler", flag_values.zone, "NAME", name="zone")
+    chips: Sequence[int] = flag(
+        "transfers of these chips", flag_values.numbers, "N,...", name="on-chip"
+    )
+    procs: Sequence[str] = flag(
+        "of these processors, such as NCRISC", flag_values.names, "NAME,...", name="proc"
+    )
+    zones: Sequence[str] = flag(
+        "transfers inside this profiler zone", flag_values.zone, "NAME", name="zone"
+    )
     types: Sequence[Literal["read", "write", "multicast", "send"]] = flag(
         "read, write, multicast or send", flag_values.names, "TYPE,...", name="type"
     )
-    banks: Sequence[int] = flag("of DRAM", flag_values.numbers, "N,...", name="bank")
+    banks: Sequence[int] = flag(
+        "transfers to or from these DRAM banks", flag_values.numbers, "N,...", name="bank"
+    )
 
     drop: bool = flag("leave the transfers out")
     scale_bytes: float | None = flag("multiply each transfer's size", float, "F")
@@ -75,7 +83,10 @@ class Change:
     )
 
     tensors: Sequence[str | int] = flag(
-        "of a ttnn op", flag_values.names, "N|out,...", name="tensor"
+        "these tensors of a ttnn op: inputs by number or name, or out",
+        flag_values.names,
+        "N|out,...",
+        name="tensor",
     )
     dtype: str | None = flag("the tensors' data type, such as bfloat8_b", str, "TYPE")
     memory: str | None = flag(
@@ -90,10 +101,12 @@ class Change:
     fidelity: str | None = flag("LoFi, HiFi2, HiFi3 or HiFi4", str, "NAME")
     config_kind: str | None = flag(
         "a matmul's: 2d, 1d, reuse, dram_sharded, minimal or auto; "
-        "a convolution's: height, width or block", str, "KIND"
+        "a convolution's: height, width or block",
+        str,
+        "KIND",
     )
     config: Mapping[str, float] = flag(
-        "change a call's config, such as in0_block_w=4",
+        "change a call's config, such as in0_block_w=4,fuse_batch=1",
         flag_values.key_and_value,
         "KEY=VALUE",
         write=flag_values.setting_text,

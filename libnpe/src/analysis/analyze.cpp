@@ -88,7 +88,10 @@ class Analyser {
     } catch (const InputError& error) {
       const std::optional<npe::Op> op = program.op();
       if (!op || !search::only_changes_chip(change) || set_.ops.size() == 1) throw;
-      warnings.push_back({"not-changed", fmt::format("it keeps its time, since {}", error.what())});
+      warnings.push_back(
+          {"not-changed",
+           fmt::format("the op cannot run on the other chip, so it keeps its original time: {}",
+                       error.what())});
       return npe::apply(program, {});
     }
   }
@@ -166,12 +169,16 @@ Analysis analyze(const OpSet& ops, const AnalyzeOptions& options) {
     const std::optional<OpResult>& result = results[i];
     if (!result) continue;
     times[i].predicted_ns = static_cast<double>(result->predicted_cycles) / result->clock_ghz;
-    if (result->measured_cycles && !result->report_rows)
-      times[i].traced_ns = static_cast<double>(*result->measured_cycles) /
-                           result->baseline_clock_ghz.value_or(result->clock_ghz);
+    const double clock_ghz = result->baseline_clock_ghz.value_or(result->clock_ghz);
+    if (result->measured_cycles && !result->report_rows) {
+      times[i].traced_ns = static_cast<double>(*result->measured_cycles) / clock_ghz;
+      auto& by_chip = times[i].traced_ns_by_chip.emplace();
+      for (const ChipResult& chip : result->chips)
+        by_chip.emplace_back(chip.device,
+                             static_cast<double>(chip.measured_cycles.value_or(0)) / clock_ghz);
+    }
     if (const auto first = result->chips.front().first_timestamp; first && result->ran_beside)
-      times[i].start_ns =
-          static_cast<double>(*first) / result->baseline_clock_ghz.value_or(result->clock_ghz);
+      times[i].start_ns = static_cast<double>(*first) / clock_ghz;
   }
   detail::graph::Total total = total_of(ops.data().set, times);
   for (std::size_t i = 0; i < ops.size(); ++i) {

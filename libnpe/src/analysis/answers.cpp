@@ -28,9 +28,9 @@ Warnings warnings_of(const run::LoadedOp& op, Model model, const Control& contro
   if (!findings::is_far_off({op.unchanged().program, evidence, *outcome})) return warnings;
   warnings.add("prediction-far-off", [&] {
     return fmt::format(
-        "the simulation gives {} cycles but {} were measured; the trace probably lacks traffic or "
-        "hides waits, or the device is wrong. Only the measured figures hold: the bottleneck is a "
-        "guess, and no advice is given",
+        "the simulation gives {} cycles, but {} were measured. The trace probably lacks traffic or "
+        "hides waits, or --device is wrong. Use only the measured figures; the op gets no verdict "
+        "and no advice",
         outcome->end, evidence.measured_cycles.value_or(0));
   });
   return warnings;
@@ -99,7 +99,8 @@ void add_gain(const run::LoadedOp& op, const run::Run& after, const Control& con
 std::optional<std::string> reason_against_advice(const run::LoadedOp& op, Model model,
                                                  const Control& control) {
   const Warnings warnings = warnings_of(op, model, control);
-  for (const char* code : {"events-lost", "device-mismatch", "prediction-far-off"}) {
+  for (const char* code : {"events-lost", "processor-stops-early", "zero-bytes", "device-mismatch",
+                           "prediction-far-off"}) {
     if (warnings.has(code)) return code;
   }
   if (op.evidence.has_inferred_waits && warnings.has("simulator-timestamps"))
@@ -172,9 +173,9 @@ OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& 
   if (result.unexplained_pct >= 100 * threshold::kFittedShare) {
     result.warnings.push_back(
         {"baseline-fitted",
-         fmt::format("{:.0f}% of the time is fitted to the measurement, not predicted: it is "
-                     "padding, or gaps that no transfer explains and that are taken for computing. "
-                     "So the times would agree even on the wrong device",
+         fmt::format("no transfer explains {:.0f}% of the measured time, so that share is taken "
+                     "from the measurement and counted as compute or padding. The prediction would "
+                     "match the measurement even on the wrong device",
                      result.unexplained_pct.value_or(0))});
   }
   return result;

@@ -97,8 +97,9 @@ Program apply(const Program& program, const Change& change) {
   }
   if (detail::ops::changes_call(change)) {
     throw InputError(
-        "tensors, grids, fidelities and configs belong to a ttnn call, which is not known here; "
-        "give an op file or an ops report, or a run whose report has a model for this op");
+        "changing tensors, core grids, fidelities or program configs needs the ttnn call, which "
+        "this input does not show. Give a graph, an op file or an ops report, or keep the report "
+        "beside the traces");
   }
   detail::program::Program changed = op.program;
   detail::reconstruct::Evidence evidence = op.evidence;

@@ -54,23 +54,26 @@ void compare_with_model(const std::vector<double>& times_ns, double ratio, OpRes
   if (longest > kFarFromModelRatio * kFarFromModelRatio * shortest) {
     result.warnings.push_back(
         {"rows-differ",
-         fmt::format(
-             "its equal rows took {} to {} ns. The profiler repeats a cached program's first "
-             "shapes, so the model stands only for rows like the first",
-             fmt::group_digits(std::llround(shortest)), fmt::group_digits(std::llround(longest)))});
+         fmt::format("rows with the same shapes and attributes took from {} to {} ns. The profiler "
+                     "may have repeated a cached program's first shapes, so the prediction is "
+                     "compared only with the rows that took about as long as the first",
+                     fmt::group_digits(std::llround(shortest)),
+                     fmt::group_digits(std::llround(longest)))});
   }
   if (ratio > kFarFromModelRatio) {
     result.warnings.push_back(
         {"slower-than-model",
-         fmt::format(
-             "it took {:.1f} times as long as its model; something that the model lacks holds "
-             "it up, such as a wait for another chip or a slower kernel. Trace this op",
-             ratio)});
+         fmt::format("the op took {:.1f} times its predicted time, so it gets no verdict. It may "
+                     "wait for another chip, or run a slower kernel than the modelled one. Capture "
+                     "its NoC trace to see why",
+                     ratio)});
   }
   if (ratio < 1 / kFarFromModelRatio) {
     result.warnings.push_back(
         {"prediction-far-off",
-         fmt::format("it took {:.2f} of its model's time, so it must run other kernels", ratio)});
+         fmt::format("the op took only {:.2f} of its predicted time, so it runs other kernels than "
+                     "the modelled ones, and gets no verdict. Check --device and --ttnn-release",
+                     ratio)});
   }
 }
 

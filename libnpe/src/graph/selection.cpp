@@ -145,9 +145,10 @@ OpSet selected(const OpSet& set, const Selection& selection) {
   if (selection.execution && unnamed > 1 && !fewer.ops.empty()) {
     fewer.ops.front().warnings.push_back(
         {"ops-unnamed",
-         fmt::format("{} ops have no name, so --execution takes them for runs of one op and "
-                     "keeps only one. `npe capture` records names",
-                     unnamed)});
+         fmt::format(
+             "{} ops have no name, so --execution treats them as repeats of one op and keeps only "
+             "one. Select with --id instead, or record the names with `npe capture`",
+             unnamed)});
   }
   return fewer;
 }

@@ -85,8 +85,8 @@ void describe_rest(const Flow& flow, const Signpost& start, Stretch& stretch) {
   const auto own = std::ranges::count(stretch.has, true);
   if (own < std::ssize(flow.calls))
     stretch.notes.push_back(
-        fmt::format("that stretch has {} of the run's {} calls; --start-signpost, --end-signpost "
-                    "and --ignore-signposts take another part",
+        fmt::format("this part has only {} of the run's {} calls; use --start-signpost, "
+                    "--end-signpost or --ignore-signposts to analyse another",
                     own, flow.calls.size()));
   // A sliver whose name comes only once is hardly a pass of the model.
   const bool recurs = std::ranges::count(flow.signposts, start.name, &Signpost::name) > 1;
@@ -143,9 +143,10 @@ std::optional<Stretch> last_replays(const Flow& flow) {
     return std::cmp_greater(call, first - flow.calls.begin()) && !flow.calls[call].metal_trace_id;
   });
   if (stretch.left_out_ns > 0)
-    stretch.notes.push_back(fmt::format(
-        "ops between and after the replays take {:.1f} us more; --ignore-signposts takes all",
-        stretch.left_out_ns / 1000));
+    stretch.notes.push_back(
+        fmt::format("ops between and after the replays take another {:.1f} us; use "
+                    "--ignore-signposts to include them",
+                    stretch.left_out_ns / 1000));
   for (const auto& [trace, replays] : traces) {
     if (sizes[replays.first] == replays.second) continue;
     stretch.problems.push_back(fmt::format(
@@ -290,7 +291,8 @@ Stretch find_stretch(const Flow& flow, const Selection& selection) {
   if (const std::int64_t passes = find_passes(flow).count;
       passes > 1 && flow.is_measured && 2 * passes <= std::ssize(flow.calls))
     stretch->notes.push_back(fmt::format(
-        "its calls repeat {0} times; --execution {0} takes the last pass alone", passes));
+        "the same calls repeat {0} times; use --execution {0} to analyse only the last pass",
+        passes));
   return *stretch;
 }
 

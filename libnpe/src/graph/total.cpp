@@ -19,20 +19,10 @@
 namespace npe::detail::graph {
 namespace {
 
-constexpr std::int64_t kUnlisted = -1;
+constexpr std::int64_t kUnlisted = TimedCall::kUnlisted;
 constexpr std::size_t kNamedLines = 6;
 
-// One call on its chip.
-struct Timed {
-  std::int64_t call = 0;
-  std::int64_t node = kUnlisted;  // Among the ops, and then the unmodelled ones.
-  std::optional<double> measured_ns;
-  std::optional<double> predicted_ns;
-  std::optional<double> idle_ns;  // Of its chip, before it.
-  double visible = 1;             // The share of it that no earlier call overlaps.
-
-  double time_ns() const { return visible * measured_ns.value_or(predicted_ns.value_or(0)); }
-};
+using Timed = TimedCall;
 using Launch = std::vector<const Timed*>;
 
 bool is_collective(std::string_view name) {
@@ -88,9 +78,10 @@ class Totaller {
     }
     add_launches();
     name_problems();
+    take_own_traces();
     const auto middle = shares_.begin() + std::ssize(set_.ops);
-    return {
-        std::move(run_), {shares_.begin(), middle}, {middle, shares_.end()}, std::move(counted_)};
+    return {std::move(run_),     {shares_.begin(), middle}, {middle, shares_.end()},
+            std::move(counted_), std::move(merged_),        std::move(chips_)};
   }
 
  private:
@@ -127,10 +118,26 @@ class Totaller {
       const double start_ns = gap_ns ? end_ns + *gap_ns : busy_until_ns;
       end_ns = start_ns + time_ns;
       if (gap_ns) one.idle_ns = std::max(0.0, start_ns - busy_until_ns);
+      one.overlap_ns = std::max(0.0, busy_until_ns - start_ns);
       if (start_ns < busy_until_ns && time_ns > 0)
         one.visible = std::max(0.0, end_ns - busy_until_ns) / time_ns;
       busy_until_ns = std::max(busy_until_ns, end_ns);
       before = &one;
+    }
+  }
+
+  // The run waits for the whole of a traced op, but each chip is busy only with its own part.
+  void take_own_traces() {
+    for (ChipTime& own : run_.chip_times) {
+      for (Timed& one : chips_[own.chip]) {
+        const OpTimes* times = times_of(one.node);
+        if (times == nullptr || !times->traced_ns_by_chip) continue;
+        for (const auto& [chip, traced_ns] : *times->traced_ns_by_chip) {
+          if (chip != own.chip) continue;
+          own.time_ns += (one.visible * traced_ns) - one.time_ns();
+          one.measured_ns = traced_ns;
+        }
+      }
     }
   }
 
@@ -219,6 +226,7 @@ class Totaller {
     std::ranges::transform(launch, std::back_inserter(counted.calls), &Timed::call);
     if (one.node == kUnlisted) run_.other_ns += one.time_ns();
     if (!is_counted(one)) return;
+    merged_.push_back(one);
     const Call& call = flow_.calls[one.call];
     const std::int64_t unmodelled = one.node - std::ssize(set_.ops);
     const std::optional<double> predicted_ns =
@@ -302,7 +310,7 @@ class Totaller {
           damage);
       (damage == kRecoveredTime ? run_.findings : run_.problems).push_back(text);
     }
-    if (set_.taken.empty()) run_.problems.emplace_back("no op of it ran on a device");
+    if (set_.taken.empty()) run_.problems.emplace_back("none of its ops ran on a device");
     if (flow_.is_measured) name_short_chips();
   }
 
@@ -314,6 +322,7 @@ class Totaller {
   std::map<int, std::vector<Timed>> chips_;
   std::vector<RunShare> shares_;
   std::vector<CountedLaunch> counted_;
+  std::vector<Timed> merged_;
   RunTotal run_;
   std::optional<double> measured_gaps_ns_;
   std::map<std::string_view, double> family_errors_ns_;

@@ -142,10 +142,10 @@ ReportedTarget find_target(const OpsReport& report, const ReadOptions& options) 
   const npe::Device device =
       options.device ? *options.device : npe::Device(device_shown(report, grid, notes, warnings));
   if (report.device && npe::Device(*report.device).arch() != device.arch())
-    throw InputError(fmt::format(
-        "{} holds what ttnn chose for {}; run `npe predict --device` again, or ask `npe whatif "
-        "--to-device`",
-        report.path.string(), *report.device));
+    throw InputError(
+        fmt::format("{} has the configs that ttnn chose for {}. For another chip, run `npe predict "
+                    "--device` again, or use `npe whatif --to-device`",
+                    report.path.string(), *report.device));
   if (report.clocked_arch && report.clocked_arch != device.arch()) {
     warnings = {{"device-mismatch",
                  fmt::format("the report's clock is not that of {}; give --device {}",

@@ -45,7 +45,8 @@ class RowFinder {
     if (node.calls.empty())
       node.warnings = {
           {"report-mismatch",
-           report_.path.string() + " has no row for this op; is it the report of the same run?"}};
+           report_.path.string() + " has no row for this op, so its name and times are not used; "
+                                   "check that the report is of the same run"}};
   }
 
  private:
@@ -62,6 +63,9 @@ graph::OpSet join_traces(std::vector<trace::OpFiles> listing, const OpsReport* r
   const auto flow = std::make_shared<graph::Flow>();
   graph::OpSet set{flow};
   for (trace::OpFiles& files : listing) set.ops.push_back({std::move(files)});
+  if (std::ranges::any_of(
+          set.ops, [](const graph::Node& node) { return node.files.warnings.has("mixed-runs"); }))
+    set.problems.emplace_back("the folder mixes the traces of two runs, so it has no valid total");
   if (report) {
     const RowFinder finder(*report, arch);
     for (graph::Node& node : set.ops) finder.join(node);

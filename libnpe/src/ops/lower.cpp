@@ -63,15 +63,16 @@ LoweredOp lower_device_op(const DeviceOp& op, const program::KernelCosts& costs,
 
   if (!unmeasured.empty()) {
     lowered.warnings.add("model-unchecked", [&] {
-      return fmt::format("the model has had no measurement of {}; take its time as an estimate",
-                         unmeasured);
+      return fmt::format(
+          "the model has not been compared with silicon for {}, so its error may be larger than "
+          "usual",
+          unmeasured);
     });
   }
   if (!op.has_run && !op.beyond_device.empty()) {
     lowered.warnings.add("larger-device", [&] {
-      return fmt::format(
-          "the op needs {}, which {} lacks; the time is that of a device which has them",
-          op.beyond_device, op.device.name);
+      return fmt::format("the op needs {}, which {} lacks; the time is for a device that has them",
+                         op.beyond_device, op.device.name);
     });
   }
   lowered.warnings.merge(op.warnings);
@@ -101,8 +102,8 @@ LoweredOp lower(const DeviceOp& op, const program::KernelCosts& costs, program::
   LoweredOp whole;
   whole.warnings.add("several-ops", [&] {
     return fmt::format(
-        "ttnn runs this call as {} device ops. The figures are their sums, and timelines show the "
-        "first",
+        "ttnn runs this call as {} device ops. The figures are their sums, and timelines show only "
+        "the first",
         parts.size());
   });
   for (const npe::Op& call : parts) {

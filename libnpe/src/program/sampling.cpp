@@ -174,8 +174,8 @@ std::vector<Sample> sample(const std::function<Program(LoopNest&)>& write, Budge
   if (samples.size() == 1) return samples;
   warnings.add("extrapolated", [&] {
     return fmt::format(
-        "its loops have {:.0f} rounds, so it is timed from samples of them, which grow until they "
-        "agree. Timelines and lists of transfers show only one sample",
+        "the op's loops have {:.0f} iterations, so its time is extrapolated from shorter "
+        "simulations. Timelines and lists of transfers show only one of those",
         product_of(all));
   });
   return samples;

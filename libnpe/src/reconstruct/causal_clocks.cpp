@@ -101,8 +101,9 @@ void align_by_signals(trace::Trace& trace, const std::vector<SignalChannel>& cha
     }
     trace.warnings.add("clocks-aligned", [&] {
       return fmt::format(
-          "the chips' clocks are unrelated, and were aligned from the order of their signals: {}. "
-          "Capture with TT_METAL_PROFILER_SYNC=1 for exact times",
+          "the chips' clocks were not synchronised, so their offsets are estimated from the order "
+          "of their semaphore increments: {}. Capture with TT_METAL_PROFILER_SYNC=1 for exact "
+          "times",
           fmt::join(starts, ", "));
     });
   }
@@ -111,8 +112,8 @@ void align_by_signals(trace::Trace& trace, const std::vector<SignalChannel>& cha
   }
   if (estimate(bounds, spans.begin()->first).size() == spans.size() && !all.empty()) return;
   trace.warnings.add("clocks-unaligned", [] {
-    return "the chips' clocks are unrelated and no signals tie them all together, so they are "
-           "taken to start at once; each chip's own span is exact. Capture with "
+    return "the chips' clocks were not synchronised, and no semaphores connect all of them, so "
+           "they are assumed to start together. Each chip's own time is exact. Capture with "
            "TT_METAL_PROFILER_SYNC=1 to see their true order";
   });
 }

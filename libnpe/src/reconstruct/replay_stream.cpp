@@ -132,8 +132,8 @@ class StreamReplayer {
       return;
     trace_.warnings.add("unexplained-stall", [&] {
       return fmt::format(
-          "{}: {} then stands still for {} cycles, which nothing in the trace explains (perhaps "
-          "another chip's late launch, or long computing); that time is kept as recorded",
+          "{}: {} then records nothing for {} cycles. It may be computing, or waiting for another "
+          "chip to launch. That time is kept as recorded, and no what-if changes it",
           trace_.place(stream_, event), trace::describe(stream_), gap);
     });
   }
@@ -325,8 +325,8 @@ class StreamReplayer {
   void warn_unmatched(const Event& event) {
     trace_.warnings.add("semaphore-unmatched", [&] {
       return trace_.place(stream_, event) +
-             ": no traced signal matches this semaphore wait, so it keeps its recorded length and "
-             "congestion impact may be understated";
+             ": no traced increment matches this semaphore wait, so it keeps its recorded length. "
+             "Congestion may cost more than is shown";
     });
   }
 

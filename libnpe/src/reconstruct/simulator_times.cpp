@@ -45,11 +45,11 @@ void set_aside_simulator_times(trace::Trace& trace, TracedProgram& traced) {
   traced.evidence.zone_cycles.clear();
   trace.warnings.add("simulator-timestamps", [&] {
     return fmt::format(
-        "the timestamps are a simulator's, on which transfers take no time, so there is no "
-        "measured time. The prediction takes its instruction counts for cycles{}",
+        "the trace comes from a functional simulator, where transfers take no time, so there is no "
+        "measured time. The prediction counts each instruction as one cycle{}",
         traced.evidence.has_inferred_waits
-            ? ". Barriers within loops leave no gap there, so it is probably too short, and no "
-              "advice is given"
+            ? ". Barriers inside loops leave no gap in such a trace, so the prediction is probably "
+              "too short, and the op gets no advice"
             : "");
   });
 }

@@ -83,8 +83,8 @@ void repair_early_fabric(Trace& trace, Stream& stream, const device::Device& dev
     }
     trace.warnings.add("dram-coordinates-repaired", [&] {
       return trace.place(stream, event) +
-             ": this profiler left DRAM targets on NoC1 in mirrored coordinates; they were turned "
-             "back";
+             ": this version of the profiler recorded DRAM tiles on NoC1 in mirrored coordinates; "
+             "they have been corrected";
     });
   }
 }

@@ -81,8 +81,9 @@ class Resolver {
     if (known != end_corners_.end()) return;
     trace_.warnings.add("multicast-extent-unknown", [&] {
       return trace_.place(stream_, event) +
-             ": a semaphore multicast records only its first corner, and no data multicast shows "
-             "the rest; the other receivers keep their recorded waits, so gains may be understated";
+             ": a semaphore multicast is recorded with only its first corner, and no data "
+             "multicast shows its other receivers. Those keep their recorded waits, so a what-if "
+             "may gain more than is shown";
     });
   }
 

@@ -108,9 +108,9 @@ void compare_senders(Trace& trace) {
       if (!stops_before(own, usual)) continue;
       trace.warnings.add("events-lost", [&] {
         return fmt::format(
-            "{}: the records of {} stop after {} multicasts, while its peers go on to {}. The rest "
-            "of its traffic is probably missing: traffic and congestion are understated, and no "
-            "advice is given. Capture the op with fewer blocks along its inner dimension",
+            "{}: the records of {} stop after {} multicasts, while the other senders go on to {}. "
+            "The rest of its traffic is probably missing, so the op gets no verdict and no advice. "
+            "Capture the op with fewer blocks along its inner dimension",
             trace.place(*own.stream, *own.multicasts.back()), describe(*own.stream),
             own.multicasts.size(), usual.multicasts.size());
       });
@@ -136,9 +136,8 @@ void check_for_lost_events(Trace& trace) {
       return fmt::format(
           "{}: the records of {} then have a hole of {} cycles, {}% of its kernel. The profiler "
           "cannot empty its buffer after a linked multicast, so the reads and multicasts of that "
-          "time are probably missing: traffic and congestion are understated, and no advice is "
-          "given. "
-          "Capture the op with fewer blocks along its inner dimension to see them all",
+          "time are probably missing. The op gets no verdict and no advice. Capture it with fewer "
+          "blocks along its inner dimension to record them all",
           trace.place(stream, *last), describe(stream), hole,
           100 * hole / (stream.events.back().time - stream.events.front().time));
     });

@@ -102,8 +102,9 @@ void warn_of_mixed_runs(std::vector<OpFiles>& ops) {
     for (OpFiles* op : {&first, &second}) {
       op->warnings.add("mixed-runs", [&] {
         return fmt::format(
-            "'{}' and '{}' have the same id, so this folder holds files of two runs and its totals "
-            "mix them; empty the folder before capturing",
+            "'{}' and '{}' have the same id, so this folder holds traces of two runs. Each op's "
+            "figures are right, but the ops do not add up to a run. Empty the folder before "
+            "capturing",
             first.name, second.name);
       });
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "trace/event_types.hpp"
 #include "trace/normalise.hpp"
@@ -10,7 +11,7 @@ namespace npe::detail::trace {
 namespace {
 
 constexpr std::string_view kOverflowAdvice =
-    "the profiler's buffer probably overflowed, so traffic is understated. Raise "
+    "the profiler's buffer probably overflowed, so some traffic is missing. Raise "
     "TT_METAL_PROFILER_PROGRAM_SUPPORT_COUNT and capture again";
 
 bool fill_a_rectangle(const std::set<Coord>& tiles, const device::Device& device) {
@@ -35,9 +36,9 @@ class HealthCheck {
                               event.action == Action::multicast;
       if (moves_data && event.bytes == 0) {
         warn("zero-bytes", event,
-             "a transfer is recorded with 0 bytes, as some profilers do for "
-             "page accesses; it is simulated as one flit, so traffic is understated. Capture again "
-             "with a newer tt-metal");
+             "a transfer is recorded with 0 bytes, as some profilers do for page accesses. Its "
+             "true size is unknown, so the op gets no verdict and no advice. Capture again with a "
+             "newer tt-metal");
       } else if (moves_data && (event.bytes == kSizeCap ||
                                 (event.bytes == kOldSizeCap && !options.has_large_sizes()))) {
         treat_capped_size(event, options.saturated_bytes);
@@ -105,12 +106,12 @@ class HealthCheck {
         warn_lost("barrier-unpaired", event, "a barrier ends without having started");
       } else if (event.action == end) {
         if (!has_transfers && event.time - open->time > kLongestIdleBarrierCycles) {
-          warn(
-              "barrier-without-transfers", *open,
-              "a barrier waited, but this processor has no traced transfer for it; the kernel "
-              "probably uses calls that the profiler does not record, so their traffic is missing. "
-              "The wait stays as recorded if the op has no such transfer at all, and is dropped "
-              "otherwise. Use the noc_async calls of dataflow_api.h to have them traced");
+          warn("barrier-without-transfers", *open,
+               "a barrier waited, but this processor has no traced transfer for it. The kernel "
+               "probably uses NoC calls that the profiler does not record, so their traffic is "
+               "missing. The wait keeps its recorded length if the op has no traced transfer of "
+               "that kind, and is dropped otherwise. Use the noc_async calls of dataflow_api.h, "
+               "which are traced");
         }
         open = nullptr;
       } else if (event.action > Action::zone_end) {
@@ -122,17 +123,16 @@ class HealthCheck {
   }
 
   // Some profilers log a multicast as a write to each receiver, all with one timestamp.
-  void check_expanded_multicasts() {
-    const auto& events = stream_.events;
-    const auto twin = std::ranges::adjacent_find(events, [](const Event& a, const Event& b) {
-      return a.action == Action::write && b.action == Action::write && a.time == b.time &&
-             a.bytes == b.bytes && a.noc == b.noc && a.remote != b.remote;
-    });
-    if (twin == events.end()) return;
-    warn("multicast-as-unicasts", *twin,
-         "equal writes to several cores share one timestamp, as when a multicast is logged as "
-         "unicasts; each is simulated, so the sender's traffic may be overstated. Capture again "
-         "with a newer tt-metal");
+  void join_expanded_multicasts() {
+    auto& events = stream_.events;
+    for (auto first = events.begin(); first != events.end();) {
+      const auto end = std::find_if(first + 1, events.end(), [&](const Event& event) {
+        return first->action != Action::write || event.action != Action::write ||
+               event.time != first->time || event.bytes != first->bytes || event.noc != first->noc;
+      });
+      if (end - first > 1) join_into_multicast({first, end});
+      first = end;
+    }
   }
 
   // Round after round, equal writes to the same neighbours.
@@ -159,8 +159,8 @@ class HealthCheck {
     }
     if (!fill_a_rectangle(targets, device_)) return;
     warn("multicast-would-do", *writes.front(),
-         fmt::format("{} writes {} bytes to each of the same {} neighbouring cores, {} times. They "
-                     "are simulated as unicasts; if they carry the same data, a multicast would do",
+         fmt::format("{} writes {} bytes to each of the same {} neighbouring cores, {} times. If "
+                     "they all get the same data, one multicast could replace these writes",
                      describe(stream_), writes[0]->bytes, targets.size(),
                      writes.size() / targets.size()));
   }
@@ -188,6 +188,23 @@ class HealthCheck {
   // Barriers with nothing to wait for take up to 120 cycles in real captures.
   static constexpr Cycle kLongestIdleBarrierCycles = 200;
 
+  // The sender may lie within the rectangle without receiving.
+  void join_into_multicast(std::span<Event> writes) {
+    std::set<Coord> tiles;
+    for (const Event& write : writes) tiles.insert(write.remote.unpack());
+    if (tiles.size() != writes.size()) return;
+    if (!fill_a_rectangle(tiles, device_)) tiles.insert(stream_.core);
+    if (!fill_a_rectangle(tiles, device_)) return;
+    for (Event& write : writes) write.action = Action::nothing;
+    Event& multicast = writes.back();  // The gap after it holds the call.
+    multicast.action = Action::multicast;
+    multicast.remote = PackedCoord::from(*tiles.begin());
+    multicast.corner = PackedCoord::from(*tiles.rbegin());
+    warn("multicast-as-unicasts", multicast,
+         "equal writes to a rectangle of cores share one timestamp, which is how some profilers "
+         "log a multicast. They are simulated as one multicast");
+  }
+
   void treat_capped_size(Event& event, std::uint32_t true_bytes) {
     if (true_bytes != 0) {
       event.bytes = true_bytes;
@@ -198,10 +215,9 @@ class HealthCheck {
         event.bytes == kSizeCap
             ? "the profiler records any transfer above 131008 bytes as 131040, so traffic and time "
               "may be understated; give the true size with --saturated-bytes"
-            : "older profilers record any transfer above 8128 bytes as 8160, and newer ones do "
-              "not. "
-              "No size in this run shows which it had, so the cap is unknown and traffic and time "
-              "may be understated; if so, give the true size with --saturated-bytes");
+            : "older profilers record any transfer above 8128 bytes as 8160. This run has no "
+              "larger transfer, so the cap is unknown, and traffic and time may be understated. If "
+              "these transfers are larger, give their size with --saturated-bytes");
   }
 
   void warn(std::string_view code, const Event& event, std::string_view message) {
@@ -231,7 +247,7 @@ void check_health(Trace& trace, const device::Device& device, const NormaliseOpt
     check.pair_barriers(Action::read_barrier_start, Action::read_barrier_end, has(stream, is_read));
     check.pair_barriers(Action::write_barrier_start, Action::write_barrier_end,
                         has(stream, is_write));
-    check.check_expanded_multicasts();
+    check.join_expanded_multicasts();
     check.check_repeated_unicasts();
     check.check_kernel_count();
   }

@@ -108,9 +108,9 @@ const device::System& SystemChooser::choose(const std::vector<Coord>& issuers,
   if (known_ && is_requested_ && !fits(*known_)) {
     warnings.add("device-mismatch", [&] {
       return fmt::format(
-          "the op's kernels or memories lie on tiles that are no workers or memories of {0}, so it "
-          "ran on another chip and these figures mean little. --device names the chip that it ran "
-          "on; to predict it on {0}, use `npe whatif --to-device {0}`",
+          "the trace uses tiles that are not workers or DRAM on {0}, so it was recorded on another "
+          "chip, and the op gets no verdict and no advice. Give --device the chip that it ran on. "
+          "To predict it on {0}, use `npe whatif --to-device {0}`",
           known_->device.name);
     });
   }
@@ -132,8 +132,8 @@ const device::System& SystemChooser::choose(const std::vector<Coord>& issuers,
   if (!certain) {
     warnings.add("device-guessed", [&] {
       return fmt::format(
-          "neither side files nor coordinates settle the chip, so {} is assumed; "
-          "name it with --device",
+          "neither topology.json nor the trace's coordinates identify the chip, so {} is assumed; "
+          "name the chip with --device",
           system.device.name);
     });
   }

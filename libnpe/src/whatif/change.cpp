@@ -47,8 +47,8 @@ void check(const Change& change) {
 void warn_of_empty_selection(Warnings& warnings) {
   if (warnings.has("nothing-selected")) return;
   warnings.add("nothing-selected", [] {
-    return "a change selects none of this op's transfers, or moves none of its cores; check its "
-           "cores, processors, zones, types and banks";
+    return "the change selects none of this op's transfers, or moves none of its cores, so it has "
+           "no effect; check --core, --proc, --zone, --type and --bank";
   });
 }
 

@@ -129,8 +129,8 @@ void warn_of_unknown_tiles(std::set<Coord> seen, const program::Program& program
       continue;
     warnings.add("tile-not-known-live", [&] {
       return fmt::format(
-          "the change uses tile ({},{}), whose line no op of the run uses. It may be the one that "
-          "is harvested on this chip, or the one that dispatch takes",
+          "the change uses tile ({},{}), but no op of the run uses its row or column. That may be "
+          "harvested on this chip, or reserved for dispatch",
           at.x, at.y);
     });
   }
@@ -157,10 +157,11 @@ bool move_cores(const Moves& moves, program::Program& program) {
     for (const Coord at : {from, to}) {
       if (std::ranges::count(workers, at) == 0) {
         const bool is_dead = device.contains(at) && device.kind(at) == device::TileKind::worker;
-        throw InputError(fmt::format(
-            "cannot move a core from or to ({},{}), which is no worker of {}; {}", at.x, at.y,
-            device.name,
-            is_dead ? "its line seems to be harvested" : "tiles are physical, as in the results"));
+        throw InputError(
+            fmt::format("cannot move a core from or to ({},{}), which is no worker of {}; {}", at.x,
+                        at.y, device.name,
+                        is_dead ? "its row or column seems to be harvested"
+                                : "tiles are physical, as in the results"));
       }
     }
     std::swap(place[device.tile_id(0, from)], *std::ranges::find(place, device.tile_id(0, to)));

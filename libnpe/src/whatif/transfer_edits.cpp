@@ -230,9 +230,9 @@ void edit_transfers(const Change& change, program::Program& program, Warnings& w
   if (!matched && is_about_transfers(change)) warn_of_empty_selection(warnings);
   if (!matched || moved || (change.merge <= 1 && change.reads_in_flight <= 1)) return;
   warnings.add("nothing-moved", [] {
-    return "no transfer could be merged or issued earlier: there is nothing to join it with or no "
-           "barrier to pass, or a wait for another processor lies between. So a speed-up of 1 does "
-           "not mean that restructuring the kernel would gain nothing";
+    return "no transfer could be merged or issued earlier, so the change has no effect. There is "
+           "no second transfer to merge with, no barrier to move past, or a wait for another "
+           "processor in between. Restructuring the kernel may still gain";
   });
 }
 
