@@ -16,4 +16,4 @@ printf '\n== The synthetic trace of a hand-written matmul\n'
 .venv/bin/python examples/matmul.py build/sample/.logs >/dev/null
 .venv/bin/npe analyze build/sample
 
-printf '\ndocs/walkthrough.md explains this output, and goes on from it.\n'
+printf '\nNext, read docs/tutorial-model.md. It explains this output, and makes the model faster.\n'

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from dataclasses import fields
 from pathlib import Path
 
 import npe
@@ -22,9 +23,10 @@ PROGRAMS = Path(sys.executable).parent
 
 # Commands that are only parsed, by a pattern that they hold, and why.
 NOT_RUN = {
-    r"^(sudo apt-get|cmake -S|tools/test\.sh)": "installs or builds",
+    r"^(sudo apt-get|cmake -S|tools/(test|setup|setup-ttnn)\.sh)": "installs or builds",
+    r"^\. \.venv/bin/activate": "the examples have it on their path",
     r"^tools/demo\.sh": "installs; the `demo` fixture runs the rest of it",
-    r"npe predict ": "needs ttnn; test_predict.py runs it",
+    r"npe predict .*-- (python|pytest) ": "stands for the user's own Python, with ttnn",
     r"npe capture ": "needs a chip",
     r"npe view ": "serves until it is stopped",
     r"npe (calibrate|validate) my_measurements": "needs a card's measurements",
@@ -34,10 +36,14 @@ NOT_RUN = {
 QUOTED_FROM = {"cpp": "*.cpp", "cmake": "CMakeLists.txt"}
 # README's stand-ins for a user's own runs.
 RUNS = ("generated/profiler", "main/profiler", "pr/profiler")
+TTNN_PYTHON = "build/ttnn/bin/python"
 
 
 def blocks(page):
-    fenced = re.findall(r"^( *)```(\w*)\n(.*?)^\1```$", page.read_text(), re.DOTALL | re.MULTILINE)
+    """Each with its language. A file's name after that is where the reader is told to save it."""
+    fenced = re.findall(
+        r"^( *)```([\w ./]*)\n(.*?)^\1```$", page.read_text(), re.DOTALL | re.MULTILINE
+    )
     assert 2 * len(fenced) == page.read_text().count("```"), page.name
     return [(language, textwrap.dedent(text)) for _, language, text in fenced]
 
@@ -126,13 +132,22 @@ def test_the_demo_predicts_an_op_and_then_analyses_a_trace(demo):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
-def test_examples(page, demo, tmp_path, monkeypatch, capsys):
+def test_examples(page, demo, tmp_path, monkeypatch, capsys, request):
     """A page's blocks run in order, in one folder and one Python namespace."""
-    if page.name != "walkthrough.md":  # That one starts in an empty folder.
+    if page.name.startswith("tutorial"):  # It starts from a clone that is only set up.
+        shutil.copytree(ROOT / "examples", tmp_path / "examples")
+        (tmp_path / "build").mkdir()
+    else:
         shutil.copytree(demo[0], tmp_path, symlinks=True, dirs_exist_ok=True)
         for run in RUNS:
             shutil.copytree(tmp_path / "build" / "sample", tmp_path / run)
         write_report(tmp_path, [row(1)])
+        shutil.copy(ROOT / "examples" / "mlp.graph.json", tmp_path / "graph.json")
+    if TTNN_PYTHON in page.read_text():
+        (launcher := tmp_path / TTNN_PYTHON).parent.mkdir(parents=True)
+        python = shlex.quote(str(request.getfixturevalue("ttnn_python")))
+        launcher.write_text(f'#!/bin/sh\nexec {python} "$@"\n')
+        launcher.chmod(0o755)
     monkeypatch.chdir(tmp_path)
     names, printed = {}, ""
     for language, text in blocks(page):
@@ -148,6 +163,8 @@ def test_examples(page, demo, tmp_path, monkeypatch, capsys):
             assert is_shown(text, printed), f"{page.name} shows\n{text}\nbut it prints\n{printed}"
         elif language == "json":
             run_file(text, tmp_path)
+        elif language.startswith("json "):
+            (tmp_path / language.split()[1]).write_text(text)
         elif language in QUOTED_FROM:
             assert is_quoted(text, QUOTED_FROM[language]), text
         else:
@@ -206,8 +223,30 @@ def test_every_constant_and_warning_is_described():
     ] == []
     sources = "".join(file.read_text() for file in (ROOT / "libnpe").rglob("*.cpp"))
     codes = set(re.findall(r'(?:warnings_?\.add|warn|warn_lost)\(\s*"([a-z-]+)"', sources))
-    assert len(codes) > 15
+    codes |= set(re.findall(r'(?:push_back\(|warnings = \{)\s*\{"([a-z]+-[a-z-]+)",', sources))
+    assert {"zero-bytes", "not-changed", "rows-differ"} <= codes
     assert [code for code in codes if f"`{code}`" not in warnings] == []
+
+
+def test_every_change_and_config_key_is_described():
+    text = (ROOT / "docs" / "whatif.md").read_text()
+    flags = [one.metadata["name"] or one.name.replace("_", "-") for one in fields(npe.Change)]
+    assert [flag for flag in flags if not re.search(f"`--{flag}[ `]", text)] == []
+    with pytest.raises(npe.InputError) as refusal:
+        npe.ops.relu([32, 32]).changed(npe.Change(config={"?": 1}))
+    keys = re.findall(r"\b\w+_\w+\b", str(refusal.value))
+    assert "in0_block_w" in keys
+    assert [key for key in keys if f"`{key}`" not in text] == []
+
+
+def test_the_first_tutorial_quotes_its_script():
+    quoted = dict(blocks(ROOT / "docs" / "tutorial-model.md"))["py"]
+    lines = (ROOT / "examples" / "mlp.py").read_text().splitlines(keepends=True)
+    assert quoted == textwrap.dedent("".join(lines[17:20]))
+
+
+def test_no_page_sends_users_to_an_index_for_libnpe():
+    assert [page for page in PAGES if re.search(r"pip install\W+libnpe", page.read_text())] == []
 
 
 def test_every_public_name_exists():

@@ -246,7 +246,7 @@ class Program:
     ) -> None:
         """Simulates the program under the profiler, and writes its synthetic trace.
 
-        dialect: "current" writes as today's profiler does: no waits or increments, capped sizes,
-            and a device log.
+        dialect: "current" writes as ttnn 0.81's profiler does: no waits or increments, capped
+            sizes, and a device log.
         """
         self._frozen(True).save_trace(folder, op_id, dialect=dialect)
