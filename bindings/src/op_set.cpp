@@ -9,6 +9,9 @@
 #include "importers/report_ops.hpp"
 #include "module.hpp"
 #include "support/thresholds.hpp"
+#include "tensor/placement.hpp"
+#include "writers/held_tensors.hpp"
+#include "writers/run_lanes.hpp"
 
 namespace npe::bindings {
 namespace {
@@ -165,6 +168,25 @@ auto measured_ops(const Path& file) {
   return judged;
 }
 
+// That of the run's graph, which for a capture lies beside its traces.
+const detail::graph::Script* script_of(const OpSet& ops) {
+  const LoadedOps& own = ops.data();
+  if (!own.set.flow->is_measured && own.set.is_report) return &own.set.flow->script;
+  const bool has_graph = own.sources && own.sources->graph && own.sources->graph->known_flow;
+  return has_graph ? &own.sources->graph->known_flow->script : nullptr;
+}
+
+// The place and the text of each of the script's calls, and what its device offers of L1.
+auto script_facts(const OpSet& ops) {
+  const detail::graph::Script* script = script_of(ops);
+  py::list sites;
+  for (std::size_t i = 0; script != nullptr && i < script->sites.size(); ++i) {
+    const CallSite& site = script->sites[i].site;
+    sites.append(to_python(std::pair(site.source, site.code)));
+  }
+  return std::pair(sites, script != nullptr ? script->l1_bytes : std::nullopt);
+}
+
 }  // namespace
 
 void bind_op_set(py::module_& module) {
@@ -187,6 +209,20 @@ void bind_op_set(py::module_& module) {
              auto total = without_gil([&] { return total_of(self.data().set, times); });
              return std::pair(std::move(total.run), std::move(total.ops));
            })
+      .def(
+          "lanes",
+          [](const OpSet& self, const std::vector<detail::graph::OpTimes>& times) {
+            return detail::writers::lanes_of(self.data().set, times);
+          },
+          WithoutGil())
+      .def(
+          "held_tensors",
+          [](const OpSet& self, const Device& device) {
+            return detail::writers::held_tensors(self.data().set, script_of(self),
+                                                 detail::tensor::usual_compute_grid(device.data()));
+          },
+          WithoutGil())
+      .def("script_facts", script_facts)
       .def("as_measured",
            [](const OpSet& self) {
              LoadedOps measured = self.data();

@@ -1,102 +1,33 @@
 """The report page in Chromium, mailed and served."""
 
-import contextlib
 import json
 import re
-import shlex
 import shutil
 import threading
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import npe
 import pytest
 from helpers import dram_readers, grid, reader, save, zone
 from npe_report import jobs
-from npe_report.explorer import Explorer
-from npe_report.server import make_server
-from npe_report.workspace import Workspace
+from page_helpers import (
+    HOSTILE,
+    STAMPS,
+    HeldAnswers,
+    click_at,
+    column,
+    expect_all_answers,
+    expect_charts,
+    expect_predicted,
+    press,
+    repeated,
+    save_run,
+)
 from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from test_modelled_reports import row, write_report
 
-HOSTILE = "<script>window.hacked=1</script><img src=x onerror=window.hacked=1>"
-STAMPS = "/api/runs/stamps"  # What the page asks every two seconds.
-LOG = """ARCH: wormhole_b0, CHIP_FREQ[MHz]: 1000
-PCIe slot, core_x, zone name, type, source line, source file, meta data
-0,1,NCRISC-KERNEL,ZONE_START,42,kernels/reader.cpp,
-"""
-
-
-def save_run(folder, noc):
-    logs = folder / ".logs"
-    dram_readers(grid(4, 4), 16, 4096, noc=noc).save_trace(logs, 2)
-    (logs / "profile_log_device.csv").write_text(LOG)
-    ring = npe.Program("N300", name="Send")
-    with ring.kernel((0, 0), chip=1).zone(HOSTILE) as kernel:
-        kernel.send(0, (1, 1), 8000).write_barrier()
-    ring.save_trace(logs, 3)
-    # Only a file with no name in its own takes the op's name from its records.
-    (file,) = logs.glob("noc_trace_dev1_Send*")
-    records = [one | {"op_name": HOSTILE} for one in json.loads(file.read_text())]
-    file.with_name(file.name.replace("_Send", "")).write_text(json.dumps(records))
-    for old in logs.glob("*_Send_*"):
-        old.unlink()
-
-
-@pytest.fixture
-def runs(tmp_path):
-    save_run(tmp_path / "runs" / "first", noc=1)
-    save_run(tmp_path / "runs" / "second", noc=0)
-    return tmp_path / "runs"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def servers():
-    """Ends after the page, which would otherwise log its failing requests."""
-    with contextlib.ExitStack() as stack:
-        yield stack
-
-
-@pytest.fixture
-def page(browser, servers):
-    """It must end with no script's error, no request elsewhere, and no script from a trace run."""
-    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
-    tab, errors, requests = context.new_page(), [], []
-    expect.set_options(timeout=30_000)
-    tab.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    tab.on("pageerror", lambda error: errors.append(str(error)))
-    tab.on("request", lambda request: requests.append(request.url))
-    yield tab
-    is_hacked = tab.evaluate("window.hacked")
-    context.close()
-    # Chromium logs each request that is refused or lost, though the page handles it.
-    assert [error for error in errors if not re.search(r"net::ERR_|status of 4\d\d", error)] == []
-    assert {urlsplit(url).hostname for url in requests} <= {None, "127.0.0.1"}
-    assert is_hacked is None
-
-
-@pytest.fixture
-def view(page, servers):
-    """Serves a path, and opens the page with a state."""
-
-    def start(path, *, port=0, tab=page, **state):
-        explorer = Explorer({"model": "fast"}, [])
-        server, address = make_server(Workspace(path), explorer, port)
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        servers.callback(explorer.jobs.close)
-        servers.callback(server.shutdown)
-        tab.goto(f"{address}#{urlencode(state)}")
-        return server
-
-    return start
+pytest_plugins = ["page_fixtures"]
 
 
 class SlowLoads:
@@ -127,57 +58,6 @@ def slow_loads(runs, monkeypatch):
     return SlowLoads(monkeypatch)
 
 
-class HeldAnswers:
-    """The page's requests that match a pattern wait until they are released."""
-
-    def __init__(self, page, pattern):
-        self._routes, self._is_holding = [], True
-        page.route(re.compile(pattern), self._on_request)
-
-    def _on_request(self, route):
-        if self._is_holding:
-            self._routes.append(route)
-        else:
-            route.continue_()
-
-    def release(self):
-        self._is_holding = False
-        for route in self._routes:
-            route.continue_()
-
-
-def column(page, table, heading):
-    """Its position is found anew at each use, since the plan adds a column when it arrives."""
-    frame = f"//*[@id='{table}-table']"
-    up_to_it = f"{frame}//th[.='{heading}' or following-sibling::th[.='{heading}']]"
-    return page.locator(f"{frame}//tbody//td[position() = count({up_to_it})]")
-
-
-def expect_all_answers(page):
-    """Nothing on the page moves after this."""
-    expect(page.locator("#advice")).to_be_visible()
-    expect(page.locator(".pending")).to_have_count(0)
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).first.click()
-
-
-def expect_predicted(page, op):
-    expect(page.locator("#headline")).to_contain_text(f"Predicted{op.predicted_cycles:,} cycles")
-
-
-def repeated(cli, command):
-    (op,) = json.loads(cli(*shlex.split(command)[1:], "--json", "-").stdout)["ops"]
-    return op
-
-
-def click_at(page, row_id, share):
-    track = page.locator(f"#row-{row_id}")
-    expect_all_answers(page)
-    track.click(position={"x": share * track.bounding_box()["width"], "y": 5})
-
-
 def copier(folder, rounds):
     program = npe.Program("N150", name="Copy")
     source, tiles = program.buffer("in", 2048), program.queue("tiles", slots=2)
@@ -200,7 +80,7 @@ def test_the_mailed_page(cli, page, runs, tmp_path):
     expect(page.locator("#zones")).to_contain_text("kernels/reader.cpp:42")
     expect(page.locator("#comparison h3")).to_contain_text(str(runs / "second"))
     expect(page.locator("#comparison tbody tr")).to_have_count(2)
-    expect(page.locator(".js-plotly-plot")).to_have_count(2)
+    expect_charts(page)
     page.locator("#procs").fill("*")
     expect(page.locator("#tracks .processor")).to_have_count(16)
 
@@ -295,7 +175,7 @@ def test_the_address_holds_the_run_op_baseline_and_whatif(page, view, runs):
     page.go_back()
     page.reload()
     expect(page.locator("#gain")).to_contain_text(gain)
-    expect(page.locator("#op h2")).to_be_in_viewport()
+    expect(page.locator("#ops-table")).to_be_in_viewport()  # That is where the reader had been.
     expect(page.locator("#headline h3")).to_have_text("With --swap-noc")
     expect(page.locator("#change-swap_noc")).to_be_checked()
     expect(page.locator("#comparison h3")).to_have_text("Against the baseline first")
@@ -464,8 +344,7 @@ def test_chips_show_their_times_and_bytes_in_the_order_of_their_links(
     )
     for link in op.ethernet_links:
         arrow = page.locator(f'[data-name="{link.device}>{link.to_device}"]')
-        kibibytes = link.bytes / 1024 + 1e-9  # The page rounds halves up.
-        expect(arrow).to_contain_text(re.compile(rf"{kibibytes:.1f} KiB(, )?0\.0+[1-9]"))
+        expect(arrow).to_contain_text(re.compile(rf"{link.bytes / 1024:.1f} KiB(, )?0\.0+[1-9]"))
     shapes = page.locator("#system-view :is(.chip rect, .ethernet path, .ethernet text)")
     boxes = shapes.evaluate_all("all => all.map((one) => one.getBoundingClientRect().toJSON())")
     for index, a in enumerate(boxes):
@@ -479,7 +358,7 @@ def test_chips_show_their_times_and_bytes_in_the_order_of_their_links(
     briefest = min(op.chips, key=lambda chip: chip.measured_cycles)
     page.locator("#chip-filter").select_option(str(briefest.device))
     expect(column(page, "ops", "Total (µs)")).to_have_text(
-        [f"{briefest.measured_cycles / 1000 + 1e-9:.2f}"]
+        [f"{briefest.measured_cycles / 1000:.2f}"]
     )
 
 
@@ -616,7 +495,7 @@ def test_the_page_fits_400_pixels_and_has_a_dark_theme(page, view, runs):
     page.set_viewport_size({"width": 400, "height": 800})
     page.emulate_media(color_scheme="dark")
     view(runs, baseline="second")
-    expect(page.locator(".js-plotly-plot")).to_have_count(2)
+    expect_charts(page)
     expect_all_answers(page)
     assert page.evaluate("document.documentElement.scrollWidth") == 400
     assert column(page, "ops", "Op").last.bounding_box()["height"] < 40  # One line.

@@ -6,7 +6,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 from functools import partial
-from itertools import starmap
+from pathlib import Path
 from typing import Any
 
 import npe
@@ -33,6 +33,12 @@ exit status: 0 if every op was analysed, 1 if some failed, 2 if none could be.""
 LINKS_IN_JSON = 10
 USUAL_FINDINGS = 3
 USUAL_TOP = 20
+
+
+def folder(text: str) -> Path:
+    if not os.path.isdir(text):
+        raise argparse.ArgumentTypeError(f"there is no folder '{text}'")
+    return Path(text)
 
 
 def add_path(parser: argparse.ArgumentParser) -> None:
@@ -137,6 +143,12 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--html", metavar="FILE", help="an interactive page that works offline")
     group.add_argument(
         "--baseline", metavar="PATH", help="a run or saved result for that page to compare with"
+    )
+    group.add_argument(
+        "--source",
+        type=folder,
+        metavar="DIR",
+        help="put a graph's whole script into that page, from the files below this folder",
     )
     group.add_argument("--perfetto", metavar="FILE", help="a Chrome trace, for Perfetto")
     group.add_argument("--summary", metavar="FILE", help="a JSON summary in plain sentences")
@@ -271,13 +283,15 @@ def _write_reports(
 
         write_file(arguments.summary, summary_text(ops, analysis, plan))
     if arguments.perfetto:
+        from npe_report.perfetto import write_run_trace
+
         with progress("writing the trace", len(analysis.ops)) as on_progress:
 
             def run_of(count: int, op: npe.OpResult) -> npe.Run:
                 on_progress(count)
                 return ops.run(op, *changes)
 
-            npe.write_perfetto(arguments.perfetto, starmap(run_of, enumerate(analysis.ops)))
+            write_run_trace(arguments.perfetto, ops, analysis, run_of)
     if arguments.save_trace:
         with progress("writing traces", len(analysis.ops)) as on_progress:
             keeps_ids = len({op.id for op in analysis.ops if op.id}) == len(analysis.ops)
@@ -298,6 +312,7 @@ def _write_reports(
                 on_progress,
                 plan=plan,
                 command=reading_flags(arguments),
+                source_folder=arguments.source,
             )
         write_file(arguments.html, page)
 

@@ -1,6 +1,7 @@
 """Explore the runs under a folder in the browser, and try what-ifs there."""
 
 import argparse
+from pathlib import Path
 
 import npe
 
@@ -34,6 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"0 picks a free one (default: {USUAL_PORT})",
     )
+    parser.add_argument(
+        "--source",
+        type=analyze.folder,
+        default=Path(),
+        metavar="DIR",
+        help="show a graph's script from the files below this folder (default: the current one)",
+    )
     analyze.add_input_options(parser)
 
 
@@ -46,7 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
         npe.Device(arguments.device)  # An unknown one is refused now, and not for each run.
     files = [arguments.device, arguments.ops_csv, arguments.kernel_costs]
     workspace = Workspace(arguments.path, [file for file in files if file])
-    explorer = Explorer(analyze.input_options(arguments), analyze.reading_flags(arguments))
+    reading = analyze.input_options(arguments), analyze.reading_flags(arguments)
+    explorer = Explorer(*reading, arguments.source)
     server, address = make_server(workspace, explorer, arguments.port)
     print(address, flush=True)
     note("Open that address in a browser, and keep its token to yourself. Ctrl-C stops the server.")

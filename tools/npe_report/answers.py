@@ -9,8 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import npe
+from npe import views
 
-from . import sentences
+from . import sentences, wording
+from .listing import listed_ops
+from .timeline import Timeline, timeline_data
 from .zone_sources import zone_sources
 
 Data = dict[str, Any]
@@ -26,63 +29,53 @@ class Commands:
     def of_run(self, command: str, *before: str) -> str:
         return shlex.join(["npe", command, *before, os.fspath(self.path), *self.reading])
 
-    def of_op(self, op: npe.OpResult, changes: Sequence[npe.Change]) -> str:
+    def of_changes(self, changes: Sequence[npe.Change]) -> str:
+        flags = sentences.whatif_flags(changes)
+        return f"{self.of_run('whatif')} {flags}" if flags else self.of_run("analyze")
+
+    def of_op(self, op: "npe.OpResult | npe.PlannedOp", changes: Sequence[npe.Change]) -> str:
         words = sentences.selecting_words(op)
         # A second such flag would add to the selection, not narrow it.
         flag = words[0].partition("=")[0]
         reading = [word for word in self.reading if not word.startswith(f"{flag}=")]
         while flag in reading:
             del reading[reading.index(flag) : reading.index(flag) + 2]
-        command = replace(self, reading=[*reading, *words])
-        flags = sentences.whatif_flags(changes)
-        return f"{command.of_run('whatif')} {flags}" if flags else command.of_run("analyze")
-
-
-def _chip_row(op: npe.OpResult, chip: npe.Chip) -> Data:
-    is_measured = chip.measured_cycles is not None and op.baseline_cycles is None
-    cycles = (chip.measured_cycles or 0) if is_measured else chip.predicted_cycles
-    lost_cycles = chip.predicted_cycles - chip.congestion_free_cycles
-    return {
-        "time_us": op.calls * cycles / op.clock_ghz / 1000,
-        "congestion_impact_pct": 100 * lost_cycles / max(1, chip.predicted_cycles),
-        "dram_util_pct": chip.dram_util_pct,
-        "max_link_util_pct": max((noc.max_link_util_pct for noc in chip.nocs), default=None),
-    }
-
-
-def _op_row(op: npe.OpResult) -> Data:
-    return op.row() | {
-        "file": op.files[0],
-        "label": sentences.op_label(op),
-        "time_us": op.total_us,
-        "chips": [chip.device for chip in op.chips],
-        "by_chip": {chip.device: _chip_row(op, chip) for chip in op.chips if len(op.chips) > 1},
-        "warnings": op.warnings,
-        "system": {
-            name: getattr(op, name) for name in ("clock_ghz", "grid_width", "grid_height", "model")
-        },
-    }
+        return replace(self, reading=[*reading, *words]).of_changes(changes)
 
 
 def run_data(
-    commands: Commands, analysis: npe.Analysis, changes: Sequence[npe.Change] = ()
+    commands: Commands,
+    ops: npe.OpSet,
+    analysis: npe.Analysis,
+    timeline: Timeline,
+    changes: Sequence[npe.Change] = (),
 ) -> Data:
+    run = analysis.run
+    is_changed = any(op.baseline_cycles is not None for op in analysis.ops)
     return {
         "title": Path(commands.path).resolve().name,
         "version": npe.__version__,
         "flags": sentences.whatif_flags(changes),
-        "ops": [_op_row(op) for op in analysis.ops],
-        "unmodelled": [
-            {"name": op.name, "calls": op.calls, "time_us": op.total_us}
-            for op in analysis.unmodelled or []
-            if op.total_us
-        ],
-        "run": analysis.run and replace(analysis.run, calls=[]),
-        "untraced_ns": analysis.run.untraced_ns if analysis.run else 0,
-        "taken": sentences.taken_lines(analysis.run),
+        **listed_ops(ops, timeline),
+        "is_modelled": ops.is_modelled,
+        "run": run and replace(run, calls=[]),
+        "basis": "measured" if run and run.measured_ns and not is_changed else "predicted",
+        "ops_ns": wording.ops_time_ns(analysis),
+        "untraced_ns": run.untraced_ns if run else 0,
+        "taken": sentences.taken_lines(run),
+        "lines": wording.total_lines(analysis),
+        "command": commands.of_changes(changes),
+        "timeline": timeline_data(timeline),
         "errors": analysis.errors,
         "zone_sources": zone_sources(commands.path),
     }
+
+
+def _code_data(program: npe.FrozenProgram) -> Data | None:
+    if program.op is None:
+        return None
+    before = program.baseline and program.baseline.op
+    return {"now": views.ttnn_code(program.op), "before": before and views.ttnn_code(before)}
 
 
 def op_data(
@@ -101,11 +94,19 @@ def op_data(
         findings=run.findings(advise=False),
         warnings=op.warnings + more_warnings,
         report=listed.report,
+        report_rows=listed.report_rows,
         measured_cycles=listed.measured_cycles,
     )
+    if listed.report_rows:
+        views.cover_miss(op)
+    detail = json.loads(run.page_data())
+    # A traced op's prediction may be stretched to its measurement, but all of it is simulated.
+    is_sampled = op.l1_bytes is not None or any(one.code == "extrapolated" for one in op.warnings)
     return {
         "result": op,
-        "detail": json.loads(run.page_data()),
+        "detail": detail,
+        "is_sampled": is_sampled and detail["cycles"] != op.predicted_cycles,
+        "code": _code_data(run.program),
         "bottleneck": sentences.bottleneck_sentence(op),
         "call": run.program.op,
         "flags": sentences.whatif_flags(changes),
@@ -133,9 +134,35 @@ def advice_data(
     }
 
 
+def is_whatif(entry: "npe.PlannedOp") -> bool:
+    """An entry that fuses or removes ops is no change to one of them."""
+    is_rewritten = any("becomes" in one for one in entry.device_ops)
+    return bool(sentences.whatif_flags(entry.changes) and entry.files) and not is_rewritten
+
+
+def _entry_data(commands: Commands, entry: "npe.PlannedOp") -> Data:
+    replaced = next((one["op"] for one in entry.device_ops if one["op"]), None)
+    # A report has no script, so the op's own code stands in for it.
+    has_call = entry.code and not entry.edits and entry.speedup != 1
+    return {
+        "title": sentences.entry_label(entry),
+        "lines": sentences.entry_lines(entry),
+        "code_before": views.ttnn_code(replaced) if replaced and has_call else None,
+        "is_whatif": is_whatif(entry),
+        "command": commands.of_op(entry, entry.changes) if is_whatif(entry) else None,
+    }
+
+
 def plan_data(commands: Commands, plan: "npe.Plan") -> Data:
+    """The plan's file, with the `page`'s own parts beside it."""
     return plan.to_dict() | {
         "lines": sentences.plan_lines(plan),
+        "page": {
+            "entries": [_entry_data(commands, entry) for entry in plan.ops],
+            "rewrite_lines": sentences.rewrite_lines(plan),
+            "l1_uses": plan.l1_uses,
+            "whatif": commands.of_run("whatif"),
+        },
         "command": commands.of_run("plan"),
     }
 

@@ -106,6 +106,16 @@ def api_routes(workspace: Workspace, explorer: Explorer) -> flask.Blueprint:
         files = files_of(run)
         return _once_done(lambda: explorer.run(files))
 
+    @routes.get("/runs/<int:run>/memory")
+    def memory(run: int) -> flask.Response:
+        files = files_of(run)
+        return _once_done(lambda: explorer.memory(files))
+
+    @routes.get("/runs/<int:run>/source")
+    def source(run: int) -> flask.Response:
+        files = files_of(run)
+        return _once_done(lambda: explorer.source(files))
+
     @routes.get("/runs/<int:run>/plan")
     def plan(run: int) -> flask.Response:
         files = files_of(run)

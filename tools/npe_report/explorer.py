@@ -2,17 +2,24 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import npe
+from npe import views
 from npe.files import to_json
 
 from . import answers
 from .jobs import Jobs, Progress
+from .memory import RunMemory
 from .sentences import op_label, whatif_flags
+from .source_files import source_data
+from .timeline import Timeline
 from .workspace import RunFiles
 
 ANALYSED_OP_BYTES = 30_000
+TIMED_CALL_BYTES = 600
 # The processors, the first and last cycle, and the columns.
 PipelineView = tuple[list[int], int, int, int]
 
@@ -24,12 +31,15 @@ def _part_of(on_progress: Progress, start: float, length: float) -> Progress:
 class Explorer:
     """Answers are small, and many are kept. Loaded ops are large, so only one run's are.
 
-    `options` are those of `npe.OpSet`, and `reading` says the same in flags.
+    `options` are those of `npe.OpSet`, and `reading` says the same in flags. A graph's script is
+    looked for beside the graph, and below `source_folder`.
     """
 
-    def __init__(self, options: dict[str, Any], reading: Sequence[str]) -> None:
+    def __init__(
+        self, options: dict[str, Any], reading: Sequence[str], source_folder: Path | None = None
+    ) -> None:
         self.jobs = Jobs()
-        self._options, self._reading = options, reading
+        self._options, self._reading, self._source_folder = options, reading, source_folder
         self._loaded: tuple[RunFiles, npe.OpSet] | None = None
         self._simulated: tuple[object, npe.Run] | None = None  # For its advice and its zooming.
         self._lock = threading.Lock()
@@ -50,12 +60,31 @@ class Explorer:
         )
 
     def run(self, run: RunFiles) -> str:
-        analysis = self.analysis(run)
-        return self.jobs.result(
-            ("run", run),
-            "Listing the ops",
-            lambda _: to_json(answers.run_data(self._commands(run), analysis)),
-        )
+        analysis, timeline = self.analysis(run), self._timeline(run)
+
+        def work(_: Progress) -> str:
+            commands = self._commands(run)
+            return to_json(answers.run_data(commands, self._ops(run), analysis, timeline))
+
+        return self.jobs.result(("run", run), "Listing the ops", work)
+
+    def memory(self, run: RunFiles) -> str:
+        analysis, timeline = self.analysis(run), self._timeline(run)
+
+        def work(_: Progress) -> str:
+            return to_json(RunMemory(self._ops(run), analysis, timeline).to_dict())
+
+        return self.jobs.result(("memory", run), "Following the tensors", work)
+
+    def source(self, run: RunFiles) -> str:
+        timeline = self._timeline(run)
+        own_folder = run.path if run.path.is_dir() else run.path.parent
+        folders = [*filter(None, [self._source_folder, own_folder])]
+
+        def work(_: Progress) -> str:
+            return to_json(source_data(self._ops(run), timeline, folders))
+
+        return self.jobs.result(("source", run), "Reading the script", work)
 
     def comparison(self, run: RunFiles, baseline: RunFiles) -> str:
         after, before = self.analysis(run), self.analysis(baseline, is_baseline=True)
@@ -89,6 +118,8 @@ class Explorer:
             simulated = self._simulate(run, op, changes, _part_of(on_progress, 0, 0.1))
             # On one thread, since each further one would hold another copy of the op.
             findings = simulated.findings(jobs=1, on_progress=_part_of(on_progress, 0.1, 0.9))
+            if op.report_rows and not changes:
+                views.cover_miss(replace(op, findings=findings))
             return to_json(answers.advice_data(self._commands(run), op, changes, findings))
 
         key = ("advice", run, op.files[0], whatif_flags(changes))
@@ -102,6 +133,15 @@ class Explorer:
 
         key = ("pipeline", run, op.files[0], whatif_flags(changes), repr(view))
         return self.jobs.result(key, "Loading the detail", work)
+
+    def _timeline(self, run: RunFiles) -> Timeline:
+        analysis = self.analysis(run)
+        return self.jobs.result(
+            ("timeline", run),
+            "Ordering the calls",
+            lambda _: Timeline(self._ops(run), analysis),
+            size_bytes=lambda made: TIMED_CALL_BYTES * sum(len(one.calls) for one in made.lanes),
+        )
 
     def _commands(self, run: RunFiles) -> answers.Commands:
         return answers.Commands(run.path, self._reading)

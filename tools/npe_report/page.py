@@ -5,6 +5,7 @@ import gzip
 import json
 from collections.abc import Callable, Sequence
 from importlib import resources
+from pathlib import Path
 from string import Template
 from typing import Any
 
@@ -12,11 +13,16 @@ import npe
 from npe.files import to_json
 
 from . import answers
+from .memory import RunMemory
+from .source_files import source_data
+from .timeline import Timeline
 
 ASSETS = resources.files(__package__) / "assets"
 SCRIPTS = (
-    *("dom", "state", "table", "source", "charts", "overview", "decisions", "summary", "tensors"),
-    *("memory", "system", "chip", "stretches", "pipeline", "change", "whatif", "op", "main"),
+    *("dom", "state", "place", "table", "answers", "charts", "zoom", "code", "lanes", "overview"),
+    *("timeline", "stacks", "memory", "script", "op_table", "plan", "comparison", "summary"),
+    *("tensors", "traffic", "system", "chip", "stretches", "pipeline", "change", "whatif", "op"),
+    "main",
 )
 # With plotly's 5 MB, a page then stays small enough to mail.
 MOST_DETAIL_BYTES = 9_000_000
@@ -69,8 +75,12 @@ def standalone_page(
     *,
     plan: "npe.Plan | None" = None,
     command: Sequence[str] = (),
+    source_folder: Path | None = None,
 ) -> str:
-    """`baseline` has its path beside it. `command` holds the flags that the run was read with."""
+    """`baseline` has its path beside it. `command` holds the flags that the run was read with.
+
+    The file may be mailed, so it holds the script's files only if `source_folder` is given.
+    """
     commands = answers.Commands(ops.path, command)
     longest = analysis.longest(MOST_DETAILED_OPS)
     drawn = ops.map(
@@ -82,20 +92,21 @@ def standalone_page(
     # Each is an op's file, the changes that the page's address names for it, and its data.
     details: list[tuple[str, list[Any], str]]
     details = [(op.files[0], [], packed) for op, packed in zip(longest, drawn, strict=True)]
-    planned = plan and answers.plan_data(commands, plan)
     op_of_file = {op.files[0]: op for op in analysis.ops}
-    entries = [entry for entry in planned["ops"] if entry["changes"]] if planned else []
+    entries = [entry for entry in plan.ops if answers.is_whatif(entry)] if plan else []
     for rank, entry in enumerate(entries[:MOST_PLANNED_OPS]):
-        op = op_of_file[entry["files"][0]]
-        steps = [npe.Change.from_dict(fields) for fields in entry["changes"]]
+        op, steps = op_of_file[entry.files[0]], entry.changes
         packed = _packed_op(commands, op, steps, ops.run(op, *steps), None)
-        details.insert(2 * rank + 1, (op.files[0], entry["changes"], packed))
+        details.insert(2 * rank + 1, (op.files[0], [step.to_dict() for step in steps], packed))
     size_bytes = sum(len(packed) for _, _, packed in details)
     while size_bytes > MOST_DETAIL_BYTES and len(details) > 1:
         size_bytes -= len(details.pop()[2])
+    timeline = Timeline(ops, analysis)
     overview = {
-        "run": answers.run_data(commands, analysis, changes),
-        "plan": planned,
+        "run": answers.run_data(commands, ops, analysis, timeline, changes),
+        "memory": RunMemory(ops, analysis, timeline).to_dict(),
+        "source": source_data(ops, timeline, [source_folder] if source_folder else []),
+        "plan": plan and answers.plan_data(commands, plan),
         "comparison": baseline and answers.comparison_data(commands, *baseline, analysis),
         "ops": [(file, steps) for file, steps, _ in details],
     }

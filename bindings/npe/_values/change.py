@@ -32,7 +32,6 @@ class Change:
         "transfers of this tile, or of this rectangle of tiles",
         flag_values.cores,
         "X,Y[:X,Y]",
-        write=flag_values.tile_text,
         name="core",
     )
     chips: Sequence[int] = flag(

@@ -1,8 +1,9 @@
 """How the fields of a change are spelt as flags of the command."""
 
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import Field, field
+from itertools import count
 from typing import Any
 
 from .._support.errors import InputError
@@ -85,6 +86,18 @@ def tile_text(tile: Tile) -> str:
     return f"{tile[0]},{tile[1]}"
 
 
+def rectangle_texts(tiles: Sequence[Tile]) -> Iterator[str]:
+    """The reverse of `cores`, for each run of tiles that is in a rectangle's order."""
+    rest = [(x, y) for x, y in tiles]
+    while rest:
+        x, y = rest[0]
+        height = next(dy for dy in count(1) if rest[dy : dy + 1] != [(x, y + dy)])
+        columns = ([(x + dx, y + dy) for dy in range(height)] for dx in count())
+        width = next(dx for dx, own in enumerate(columns) if rest[dx * height :][:height] != own)
+        yield ":".join(dict.fromkeys(map(tile_text, (rest[0], rest[width * height - 1]))))
+        del rest[: width * height]
+
+
 def setting_text(setting: tuple[str, float]) -> str:
     return f"{setting[0]}={setting[1]:.15g}"
 
@@ -94,7 +107,7 @@ def to_flags(fields: Mapping[str, Field[Any]], values: Mapping[str, Any]) -> str
     for name, value in values.items():
         about = fields[name].metadata
         items = value.items() if isinstance(value, Mapping) else value if about["name"] else [value]
-        texts = [about["write"](item) for item in items]
+        texts = [*(rectangle_texts(value) if name == "cores" else map(about["write"], items))]
         is_joined = about["type"] in (names, numbers) or name == "config"
         for text in [",".join(texts)] if is_joined else texts:
             words += [flag_of(fields[name]), *([text] if about["type"] else [])]

@@ -28,13 +28,14 @@ std::string tile_json(const run::Run& run, device::TileId tile) {
 
 std::string links_json(const run::Run& run, const run::LoadGrid& load) {
   std::vector<std::string> links;
-  std::vector<long> busy(load.windows());
+  std::vector<double> busy(load.windows());
   for (device::LinkId link = 0; link < run.outcome.links.size(); ++link) {
     if (run.outcome.links[link].flits == 0) continue;
     for (std::size_t window = 0; window < busy.size(); ++window)
-      busy[window] = std::lround(load.link_pct(window, link));
-    links.push_back(
-        fmt::format(R"({{"id":{},"name":"{}","load":{}}})", link, run.link_name(link), list(busy)));
+      busy[window] = load.link_pct(window, link);
+    // Two digits keep the list short, and a light load is still not zero.
+    links.push_back(fmt::format(R"({{"id":{},"name":"{}","load":[{:.2g}]}})", link,
+                                run.link_name(link), fmt::join(busy, ",")));
   }
   return list(links);
 }

@@ -3,6 +3,7 @@
 const PITCH = 50;
 const STEPS = { east: [1, 0], south: [0, 1], west: [-1, 0], north: [0, -1] };
 const TILE_CLASSES = { T: "tile", D: "tile dram", E: "tile eth" };
+const LIGHT_LOAD_PCT = 20;
 const centre = (index) => 62 + PITCH * index;
 
 // The window of time that is shown, or null for the whole op.
@@ -11,23 +12,53 @@ function shownWindow({ detail }) {
   return window < detail.windows ? window : null;
 }
 
-function shownChip({ result }) {
-  const chips = result.chips.map((chip) => chip.device);
-  const wanted = Number(state.map ?? state.chip);
-  return chips.includes(wanted) ? wanted : result.links[0]?.device ?? chips[0];
+const linkNamed = (result, name) =>
+  [...result.links, ...result.nius].find((link) => link.name === name);
+
+// The one that the findings blame most, or else the busiest.
+function blamedLink(result) {
+  const { where, also_where: alsoWhere } = result.bottleneck;
+  const places = [where, alsoWhere, ...namedShares(result).map((share) => share.where)];
+  return places.map((place) => linkNamed(result, place)).find(Boolean) ?? result.links[0];
 }
 
-// Each has `shown_pct`, its load at the time shown. Until one is chosen, the busiest is.
-function linksOfChip({ result, detail }, chip, window) {
+function shownChip({ result }) {
+  const chips = result.chips.map((chip) => chip.device);
+  // A model's chips are not those of the run.
+  const wanted = Number(state.map ?? linkNamed(result, state.link)?.device ??
+    (result.report_rows ? null : state.chip) ?? NaN);
+  return chips.includes(wanted) ? wanted : blamedLink(result)?.device ?? chips[0];
+}
+
+// Each has `shown_pct`, its load at the time shown, and `colour_pct`, its place on the colour scale.
+function linksOfChip(op, chip, window) {
+  const { result, detail } = op;
   const loads = new Map(detail.links.map((link) => [link.name, link]));
   const links = [...result.links, ...result.nius].filter((link) => link.device === chip);
-  const chosen = links.find((link) => link.name === state.link) ?? links[0];
+  const named = (name) => links.find((link) => link.name === name);
+  const chosen = named(state.link) ?? named(blamedLink(result)?.name) ?? links[0];
+  const topPct = scaleTopPct(op, chip, window);
   return links.map((link) => {
     const { id, load } = loads.get(link.name) ?? {};
-    return { ...link, id, isChosen: link === chosen,
-      shown_pct: window == null ? link.util_pct : load?.[window] ?? 0 };
+    const shownPct = window == null ? link.util_pct : load?.[window] ?? 0;
+    return { ...link, id, isChosen: link === chosen, shown_pct: shownPct,
+      colour_pct: window == null || shownPct > 0 ? (100 * shownPct) / topPct : null };
   });
 }
+
+// Light loads would all have one colour, so their scale ends at the chip's busiest link.
+function scaleTopPct({ result, detail }, chip, window) {
+  const own = [...result.links, ...result.nius].filter((link) => link.device === chip);
+  const names = new Set(own.map((link) => link.name));
+  const mostPct = window == null ? largest(own, (link) => link.util_pct)
+    : largest(detail.links.filter(({ name }) => names.has(name)), ({ load }) => Math.max(...load));
+  return mostPct > 0 && mostPct < LIGHT_LOAD_PCT ? mostPct : 100;
+}
+
+// Results have four decimals, and list only links that carry something.
+const usedText = (pct) => (pct > 0 ? percent(pct) : "under 0.0001%");
+
+const shownText = (link) => (link.colour_pct == null ? "idle" : usedText(link.shown_pct));
 
 // A mesh has both directions, so each keeps to its side.
 function linkShape(link, hasTwin) {
@@ -38,11 +69,11 @@ function linkShape(link, hasTwin) {
     class: link.isChosen ? "link chosen" : "link",
     "data-name": link.name,
     points: ports[link.port] ?? "14,-4 27,-4 27,-8 36,0 27,8 27,4 14,4",
-    style: `fill:${link.shown_pct >= 0.5 ? loadColour(link.shown_pct) : "var(--idle)"}`,
+    style: `fill:${link.colour_pct == null ? "var(--idle)" : loadColour(link.colour_pct)}`,
     transform: `translate(${centre(link.x)},${centre(link.y)}) ` +
       `rotate(${(Math.atan2(dy, dx) * 180) / Math.PI}) translate(0,${side})`,
     onclick: () => go({ link: link.name }),
-  }, svg("title", {}, `${link.name}: ${percent(link.shown_pct)}`));
+  }, svg("title", {}, `${link.name}: ${shownText(link)}`));
 }
 
 function nocDrawing({ result, detail }, noc, links) {
@@ -63,14 +94,22 @@ function nocDrawing({ result, detail }, noc, links) {
 
 const linksTable = (links) => table("links", [
   ["Link", (link) => link.name],
-  ["Used", (link) => link.shown_pct, percent],
+  ["Used", (link) => link.shown_pct, 0, shownText],
 ], links, {
   sortBy: "-Used",
   onPick: (link) => go({ link: link.name }),
   isPicked: (link) => link.isChosen,
 });
 
-function flowsOfLink({ result, detail }, link, window) {
+// The time that a chip's links are judged over.
+function wholeTimeWords({ result }, chip) {
+  const cycles = number(result.chips.find((one) => one.device === chip).active_cycles);
+  return result.chips.length > 1 ? `chip ${chip}'s own ${cycles} predicted cycles`
+    : `the op's ${cycles} predicted cycles`;
+}
+
+function flowsOfLink(op, link, window) {
+  const { result, detail } = op;
   if (!link) return hint("No link of this chip is used.");
   const tile = ([chip, x, y]) => `${result.chips.length > 1 ? `chip ${chip} ` : ""}(${x},${y})`;
   const isActive = (flow) => window == null || Math.floor(flow.windows / 2 ** window) % 2 === 1;
@@ -78,11 +117,11 @@ function flowsOfLink({ result, detail }, link, window) {
   const active = crossing.filter(isActive);
   const about = active.length
     ? `${active.length} of its ${crossing.length} flows have data under way at the time shown. ` +
-      "Their figures are for the whole op."
+      `Their figures are for the whole ${op.is_sampled ? "sample" : "op"}. `
     : "No data crosses it at the time shown; it may carry requests or acknowledgements.";
   return [
-    html("p", { class: "verdict" }, `${link.name}: ${percent(link.util_pct)} used and contended ` +
-      `for ${number(link.contended_cycles)} cycles over the whole op`),
+    html("p", { class: "verdict" }, `${link.name}: ${usedText(link.util_pct)} used, and contended ` +
+      `for ${number(link.contended_cycles)} cycles, over ${wholeTimeWords(op, link.device)}`),
     hint(about, detail.flow_count > detail.flows.length &&
       ` Only the op's ${number(detail.flows.length)} largest flows are kept.`),
     active.length > 0 && table("flows", [
@@ -99,7 +138,8 @@ function flowsOfLink({ result, detail }, link, window) {
   ];
 }
 
-function heatMapPanel({ detail }) {
+function heatMapPanel(op) {
+  const { detail } = op;
   const slider = html("input", { id: "time", type: "range", min: -1, max: detail.windows - 1,
     "aria-label": "Time",
     oninput: () => go({ time: slider.value < 0 ? null : slider.value }, { isSmallStep: true }) });
@@ -107,8 +147,9 @@ function heatMapPanel({ detail }) {
     style: `background:linear-gradient(to right,${[0, 25, 50, 75, 100].map(loadColour)})` });
   return widePanel("heat-map", "Heat map", null, slot("system-slot"),
     hint("Arrows are links. In a tile, ▲ is its port into the NoC and ▼ out of it. Pink tiles " +
-      "are DRAM, green ones Ethernet. The slider steps through time. Choose a link for its flows."),
-    controls(html("span", {}, "0% ", scale, " 100% used"), slider, html("output", { id: "when" })),
+      "are DRAM, green ones Ethernet. The slider steps through time. Choose a link for its flows.",
+    op.is_sampled && ` The slider and the flows cover only a part of the op. ${sampleWords(op)}`),
+    controls(html("span", {}, "0% ", scale, " ", html("output", { id: "scale-top" })), slider, html("output", { id: "when" })),
     html("div", { id: "maps", class: "beside" }),
     html("div", { class: "list-and-detail" }, html("div", { id: "links" }),
       html("div", { id: "flows" })));
@@ -117,11 +158,12 @@ function heatMapPanel({ detail }) {
 function renderHeatMap(op) {
   const [chip, window] = [shownChip(op), shownWindow(op)];
   const links = () => linksOfChip(op, chip, window);
-  const cycleAt = (edge) => number(edge * op.detail.window_cycles);
+  const cycleAt = (edge) => number(Math.min(op.detail.cycles, edge * op.detail.window_cycles));
   const hasChips = op.result.chips.length > 1;
   showValue("time", window ?? -1);
-  showValue("when", (hasChips ? `chip ${chip}, ` : "") +
-    (window == null ? "whole op" : `cycles ${cycleAt(window)} to ${cycleAt(window + 1)}`));
+  showValue("scale-top", `${percent(scaleTopPct(op, chip, window))} used`);
+  showValue("when", window == null ? wholeTimeWords(op, chip) : `${hasChips ? `chip ${chip}, ` : ""}` +
+    `cycles ${cycleAt(window)} to ${cycleAt(window + 1)} of the ${op.is_sampled ? "sample" : "op"}`);
   show("system-slot", [chip, orderOf("chips"), orderOf("ethernet")],
     () => hasChips && systemView(op, chip));
   show("maps", [chip, window, state.link],

@@ -2,12 +2,26 @@
 
 // Above this, a plan takes minutes and as much memory again, so it waits to be asked for.
 const MOST_TRANSFERS_PLANNED_UNASKED = 300_000;
+const MOST_MODELS_PLANNED_UNASKED = 60;
+const LISTING_EVERY_MS = 3000;
+const LISTING_SHARE = 0.05;  // Of the server's time, since a listing walks the whole workspace.
 const THEMES = [["", "system"], ["light", "light"], ["dark", "dark"]];
-let runListings = 0;  // Counting up asks for the list of runs again.
+let listing = { number: 0, startMs: performance.now() };  // A new number is a new question.
 let workspace = null;
 
+function listRunsAgain() {
+  if (!listing.timer || document.hidden) return;
+  clearTimeout(listing.timer);
+  listing = { number: listing.number + 1, startMs: performance.now() };
+  renderOnceReleased();
+}
+
 function renderChoosers() {
-  const request = need("workspace", { listing: runListings });
+  const request = need("workspace", { listing: listing.number });
+  if (request.status !== "pending" && !listing.timer) {
+    const tookMs = performance.now() - listing.startMs;
+    listing.timer = setTimeout(listRunsAgain, Math.max(LISTING_EVERY_MS, tookMs / LISTING_SHARE));
+  }
   if (request.value && JSON.stringify(request.value) !== JSON.stringify(workspace)) {
     workspace = request.value;
   }
@@ -17,7 +31,7 @@ function renderChoosers() {
       const isMissing = chosen && !runs.some(([key]) => key === chosen);
       return isMissing ? [...runs, [chosen, `${chosen} (missing)`]] : runs;
     };
-    const openRun = (run) => go({ ...cleared(["op", "chip", "plan", ...OP_KEYS]), run });
+    const openRun = (run) => go({ ...cleared(RUN_KEYS), run });
     return workspace && [
       chooser("Run", "runs", options(state.run), openRun, state.run),
       workspace.runs.length > 1 && chooser("Baseline", "baseline",
@@ -33,35 +47,53 @@ function renderStatus() {
   show("status", [server.whyLost, changed], () => [
     server.whyLost && problem(server.whyLost),
     changed && problem(`The files of ${runName(changed.run)} changed at ` +
-      `${changed.time.toLocaleTimeString()}, and were read again.`),
+      `${changed.time.toLocaleTimeString()}, and were read again. `,
+    button("Dismiss", () => {
+      server.changedRun = null;
+      render();
+    })),
   ]);
 }
+
+function isPlannedUnasked(run) {
+  return run.is_modelled ? run.ops.length <= MOST_MODELS_PLANNED_UNASKED
+    : sum(run.ops, (op) => op.transfer_count) <= MOST_TRANSFERS_PLANNED_UNASKED;
+}
+
+const runViews = (run) => [
+  systemPanel(run), slot("comparison-slot"), hasTimeline(run) && timelinePanel(run),
+  slot("memory-slot"), hasScript(run) && scriptPanel(run), opsPanel(run), slot("plan-slot"),
+  warningsPanel(run),
+];
 
 // `about` names the run and the version of its files in each question.
 function renderRun(about) {
   const request = about && need("run", about);
   const run = request?.value;
-  show("run", [request, request?.status], () => (run
-    ? [systemPanel(run), slot("comparison-slot"), slot("plan-slot"), opsPanel(run),
-      warningsPanel(run)]
+  show("run", [request, request?.status], () => (run ? runViews(run)
     : request && html("div", { class: "wide" }, notice(request, runName(state.run) ?? "The run"))));
   document.title = run ? `${run.title}: libnpe report` : "libnpe report";
-  longestOpFile = run?.ops.length ? longestOf(run.ops).file : null;
-  renderOp(run, about);
-  if (!run) return;
-  if (!isServed) show("choosers", [run], () => run.title);
-
-  const hasBaseline = isServed ? stamps.has(state.baseline) : true;
-  const comparison = hasBaseline &&
-    need("comparison", { ...about, baseline: stamps.get(state.baseline) });
-  show("comparison-slot", [comparison, comparison.status, orderOf("comparison")],
-    () => comparison && comparisonPanel(comparison));
-
-  const isSmall = sum(run.ops, (op) => op.transfer_count) <= MOST_TRANSFERS_PLANNED_UNASKED;
-  const plan = run.ops.length > 0 && (!isServed || isSmall || state.plan) && need("plan", about);
-  show("plan-slot", [plan, plan?.status, orderOf("plan")],
-    () => run.ops.length > 0 && planPanel(plan));
-  renderOps(run, plan?.value);
+  longestOpKey = run?.ops.length ? longestOf(run.ops).key : null;
+  // The server answers in the order in which it is asked, and these are quick.
+  const memory = run && hasTimeline(run) ? need("memory", about) : null;
+  const source = run && hasScript(run) ? need("source", about) : null;
+  const isPlanWanted = run?.ops.length > 0 && (!isServed || state.plan || isPlannedUnasked(run));
+  const plan = isPlanWanted ? need("plan", about) : null;
+  renderOp(run, about, plan?.value);
+  if (run) {
+    if (!isServed) show("choosers", [run], () => run.title);
+    const hasBaseline = isServed ? stamps.has(state.baseline) : true;
+    const comparison = hasBaseline &&
+      need("comparison", { ...about, baseline: stamps.get(state.baseline) });
+    show("comparison-slot", [comparison, comparison.status, orderOf("comparison")],
+      () => comparison && comparisonPanel(run, comparison));
+    if (hasTimeline(run)) renderTimeline(run);
+    renderRunMemory(run, memory);
+    renderScript(run, source, plan?.value);
+    renderOps(run, plan?.value);
+    renderPlan(run, plan);
+  }
+  renderNavigation(run);
 }
 
 function render() {
@@ -84,6 +116,7 @@ function render() {
   } else {
     renderRun({});
   }
+  keepPlace(isLoading() || (isServed && !stamps.has(state.run)));
   dropUnneeded();
   if (document.activeElement === document.body) byId(focused)?.focus({ preventScroll: true });
 }
@@ -95,10 +128,5 @@ function renderOnceReleased() {
 }
 
 addEventListener("hashchange", render);
-if (isServed) {
-  addEventListener("focus", () => {
-    runListings += 1;
-    render();
-  });
-}
+if (isServed) for (const type of ["focus", "visibilitychange"]) addEventListener(type, listRunsAgain);
 render();

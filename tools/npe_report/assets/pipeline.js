@@ -2,34 +2,11 @@
 
 const MOST_PROCESSORS = 400;
 const FEWEST_SHOWN_CYCLES = 20;
-const LEAST_DRAG_PIXELS = 6;
 const PIPELINE_KEYS = [["issue", "issuing"], ["wait", "waiting"], ["compute", "computing"],
   ["mixed", "too fine to draw: shares, stacked"], ["path", "critical path"], ["zone", "zone"]];
 
-function shownSpan({ detail: { pipeline } }) {
-  const [first, last] = stateNumbers("span");
-  return first < last && last <= pipeline.last ? [first, last] : [0, pipeline.last];
-}
-
-function zoomTo({ detail: { pipeline } }, first, last) {
-  const cycles = Math.round(Math.min(pipeline.last, Math.max(FEWEST_SHOWN_CYCLES, last - first)));
-  const start = Math.round(clamp((first + last - cycles) / 2, 0, pipeline.last - cycles));
-  go({ span: cycles < pipeline.last ? `${start}-${start + cycles}` : null });
-}
-
-// Round the chosen stretch, if that is in view.
-function zoomBy(op, factor) {
-  const [first, last] = shownSpan(op);
-  const chosen = stateNumbers("at")[0];
-  const middle = first <= chosen && chosen < last ? chosen : (first + last) / 2;
-  const half = (last - first) / factor / 2;
-  zoomTo(op, middle - half, middle + half);
-}
-
-function panBy(op, share) {
-  const [first, last] = shownSpan(op);
-  zoomTo(op, first + share * (last - first), last + share * (last - first));
-}
+const opScale = ({ detail }) => ({ key: "span", length: detail.pipeline.last,
+  least: FEWEST_SHOWN_CYCLES, focus: stateNumbers("at")[0] });
 
 function shownProcessors({ result, detail }) {
   const all = [...result.processors.keys()];
@@ -52,61 +29,19 @@ function ownRows(op, processors) {
 }
 
 const rowId = (row) => `row-${row.processor}-${row.side}`;
-const choose = (row, cycle, more = {}) =>
-  go({ at: `${Math.floor(cycle)}-${rowId(row)}`, ...more }, { isSmallStep: true });
+const placeText = (row, cycle) => `${Math.floor(cycle)}-${rowId(row)}`;
 
+// The first choice is a step of its own, so that Back does not leave the op.
+const choose = (row, cycle) =>
+  go({ at: placeText(row, cycle), ends: null }, { isSmallStep: "at" in state });
+
+// A call that takes no time, such as a push, has no stretch. The one that leads up to it stands in.
 function chosenStretch(rows) {
   const row = rows.find((one) => state.at?.endsWith(`-${rowId(one)}`));
   const [cycle] = stateNumbers("at");
-  return { row, cycle, stretch: row && stretchAt(row, cycle) };
-}
-
-function timeAxis([first, last]) {
-  const power = 10 ** Math.floor(Math.log10(Math.max(1, (last - first) / 4)));
-  const step = [1, 2, 5, 10].map((factor) => factor * power).find((one) => (last - first) / one < 8);
-  const ticks = [];
-  for (let cycle = Math.ceil(first / step) * step; cycle < last - step / 3; cycle += step) {
-    ticks.push(html("span", { style: extentStyle([first, last], cycle, cycle + step) },
-      number(cycle)));
-  }
-  return html("div", { class: "lane axis" }, html("span", {}, "cycles"), html("div", {}, ticks));
-}
-
-// A click chooses a stretch, and a drag a span of time.
-function pointerHandlers(op, row, span) {
-  let start = null;
-  const cycleOf = ({ clientX, currentTarget }) => {
-    const { left, width } = currentTarget.getBoundingClientRect();
-    return span[0] + clamp((clientX - left) / width, 0, 1) * (span[1] - span[0]);
-  };
-  const dragged = (event) => start && Math.abs(event.clientX - start.x) >= LEAST_DRAG_PIXELS &&
-    [start.cycle, cycleOf(event)].sort((a, b) => a - b);
-  const endDrag = () => {
-    start?.band.remove();
-    start = null;
-  };
-  return {
-    onpointerdown(event) {
-      start = { x: event.clientX, cycle: cycleOf(event),
-        band: html("div", { class: "dragged-span" }) };
-      event.currentTarget.setPointerCapture(event.pointerId);
-    },
-    onpointermove(event) {
-      const [range, stretch] = [dragged(event), stretchAt(row, cycleOf(event))];
-      if (range) {
-        event.currentTarget.append(fill(start.band, { style: extentStyle(span, ...range) }, []));
-      }
-      event.currentTarget.title = stretch ? stretchWords(op.result, row, stretch) : "";
-    },
-    onpointerup(event) {
-      const range = dragged(event);
-      if (!start) return;
-      endDrag();
-      if (range) zoomTo(op, ...range);
-      else choose(row, cycleOf(event));
-    },
-    onpointercancel: endDrag,
-  };
+  const stretch = row && stretchAt(row, cycle);
+  const isInstant = state.ends && stretch?.label !== state.ends;
+  return { row, cycle, stretch: (row && isInstant && stretchAt(row, cycle - 1)) || stretch };
 }
 
 function onPipelineKey(event, op, rows, span) {
@@ -117,19 +52,15 @@ function onPipelineKey(event, op, rows, span) {
     if (next) choose(row, Math.max(next.start, span[0]));
   };
   const across = (step) => choose(rows[rows.indexOf(row) + step] ?? row, cycle);
-  const act = {
-    ArrowLeft: () => (event.shiftKey ? panBy(op, -0.5) : along(-1)),
-    ArrowRight: () => (event.shiftKey ? panBy(op, 0.5) : along(1)),
-    ArrowUp: () => across(-1),
-    ArrowDown: () => across(1),
-    "+": () => zoomBy(op, 4),
-    "-": () => zoomBy(op, 1 / 4),
-    0: () => go({ span: null }),
-  }[event.key];
-  if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
-  event.preventDefault();
-  act();
-  byId("cursor")?.scrollIntoView({ block: "nearest" });
+  onTrackKey(event, opScale(op), { ArrowLeft: () => along(-1), ArrowRight: () => along(1),
+    ArrowUp: () => across(-1), ArrowDown: () => across(1) });
+  if (event.defaultPrevented) byId("cursor")?.scrollIntoView({ block: "nearest" });
+}
+
+function stretchHandlers(op, row, span) {
+  const describe = (cycle) =>
+    stretchAt(row, cycle) && stretchWords(op.result, row, stretchAt(row, cycle));
+  return trackHandlers(opScale(op), span, describe, (cycle) => choose(row, cycle));
 }
 
 function pipelineDrawing(op, rows, span) {
@@ -138,35 +69,54 @@ function pipelineDrawing(op, rows, span) {
   const group = (sides) => {
     const { processor } = sides[0];
     const isLast = result.processors[processor].measured_end === lastOnSilicon;
-    return html("div", { class: "processor" }, sides.map((row, i) => html("div", { class: "lane" },
-      html("span", {}, html("b", {}, i === 0 && processorName(result, processor)),
+    return html("div", { class: "processor" }, sides.map((row, i) => lane(
+      [html("b", {}, i === 0 && processorName(result, processor)),
         sides.length > 1 && html("i", {},
-          row.side === "measured" && isLast ? "measured, last" : row.side)),
-      html("div", { id: rowId(row), class: "track", ...pointerHandlers(op, row, span) },
+          row.side === "measured" && isLast ? "measured, last" : row.side)],
+      html("div", { id: rowId(row), class: "track", ...stretchHandlers(op, row, span) },
         trackDrawing(row, span), zoneLanes(row, span)))));
   };
   const zonesLeftOut = sum(rows, (row) => row.zonesLeftOut);
   return [
     html("div", { id: "tracks", class: "scroll", tabindex: 0, role: "application",
       "aria-label": "Pipeline", onkeydown: (event) => onPipelineKey(event, op, rows, span) },
-    timeAxis(span), groupBy(rows, (row) => row.processor).map(group)),
+    timeAxis(span, "cycles"), groupBy(rows, (row) => row.processor).map(group)),
     zonesLeftOut > 0 && hint(`${number(zonesLeftOut)} short visits to zones are not drawn.`),
   ];
 }
 
+function followWait(op, { processor, cycle, call }) {
+  go({ at: placeText({ processor, side: "predicted" }, cycle), ends: call,
+    also: unique([...stateNumbers("also"), processor]).join("-"),
+    span: spanShowing(opScale(op), cycle) });
+}
+
+// Within its frame. The window moves only for a wait that is followed.
+function revealCursor() {
+  const [cursor, frame] = [byId("cursor"), byId("tracks")];
+  const offset = cursor.getBoundingClientRect().top - frame.getBoundingClientRect().top;
+  if (offset < 0 || offset > frame.clientHeight - 16) frame.scrollTop += offset - frame.clientHeight / 2;
+  if (state.ends && !wantedPlace) cursor.scrollIntoView({ block: "nearest" });
+}
+
 function chosenStretchView(op, rows, span) {
-  const { row, stretch } = chosenStretch(rows);
+  const { row, cycle, stretch } = chosenStretch(rows);
   byId("cursor")?.remove();
-  if (!stretch) return hint("Choose a stretch to learn what it is, and what ends a wait.");
-  const { start, end, cycles, ender } = stretch;
-  if (end > span[0] && start < span[1]) {
-    byId(rowId(row)).append(html("div", { id: "cursor", style: extentStyle(span, start, end) }));
+  if (!stretch && !(row && state.ends)) {
+    return hint("Choose a stretch to learn what it is, and what ends a wait.");
   }
-  const follow = () => choose({ ...ender, side: "predicted" }, ender.cycle,
-    { also: unique([...stateNumbers("also"), ender.processor]).join("-") });
-  return html("p", {}, stretchWords(op.result, row, stretch), " ",
-    button("Zoom to it", () => zoomTo(op, start - cycles / 4, end + cycles / 4)), " ",
-    ender && button("Go to what ended it", follow));
+  const { start = cycle, end = cycle, cycles = 0, ender } = stretch ?? {};
+  if (end >= span[0] && start <= span[1]) {
+    byId(rowId(row)).append(html("div", { id: "cursor", class: "cursor",
+      style: extentStyle(span, start, end) }));
+    requestAnimationFrame(() => byId("cursor") && revealCursor());
+  }
+  return html("p", {},
+    state.ends && html("b", {}, `${processorName(op.result, row.processor)} ends the wait with its ` +
+      `${state.ends}, made at cycle ${number(cycle)}. `),
+    stretch && stretchWords(op.result, row, stretch), " ",
+    button("Zoom to it", () => zoomTo(opScale(op), start - cycles / 4, end + cycles / 4)), " ",
+    ender && button("Go to what ended it", () => followWait(op, ender)));
 }
 
 function pipelinePanel(op) {
@@ -174,12 +124,12 @@ function pipelinePanel(op) {
     placeholder: "* for all, or BRISC (1,*",
     oninput: () => go({ procs: filter.value, also: null }, { isSmallStep: true }) });
   return widePanel("pipeline", "Pipeline",
+    (op.is_sampled ? `${sampleWords(op)} ` : "") +
     "At first it shows processors on the critical path and those that finish last. Drag to zoom. " +
     "Arrow keys choose a stretch; + and - zoom, and Shift with an arrow pans.",
     controls(html("label", {}, "Processors ", filter),
-      button("Zoom in", () => zoomBy(op, 4)), button("Zoom out", () => zoomBy(op, 1 / 4)),
-      button("Earlier", () => panBy(op, -0.5)), button("Later", () => panBy(op, 0.5)),
-      button("Whole op", () => go({ span: null })), html("output", { id: "pipeline-shown" })),
+      zoomButtons(() => opScale(op), op.is_sampled ? "Whole sample" : "Whole op"),
+      html("output", { id: "pipeline-shown" })),
     controls(PIPELINE_KEYS.map(([kind, text]) =>
       html("span", { class: "key" }, html("i", { class: kind }), text))),
     html("div", { id: "stretch", "aria-live": "polite" }), slot("pipeline-rows"),
@@ -187,7 +137,7 @@ function pipelinePanel(op) {
 }
 
 function renderPipeline(op, question) {
-  const [processors, span] = [shownProcessors(op), shownSpan(op)];
+  const [processors, span] = [shownProcessors(op), shownSpan(opScale(op))];
   const request = isServed && Boolean(state.span || state.procs || state.also) &&
     need("pipeline", { ...question, processors, span: { first: span[0], last: span[1] } });
   const rows = () => (request.value ? decodeRows(request.value) : ownRows(op, processors));
@@ -201,5 +151,5 @@ function renderPipeline(op, question) {
     if (shown.length) return pipelineDrawing(op, shown, span);
     return !processors.length && html("p", {}, "No processor matches.");
   });
-  show("stretch", [...inputs, state.at], () => chosenStretchView(op, rows(), span));
+  show("stretch", [...inputs, state.at, state.ends], () => chosenStretchView(op, rows(), span));
 }

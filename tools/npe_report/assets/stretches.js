@@ -3,7 +3,6 @@
 
 const ACTIVITIES = ["issue", "wait", "compute", "mixed"];
 const MOST_ZONE_DEPTH = 3;
-const TRACK_WIDTH = 1000;
 
 function decodeStretches(side, labels) {
   let end = side.start;
@@ -68,23 +67,12 @@ function stretchWords(result, row, stretch) {
   ]).join(" ");
 }
 
-// The left edge and the width of some cycles, as shares of the span that is shown.
-function extent([first, last], start, end) {
-  const [left, right] = [start, end].map((cycle) => clamp((cycle - first) / (last - first), 0, 1));
-  return [left, right - left];
-}
-
-function extentStyle(span, start, end) {
-  const [left, width] = extent(span, start, end);
-  return `left:${100 * left}%;width:${100 * width}%`;
-}
-
 // A mixture is stacked by its shares, so that it cannot be read as an order in time.
 function trackDrawing(row, span) {
-  const outlines = { issue: "", wait: "", compute: "", path: "" };
+  const boxes = [];
   function addBox(kind, start, end, top, height) {
     const [x, width] = extent(span, start, end).map((share) => TRACK_WIDTH * share);
-    if (width > 0) outlines[kind] += `M${x},${top}h${width}v${height}h${-width}z`;
+    boxes.push([`fill:var(--${kind})`, x, top, width, height]);
   }
   for (const { activity, start, end, cycles, parts } of row.stretches) {
     let top = 0;
@@ -100,11 +88,9 @@ function trackDrawing(row, span) {
     addBox("compute", first.start, first.start + markCycles, 0, 12);
   }
   for (const [start, end, cycles] of row.path) {
-    addBox("path", start, end, 12.5, (3.5 * cycles) / (end - start));
+    addBox("ink", start, end, 12.5, (3.5 * cycles) / (end - start));
   }
-  const height = row.side === "predicted" ? 16 : 13;
-  return svg("svg", { viewBox: `0 0 ${TRACK_WIDTH} ${height}`, preserveAspectRatio: "none", height },
-    Object.entries(outlines).map(([kind, d]) => d && svg("path", { class: kind, d })));
+  return boxesDrawing(row.side === "predicted" ? 16 : 13, boxes);
 }
 
 function zoneLanes(row, span) {

@@ -17,28 +17,68 @@ function gainText(result) {
   ]).join("");
 }
 
-// Of a long op with a model, some rounds are simulated and the rest extrapolated.
-const isSampled = ({ result, detail }) => detail.cycles < 0.99 * result.simulated_cycles;
+// Of a long op, some rounds are simulated and the rest extrapolated. Of a call that launches
+// several device ops, one is shown.
+const sampleWords = ({ result, detail }) => `This is a sample of ${number(detail.cycles)} cycles, ` +
+  `and the whole op is predicted to take ${number(result.predicted_cycles)}.`;
 
-function headlinePanel(op) {
+// The time that the command's table goes by: the measured one, unless there is none or it changed.
+function opTime(result) {
+  const isMeasured = result.measured_cycles != null && result.baseline_cycles == null;
+  const cycles = isMeasured ? result.measured_cycles : result.predicted_cycles;
+  const basis = isMeasured ? "measured" : "predicted";
+  return { cycles, basis, words: `${basis} ${number(cycles)} cycles` };
+}
+
+// A report gives no share of the peak where its time is too short for the model's bytes.
+function dramUse({ result }, row) {
+  const isAsListed = result.baseline_cycles == null && row.dram_pct != null;
+  return isAsListed ? { pct: row.dram_pct, basis: opTime(result).basis }
+    : { pct: result.dram_util_pct, basis: "predicted" };
+}
+
+function headlineFigures(op, row) {
+  const { result } = op;
+  const oldClock = result.baseline_clock_ghz ?? result.clock_ghz;
+  const time = (name, cycles, clock = result.clock_ghz, note = "") => cycles != null &&
+    [name, `${number(cycles)} cycles`, microseconds(cycles / clock) + note];
+  const lostCycles = result.congestion_impact_pct == null ? null
+    : result.predicted_cycles - result.congestion_free_cycles;
+  const inAll = (ns) => ([0, 1].includes(row.weight) ? "" : `; ${microseconds(row.weight * ns)} in the run`);
+  const dram = dramUse(op, row);
+  return figures([
+    time("Measured", result.measured_cycles, oldClock,
+      result.report_rows?.length > 1 ? ", the median of its rows" : ""),
+    time("Before the change", result.baseline_cycles, oldClock),
+    time("Predicted", result.predicted_cycles, result.clock_ghz,
+      inAll(result.predicted_cycles / result.clock_ghz)),
+    time("Lost to congestion", lostCycles, result.clock_ghz, inAll(lostCycles / result.clock_ghz)),
+    dram.pct != null && ["DRAM", `${number(dram.pct, 1)}% of peak`, `over the ${dram.basis} time`],
+    ["Transfers", number(result.transfer_count), bytesText(result.transfer_bytes)],
+    ["Processors", number(result.processors.length), !op.call && `waits: ${result.waits}`],
+  ]);
+}
+
+// Those that a what-if has brought are in view. The others are among the run's too.
+function opWarnings(result, row) {
+  const isOld = (warning) => row.warnings.some(({ message }) => message === warning.message);
+  const shown = (warnings) => warnings.map(({ code, message }) => problem(`[${code}] `, prose(message)));
+  const old = result.warnings.filter(isOld);
+  return [shown(result.warnings.filter((warning) => !isOld(warning))), old.length > 0 &&
+    html("details", {}, html("summary", {}, `${counted(old.length, "warning")} about this op: `,
+      unique(old.map(({ code }) => code)).join(", ")), shown(old))];
+}
+
+function headlinePanel(op, row) {
   const { result, flags } = op;
-  const cycles = (value) => (value == null ? "–" : `${number(value)} cycles`);
   const isChanged = result.baseline_cycles != null;
   const title = isChanged ? ["With ", html("code", {}, flags || "no change")] : "As it is";
-  return widePanel("headline", title, null,
+  return widePanel("headline", title,
+    row.calls > 1 && `All that follows is of one call. The run makes ${number(row.calls)}, which ` +
+      `now take ${microseconds(1000 * row.time_us)} in all.`,
     isChanged && html("p", { id: "gain", class: "verdict" }, gainText(result)),
-    figures([
-      ["Measured", cycles(result.measured_cycles)],
-      isChanged && ["Before the change", cycles(result.baseline_cycles)],
-      ["Predicted", cycles(result.predicted_cycles)],
-      ["Without congestion", cycles(result.congestion_free_cycles)],
-      ["Transfers", number(result.transfer_count)],
-      ["Data", bytesText(result.transfer_bytes)],
-      ["Processors", number(result.processors.length)],
-      ["Waits", result.waits],
-    ]),
-    isSampled(op) && hint("The op is extrapolated, or made of several device ops. The " +
-      `pipeline, the memory chart, flows and windows of time show ${number(op.detail.cycles)} cycles of it.`),
+    headlineFigures(op, row),
+    opWarnings(result, row),
     commandLine(op.command),
     !isServed && state.changes && button("Back to the recorded op", () => applyChanges([])));
 }
@@ -51,10 +91,7 @@ function adviceList(request, changes) {
   const item = (advice) => {
     const range = advice.speedup_range?.map((end) => number(end, 2)).join(" to ");
     const untraced = number(advice.untraced_speedup ?? advice.speedup, 2);
-    const apply = () => {
-      isOpWanted = true;
-      applyChanges([...changes, advice.change]);
-    };
+    const apply = () => applyChanges([...changes, advice.change], { to: "op" });
     return html("li", {},
       html("b", {}, `${advice.is_lower_bound ? "about " : ""}${number(advice.speedup, 2)}×`),
       range && ` (${range})`, `: ${advice.text}, for ${number(advice.predicted_cycles)} cycles. `,
@@ -64,44 +101,71 @@ function adviceList(request, changes) {
   const { advice, notes } = request.value;
   return [
     advice.length > 0 && [html("ol", {}, advice.map(item)),
-      hint("Gains are over the op as it is shown.")],
-    notes.map((note) => hint(note.replaceAll("`", ""))),
+      hint("Gains are over the predicted time of the op as it is shown.")],
+    notes.map((note) => hint(prose(note))),
   ];
 }
+
+// A place that a finding names leads to the view that shows it.
+function placeLink(result, where) {
+  const link = linkNamed(result, where);
+  const processor = [...result.processors.keys()].find((i) => processorName(result, i) === where);
+  const ethernet = result.ethernet_links.find(({ name }) => where.endsWith(name));
+  const lead = (patch, to) => linkButton(where, () => go(patch, { to }));
+  if (link) return lead({ map: link.device, link: where, time: null }, "heat-map");
+  if (ethernet) return lead({ map: ethernet.device, link: null }, "heat-map");
+  return processor == null ? where : lead({ procs: where, also: processor }, "pipeline");
+}
+
+function withPlaceLinks(result, sentence) {
+  const places = present([result.bottleneck.where, result.bottleneck.also_where]);
+  return places.reduce((parts, where) => parts.flatMap((part) => (typeof part !== "string" ? part
+    : part.split(where).flatMap((text, i) => (i ? [placeLink(result, where), text] : text)))), [sentence]);
+}
+
+// As in the command, those below half a percent of the critical path go unnamed.
+const namedShares = ({ findings: { critical_path: path } }) =>
+  path.filter((share) => 200 * share.cycles >= sum(path, (one) => one.cycles));
 
 function findingsPanel({ result, bottleneck }) {
   const path = result.findings.critical_path;
   const total = sum(path, (share) => share.cycles) || 1;
-  const named = path.filter((share) => 200 * share.cycles >= total);
-  const colour = (kind) => `background:${CAUSE_COLOURS[kind]}`;
-  return panel("findings", "Findings", null,
-    html("p", { class: "verdict" }, bottleneck),
+  return panel("findings", "Findings", `Of the predicted ${number(result.predicted_cycles)} cycles.`,
+    html("p", { class: "verdict" }, withPlaceLinks(result, bottleneck)),
     html("div", { class: "shares" }, path.map(({ kind, where, cycles }) => html("span", {
-      style: `flex:${cycles};${colour(kind)}`,
+      style: `flex:${cycles};background:${boundColour(kind)}`,
       title: `${kind}: ${number(cycles)} cycles, most at ${where}` }))),
-    controls("Critical path:", named.map(({ kind, cycles }) => html("span", { class: "key" },
-      html("i", { style: colour(kind) }), `${kind} ${percent((100 * cycles) / total)}`))),
+    controls("Critical path:", namedShares(result).map(({ kind, where, cycles }) => colourKey(boundColour(kind),
+      [`${kind} ${percent((100 * cycles) / total)}`, where && [", most at ", placeLink(result, where)]]))),
     html("div", { id: "advice" }));
 }
 
-function speedOfLightPanel({ result }) {
-  const mean = (key) => sum(result.nocs, (noc) => noc[key]) / result.nocs.length;
-  const meanOf = (parts) => sum(parts, (part) => part.util_pct) / (parts.length || 1);
+function speedOfLightPanel(op, row) {
+  const { result } = op;
+  const meanOf = (parts, valueOf) => sum(parts, valueOf) / (parts.length || 1);
+  const use = (part) => part.util_pct;
+  const bytesOf = (channel) => channel.read_bytes + channel.written_bytes;
+  const dram = dramUse(op, row);
+  const skew = largest(result.dram_channels, bytesOf) / (meanOf(result.dram_channels, bytesOf) || 1);
   const rows = [
-    ["Links", result.links, mean("link_util_pct")],
-    ["Tile ports", result.nius, mean("niu_util_pct")],
-    ["DRAM", result.dram_channels, meanOf(result.dram_channels)],
-    ["Ethernet", result.ethernet_links, meanOf(result.ethernet_links)],
+    ["Links", largest(result.links, use), meanOf(result.nocs, (noc) => noc.link_util_pct)],
+    ["Tile ports", largest(result.nius, use), meanOf(result.nocs, (noc) => noc.niu_util_pct)],
+    ["DRAM", Math.min(100, skew * (dram.pct ?? 0)), dram.pct ?? 0],
+    ["Ethernet", largest(result.ethernet_links, use), meanOf(result.ethernet_links, use)],
   ].reverse();
   const bars = (name, color, values) => ({
-    type: "bar", orientation: "h", name, marker: { color }, x: values, y: rows.map((row) => row[0]),
+    type: "bar", orientation: "h", name, marker: { color }, x: values, y: rows.map(([part]) => part),
     text: values.map(percent), textposition: "outside", cliponaxis: false, hoverinfo: "skip",
   });
+  const others = result.chips.length > 1
+    ? "Each chip's links and ports are over that chip's own predicted time, and Ethernet links in " +
+      "use over the op's."
+    : "Links and ports are over the predicted time.";
   return panel("speed-of-light", "Speed of light",
-    "Over the predicted time. Ethernet's mean is of the links in use.",
+    `DRAM is over the op's ${dram.basis} time. ${others}`,
     chart(230, [
-      bars("mean", COLOURS.sky, rows.map((row) => row[2])),
-      bars("busiest", COLOURS.blue, rows.map((row) => largest(row[1], (part) => part.util_pct))),
+      bars("mean", COLOURS.sky, rows.map(([, , mean]) => mean)),
+      bars("busiest", COLOURS.blue, rows.map(([, busiest]) => busiest)),
     ], { showlegend: true,
       legend: { orientation: "h", y: 1, yanchor: "bottom", traceorder: "reversed" },
       xaxis: axis("use (% of peak)", { range: [0, 115] }), yaxis: axis("", { ticksuffix: " " }) }));
@@ -135,7 +199,7 @@ function rooflinePanel({ result, detail: { device } }) {
         plotText(`${processorName(result, one.index)}: ${number(rateOf(one), 1)} bytes/cycle`)) },
   ];
   return panel("roofline", "Roofline",
-    "A dot for each processor, under what one processor can reach.",
+    "A dot for each processor over its own predicted time, under what one processor can reach.",
     chart(350, traces, {
       showlegend: true,
       legend: { orientation: "h", y: 1, yanchor: "bottom" },
@@ -147,7 +211,7 @@ function rooflinePanel({ result, detail: { device } }) {
 
 function zonesPanel({ result }, sources) {
   const share = (key) => (zone) => (100 * zone[key]) / (zone.predicted_cycles || 1);
-  const sourceOf = (zone) =>
+  const placesOf = (zone) =>
     (Object.hasOwn(sources, zone.name) ? sources[zone.name].join(", ") : null);
   const columns = [
     ["Zone", (zone) => zone.name],
@@ -157,7 +221,7 @@ function zonesPanel({ result }, sources) {
     ["Issuing (%)", share("issuing_cycles"), 1],
     ["Waiting (%)", share("waiting_cycles"), 1],
     ["Computing (%)", share("computing_cycles"), 1],
-    ["Source", sourceOf],
+    ["Source", placesOf],
   ];
   return widePanel("zones", "Hot spots by zone",
     "Summed over all processors, inner zones included. Sources come from profile_log_device.csv.",

@@ -4,13 +4,13 @@ const MOST_ROWS = 500;
 const orderOf = (id) => state[`sort.${id}`];
 
 // A column is [heading, value of a row] for text. For numbers, the digits to show are added, or
-// else a function that words them.
+// else a function that words them. A fourth item makes a row's cell, in place of its value.
 function table(id, columns, rows, { sortBy = "", onPick = null, isPicked = () => false,
   canPick = () => true } = {}) {
   const order = orderOf(id) ?? sortBy;
   const isDescending = order.startsWith("-");
   const sorting = columns.find(([heading]) => heading === order.replace(/^-/, ""));
-  const isNumber = (column) => column.length > 2;
+  const isNumber = (column) => column[2] != null;
 
   function heading(column, index) {
     const turnsDown = column === sorting ? !isDescending : isNumber(column);
@@ -21,7 +21,8 @@ function table(id, columns, rows, { sortBy = "", onPick = null, isPicked = () =>
   }
 
   function cell(column, row) {
-    const [, valueOf, digits] = column;
+    const [, valueOf, digits, contentOf] = column;
+    if (contentOf) return html("td", { class: isNumber(column) && "number" }, contentOf(row));
     const value = valueOf(row);
     if (!isNumber(column)) return html("td", {}, value ?? "–");
     const isWorded = typeof digits === "function" && value != null;
@@ -34,8 +35,7 @@ function table(id, columns, rows, { sortBy = "", onPick = null, isPicked = () =>
     return html("tr", picking || {}, columns.map((column) => cell(column, row)));
   }
 
-  function compare(a, b) {
-    const [first, second] = [sorting[1](a), sorting[1](b)];
+  function compare([first], [second]) {
     if (first == null || second == null) return (first == null) - (second == null);
     const ascending = isNumber(sorting) ? first - second : `${first}`.localeCompare(second);
     return isDescending ? -ascending : ascending;
@@ -48,7 +48,8 @@ function table(id, columns, rows, { sortBy = "", onPick = null, isPicked = () =>
     pickable[pickable.indexOf(event.target) + step]?.focus();
   }
 
-  const lines = (sorting ? rows.toSorted(compare) : rows).slice(0, MOST_ROWS).map(line);
+  const sorted = sorting && rows.map((row) => [sorting[1](row), row]).sort(compare);
+  const lines = (sorted?.map(([, row]) => row) ?? rows).slice(0, MOST_ROWS).map(line);
   const pickable = lines.filter((one) => one.id);
   (pickable.find((one) => one.ariaSelected) ?? pickable[0])?.setAttribute("tabindex", 0);
   return html("div", { id: `${id}-table`, class: "scroll" },

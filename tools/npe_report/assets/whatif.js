@@ -39,8 +39,20 @@ function readChange(fields) {
       throw new Error(`${label}: '${text}' is not ${kind.form}.`);
     }
   }
-  if (!fields.some((field) => !field.selects && field.name in change)) {
+  const given = fields.filter((field) => field.name in change);
+  if (given.every((field) => field.narrows)) {
     throw new Error("Nothing would change. Choose at least one change.");
+  }
+  const idle = given.find(({ narrows }) => narrows && !narrows.names.some((name) => name in change));
+  if (idle) {
+    const whole = given.filter((field) => !field.narrows).map((field) => field.label).join(" and ");
+    byId(`change-${idle.name}`).focus();
+    throw new Error(`'${idle.label}' selects only for ${idle.narrows.words}, and would not narrow ` +
+      `${whole}. Clear it, or add such a change.`);
+  }
+  if (change.config?.kind) {
+    const { kind, ...config } = change.config;
+    Object.assign(change, { config_kind: change.config_kind ?? kind, config });
   }
   return change;
 }

@@ -107,6 +107,11 @@ ProgramConfig changed_config(const MatmulConfig& before, const Change& change) {
       return lower_case(entry.first).starts_with(start);
     });
   };
+  if (config.kind == MatmulKind::minimal && names("per_core") && !names("out_block")) {
+    throw InputError(
+        "minimal_matmul has no per_core_m or per_core_n, since its grid sets them; change grid_x, "
+        "grid_y, out_block_h or out_block_w");
+  }
   if (names("per_core") && !names("out_block")) config.out_block.reset();
   if ((names("per_core") || names("out_block")) && !names("out_subblock"))
     config.out_subblock.reset();

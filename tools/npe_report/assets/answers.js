@@ -21,7 +21,7 @@ let needed = new Set();
 function takeToken() {
   const given = new URLSearchParams(location.search).get("token");
   if (given) localStorage.setItem("token", given);
-  history.replaceState(null, "", location.pathname + location.hash);
+  history.replaceState(history.state, "", location.pathname + location.hash);
   // Another tab has opened the address of a new server on this port.
   addEventListener("storage", ({ key }) => key === "token" && location.reload());
   return localStorage.getItem("token");
@@ -77,7 +77,7 @@ function apiCall(kind, { run, baseline, position, changes, processors = [], span
   const query = (more = {}) =>
     Object.entries({ wait: "no", ...(run.stamp && { stamp: run.stamp }), ...more });
   if (kind === "run") return ["GET", path, query()];
-  if (kind === "plan") return ["GET", `${path}/plan`, query()];
+  if (["plan", "memory", "source"].includes(kind)) return ["GET", `${path}/${kind}`, query()];
   if (kind === "comparison") {
     return ["GET", `${path}/against/${idOf(baseline)}`, query({ summary: "yes" })];
   }
@@ -117,6 +117,8 @@ function need(kind, question = {}) {
   needed.add(request);
   return request;
 }
+
+const isLoading = () => [...needed].some((request) => request.status === "pending");
 
 function dropUnneeded() {
   for (const [key, request] of requests) {
