@@ -19,10 +19,9 @@ int main(int count, char** words) try {
         npe::chains::seeded_chain(seed, targets[seed % 2], {256, 512, 1024}), kRoomBytes[seed % 3]);
     const double excess_pct = 100 * ((one.searched_ns / one.least_ns) - 1);
     worst = std::max(worst, excess_pct);
-    overflows += one.peak_bytes > one.room_bytes ? 1 : 0;
-    fmt::print("seed {}: {:.1f} to {:.1f} us; the best of {:.2g} is {:.1f} ({:+.2f}%); L1 {} of {}\n", seed,
-               one.given_ns / 1000, one.searched_ns / 1000, one.combinations, one.least_ns / 1000, excess_pct,
-               one.peak_bytes, one.room_bytes);
+    overflows += one.fits ? 0 : 1;
+    fmt::print("seed {}: {:.1f} to {:.1f} us; the best of {:.2g} is {:.1f} ({:+.2f}%)\n", seed,
+               one.given_ns / 1000, one.searched_ns / 1000, one.combinations, one.least_ns / 1000, excess_pct);
   }
   fmt::print("At worst {:.2f}% slower than the best; {} exceed L1\n", worst, overflows);
   return 0;

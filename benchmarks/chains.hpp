@@ -111,8 +111,7 @@ struct Outcome {
   double searched_ns = 0;
   double least_ns = 0;
   double combinations = 0;
-  std::int64_t peak_bytes = 0;
-  std::int64_t room_bytes = 0;
+  bool fits = false;
 };
 
 /// `room_bytes` of each core's L1 are left for the chain.
@@ -124,7 +123,7 @@ inline Outcome compare(const Steps& run, std::int64_t room_bytes) {
   const Choice choice = search(space, ledger, {});
   const double searched_ns = time_ns_of(space, choice);
   const Exhaustion all(space);
-  return {space.total_ns, searched_ns, all.least_ns, all.combinations, ledger.peak_bytes(choice, {}), room_bytes};
+  return {space.total_ns, searched_ns, all.least_ns, all.combinations, ledger.fits(choice, {})};
 }
 
 }  // namespace npe::chains

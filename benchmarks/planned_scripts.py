@@ -13,20 +13,23 @@ from pathlib import Path
 
 
 def npe(*words: object) -> subprocess.CompletedProcess[str]:
-    command = [Path(sys.executable).with_name("npe"), *map(str, words)]
+    command = [*map(str, (Path(sys.executable).with_name("npe"), *words))]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 def run_us(done: subprocess.CompletedProcess[str]) -> float:
     run = json.loads(done.stdout)["run"]
-    return (run["predicted_ns"] + run["gaps_ns"]) / 1000
+    return float(run["predicted_ns"] + run["gaps_ns"]) / 1000
 
 
 def compare(python: str, script: str, device: str, folder: Path, flags: list[str]) -> str:
     name = f"{Path(script).stem}-{device}"
     graph, plan, after = (folder / f"{name}.{kind}.json" for kind in ("graph", "plan", "after"))
     predict = ("predict", "--device", device, "--json", "-")
-    if not graph.exists() and (done := npe(*predict, "--out", graph, "--", python, script)).returncode:
+    if (
+        not graph.exists()
+        and (done := npe(*predict, "--out", graph, "--", python, script)).returncode
+    ):
         return f"{name}: the script itself fails: {done.stderr[-600:]}"
     started = time.monotonic()
     if (done := npe("plan", graph, "--json", plan, *flags)).returncode:
@@ -45,7 +48,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ttnn_python")
     parser.add_argument("scripts", nargs="+")
-    parser.add_argument("--keep", type=Path, help="a folder for the files; its graphs are used again")
+    parser.add_argument(
+        "--keep", type=Path, help="a folder for the files; its graphs are used again"
+    )
     parser.add_argument("--lower-precision", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -53,7 +58,9 @@ def main() -> None:
             script, _, device = named.partition(":")
             flags = ["--lower-precision"] * arguments.lower_precision
             place = arguments.keep or Path(folder)
-            print(compare(arguments.ttnn_python, script, device or "N150", place, flags), flush=True)
+            print(
+                compare(arguments.ttnn_python, script, device or "N150", place, flags), flush=True
+            )
 
 
 if __name__ == "__main__":

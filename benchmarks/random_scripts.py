@@ -25,9 +25,21 @@ def run(block):
 
 class Block:
     def __init__(self, draw: random.Random) -> None:
-        self.draw, self.setup, self.lines = draw, [], []
+        self.draw = draw
+        self.setup: list[str] = []
         self.batch, self.rows = draw.choice(
-            [(1, 32), (1, 32), (1, 1), (1, 77), (1, 256), (1, 512), (4, 50), (2, 128), (8, 64), (16, 1)]
+            [
+                (1, 32),
+                (1, 32),
+                (1, 1),
+                (1, 77),
+                (1, 256),
+                (1, 512),
+                (4, 50),
+                (2, 128),
+                (8, 64),
+                (16, 1),
+            ]
         )
         self.width = self.first_width = draw.choice([128, 256, 320, 512, 768, 1024])
         self.dtype = draw.choice(["bfloat16", "bfloat16", "bfloat8_b", "float32"])
@@ -39,7 +51,10 @@ class Block:
 
     def linear(self, width: int | None = None) -> str:
         before, self.width = self.width, width or self.draw.choice([64, 256, 384, 1000, 1024, 2048])
-        weights, bias = self.weight(before, self.width), self.weight(1, self.width, dtype="bfloat16")
+        weights, bias = (
+            self.weight(before, self.width),
+            self.weight(1, self.width, dtype="bfloat16"),
+        )
         return self.draw.choice(
             [
                 f"x = x @ {weights}",
@@ -58,14 +73,18 @@ class Block:
         if self.width % 64 or self.rows % 32 or self.dtype == "float32":
             return "x = ttnn.exp(x)"
         heads, weights = self.width // 64, self.weight(self.width, 3 * self.width)
-        split = f"ttnn.transformer.split_query_key_value_and_split_heads(x @ {weights}, num_heads={heads}"
-        return self.draw.choice(
-            [
-                f"q, k, v = {split}); y = ttnn.softmax(q @ k, dim=-1) @ v",
-                f"q, k, v = {split}, transpose_key=False); "
-                "y = ttnn.transformer.scaled_dot_product_attention(q, k, v)",
-            ]
-        ) + "; x = ttnn.transformer.concatenate_heads(y)"
+        split = "ttnn.transformer.split_query_key_value_and_split_heads"
+        split += f"(x @ {weights}, num_heads={heads}"
+        return (
+            self.draw.choice(
+                [
+                    f"q, k, v = {split}); y = ttnn.softmax(q @ k, dim=-1) @ v",
+                    f"q, k, v = {split}, transpose_key=False); "
+                    "y = ttnn.transformer.scaled_dot_product_attention(q, k, v)",
+                ]
+            )
+            + "; x = ttnn.transformer.concatenate_heads(y)"
+        )
 
     def other(self) -> str:
         gain = self.weight(1, self.width, dtype="bfloat16")
@@ -106,7 +125,11 @@ def image_block(draw: random.Random) -> list[str]:
     channels = draw.choice([3, 16, 64])
     lines = [f"x = ttnn.zeros([{batch}, {side}, {side}, {channels}], ttnn.bfloat16, device=device)"]
     for _ in range(draw.randint(2, 4)):
-        after, kernel, stride = draw.choice([32, 48, 128, 256]), draw.choice([1, 3, 3]), draw.choice([1, 1, 2])
+        after, kernel, stride = (
+            draw.choice([32, 48, 128, 256]),
+            draw.choice([1, 3, 3]),
+            draw.choice([1, 1, 2]),
+        )
         call = (
             f"ttnn.conv2d(input_tensor=x, weight_tensor=ttnn.zeros([{after}, {channels}, {kernel}, "
             f"{kernel}]), bias_tensor=ttnn.zeros([1, 1, 1, {after}]), device=device, "
@@ -114,7 +137,11 @@ def image_block(draw: random.Random) -> list[str]:
             f"input_height={side}, input_width={side}, kernel_size=({kernel}, {kernel}), "
             f"stride=({stride}, {stride}), padding=({kernel // 2}, {kernel // 2}))"
         )
-        lines.append(draw.choice(["x = {}", "x = ttnn.relu({})", "y = {}; x = y + ttnn.silu(y)"]).format(call))
+        lines.append(
+            draw.choice(["x = {}", "x = ttnn.relu({})", "y = {}; x = y + ttnn.silu(y)"]).format(
+                call
+            )
+        )
         side, channels = (side - 1) // stride + 1, after
         if side % 2 == 0 and draw.random() < 0.3:
             window = "[2, 2], [2, 2], [0, 0], [1, 1]"

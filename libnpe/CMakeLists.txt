@@ -20,6 +20,17 @@ npe_embed(npe program embedded_kernel_costs ${kernel_costs})
 file(GLOB firmwares CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/configs/fabric/*.json)
 npe_embed(npe device embedded_firmwares ${firmwares})
 
+# Cached results hold only for the build that made them.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS src/*.hpp include/*.hpp)
+set(identity ${sources} ${headers} ${devices} ${kernel_costs} ${firmwares})
+set(build_id ${CMAKE_CURRENT_BINARY_DIR}/embedded_build_id.cpp)
+add_custom_command(
+  OUTPUT ${build_id} DEPENDS ${identity} VERBATIM COMMENT "Identifying the build"
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${identity}" -DOUTPUT=${build_id}
+          "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_CXX_FLAGS}"
+          -P ${PROJECT_SOURCE_DIR}/cmake/build_id.cmake)
+target_sources(npe PRIVATE ${build_id})
+
 # One translation unit per folder builds several times faster, and inlines the engine's calls.
 # Small folders share a unit, since most of its time goes into the same templates.
 set(shared_units attention_norm_ccl_eltwise layout_sharding_reduce conv_pool_matmul

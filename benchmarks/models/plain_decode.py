@@ -11,19 +11,27 @@ BLOCKS = USERS * CONTEXT // 32
 device = ttnn.open_device(device_id=0)
 
 
-def load(shape, dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, memory=None, value=0):
+def load(
+    shape: tuple[int, ...],
+    dtype: ttnn.DataType = ttnn.bfloat16,
+    layout: ttnn.Layout = ttnn.TILE_LAYOUT,
+    memory: ttnn.MemoryConfig | None = None,
+    value: int = 0,
+) -> ttnn.Tensor:
     values = torch.full(shape, value, dtype=torch.int32 if dtype == ttnn.int32 else torch.bfloat16)
     return ttnn.from_torch(values, dtype=dtype, layout=layout, device=device, memory_config=memory)
 
 
-def by_user(width):
+def by_user(width: int) -> ttnn.MemoryConfig:
     grid, strategy = ttnn.CoreGrid(y=4, x=8), ttnn.ShardStrategy.HEIGHT
     return ttnn.create_sharded_memory_config(
         (32, width), grid, strategy, use_height_and_width_as_shard_shape=True
     )
 
 
-def project(x, weights, fidelity=ttnn.MathFidelity.HiFi2):
+def project(
+    x: ttnn.Tensor, weights: ttnn.Tensor, fidelity: ttnn.MathFidelity = ttnn.MathFidelity.HiFi2
+) -> ttnn.Tensor:
     precision = ttnn.init_device_compute_kernel_config(
         device.arch(), math_fidelity=fidelity, packer_l1_acc=True
     )
@@ -42,7 +50,7 @@ angles = [load((1, USERS, 1, HEAD), memory=by_user(HEAD)) for _ in range(2)]
 rotation = load((1, 1, USERS * 32, 32), memory=by_user(32))
 
 
-def attend(x):
+def attend(x: ttnn.Tensor) -> ttnn.Tensor:
     q, k, v = ttnn.experimental.nlp_create_qkv_heads_decode(
         project(x, qkv),
         num_heads=HEADS,
@@ -52,7 +60,9 @@ def attend(x):
     q = ttnn.experimental.rotary_embedding_llama(q, *angles, rotation, is_decode_mode=True)
     k = ttnn.experimental.rotary_embedding_llama(k, *angles, rotation, is_decode_mode=True)
     for cache, new in zip(caches, (k, v), strict=True):
-        ttnn.experimental.paged_update_cache(cache, new, update_idxs_tensor=positions, page_table=pages)
+        ttnn.experimental.paged_update_cache(
+            cache, new, update_idxs_tensor=positions, page_table=pages
+        )
     heads = ttnn.transformer.paged_scaled_dot_product_attention_decode(
         q, *caches, cur_pos_tensor=positions, page_table_tensor=pages
     )
@@ -61,7 +71,7 @@ def attend(x):
     return project(ttnn.to_memory_config(joined, ttnn.DRAM_MEMORY_CONFIG), out)
 
 
-def layer(x):
+def layer(x: ttnn.Tensor) -> ttnn.Tensor:
     x = x + attend(ttnn.rms_norm(x, weight=gains[0]))
     normed = ttnn.rms_norm(x, weight=gains[1])
     hidden = ttnn.multiply(

@@ -48,7 +48,7 @@ _LATER = {
     "_calibration.calibrate": ("Calibrator", "Fit"),
     "_results.diff": ("Comparison", "OpDiff", "diff"),
     "_results.gate": ("Verdict",),
-    "_planning.plan": ("Plan", "PlannedOp", "Rewrite"),
+    "_planning.plan": ("Handover", "L1Use", "Plan", "PlannedOp", "Rewrite"),
     "_results.perfetto": ("write_perfetto",),
     "_synthetic.program": ("Bank", "Buffer", "Kernel", "Program", "Tile"),
     "_runs.sweep": ("sweep", "sweep_bench"),
@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     from ._calibration.calibrate import Calibrator, Fit
     from ._calibration.validate import Score, ScoreSummary, Validation, validate
     from ._capture.prediction import Prediction, predict, use_mock_device
-    from ._planning.plan import Plan, PlannedOp, Rewrite
+    from ._planning.plan import Handover, L1Use, Plan, PlannedOp, Rewrite
     from ._results.diff import Comparison, OpDiff, diff
     from ._results.gate import Verdict
     from ._results.perfetto import write_perfetto
@@ -111,8 +111,10 @@ __all__ = [
     "Findings",
     "Fit",
     "FrozenProgram",
+    "Handover",
     "InputError",
     "Kernel",
+    "L1Use",
     "Link",
     "Network",
     "NocUsage",

@@ -62,6 +62,7 @@ class Op:
     to_dict: Callable[[], dict[str, Any]]
     lower: Callable[[], FrozenProgram]
     estimate: Callable[[Sequence[Change], Model, _Control], Any]
+    rough_estimate: Callable[[Model, _Control], Any]
 
 class Trace:
     name: str
@@ -146,6 +147,9 @@ class OpSet:
     as_measured: Callable[[], OpSet]
     taken: Callable[[], list[int]]
     total: Callable[[Sequence[_Options]], tuple[RunTotal, list[RunShare]]]
+    lanes: Callable[[Sequence[_Options]], list[Any]]
+    held_tensors: Callable[[Device], list[Any]]
+    script_facts: Callable[[], tuple[list[tuple[str, str]], int | None]]
     part: Callable[[Sequence[int], bool], OpSet]
     bundles: Callable[[_Control], list[list[int]]]
     program: Callable[[int, Replay, _Options, _Control], FrozenProgram]
@@ -215,7 +219,8 @@ find_report: Callable[[PathLike], Path | None]
 measured_ops: Callable[[PathLike], list[tuple[int, Op, float, int]]]
 element_functions: Callable[[int], list[str]]
 family_of: Callable[[str], str]
-plan_run: Callable[[OpSet, _Options, Callable[[list[Op]], list[Any]] | None, _Control], Any]
+plan_run: Callable[[OpSet, _Options, Callable[[list[Op], bool], list[Any]] | None, _Control], Any]
+findings_of: Callable[[FrozenProgram, Model, _Control], Findings]
 plan_op: Callable[[FrozenProgram, _Options, _Control], Any]
 tune: Callable[[FrozenProgram, _Options, _Control], list[tuple[Change, Run]]]
 tensor_pages: Callable[[TensorSpec, Device, int, int], tuple[int, int, list[int | tuple[int, int]]]]

@@ -151,6 +151,7 @@ void bind_op(py::module_& module) {
       .def("lower", lower, WithoutGil())
       .def("changed", py::overload_cast<const Op&, const Change&>(npe::apply))
       .def("estimate", estimate, WithoutGil())
+      .def("rough_estimate", rough_estimate, WithoutGil())
       .def("__eq__", is_equal<Op>, py::is_operator())
       .def("__hash__", &Op::hash)
       .def("__reduce__", [](py::handle self) {

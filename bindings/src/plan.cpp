@@ -1,19 +1,20 @@
-// The plan of a run, or of one op.
+// The plan of a run or of one op, and an op's advice.
 
 #include "npe/plan.hpp"
 
+#include "analysis/answers.hpp"
 #include "module.hpp"
 
 namespace npe::bindings {
 namespace {
 
-// `estimate` is None, or takes a list of ops and gives their estimates.
+// `estimate` is None, or is called as PlanOptions::estimate is.
 RunPlan plan_of_run(const OpSet& ops, PlanOptions options, py::handle estimate,
                     const Control& control) {
   if (!estimate.is_none()) {
-    options.estimate = [estimate](const std::vector<Op>& batch) {
+    options.estimate = [estimate](const std::vector<Op>& batch, bool is_rough) {
       const py::gil_scoped_acquire gil;
-      return from_python<std::vector<Estimate>>(estimate(batch));
+      return from_python<std::vector<Estimate>>(estimate(batch, is_rough));
     };
   }
   return without_gil([&] { return plan(ops, options, control); });
@@ -30,6 +31,7 @@ RunPlan plan_of_program(const Program& program, const PlanOptions& options,
 
 void bind_plan(py::module_& module) {
   module.def("plan_run", plan_of_run);
+  module.def("findings_of", detail::analysis::findings_of, WithoutGil());
   module.def("plan_op", plan_of_program, WithoutGil());
 }
 

@@ -112,18 +112,22 @@ def _print_ranking(ranking: "list[npe.ops.Tuned]", reading: list[str]) -> None:
     }
     shown = {header: cells for header, cells in columns.items() if cells[0] is not None}
     settings = [
-        ", ".join(f"{key}={value:g}" for key, value in one.change.config.items() if "grid" not in key)
+        ", ".join(
+            f"{key}={value:g}" for key, value in one.change.config.items() if "grid" not in key
+        )
         * ("config" not in one.op)
         for one in ranking
     ]
     print_table(list(shown), zip(*shown.values(), strict=True), below=settings)
     if best.change.memory or best.change.memories:
         say(
-            "Other layouts gain only if the ops around this one can share them; see --keep-layouts."
+            "Other layouts gain only if the ops around this one can share them. `npe plan` counts "
+            "the conversions, and --keep-layouts leaves the tensors where they are."
         )
     say()
     if best.change.flags:
-        print(printable(f"whatif {shlex.join([*reading, *selecting_words(best.result)])} {best.change.flags}\n"))
+        which = shlex.join([*reading, *selecting_words(best.result)])
+        print(printable(f"whatif {which} {best.change.flags}"), end="\n\n")
     print_code(best.code)
 
 

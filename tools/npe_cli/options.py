@@ -54,6 +54,18 @@ def add_engine(parser: argparse.ArgumentParser, default_device: str) -> None:
         help=f"a built-in device (see `npe devices`) or a config file (default: {default_device})",
     )
     add_jobs(parser)
+    parser.add_argument(
+        "--no-cache",
+        action=_NoCache,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="neither read nor write the cache of op models' results",
+    )
+
+
+class _NoCache(argparse.Action):
+    def __call__(self, *_given: object, **_: object) -> None:
+        os.environ["NPE_CACHE_MB"] = "0"
 
 
 def add_scheduler(parser: argparse.ArgumentParser) -> None:

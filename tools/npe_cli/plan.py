@@ -65,7 +65,10 @@ def run(arguments: argparse.Namespace) -> int:
     if not ops.is_modelled:
         with progress("analysing") as on_progress:
             analysis = ops.analyze(
-                keep_transfers=False, most_links=0, scheduler=arguments.scheduler, on_progress=on_progress
+                keep_transfers=False,
+                most_links=0,
+                scheduler=arguments.scheduler,
+                on_progress=on_progress,
             )
     with progress("planning") as on_progress:
         plan = ops.plan(
@@ -95,19 +98,23 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print_table(shown: list[npe.PlannedOp]) -> None:
-    columns = {
+    columns: dict[str, list[object]] = {
         "": list(range(1, len(shown) + 1)),
         "\nOp": [entry_label(op) for op in shown],
         "\nLine": [op.source and op.source.rpartition("/")[2] for op in shown],
         "\nCalls": [op.calls for op in shown],
-        "Measured\nus": [None if op.label else op.measured_ns and op.measured_ns / 1000 for op in shown],
+        "Measured\nus": [
+            None if op.label else op.measured_ns and op.measured_ns / 1000 for op in shown
+        ],
         "Time\nus": [op.time_ns / 1000 for op in shown],
         "Gain\nus": [op.gain_ns / 1000 for op in shown],
         "Op\nalone": [Ratio(op.speedup) if op.speedup != 1 else None for op in shown],
         "\nRange": [range_text(op.speedup_range) if op.speedup != 1 else None for op in shown],
         "Run then\nus": [op.running_total_ns / 1000 for op in shown],
     }
-    filled = {head: cells for head, cells in columns.items() if any(one is not None for one in cells)}
+    filled = {
+        head: cells for head, cells in columns.items() if any(one is not None for one in cells)
+    }
     print_table(list(filled), zip(*filled.values(), strict=True))
 
 

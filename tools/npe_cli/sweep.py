@@ -71,7 +71,8 @@ def run(arguments: argparse.Namespace) -> int:
     axes = {name: fields.pop(name) for name in changes.VALUES if name in fields}
     constants = changes.axes_of(fields.pop("constants", []))
     axes |= changes.axes_of(fields.pop("config", []))
-    base = npe.Change(**fields | {"memories": dict(fields.get("memories", ()))})
+    fields["memories"] = dict(fields.get("memories", ()))
+    base = npe.Change(**fields)
     is_named = arguments.path in PATTERNS.split() and not os.path.exists(arguments.path)
     is_pattern = bool(arguments.bench) or is_named
     if is_pattern and (axes or base.to_dict()):
@@ -89,7 +90,12 @@ def run(arguments: argparse.Namespace) -> int:
             rows = npe.sweep_bench(arguments.path, axes, **engine, **common)
         else:
             rows = npe.sweep(
-                arguments.path, axes, base=base, plans=arguments.plans, **analyze.input_options(arguments), **common
+                arguments.path,
+                axes,
+                base=base,
+                plans=arguments.plans,
+                **analyze.input_options(arguments),
+                **common,
             )
     if arguments.json:
         options.write_text(arguments.json, to_json({"schema_version": 1, "points": rows}) + "\n")
@@ -110,7 +116,9 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.json != "-":
         is_run = not is_pattern and (arguments.plans or rows[0]["ops"] > 1)
         columns = BENCH_COLUMNS if is_pattern else RUN_COLUMNS if is_run else WHATIF_COLUMNS
-        _print_rows(rows, list(axes), columns | ({} if arguments.plans else {"bottleneck": "Bound by"}))
+        _print_rows(
+            rows, list(axes), columns | ({} if arguments.plans else {"bottleneck": "Bound by"})
+        )
         if any(row.get("error") and row["ops"] for row in rows):
             say("Where a change fails for some ops, both totals leave those out.")
     print_warnings(rows)

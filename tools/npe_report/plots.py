@@ -21,7 +21,7 @@ LABELS = {
     "bytes": "transfer size (bytes)",
     "bytes_per_cycle": "bandwidth (bytes per cycle)",
     "latency_cycles": "mean latency (cycles)",
-    "predicted_cycles": "predicted time (cycles)",
+    "predicted_us": "predicted time (µs)",
     "speedup": "speed-up",
 }
 Row = dict[str, Any]
@@ -86,7 +86,7 @@ def _draw_curves(figure: Figure | SubFigure, rows: Sequence[Row], names: Sequenc
     for row in sorted(rows, key=lambda row: row[across]):
         curves.setdefault(_settings(row, [n for n in varied if n != across]), []).append(row)
     fields = ["accepted_load" if "saturated" in rows[0] else "bytes_per_cycle", "latency_cycles"]
-    fields = ["speedup", "predicted_cycles"] if "speedup" in rows[0] else fields
+    fields = ["speedup", "predicted_us"] if "speedup" in rows[0] else fields
     for axes, field in zip(figure.subplots(1, 2), fields, strict=True):
         _draw_panel(axes, curves, across, field)
     if len(curves) > 1:

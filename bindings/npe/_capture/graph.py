@@ -200,7 +200,9 @@ class GraphBuilder:
             if "ids" in step and ids.isdisjoint(range(*step["ids"])):
                 site = bare_sites.setdefault(step["site"], len(sites))
                 sites[site:] = sites[site:] or [sites[step["site"]] | {"key": "", "inputs": []}]
-                step = {k: one for k, one in step.items() if k not in ("ids", "inputs")} | {"site": site}
+                step = {k: one for k, one in step.items() if k not in ("ids", "inputs")} | {
+                    "site": site
+                }
             steps.append(step)
         return sites, steps
 

@@ -38,7 +38,9 @@ def _op_keys(value: Any) -> Any:
     """As an op file spells them. An activation is read from the device op."""
     if isinstance(value, dict):
         return {key: _op_keys(one) for key, one in value.items() if key != "activation"}
-    return SLICE_TYPES.get(value, value.removesuffix("_sharded")) if isinstance(value, str) else value
+    return (
+        SLICE_TYPES.get(value, value.removesuffix("_sharded")) if isinstance(value, str) else value
+    )
 
 
 def site_document(site: Recorded, inputs: list[Document], outputs: list[Document]) -> Document:

@@ -30,6 +30,7 @@ class Estimate:
     time_ns: float
     range_ns: list[float]
     l1_bytes: int
+    is_rough: bool = False  # From short samples alone, as the search compares long ops.
 
 
 _core.register_dataclass(Estimate)
@@ -150,7 +151,18 @@ class Op:
         return result
 
     def tune(
-        self, *, change_layouts: bool = True, lower_precision: bool = False, tries: int = MOST_TRIES, listed: int = 5
+        self,
+        *,
+        change_layouts: bool = True,
+        lower_precision: bool = False,
+        tries: int = MOST_TRIES,
+        listed: int = 5,
     ) -> list[Tuned]:
         """The `listed` fastest configs and layouts, and the best that keeps the op's layouts."""
-        return tune(self._program, change_layouts=change_layouts, lower_precision=lower_precision, tries=tries, listed=listed)
+        return tune(
+            self._program,
+            change_layouts=change_layouts,
+            lower_precision=lower_precision,
+            tries=tries,
+            listed=listed,
+        )

@@ -6,7 +6,6 @@ from .._support.ttnn_names import CONFIG_CLASSES
 from .._values.activations import activation_code
 from .._values.ttnn_objects import Document, first_output
 
-
 TILE_SIDE = 32
 _USUAL_CONV_CONFIG = {
     **{"reallocate_halo_output": True, "act_block_w_div": 1, "output_layout": "tile"},

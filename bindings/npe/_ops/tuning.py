@@ -11,6 +11,7 @@ from .._values.ttnn_objects import first_output
 from .ttnn_code import ttnn_code
 
 MOST_TRIES = 24  # As advice and the plan have, so that the three agree.
+USUAL_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -47,16 +48,17 @@ def tune(
     change_layouts: bool = True,
     lower_precision: bool = False,
     tries: int = MOST_TRIES,
-    listed: int = 5,
+    listed: int = USUAL_LISTED,
     jobs: int | None = None,
     on_progress: Progress | None = None,
 ) -> list[Tuned]:
-    """The fastest first. The best that keeps the op's memory layouts is always among them."""
-    options = {"change_layouts": change_layouts, "tries": tries, "lower_precision": lower_precision}
-    ranked = _core.tune(program, options, (jobs, on_progress))
-    best_in_place = next(
-        rank for rank, (change, _) in enumerate(ranked) if not change.memory and not change.memories
-    )
+    """The fastest first. The best that keeps the op's memory layouts is always among them.
+
+    With `listed=0`, it gives up to five of those that the search has timed exactly anyway.
+    """
+    options = {"change_layouts": change_layouts, "lower_precision": lower_precision}
+    ranked = _core.tune(program, options | {"tries": tries, "listed": listed}, (jobs, on_progress))
+    best_in_place = next((run for one, run in ranked if not one.memory and not one.memories), None)
     return [
         Tuned(
             Change.from_dict(change.to_dict()),
@@ -65,5 +67,5 @@ def tune(
             program.op,
         )
         for rank, (change, run) in enumerate(ranked)
-        if rank < listed or rank == best_in_place
+        if listed or rank < USUAL_LISTED or run is best_in_place
     ]

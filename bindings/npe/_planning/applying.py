@@ -26,10 +26,11 @@ class Applied:
     ops: dict[str, _core.Op] = field(default_factory=dict)  # Those that become other calls.
     entries: list[PlannedOp] = field(default_factory=list)  # Those that met an op.
     unmet: list[PlannedOp] = field(default_factory=list)
+    handovers_ns: float = 0
 
     def add_conversions(self, run: RunTotal) -> None:
         """They belong to no op of the run, but the user waits for them."""
-        conversions_ns = sum(entry.conversion_ns for entry in self.entries)
+        conversions_ns = self.handovers_ns + sum(entry.conversion_ns for entry in self.entries)
         run.predicted_ns += conversions_ns
         run.gaps_ns = max(0, run.gaps_ns + sum(entry.added_gaps_ns for entry in self.entries))
         run.range_ns = run.range_ns and [end + conversions_ns for end in run.range_ns]
@@ -62,7 +63,7 @@ def applied_to(plan: Plan, ops: Sequence[KnownOp]) -> Applied:
         if one.op:
             by_identity.setdefault(identity_of(one.op.to_dict(), one.source), []).append(one)
     files = {one.file for one in ops}
-    applied = Applied()
+    applied = Applied(handovers_ns=plan.handovers_ns)
     for entry in (one for one in plan.ops if one.changes):
         changes = [*map(checked, entry.changes)]
         met = [] if by_identity else [file for file in entry.files if file in files]
@@ -93,6 +94,6 @@ def script_edits(plan: Plan) -> list[dict[str, Any]]:
     for number, entry in enumerate(plan.ops, 1):
         for edit in entry.edits:
             own = {"entry": number, "placed": {} if is_whole else edit["expected"]}
-            skipped = {"code": edit["skipped"], "laid_out": {}, "freed": [], "placed": {}}
+            skipped = {"code": edit["skipped"], "laid_out": {}, "placed": {}}
             edits.append(edit | own | ({} if entry.changes else skipped))
     return edits

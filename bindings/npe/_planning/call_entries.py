@@ -10,7 +10,8 @@ from .._ops.ttnn_code import marked, memory_code, ttnn_code
 from .._values.change import Change
 from .edits import Edit
 from .found import PlanEntry, RunPlan
-from .plan import Plan, PlannedOp
+from .pasted_code import pasted_code
+from .plan import Plan, PlannedOp, with_running_totals
 
 _FUSED = {
     "bias": "take the sum after it in as its bias",
@@ -57,7 +58,11 @@ def _steps(entry: PlanEntry) -> list[str]:
     if entry.is_conversion:
         (tensor, *_) = entry.inputs
         is_kept = tensor.arrival == "converted"
-        return [f"convert to {_place_text(tensor.after)} instead" if is_kept else "remove this conversion"]
+        return [
+            f"convert to {_place_text(tensor.after)} instead"
+            if is_kept
+            else "remove this conversion"
+        ]
     steps = [_FUSED[call.role] for call in entry.calls if call.role != "call" and entry.after]
     steps += entry.steps
     for index, tensor in enumerate(entry.inputs):
@@ -66,7 +71,9 @@ def _steps(entry: PlanEntry) -> list[str]:
             steps.append(f"convert {name} to {_place_text(tensor.after)} first")
         if tensor.is_freed:
             steps.append(f"deallocate {name} afterwards, to make room in L1")
-    return steps + [f"convert the output to {_place_text(entry.stored)}" for _ in [0] if entry.stored]
+    if entry.stored:
+        steps.append(f"convert the output to {_place_text(entry.stored)}")
+    return steps
 
 
 def _code_without_script(entry: PlanEntry) -> str:
@@ -87,7 +94,7 @@ def _code_without_script(entry: PlanEntry) -> str:
 
 
 def _device_ops(entry: PlanEntry, known: Sequence[KnownOp]) -> list[dict[str, Any]]:
-    """Unless the entry's changes make it, the first becomes the new call, and the others nothing."""
+    """Where a change cannot say it, the first becomes the new call, and the others nothing."""
     is_rewritten = entry.is_conversion or (entry.after and len(entry.replaced) > 1)
     if entry.after and entry.before and len(entry.replaced) == 1:
         is_rewritten = any(known[index].op != entry.before for index in entry.replaced[0])
@@ -117,13 +124,15 @@ def planned_op(entry: PlanEntry, known: Sequence[KnownOp]) -> PlannedOp:
         conversion_ns=entry.conversion_ns,
         running_total_ns=0,
         speedup=entry.time_ns / entry.planned_ns if is_timed else 1,
-        speedup_range=[entry.time_ns / end if is_timed else 1 for end in entry.planned_range_ns[::-1]],
+        speedup_range=[
+            entry.time_ns / end if is_timed else 1 for end in entry.planned_range_ns[::-1]
+        ],
         steps=_steps(entry),
         changes=[entry.change if entry.after else Change()],
         measured_ns=entry.time_ns if entry.is_measured else None,
         label=_label(entry),
         source=entry.source,
-        code=edit.code() if edit else _code_without_script(entry),
+        code=pasted_code(edit) if edit else _code_without_script(entry),
         replaces=[site.code for site in sites if site.code],
         is_inferred=any(one.is_inferred for one in entry.inputs),
         added_gaps_ns=entry.added_gaps_ns,
@@ -134,19 +143,18 @@ def planned_op(entry: PlanEntry, known: Sequence[KnownOp]) -> PlannedOp:
 
 def ranked(entries: list[PlannedOp], total_ns: float) -> list[PlannedOp]:
     """By falling gain, each with the run's time after it and all above it."""
-    entries = sorted(entries, key=lambda entry: -entry.gain_ns)
-    gains_ns = itertools.accumulate(entry.gain_ns for entry in entries)
-    return [
-        replace(entry, running_total_ns=total_ns - gain_ns)
-        for entry, gain_ns in zip(entries, gains_ns, strict=True)
-    ]
+    return with_running_totals(sorted(entries, key=lambda entry: -entry.gain_ns), total_ns)
 
 
 def plan_of(found: RunPlan, known: Sequence[KnownOp], is_elsewhere: bool) -> Plan:
     run, entries = found.run, [planned_op(entry, known) for entry in found.entries]
     if is_elsewhere:  # The rest of the run would need other configs there too.
-        entries = [replace(one, edits=[], device_ops=[], files=[], measured_ns=None) for one in entries]
-    return Plan(
+        entries = [
+            replace(one, edits=[], device_ops=[], files=[], measured_ns=None) for one in entries
+        ]
+    order = sorted(range(len(entries)), key=lambda index: -entries[index].gain_ns)
+    rank: dict[int | None, int] = {index: position for position, index in enumerate(order)}
+    plan = Plan(
         found.total_ns,
         ranked(entries, found.total_ns),
         found.unmodelled_ns,
@@ -163,7 +171,12 @@ def plan_of(found: RunPlan, known: Sequence[KnownOp], is_elsewhere: bool) -> Pla
         is_measured=run.measured_ns is not None and not is_elsewhere,
         is_for_another_chip=is_elsewhere,
         is_alone=found.is_alone,
-        peak_l1_bytes=found.peak_l1_bytes,
         l1_bytes=found.l1_bytes,
+        handovers=[
+            replace(one, producer=rank.get(one.producer), consumer=rank.get(one.consumer))
+            for one in found.handovers
+        ],
         run=run,
+        l1_uses=[replace(one, entry=rank.get(one.entry)) for one in found.l1_uses],
     )
+    return replace(plan, peak_l1_bytes=max(plan.l1_by_call(), default=0))

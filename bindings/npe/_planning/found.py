@@ -6,7 +6,7 @@ from .._core import Op, TensorSpec, register_dataclass
 from .._results.result_parts import OpWarning
 from .._results.run_total import RunTotal
 from .._values.change import Change
-from .plan import Rewrite
+from .plan import Handover, L1Use, Rewrite
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ class RunPlan:
     sites: int
     searched: int
     not_understood: int
-    peak_l1_bytes: int
+    handovers: list[Handover]
+    l1_uses: list[L1Use]
     l1_bytes: int
     is_alone: bool
 

@@ -1,15 +1,18 @@
 """What to change first in a run, and what the whole run would gain."""
 
-from dataclasses import dataclass, field
+import itertools
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._core import register_dataclass
 from .._results.result_parts import OpError, OpWarning
 from .._results.run_total import WHOLE_RUN, RunTotal
+from .._support.errors import InputError
 from .._support.html import html_records
 from .._values.change import Change
 
 PLAN_VERSION = 1
+_UNSAVED = ("run", "l1_uses")
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,14 @@ class PlannedOp:
         }
 
 
+def with_running_totals(entries: list[PlannedOp], total_ns: float) -> list[PlannedOp]:
+    gains_ns = itertools.accumulate(entry.gain_ns if entry.changes else 0 for entry in entries)
+    return [
+        replace(entry, running_total_ns=total_ns - gain_ns)
+        for entry, gain_ns in zip(entries, gains_ns, strict=True)
+    ]
+
+
 @dataclass(frozen=True)
 class Rewrite:
     """A gain beyond the plan's, which needs the model to be written otherwise."""
@@ -63,7 +74,32 @@ class Rewrite:
     gain_ns: float
 
 
-register_dataclass(Rewrite)
+@dataclass(frozen=True)
+class Handover:
+    """Tensors between the calls of two entries, and what they add if only one of those is taken."""
+
+    producer: int | None  # An index into `Plan.ops`.
+    consumer: int | None
+    producer_only_ns: float
+    consumer_only_ns: float
+
+
+@dataclass(frozen=True)
+class L1Use:
+    """What something takes of one core's L1, without and with the entry that decides it."""
+
+    label: str
+    kind: str  # "tensor", "copy" for a conversion's, or "buffers" for a call's own.
+    source: str | None
+    first_call: int  # An index into `Plan.run.calls`.
+    last_call: int
+    entry: int | None
+    bytes: int
+    planned_bytes: int
+
+
+for _class in (Rewrite, Handover, L1Use):
+    register_dataclass(_class)
 
 
 @dataclass(frozen=True)
@@ -91,11 +127,46 @@ class Plan:
     # Of a core, for tensors and circular buffers: the most that the plan takes, and what it may.
     peak_l1_bytes: int | None = None
     l1_bytes: int | None = None
-    run: RunTotal | None = field(default=None, compare=False, repr=False)  # It is not saved.
+    handovers: list[Handover] = field(default_factory=list)
+    # These two are not saved.
+    run: RunTotal | None = field(default=None, compare=False, repr=False)
+    l1_uses: list[L1Use] = field(default_factory=list, compare=False, repr=False)
+
+    def _is_taken(self, entry: int | None) -> bool:
+        return entry is not None and 0 <= entry < len(self.ops) and bool(self.ops[entry].changes)
+
+    @property
+    def handovers_ns(self) -> float:
+        """The conversions that skipped entries cause."""
+        return sum(
+            one.producer_only_ns if self._is_taken(one.producer) else one.consumer_only_ns
+            for one in self.handovers
+            if self._is_taken(one.producer) != self._is_taken(one.consumer)
+        )
 
     @property
     def planned_ns(self) -> float:
-        return self.ops[-1].running_total_ns if self.ops else self.total_ns
+        gain_ns = sum(op.gain_ns for op in self.ops if op.changes)
+        return self.total_ns - gain_ns + self.handovers_ns
+
+    def without(self, *entries: int) -> "Plan":
+        """The plan with those entries skipped. They are indices into `ops`."""
+        if strangers := set(entries) - set(range(len(self.ops))):
+            raise InputError(
+                f"the plan has {len(self.ops)} entries, and none at {strangers.pop()!r}"
+            )
+        ops = [replace(op, changes=[]) if i in entries else op for i, op in enumerate(self.ops)]
+        plan = replace(self, ops=with_running_totals(ops, self.total_ns))
+        return replace(plan, peak_l1_bytes=max(plan.l1_by_call(), default=None))
+
+    def l1_by_call(self) -> list[int]:
+        """The bytes of a core's L1 that each of the run's calls needs with the plan."""
+        steps = [0] * (len(self.run.calls) + 1 if self.run and self.l1_uses else 0)
+        for use in self.l1_uses if steps else ():
+            size = use.planned_bytes if self._is_taken(use.entry) else use.bytes
+            steps[use.first_call] += size
+            steps[use.last_call + 1] -= size
+        return list(itertools.accumulate(steps[:-1]))
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `npe plan --json` writes."""
@@ -104,7 +175,8 @@ class Plan:
             "schema_version": PLAN_VERSION,
             "total_ns": self.total_ns,
             "planned_ns": self.planned_ns,
-            **{name: value for name, value in vars(self).items() if name != "run"},
+            **{name: value for name, value in vars(self).items() if name not in _UNSAVED},
+            "handovers": [vars(handover) for handover in self.handovers],
             "findings": [vars(finding) for finding in self.findings],
             "ops": [op.to_dict() for op in self.ops],
             "warnings": [vars(warning) for warning in self.warnings],
@@ -125,7 +197,9 @@ class Plan:
                 for op in document["ops"]
             ],
             findings=[build(Rewrite, one) for one in document.get("findings", [])],
+            handovers=[build(Handover, one) for one in document.get("handovers", [])],
             run=None,
+            l1_uses=[],
             warnings=[build(OpWarning, one) for one in document["warnings"]],
             errors=[build(OpError, one) for one in document["errors"]],
         )

@@ -1,4 +1,4 @@
-"""Plans a folder of files. It groups equal ops, and searches each of the longest groups by itself."""
+"""Plans a folder of files. It groups equal ops, and searches each group by itself."""
 
 import itertools
 from collections.abc import Callable, Hashable, Sequence
@@ -84,7 +84,9 @@ class Planner:
         waited = [group for group in groups if any(op._weight for op in group.ops)]
         least_us = UNSEARCHED_SHARE * sum(group.total_us for group in waited)
         rests_us = list(itertools.accumulate(group.total_us for group in waited[::-1]))[::-1]
-        searched = [g for g, rest in zip(waited, rests_us, strict=True) if rest > least_us][:most_ops]
+        searched = [g for g, rest in zip(waited, rests_us, strict=True) if rest > least_us][
+            :most_ops
+        ]
         understood = [group for group in searched if group.is_understood]
         before_ns = self._times_ns([(op, []) for op in analysis.ops], part_of(on_progress, 0, 0.1))
         self._search(understood, part_of(on_progress, 0.1, 0.8))
@@ -138,7 +140,9 @@ class Planner:
         def search(turn: int, program: FrozenProgram, jobs: int, progress: Progress) -> None:
             group, first = groups[turn], groups[turn].ops[0]
             if not program.op:
-                group.chosen = TransferSearch(self.model, jobs, progress).best(program, first.findings)
+                group.chosen = TransferSearch(self.model, jobs, progress).best(
+                    program, first.findings
+                )
                 return
             for entry in _core.plan_op(program, self.options, (jobs, progress)).entries:
                 known = KnownOp(first.name, first.id, first.files[0], None, entry.before)

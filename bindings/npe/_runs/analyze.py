@@ -157,7 +157,12 @@ def plan(
     `options` are those of `analyze` that choose the ops and the device.
     """
     return OpSet(path, **options).plan(
-        most_ops=most_ops, lower_precision=lower_precision, reserve_l1=reserve_l1, chip=chip, scheduler=scheduler, on_progress=on_progress
+        most_ops=most_ops,
+        lower_precision=lower_precision,
+        reserve_l1=reserve_l1,
+        chip=chip,
+        scheduler=scheduler,
+        on_progress=on_progress,
     )
 
 
@@ -214,6 +219,7 @@ def optimize(
             change_layouts=change_layouts,
             lower_precision=lower_precision,
             tries=tried,
+            listed=0,
             jobs=options.get("jobs"),
             on_progress=on_progress,
         )

@@ -25,8 +25,8 @@ from .._values.flow import Call, RunTensor
 from .._values.pipeline import apply, simulate
 from .batch import map_ops
 from .estimates import estimator_on
-from .gain_ranges import cover_miss
 from .filled_report import write_filled_copy
+from .gain_ranges import cover_miss
 
 if TYPE_CHECKING:
     from .._planning.applying import Applied
@@ -239,7 +239,8 @@ class OpSet:
             raise InputError(f"most_ops is at least 1, not {most_ops}")
         if analysis and any(op.baseline_cycles is not None for op in analysis.ops):
             raise InputError("a plan starts from an analysis without changes")
-        options = {"model": self._model, "lower_precision": lower_precision, "most_ops": most_ops}
+        options: dict[str, Any] = {"model": self._model, "lower_precision": lower_precision}
+        options["most_ops"] = most_ops
         options |= {"reserved_l1_bytes": reserve_l1, "chip": checked(chip or Change())}
         if chip and chip.to_dict().keys() - CHIP_FIELDS:
             raise InputError("a plan's chip is a change with only `to_device` and `constants`")
@@ -252,7 +253,10 @@ class OpSet:
             raise InputError("only a graph or an ops report can be planned for another chip")
         if analysis is None:
             analysis = self.analyze(
-                keep_transfers=False, most_links=0, scheduler=scheduler, on_progress=part_of(on_progress, 0, 0.1)
+                keep_transfers=False,
+                most_links=0,
+                scheduler=scheduler,
+                on_progress=part_of(on_progress, 0, 0.1),
             )
         planner = Planner(self._each_program, self._model, options)
         return planner.plan(analysis, most_ops, part_of(on_progress, 0.1, 0.9))
@@ -321,9 +325,10 @@ class OpSet:
 
         for turn, op in enumerate(analysis.longest(count) if longest else []):
             own = wanted["changes_by_file"].get(op.files[0], wanted["changes"])
-            run = (longest and longest.items.get(self._index(op))) or self.run(op, *own)
+            run = longest and longest.items.get(self._index(op))
+            program = run.program if run else self.changed(op, *own)
             progress = part_of(on_progress, 0.5 + turn / count / 2, 1 / count / 2)
-            op.findings = run.findings(jobs=self._jobs, on_progress=progress)
+            op.findings = _core.findings_of(program, self._model, (self._jobs, progress))
         for op in analysis.ops if self._set.is_report else ():
             cover_miss(op)
         if report and filled_csv is not None:
@@ -355,7 +360,9 @@ class OpSet:
             raise InputError(f"the plan is of another run: {self.path} has no {missing}")
         return applied if self._whole is self._set else replace(applied, unmet=[])
 
-    def _changes_of(self, changes: "Sequence[Change] | Plan", applied: "Applied | None") -> dict[str, Any]:
+    def _changes_of(
+        self, changes: "Sequence[Change] | Plan", applied: "Applied | None"
+    ) -> dict[str, Any]:
         if isinstance(changes, str | os.PathLike):
             raise InputError(
                 "give changes or a plan, not a path; npe.Plan.from_dict takes its JSON"
@@ -440,11 +447,13 @@ class OpSet:
         return kept or self._set.program(index, self._replay, options, (jobs, on_progress))
 
 
-def _times_of(op: OpResult | None) -> dict[str, float | None]:
+def _times_of(op: OpResult | None) -> dict[str, Any]:
     is_traced = op and op.measured_cycles is not None and not op.report_rows
     clock_ghz = (op.baseline_clock_ghz or op.clock_ghz) if op else 1
     first_cycle = op._glance("chips")[0].first_timestamp if op and op.ran_beside else None
+    chips = op._glance("chips") if op and is_traced and len(op.files) > 1 else []
     return {
+        "traced_ns_by_chip": [(c.device, (c.measured_cycles or 0) / clock_ghz) for c in chips],
         "predicted_ns": op.predicted_cycles / op.clock_ghz if op else None,
         "traced_ns": (op.measured_cycles or 0) / clock_ghz if op and is_traced else None,
         "start_ns": first_cycle and first_cycle / clock_ghz,

@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 
 Point = dict[str, Any]
 Row = dict[str, Any]
-CONFIG_AXES = ("grid_", "in0_", "per_core_", "out_", "mcast_", "transpose_", "fuse", "workers", "links", "q_chunk", "k_chunk", "max_cores", "act_block", "enable_", "full_inner", "reallocate_")
+CONFIG_AXES = (
+    *("grid_", "in0_", "per_core_", "out_", "mcast_", "transpose_", "fuse", "workers", "links"),
+    *("q_chunk", "k_chunk", "max_cores", "act_block", "enable_", "full_inner", "reallocate_"),
+)
 
 
 def sweep(
@@ -56,7 +59,9 @@ def sweep(
     points = grid_points(_flattened(axes))
     devices = [options["device"], *(one.get("to_device") for one in (settings[1], *points))]
     files = [path, _core.find_report(path), options.get("ops_csv"), options.get("kernel_costs")]
-    return _run(task, points, _Journal((settings, plans), files, devices), scheduler, jobs, on_progress)
+    return _run(
+        task, points, _Journal((settings, plans), files, devices), scheduler, jobs, on_progress
+    )
 
 
 def _flattened(axes: Mapping[str, object]) -> dict[str, object]:

@@ -82,11 +82,14 @@ struct Estimate {
   double time_ns = 0;
   std::array<double, 2> range_ns{};
   std::int64_t l1_bytes = 0;  ///< Of its circular buffers and its tensors, on the fullest core.
-  NPE_FIELDS(refusal, cycles, time_ns, range_ns, l1_bytes)
+  bool is_rough = false;      ///< It is from the first samples of a long op.
+  NPE_FIELDS(refusal, cycles, time_ns, range_ns, l1_bytes, is_rough)
 };
 
-/// Of the op with the changes. Its target remembers the answer for every equal op.
+/// Of the op with the changes. The answer is remembered for every equal op, in memory and on disk.
 Estimate estimate(const Op& op, const std::vector<Change>& changes = {}, Model model = Model::fast,
                   const Control& control = {});
+/// The same, but a long op is timed from its first samples alone, which may be a few percent off.
+Estimate rough_estimate(const Op& op, Model model = Model::fast, const Control& control = {});
 
 }  // namespace npe

@@ -173,7 +173,8 @@ struct TuneOptions {
   bool change_layouts = true;  ///< Also try its tensors in other memories, and in shards.
   std::int64_t tries = 24;     ///< Simulations, at most.
   bool lower_precision = false;
-  NPE_FIELDS(change_layouts, tries, lower_precision)
+  std::int64_t listed = INT64_MAX;  ///< At most, besides the best that keeps the layouts.
+  NPE_FIELDS(change_layouts, tries, lower_precision, listed)
 };
 
 /// The changes to a ttnn op's configs and memory layouts that the search simulated, the fastest

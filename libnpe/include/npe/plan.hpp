@@ -90,6 +90,29 @@ struct Rewrite {
   NPE_FIELDS(kind, text, sources, gain_ns)
 };
 
+/// Tensors that go from one entry's call to another's. With only one of the two taken, they need
+/// other conversions than the entries count.
+struct Handover {
+  std::optional<std::int64_t> producer;  ///< An index into RunPlan::entries.
+  std::optional<std::int64_t> consumer;
+  double producer_only_ns = 0;
+  double consumer_only_ns = 0;
+  NPE_FIELDS(producer, consumer, producer_only_ns, consumer_only_ns)
+};
+
+/// What something takes of one core's L1, with and without the entry that decides it.
+struct L1Use {
+  std::string label;
+  std::string kind;  ///< "tensor", "copy" for a conversion's, or "buffers" for a call's own.
+  std::optional<std::string> source;
+  std::int64_t first_call = 0;  ///< An index into RunTotal::calls.
+  std::int64_t last_call = 0;
+  std::optional<std::int64_t> entry;
+  std::int64_t bytes = 0;
+  std::int64_t planned_bytes = 0;
+  NPE_FIELDS(label, kind, source, first_call, last_call, entry, bytes, planned_bytes)
+};
+
 struct RunPlan {
   RunTotal run;
   double total_ns = 0;  ///< With the gaps, and measured where it was.
@@ -97,16 +120,16 @@ struct RunPlan {
   std::vector<PlanEntry> entries;  ///< In the order of the run.
   std::vector<Rewrite> rewrites;
   std::vector<Warning> warnings;  ///< About what was measured.
-  std::int64_t sites = 0;  ///< Those with a model, of which so many were searched.
+  std::int64_t sites = 0;         ///< Those with a model, of which so many were searched.
   std::int64_t searched = 0;
   std::int64_t not_understood = 0;
-  /// Of a core, for tensors and circular buffers: the most that the plan takes, and what it may.
-  std::int64_t peak_l1_bytes = 0;
-  std::int64_t l1_bytes = 0;
+  std::vector<Handover> handovers;
+  std::vector<L1Use> l1_uses;
+  std::int64_t l1_bytes = 0;  ///< Of a core, that tensors and circular buffers may take.
   /// It is of one op, whose tensors are taken to lie wherever it wants them.
   bool is_alone = false;
-  NPE_FIELDS(run, total_ns, unmodelled_ns, entries, rewrites, warnings, sites, searched, not_understood,
-             peak_l1_bytes, l1_bytes, is_alone)
+  NPE_FIELDS(run, total_ns, unmodelled_ns, entries, rewrites, warnings, sites, searched,
+             not_understood, handovers, l1_uses, l1_bytes, is_alone)
 };
 
 // NOLINTBEGIN(readability-redundant-member-init): callers may then omit any field.
@@ -119,8 +142,8 @@ struct PlanOptions {
   Change chip = {};
   NPE_FIELDS(lower_precision, reserved_l1_bytes, most_ops, model, chip)
 
-  /// Makes the estimates of a batch of device ops, for example on other machines.
-  std::function<std::vector<Estimate>(const std::vector<Op>&)> estimate = {};
+  /// Calls estimate() or rough_estimate() for a batch of device ops, for example on other machines.
+  std::function<std::vector<Estimate>(const std::vector<Op>&, bool is_rough)> estimate = {};
 };
 // NOLINTEND(readability-redundant-member-init)
 

@@ -5,7 +5,9 @@
 #include "analysis/op_set.hpp"
 #include "graph/total.hpp"
 #include "ops/op.hpp"
+#include "search/estimate.hpp"
 #include "search/port.hpp"
+#include "support/disk_cache.hpp"
 #include "whatif/change.hpp"
 
 namespace npe::detail::analysis {
@@ -40,7 +42,20 @@ class Analyser {
     return groups;
   }
 
-  std::pair<OpResult, npe::Run> analyse(std::size_t index, const Control& control) {
+  /// A result from the cache has no run.
+  std::pair<OpResult, std::optional<npe::Run>> analyse(std::size_t index, const Control& control) {
+    const std::optional<std::string> key = cache_key(index);
+    if (auto stored = key ? load_value<OpResult>(*key) : std::nullopt)
+      return {std::move(*stored), std::nullopt};
+    auto [result, run] = simulated(index, control);
+    if (key) {
+      store_value(*key, result);
+      search::remember_estimate(run);
+    }
+    return {std::move(result), run};
+  }
+
+  std::pair<OpResult, npe::Run> simulated(std::size_t index, const Control& control) {
     const std::vector<Change>& changes = changes_of(index);
     const bool has_details = options_.keep_transfers || keeping_.details || timelines;
     std::optional<npe::Program> loaded = ops_.data().model_for(index, changes);
@@ -82,7 +97,8 @@ class Analyser {
 
  private:
   // One op that another chip cannot run must not take a whole run's answer away.
-  npe::Program changed(const npe::Program& program, const Change& change, std::vector<Warning>& warnings) const {
+  npe::Program changed(const npe::Program& program, const Change& change,
+                       std::vector<Warning>& warnings) const {
     try {
       return npe::apply(program, change);
     } catch (const InputError& error) {
@@ -94,6 +110,20 @@ class Analyser {
                        error.what())});
       return npe::apply(program, {});
     }
+  }
+
+  // Only for the figures of an op model as it stands.
+  std::optional<std::string> cache_key(std::size_t index) const {
+    const graph::Node& node = set_.ops[index];
+    if (!node.op || !set_.is_report || !node.neighbours.empty() || !changes_of(index).empty() ||
+        options_.ops_by_file.contains(file_of(index)) || options_.keep_transfers ||
+        keeping_.details || timelines)
+      return std::nullopt;
+    std::string key =
+        fmt::format("result {} {} {} {}", static_cast<int>(options_.model), options_.most_links,
+                    options_.findings, search::identity_of(*node.op));
+    append_bytes(node.warnings, key);
+    return key;
   }
 
   std::string file_of(std::size_t index) const {

@@ -13,6 +13,8 @@
 #include "program/step_cursor.hpp"
 #include "run/common_op.hpp"
 #include "search/alone.hpp"
+#include "search/estimate.hpp"
+#include "support/disk_cache.hpp"
 #include "support/parallel.hpp"
 #include "support/thresholds.hpp"
 #include "writers/results.hpp"
@@ -120,6 +122,21 @@ DetailedRun::DetailedRun(const npe::Run& run, const Control& control)
       outcome_(op_.data().outcome({run.data().model, true}, control)) {
   if (program::is_rolled(op_.data().program))
     program::unroll(unrolled_.emplace(op_.data().program));
+}
+
+Findings findings_of(const npe::Program& program, Model model, const Control& control) {
+  const run::LoadedOp& op = program.data();
+  const auto find = [&] {
+    return npe::findings(simulate(program, {model, false}, control), true, control);
+  };
+  if (!op.call || op.baseline || !op.program.neighbours.empty()) return find();
+  std::string key =
+      fmt::format("findings {} {}", static_cast<int>(model), search::identity_of(*op.call));
+  append_bytes(op.warnings.list(), key);
+  if (std::optional<Findings> stored = load_value<Findings>(key)) return std::move(*stored);
+  Findings found = find();
+  store_value(key, found);
+  return found;
 }
 
 OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& control) {

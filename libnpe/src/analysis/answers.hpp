@@ -28,6 +28,9 @@ class DetailedRun {
   std::optional<program::Program> unrolled_;
 };
 
+/// As npe::findings, with advice. Those of an op model are kept in the cache on disk.
+Findings findings_of(const npe::Program& program, Model model, const Control& control);
+
 /// As npe::statistics, with only the busiest links and NIUs.
 OpResult result_of(const npe::Run& held, std::size_t most_links, const Control& control);
 

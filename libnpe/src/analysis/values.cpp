@@ -11,8 +11,8 @@
 #include "program/data_flow.hpp"
 #include "program/sampling.hpp"
 #include "run/common_op.hpp"
-#include "support/thresholds.hpp"
 #include "search/port.hpp"
+#include "support/thresholds.hpp"
 #include "whatif/change.hpp"
 #include "writers/trace_writer.hpp"
 

@@ -22,6 +22,7 @@ struct Target {
   std::map<std::string, double> constants = {};  ///< Those of the device that changes have set.
 
   mutable std::mutex mutex = {};
+  mutable std::string digest = {};  ///< Of all the above, once it has been asked for.
   mutable std::unordered_map<std::string, Estimate> estimates = {};  ///< By the op's content.
 };
 // NOLINTEND(readability-redundant-member-init)

@@ -20,6 +20,9 @@ struct Sample {
 /// An op of up to this much work is simulated whole. That takes about half a second.
 constexpr double kWholeOpWork = 120'000;
 constexpr double kFirstSampleWork = 20'000;
+/// For a rough time, an op of more than this is sampled already.
+constexpr double kRoughWholeWork = 30'000;
+constexpr double kRoughSampleWork = 12'000;
 
 /// How much a program's samples may take to simulate, in transfers of a tile.
 struct Budget {
@@ -40,7 +43,7 @@ double work_of(const Program& program);
 
 /// Ever longer samples follow each other, until their times agree well enough for their length, or
 /// the program is whole. `time_at` is given a budget, and returns that time and the samples' work;
-/// no work means that they were whole. The last call's result is the one to use.
+/// no work means that no longer ones are needed. The last call's result is the one to use.
 void settle(const std::function<std::pair<double, double>(Budget)>& time_at);
 
 }  // namespace npe::detail::program

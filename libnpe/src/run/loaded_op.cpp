@@ -12,6 +12,9 @@
 namespace npe::detail::run {
 namespace {
 
+constexpr double kUncongestedShare = 0.03;
+constexpr double kSteadyShare = 0.005;
+
 std::shared_ptr<LoadedOp> new_op(std::shared_ptr<const program::Program> program, OpLabel label,
                                  Warnings warnings, std::optional<npe::Program> baseline,
                                  std::vector<Change> changes) {
@@ -56,6 +59,24 @@ ops::LoweredOp lower_with(const npe::Op& call, const std::vector<Change>& change
   return lowered;
 }
 
+Cycle end_of_sample(const program::Program& program, Model model, const Control& control) {
+  return engine::simulate(program, {.model = model,
+                                    .count_traffic = false,
+                                    .on_progress = [&](Cycle /*now*/) { control.report(); }})
+      .end;
+}
+
+double weighted_cycles(const ops::LoweredOp& lowered, Model model, const Control& control) {
+  double cycles = 0;
+  for (const auto& [weight, sample] : lowered.samples)
+    cycles += weight * static_cast<double>(end_of_sample(sample, model, control));
+  return cycles;
+}
+
+bool agree(double left, double right, double share) {
+  return std::abs(left - right) <= share * std::max(left, right);
+}
+
 }  // namespace
 
 const LoadedOp::Samples& LoadedOp::samples(Model model, const Control& control) const {
@@ -66,17 +87,44 @@ const LoadedOp::Samples& LoadedOp::samples(Model model, const Control& control) 
   program::settle([&, &op = *call](program::Budget budget) {
     latest.clear();
     ops::LoweredOp lowered = lower_with(op, changes, program.neighbours, budget);
-    double cycles = 0;
     double work = 0;
     for (auto& [weight, sample] : lowered.samples) {
       work += program::work_of(sample);
-      const LoadedOp& own =
-          latest.emplace_back(weight, make_program(std::move(sample), label)).second.data();
-      cycles += weight * static_cast<double>(own.outcome({model, false}, control)->end);
+      latest.emplace_back(weight, make_program(std::move(sample), label));
     }
-    return std::pair(cycles, lowered.warnings.has("extrapolated") ? work : 0);
+    run_parallel(latest.size(), control, [&](std::size_t i, const Control& own) {
+      latest[i].second.data().outcome({model, false}, own);
+    });
+    double cycles = 0;
+    for (const auto& [weight, sample] : latest)
+      cycles += weight * static_cast<double>(sample.data().outcome({model, false}, control)->end);
+    if (!lowered.warnings.has("extrapolated")) return std::pair(cycles, 0.0);
+    // Where congestion hardly counts, the far quicker model without it tells whether longer samples
+    // would agree.
+    double free_cycles = 0;
+    for (const auto& [weight, sample] : latest)
+      free_cycles +=
+          weight * static_cast<double>(end_of_sample(sample.data().program, Model::none, control));
+    ++budget.doublings;
+    const bool is_settled =
+        agree(cycles, free_cycles, kUncongestedShare) &&
+        agree(free_cycles,
+              weighted_cycles(lower_with(op, changes, program.neighbours, budget), Model::none,
+                              control),
+              kSteadyShare);
+    return std::pair(cycles, is_settled ? 0 : work);
   });
   return memory.samples = std::move(latest);
+}
+
+std::optional<Cycle> LoadedOp::rough_cycles(Model model, const Control& control) const {
+  if (!call || !program.neighbours.empty() ||
+      (!is_sampled && program::work_of(program) <= program::kRoughWholeWork))
+    return std::nullopt;
+  const ops::LoweredOp lowered =
+      lower_with(*call, changes, {}, {program::kRoughWholeWork, program::kRoughSampleWork});
+  if (!lowered.warnings.has("extrapolated")) return std::nullopt;
+  return device::whole_cycles(std::max(1.0, weighted_cycles(lowered, model, control)));
 }
 
 std::shared_ptr<const engine::Outcome> LoadedOp::outcome(const RunOptions& options,

@@ -54,6 +54,8 @@ struct LoadedOp {
   using Samples = std::vector<std::pair<double, npe::Program>>;  ///< Each with its weight.
   /// Of an op that is sampled. The first call simulates longer and longer ones until they agree.
   const Samples& samples(Model model, const Control& control) const;
+  /// Of a long ttnn op, from short samples alone. None if it is as quick to simulate it whole.
+  std::optional<Cycle> rough_cycles(Model model, const Control& control) const;
   std::vector<SampleRun> sample_runs(Model model, const Control& control) const;
   void remember(engine::Outcome outcome, std::optional<engine::Outcome> ideal = std::nullopt) const;
   /// Likewise worked out once; see congestion_free_ends().

@@ -6,7 +6,8 @@
 
 namespace npe::detail::search {
 
-/// ttnn's allocator of L1, which takes the first fit from the top. A place is a depth below the top of L1.
+/// ttnn's allocator of L1, which takes the first fit from the top. A place is a depth below the top
+/// of L1.
 class Allocator {
  public:
   /// Returns kNone for what is not in L1.

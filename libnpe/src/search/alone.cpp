@@ -2,6 +2,7 @@
 
 #include "findings/gain.hpp"
 #include "run/loaded_op.hpp"
+#include "search/estimate.hpp"
 #include "search/search.hpp"
 #include "search/words.hpp"
 #include "support/parallel.hpp"
@@ -33,30 +34,30 @@ bool has_same_layouts(const npe::Op& before, const npe::Op& after) {
 class WhatIfs {
  public:
   WhatIfs(const npe::Program& program, const npe::Op& op, Model model, const Control& control)
-      : program_(program), op_(op), model_(model), control_(control) {}
+      : program_(program), op_(op), model_(model), control_(without_progress(control)) {}
 
-  std::vector<Estimate> operator()(const std::vector<Timing*>& batch) {
-    std::vector<std::optional<npe::Run>> runs(batch.size());
+  std::vector<Estimate> operator()(const std::vector<Timing*>& batch, bool may_be_rough) {
+    std::vector<std::optional<npe::Program>> programs(batch.size());
     std::vector<Estimate> estimates(batch.size());
     run_parallel(batch.size(), control_, [&](std::size_t i, const Control& own) {
       try {
         // The op as it stands has mostly been simulated already.
-        const bool is_own = batch[i]->family.empty();
-        runs[i] = npe::simulate(is_own ? program_ : npe::apply(program_, batch[i]->change),
-                                {model_, false}, own);
+        const npe::Program program =
+            batch[i]->family.empty() ? program_ : npe::apply(program_, batch[i]->change);
+        estimates[i] = estimate_of(program, may_be_rough, model_, own);
+        programs[i] = program;
       } catch (const InputError& error) {
         estimates[i].refusal = error.what();
       }
     });
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      const std::optional<npe::Run>& run = runs[i];
-      if (!run) continue;
-      const npe::Op after = run->program().op().value_or(op_);
-      estimates[i].time_ns =
-          as_real(run->predicted_cycles()) / after.data().device.constants.clock_ghz;
-      estimates[i].l1_bytes = run->program().data().l1_bytes;
-      ranking.push_back(
-          {batch[i]->change, after, estimates[i].time_ns, has_same_layouts(op_, after), run});
+      const std::optional<npe::Program>& program = programs[i];
+      if (!program) continue;
+      const npe::Op after = program->op().value_or(op_);
+      const Ranked one{batch[i]->change, after, estimates[i], has_same_layouts(op_, after),
+                       *program};
+      const auto [place, is_new] = places_.try_emplace(batch[i], ranking.size());
+      is_new ? ranking.push_back(one) : void(ranking[place->second] = one);
     }
     return estimates;
   }
@@ -67,8 +68,22 @@ class WhatIfs {
   const npe::Program& program_;
   const npe::Op& op_;
   Model model_;
-  const Control& control_;
+  Control control_;
+  std::map<const Timing*, std::size_t> places_;
 };
+
+// A rough time has lost to an exact one in the search, so it never goes before that.
+void sort_by_time(std::vector<Ranked>& ranking) {
+  std::array least_ns{HUGE_VAL, HUGE_VAL};  // Of all, and of those that keep the layouts.
+  for (const Ranked& one : ranking) {
+    for (std::size_t i = 0; i <= (one.keeps_layouts ? 1 : 0) && !one.estimate.is_rough; ++i)
+      least_ns[i] = std::min(least_ns[i], one.estimate.time_ns);
+  }
+  std::ranges::stable_sort(ranking, {}, [&](const Ranked& one) {
+    return std::pair(std::max(one.estimate.time_ns, least_ns[one.keeps_layouts ? 1 : 0]),
+                     one.estimate.is_rough);
+  });
+}
 
 }  // namespace
 
@@ -92,12 +107,15 @@ std::vector<Ranked> search_alone(const npe::Program& program, SearchSettings set
     search(space, ledger, control);
   }
   std::vector<Ranked> ranking = std::move(what_ifs.ranking);
-  const double own_ns = ranking.empty() ? 0 : ranking[0].time_ns;
+  const double own_ns = ranking.empty() ? 0 : ranking[0].estimate.time_ns;
   std::erase_if(ranking, [&](const Ranked& one) {
-    return &one != ranking.data() && one.time_ns <= own_ns &&
-           one.time_ns > (1 - threshold::kEditShare) * own_ns;
+    return &one != ranking.data() && one.estimate.time_ns <= own_ns &&
+           one.estimate.time_ns > (1 - threshold::kEditShare) * own_ns;
   });
-  std::ranges::stable_sort(ranking, {}, &Ranked::time_ns);
+  if (settings.may_stay_rough) {
+    for (Ranked& one : ranking) one.estimate.is_rough = false;
+  }
+  sort_by_time(ranking);
   return ranking;
 }
 
@@ -107,7 +125,7 @@ void add_op_advice(const npe::Run& run, const Control& control, Findings& findin
   const std::vector<Ranked> ranking = search_alone(run.program(), {}, run.data().model, control);
   findings.changes_tried = std::max<std::int64_t>(0, std::ssize(ranking) - 1);
   for (const Ranked& one : ranking) {
-    const Cycle cycles = one.run ? one.run->predicted_cycles() : 0;
+    const Cycle cycles = one.estimate.cycles;
     if (cycles <= 0 || cycles >= run.predicted_cycles()) break;
     if (&one != ranking.data() && !one.keeps_layouts) continue;
     const double speedup = as_real(run.predicted_cycles()) / as_real(cycles);
@@ -124,18 +142,35 @@ void add_op_advice(const npe::Run& run, const Control& control, Findings& findin
 std::vector<std::pair<npe::Change, npe::Run>> npe::tune(const Program& program,
                                                         const TuneOptions& options,
                                                         const Control& control) {
-  const detail::search::SearchSettings settings{.moves_tensors = options.change_layouts,
-                                                .lowers_precision = options.lower_precision,
-                                                .tries = options.tries};
-  std::vector<std::pair<Change, Run>> ranking;
-  for (const detail::search::Ranked& one : search_alone(program, settings, Model::fast, control)) {
-    // The op as it stands gets a baseline too, and so a speed-up of 1.
-    if (one.run && one.run->program().baseline()) {
-      ranking.emplace_back(one.change, *one.run);
-    } else {
-      ranking.emplace_back(one.change,
-                           simulate(npe::apply(program, {}), {.keep_details = false}, control));
-    }
+  namespace search = detail::search;
+  const search::SearchSettings settings{.moves_tensors = options.change_layouts,
+                                        .lowers_precision = options.lower_precision,
+                                        .tries = options.tries};
+  std::vector<search::Ranked> found = search_alone(program, settings, Model::fast, control);
+  const auto in_place = std::ranges::find_if(found, &search::Ranked::keeps_layouts) - found.begin();
+  std::vector<const search::Ranked*> listed;
+  for (std::int64_t rank = 0; rank < std::ssize(found); ++rank) {
+    const bool is_wanted =
+        options.listed > 0 ? rank < options.listed : !found[rank].estimate.is_rough;
+    if (is_wanted || rank == in_place) listed.push_back(&found[rank]);
   }
+  std::vector<std::optional<Run>> runs(listed.size());
+  detail::run_parallel(listed.size(), search::without_progress(control),
+                       [&](std::size_t i, const Control& own) {
+                         // The op as it stands gets a baseline too, and so a speed-up of 1.
+                         const Program& changed = listed[i]->program;
+                         runs[i] = simulate(changed.baseline() ? changed : npe::apply(program, {}),
+                                            {.keep_details = false}, own);
+                       });
+  std::vector<std::pair<Change, Run>> ranking;
+  for (std::size_t i = 0; i < listed.size(); ++i) {
+    const std::optional<Run>& run = runs[i];
+    // One that is a little faster than its samples promised must not unseat what advice names.
+    const search::Ranked& winner = found[listed[i]->keeps_layouts ? in_place : 0];
+    if (run && run->predicted_cycles() >= winner.estimate.cycles)
+      ranking.emplace_back(listed[i]->change, *run);
+  }
+  std::ranges::stable_sort(ranking, {},
+                           [](const auto& one) { return one.second.predicted_cycles(); });
   return ranking;
 }

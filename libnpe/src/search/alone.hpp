@@ -10,9 +10,9 @@ namespace npe::detail::search {
 struct Ranked {
   Change change;  ///< Empty for the op as it is.
   npe::Op op;
-  double time_ns = 0;
+  Estimate estimate;
   bool keeps_layouts = true;
-  std::optional<npe::Run> run;
+  npe::Program program;
 };
 
 /// All that the search simulated, the fastest first. A change that gains too little to be worth its

@@ -75,8 +75,9 @@ std::vector<Rewrite> attention_rewrites(Space& space, const Choice& choice,
     try {
       const npe::Op op = fused_attention(chain, space.sample_op.data());
       const std::vector<Ranked> ranking =
-          search_alone(npe::lower(op), {.moves_tensors = false, .tries = 4}, Model::fast, control);
-      rewrite.gain_ns -= site.weight * ranking.at(0).time_ns;
+          search_alone(npe::lower(op), {.moves_tensors = false, .may_stay_rough = true, .tries = 4},
+                       Model::fast, control);
+      rewrite.gain_ns -= site.weight * ranking.at(0).estimate.time_ns;
       rewrite.text = fmt::format(
           "{} ops write out an attention of {}, with its scores in memory. "
           "ttnn.transformer.scaled_dot_product_attention does it in one",

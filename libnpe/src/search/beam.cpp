@@ -1,6 +1,8 @@
 // Goes through the sites in order with a beam of partial choices. Two that leave the same tensors
 // in the same memories have the same future, so only the cheaper one is kept. A link costs once
 // both of its sites are decided, so the last layer's output meets the first site's wish for it.
+// That flatters choices whose conversions are still to come, so part of the beam goes to those that
+// are cheapest if the rest of the run stays as it is.
 
 #include "search/beam.hpp"
 
@@ -9,7 +11,10 @@
 namespace npe::detail::search {
 namespace {
 
-constexpr std::size_t kBeamWidth = 96;
+constexpr std::size_t kHopefulWidth = 80;
+constexpr std::size_t kBeamWidth = 128;
+// Stands for an impossible conversion in sums from which it is taken away again.
+constexpr double kImpossibleNs = 1e12;
 // Choices that leave about as much of L1 count as alike.
 constexpr std::int64_t kSlackStepBytes = 128 << 10;
 
@@ -22,6 +27,7 @@ struct Decision {
   std::size_t outputs_until = 0;
   std::size_t inputs_until = 0;
   std::size_t slot = 0;  // In a state.
+  std::vector<std::size_t> later_links;
 };
 
 struct State {
@@ -29,12 +35,14 @@ struct State {
   double cost_ns = 0;
   std::int64_t slack_bytes = INT32_MAX;  // For tensors whose producers are still to be decided.
   bool is_unchanged = true;
+  double sure_ns = 0;  // What it adds to the run's time if no later site changes.
 };
 
 struct Extension {
   double cost_ns = 0;
   std::size_t state = 0;
   std::size_t option = 0;
+  double sure_ns = 0;
 };
 
 void mix(std::size_t& hash, std::size_t value) {
@@ -63,7 +71,9 @@ class Beam {
       history.push_back(advance(turn, states));
     }
     Choice choice(space_.sites.size());
-    for (std::size_t turn = turns_.size(), state = 0; turn-- > 0;) {
+    auto state = static_cast<std::size_t>(std::ranges::min_element(states, {}, &State::cost_ns) -
+                                          states.begin());
+    for (std::size_t turn = turns_.size(); turn-- > 0;) {
       choice[turns_[turn].site] = history[turn][state].option;
       state = history[turn][state].state;
     }
@@ -83,6 +93,7 @@ class Beam {
           from == kNone || to == kNone ? std::min(from, to) : std::max(from, to);
       turns_[last].links.push_back(i);
       if (from == kNone || to == kNone) continue;
+      if (from != to) turns_[std::min(from, to)].later_links.push_back(i);
       extend(turns_[from].outputs_until, last);
       extend(turns_[to].inputs_until, last);
       for (const std::size_t end : {from, to}) extend(turns_[end].needed_until, last);
@@ -143,25 +154,35 @@ class Beam {
   std::vector<Extension> extensions(std::size_t turn, const std::vector<State>& states) {
     const Decision& decision = turns_[turn];
     const auto options = worthy_options(decision.site);
+    std::vector<double> later_ns;
+    later_ns.reserve(options.size());
+    for (const auto& [own_ns, option] : options)
+      later_ns.push_back(later_costs_ns(decision, option));
     std::vector<Extension> all;
     // States that agree on the links' other ends pay the same for each option.
     std::map<std::vector<std::size_t>, std::vector<double>> costs_by_ends;
     for (std::size_t index = 0; index < states.size(); ++index) {
+      const State& state = states[index];
       std::vector<std::size_t> ends;
       for (const std::size_t i : decision.links) {
         for (const std::size_t site : {space_.links[i].producer, space_.links[i].consumer})
-          ends.push_back(option_in(states[index], site, turn, kNone));
+          ends.push_back(option_in(state, site, turn, kNone));
       }
       std::vector<double>& costs = costs_by_ends[ends];
       for (std::size_t i = costs.size(); i < options.size(); ++i)
         costs.push_back(options[i].first + link_costs_ns(decision, ends, options[i].second));
       for (std::size_t i = 0; i < options.size(); ++i) {
-        if (std::isfinite(costs[i]))
-          all.push_back({states[index].cost_ns + costs[i], index, options[i].second});
+        if (costs[i] >= kImpossibleNs) continue;
+        all.push_back({state.cost_ns + costs[i], index, options[i].second,
+                       state.sure_ns + costs[i] - costs.back() + later_ns[i]});
       }
     }
-    std::ranges::stable_sort(all, {}, &Extension::cost_ns);
     return all;
+  }
+
+  double link_cost_ns(std::size_t link, std::size_t producer_option, std::size_t consumer_option) {
+    return std::min(kImpossibleNs,
+                    space_.cost_ns(space_.links[link], producer_option, consumer_option));
   }
 
   double link_costs_ns(const Decision& decision, const std::vector<std::size_t>& ends,
@@ -169,7 +190,16 @@ class Beam {
     const auto end = [&](std::size_t i) { return ends[i] == kNone ? option : ends[i]; };
     double cost = 0;
     for (std::size_t i = 0; i < decision.links.size(); ++i)
-      cost += space_.cost_ns(space_.links[decision.links[i]], end(2 * i), end((2 * i) + 1));
+      cost += link_cost_ns(decision.links[i], end(2 * i), end((2 * i) + 1));
+    return cost;
+  }
+
+  double later_costs_ns(const Decision& decision, std::size_t option) {
+    double cost = 0;
+    for (const std::size_t link : decision.later_links) {
+      const bool produces = space_.links[link].producer == decision.site;
+      cost += link_cost_ns(link, produces ? option : 0, produces ? 0 : option);
+    }
     return cost;
   }
 
@@ -213,24 +243,34 @@ class Beam {
     std::unordered_map<std::size_t, std::int64_t> most_slack;  // By future.
     const bool has_pending = std::ranges::any_of(
         turns_[turn].moments, [&](std::size_t i) { return is_pending(ledger_.moments[i], turn); });
-    for (const Extension& one : extensions(turn, states)) {
+    const auto keep = [&](const Extension& one, bool is_unchanged) {
       const State& state = states[one.state];
-      const bool is_unchanged = state.is_unchanged && one.option == 0;
-      if (next.size() >= kBeamWidth && !is_unchanged) continue;
       const std::size_t future = future_of(state, turn, one.option);
       const auto rival = most_slack.find(future);
       if (!is_unchanged && rival != most_slack.end() && !has_pending && turn >= pending_until_)
-        continue;
+        return;
       const std::int64_t slack = slack_after(state, turn, one.option);
       if (!is_unchanged &&
           (slack < 0 || (rival != most_slack.end() && slack < rival->second + kSlackStepBytes)))
-        continue;
+        return;
       most_slack[future] = std::max(most_slack[future], slack);
-      State& made = next.emplace_back(State{state.options, one.cost_ns, slack, is_unchanged});
+      State& made =
+          next.emplace_back(State{state.options, one.cost_ns, slack, is_unchanged, one.sure_ns});
       made.options.resize(std::max(made.options.size(), turns_[turn].slot + 1));
       made.options[turns_[turn].slot] = one.option;
       taken.push_back(one);
+    };
+    std::vector<Extension> all = extensions(turn, states);
+    const Extension unchanged = *std::ranges::find_if(all, [&](const Extension& one) {
+      return states[one.state].is_unchanged && one.option == 0;
+    });
+    for (const auto& [time_ns, width] : {std::pair(&Extension::cost_ns, kHopefulWidth),
+                                         std::pair(&Extension::sure_ns, kBeamWidth)}) {
+      std::ranges::stable_sort(all, {}, time_ns);
+      for (auto one = all.begin(); one != all.end() && next.size() < width; ++one)
+        keep(*one, false);
     }
+    keep(unchanged, true);
     for (const std::size_t index : turns_[turn].moments) {
       if (is_pending(ledger_.moments[index], turn))
         extend(pending_until_, turn_of_[ledger_.moments[index].sites.back()]);

@@ -156,15 +156,18 @@ void edit_entry(const Site& site, const npe::Op& after, double one_ns, PlanEntry
   if (entry.before) entry.steps = words_for(*entry.before, after);
 }
 
-std::vector<PlanEntry> entries_of(Space& space, const Choice& choice, const Frees& frees) {
-  std::vector<PlanEntry> entries;
+EntryOfSite add_entries(Space& space, const Choice& choice, const Frees& frees,
+                        std::vector<PlanEntry>& entries) {
+  EntryOfSite indices(space.sites.size());
   for (std::size_t site = 0; site < space.sites.size(); ++site) {
     const StepKind kind = space.run.steps[space.sites[site].steps[0]].kind;
     if (kind == StepKind::host || kind == StepKind::sealed) continue;
-    if (std::optional<PlanEntry> entry = EntryMaker(space, choice, frees, site).make())
+    if (std::optional<PlanEntry> entry = EntryMaker(space, choice, frees, site).make()) {
+      indices[site] = std::ssize(entries);
       entries.push_back(std::move(*entry));
+    }
   }
-  return entries;
+  return indices;
 }
 
 }  // namespace npe::detail::search

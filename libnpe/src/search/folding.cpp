@@ -177,7 +177,9 @@ std::optional<Rewrite> folding_rewrite(Space& space, const Choice& choice, const
     return std::nullopt;  // One of the reshapes has no model.
   }
   folder.run.link();
-  Space other(folder.run, space.settings, space.timings, control);
+  SearchSettings settings = space.settings;
+  settings.may_stay_rough = true;
+  Space other(folder.run, settings, space.timings, control);
   Ledger ledger(other);
   const double gain_ns = planned_ns + gaps_ns_of(space) - gaps_ns_of(other) -
                          time_ns_of(other, search(other, ledger, control));

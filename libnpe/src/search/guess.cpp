@@ -47,17 +47,20 @@ struct Loads {
     if (!transfer.is_unicast() || program.device().chip_index(own) > 0) return;
     const bool is_dram = tile == nullptr || program::is_at_dram(transfer, program.device());
     if (is_dram) dram_bytes += bytes;
-    if (is_dram || spreads_in_l1) spread_bytes[{own, transfer.noc, transfer.is_read(), !is_dram}] += bytes;
+    if (is_dram || spreads_in_l1)
+      spread_bytes[{own, transfer.noc, transfer.is_read(), !is_dram}] += bytes;
   }
 
   double cycles(const device::Device& device, const kernels::SpreadTraffic& traffic) const {
     std::vector<kernels::SpreadFlow> flows;
     flows.reserve(spread_bytes.size());
     for (const auto& [flow, bytes] : spread_bytes)
-      flows.push_back({std::get<0>(flow), std::get<1>(flow), std::get<2>(flow), std::get<3>(flow), bytes});
+      flows.push_back(
+          {std::get<0>(flow), std::get<1>(flow), std::get<2>(flow), std::get<3>(flow), bytes});
     double most = std::max(dram_bytes / dram_rate_of(device), traffic.busiest_link_cycles(flows));
     for (const double own : busy_cycles) most = std::max(most, own);
-    for (const auto& [port, bytes] : port_bytes) most = std::max(most, bytes / device.constants.flit_bytes);
+    for (const auto& [port, bytes] : port_bytes)
+      most = std::max(most, bytes / device.constants.flit_bytes);
     return most;
   }
 
@@ -72,7 +75,9 @@ struct Loads {
 
 Guess guess_of(const ops::DeviceOp& op, const kernels::SpreadTraffic& traffic) {
   const ops::LoweredOp lowered = ops::lower(op, op.target.data().costs, kGuessBudget);
-  const auto spreads = [](const TensorSpec& spec) { return spec.memory.is_l1 && !spec.is_sharded(); };
+  const auto spreads = [](const TensorSpec& spec) {
+    return spec.memory.is_l1 && !spec.is_sharded();
+  };
   Loads loads;
   loads.spreads_in_l1 = spreads(op.output()) || std::ranges::any_of(op.inputs, spreads);
   for (const program::Sample& sample : lowered.samples) loads.add(sample);

@@ -13,6 +13,14 @@ std::int64_t scaled(std::int64_t bytes, double factor) {
   return std::llround(as_real(bytes) * factor);
 }
 
+// A collective keeps buffers of its own in L1, of which ttnn tells nothing.
+bool has_unknown_need(const DeviceCall& launch, Timings& timings) {
+  return !launch.op || timings.of(*launch.op).is_refused ||
+         launch.op->data().attributes->signature().family == "collective";
+}
+
+}  // namespace
+
 std::int64_t scratch_of(const std::vector<Stage>& stages) {
   std::int64_t most = 0;
   std::int64_t input_bytes = 0;
@@ -23,14 +31,6 @@ std::int64_t scratch_of(const std::vector<Stage>& stages) {
   }
   return most;
 }
-
-// A collective keeps buffers of its own in L1, of which ttnn tells nothing.
-bool has_unknown_need(const DeviceCall& launch, Timings& timings) {
-  return !launch.op || timings.of(*launch.op).is_refused ||
-         launch.op->data().attributes->signature().family == "collective";
-}
-
-}  // namespace
 
 // One pass over the run, with one choice.
 class Ledger::Replay {
@@ -369,21 +369,6 @@ Frees Ledger::needed_frees(const Choice& choice) const {
     if (!fits(choice, frees)) frees.insert(one);
   }
   return frees;
-}
-
-std::int64_t Ledger::peak_bytes(const Choice& choice, const Frees& frees) const {
-  std::int64_t most = 0;
-  const std::vector<Need> found = needs(choice, frees);
-  for (std::size_t step = 0; step < found.size(); ++step) {
-    // What stays as it is counts with a margin, which is no part of the peak.
-    const bool is_edited = choice[run_.steps[step].site] > 0 && !is_unknown_[step];
-    const std::int64_t buffers =
-        is_edited || present_stages_[step].empty()
-            ? 0
-            : std::ranges::max(present_stages_[step], {}, &Stage::buffer_bytes).buffer_bytes;
-    most = std::max(most, found[step].bytes - buffers);
-  }
-  return most;
 }
 
 }  // namespace npe::detail::search

@@ -27,6 +27,9 @@ struct Moment {
   std::int64_t room_bytes = 0;
 };
 
+/// The most that a call's device ops need beside the tensors that come in and go out.
+std::int64_t scratch_of(const std::vector<Stage>& stages);
+
 class Ledger {
  public:
   explicit Ledger(Space& space);
@@ -45,9 +48,14 @@ class Ledger {
   bool admit(const Choice& choice);
   /// The fewest of the possible frees with which an admitted choice still fits.
   Frees needed_frees(const Choice& choice) const;
-  /// Of tensors and circular buffers.
-  std::int64_t peak_bytes(const Choice& choice, const Frees& frees) const;
   bool fits(const Choice& choice, const Frees& frees) const;
+
+  /// Of one core, when its producer takes that option.
+  std::int64_t bytes_of(std::size_t tensor, std::size_t option) const;
+  /// The first step at which its memory is free again.
+  std::size_t end_of(std::size_t tensor, const Frees& frees) const;
+  /// Of the copy that a link's reader needs.
+  std::int64_t converted_bytes(std::size_t link, const Chosen& chosen) const;
 
   std::vector<Moment> moments;
   Frees possible_frees;
@@ -63,9 +71,6 @@ class Ledger {
   void find_moments();
   void add_moment(std::size_t step, const std::set<std::size_t>& alive,
                   std::map<std::vector<std::size_t>, std::size_t>& known);
-  std::size_t end_of(std::size_t tensor, const Frees& frees) const;
-  std::int64_t bytes_of(std::size_t tensor, std::size_t option) const;
-  std::int64_t converted_bytes(std::size_t link, const Chosen& chosen) const;
   std::vector<Stage> stages_of(std::size_t step, std::size_t option) const;
   std::int64_t need_bytes(const Moment& moment, const Chosen& chosen) const;
   bool may_keep_its_need(std::size_t step, std::size_t option) const;

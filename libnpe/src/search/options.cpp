@@ -56,18 +56,21 @@ class OptionLister {
     std::set<std::string> seen;
     if (is_uniform()) seen.insert(launched_by(step_.launches));
     for (Timing* timing : timings) {
-      if (timing && timing->op && seen.insert(timing->device_ops).second) add(op, *timing->op, *timing);
+      if (timing && timing->op && seen.insert(timing->device_ops).second)
+        add(op, *timing->op, *timing);
     }
   }
 
  private:
   bool is_uniform() const {
-    return std::ranges::all_of(site_.steps, [&](std::size_t member) { return run_.steps[member].op == step_.op; });
+    return std::ranges::all_of(
+        site_.steps, [&](std::size_t member) { return run_.steps[member].op == step_.op; });
   }
 
   static std::string launched_by(const std::vector<DeviceCall>& launches) {
     std::string content;
-    for (const DeviceCall& launch : launches) content += launch.op ? launch.op->data().pinned().content() : "";
+    for (const DeviceCall& launch : launches)
+      content += launch.op ? launch.op->data().pinned().content() : "";
     return content;
   }
 
@@ -202,6 +205,8 @@ void list_options(Space& space, const Control& control) {
     space.sites[searched.back()].is_passed_over = true;
   std::ranges::sort(searched);
   for (const std::size_t index : searched) {
+    control.report(std::lerp(kProgressAfterTiming, kProgressAfterListing,
+                             static_cast<double>(index) / static_cast<double>(space.sites.size())));
     Site& site = space.sites[index];
     const double standing = std::min(1.0, site.time_ns / space.total_ns / kLargeShare);
     const std::int64_t most = space.settings.tries;
@@ -213,7 +218,7 @@ void list_options(Space& space, const Control& control) {
     if (step.kind == StepKind::conversion) {
       lister.list_conversions();
     } else if (step.op) {
-      lister.list_candidates(*step.op, control);
+      lister.list_candidates(*step.op, without_progress(control));
     }
   }
 }

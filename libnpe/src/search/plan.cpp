@@ -1,12 +1,16 @@
 #include "search/plan.hpp"
 
+#include <atomic>
+
 #include "search/alone.hpp"
 #include "search/entries.hpp"
+#include "search/estimate.hpp"
 #include "search/fusion.hpp"
 #include "search/port.hpp"
 #include "search/rewrites.hpp"
 #include "search/run_steps.hpp"
 #include "search/search.hpp"
+#include "search/stored_plans.hpp"
 
 namespace npe::detail::search {
 namespace {
@@ -29,12 +33,17 @@ void plan_alone(const npe::Op& op, Site site, PlanEntry entry, const PlanOptions
   plan.sites = plan.searched = 1;
   plan.l1_bytes = std::llround(op.data().device.constants.l1_op_bytes) - options.reserved_l1_bytes;
   const Ranked& best = ranking.at(0);
-  if (best.run) plan.peak_l1_bytes = npe::estimate(best.op, {}, options.model, control).l1_bytes;
-  site.model_ns = site.weight * npe::estimate(op, {}, options.model, control).time_ns;
-  if (site.weight * best.time_ns >= site.model_ns) return;
+  const Estimate present = estimate_of(program, false, options.model, control);
+  site.model_ns = site.weight * present.time_ns;
+  const bool gains = best.estimate.time_ns < present.time_ns;
+  plan.l1_uses = {{op.function(), "buffers", entry.source, 0,
+                   std::max<std::int64_t>(0, std::ssize(plan.run.calls) - 1),
+                   gains ? std::optional(0) : std::nullopt, present.l1_bytes,
+                   best.estimate.l1_bytes}};
+  if (!gains) return;
   if (!site.is_measured) entry.time_ns = site.time_ns = site.model_ns;
   entry.before = op;
-  edit_entry(site, best.op, best.time_ns, entry);
+  edit_entry(site, best.op, best.estimate.time_ns, entry);
   std::tie(entry.change, entry.output) = std::pair(best.change, best.op.outputs()[0]);
   for (PlannedInput& input : entry.inputs) {
     if (input.before != input.after) input.arrival = "laid_out";
@@ -70,16 +79,18 @@ void plan_only_op(const Steps& run, const graph::OpSet& set, const PlanOptions& 
   if (!own.steps.empty()) plan_alone(*op, site, unchanged_entry(own, site), options, control, plan);
 }
 
-void plan_whole(Steps& run, Timings& timings, const PlanOptions& options, const Control& control,
-                RunPlan& plan) {
+RunPlan plan_whole(Steps& run, Timings& timings, const PlanOptions& options,
+                   const Control& control) {
+  RunPlan plan;
   fuse(run);
   Space space(run, settings_of(options), timings, control);
   Ledger ledger(space);
   const Choice choice = search(space, ledger, control);
   const Frees frees = ledger.needed_frees(choice);
-  plan.entries = entries_of(space, choice, frees);
-  std::tie(plan.peak_l1_bytes, plan.l1_bytes) =
-      std::pair(ledger.peak_bytes(choice, frees), space.l1_room_bytes);
+  const EntryOfSite entries = add_entries(space, choice, frees, plan.entries);
+  plan.handovers = handovers_of(space, choice, entries);
+  plan.l1_uses = l1_uses_of(space, ledger, choice, frees, entries);
+  plan.l1_bytes = space.l1_room_bytes;
   for (const Site& site : space.sites) {
     plan.sites += site.is_searched || site.is_passed_over ? 1 : 0;
     plan.searched += site.is_searched ? 1 : 0;
@@ -89,6 +100,7 @@ void plan_whole(Steps& run, Timings& timings, const PlanOptions& options, const 
   if (const auto rewrite = folding_rewrite(space, choice, control))
     plan.rewrites.push_back(*rewrite);
   std::ranges::stable_sort(plan.rewrites, std::greater(), &Rewrite::gain_ns);
+  return plan;
 }
 
 graph::Total timed_total(const graph::OpSet& set, Timings& timings) {
@@ -99,7 +111,8 @@ graph::Total timed_total(const graph::OpSet& set, Timings& timings) {
   timings.simulate(own);
   std::vector<graph::OpTimes> times;
   times.reserve(set.ops.size());
-  for (const graph::Node& node : set.ops) times.push_back({node.op ? timings.of(*node.op).time_ns : std::nullopt});
+  for (const graph::Node& node : set.ops)
+    times.push_back({node.op ? timings.of(*node.op).time_ns : std::nullopt});
   return total_of(set, times);
 }
 
@@ -122,19 +135,28 @@ void add_total(const graph::Total& total, RunPlan& plan) {
 }  // namespace
 
 RunPlan plan_run(const graph::OpSet& set, const graph::OpSet& whole, const PlanOptions& options,
-                 const Control& control) {
+                 const Control& given) {
   settings_of(options);
+  // The search goes back and forth, but its progress does not.
+  std::atomic<double> done = 0;
+  const Control control{given.jobs,
+                        [&](double share) { given.report(done = std::max<double>(done, share)); }};
+  double estimates_share = kProgressAfterTiming;
+  const Control estimating{given.jobs,
+                           [&](double share) { control.report(share * estimates_share); }};
   if (only_changes_chip(options.chip)) {
     PlanOptions there = options;
     there.chip = {};
-    graph::OpSet own = ported(set, options.chip, control);
-    graph::OpSet all = set.is_selection ? ported(whole, options.chip, control) : own;
+    graph::OpSet own = ported(set, options.chip, without_progress(control));
+    graph::OpSet all =
+        set.is_selection ? ported(whole, options.chip, without_progress(control)) : own;
     all.flow = own.flow;
     return plan_run(own, all, there, control);
   }
-  Timings timings(
-      by_device_ops(options.estimate ? options.estimate : local_estimator(options.model, control)));
+  Timings timings(by_device_ops(options.estimate ? options.estimate
+                                                 : local_estimator(options.model, estimating)));
   const graph::Total total = timed_total(set, timings);
+  estimates_share = 0;
   RunPlan plan;
   add_total(total, plan);
   const auto is_warned_of = [&](std::string_view code) {
@@ -150,9 +172,15 @@ RunPlan plan_run(const graph::OpSet& set, const graph::OpSet& whole, const PlanO
   const RunCalls calls(set, whole, total);
   Steps run = set.flow->script.calls.empty() ? report_steps(calls) : script_steps(calls);
   const bool is_alone = set.ops.size() == 1 && (set.is_selection || total.launches.size() == 1);
-  is_alone ? plan_only_op(run, set, options, control, plan)
-           : plan_whole(run, timings, options, control, plan);
-  return plan;
+  if (is_alone) {
+    plan_only_op(run, set, options, control, plan);
+    return plan;
+  }
+  RunPlan found =
+      remembered_plan(run, options, [&] { return plan_whole(run, timings, options, control); });
+  add_total(total, found);
+  found.warnings = plan.warnings;
+  return found;
 }
 
 }  // namespace npe::detail::search

@@ -26,7 +26,8 @@ bool has_same_kinds(const ops::DeviceOp& left, const ops::DeviceOp& right) {
   const auto is_same = [](const TensorSpec& one, const TensorSpec& other) {
     return one.memory.is_l1 == other.memory.is_l1 && one.memory.sharding == other.memory.sharding;
   };
-  return left.function == right.function && std::ranges::equal(left.inputs, right.inputs, is_same) &&
+  return left.function == right.function &&
+         std::ranges::equal(left.inputs, right.inputs, is_same) &&
          is_same(left.output(), right.output());
 }
 
@@ -92,7 +93,8 @@ bool only_changes_chip(const Change& change) {
 
 npe::Op ported(const npe::Op& op, const Change& change) {
   const ops::DeviceOp& own = op.data();
-  if (!only_changes_chip(change) || (!has_shards(own) && !is_matmul(own))) return ops::changed_op(op, change);
+  if (!only_changes_chip(change) || (!has_shards(own) && !is_matmul(own)))
+    return ops::changed_op(op, change);
   const npe::Target target = ops::changed_target(op.target(), change);
   const Core grid = tensor::usual_compute_grid(target.device().data());
   const bool is_alike = grid == tensor::usual_compute_grid(op.target().device().data()) &&
@@ -100,17 +102,20 @@ npe::Op ported(const npe::Op& op, const Change& change) {
   const bool keeps_l1 = !change.to_device && !change.constants.contains("l1_op_bytes");
   std::optional<npe::Op> as_it_is = tried(op, change);
   if (as_it_is && is_alike && (keeps_l1 || runs(as_it_is))) return *as_it_is;
-  if (!has_shards(own) && has_ttnns_config(op)) return ops::changed_op(op, with_ttnns_config(own, change));
+  if (!has_shards(own) && has_ttnns_config(op))
+    return ops::changed_op(op, with_ttnns_config(own, change));
 
   std::vector<npe::Op> contenders = tuned_contenders(own, target, change);
   Change regridded = change;
   regridded.core_grid = {grid.column, grid.row};
-  for (const std::optional<npe::Op>& one : {is_matmul(own) ? std::nullopt : tried(op, regridded), as_it_is}) {
+  for (const std::optional<npe::Op>& one :
+       {is_matmul(own) ? std::nullopt : tried(op, regridded), as_it_is}) {
     if (one) contenders.insert(contenders.begin(), *one);
   }
   std::erase_if(contenders, [](const npe::Op& one) { return !runs(one); });
   if (contenders.empty()) return ops::changed_op(op, change);
-  return std::ranges::min(contenders, {}, [](const npe::Op& one) { return npe::estimate(one).time_ns; });
+  return std::ranges::min(contenders, {},
+                          [](const npe::Op& one) { return npe::estimate(one).time_ns; });
 }
 
 graph::OpSet ported(const graph::OpSet& set, const Change& change, const Control& control) {
@@ -137,8 +142,11 @@ graph::OpSet ported(const graph::OpSet& set, const Change& change, const Control
     const std::optional<npe::Op>& before = set.ops[i].op;
     const std::optional<npe::Op>& after = there.ops[i].op;
     if (!before || !after) continue;
-    const auto room = [](const npe::Op& op) { return std::llround(op.data().device.constants.l1_op_bytes); };
-    if (const auto bytes = set.flow->script.l1_bytes) flow->script.l1_bytes = *bytes + room(*after) - room(*before);
+    const auto room = [](const npe::Op& op) {
+      return std::llround(op.data().device.constants.l1_op_bytes);
+    };
+    if (const auto bytes = set.flow->script.l1_bytes)
+      flow->script.l1_bytes = *bytes + room(*after) - room(*before);
   }
   return there;
 }

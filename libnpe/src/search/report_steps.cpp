@@ -91,6 +91,9 @@ RunCalls::RunCalls(const graph::OpSet& set, const graph::OpSet& whole, const gra
   for (std::int64_t i = 0; i < std::ssize(set.ops); ++i) {
     for (const std::int64_t call : set.ops[i].calls) selected_of_[call] = i;
   }
+  for (const graph::CountedLaunch& launch : total.launches) {
+    if (launch.is_selected) positions_.try_emplace(&launch, positions_.size());
+  }
 }
 
 DeviceCall RunCalls::uncounted(std::int64_t call) const {
@@ -105,6 +108,7 @@ DeviceCall RunCalls::uncounted(std::int64_t call) const {
 DeviceCall RunCalls::counted(std::int64_t call, const graph::CountedLaunch& launch) const {
   DeviceCall own = uncounted(call);
   std::tie(own.weight, own.measured_ns) = std::tie(launch.visible, launch.measured_ns);
+  if (launch.is_selected) own.position = positions_.at(&launch);
   if (!total.run.gaps_are_modelled) own.gap_ns = std::min(own.gap_ns, launch.idle_ns.value_or(0));
   for (const std::int64_t each : launch.calls) {
     const graph::Node* node = model_of_[each];

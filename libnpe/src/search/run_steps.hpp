@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "graph/total.hpp"
 #include "search/steps.hpp"
 
@@ -22,6 +24,7 @@ class RunCalls {
  private:
   std::vector<const graph::Node*> model_of_;  // By call.
   std::vector<std::int64_t> selected_of_;
+  std::map<const graph::CountedLaunch*, std::int64_t> positions_;  // Of the selected ones.
 };
 
 /// A step for each row of the busiest chip. Equal rows are one site.

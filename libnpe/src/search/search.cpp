@@ -6,6 +6,8 @@ namespace npe::detail::search {
 namespace {
 
 constexpr int kMostOverflows = 200;
+// A rough time must beat an exact one by this much to be worth timing exactly too.
+constexpr double kRoughHandicap = 1.02;
 
 struct Trial {
   Site* site = nullptr;
@@ -45,12 +47,43 @@ bool simulate_choice(Space& space, const Choice& choice) {
   std::erase_if(batch, [](const Timing* one) { return !one->is_open(); });
   if (trials.size() == 1 && batch.empty()) add_runner_up(space, trials);
   std::ranges::transform(trials, std::back_inserter(batch), &Trial::timing);
-  space.timings.simulate(batch);
+  space.timings.simulate(batch, true);
   for (const auto& [site, timing] : trials) {
     --site->tries;
     space.learn(*site, *timing);
   }
   return has_refusal || !batch.empty();
+}
+
+// Returns whether anything was still rough.
+bool settle_choice(Space& space, const Choice& choice) {
+  std::vector<Timing*> batch = conversions_of(space, choice);
+  std::map<std::size_t, double> rough_ns;  // By site.
+  for (std::size_t i = 0; i < choice.size(); ++i) {
+    Timing* timing = space.sites[i].options[choice[i]].timing;
+    if (timing && timing->is_rough) rough_ns[i] = batch.emplace_back(timing)->time_ns.value_or(1);
+  }
+  if (space.settings.may_stay_rough || std::ranges::none_of(batch, &Timing::is_rough)) return false;
+  space.timings.simulate(batch);
+  for (const auto& [site, before_ns] : rough_ns) {
+    const std::vector<Option>& options = space.sites[site].options;
+    // Its rivals' samples are likely to be as short of the truth.
+    const double miss = options[choice[site]].timing->time_ns.value_or(0) / before_ns;
+    for (const Option& option : options) {
+      if (option.timing) option.timing->handicap = kRoughHandicap * std::max(1.0, miss);
+    }
+  }
+  return true;
+}
+
+double settled_share(const Space& space, const Choice& choice) {
+  double settled_ns = 0;
+  for (std::size_t i = 0; i < choice.size(); ++i) {
+    const Timing* timing = space.sites[i].options[choice[i]].timing;
+    if (timing == nullptr || !timing->is_open())
+      settled_ns += space.sites[i].time_ns * (timing && timing->is_rough ? 0.7 : 1);
+  }
+  return settled_ns / std::max(1.0, space.total_ns);
 }
 
 }  // namespace
@@ -80,12 +113,12 @@ double time_ns_of(Space& space, const Choice& choice) {
 
 Choice search(Space& space, Ledger& ledger, const Control& control) {
   for (int overflows = 0; overflows < kMostOverflows;) {
-    control.report();
     Choice choice = cheapest_choice(space, ledger);
+    control.report(std::lerp(kProgressAfterListing, 0.95, settled_share(space, choice)));
     // What does not fit is not worth simulating.
     if (!ledger.admit(choice)) {
       ++overflows;
-    } else if (!simulate_choice(space, choice)) {
+    } else if (!simulate_choice(space, choice) && !settle_choice(space, choice)) {
       return choice;
     }
   }

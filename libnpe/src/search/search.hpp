@@ -5,7 +5,8 @@
 namespace npe::detail::search {
 
 /// The one search. It takes the cheapest choice by hopeful guesses, simulates what that choice
-/// holds, and chooses again, until a choice is simulated throughout and fits in L1.
+/// holds, and chooses again, until a choice is simulated throughout and fits in L1. Long ops
+/// compete by rough times, and only a winner is timed exactly.
 Choice search(Space& space, Ledger& ledger, const Control& control);
 
 /// The conversions that a choice makes, ready to be simulated.

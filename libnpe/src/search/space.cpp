@@ -186,8 +186,7 @@ std::int64_t Space::l1_bytes(std::size_t spec, MemoryId memory) const {
   const TensorSpec& own = specs_[spec];
   if (!place.is_l1) return 0;
   if (place.shard_height == 0) {
-    return divide_up(own.pages(), l1_banks_) *
-           round_up(own.page_bytes(), kPageAlignmentBytes);
+    return divide_up(own.pages(), l1_banks_) * round_up(own.page_bytes(), kPageAlignmentBytes);
   }
   return place.shard_height * place.shard_width * tile_bytes(own.type) / (kTileSide * kTileSide);
 }
@@ -248,14 +247,15 @@ Timing* Space::last_conversion(std::size_t site, const Option& option) {
 }
 
 double Space::hoped_ns(const Site& site, const Timing& timing) const {
-  if (timing.time_ns) return *timing.time_ns;
+  if (timing.time_ns) return *timing.time_ns * (timing.is_rough ? timing.handicap : 1);
   if (timing.is_refused) return HUGE_VAL;
   if (timing.family.empty()) return timing.guess_ns;  // Conversions take none of a site's tries.
   if (site.tries <= 0) return HUGE_VAL;
   if (const auto own = site.learnt.find(timing.family); own != site.learnt.end()) {
     // The more of them have agreed with their guesses, the less is hoped of the rest.
     const auto [least, most, count] = own->second;
-    const double doubt = count == 1 ? site.doubt : std::min(site.doubt, (most / least) - 1) / (count - 1);
+    const double doubt =
+        count == 1 ? site.doubt : std::min(site.doubt, (most / least) - 1) / (count - 1);
     return timing.guess_ns * least * (1 + kNegligibleShare - doubt);
   }
   const auto other = least_ratios_.find(timing.family);
@@ -293,7 +293,8 @@ double Space::time_ns(std::size_t site, std::size_t option) {
 double Space::cost_ns(std::size_t site, std::size_t option) {
   const Site& own = sites[site];
   if (option == 0) return own.time_ns;
-  return time_ns(site, option) + ((own.options[option].lowers_precision ? 2 : 1) * least_gain_ns(own));
+  return time_ns(site, option) +
+         ((own.options[option].lowers_precision ? 2 : 1) * least_gain_ns(own));
 }
 
 double Space::least_gain_ns(const Site& site) const {

@@ -73,7 +73,8 @@ struct SearchSettings {
   bool moves_tensors = true;
   bool lowers_precision = false;
   bool is_alone = false;
-  std::int64_t tries = 24;  ///< For a site that is all of the run. Shorter ones get fewer.
+  bool may_stay_rough = false;  ///< Otherwise what is chosen is simulated exactly in the end.
+  std::int64_t tries = 24;      ///< For a site that is all of the run. Shorter ones get fewer.
   std::int64_t most_sites = INT64_MAX;
   std::int64_t reserved_l1_bytes = 0;
 };

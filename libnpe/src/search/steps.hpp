@@ -30,6 +30,8 @@ struct Tensor {
   Hold hold = Hold::anywhere;
   bool is_deallocated = false;  ///< By a call, and so with all its aliases.
   bool is_inferred = false;
+  NPE_FIELDS(spec, producer, slot, made_at, freed_at, last_use, uses, l1_bytes, hold,
+             is_deallocated, is_inferred)
 };
 
 struct Use {
@@ -38,6 +40,7 @@ struct Use {
   std::size_t call = 0;  ///< Among the step's.
   std::string key = {};  // NOLINT(readability-redundant-member-init)
   bool is_named = false;
+  NPE_FIELDS(spec, tensor, call, key, is_named)
 };
 
 /// A device op that a step launches, as the run stands.
@@ -47,7 +50,9 @@ struct DeviceCall {
   std::vector<std::int64_t> nodes;  ///< Of the selected ops, those that run it on some chip.
   double weight = 0;                ///< How often the part of the run that was taken waits for it.
   std::optional<double> measured_ns;
-  double gap_ns = 0;  ///< Before it, as far as launching it is the cause.
+  double gap_ns = 0;                     ///< Before it, as far as launching it is the cause.
+  std::optional<std::int64_t> position;  ///< Among the calls of the run's total.
+  NPE_FIELDS(name, op, nodes, weight, measured_ns, gap_ns, position)
 };
 
 enum class StepKind : std::uint8_t {
@@ -70,6 +75,7 @@ struct Step {
   std::optional<std::string> source;
   std::int64_t other_l1_bytes = 0;  ///< What ttnn itself holds from then on.
   bool frees_input = false;
+  NPE_FIELDS(kind, site, op, inputs, outputs, launches, calls, source, other_l1_bytes, frees_input)
 
   double weight() const { return launches.empty() ? 0 : launches.front().weight; }
 };
@@ -79,6 +85,7 @@ struct Steps {
   std::vector<Tensor> tensors;
   std::optional<std::int64_t> l1_bytes;  ///< What the device offers of each core, where known.
   bool is_script = false;                ///< Otherwise a tensor is taken to die at its last use.
+  NPE_FIELDS(steps, tensors, l1_bytes, is_script)
 
   /// Numbers the sites in the order in which they first run, and finds each tensor's producer and
   /// uses. Call it after changing the steps.

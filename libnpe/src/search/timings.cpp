@@ -27,17 +27,18 @@ std::string family_of(const ops::DeviceOp& op, const Change& change) {
 }  // namespace
 
 DeviceOpEstimator local_estimator(Model model, const Control& control) {
-  return [model, control](const std::vector<npe::Op>& batch) {
+  return [model, control](const std::vector<npe::Op>& batch, bool may_be_rough) {
     std::vector<Estimate> estimates(batch.size());
     run_parallel(batch.size(), control, [&](std::size_t i, const Control& own) {
-      estimates[i] = npe::estimate(batch[i], {}, model, own);
+      estimates[i] = may_be_rough ? npe::rough_estimate(batch[i], model, own)
+                                  : npe::estimate(batch[i], {}, model, own);
     });
     return estimates;
   };
 }
 
 Simulator by_device_ops(DeviceOpEstimator estimator) {
-  return [estimator = std::move(estimator)](const std::vector<Timing*>& batch) {
+  return [estimator = std::move(estimator)](const std::vector<Timing*>& batch, bool may_be_rough) {
     std::vector<npe::Op> distinct;
     std::map<std::string, std::size_t> places;
     std::vector<std::vector<std::size_t>> parts(batch.size());
@@ -49,13 +50,14 @@ Simulator by_device_ops(DeviceOpEstimator estimator) {
         parts[i].push_back(place->second);
       }
     }
-    const std::vector<Estimate> estimates = estimator(distinct);
+    const std::vector<Estimate> estimates = estimator(distinct, may_be_rough);
     if (estimates.size() != distinct.size())
       throw InputError("`estimate` must give one estimate for each op");
     std::vector<Estimate> sums(batch.size());
     for (std::size_t i = 0; i < batch.size(); ++i) {
       for (const std::size_t part : parts[i]) {
         if (estimates[part].refusal) sums[i].refusal = estimates[part].refusal;
+        sums[i].is_rough |= estimates[part].is_rough;
         sums[i].time_ns += estimates[part].time_ns;
         sums[i].l1_bytes = std::max(sums[i].l1_bytes, estimates[part].l1_bytes);
       }
@@ -116,15 +118,18 @@ Timing& Timings::of(const npe::Op& op) {
   return timing;
 }
 
-void Timings::simulate(std::vector<Timing*> batch) {
+void Timings::simulate(std::vector<Timing*> batch, bool may_be_rough) {
   std::set<const Timing*> seen;
-  std::erase_if(batch,
-                [&](const Timing* one) { return !one->is_open() || !seen.insert(one).second; });
+  std::erase_if(batch, [&](const Timing* one) {
+    return (!one->is_open() && (may_be_rough || !one->is_rough)) || !seen.insert(one).second;
+  });
   if (batch.empty()) return;
-  const std::vector<Estimate> estimates = simulator_(batch);
+  const std::vector<Estimate> estimates = simulator_(batch, may_be_rough);
   for (std::size_t i = 0; i < batch.size(); ++i) {
     Timing& timing = *batch[i];
     timing.is_refused = estimates[i].refusal.has_value();
+    timing.is_rough = estimates[i].is_rough;
+    timing.time_ns.reset();
     if (timing.is_refused) continue;
     timing.time_ns = estimates[i].time_ns;
     if (const std::optional<npe::Op>& op = timing.op; op && timing.stages.empty())

@@ -22,20 +22,33 @@ struct Stage {
 /// search comes to choose it.
 struct Timing {
   std::optional<npe::Op> op;
-  Change change;       ///< That led to it.
-  std::string family;  ///< Guesses of one family are off by much the same.
+  Change change;           ///< That led to it.
+  std::string family;      ///< Guesses of one family are off by much the same.
   std::string device_ops;  ///< Equal for calls that launch the same.
   double guess_ns = 0;
   std::optional<double> time_ns;
   std::vector<Stage> stages;
   bool is_refused = false;
+  bool is_rough = false;  ///< Its time is from short samples.
+  double handicap = 1;    ///< Of a rough time, against a rival that is known exactly.
 
   bool is_open() const { return !time_ns && !is_refused; }
 };
 
 /// Gives an estimate of each timing's whole op.
-using Simulator = std::function<std::vector<Estimate>(const std::vector<Timing*>&)>;
-using DeviceOpEstimator = std::function<std::vector<Estimate>(const std::vector<npe::Op>&)>;
+using Simulator =
+    std::function<std::vector<Estimate>(const std::vector<Timing*>&, bool may_be_rough)>;
+using DeviceOpEstimator =
+    std::function<std::vector<Estimate>(const std::vector<npe::Op>&, bool may_be_rough)>;
+
+// The shares of a search's time that its first stages take, roughly.
+constexpr double kProgressAfterTiming = 0.25;
+constexpr double kProgressAfterListing = 0.45;
+
+/// For a part whose own progress says nothing of the whole. It can still be stopped.
+inline Control without_progress(const Control& control) {
+  return {control.jobs, [control](double /*share*/) { control.report(); }};
+}
 
 /// On threads, and remembered by each op's target.
 DeviceOpEstimator local_estimator(Model model, const Control& control);
@@ -52,8 +65,8 @@ class Timings {
   Timing* guessed(const npe::Op& op, const ops::Candidate& candidate, bool may_be_unchecked);
   /// Of a device op as it stands, which has no guess.
   Timing& of(const npe::Op& op);
-  /// Those that are still open.
-  void simulate(std::vector<Timing*> batch);
+  /// Those that are still open, or rough where they may not be.
+  void simulate(std::vector<Timing*> batch, bool may_be_rough = false);
   /// Of a device op. Throws as guess_of() does.
   Guess remembered_guess(const ops::DeviceOp& op);
 
@@ -62,7 +75,8 @@ class Timings {
   std::mutex mutex_;
   std::unordered_map<std::string, Timing> timings_;
   std::unordered_map<std::string, Guess> guesses_;
-  std::map<std::pair<std::string, std::int64_t>, kernels::SpreadTraffic> traffic_;  // By device and cores.
+  std::map<std::pair<std::string, std::int64_t>, kernels::SpreadTraffic>
+      traffic_;  // By device and cores.
 };
 
 }  // namespace npe::detail::search

@@ -101,7 +101,8 @@ std::optional<npe::Op> whole_call(const graph::ScriptSite& site,
     if (!launch.op) return std::nullopt;
     parts.push_back(&launch.op->data());
   }
-  if (parts.empty() || !site.site.memory_key || (parts.size() == 1 && parts[0]->function == "move")) return std::nullopt;
+  if (parts.empty() || !site.site.memory_key || (parts.size() == 1 && parts[0]->function == "move"))
+    return std::nullopt;
   // Another function may run the same device op, but takes other arguments for its configs.
   const ops::Signature& signature = parts[0]->attributes->signature();
   const bool has_configs = !signature.config_keys.empty() || signature.family == "norm";

@@ -83,20 +83,29 @@ void for_each_field(Struct& value, const Visit& visit) {
   std::apply([&](auto&... field) { (visit(index++, field), ...); }, value.fields());
 }
 
-/// Equal values append equal bytes, and unequal ones do not.
-template <class Value>
-void append_bytes(const Value& value, std::string& bytes) {
-  if constexpr (Described<Value>) {
-    for_each_field(value,
-                   [&](std::size_t /*index*/, const auto& field) { append_bytes(field, bytes); });
+struct NoOtherTypes {};
+
+/// Equal values append equal bytes, and unequal ones do not. `other` appends the types that it can
+/// be called with.
+template <class Value, class Other = NoOtherTypes>
+void append_bytes(const Value& value, std::string& bytes, const Other& other = {}) {
+  if constexpr (std::invocable<Other, const Value&, std::string&>) {
+    other(value, bytes);
+  } else if constexpr (Described<Value>) {
+    for_each_field(value, [&](std::size_t /*index*/, const auto& field) {
+      append_bytes(field, bytes, other);
+    });
   } else if constexpr (Optional<Value>) {
     append_bytes(value.has_value(), bytes);
-    if (value) append_bytes(*value, bytes);
+    if (value) append_bytes(*value, bytes, other);
+  } else if constexpr (requires { value.second; }) {
+    append_bytes(value.first, bytes, other);
+    append_bytes(value.second, bytes, other);
   } else if constexpr (requires { value.size(); }) {
     append_bytes(value.size(), bytes);
-    for (const auto& item : value) append_bytes(item, bytes);
+    for (const auto& item : value) append_bytes(item, bytes, other);
   } else {
-    static_assert(std::has_unique_object_representations_v<Value>);
+    static_assert(std::has_unique_object_representations_v<Value> || std::floating_point<Value>);
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   }
 }

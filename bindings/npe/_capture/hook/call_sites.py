@@ -29,15 +29,16 @@ class Place:
 
 @functools.cache
 def _place_of(code: CodeType, instruction: int, line: int, is_reflected: bool) -> Place:
-    positions = getattr(code, "co_positions", tuple)()  # Python 3.10 knows no columns.
+    # Python 3.10 knows no columns.
+    positions = code.co_positions() if hasattr(code, "co_positions") else iter(())
     span = next(itertools.islice(positions, instruction // 2, None), None)
-    text, column = "", instruction
+    text, columns = "", str(instruction)
     if span and None not in span:
-        first, last, column, end = span
+        first, last, column, end = (int(one or 0) for one in span)
         lines = [one.encode() for one in linecache.getlines(code.co_filename)[first - 1 : last]]
         beyond = len(b"".join(lines[:-1])) + end
-        text, column = b"".join(lines)[column:beyond].decode(errors="replace"), f"{column}-{end}"
-    name = f"{os.path.basename(code.co_filename)}:{line}:{column}"
+        text, columns = b"".join(lines)[column:beyond].decode(errors="replace"), f"{column}-{end}"
+    name = f"{os.path.basename(code.co_filename)}:{line}:{columns}"
     return Place(f"{users_file(code.co_filename)}:{line}", name, text, is_reflected)
 
 

@@ -96,7 +96,9 @@ class Buffers:
         record = {"inputs": numbers[: len(step.inputs)], "outputs": numbers[len(step.inputs) :]}
         sizes = [[number, size] for number, size in new.items() if size]
         others = {"l1_bytes": sizes, "other_l1_bytes": max(0, self._used_bytes - known_bytes)}
-        self.steps.append((step, record | {"freed": freed[:split], "frees": freed[split:]} | others))
+        self.steps.append(
+            (step, record | {"freed": freed[:split], "frees": freed[split:]} | others)
+        )
         self._ended, self._ended_before = [], None
 
     def _tensors(self, nodes: list[Node], indices: list[int]) -> list[tuple[int, tuple[str, ...]]]:
@@ -115,7 +117,9 @@ class Buffers:
         if buffer["type"] == "DRAM":
             return
         if buffer["type"] == "L1_SMALL":
-            self._small_bytes[buffer["address"]] = buffer["max_size_per_bank"] if is_allocated else 0
+            self._small_bytes[buffer["address"]] = (
+                buffer["max_size_per_bank"] if is_allocated else 0
+            )
         self._used_bytes -= self._l1_bytes.pop(buffer["address"], 0)
         if is_allocated:
             self._l1_bytes[buffer["address"]] = buffer["max_size_per_bank"]

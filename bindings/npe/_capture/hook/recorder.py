@@ -169,7 +169,8 @@ class Recorder:
             if ids:
                 opaque = opaque_arguments(arguments, keywords)
                 compiled = self._kernels.new_matmul_arguments()
-                own = PythonCall(function, opaque, source_line(), compiled, ids, step and step.key)
+                site = step.key if step else None
+                own = PythonCall(function, opaque, source_line(), compiled, ids, site)
                 for one in ids:  # A call within this one has taken its own ops already.
                     self._python_calls.setdefault(one, own)
         except Exception as error:
@@ -185,7 +186,9 @@ class Recorder:
         decorators = sys.modules["ttnn.decorators"]  # Not yet there when the extension loads.
         for kind in decorators.FastOperation, decorators.Operation:
             kind.__call__ = self._wrapped(kind.__call__)
-        atexit.register(self._end_run)  # After ttnn's own clean-up was, so that it runs before that.
+        atexit.register(
+            self._end_run
+        )  # After ttnn's own clean-up was, so that it runs before that.
 
     def after_open(self, values: list[Any]) -> None:
         """Opening a device drops a capture that is under way, so ours begins only now."""

@@ -77,7 +77,10 @@ def end_step(step: Step, result: Any, ids: range) -> None:
 
 def site_of(step: Step) -> dict[str, Any]:
     return {
-        **{name: getattr(step, name) for name in ("key", "function", "keys", "memory_key", "values")},
+        **{
+            name: getattr(step, name)
+            for name in ("key", "function", "keys", "memory_key", "values")
+        },
         **{name: getattr(step.place, name) for name in ("source", "code", "is_reflected")},
         "inputs": [[one.key, *one.printed] for one in step.inputs],
         "outputs": [one.printed for one in step.outputs],
