@@ -441,6 +441,11 @@ def test_an_op_of_a_report_shows_its_tensors_and_takes_their_whatifs(page, view,
     expect(column(page, "ops", "To gain (µs)").first).to_have_text("\N{EN DASH}")
     expect(bound_by).to_have_text("no model")
     expect(column(page, "tensors", "Shape").first).to_contain_text(re.compile("1024 . 1024"))
+    advice = npe.analyze(report, findings=True).ops[0].findings.advice[0]
+    advised = page.locator("#advice li").first
+    expect(advised).to_contain_text("({:.2f} to {:.2f})".format(*advice.speedup_range))
+    changed = npe.OpSet(report).ops[0].op.changed(advice.change)
+    assert advised.locator(".new code").text_content() == changed.code
     page.locator("#change-dtype").select_option(label="bfloat8_b")
     press(page, "Simulate")
     expect(column(page, "tensors", "Data type")).to_have_text(["bfloat8_b"] * 2)

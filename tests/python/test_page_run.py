@@ -13,7 +13,7 @@ import pytest
 from helpers import ROOT
 from npe_report import jobs
 from npe_report.explorer import Explorer
-from npe_report.memory import RunMemory
+from npe_report.memory import RunMemory, bytes_by_call
 from npe_report.page import standalone_page
 from npe_report.repeats import Repeat, find_repeats
 from npe_report.source_files import source_data
@@ -28,7 +28,7 @@ pytest_plugins = ["page_fixtures"]
 
 MODEL = f"""\
 import tracy, ttnn
-device = ttnn.open_device(device_id=0)
+device = ttnn.open_device(device_id=0, l1_small_size=24576)
 def tensor(*shape, memory=ttnn.DRAM_MEMORY_CONFIG):
     size = ttnn.Shape(shape)
     return ttnn.allocate_tensor_on_device(size, ttnn.bfloat16, ttnn.TILE_LAYOUT, device, memory)
@@ -43,6 +43,8 @@ for up, down in layers:
     )
 x = ttnn.softmax(x, dim=-1)
 tracy.signpost("stop")
+window = dict(kernel_size=[3, 3], stride=[2, 2], padding=[1, 1], dilation=[1, 1])
+ttnn.max_pool2d(tensor(1, 1, 4096, 64), 1, 64, 64, 64, **window)
 ttnn.close_device(device)
 """
 # Presses the right arrow until the timeline ends, and gives each block's words and place.
@@ -185,6 +187,19 @@ def test_a_captures_memory_and_source(page, view, capture):
     expect(page.locator("#line-ops")).to_contain_text(
         f"{us(sum(times_ns['model.py:12']))} in 3 calls"
     )
+
+
+def test_a_calls_own_buffers_add_up_to_what_ttnns_allocator_held(capture):
+    """A pooling shards its input, builds a halo and moves that, all within one call."""
+    ops = npe.OpSet(capture.path, start_signpost="stop", model="none")
+    analysis = ops.analyze()
+    assert "MoveDeviceOperation" in [call.name for call in analysis.run.calls]
+    (memory,) = RunMemory(ops, analysis, Timeline(ops, analysis)).lanes
+    held = bytes_by_call(memory.l1, len(analysis.run.calls))
+    counted = [call.l1_bytes for call in ops.calls[-len(held) :]]
+    assert max(held) == analysis.run.peak_l1_bytes
+    # The allocator's figure is the most since the call before.
+    assert [*map(max, held, [0, *held])][1:] == counted[1:]
 
 
 def test_a_captures_plan_follows_its_switches_also_in_the_mailed_file(page, tmp_path):
@@ -386,6 +401,17 @@ def test_a_traced_op_takes_each_chip_only_its_own_time(data):
 )
 def test_repeated_layers_are_found(calls, repeats):
     assert find_repeats(calls) == repeats
+
+
+def test_a_run_that_is_too_long_for_a_timeline_still_lists_its_ops(
+    page, view, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("npe_report.timeline.MOST_CALLS", 2)
+    leave_out(page, "/ops/")
+    view(write(tmp_path / "ops.csv", [row(call, nanoseconds=3000, width=32) for call in (1, 2, 3)]))
+    expect(page.locator("#system")).to_contain_text("too long for a timeline")
+    expect(page.locator("#plan .verdict")).to_be_visible()
+    assert [(one["Count"], one["Total (µs)"]) for one in rows_of(page, "ops")] == [("3", "9.00")]
 
 
 def test_ten_thousand_calls_stay_responsive_and_fit_a_phone(page, view, tmp_path):

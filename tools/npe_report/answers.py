@@ -59,12 +59,12 @@ def run_data(
         **listed_ops(ops, timeline),
         "is_modelled": ops.is_modelled,
         "run": run and replace(run, calls=[]),
+        "call_count": len(run.calls) if run else 0,
         "basis": "measured" if run and run.measured_ns and not is_changed else "predicted",
         "ops_ns": wording.ops_time_ns(analysis),
         "untraced_ns": run.untraced_ns if run else 0,
         "taken": sentences.taken_lines(run),
         "lines": wording.total_lines(analysis),
-        "command": commands.of_changes(changes),
         "timeline": timeline_data(timeline),
         "errors": analysis.errors,
         "zone_sources": zone_sources(commands.path),
@@ -115,9 +115,18 @@ def op_data(
 
 
 def advice_data(
-    commands: Commands, op: npe.OpResult, changes: Sequence[npe.Change], findings: npe.Findings
+    commands: Commands,
+    op: npe.OpResult,
+    changes: Sequence[npe.Change],
+    run: npe.Run,
+    findings: npe.Findings,
 ) -> Data:
     """Each advice comes on top of the changes, so its command holds those too."""
+
+    def code_with(change: npe.Change) -> str | None:
+        changed = run.program.op and npe.apply(run.program, change).op
+        return views.ttnn_code(changed) if changed else None
+
     lines = sentences.advice_lines(findings, op)
     return {
         "findings": findings,
@@ -126,6 +135,7 @@ def advice_data(
         "advice": [
             {
                 "change": advice.change.to_dict(),
+                "code": code_with(advice.change),
                 "command": commands.of_op(op, [*changes, advice.change]),
             }
             | vars(advice)

@@ -120,7 +120,9 @@ class Explorer:
             findings = simulated.findings(jobs=1, on_progress=_part_of(on_progress, 0.1, 0.9))
             if op.report_rows and not changes:
                 views.cover_miss(replace(op, findings=findings))
-            return to_json(answers.advice_data(self._commands(run), op, changes, findings))
+            return to_json(
+                answers.advice_data(self._commands(run), op, changes, simulated, findings)
+            )
 
         key = ("advice", run, op.files[0], whatif_flags(changes))
         return self.jobs.result(key, "Trying changes", work, lane="advice")

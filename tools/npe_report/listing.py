@@ -46,7 +46,9 @@ def op_figures(op: npe.OpResult | npe.UnmodelledOp) -> Data:
     }
     if isinstance(op, npe.UnmodelledOp):
         unknown = dict.fromkeys(("lost_ns", "max_link_util_pct"))
-        return figures | unknown | {"bound_by": NO_MODEL, "reason": op.reason}
+        return (
+            figures | unknown | {"bound_by": NO_MODEL, "reason": op.reason, "floor_ns": op.floor_ns}
+        )
     if op.baseline_cycles is not None:  # The rows' shares of the peaks are those before the change.
         figures["dram_pct"] = op.dram_util_pct
     by_chip = {one.device: _chip_figures(op, one) for one in op.chips if own_part(op, one.device)}

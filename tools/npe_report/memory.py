@@ -80,7 +80,7 @@ class RunMemory:
         self._holders: dict[Holder, int] = {}
         self._label = functools.cache(_label)
         device = _device_of(ops, analysis)
-        tensors = views.held_tensors(ops, device) if device else []
+        tensors = views.held_tensors(ops, device) if device and timeline.chips else []
         self.l1_bytes = views.script_of(ops).l1_bytes or (device and device.constant("l1_op_bytes"))
         # Only a graph tells which tensor is which, and when it is freed.
         self.is_known = bool(analysis.run and analysis.run.peak_l1_bytes is not None)

@@ -20,9 +20,9 @@ from .timeline import Timeline
 ASSETS = resources.files(__package__) / "assets"
 SCRIPTS = (
     *("dom", "state", "place", "table", "answers", "charts", "zoom", "code", "lanes", "overview"),
-    *("timeline", "stacks", "memory", "script", "op_table", "plan", "comparison", "summary"),
-    *("tensors", "traffic", "system", "chip", "stretches", "pipeline", "change", "whatif", "op"),
-    "main",
+    *("timeline", "stacks", "memory", "script", "op_table", "plan_choice", "plan"),
+    *("comparison", "summary", "tensors", "traffic", "system", "chip", "stretches", "pipeline"),
+    *("change", "whatif", "op", "main"),
 )
 # With plotly's 5 MB, a page then stays small enough to mail.
 MOST_DETAIL_BYTES = 9_000_000
@@ -62,7 +62,7 @@ def _packed_op(
     if len(processors) > len(data["detail"]["pipeline"]["rows"]):
         view = (processors[:MOST_PROCESSORS], 0, 0, COLUMNS_FOR_ALL_PROCESSORS)
         data["coarse_pipeline"] = json.loads(run.page_data(pipeline=view))
-    data["advice"] = findings and answers.advice_data(commands, op, changes, findings)
+    data["advice"] = findings and answers.advice_data(commands, op, changes, run, findings)
     return _packed(data)
 
 

@@ -10,6 +10,9 @@ from npe import views
 from .repeats import Repeat, find_repeats
 from .wording import lane_name
 
+# Over all chips. Each takes about a kilobyte here, and as much again in the browser.
+MOST_CALLS = 300_000
+
 
 @dataclass(frozen=True)
 class TimedCall:
@@ -41,7 +44,8 @@ class Lane:
 
 class Timeline:
     """`run` has the calls as the total counts them. Chips that do the same share a lane in
-    `chips`, and if all of them do what the run does, that lane is `run` itself."""
+    `chips`, and if all of them do what the run does, that lane is `run` itself. A run that is too
+    long has no calls here."""
 
     def __init__(self, ops: npe.OpSet, analysis: npe.Analysis) -> None:
         # Those that the analysis lacks follow it, one for each name.
@@ -49,7 +53,10 @@ class Timeline:
         self.ops = [*analysis.ops, *(analysis.unmodelled or [])]
         self._is_changed = any(op.baseline_cycles is not None for op in analysis.ops)
         self._unlisted: dict[str, int] = {}
-        self.run, *each = map(self._lane, views.lanes_of(ops, analysis))
+        chip_times = analysis.run.chip_times if analysis.run else []
+        is_too_long = sum(chip.calls for chip in chip_times) > MOST_CALLS
+        lanes = [views.Lane(None, [], [])] if is_too_long else views.lanes_of(ops, analysis)
+        self.run, *each = map(self._lane, lanes)
         by_calls: dict[tuple[TimedCall, ...], Lane] = {}
         for lane in each:
             first = by_calls.setdefault(tuple(lane.calls), lane)

@@ -114,11 +114,20 @@ class TensorLister {
     if (held.spec.memory.is_l1 && bytes != script_->l1_bytes_of_buffer.end())
       held.bytes = bytes->second;
     const auto known = buffers_.find(buffer);
-    if (known != buffers_.end()) held.name = known->second.name;
-    if (held.producer) return;
-    const bool is_made = known != buffers_.end() && known->second.spec != nullptr;
-    if (is_made) held.source = known->second.source;
-    held.first = std::min(held.first, is_made ? first_call_from(known->second.made_before) : 0);
+    if (known == buffers_.end()) return;
+    held.name = known->second.name;
+    if (held.producer || known->second.spec == nullptr) return;
+    held.source = known->second.source;
+    held.first = std::min(held.first, first_call_from(known->second.made_before));
+  }
+
+  // A move reads its input after that was freed, so the graph has a buffer there that never ends.
+  bool is_freed_already(std::size_t index) const {
+    const RunTensor& tensor = flow_.tensors[index];
+    return script_ != nullptr && !tensor.producer && !tensor.freed_before &&
+           tensor.users.size() == 1 && flow_.calls[tensor.users[0]].name.starts_with("Move") &&
+           flow_.calls[tensor.users[0]].inputs[0].tensor == static_cast<std::int64_t>(index) &&
+           !buffers_.contains(script_->buffer_of_tensor[index]);
   }
 
   void add_tensor(std::size_t index) {
@@ -126,7 +135,7 @@ class TensorLister {
     const auto first_user = tensor.users.empty() ? std::nullopt : std::optional(tensor.users[0]);
     const std::optional<std::int64_t> first = tensor.producer ? tensor.producer : first_user;
     held_of_tensor_.push_back(tensor.alias_of ? held_of_tensor_[*tensor.alias_of] : std::nullopt);
-    if (!first) return;
+    if (!first || is_freed_already(index)) return;
     const int chip = flow_.calls[*first].chip;
     if (!held_of_tensor_.back()) {
       held_of_tensor_.back() = held_.size();

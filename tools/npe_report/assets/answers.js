@@ -6,14 +6,14 @@
 
 const MOST_KEPT_ANSWERS = 30;
 const WATCH_EVERY_MS = 2000;
-const [STILL_WORKING, FILES_CHANGED] = [202, 409];  // HTTP statuses.
+const [STILL_WORKING, FILES_CHANGED] = [202, 409]; // HTTP statuses.
 const NO_SERVER = "The server does not answer. Is npe view still running, and its SSH tunnel open?";
 const OLD_TOKEN = "The server has another token now. Open the address that npe view printed.";
 
 const embedded = JSON.parse(byId("data").textContent);
 const isServed = !embedded;
-const requests = new Map();  // By question. The one last needed is last.
-const stamps = new Map();  // By key: the id of the run or the baseline, and the stamp of its files.
+const requests = new Map(); // By question. The one last needed is last.
+const stamps = new Map(); // By key: the id of the run or the baseline, and the stamp of its files.
 const server = { whyLost: null, changedRun: null };
 let needed = new Set();
 
@@ -43,9 +43,12 @@ async function askFile(kind, question) {
   const wanted = JSON.stringify([question.op, question.changes]);
   const index = overview.ops.findIndex((one) => JSON.stringify(one) === wanted);
   if (index < 0) {
-    throw new Error(question.changes.length
-      ? "This file cannot simulate that change. Use npe view, or npe whatif --html."
-      : "Only the longest ops are drawn in this file. Choose this one with --id, or use npe view.");
+    throw new Error(
+      question.changes.length
+        ? "This file cannot simulate that change. Use npe view, or npe whatif --html."
+        : "Only the longest ops are drawn in this file. " +
+            "Choose this one with --id, or use npe view.",
+    );
   }
   const op = await unpack(embedded.ops[index]);
   return kind === "op" ? op : op.advice;
@@ -53,14 +56,20 @@ async function askFile(kind, question) {
 
 async function callApi(method, path, parameters = [], body = undefined) {
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
-  const response = await fetch(`api/${path}?${new URLSearchParams(parameters)}`,
-    { method, headers, body: JSON.stringify(body) }).catch(() => null);
+  const response = await fetch(`api/${path}?${new URLSearchParams(parameters)}`, {
+    method,
+    headers,
+    body: JSON.stringify(body),
+  }).catch(() => null);
   if (!response || response.status === 403) {
     server.whyLost = response ? OLD_TOKEN : NO_SERVER;
     throw new Error(server.whyLost);
   }
-  const reply = await response.json().catch(() => (
-    { error: `The server failed with status ${response.status}; its terminal says why.` }));
+  const reply = await response
+    .json()
+    .catch(() => ({
+      error: `The server failed with status ${response.status}; its terminal says why.`,
+    }));
   if (reply.error && response.status !== FILES_CHANGED) throw new Error(reply.error);
   return { status: response.status, reply };
 }
@@ -81,8 +90,10 @@ function apiCall(kind, { run, baseline, position, changes, processors = [], span
   if (kind === "comparison") {
     return ["GET", `${path}/against/${idOf(baseline)}`, query({ summary: "yes" })];
   }
-  const part = [...query({ part: kind === "op" ? "result" : kind, ...span }),
-    ...processors.map((index) => ["processor", index])];
+  const part = [
+    ...query({ part: kind === "op" ? "result" : kind, ...span }),
+    ...processors.map((index) => ["processor", index]),
+  ];
   return changes.length
     ? ["POST", `${path}/ops/${position}/whatif`, part, changes]
     : ["GET", `${path}/ops/${position}`, part];
@@ -111,7 +122,8 @@ function need(kind, question = {}) {
   if (!requests.delete(key)) {
     (isServed ? askServer : askFile)(kind, question, request).then(
       (value) => settle({ status: "ready", value }),
-      (error) => settle({ status: "failed", error: error.message }));
+      (error) => settle({ status: "failed", error: error.message }),
+    );
   }
   requests.set(key, request);
   needed.add(request);
@@ -136,23 +148,35 @@ function notice(request, what) {
     render();
   });
   if (request.status === "failed") {
-    return html("p", { class: "problem", role: "alert" }, `${what}: ${request.error} `,
-      isServed && retry);
+    return html(
+      "p",
+      { class: "problem", role: "alert" },
+      `${what}: ${request.error} `,
+      isServed && retry,
+    );
   }
   if (request.status === "cancelled") return problem(`${what}: cancelled. `, retry);
   if (request.status === "ready") return null;
-  const [bar, text] = [html("progress", { "aria-label": what }), html("span", {}, `${what}…`)];
+  const [bar, text] = [
+    html("progress", { "aria-label": what, value: 0 }),
+    html("span", {}, `${what}…`),
+  ];
   request.onProgress = ({ title, done }) => {
     if (done) bar.value = done;
-    text.textContent =
-      `${what}. ${title}: ${done == null ? "waiting its turn" : `${number(100 * done)}%`}`;
+    const share = done == null ? "waiting its turn" : `${number(100 * done)}%`;
+    text.textContent = `${what}. ${title}: ${share}`;
   };
   const cancel = () => {
     request.status = "cancelled";
     render();
   };
-  return html("div", { class: "controls pending" }, bar, text,
-    isServed && button("Cancel", cancel));
+  return html(
+    "div",
+    { class: "controls pending" },
+    bar,
+    text,
+    isServed && button("Cancel", cancel),
+  );
 }
 
 const watchedRuns = () => [state.run, state.baseline].filter(Boolean);
@@ -160,7 +184,11 @@ const watchedRuns = () => [state.run, state.baseline].filter(Boolean);
 // A stamp is part of each question about its run, so new files make all of them new questions.
 async function readStamps() {
   const runs = watchedRuns();
-  const { reply } = await callApi("GET", "runs/stamps", runs.map((run) => ["key", run]));
+  const { reply } = await callApi(
+    "GET",
+    "runs/stamps",
+    runs.map((run) => ["key", run]),
+  );
   runs.forEach((run, i) => {
     if (stamps.has(run) && stamps.get(run).stamp !== reply[i].stamp) {
       server.changedRun = { run, time: new Date() };

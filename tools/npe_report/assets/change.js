@@ -2,7 +2,11 @@
 
 const TRANSFER_KINDS = ["read", "write", "multicast", "send"];
 const LARGEST_COORDINATE = 127;
-const words = (text) => text.trim().replace(/\s*([,:=])\s*/g, "$1").split(/[\s;]+/);
+const words = (text) =>
+  text
+    .trim()
+    .replace(/\s*([,:=])\s*/g, "$1")
+    .split(/[\s;]+/);
 
 // Each kind reads a text, and gives null if it cannot. `form` says what it expects.
 const each = (read) => (text) => {
@@ -11,7 +15,10 @@ const each = (read) => (text) => {
 };
 
 function readTile(text) {
-  const tile = text.match(/^\(?(\d+),(\d+)\)?$/)?.slice(1).map(Number);
+  const tile = text
+    .match(/^\(?(\d+),(\d+)\)?$/)
+    ?.slice(1)
+    .map(Number);
   return tile && Math.max(...tile) <= LARGEST_COORDINATE ? tile : null;
 }
 
@@ -51,9 +58,18 @@ function readSetting(text) {
 }
 
 // What a what-if's config takes of ops other than matmuls, wherever their calls hold it.
-const OTHER_CONFIG_KEYS = ["q_chunk_size", "k_chunk_size", "max_cores_per_head_batch", "links",
-  "workers", "act_block_h_override", "enable_act_double_buffer", "enable_weights_double_buffer",
-  "full_inner_dim", "reallocate_halo_output"];
+const OTHER_CONFIG_KEYS = [
+  "q_chunk_size",
+  "k_chunk_size",
+  "max_cores_per_head_batch",
+  "links",
+  "workers",
+  "act_block_h_override",
+  "enable_act_double_buffer",
+  "enable_weights_double_buffer",
+  "full_inner_dim",
+  "reallocate_halo_output",
+];
 const CONFIG_SIDES = { grid: "xy", out_block: "hw", out_subblock: "hw" };
 
 // As the Tensors view prints it, and as the form reads it.
@@ -62,7 +78,8 @@ function configText(call) {
     .flatMap((part) => Object.entries(part ?? {}))
     .filter(([key, value]) => OTHER_CONFIG_KEYS.includes(key) && value != null);
   return (call.config ? Object.entries(call.config) : others)
-    .map(([key, value]) => `${key}=${[value].flat().join("x")}`).join(" ");
+    .map(([key, value]) => `${key}=${[value].flat().join("x")}`)
+    .join(" ");
 }
 
 // Gives a list of settings, since `grid=8x8` stands for two.
@@ -76,7 +93,10 @@ function readConfigSetting(text) {
   return setting && [setting];
 }
 
-const settingsText = (settings) => Object.entries(settings).map((pair) => pair.join("=")).join(" ");
+const settingsText = (settings) =>
+  Object.entries(settings)
+    .map((pair) => pair.join("="))
+    .join(" ");
 
 function readSettings(text, read) {
   const lists = each(read)(text);
@@ -84,31 +104,77 @@ function readSettings(text, read) {
 }
 
 const KINDS = {
-  count: { form: "a whole number from 1, such as 4", size: 3, write: String,
-    read: (text) => (/^[1-9]\d{0,8}$/.test(text) ? Number(text) : null) },
-  factor: { form: "a number above 0, such as 0.5", size: 4, write: String,
-    read: (text) => (Number(text) > 0 && Number.isFinite(Number(text)) ? Number(text) : null) },
-  numbers: { form: "whole numbers, such as 0,1,5", size: 7, write: (list) => list.join(","),
-    read: (text) => (/^\d+([\s,]+\d+)*$/.test(text) ? text.match(/\d+/g).map(Number) : null) },
-  cores: { form: "tiles or rectangles, such as 1,1 2,2:4,4", size: 14,
-    write: rectanglesText, read: (text) => each(readRectangle)(text)?.flat() ?? null },
-  moves: { form: "a tile and where it goes, such as 1,1:2,3", size: 14,
+  count: {
+    form: "a whole number from 1, such as 4",
+    size: 3,
+    write: String,
+    read: (text) => (/^[1-9]\d{0,8}$/.test(text) ? Number(text) : null),
+  },
+  factor: {
+    form: "a number above 0, such as 0.5",
+    size: 4,
+    write: String,
+    read: (text) => (Number(text) > 0 && Number.isFinite(Number(text)) ? Number(text) : null),
+  },
+  numbers: {
+    form: "whole numbers, such as 0,1,5",
+    size: 7,
+    write: (list) => list.join(","),
+    read: (text) => (/^\d+([\s,]+\d+)*$/.test(text) ? text.match(/\d+/g).map(Number) : null),
+  },
+  cores: {
+    form: "tiles or rectangles, such as 1,1 2,2:4,4",
+    size: 14,
+    write: rectanglesText,
+    read: (text) => each(readRectangle)(text)?.flat() ?? null,
+  },
+  moves: {
+    form: "a tile and where it goes, such as 1,1:2,3",
+    size: 14,
     write: (moves) => moves.map((move) => move.join(":")).join(" "),
-    read: each((text) => readTiles(text, [2])) },
-  grid: { form: "columns x rows, such as 8x4", size: 6, write: (grid) => grid.join("x"),
-    read: (text) => text.match(/^(\d+)\s*x\s*(\d+)$/i)?.slice(1).map(Number) ?? null },
-  settings: { form: "NAME=NUMBER, with spaces between several", size: 28, write: settingsText,
-    read: (text) => readSettings(text.replaceAll(",", " "), (one) => readSetting(one) && [readSetting(one)]) },
-  config: { form: "NAME=VALUE, with spaces between several, such as grid=8x4 mcast_in0=true",
-    size: 36, write: settingsText,
-    read: (text) => readSettings(text.replaceAll(",", " "), readConfigSetting) },
-  memories: { form: "a tensor and its memory, such as 0=l1 or out=height:8x8:128x64", size: 28,
+    read: each((text) => readTiles(text, [2])),
+  },
+  grid: {
+    form: "columns x rows, such as 8x4",
+    size: 6,
+    write: (grid) => grid.join("x"),
+    read: (text) =>
+      text
+        .match(/^(\d+)\s*x\s*(\d+)$/i)
+        ?.slice(1)
+        .map(Number) ?? null,
+  },
+  settings: {
+    form: "NAME=NUMBER, with spaces between several",
+    size: 28,
     write: settingsText,
-    read: (text) => readSettings(text, (one) => (/^\w+=[^=]+$/.test(one) ? [one.split("=")] : null)) },
+    read: (text) =>
+      readSettings(text.replaceAll(",", " "), (one) => readSetting(one) && [readSetting(one)]),
+  },
+  config: {
+    form: "NAME=VALUE, with spaces between several, such as grid=8x4 mcast_in0=true",
+    size: 36,
+    write: settingsText,
+    read: (text) => readSettings(text.replaceAll(",", " "), readConfigSetting),
+  },
+  memories: {
+    form: "a tensor and its memory, such as 0=l1 or out=height:8x8:128x64",
+    size: 28,
+    write: settingsText,
+    read: (text) =>
+      readSettings(text, (one) => (/^\w+=[^=]+$/.test(one) ? [one.split("=")] : null)),
+  },
 };
 
 const TRANSFER_FIELDS = [
-  { name: "noc", label: "NoC", choices: [[0, "NoC0"], [1, "NoC1"]] },
+  {
+    name: "noc",
+    label: "NoC",
+    choices: [
+      [0, "NoC0"],
+      [1, "NoC1"],
+    ],
+  },
   { name: "scale_bytes", label: "Scale bytes", kind: KINDS.factor },
   { name: "merge", label: "Merge", kind: KINDS.count },
   { name: "split", label: "Split", kind: KINDS.count },
@@ -126,26 +192,50 @@ const TRANSFER_FIELDS = [
 function changeFields({ result, call }) {
   const among = (values) => values.map((value) => [value, value]);
   const oneOf = (values) => unique(values).map((value) => [[value], value]);
-  const narrows = { names: TRANSFER_FIELDS.map(({ name }) => name), words: "the changes under Transfers" };
+  const narrows = {
+    names: TRANSFER_FIELDS.map(({ name }) => name),
+    words: "the changes under Transfers",
+  };
   const inputs = Array.from({ length: call?.inputs.length ?? 3 }, (_, i) => String(i));
-  const kinds = /conv2d/.test(call?.op) ? ["height", "width", "block"]
+  const kinds = /conv2d/.test(call?.op)
+    ? ["height", "width", "block"]
     : (!call || call.config) && ["auto", "2d", "1d", "reuse", "dram_sharded", "minimal"];
   const hasConfig = kinds || configText(call) || /attention|all_|scatter/.test(call.op);
   return {
-    Tensors: (call || result.report) && [
-      { name: "dtype", label: "Data type",
-        choices: among(["float32", "bfloat16", "bfloat8_b", "bfloat4_b"]) },
-      { name: "memory", label: "Memory",
-        choices: among(["dram", "l1", "height", "width", "block"]) },
-      { name: "tensors", label: "of tensor", choices: oneOf([...inputs, "out"]),
-        narrows: { names: ["dtype", "memory"], words: "Data type and Memory" } },
-      { name: "memories", label: "Place", kind: KINDS.memories, example: "0=l1 out=block:8x8" },
-      { name: "core_grid", label: "Core grid", kind: KINDS.grid, example: "8x4" },
-      { name: "fidelity", label: "Fidelity", choices: among(["LoFi", "HiFi2", "HiFi3", "HiFi4"]) },
-      kinds && { name: "config_kind", label: "Config kind", choices: among(kinds) },
-      hasConfig && { name: "config", label: "Config", kind: KINDS.config,
-        example: call && !call.config ? configText(call).split(" ")[0] : "in0_block_w=4 grid=8x4" },
-    ].filter(Boolean),
+    Tensors:
+      (call || result.report) &&
+      [
+        {
+          name: "dtype",
+          label: "Data type",
+          choices: among(["float32", "bfloat16", "bfloat8_b", "bfloat4_b"]),
+        },
+        {
+          name: "memory",
+          label: "Memory",
+          choices: among(["dram", "l1", "height", "width", "block"]),
+        },
+        {
+          name: "tensors",
+          label: "of tensor",
+          choices: oneOf([...inputs, "out"]),
+          narrows: { names: ["dtype", "memory"], words: "Data type and Memory" },
+        },
+        { name: "memories", label: "Place", kind: KINDS.memories, example: "0=l1 out=block:8x8" },
+        { name: "core_grid", label: "Core grid", kind: KINDS.grid, example: "8x4" },
+        {
+          name: "fidelity",
+          label: "Fidelity",
+          choices: among(["LoFi", "HiFi2", "HiFi3", "HiFi4"]),
+        },
+        kinds && { name: "config_kind", label: "Config kind", choices: among(kinds) },
+        hasConfig && {
+          name: "config",
+          label: "Config",
+          kind: KINDS.config,
+          example: call && !call.config ? configText(call).split(" ")[0] : "in0_block_w=4 grid=8x4",
+        },
+      ].filter(Boolean),
     Transfers: TRANSFER_FIELDS,
     "Only of": [
       { name: "types", label: "Type", choices: oneOf(TRANSFER_KINDS) },
@@ -156,11 +246,18 @@ function changeFields({ result, call }) {
     ].map((field) => ({ ...field, narrows })),
     "Whole op": [
       { name: "moves", label: "Move cores", kind: KINDS.moves, example: "1,1:2,3" },
-      { name: "remap", label: "Remap",
-        choices: among(["transpose", "flip-x", "flip-y", "beside-banks"]) },
+      {
+        name: "remap",
+        label: "Remap",
+        choices: among(["transpose", "flip-x", "flip-y", "beside-banks"]),
+      },
       { name: "to_device", label: "Device", choices: among(workspace?.devices ?? []) },
-      { name: "constants", label: "Constants", kind: KINDS.settings,
-        example: "hop_cycles=8 niu_cycles=4" },
+      {
+        name: "constants",
+        label: "Constants",
+        kind: KINDS.settings,
+        example: "hop_cycles=8 niu_cycles=4",
+      },
     ],
   };
 }
@@ -172,8 +269,12 @@ function changeWords(change) {
     if (Array.isArray(value)) return value.length > 6 ? `(${value.length})` : value.join(" ");
     return value?.constructor === Object ? settingsText(value) : value;
   };
-  return Object.entries(change).map(([name, value]) =>
-    name.replaceAll("_", " ") + (value === true ? "" : ` ${valueText(name, value)}`)).join(", ");
+  return Object.entries(change)
+    .map(
+      ([name, value]) =>
+        name.replaceAll("_", " ") + (value === true ? "" : ` ${valueText(name, value)}`),
+    )
+    .join(", ");
 }
 
 const changesWords = (changes) => changes.map(changeWords).join("; then ");

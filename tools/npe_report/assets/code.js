@@ -1,11 +1,16 @@
 // Python code: coloured, with its changed lines marked, and with a way to copy it.
 
-const PYTHON_TOKEN = new RegExp([
-  /(?<comment>#.*)/,
-  /(?<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')/,
-  /(?<constant>\b(?:\d[\d._]*(?:e-?\d+)?|True|False|None)\b)/,
-  /(?<keyword>\b(?:def|class|return|import|from|for|in|if|elif|else|with|as|while|lambda|pass)\b)/,
-].map((part) => part.source).join("|"), "g");
+const PYTHON_TOKEN = new RegExp(
+  [
+    /(?<comment>#.*)/,
+    /(?<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')/,
+    /(?<constant>\b(?:\d[\d._]*(?:e-?\d+)?|True|False|None)\b)/,
+    /(?<keyword>\b(?:def|class|return|import|from|for|in|if|elif|else|with|as|while|lambda)\b)/,
+  ]
+    .map((part) => part.source)
+    .join("|"),
+  "g",
+);
 const LONGEST_COLOURED_LINE = 400;
 
 function colouredLine(line) {
@@ -14,12 +19,23 @@ function colouredLine(line) {
   const parts = [...line.matchAll(PYTHON_TOKEN)].map(({ 0: text, index, groups }) => {
     const before = line.slice(done, index);
     done = index + text.length;
-    return [before, html("span", { class: Object.keys(groups).find((kind) => groups[kind]) }, text)];
+    return [
+      before,
+      html("span", { class: Object.keys(groups).find((kind) => groups[kind]) }, text),
+    ];
   });
   return [parts, line.slice(done)];
 }
 
 const linesOf = (code) => code.trimEnd().split("\n");
+
+// A call's text starts at its first letter, but its further lines are indented as in its file.
+function dedented(call) {
+  const [first, ...rest] = linesOf(call);
+  const depth = Math.min(...rest.filter((line) => line.trim()).map((line) => line.search(/\S/)));
+  const kept = /^\s*[)\]]/.test(rest.at(-1)) ? 0 : 4;
+  return [first, ...rest.map((line) => line.slice(Math.max(0, depth - kept)))].join("\n");
+}
 
 // The comment "# changed" stands for the whole of the argument or statement that its line begins.
 function markedLines(code) {
@@ -38,8 +54,10 @@ function differingLines(code, other) {
   const common = [...own, ""].map(() => new Uint16Array(others.length + 1));
   for (let i = own.length - 1; i >= 0; i -= 1) {
     for (let j = others.length - 1; j >= 0; j -= 1) {
-      common[i][j] = own[i] === others[j]
-        ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
+      common[i][j] =
+        own[i] === others[j]
+          ? common[i + 1][j + 1] + 1
+          : Math.max(common[i + 1][j], common[i][j + 1]);
     }
   }
   let j = 0;
@@ -53,10 +71,28 @@ function differingLines(code, other) {
 
 // `side` is "old" or "new". Only new code is there to be copied.
 function codeBlock(side, title, code, isMarked = []) {
-  const text = html("pre", { tabindex: 0 }, html("code", {}, linesOf(code).map((line, i) =>
-    html("span", { class: isMarked[i] ? "line marked" : "line" }, colouredLine(line), "\n"))));
-  return html("div", { class: `code ${side}` },
-    html("div", {}, html("span", {}, title), side === "new" && copyButton(code, text)), text);
+  const text = html(
+    "pre",
+    { tabindex: 0 },
+    html(
+      "code",
+      {},
+      linesOf(code).map((line, i) =>
+        html("span", { class: isMarked[i] ? "line marked" : "line" }, colouredLine(line), "\n"),
+      ),
+    ),
+  );
+  // The first change may lie below the end of the box.
+  requestAnimationFrame(() => {
+    const first = text.querySelector(".marked");
+    if (first?.offsetTop > text.clientHeight - 60) text.scrollTop = first.offsetTop - 100;
+  });
+  return html(
+    "div",
+    { class: `code ${side}` },
+    html("div", {}, html("span", {}, title), side === "new" && copyButton(code, text)),
+    text,
+  );
 }
 
 const codeBeside = (...blocks) =>

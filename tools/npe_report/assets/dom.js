@@ -27,8 +27,9 @@ function show(id, inputs, build) {
   const before = node && builtFrom.get(node);
   if (!node || (before && inputs.every((input, i) => input === before[i]))) return;
   builtFrom.set(node, inputs);
-  const scrolled = [...node.querySelectorAll(".scroll")]
-    .map(({ id, scrollTop: top, scrollLeft: left }) => [id, { top, left }]);
+  const scrolled = [...node.querySelectorAll(".scroll")].map(
+    ({ id, scrollTop: top, scrollLeft: left }) => [id, { top, left }],
+  );
   node.querySelectorAll(".js-plotly-plot").forEach((plot) => Plotly.purge(plot));
   node.replaceChildren(...present(build()));
   for (const [frame, place] of scrolled) byId(frame)?.scrollTo(place);
@@ -56,15 +57,19 @@ const numberFormats = [];
 
 // It rounds the exact value as Python does, so that the last digit is the command's.
 function number(value, digits = 0) {
-  numberFormats[digits] ??= new Intl.NumberFormat("en-US",
-    { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven" });
+  numberFormats[digits] ??= new Intl.NumberFormat("en-US", {
+    minimumFractionDigits: digits,
+    maximumFractionDigits: digits,
+    roundingMode: "halfEven",
+  });
   return value == null ? "–" : numberFormats[digits].format(value.toFixed(30));
 }
 
 // What is not zero never reads as zero.
 const nonZero = (value, digits = 0) =>
-  (value > 0 && value < 1 ? value.toLocaleString("en-US", { maximumSignificantDigits: 2 })
-    : number(value, digits));
+  value > 0 && value < 1
+    ? value.toLocaleString("en-US", { maximumSignificantDigits: 2 })
+    : number(value, digits);
 const percent = (value) => `${nonZero(value)}%`;
 const microseconds = (ns, digits = 2) => `${number(ns / 1000, digits)} µs`;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -93,44 +98,78 @@ const problem = (...text) => html("p", { class: "problem" }, text);
 const controls = (...parts) => html("div", { class: "controls" }, parts);
 const button = (text, onclick, more = {}) =>
   html("button", { type: "button", onclick, ...more }, text);
-const linkButton = (text, onclick, more = {}) => button(text, onclick, { class: "plain linked", ...more });
+const linkButton = (text, onclick, more = {}) =>
+  button(text, onclick, { class: "plain linked", ...more });
 const colourKey = (colour, text) =>
   html("span", { class: "key" }, html("i", { style: `background:${colour}` }), text);
-const panel = (id, title, about, ...content) => html("section", { id, class: "panel", tabindex: -1 },
-  html("h3", {}, title), about && hint(about), content);
+const panel = (id, title, about, ...content) =>
+  html(
+    "section",
+    { id, class: "panel", tabindex: -1 },
+    html("h3", {}, title),
+    about && hint(about),
+    content,
+  );
 const widePanel = (...parts) => fill(panel(...parts), { class: "panel wide" }, []);
 
 // A sentence of the command, which is written for a terminal.
-const prose = (text) => text.replace(/(\d) us\b/g, "$1 µs").split("`")
-  .map((part, i) => (i % 2 ? html("code", {}, part) : part));
-const sentences = (lines) =>
-  lines.map((line, i) => html("p", { class: i === 0 && "verdict" }, prose(line)));
+const prose = (text) =>
+  text
+    .replace(/(\d) us\b/g, "$1 µs")
+    .split("`")
+    .map((part, i) => (i % 2 ? html("code", {}, part) : part));
 
 // Each has a name, a value, and perhaps a note below that.
 const figures = (all) =>
-  html("dl", { class: "figures" }, all.filter(Boolean).map(([name, value, note]) =>
-    html("div", {}, html("dt", {}, name), html("dd", {}, value, note && html("small", {}, note)))));
+  html(
+    "dl",
+    { class: "figures" },
+    all
+      .filter(Boolean)
+      .map(([name, value, note]) =>
+        html(
+          "div",
+          {},
+          html("dt", {}, name),
+          html("dd", {}, value, note && html("small", {}, note)),
+        ),
+      ),
+  );
 
-const checkbox = (label, id, onSwitch, checked = false) => html("label", {},
-  html("input", { id, type: "checkbox", checked, onchange: ({ target }) => onSwitch(target.checked) }),
-  " ", label);
+const checkbox = (label, id, onSwitch, checked = false) =>
+  html(
+    "label",
+    {},
+    html("input", {
+      id,
+      type: "checkbox",
+      checked,
+      onchange: ({ target }) => onSwitch(target.checked),
+    }),
+    " ",
+    label,
+  );
 
 function chooser(label, id, options, onChoose, chosen) {
-  const select = html("select", { id, onchange: () => onChoose?.(select.value) },
-    options.map(([value, text]) => html("option", { value, selected: value === chosen }, text)));
+  const select = html(
+    "select",
+    { id, onchange: () => onChoose?.(select.value) },
+    options.map(([value, text]) => html("option", { value, selected: value === chosen }, text)),
+  );
   return html("label", {}, label, " ", select);
 }
 
 // Where the clipboard is out of reach, it selects the node that shows the text.
-const copyButton = (text, node) => button("Copy", async ({ target }) => {
-  try {
-    await navigator.clipboard.writeText(text);
-    target.textContent = "Copied";
-  } catch {
-    getSelection().selectAllChildren(node);
-    target.textContent = "Press Ctrl-C";
-  }
-});
+const copyButton = (text, node) =>
+  button("Copy", async ({ target }) => {
+    try {
+      await navigator.clipboard.writeText(text);
+      target.textContent = "Copied";
+    } catch {
+      getSelection().selectAllChildren(node);
+      target.textContent = "Press Ctrl-C";
+    }
+  });
 
 function commandLine(command) {
   const code = html("code", {}, command);
@@ -142,7 +181,8 @@ const pressable = (act) => ({
   tabindex: 0,
   onclick: act,
   onkeydown(event) {
-    if ((event.key !== "Enter" && event.key !== " ") || event.target !== event.currentTarget) return;
+    if ((event.key !== "Enter" && event.key !== " ") || event.target !== event.currentTarget)
+      return;
     event.preventDefault();
     act();
   },

@@ -11,10 +11,14 @@ const shortSource = (source) => source.slice(source.lastIndexOf("/") + 1);
 const runChips = (run) => run.timeline.lanes[0].chips;
 
 const chosenChip = (run) =>
-  (runChips(run).length > 1 ? runChips(run).find((chip) => `${chip}` === state.chip) : null) ?? null;
+  (runChips(run).length > 1 ? runChips(run).find((chip) => `${chip}` === state.chip) : null) ??
+  null;
 
 const shownLane = (run, chip = chosenChip(run)) =>
   run.timeline.lanes.findLast((lane) => lane.chips.includes(chip)) ?? run.timeline.lanes[0];
+
+// One with neither a model nor a measurement is in the timeline with the least that it must take.
+const isUntimed = (op) => !op.file && !op.time_us && op.floor_ns != null;
 
 // Of an op that was traced on several chips, each chip has its own.
 const figuresOnChip = (op, chip) => ({ ...op, ...op.by_chip[chip] });
@@ -41,8 +45,17 @@ function layOut({ calls, repeats, signposts }, folds, hasGaps) {
     const [from, free] = [now, now + (hasGaps ? gapNs : 0)];
     const start = Math.max(0, free - overlapNs);
     now = free + sum(own, (call) => calls.visible[call] * calls.time_ns[call]);
-    blocks.push({ calls: own, op: calls.op[own[0]], timeNs, gapNs, overlaps: overlapNs > 0, from,
-      to: now, start, end: start + timeNs });
+    blocks.push({
+      calls: own,
+      op: calls.op[own[0]],
+      timeNs,
+      gapNs,
+      overlaps: overlapNs > 0,
+      from,
+      to: now,
+      start,
+      end: start + timeNs,
+    });
     for (const call of own) blockOfCall[call] = blocks.at(-1);
   }
 
@@ -58,7 +71,8 @@ function layOut({ calls, repeats, signposts }, folds, hasGaps) {
         continue;
       }
       const rounds = here.flatMap((first) =>
-        Array.from({ length: repeat.times }, (_, turn) => first + turn * repeat.period));
+        Array.from({ length: repeat.times }, (_, turn) => first + turn * repeat.period),
+      );
       if (folds) addRounds(rounds, repeat.period, repeat.inner, depth + 1);
       else addRounds(here, repeat.period * repeat.times, [], depth + 1);
       brackets.push({ ...repeat, depth, start, end: now, roundNs: (now - start) / rounds.length });
@@ -66,8 +80,10 @@ function layOut({ calls, repeats, signposts }, folds, hasGaps) {
   }
 
   addRounds([0], calls.op.length, repeats, 0);
-  const marks = groupBy(signposts, ([call]) => blockOfCall[call]).map((own) =>
-    ({ time: blockOfCall[own[0][0]]?.start ?? now, names: own.map(([, name]) => name) }));
+  const marks = groupBy(signposts, ([call]) => blockOfCall[call]).map((own) => ({
+    time: blockOfCall[own[0][0]]?.start ?? now,
+    names: own.map(([, name]) => name),
+  }));
   return { blocks, brackets, marks, blockOfCall, length: now };
 }
 
@@ -82,7 +98,10 @@ function layoutOf(run, lane) {
 const chosenBlock = (run) => layoutOf(run, shownLane(run)).blockOfCall[stateNumbers("call")[0]];
 
 function runScale(run) {
-  const length = Math.max(1, largest(run.timeline.lanes, (lane) => layoutOf(run, lane).length));
+  const length = Math.max(
+    1,
+    largest(run.timeline.lanes, (lane) => layoutOf(run, lane).length),
+  );
   const chosen = chosenBlock(run);
   return { key: "zoom", length, least: 100, focus: chosen && (chosen.start + chosen.end) / 2 };
 }
@@ -106,13 +125,15 @@ function slicesOf({ blocks }, [first, last]) {
 
 // A gap counts with the call after it. Calls that overlap others are drawn in the lower half.
 function blockAt({ blocks }, time, isLow = false) {
-  const beneath = isLow &&
-    blocks.findLast((block) => block.overlaps && block.start <= time && time < block.end);
+  const beneath =
+    isLow && blocks.findLast((block) => block.overlaps && block.start <= time && time < block.end);
   return beneath || blocks.find((block) => block.from <= time && time <= block.to);
 }
 
 function callWords(run, lane, call) {
   const source = sourceOf(run, lane, call);
-  return `call ${number(call + 1)}, ${allOps(run)[lane.calls.op[call]].title}` +
-    (source ? `, at ${source}` : "");
+  return (
+    `call ${number(call + 1)}, ${allOps(run)[lane.calls.op[call]].title}` +
+    (source ? `, at ${source}` : "")
+  );
 }

@@ -4,14 +4,19 @@
 const MOST_TRANSFERS_PLANNED_UNASKED = 300_000;
 const MOST_MODELS_PLANNED_UNASKED = 60;
 const LISTING_EVERY_MS = 3000;
-const LISTING_SHARE = 0.05;  // Of the server's time, since a listing walks the whole workspace.
-const THEMES = [["", "system"], ["light", "light"], ["dark", "dark"]];
-let listing = { number: 0, startMs: performance.now() };  // A new number is a new question.
+const LISTING_SHARE = 0.05; // Of the server's time, since a listing walks the whole workspace.
+const THEMES = [
+  ["", "system"],
+  ["light", "light"],
+  ["dark", "dark"],
+];
+let listing = { number: 0, startMs: performance.now() }; // A new number is a new question.
 let workspace = null;
 
 function listRunsAgain() {
   if (!listing.timer || document.hidden) return;
   clearTimeout(listing.timer);
+  requests.delete(listing.key); // Old lists must not crowd out the answers that are kept.
   listing = { number: listing.number + 1, startMs: performance.now() };
   renderOnceReleased();
 }
@@ -19,6 +24,7 @@ function listRunsAgain() {
 function renderChoosers() {
   const request = need("workspace", { listing: listing.number });
   if (request.status !== "pending" && !listing.timer) {
+    listing.key = request.key;
     const tookMs = performance.now() - listing.startMs;
     listing.timer = setTimeout(listRunsAgain, Math.max(LISTING_EVERY_MS, tookMs / LISTING_SHARE));
   }
@@ -32,11 +38,19 @@ function renderChoosers() {
       return isMissing ? [...runs, [chosen, `${chosen} (missing)`]] : runs;
     };
     const openRun = (run) => go({ ...cleared(RUN_KEYS), run });
-    return workspace && [
-      chooser("Run", "runs", options(state.run), openRun, state.run),
-      workspace.runs.length > 1 && chooser("Baseline", "baseline",
-        [["", "none"], ...options(state.baseline)], (baseline) => go({ baseline }), state.baseline),
-    ];
+    return (
+      workspace && [
+        chooser("Run", "runs", options(state.run), openRun, state.run),
+        workspace.runs.length > 1 &&
+          chooser(
+            "Baseline",
+            "baseline",
+            [["", "none"], ...options(state.baseline)],
+            (baseline) => go({ baseline }),
+            state.baseline,
+          ),
+      ]
+    );
   });
 }
 
@@ -46,23 +60,32 @@ function renderStatus() {
   const changed = watchedRuns().includes(server.changedRun?.run) && server.changedRun;
   show("status", [server.whyLost, changed], () => [
     server.whyLost && problem(server.whyLost),
-    changed && problem(`The files of ${runName(changed.run)} changed at ` +
-      `${changed.time.toLocaleTimeString()}, and were read again. `,
-    button("Dismiss", () => {
-      server.changedRun = null;
-      render();
-    })),
+    changed &&
+      problem(
+        `The files of ${runName(changed.run)} changed at ` +
+          `${changed.time.toLocaleTimeString()}, and were read again. `,
+        button("Dismiss", () => {
+          server.changedRun = null;
+          render();
+        }),
+      ),
   ]);
 }
 
 function isPlannedUnasked(run) {
-  return run.is_modelled ? run.ops.length <= MOST_MODELS_PLANNED_UNASKED
+  return run.is_modelled
+    ? run.ops.length <= MOST_MODELS_PLANNED_UNASKED
     : sum(run.ops, (op) => op.transfer_count) <= MOST_TRANSFERS_PLANNED_UNASKED;
 }
 
 const runViews = (run) => [
-  systemPanel(run), slot("comparison-slot"), hasTimeline(run) && timelinePanel(run),
-  slot("memory-slot"), hasScript(run) && scriptPanel(run), opsPanel(run), slot("plan-slot"),
+  systemPanel(run),
+  slot("comparison-slot"),
+  hasTimeline(run) && timelinePanel(run),
+  slot("memory-slot"),
+  hasScript(run) && scriptPanel(run),
+  opsPanel(run),
+  slot("plan-slot"),
   warningsPanel(run),
 ];
 
@@ -70,8 +93,11 @@ const runViews = (run) => [
 function renderRun(about) {
   const request = about && need("run", about);
   const run = request?.value;
-  show("run", [request, request?.status], () => (run ? runViews(run)
-    : request && html("div", { class: "wide" }, notice(request, runName(state.run) ?? "The run"))));
+  show("run", [request, request?.status], () =>
+    run
+      ? runViews(run)
+      : request && html("div", { class: "wide" }, notice(request, runName(state.run) ?? "The run")),
+  );
   document.title = run ? `${run.title}: libnpe report` : "libnpe report";
   longestOpKey = run?.ops.length ? longestOf(run.ops).key : null;
   // The server answers in the order in which it is asked, and these are quick.
@@ -83,10 +109,13 @@ function renderRun(about) {
   if (run) {
     if (!isServed) show("choosers", [run], () => run.title);
     const hasBaseline = isServed ? stamps.has(state.baseline) : true;
-    const comparison = hasBaseline &&
-      need("comparison", { ...about, baseline: stamps.get(state.baseline) });
-    show("comparison-slot", [comparison, comparison.status, orderOf("comparison")],
-      () => comparison && comparisonPanel(run, comparison));
+    const comparison =
+      hasBaseline && need("comparison", { ...about, baseline: stamps.get(state.baseline) });
+    show(
+      "comparison-slot",
+      [comparison, comparison.status, orderOf("comparison")],
+      () => comparison && comparisonPanel(run, comparison),
+    );
     if (hasTimeline(run)) renderTimeline(run);
     renderRunMemory(run, memory);
     renderScript(run, source, plan?.value);
@@ -128,5 +157,6 @@ function renderOnceReleased() {
 }
 
 addEventListener("hashchange", render);
-if (isServed) for (const type of ["focus", "visibilitychange"]) addEventListener(type, listRunsAgain);
+if (isServed)
+  for (const type of ["focus", "visibilitychange"]) addEventListener(type, listRunsAgain);
 render();

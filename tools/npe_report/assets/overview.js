@@ -8,36 +8,70 @@ function systemPanel(run) {
   const total = run.run;
   const [verdict, ...others] = run.lines.flatMap((line) => line.split(/(?<=\.) (?=[A-Z])/));
   const isCompared = run.basis === "measured" && run.ops.length > 0;
-  const system = run.ops.length > 0 && `libnpe ${run.version} simulated ` +
-    `${all((op) => `${op.system.grid_width} × ${op.system.grid_height}`)} tiles at ` +
-    `${all((op) => op.system.clock_ghz)} GHz, with the model '${all((op) => op.system.model)}'` +
-    (run.is_modelled ? "." : ` (waits: ${all((op) => op.waits)}).`);
-  return html("section", { id: "system", class: "panel wide" },
-    verdict && html("p", {}, html("span", { class: "verdict" }, prose(verdict)), " ", prose(others.join(" "))),
+  const system =
+    run.ops.length > 0 &&
+    `libnpe ${run.version} simulated ` +
+      `${all((op) => `${op.system.grid_width} × ${op.system.grid_height}`)} tiles at ` +
+      `${all((op) => op.system.clock_ghz)} GHz, with the model '${all((op) => op.system.model)}'` +
+      (run.is_modelled ? "." : ` (waits: ${all((op) => op.waits)}).`);
+  return html(
+    "section",
+    { id: "system", class: "panel wide" },
+    verdict &&
+      html(
+        "p",
+        {},
+        html("span", { class: "verdict" }, prose(verdict)),
+        " ",
+        prose(others.join(" ")),
+      ),
     figures([
-      [`Ops, ${run.basis}`, microseconds(run.ops_ns, 1)],
+      [
+        `Ops, ${run.basis}`,
+        (allOps(run).some(isUntimed) ? "over " : "") + microseconds(run.ops_ns, 1),
+      ],
       isCompared && ["Ops, predicted", microseconds(total.predicted_ns, 1)],
-      total.gaps_ns > 0 && [`Gaps, ${total.gaps_are_modelled ? "modelled" : "measured"}`,
-        microseconds(total.gaps_ns, 1)],
-      ["Calls", number(callCount(run.timeline.lanes[0]))],
-      run.is_modelled && [total.measured_ns ? "Time with a model" : "Calls with a model",
-        `${number(total.modelled_pct, 1)}%`],
-      total.peak_l1_bytes != null && ["Peak L1 of tensors", bytesText(total.peak_l1_bytes)],
+      total.gaps_ns > 0 && [
+        `Gaps, ${total.gaps_are_modelled ? "modelled" : "measured"}`,
+        microseconds(total.gaps_ns, 1),
+      ],
+      ["Calls", number(run.call_count)],
+      run.is_modelled && [
+        total.measured_ns ? "Time with a model" : "Calls with a model",
+        `${number(total.modelled_pct, 1)}%`,
+      ],
+      total.peak_l1_bytes > 0 &&
+        !run.flags && ["Peak L1 of tensors", bytesText(total.peak_l1_bytes)],
       ["Device", `${total.chips > 1 ? `${total.chips} × ` : ""}${all((op) => op.device)}`],
     ]),
     run.flags && html("p", {}, "All ops are shown with ", html("code", {}, run.flags)),
-    hint(present([...run.taken, system]).join(" ")));
+    run.call_count > callCount(run.timeline.lanes[0]) &&
+      problem(
+        "The run is too long for a timeline. ",
+        prose("Choose a part of it with `--start-signpost`, `--execution` or `--chip`."),
+      ),
+    hint(present([...run.taken, system]).join(" ")),
+  );
 }
 
 function renderNavigation(run) {
-  const parts = [["timeline", "Timeline"], ["run-memory", "Memory"], ["script", "Source"],
-    ["ops", "Ops"], ["plan", "Plan"], ["comparison", "Baseline"], ["warnings", "Warnings"],
-    ["op", "Opened op"]].filter(([id]) => run && byId(id));
+  const parts = [
+    ["comparison", "Comparison"],
+    ["timeline", "Timeline"],
+    ["run-memory", "Memory"],
+    ["script", "Source"],
+    ["ops", "Ops"],
+    ["plan", "Plan"],
+    ["warnings", "Warnings"],
+    ["op", "Opened op"],
+  ].filter(([id]) => run && byId(id));
   const chips = run ? runChips(run) : [];
   show("parts", [run, `${parts}`], () => [
     parts.map(([id, text]) => button(text, () => go({}, { to: id }), { class: "plain" })),
-    chips.length > 1 && chooser("Chip", "chip-filter", [["", "all"], ...chips.map((chip) => [chip, chip])],
-      (chip) => go({ chip, call: null, held: null })),
+    chips.length > 1 &&
+      chooser("Chip", "chip-filter", [["", "all"], ...chips.map((chip) => [chip, chip])], (chip) =>
+        go({ chip, call: null, held: null }),
+      ),
   ]);
   if (run) showValue("chip-filter", chosenChip(run) ?? "");
 }
@@ -50,9 +84,20 @@ function warningsPanel(run) {
     ...run.errors.map((error) => `Not analysed: ${error.message}`),
   ].map(prose);
   for (const [{ code, op, message }, ...others] of groupBy(raised, (warning) => warning.code)) {
-    lines.push([`[${code}] in `, linkButton(op.label, () => openOp(op)),
-      `${others.length ? ` and ${others.length} more` : ""}: `, prose(message)]);
+    lines.push([
+      `[${code}] in `,
+      linkButton(op.label, () => openOp(op)),
+      `${others.length ? ` and ${others.length} more` : ""}: `,
+      prose(message),
+    ]);
   }
-  return lines.length > 0 &&
-    widePanel("warnings", "Warnings", null, lines.map((line) => problem(line)));
+  return (
+    lines.length > 0 &&
+    widePanel(
+      "warnings",
+      "Warnings",
+      null,
+      lines.map((line) => problem(line)),
+    )
+  );
 }

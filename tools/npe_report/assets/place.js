@@ -1,7 +1,7 @@
 // Keeps the reader's place. The page grows as answers arrive, so a distance from its top would not
 // do: a place is a panel's id, with that panel's distance from the top of the window.
 
-let wantedPlace = null;  // Until it is reached and nothing is loading, or the reader takes over.
+let wantedPlace = null; // Until it is reached and nothing is loading, or the reader takes over.
 let layoutWhenPlaced = null;
 
 function wantPlace(place) {
@@ -10,9 +10,11 @@ function wantPlace(place) {
 
 function rememberPlace() {
   const topOf = (node) => node.getBoundingClientRect().top;
-  const passed = [...document.querySelectorAll(".panel, #op")]
-    .findLast((node) => topOf(node) < innerHeight / 3);
-  const place = passed && scrollY > 0 ? { id: passed.id, top: topOf(passed) } : { id: "top", top: 0 };
+  const passed = [...document.querySelectorAll(".panel, #op")].findLast(
+    (node) => topOf(node) < innerHeight / 3,
+  );
+  const place =
+    passed && scrollY > 0 ? { id: passed.id, top: topOf(passed) } : { id: "top", top: 0 };
   history.replaceState(wantedPlace ?? place, "");
 }
 

@@ -3,8 +3,17 @@
 // A use is [holder, bytes, first call, last call]. A holder is a number, and has one colour.
 
 // Tol's muted palette, which is not that of the bounds.
-const HOLDER_COLOURS = ["#6699cc", "#44aa99", "#ddcc77", "#cc6677", "#8877cc", "#999933",
-  "#88ccee", "#aa4499", "#55994f"];
+const HOLDER_COLOURS = [
+  "#6699cc",
+  "#44aa99",
+  "#ddcc77",
+  "#cc6677",
+  "#8877cc",
+  "#999933",
+  "#88ccee",
+  "#aa4499",
+  "#55994f",
+];
 const STACK_HEIGHT = 84;
 const LEAST_STACKED_PIXELS = 0.4;
 
@@ -18,13 +27,20 @@ function stackOf(uses, calls) {
   let held = 0;
   const totals = changes.subarray(0, calls).map((change) => (held += change));
   const lifeOf = (own) => sum(own, ([, , first, last]) => last - first) / own.length;
-  const ordered = groupBy(uses, ([holder]) => holder).map((own) => ({ own, life: lifeOf(own) }))
+  const ordered = groupBy(uses, ([holder]) => holder)
+    .map((own) => ({ own, life: lifeOf(own) }))
     .sort((a, b) => Math.floor(Math.log2(1 + b.life)) - Math.floor(Math.log2(1 + a.life)));
-  const colours = new Map(ordered.map(({ own }, rank) =>
-    [own[0][0], HOLDER_COLOURS[rank % HOLDER_COLOURS.length]]));
+  const colours = new Map(
+    ordered.map(({ own }, rank) => [own[0][0], HOLDER_COLOURS[rank % HOLDER_COLOURS.length]]),
+  );
   const peakBytes = largest(totals, (bytes) => bytes);
-  return { uses: ordered.flatMap(({ own }) => own), totals, colours, peakBytes,
-    peakCall: totals.indexOf(peakBytes) };
+  return {
+    uses: ordered.flatMap(({ own }) => own),
+    totals,
+    colours,
+    peakBytes,
+    peakCall: totals.indexOf(peakBytes),
+  };
 }
 
 // From the bottom up.
@@ -40,13 +56,15 @@ function holdersAt({ uses }, call) {
 }
 
 // Several calls in one place are drawn as the fullest of them, so that no peak is hidden.
-const fullestCall = ({ totals }, blocks) => blocks.flatMap((block) => block.calls)
-  .reduce((best, call) => (totals[call] > totals[best] ? call : best));
+const fullestCall = ({ totals }, blocks) =>
+  blocks
+    .flatMap((block) => block.calls)
+    .reduce((best, call) => (totals[call] > totals[best] ? call : best));
 
 function stackBoxes(stack, layout, span, topBytes) {
   const [boxes, latestOf] = [[], new Map()];
   for (const { blocks, from, to } of slicesOf(layout, span)) {
-    const [x, width] = extent(span, from, to).map((share) => TRACK_WIDTH * share);
+    const [x, width] = trackExtent(span, from, to);
     let [y, unseen] = [STACK_HEIGHT, 0];
     for (const { holder, bytes } of holdersAt(stack, fullestCall(stack, blocks))) {
       const tall = unseen + (STACK_HEIGHT * bytes) / topBytes;
@@ -79,19 +97,39 @@ function stackLane(run, own, stack, { name, limitBytes, marked, holderWords, pic
     let below = 0;
     const one = holdersAt(stack, call).find(({ bytes }) => (below += bytes) >= height * topBytes);
     return [
-      one && [html("b", {}, one.count > 1 && `${number(one.count)} × `, holderWords(one.holder)),
-        html("span", {}, bytesText(one.bytes))],
+      one && [
+        html("b", {}, one.count > 1 && `${number(one.count)} × `, holderWords(one.holder)),
+        html("span", {}, bytesText(one.bytes)),
+      ],
       html("span", {}, `${bytesText(stack.totals[call])} in all at ${callWords(run, own, call)}`),
     ];
   }
   const block = layout.blockOfCall[marked];
   const isInView = block && block.to >= span[0] && block.from <= span[1];
-  return lane([html("b", {}, name), html("i", {}, `0–${bytesText(topBytes)}`)],
-    html("div", { class: "track stack", role: "img", "aria-label": `${name} over time`,
-      ...trackHandlers(scale, span, describe, (time) => callAt(time) != null && pick(callAt(time))) },
-    boxesDrawing(STACK_HEIGHT, stackBoxes(stack, layout, span, topBytes)),
-    showsLimit && html("div", { class: "limit", style: `bottom:${(100 * limitBytes) / topBytes}%` },
-      "what a core offers"),
-    isInView && html("div", { class: "cursor", style: extentStyle(span, block.from, block.to) })),
-    { "data-name": name });
+  return namedRow(
+    [html("b", {}, name), html("i", {}, `0–${bytesText(topBytes)}`)],
+    html(
+      "div",
+      {
+        class: "track stack",
+        role: "img",
+        "aria-label": `${name} over time`,
+        ...trackHandlers(
+          scale,
+          span,
+          describe,
+          (time) => callAt(time) != null && pick(callAt(time)),
+        ),
+      },
+      boxesDrawing(STACK_HEIGHT, stackBoxes(stack, layout, span, topBytes)),
+      showsLimit &&
+        html(
+          "div",
+          { class: "limit", style: `bottom:${(100 * limitBytes) / topBytes}%` },
+          "what a core offers",
+        ),
+      isInView && html("div", { class: "cursor", style: extentStyle(span, block.from, block.to) }),
+    ),
+    { "data-name": name },
+  );
 }

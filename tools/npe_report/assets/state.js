@@ -16,24 +16,45 @@
 
 const VIEW_KEYS = ["map", "link", "time", "procs", "also", "span", "at", "ends"];
 const OP_KEYS = ["changes", "step", ...VIEW_KEYS];
-const RUN_KEYS = ["chip", "filter", "group", "zoom", "gaps", "fold", "call", "held", "line", "whole",
-  "plan", "off", "op", ...OP_KEYS];
+const RUN_KEYS = [
+  "chip",
+  "filter",
+  "group",
+  "zoom",
+  "gaps",
+  "fold",
+  "call",
+  "held",
+  "line",
+  "whole",
+  "plan",
+  "off",
+  "op",
+  ...OP_KEYS,
+];
 const cleared = (keys) => Object.fromEntries(keys.map((key) => [key, null]));
 const readAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 let state = readAddress();
-let longestOpKey = null;  // Shown while the address names no op.
+let longestOpKey = null; // Shown while the address names no op.
 
 // Small steps, such as a letter typed, replace the last entry of the history. `to` is the id of
 // what to scroll to.
 function go(patch, { isSmallStep = false, to = null } = {}) {
   const isAboutOp = OP_KEYS.some((key) => patch[key] != null);
-  const entries = Object.entries({ ...state, op: state.op ?? (isAboutOp ? longestOpKey : null),
-    ...patch }).filter(([, value]) => value != null && value !== "");
+  const entries = Object.entries({
+    ...state,
+    op: state.op ?? (isAboutOp ? longestOpKey : null),
+    ...patch,
+  }).filter(([, value]) => value != null && value !== "");
   const address = `#${new URLSearchParams(entries)}`;
   if (!isSmallStep) rememberPlace();
   if (address !== location.hash || to) {
-    history[isSmallStep ? "replaceState" : "pushState"](to ? { id: to } : history.state, "", address);
+    history[isSmallStep ? "replaceState" : "pushState"](
+      to ? { id: to } : history.state,
+      "",
+      address,
+    );
   }
   if (to) wantPlace({ id: to });
   render();
@@ -57,4 +78,7 @@ const openOp = (op, changes = [], more = {}) =>
 
 // A change may add and remove processors and links, and moves everything in time.
 const applyChanges = (changes, options = {}) =>
-  go({ ...cleared(["step", "also", "span", "at", "ends"]), changes: changesText(changes) }, options);
+  go(
+    { ...cleared(["step", "also", "span", "at", "ends"]), changes: changesText(changes) },
+    options,
+  );

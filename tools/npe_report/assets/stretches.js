@@ -21,15 +21,23 @@ function decodeStretches(side, labels) {
 
 // A row for each processor's measured side, if it has one, and for its predicted side.
 function decodeRows({ rows, labels }) {
-  return rows.flatMap((row) => ["measured", "predicted"].filter((side) => row[side]).map((side) => ({
-    processor: row.processor,
-    side,
-    stretches: decodeStretches(row[side], labels),
-    path: side === "predicted" ? row.path : [],
-    zones: (side === "predicted" ? row.zones : []).map(([start, end, depth, label]) =>
-      ({ start, end, depth, name: labels[label] })),
-    zonesLeftOut: side === "predicted" ? row.zones_left_out : 0,
-  })));
+  return rows.flatMap((row) =>
+    ["measured", "predicted"]
+      .filter((side) => row[side])
+      .map((side) => ({
+        processor: row.processor,
+        side,
+        stretches: decodeStretches(row[side], labels),
+        path: side === "predicted" ? row.path : [],
+        zones: (side === "predicted" ? row.zones : []).map(([start, end, depth, label]) => ({
+          start,
+          end,
+          depth,
+          name: labels[label],
+        })),
+        zonesLeftOut: side === "predicted" ? row.zones_left_out : 0,
+      })),
+  );
 }
 
 const stretchAt = (row, cycle) =>
@@ -37,8 +45,10 @@ const stretchAt = (row, cycle) =>
 
 function enderWords(result, row, { ender }) {
   if (!ender) return row.side === "measured" ? "The trace does not say what ended it." : "";
-  const whose = ender.processor === row.processor
-    ? "its own" : `${processorName(result, ender.processor)}, with its`;
+  const whose =
+    ender.processor === row.processor
+      ? "its own"
+      : `${processorName(result, ender.processor)}, with its`;
   return row.side === "measured"
     ? `In the simulation it is ended by ${whose} ${ender.call}.`
     : `Ended by ${whose} ${ender.call}, made at cycle ${number(ender.cycle)}.`;
@@ -51,11 +61,14 @@ function stretchWords(result, row, stretch) {
     issue: () => `issues a ${label}`,
     wait: () => `waits for ${label}`,
     compute: () => "computes",
-    mixed: () => `has ${number(count)} short stretches (${share("issue")} issuing, ` +
+    mixed: () =>
+      `has ${number(count)} short stretches (${share("issue")} issuing, ` +
       `${share("wait")} waiting, ${share("compute")} computing)`,
   }[activity]();
-  const zones = row.zones.filter((zone) => zone.start <= start && end <= zone.end)
-    .sort((a, b) => a.depth - b.depth).map((zone) => zone.name);
+  const zones = row.zones
+    .filter((zone) => zone.start <= start && end <= zone.end)
+    .sort((a, b) => a.depth - b.depth)
+    .map((zone) => zone.name);
   const piece = row.path.find(([from, to]) => from < end && start < to);
   return present([
     `${processorName(result, row.processor)}, ${row.side}, ${doing}: ${number(cycles)} cycles, ` +
@@ -71,7 +84,7 @@ function stretchWords(result, row, stretch) {
 function trackDrawing(row, span) {
   const boxes = [];
   function addBox(kind, start, end, top, height) {
-    const [x, width] = extent(span, start, end).map((share) => TRACK_WIDTH * share);
+    const [x, width] = trackExtent(span, start, end);
     boxes.push([`fill:var(--${kind})`, x, top, width, height]);
   }
   for (const { activity, start, end, cycles, parts } of row.stretches) {
@@ -94,10 +107,23 @@ function trackDrawing(row, span) {
 }
 
 function zoneLanes(row, span) {
-  const zones = row.zones.filter((zone) =>
-    zone.depth < MOST_ZONE_DEPTH && extent(span, zone.start, zone.end)[1] > 0);
-  return groupBy(zones.sort((a, b) => a.depth - b.depth), (zone) => zone.depth).map((lane) =>
-    html("div", { class: "zones" }, lane.map(({ start, end, name }) => html("span",
-      { style: extentStyle(span, start, end), title: `${name}: ${number(end - start)} cycles` },
-      name))));
+  const zones = row.zones.filter(
+    (zone) => zone.depth < MOST_ZONE_DEPTH && extent(span, zone.start, zone.end)[1] > 0,
+  );
+  return groupBy(
+    zones.sort((a, b) => a.depth - b.depth),
+    (zone) => zone.depth,
+  ).map((lane) =>
+    html(
+      "div",
+      { class: "zones" },
+      lane.map(({ start, end, name }) =>
+        html(
+          "span",
+          { style: extentStyle(span, start, end), title: `${name}: ${number(end - start)} cycles` },
+          name,
+        ),
+      ),
+    ),
+  );
 }

@@ -6,8 +6,13 @@ function fieldControl({ name, label, kind, example, choices }, value) {
     const chosen = JSON.stringify(value);
     // Advice may set what the list lacks, such as two types at once.
     const isOffered = value === undefined || options.some(([choice]) => choice === chosen);
-    return chooser(label, `change-${name}`,
-      [["", "–"], ...options, ...(isOffered ? [] : [[chosen, String(value)]])], null, chosen);
+    return chooser(
+      label,
+      `change-${name}`,
+      [["", "–"], ...options, ...(isOffered ? [] : [[chosen, String(value)]])],
+      null,
+      chosen,
+    );
   }
   const id = `change-${name}`;
   if (!kind) {
@@ -17,11 +22,21 @@ function fieldControl({ name, label, kind, example, choices }, value) {
   try {
     if (value != null) text = kind.write(value);
   } catch {
-    text = JSON.stringify(value);  // From an address that was edited by hand.
+    text = JSON.stringify(value); // From an address that was edited by hand.
   }
-  return html("label", {}, label, " ", html("input",
-    { id, value: text, size: kind.size, placeholder: example && `e.g. ${example}`,
-      autocomplete: "off" }));
+  return html(
+    "label",
+    {},
+    label,
+    " ",
+    html("input", {
+      id,
+      value: text,
+      size: kind.size,
+      placeholder: example && `e.g. ${example}`,
+      autocomplete: "off",
+    }),
+  );
 }
 
 // Throws an Error that tells the user what to correct.
@@ -43,12 +58,19 @@ function readChange(fields) {
   if (given.every((field) => field.narrows)) {
     throw new Error("Nothing would change. Choose at least one change.");
   }
-  const idle = given.find(({ narrows }) => narrows && !narrows.names.some((name) => name in change));
+  const idle = given.find(
+    ({ narrows }) => narrows && !narrows.names.some((name) => name in change),
+  );
   if (idle) {
-    const whole = given.filter((field) => !field.narrows).map((field) => field.label).join(" and ");
+    const whole = given
+      .filter((field) => !field.narrows)
+      .map((field) => field.label)
+      .join(" and ");
     byId(`change-${idle.name}`).focus();
-    throw new Error(`'${idle.label}' selects only for ${idle.narrows.words}, and would not narrow ` +
-      `${whole}. Clear it, or add such a change.`);
+    throw new Error(
+      `'${idle.label}' selects only for ${idle.narrows.words}, and would not narrow ` +
+        `${whole}. Clear it, or add such a change.`,
+    );
   }
   if (change.config?.kind) {
     const { kind, ...config } = change.config;
@@ -58,10 +80,24 @@ function readChange(fields) {
 }
 
 function stepList(changes, edited) {
-  return changes.length > 0 && html("ol", { id: "steps" }, changes.map((change, step) =>
-    html("li", { "aria-current": step === edited && "step" }, changeWords(change), " ",
-      step !== edited && button("Edit", () => go({ step })), " ",
-      button("Remove", () => applyChanges(changes.toSpliced(step, 1))))));
+  return (
+    changes.length > 0 &&
+    html(
+      "ol",
+      { id: "steps" },
+      changes.map((change, step) =>
+        html(
+          "li",
+          { "aria-current": step === edited && "step" },
+          changeWords(change),
+          " ",
+          step !== edited && button("Edit", () => go({ step })),
+          " ",
+          button("Remove", () => applyChanges(changes.toSpliced(step, 1))),
+        ),
+      ),
+    )
+  );
 }
 
 function whatifPanel(recorded, changes) {
@@ -81,22 +117,38 @@ function whatifPanel(recorded, changes) {
       return;
     }
     // An address may name what the form has no field for.
-    const others = Object.entries(changes[edited] ?? {})
-      .filter(([name]) => !fields.some((field) => field.name === name));
+    const others = Object.entries(changes[edited] ?? {}).filter(
+      ([name]) => !fields.some((field) => field.name === name),
+    );
     applyChanges(changes.toSpliced(edited, 1, { ...Object.fromEntries(others), ...change }));
   }
 
-  return widePanel("whatif", "What if",
+  return widePanel(
+    "whatif",
+    "What if",
     "The op is simulated again, and all views below show the changed op.",
     stepList(changes, edited),
-    html("form", { onsubmit: simulate },
-      groups.map(([title, fields]) => html("div", { class: "fields", role: "group",
-        "aria-label": title }, html("b", {}, title),
-      controls(fields.map((field) => fieldControl(field, changes[edited]?.[field.name]))))),
+    html(
+      "form",
+      { onsubmit: simulate },
+      groups.map(([title, fields]) =>
+        html(
+          "div",
+          { class: "fields", role: "group", "aria-label": title },
+          html("b", {}, title),
+          controls(fields.map((field) => fieldControl(field, changes[edited]?.[field.name]))),
+        ),
+      ),
       controls(
-        html("button", { class: "action", id: "simulate" },
-          changes.length ? `Simulate as step ${edited + 1}` : "Simulate"),
+        html(
+          "button",
+          { class: "action", id: "simulate" },
+          changes.length ? `Simulate as step ${edited + 1}` : "Simulate",
+        ),
         edited < changes.length && button("Add a step", () => go({ step: changes.length })),
-        changes.length > 0 && button("Back to the recorded op", () => applyChanges([])))),
-    slip);
+        changes.length > 0 && button("Back to the recorded op", () => applyChanges([])),
+      ),
+    ),
+    slip,
+  );
 }

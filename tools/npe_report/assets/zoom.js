@@ -36,25 +36,33 @@ function panBy(scale, share) {
 function spanShowing(scale, time) {
   const [first, last] = shownSpan(scale);
   const half = (last - first) / 2;
-  return first <= time && time < last ? state[scale.key] : spanText(scale, time - half, time + half);
+  return first <= time && time < last
+    ? state[scale.key]
+    : spanText(scale, time - half, time + half);
 }
 
-const zoomButtons = (scaleNow, wholeText) => html("span", { class: "buttons" },
-  button("Zoom in", () => zoomBy(scaleNow(), 4)),
-  button("Zoom out", () => zoomBy(scaleNow(), 1 / 4)),
-  button("Earlier", () => panBy(scaleNow(), -0.5)),
-  button("Later", () => panBy(scaleNow(), 0.5)),
-  button(wholeText, () => go({ [scaleNow().key]: null })));
+const zoomButtons = (scaleNow, wholeText) =>
+  html(
+    "span",
+    { class: "buttons" },
+    button("Zoom in", () => zoomBy(scaleNow(), 4)),
+    button("Zoom out", () => zoomBy(scaleNow(), 1 / 4)),
+    button("Earlier", () => panBy(scaleNow(), -0.5)),
+    button("Later", () => panBy(scaleNow(), 0.5)),
+    button(wholeText, () => go({ [scaleNow().key]: null })),
+  );
 
 // `keys` are a view's own. Shift with an arrow pans.
 function onTrackKey(event, scale, keys) {
   const pan = event.shiftKey && { ArrowLeft: -0.5, ArrowRight: 0.5 }[event.key];
-  const act = pan ? () => panBy(scale, pan) : {
-    "+": () => zoomBy(scale, 4),
-    "-": () => zoomBy(scale, 1 / 4),
-    0: () => go({ [scale.key]: null }),
-    ...keys,
-  }[event.key];
+  const act = pan
+    ? () => panBy(scale, pan)
+    : {
+        "+": () => zoomBy(scale, 4),
+        "-": () => zoomBy(scale, 1 / 4),
+        0: () => go({ [scale.key]: null }),
+        ...keys,
+      }[event.key];
   if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target !== event.currentTarget) return;
   event.preventDefault();
@@ -67,24 +75,33 @@ function extent([first, last], start, end) {
   return [left, right - left];
 }
 
+const trackExtent = (...times) => extent(...times).map((share) => TRACK_WIDTH * share);
+
 function extentStyle(span, start, end) {
   const [left, width] = extent(span, start, end);
   return `left:${100 * left}%;width:${100 * width}%`;
 }
 
-const lane = (name, content, more = {}) =>
+const namedRow = (name, content, more = {}) =>
   html("div", { class: "lane", ...more }, html("span", {}, name), content);
 
 function timeAxis([first, last], unit, perUnit = 1) {
   const power = 10 ** Math.floor(Math.log10(Math.max(1, (last - first) / 4)));
-  const step = [1, 2, 5, 10].map((factor) => factor * power).find((one) => (last - first) / one < 8);
+  const step = [1, 2, 5, 10]
+    .map((factor) => factor * power)
+    .find((one) => (last - first) / one < 8);
   const digits = Math.max(0, Math.ceil(Math.log10(perUnit / step)));
   const ticks = [];
   for (let time = Math.ceil(first / step) * step; time < last - step / 2; time += step) {
-    ticks.push(html("span", { style: extentStyle([first, last], time, time + step) },
-      number(time / perUnit, digits)));
+    ticks.push(
+      html(
+        "span",
+        { style: extentStyle([first, last], time, time + step) },
+        number(time / perUnit, digits),
+      ),
+    );
   }
-  return lane(unit, html("div", {}, ticks), { class: "lane axis" });
+  return namedRow(unit, html("div", {}, ticks), { class: "lane axis" });
 }
 
 // `boxes` are [style, x, y, width, height], and those of one style make one path.
@@ -95,8 +112,11 @@ function boxesDrawing(height, boxes) {
       outlines.set(style, `${outlines.get(style) ?? ""}M${x},${y}h${width}v${tall}h${-width}z`);
     }
   }
-  return svg("svg", { viewBox: `0 0 ${TRACK_WIDTH} ${height}`, preserveAspectRatio: "none", height },
-    [...outlines].map(([style, d]) => svg("path", { style, d })));
+  return svg(
+    "svg",
+    { viewBox: `0 0 ${TRACK_WIDTH} ${height}`, preserveAspectRatio: "none", height },
+    [...outlines].map(([style, d]) => svg("path", { style, d })),
+  );
 }
 
 function showTip(event, content) {
@@ -117,10 +137,14 @@ function trackHandlers(scale, span, describe, pick) {
   let start = null;
   const pointOf = ({ clientX, clientY, currentTarget }) => {
     const { left, width, bottom, height } = currentTarget.getBoundingClientRect();
-    return [span[0] + clamp((clientX - left) / width, 0, 1) * (span[1] - span[0]),
-      (bottom - clientY) / height];
+    return [
+      span[0] + clamp((clientX - left) / width, 0, 1) * (span[1] - span[0]),
+      (bottom - clientY) / height,
+    ];
   };
-  const dragged = (event) => start && Math.abs(event.clientX - start.x) >= LEAST_DRAG_PIXELS &&
+  const dragged = (event) =>
+    start &&
+    Math.abs(event.clientX - start.x) >= LEAST_DRAG_PIXELS &&
     [start.time, pointOf(event)[0]].sort((a, b) => a - b);
   const endDrag = () => {
     start?.band.remove();
@@ -130,8 +154,11 @@ function trackHandlers(scale, span, describe, pick) {
   return {
     onpointerdown(event) {
       if (event.button !== 0) return;
-      start = { x: event.clientX, time: pointOf(event)[0],
-        band: html("div", { class: "dragged-span" }) };
+      start = {
+        x: event.clientX,
+        time: pointOf(event)[0],
+        band: html("div", { class: "dragged-span" }),
+      };
       event.currentTarget.setPointerCapture(event.pointerId);
     },
     onpointermove(event) {
