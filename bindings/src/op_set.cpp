@@ -169,22 +169,21 @@ auto measured_ops(const Path& file) {
 }
 
 // That of the run's graph, which for a capture lies beside its traces.
-const detail::graph::Script* script_of(const OpSet& ops) {
+const detail::graph::Flow* known_flow_of(const OpSet& ops) {
   const LoadedOps& own = ops.data();
-  if (!own.set.flow->is_measured && own.set.is_report) return &own.set.flow->script;
+  if (!own.set.flow->is_measured && own.set.is_report) return own.set.flow.get();
   const bool has_graph = own.sources && own.sources->graph && own.sources->graph->known_flow;
-  return has_graph ? &own.sources->graph->known_flow->script : nullptr;
+  return has_graph ? &*own.sources->graph->known_flow : nullptr;
 }
 
 // The place and the text of each of the script's calls, and what its device offers of L1.
 auto script_facts(const OpSet& ops) {
-  const detail::graph::Script* script = script_of(ops);
   py::list sites;
-  for (std::size_t i = 0; script != nullptr && i < script->sites.size(); ++i) {
-    const CallSite& site = script->sites[i].site;
-    sites.append(to_python(std::pair(site.source, site.code)));
-  }
-  return std::pair(sites, script != nullptr ? script->l1_bytes : std::nullopt);
+  const detail::graph::Flow* known = known_flow_of(ops);
+  if (known == nullptr) return std::pair(sites, std::optional<std::int64_t>());
+  for (const detail::graph::ScriptSite& one : known->script.sites)
+    sites.append(to_python(std::pair(one.site.source, one.site.code)));
+  return std::pair(sites, known->script.l1_bytes);
 }
 
 }  // namespace
@@ -218,7 +217,7 @@ void bind_op_set(py::module_& module) {
       .def(
           "held_tensors",
           [](const OpSet& self, const Device& device) {
-            return detail::writers::held_tensors(self.data().set, script_of(self),
+            return detail::writers::held_tensors(self.data().set, known_flow_of(self),
                                                  detail::tensor::usual_compute_grid(device.data()));
           },
           WithoutGil())

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from collections import defaultdict
@@ -10,7 +11,7 @@ from types import SimpleNamespace
 
 import npe
 import pytest
-from helpers import ROOT
+from helpers import ROOT, reader, save
 from npe_report import jobs
 from npe_report.explorer import Explorer
 from npe_report.memory import RunMemory, bytes_by_call
@@ -202,6 +203,24 @@ def test_a_calls_own_buffers_add_up_to_what_ttnns_allocator_held(capture):
     assert [*map(max, held, [0, *held])][1:] == counted[1:]
 
 
+def test_traces_of_only_some_calls_have_the_memory_of_those_calls(capture, tmp_path):
+    def held_bytes(ops):
+        analysis = ops.analyze()
+        (memory,) = RunMemory(ops, analysis, Timeline(ops, analysis)).lanes
+        count = len(analysis.run.calls)
+        return [
+            *zip(*(bytes_by_call(uses, count) for uses in (memory.l1, memory.dram)), strict=True)
+        ]
+
+    calls, traced = capture.json["run"]["calls"], (1, 5, 9)
+    for index in traced:
+        save(tmp_path / ".logs", reader(), op_id=calls[index]["id"] // 1024)
+    shutil.copy(capture.path, tmp_path / ".logs" / "npe_graph.json")
+    whole = held_bytes(npe.OpSet(capture.path))
+    assert held_bytes(npe.OpSet(tmp_path)) == [whole[index] for index in traced]
+    assert len({whole[index] for index in traced}) > 1
+
+
 def test_a_captures_plan_follows_its_switches_also_in_the_mailed_file(page, tmp_path):
     ops = npe.OpSet(ROOT / "examples" / "mlp.graph.json")
     analysis, plan = ops.analyze(), ops.plan()
@@ -238,6 +257,8 @@ def test_a_captures_plan_follows_its_switches_also_in_the_mailed_file(page, tmp_
     # Unasked, the file has only the calls that the graph holds, and none of the script's files.
     expect(page.locator("#line-18")).to_contain_text("ttnn.layer_norm(x)")
     expect(page.locator("#script")).not_to_contain_text("normed =")
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 400
 
 
 def test_the_mailed_file_has_the_script_on_request(cli, page, capture, tmp_path):

@@ -177,13 +177,20 @@ def plan_data(commands: Commands, plan: "npe.Plan") -> Data:
     }
 
 
+def _title_of(pair: "npe.OpDiff") -> str:
+    op = pair.b or pair.a
+    if op and op.facts:
+        return op.facts.title
+    return pair.name + f" ({pair.execution})" * (pair.execution > 1)
+
+
 def comparison_data(
     commands: Commands, baseline_path: str, baseline: npe.Analysis, analysis: npe.Analysis
 ) -> Data:
     comparison = npe.diff(baseline, analysis)
     return {
         "baseline": baseline_path,
-        "rows": [pair.row() for pair in comparison],
+        "rows": [pair.row() | {"title": _title_of(pair)} for pair in comparison],
         "lines": sentences.comparison_lines(comparison),
         "command": commands.of_run("diff", baseline_path),
     }

@@ -244,22 +244,33 @@ OpsReport read_graph(const std::filesystem::path& file) {
   return report;
 }
 
-void adopt_graph(const graph::Flow& known, graph::Flow& measured) {
+std::vector<std::optional<std::int64_t>> pair_calls(const graph::Flow& known,
+                                                    const graph::Flow& measured) {
   // A replay's calls keep the ids of its recording, so equal ids are paired in their order.
   std::multimap<std::optional<std::int64_t>, std::int64_t> unpaired;
   for (std::int64_t i = 0; i < std::ssize(known.calls); ++i) unpaired.emplace(known.calls[i].id, i);
   std::vector<std::optional<std::int64_t>> paired(known.calls.size());
   for (std::int64_t i = 0; i < std::ssize(measured.calls); ++i) {
-    Call& call = measured.calls[i];
-    call.inputs.clear();
-    call.outputs.clear();
-    const auto found = unpaired.lower_bound(call.id);
-    if (found == unpaired.end() || found->first != call.id) continue;
-    const Call& own = known.calls[found->second];
-    std::tie(call.inputs, call.outputs, call.source, call.l1_bytes) =
-        std::tie(own.inputs, own.outputs, own.source, own.l1_bytes);
+    const auto found = unpaired.lower_bound(measured.calls[i].id);
+    if (found == unpaired.end() || found->first != measured.calls[i].id) continue;
     paired[found->second] = i;
     unpaired.erase(found);
+  }
+  return paired;
+}
+
+void adopt_graph(const graph::Flow& known, graph::Flow& measured) {
+  const std::vector<std::optional<std::int64_t>> paired = pair_calls(known, measured);
+  for (Call& call : measured.calls) {
+    call.inputs.clear();
+    call.outputs.clear();
+  }
+  for (std::size_t i = 0; i < paired.size(); ++i) {
+    if (!paired[i]) continue;
+    const Call& own = known.calls[i];
+    Call& call = measured.calls[paired[i].value_or(0)];
+    std::tie(call.inputs, call.outputs, call.source, call.l1_bytes) =
+        std::tie(own.inputs, own.outputs, own.source, own.l1_bytes);
   }
   measured.tensors = known.tensors;
   for (RunTensor& tensor : measured.tensors) {

@@ -17,4 +17,8 @@ OpsReport read_graph(const std::filesystem::path& file);
 /// Gives the calls of a measured run the source lines and the tensors of its graph.
 void adopt_graph(const graph::Flow& known, graph::Flow& measured);
 
+/// For each of a graph's calls, the measured call that it is, if that was measured.
+std::vector<std::optional<std::int64_t>> pair_calls(const graph::Flow& known,
+                                                    const graph::Flow& measured);
+
 }  // namespace npe::detail::importers

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "importers/graph_file.hpp"
 #include "ops/op.hpp"
 #include "support/arithmetic.hpp"
 
@@ -46,15 +47,18 @@ std::map<std::int64_t, ScriptBuffer> buffers_of(const graph::Script& script) {
 
 class TensorLister {
  public:
-  TensorLister(const graph::OpSet& set, const graph::Script* script, Core grid)
-      : set_(set), flow_(*set.flow), script_(script), grid_(grid) {
+  TensorLister(const graph::OpSet& set, const graph::Flow* known, Core grid)
+      : set_(set),
+        flow_(known != nullptr ? *known : *set.flow),
+        script_(known != nullptr ? &known->script : nullptr),
+        grid_(grid) {
     for (const graph::Node& node : set.ops) {
       for (const std::int64_t call : node.calls) {
         if (node.op) model_of_call_[call] = &node.op->data();
       }
     }
-    if (script == nullptr) return;
-    buffers_ = buffers_of(*script);
+    if (script_ == nullptr) return;
+    buffers_ = buffers_of(*script_);
     for (const Call& call : flow_.calls) {
       const std::int64_t launch = call.id.value_or(0) / graph::Script::kIdsPerLaunch;
       latest_launches_.push_back(
@@ -65,6 +69,7 @@ class TensorLister {
   std::vector<HeldTensor> list() && {
     for (std::size_t i = 0; i < flow_.tensors.size(); ++i) add_tensor(i);
     if (script_ != nullptr) add_unused_buffers();
+    if (&flow_ != set_.flow.get()) move_to_measured_calls();
     const auto [first, last] = std::ranges::minmax(set_.taken);
     std::erase_if(held_, [first = first, last = last](const HeldTensor& one) {
       return one.last < std::max(one.first, first) || one.first > last;
@@ -163,7 +168,7 @@ class TensorLister {
   // No op reads them, as with the weights of an expert that was not chosen.
   void add_unused_buffers() {
     std::set<int> chips;
-    for (const std::int64_t call : set_.taken) chips.insert(flow_.calls[call].chip);
+    for (const std::int64_t call : set_.taken) chips.insert(set_.flow->calls[call].chip);
     for (const auto& [buffer, known] : buffers_) {
       for (const int chip : chips) {
         if (known.spec == nullptr || holder_.contains({buffer, chip})) continue;
@@ -181,6 +186,24 @@ class TensorLister {
     }
   }
 
+  // A capture may have traces of only some of its graph's calls.
+  void move_to_measured_calls() {
+    const auto paired = importers::pair_calls(flow_, *set_.flow);
+    std::map<int, std::map<std::int64_t, std::int64_t>> measured_by_chip;
+    for (std::int64_t i = 0; i < std::ssize(paired); ++i) {
+      if (const auto call = paired[i]) measured_by_chip[flow_.calls[i].chip][i] = *call;
+    }
+    for (HeldTensor& one : held_) {
+      const auto& measured = measured_by_chip[one.chip];
+      const auto first = measured.lower_bound(one.first);
+      const bool is_seen = first != measured.end() && first->first <= one.last;
+      one.last = is_seen ? std::prev(measured.upper_bound(one.last))->second : -1;
+      one.first = is_seen ? first->second : 0;
+      for (auto* call : {&one.producer, &one.first_user})
+        *call = *call ? paired[call->value_or(0)] : std::nullopt;
+    }
+  }
+
   const graph::OpSet& set_;
   const graph::Flow& flow_;
   const graph::Script* script_;
@@ -195,10 +218,9 @@ class TensorLister {
 
 }  // namespace
 
-std::vector<HeldTensor> held_tensors(const graph::OpSet& set, const graph::Script* script,
-                                     Core grid) {
+std::vector<HeldTensor> held_tensors(const graph::OpSet& set, const graph::Flow* known, Core grid) {
   if (set.taken.empty()) return {};
-  return TensorLister(set, script, grid).list();
+  return TensorLister(set, known, grid).list();
 }
 
 }  // namespace npe::detail::writers

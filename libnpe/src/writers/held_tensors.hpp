@@ -18,10 +18,9 @@ struct HeldTensor {
   NPE_FIELDS(spec, chip, bytes, first, last, producer, first_user, name, source)
 };
 
-/// Those that live during the set's stretch. A graph tells when each is made and freed, and
-/// `script` is then its script. In a report, each lives from its first use to its last.
-/// `grid` has the cores that hold L1.
-std::vector<HeldTensor> held_tensors(const graph::OpSet& set, const graph::Script* script,
-                                     Core grid);
+/// Those that live during the set's stretch. `known` is the flow of the run's graph, which tells
+/// when each is made and freed. Without one, each lives from its first use to its last. `grid` has
+/// the cores that hold L1.
+std::vector<HeldTensor> held_tensors(const graph::OpSet& set, const graph::Flow* known, Core grid);
 
 }  // namespace npe::detail::writers

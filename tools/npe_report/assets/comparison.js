@@ -4,10 +4,6 @@ function comparisonTable(run, pairs) {
   const signed = (us) => (us > 0 ? "+" : "") + number(us, 2);
   const change = (a, b) => unique(present([a, b])).join(" → ") || null;
   const opOf = (pair) => opOfFile(run).get(pair.b_file);
-  const nameOf = (pair) =>
-    opOf(pair)?.tensors
-      ? opOf(pair).title
-      : pair.name + (pair.execution > 1 ? ` (${pair.execution})` : "");
   const isRecounted = (pair) => pair.speedup != null && pair.a_calls !== pair.b_calls;
   const perCall = (pair) => pair.speedup && (pair.speedup * pair.b_calls) / pair.a_calls;
   // As in `npe diff`: damaged ops first, and then those that changed most, either way.
@@ -16,7 +12,7 @@ function comparisonTable(run, pairs) {
     table(
       "comparison",
       [
-        ["Op", nameOf],
+        ["Op", (pair) => pair.title],
         [
           "Calls",
           (pair) => pair.b_calls,

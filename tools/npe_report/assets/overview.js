@@ -42,7 +42,10 @@ function systemPanel(run) {
       ],
       total.peak_l1_bytes > 0 &&
         !run.flags && ["Peak L1 of tensors", bytesText(total.peak_l1_bytes)],
-      ["Device", `${total.chips > 1 ? `${total.chips} × ` : ""}${all((op) => op.device)}`],
+      run.ops.length > 0 && [
+        "Device",
+        `${total.chips > 1 ? `${total.chips} × ` : ""}${all((op) => op.device)}`,
+      ],
     ]),
     run.flags && html("p", {}, "All ops are shown with ", html("code", {}, run.flags)),
     run.call_count > callCount(run.timeline.lanes[0]) &&
@@ -64,7 +67,7 @@ function renderNavigation(run) {
     ["plan", "Plan"],
     ["warnings", "Warnings"],
     ["op", "Opened op"],
-  ].filter(([id]) => run && byId(id));
+  ].filter(([id]) => run && byId(id)?.hasChildNodes());
   const chips = run ? runChips(run) : [];
   show("parts", [run, `${parts}`], () => [
     parts.map(([id, text]) => button(text, () => go({}, { to: id }), { class: "plain" })),
