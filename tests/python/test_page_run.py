@@ -276,6 +276,19 @@ def test_the_mailed_file_has_the_script_on_request(cli, page, capture, tmp_path)
     expect(page.locator("#line-11")).to_contain_text("hidden = ttnn.relu(hidden)")
 
 
+def test_a_call_without_a_model_is_drawn_with_its_least_time(page, view, tmp_path):
+    graph = json.loads((ROOT / "examples" / "mlp.graph.json").read_text())
+    graph["ops"][0]["name"] = "OtherDeviceOperation"
+    (tmp_path / "graph.json").write_text(json.dumps(graph))
+    mlp = served(tmp_path / "graph.json")
+    leave_out(page, "/ops/|/plan")
+    view(mlp.path, explorer=mlp.explorer, fold="no")
+    (other,), run = mlp.json["unmodelled"], mlp.json["run"]
+    assert walk(page)[0]["words"][1].startswith(f"{us(other['floor_ns'])} at the least")
+    expect(page.locator('[data-name="chip 0"] i')).to_have_text(us(run["predicted_ns"], 1))
+    expect(page.locator("#line-18")).to_contain_text("over ")
+
+
 def test_a_graph_opens_no_file_but_its_own_script(capture, tmp_path):
     folder, outside = tmp_path / "project", tmp_path / "model.py"
     (folder / ".hidden").mkdir(parents=True)

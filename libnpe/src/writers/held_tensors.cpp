@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 #include <set>
+#include <utility>
 
 #include "importers/graph_file.hpp"
 #include "ops/op.hpp"
@@ -53,9 +53,9 @@ class TensorLister {
         script_(known != nullptr ? &known->script : nullptr),
         grid_(grid) {
     for (const graph::Node& node : set.ops) {
-      for (const std::int64_t call : node.calls) {
-        if (node.op) model_of_call_[call] = &node.op->data();
-      }
+      const ops::DeviceOp* model = node.op ? &node.op->data() : nullptr;
+      if (model == nullptr) continue;
+      for (const std::int64_t call : node.calls) model_of_call_[call] = model;
     }
     if (script_ == nullptr) return;
     buffers_ = buffers_of(*script_);
@@ -131,7 +131,7 @@ class TensorLister {
     const RunTensor& tensor = flow_.tensors[index];
     return script_ != nullptr && !tensor.producer && !tensor.freed_before &&
            tensor.users.size() == 1 && flow_.calls[tensor.users[0]].name.starts_with("Move") &&
-           flow_.calls[tensor.users[0]].inputs[0].tensor == static_cast<std::int64_t>(index) &&
+           std::cmp_equal(flow_.calls[tensor.users[0]].inputs[0].tensor, index) &&
            !buffers_.contains(script_->buffer_of_tensor[index]);
   }
 
