@@ -21,7 +21,8 @@ int main(int count, char** words) try {
     worst = std::max(worst, excess_pct);
     overflows += one.fits ? 0 : 1;
     fmt::print("seed {}: {:.1f} to {:.1f} us; the best of {:.2g} is {:.1f} ({:+.2f}%)\n", seed,
-               one.given_ns / 1000, one.searched_ns / 1000, one.combinations, one.least_ns / 1000, excess_pct);
+               one.given_ns / 1000, one.searched_ns / 1000, one.combinations, one.least_ns / 1000,
+               excess_pct);
   }
   fmt::print("At worst {:.2f}% slower than the best; {} exceed L1\n", worst, overflows);
   return 0;

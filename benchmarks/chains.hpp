@@ -23,13 +23,16 @@ inline Steps seeded_chain(std::uint32_t seed, const Target& target,
     const TensorSpec input = run.tensors[latest].spec;
     Step step{.kind = StepKind::editable, .site = site, .inputs = {{input, latest}}};
     if (function == "matmul" || function == "add") {
-      const TensorSpec other = function == "add" ? input : TensorSpec{{1, 1, input.side(0), side()}};
+      const TensorSpec other =
+          function == "add" ? input : TensorSpec{{1, 1, input.side(0), side()}};
       const auto earlier = std::ranges::find(run.tensors, other, &Tensor::spec);
-      const bool is_residual = function == "add" && earlier != run.tensors.begin() + static_cast<std::ptrdiff_t>(latest);
-      step.inputs.push_back({other, is_residual ? earlier - run.tensors.begin() : run.tensors.size()});
+      const bool is_residual =
+          function == "add" && earlier != run.tensors.begin() + static_cast<std::ptrdiff_t>(latest);
+      step.inputs.push_back(
+          {other, is_residual ? earlier - run.tensors.begin() : run.tensors.size()});
       if (!is_residual) run.tensors.push_back({other});
     }
-    detail::Json call{{"op", function}, {"traced", true}};
+    detail::Json call{{"format", "npe-op"}, {"version", 1}, {"op", function}, {"traced", true}};
     for (const Use& use : step.inputs) call["inputs"].push_back({{"shape", use.spec.shape}});
     const Op& op = step.op.emplace(call.dump(), target);
     step.launches = {{function, op, {0}, 1, {}, 500}};
@@ -54,7 +57,8 @@ class Exhaustion {
     space.timings.simulate(all);
     for (std::size_t site = 0; site < space.sites.size(); ++site) {
       auto& own = ranked_.emplace_back();
-      for (std::size_t i = 0; i < space.sites[site].options.size(); ++i) own.emplace_back(space.time_ns(site, i), i);
+      for (std::size_t i = 0; i < space.sites[site].options.size(); ++i)
+        own.emplace_back(space.time_ns(site, i), i);
       std::ranges::sort(own);
       combinations *= static_cast<double>(own.size());
     }
@@ -86,7 +90,8 @@ class Exhaustion {
       return;
     }
     double rest_ns = 0;
-    for (std::size_t later = site + 1; later < choice_.size(); ++later) rest_ns += ranked_[later][0].first;
+    for (std::size_t later = site + 1; later < choice_.size(); ++later)
+      rest_ns += ranked_[later][0].first;
     const auto has_room = [&](const Moment& moment) {
       return ledger_.slack_bytes(moment, [&](std::size_t own) { return choice_[own]; }) >= 0;
     };
@@ -116,7 +121,8 @@ struct Outcome {
 
 /// `room_bytes` of each core's L1 are left for the chain.
 inline Outcome compare(const Steps& run, std::int64_t room_bytes) {
-  const auto whole = static_cast<std::int64_t>(run.steps[0].op.value().data().device.constants.l1_op_bytes);
+  const auto whole =
+      static_cast<std::int64_t>(run.steps[0].op.value().data().device.constants.l1_op_bytes);
   Timings timings(by_device_ops(local_estimator(Model::fast, {})));
   Space space(run, {.reserved_l1_bytes = whole - room_bytes}, timings, {});
   Ledger ledger(space);

@@ -100,6 +100,7 @@ class Block:
                 "y = ttnn.relu(x); x = ttnn.add(x, y, memory_config=y.memory_config())",
                 "y = ttnn.neg(x); ttnn.add_(y, x); x = y",
                 "x = ttnn.to_memory_config(x, L1)",
+                "x = ttnn.to_layout(ttnn.to_layout(x, ttnn.ROW_MAJOR_LAYOUT), ttnn.TILE_LAYOUT)",
                 "y = ttnn.to_memory_config(ttnn.abs(x), DRAM); x = y - x",
                 f"x = ttnn.reshape(ttnn.neg(ttnn.unsqueeze(x, 0)), {shape})",
                 "x = ttnn.transpose(ttnn.transpose(x, -2, -1), -2, -1)",

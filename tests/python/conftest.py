@@ -65,6 +65,8 @@ def on_mock(ttnn_python):
 @pytest.fixture(autouse=True)
 def _private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    for name in ("NPE_CACHE_DIR", "NPE_CACHE_MB"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

@@ -28,12 +28,12 @@ def inodes(cache):
     return {file: file.stat().st_ino for file in entries(cache)}
 
 
-@pytest.mark.parametrize("command", [["analyze", "--findings", 1], ["plan"]])
-def test_a_second_command_prints_the_same_and_works_nothing_out(cli, cache, command):
-    first = cli(*command, EXAMPLE, "--json", "-").stdout
+@pytest.mark.parametrize("words", [["analyze", "--findings", 1], ["plan"]])
+def test_a_second_command_prints_the_same_and_works_nothing_out(cli, cache, words):
+    first = cli(*words, EXAMPLE, "--json", "-").stdout
     made = inodes(cache)
     assert len(made) > 5
-    assert cli(*command, EXAMPLE, "--json", "-").stdout == first
+    assert cli(*words, EXAMPLE, "--json", "-").stdout == first
     assert inodes(cache) == made
 
 

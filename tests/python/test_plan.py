@@ -25,12 +25,16 @@ def test_whatif_gives_the_planned_total_of_real_traces(cli, tmp_path, multicore)
     assert plan["planned_ns"] < 0.8 * plan["total_ns"]
 
 
-def test_whatif_gives_the_planned_total_of_a_real_report(cli, tmp_path, data):
+def test_whatif_agrees_with_the_plan_of_a_real_report(cli, tmp_path, data):
+    """The plan starts from measured times, and a what-if gives the models' own."""
     report = data / "ops-reports" / "more" / "bh_64_clip_encoder_1.csv"
-    plan, applied_us = planned_and_applied_us(cli, tmp_path, report)
-    outside_ns = plan["gaps_ns"] + sum(op["conversion_ns"] for op in plan["ops"])
-    assert applied_us == pytest.approx((plan["planned_ns"] - outside_ns) / 1000, rel=0.01)
-    assert 1000 * applied_us < 0.9 * (plan["total_ns"] - plan["gaps_ns"])
+    plan, _ = planned_and_applied_us(cli, tmp_path, report)
+    after = npe.load_results(tmp_path / "after.json")
+    assert after.run.predicted_ns == pytest.approx(plan["planned_ns"] - plan["gaps_ns"], rel=0.06)
+    assert after.run.predicted_ns < 0.6 * (plan["total_ns"] - plan["gaps_ns"])
+    speedups = {op.id: op.speedup for op in after.ops}
+    for entry in plan["ops"][:4]:
+        assert speedups[entry["id"]] == pytest.approx(entry["speedup"], abs=0.01)
     assert plan["unmodelled_ns"] == 0
 
 
@@ -56,12 +60,12 @@ def test_equal_ops_are_one_entry_and_others_are_not(tmp_path):
     assert sorted(len(entry.files) for entry in plan.ops)[-1] == 2
 
 
-def test_a_lone_op_pays_for_its_new_layout(tmp_path):
-    """Its tensors in L1 are faster, but not by the two copies that put them there and back."""
-    op = npe.ops.add([1024, 1024], [1024, 1024], device="N150")
-    op.save(tmp_path / "add.json")
-    assert npe.whatif(tmp_path / "add.json", Change(memory="l1")).ops[0].speedup > 1.2
-    assert npe.plan(tmp_path / "add.json").ops == []
+def test_a_lone_op_is_planned_without_conversions_and_says_so(cli, tmp_path):
+    npe.ops.add([1024, 1024], [1024, 1024], device="N150").save(tmp_path / "add.json")
+    plan = npe.plan(tmp_path / "add.json")
+    assert plan.is_alone
+    assert (plan.ops[0].conversion_ns, plan.ops[0].speedup > 2) == (0, True)
+    assert "planned by itself" in cli("plan", "add.json").stdout
 
 
 def test_the_summary_has_the_plan(cli, tmp_path):

@@ -15,7 +15,10 @@ from .call_entries import KnownOp
 from .plan import Plan, PlannedOp
 
 # A view, for which ttnn launches nothing.
-_NOTHING = {"op": "reshape", "inputs": [{"shape": [32, 32]}], "shape": [32, 32]}
+_NOTHING = {
+    **{"format": "npe-op", "version": 1, "op": "reshape"},
+    **{"inputs": [{"shape": [32, 32]}], "shape": [32, 32]},
+}
 
 
 @dataclass

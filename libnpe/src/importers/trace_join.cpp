@@ -44,9 +44,9 @@ class RowFinder {
     }
     if (node.calls.empty())
       node.warnings = {
-          {"report-mismatch",
-           report_.path.string() + " has no row for this op, so its name and times are not used; "
-                                   "check that the report is of the same run"}};
+          {"report-mismatch", report_.path.string() +
+                                  " has no row for this op, so its name and times are not used; "
+                                  "check that the report is of the same run"}};
   }
 
  private:

@@ -110,7 +110,6 @@ npe::Target changed_target(const npe::Target& before, const Change& change) {
   return npe::Target(target);
 }
 
-
 bool changes_call(const Change& change) {
   return change.dtype || change.memory || change.core_grid || change.fidelity ||
          change.config_kind || !change.config.empty() || !change.memories.empty();

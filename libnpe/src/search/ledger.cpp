@@ -8,6 +8,7 @@ namespace {
 
 // ttnn chooses a matmul's default config by the L1 that is free, and counts generously.
 constexpr double kDefaultConfigMargin = 2;
+constexpr std::size_t kMostNamedOverflows = 3;
 
 std::int64_t scaled(std::int64_t bytes, double factor) {
   return std::llround(as_real(bytes) * factor);
@@ -315,6 +316,9 @@ bool Ledger::may_keep_its_need(std::size_t step, std::size_t option) const {
 }
 
 std::int64_t Ledger::slack_bytes(const Moment& moment, const Chosen& chosen) const {
+  for (const Choice& options : moment.overflowing) {
+    if (std::ranges::equal(options, moment.sites, {}, {}, chosen)) return -1;
+  }
   const bool may_keep = may_keep_its_need(moment.step, chosen(run_.steps[moment.step].site));
   return std::max(moment.room_bytes, may_keep ? moment.present_bytes : 0) -
          need_bytes(moment, chosen);
@@ -354,7 +358,13 @@ bool Ledger::admit(const Choice& choice) {
     const std::int64_t bytes = need_bytes(moment, chosen);
     if (may_keep_its_need(at, choice[run_.steps[at].site]) && bytes <= moment.present_bytes)
       continue;
-    moment.room_bytes = std::min(moment.room_bytes, bytes - 1);
+    if (moment.overflowing.size() < kMostNamedOverflows &&
+        std::ranges::any_of(moment.sites, chosen)) {
+      std::ranges::transform(moment.sites, std::back_inserter(moment.overflowing.emplace_back()),
+                             chosen);
+    } else {
+      moment.room_bytes = std::min(moment.room_bytes, bytes - 1);
+    }
     return false;
   }
   for (Moment& moment : moments) moment.room_bytes -= space_.l1_room_bytes / 8;

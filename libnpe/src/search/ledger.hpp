@@ -25,6 +25,7 @@ struct Moment {
   std::int64_t fixed_bytes = 0;    ///< Of the tensors that no choice moves.
   std::int64_t present_bytes = 0;  ///< Its need as the run stands.
   std::int64_t room_bytes = 0;
+  std::vector<Choice> overflowing;  ///< Options of its `sites` whose holes left no room.
 };
 
 /// The most that a call's device ops need beside the tensors that come in and go out.
@@ -43,8 +44,8 @@ class Ledger {
     return scratch_bytes_[site][option];
   }
 
-  /// Places every tensor as ttnn would. If a step then does not fit, takes some room from its
-  /// moment, so that this choice is not made again, and returns false.
+  /// Places every tensor as ttnn would. If a step then does not fit, returns false, and sees that
+  /// this choice is not made again: at first by name, and then by taking room from its moment.
   bool admit(const Choice& choice);
   /// The fewest of the possible frees with which an admitted choice still fits.
   Frees needed_frees(const Choice& choice) const;

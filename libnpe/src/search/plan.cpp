@@ -180,6 +180,7 @@ RunPlan plan_run(const graph::OpSet& set, const graph::OpSet& whole, const PlanO
       remembered_plan(run, options, [&] { return plan_whole(run, timings, options, control); });
   add_total(total, found);
   found.warnings = plan.warnings;
+  control.report(1);
   return found;
 }
 

@@ -8,7 +8,7 @@
 namespace npe::detail::search {
 namespace {
 
-constexpr std::size_t kTunedContenders = 4;
+constexpr std::size_t kTunedContenders = 6;
 
 std::optional<npe::Op> tried(const npe::Op& op, const Change& change) {
   try {
@@ -77,8 +77,11 @@ std::vector<npe::Op> tuned_contenders(const ops::DeviceOp& op, const npe::Target
   }
   std::ranges::stable_sort(found, {}, &Timing::guess_ns);
   std::vector<npe::Op> contenders;
+  std::set<std::string> families;
   for (const Timing* timing : found) {
-    if (timing->op && contenders.size() < kTunedContenders) contenders.push_back(*timing->op);
+    if (timing->op && contenders.size() < kTunedContenders &&
+        families.insert(timing->family).second)
+      contenders.push_back(*timing->op);
   }
   return contenders;
 }

@@ -5,7 +5,7 @@
 namespace npe::detail::search {
 namespace {
 
-constexpr int kMostOverflows = 200;
+constexpr int kMostOverflows = 500;
 // A rough time must beat an exact one by this much to be worth timing exactly too.
 constexpr double kRoughHandicap = 1.02;
 
@@ -76,6 +76,22 @@ bool settle_choice(Space& space, const Choice& choice) {
   return true;
 }
 
+// Options that once overflowed may have done so for the holes that other sites left.
+Choice with_second_chances(Space& space, const Ledger& ledger, Choice choice) {
+  for (const Moment& moment : ledger.moments) {
+    for (const Choice& options : moment.overflowing) {
+      Choice other = choice;
+      for (std::size_t i = 0; i < options.size(); ++i) other[moment.sites[i]] = options[i];
+      const auto gains = [&] { return time_ns_of(space, other) < time_ns_of(space, choice); };
+      if (!gains() || !ledger.fits(other, ledger.possible_frees)) continue;
+      simulate_choice(space, other);
+      if (gains()) settle_choice(space, other);
+      if (gains()) choice = other;
+    }
+  }
+  return choice;
+}
+
 double settled_share(const Space& space, const Choice& choice) {
   double settled_ns = 0;
   for (std::size_t i = 0; i < choice.size(); ++i) {
@@ -119,7 +135,7 @@ Choice search(Space& space, Ledger& ledger, const Control& control) {
     if (!ledger.admit(choice)) {
       ++overflows;
     } else if (!simulate_choice(space, choice) && !settle_choice(space, choice)) {
-      return choice;
+      return with_second_chances(space, ledger, choice);
     }
   }
   return Choice(space.sites.size());

@@ -6,8 +6,11 @@
 namespace npe::detail::search {
 namespace {
 
-// Until a site has simulated one of a family, the search hopes for this much more of it.
+// Until a site has simulated one of a family, the search hopes for this much more of it. The guess
+// of a short op is mostly latencies, which are less sure, and it is quick to simulate.
 constexpr double kHopeOfNewFamily = 0.95;
+constexpr double kHopeOfShortOp = 0.72;
+constexpr double kShortOpNs = 25'000;
 // A gain of less than this is not worth a simulation.
 constexpr double kNegligibleShare = 0.004;
 // However short the run's other ops, an edit need gain no more than this share of its own call.
@@ -249,7 +252,9 @@ Timing* Space::last_conversion(std::size_t site, const Option& option) {
 double Space::hoped_ns(const Site& site, const Timing& timing) const {
   if (timing.time_ns) return *timing.time_ns * (timing.is_rough ? timing.handicap : 1);
   if (timing.is_refused) return HUGE_VAL;
-  if (timing.family.empty()) return timing.guess_ns;  // Conversions take none of a site's tries.
+  const double hope =
+      std::lerp(kHopeOfNewFamily, kHopeOfShortOp, std::min(1.0, kShortOpNs / timing.guess_ns));
+  if (timing.family.empty()) return timing.guess_ns * hope;  // A conversion takes no try.
   if (site.tries <= 0) return HUGE_VAL;
   if (const auto own = site.learnt.find(timing.family); own != site.learnt.end()) {
     // The more of them have agreed with their guesses, the less is hoped of the rest.
@@ -259,7 +264,7 @@ double Space::hoped_ns(const Site& site, const Timing& timing) const {
     return timing.guess_ns * least * (1 + kNegligibleShare - doubt);
   }
   const auto other = least_ratios_.find(timing.family);
-  return timing.guess_ns * (other == least_ratios_.end() ? 1 : other->second) * kHopeOfNewFamily;
+  return timing.guess_ns * (other == least_ratios_.end() ? 1 : other->second) * hope;
 }
 
 void Space::learn(Site& site, const Timing& timing) {

@@ -15,6 +15,9 @@ std::string family_of(const ops::DeviceOp& op, const Change& change) {
   for (const char* key : {"mcast_in0", "transpose_mcast", "workers_per_bank", "workers",
                           "enable_act_double_buffer", "fuses_activation"})
     append_bytes(ops::config_value(change, key), family);
+  // Its short steps wait for their multicasts, which no guess knows well.
+  if (change.config_kind == "dram_sharded")
+    append_bytes(ops::config_value(change, "in0_block_w"), family);
   const auto add = [&](const TensorSpec& spec) {
     append_bytes(spec.memory.is_l1, family);
     append_bytes(spec.memory.sharding, family);

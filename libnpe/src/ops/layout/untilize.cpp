@@ -1,7 +1,9 @@
 // From tiles to rows. The writer leaves out the padding.
 
+#include "ops/change.hpp"
 #include "ops/definition.hpp"
 #include "ops/layout/strips.hpp"
+#include "ops/layouts.hpp"
 
 namespace npe::detail::ops {
 
@@ -50,6 +52,20 @@ struct Untilize : Definition<Untilize> {
     require(input.batches() == 1 && input.width() - output.side(0) < input.memory.shard_width,
             "unpadding from shards by width or block to an interleaved tensor needs one batch, "
             "and must keep a part of each shard's width");
+  }
+
+  // Within full shards, every core turns its own tiles into its own rows.
+  std::vector<Candidate> candidates(const DeviceOp& op, const Freedom& freedom) const override {
+    std::vector<Candidate> found = Attributes::candidates(op, freedom);
+    const TensorSpec& input = op.inputs[0];
+    if (!freedom.moves_tensors || op.function != "untilize" || use_multicore == false) return found;
+    for (const MemoryConfig& memory : shardings_of(input, op, freedom)) {
+      if (input.side(0) % memory.shard_width != 0 || input.side(1) % kTileSide != 0 ||
+          input.height() % memory.shard_height != 0)
+        continue;
+      found.push_back({{.memories = {{"0", memory_name(memory)}, {"out", memory_name(memory)}}}});
+    }
+    return found;
   }
 
   void lower(KernelSet& kernels) const override {

@@ -12,7 +12,12 @@ class LayoutLister {
  public:
   LayoutLister(const DeviceOp& op, const MatmulConfig& own, const Freedom& freedom,
                std::vector<Candidate>& found)
-      : given_(op), op_(op), own_(own), freedom_(freedom), found_(found), traffic_(op.device, op.grid) {}
+      : given_(op),
+        op_(op),
+        own_(own),
+        freedom_(freedom),
+        found_(found),
+        traffic_(op.device, op.grid) {}
 
   // HiFi2 multiplies all the bits that bfloat8_b has.
   bool lower_precision() {
@@ -79,7 +84,7 @@ class LayoutLister {
     const TensorSpec& b = given_.inputs[1];
     if (first.sharding != Sharding::width || given_.inputs[0].page_rows() != 1 || b.batches() > 1 ||
         own_.transposes[1] || op_.device.dram_banks().empty() ||
-        (!freedom_.lays_out_weights && own_.kind != MatmulKind::dram_sharded))
+        (!freedom_.lays_out_weights && (!b.is_sharded() || b.memory.is_l1)))
       return;
     const MemoryConfig second = freedom_.lays_out_weights ? in_banks(b) : b.memory;
     std::vector<std::int64_t> widths{divide_up(b.page_columns(), first.core_count())};
@@ -100,6 +105,7 @@ class LayoutLister {
       return {MatmulKind::dram_sharded};
     if (b.is_in_shards_of_l1() && b.batches() > 1) return {MatmulKind::reuse};
     std::vector kinds{MatmulKind::two_d, MatmulKind::one_d, MatmulKind::reuse};
+    if (b.is_sharded() && !b.memory.is_l1) kinds.push_back(MatmulKind::dram_sharded);
     if (own_.kind == MatmulKind::minimal && !op_.inputs[0].is_sharded() &&
         !op_.output().is_sharded())
       kinds.push_back(MatmulKind::minimal);
@@ -137,7 +143,9 @@ class LayoutLister {
           change.memories[std::to_string(i)] = memory_name(op_.inputs[i].memory);
       }
       // Left open, the output of a minimal_matmul would follow its input.
-      if (freedom_.moves_tensors && (one.output != own_output || own_.kind == MatmulKind::minimal))
+      if (freedom_.moves_tensors &&
+          (one.output != own_output ||
+           (own_.kind == MatmulKind::minimal && !change.memories.empty())))
         change.memories["out"] = memory_name(one.output);
       if (op_.inputs[1].type != given_.inputs[1].type) {
         change.tensors = {"1"};

@@ -12,7 +12,7 @@ namespace npe::detail::ops {
 namespace {
 
 constexpr std::int64_t kLongestStep = 32;
-constexpr std::int64_t kLongestMinimalBlock = 8;
+constexpr std::int64_t kLongestMinimalBlock = 16;
 constexpr std::size_t kBlocksPerStep = 4;
 constexpr std::size_t kKeptOfEachKind = 4;
 // For the order of the candidates only: a read's round trip, and a handshake with its multicast.
@@ -22,7 +22,8 @@ constexpr double kMulticastLatencyCycles = 400;
 class ConfigLister {
  public:
   ConfigLister(const DeviceOp& op, const kernels::SpreadTraffic& traffic)
-      : op_(op), traffic_(traffic),
+      : op_(op),
+        traffic_(traffic),
         asked_(op.output().memory),
         cost_(op_, op.target.data().costs),
         size_(op, true),
@@ -102,9 +103,14 @@ class ConfigLister {
   void list_minimal() {
     MatmulConfig config{MatmulKind::minimal, op_.grid, 1, {}, {}, {}};
     complete_matmul_config(op_, config);
-    config.per_core = {std::min(config.per_core.height, kLongestMinimalBlock),
-                       std::min(config.per_core.width, kLongestMinimalBlock)};
-    add_blocks(config);
+    for (const std::int64_t most : {kLongestMinimalBlock / 2, kLongestMinimalBlock}) {
+      MatmulConfig cut = config;
+      cut.per_core = {std::min(config.per_core.height, most),
+                      std::min(config.per_core.width, most)};
+      if (most < kLongestMinimalBlock ||
+          2 * std::max(cut.per_core.height, cut.per_core.width) > most)
+        add_blocks(cut);
+    }
   }
 
   // The cores beside the banks compute, and `per_core` only says where they leave the output.
@@ -223,8 +229,9 @@ class ConfigLister {
   // For each byte that every sender reads of an operand, or that every core writes: the cycles of
   // the busiest link.
   std::array<double, 3> link_cycles(const MatmulConfig& config) {
-    const auto [known, is_new] = link_cycles_.try_emplace(
-        {config.kind, config.mcast_in0, config.transpose_mcast, config.per_core.height, config.per_core.width});
+    const auto [known, is_new] =
+        link_cycles_.try_emplace({config.kind, config.mcast_in0, config.transpose_mcast,
+                                  config.per_core.height, config.per_core.width});
     // Each of those cores reads the bank beside it.
     if (!is_new || config.kind == MatmulKind::dram_sharded) return known->second;
     MatmulConfig planned = config;
@@ -234,18 +241,23 @@ class ConfigLister {
     for (const MatmulCore& core : plan.cores) {
       const Noc other = core.in0_noc == Noc::noc0 ? Noc::noc1 : Noc::noc0;
       for (const std::size_t i : {0, 1, 2}) {
-        const TensorSpec& tensor = i < 2 ? static_cast<const TensorSpec&>(op_.inputs[i]) : op_.output();
+        const TensorSpec& tensor =
+            i < 2 ? static_cast<const TensorSpec&>(op_.inputs[i]) : op_.output();
         if (core.computes && (i == 2 || plan.feeds[core.feeds[i]].senders.front() == core.core))
-          flows[i].push_back({traffic_.tile_of(core.core), i == 0 ? core.in0_noc : other, i < 2, tensor.memory.is_l1, 1});
+          flows[i].push_back({traffic_.tile_of(core.core), i == 0 ? core.in0_noc : other, i < 2,
+                              tensor.memory.is_l1, 1});
       }
     }
-    std::ranges::transform(flows, known->second.begin(), [&](const auto& own) { return traffic_.busiest_link_cycles(own); });
+    std::ranges::transform(flows, known->second.begin(),
+                           [&](const auto& own) { return traffic_.busiest_link_cycles(own); });
     return known->second;
   }
 
   // Cycles for `cores` to move this many bytes each, to or from an interleaved tensor.
-  double moving_cycles(const TensorSpec& tensor, double cores, double bytes, double link_cycles) const {
-    return bytes * std::max({1 / op_.device.constants.flit_bytes, link_cycles, tensor.memory.is_l1 ? 0 : cores / dram_rate_});
+  double moving_cycles(const TensorSpec& tensor, double cores, double bytes,
+                       double link_cycles) const {
+    return bytes * std::max({1 / op_.device.constants.flit_bytes, link_cycles,
+                             tensor.memory.is_l1 ? 0 : cores / dram_rate_});
   }
 
   // A step takes as long as its slowest stage. Each round then ends with the output's writes.
@@ -259,9 +271,9 @@ class ConfigLister {
                              as_real(divide_up(size_.n, part.width))};
     const double cores =
         is_apart ? std::min(as_real(area(config.grid)), rows) : senders[0] * senders[1];
+    // The last blocks of a minimal_matmul may be short.
     const double rounds = is_apart ? std::ceil(rows / cores)
-                                   : as_real(size_.batches * divide_up(part.height, block.height) *
-                                             divide_up(part.width, block.width));
+                                   : as_real(size_.batches * part.tiles()) / as_real(block.tiles());
     const std::array<double, 3> links = link_cycles(config);
     double dram_cycles = 0;
     double feed_cycles = 0;
@@ -278,14 +290,22 @@ class ConfigLister {
       feed_cycles = std::max(feed_cycles, reading + sending);
       dram_cycles += input.memory.is_l1 ? 0 : count * bytes / dram_rate_;
     }
-    const auto [each_step, last_step] = tile_cycles(config);
+    const auto [each_step, last_step] = tile_cycles(with_padded_subblocks(op_, config));
     const double tiles = as_real(block.tiles());
     const double computing = (tiles * each_step) + cost_("matmul.block");
     const TensorSpec& output = op_.output();
-    const double writing = output.is_sharded()
-                               ? 0
-                               : moving_cycles(output, cores, tiles * as_real(output.page_bytes()), links[2]);
+    const double writing =
+        output.is_sharded()
+            ? 0
+            : moving_cycles(output, cores, tiles * as_real(output.page_bytes()), links[2]);
     const double steps = as_real(divide_up(size_.k, config.in0_block_w));
+    // That one also writes a block while it computes the next.
+    if (config.kind == MatmulKind::minimal) {
+      return cost_("matmul.launch") + feed_cycles + writing +
+             (rounds *
+              ((steps * std::max({computing, feed_cycles, dram_cycles + (writing / steps)})) +
+               (tiles * last_step)));
+    }
     return cost_("matmul.launch") +
            (rounds * (((steps - 1) * std::max({computing, feed_cycles, dram_cycles})) +
                       std::max(feed_cycles, dram_cycles) +
@@ -299,13 +319,15 @@ class ConfigLister {
   MatmulSize size_;
   double dram_rate_;
   std::map<std::array<std::int64_t, 3>, std::pair<double, double>> tile_cycles_;
-  std::map<std::tuple<MatmulKind, bool, bool, std::int64_t, std::int64_t>, std::array<double, 3>> link_cycles_;
+  std::map<std::tuple<MatmulKind, bool, bool, std::int64_t, std::int64_t>, std::array<double, 3>>
+      link_cycles_;
   std::vector<WeighedConfig> found_;
 };
 
 }  // namespace
 
-std::vector<WeighedConfig> likely_configs(const DeviceOp& op, std::span<const MatmulKind> kinds, const kernels::SpreadTraffic& traffic) {
+std::vector<WeighedConfig> likely_configs(const DeviceOp& op, std::span<const MatmulKind> kinds,
+                                          const kernels::SpreadTraffic& traffic) {
   ConfigLister lister(op, traffic);
   for (const MatmulKind kind : kinds) lister.list(kind);
   return std::move(lister).best();

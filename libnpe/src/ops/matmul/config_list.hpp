@@ -15,6 +15,6 @@ struct WeighedConfig {
 /// The likeliest configs of these kinds that ttnn takes for the op's tensors as they lie, and some
 /// that need less of L1. A sharded output gets the shards that each config computes.
 std::vector<WeighedConfig> likely_configs(const DeviceOp& op, std::span<const MatmulKind> kinds,
- const kernels::SpreadTraffic& traffic);
+                                          const kernels::SpreadTraffic& traffic);
 
 }  // namespace npe::detail::ops

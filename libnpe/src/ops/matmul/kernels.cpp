@@ -294,7 +294,8 @@ class MatmulKernels {
   bool writes_;
 };
 
-// Beside the DRAM banks, ttnn pads a core's row of tiles if that gives fewer subblocks.
+}  // namespace
+
 MatmulConfig with_padded_subblocks(const Launch& op, MatmulConfig config) {
   if (config.kind != MatmulKind::dram_sharded || config.out_subblock.height > 1) return config;
   const std::int64_t width = config.out_block.width;
@@ -304,8 +305,6 @@ MatmulConfig with_padded_subblocks(const Launch& op, MatmulConfig config) {
     config.out_subblock.width = divide_up(width, fewest);
   return config;
 }
-
-}  // namespace
 
 void lower_matmul(KernelSet& kernels, const MatmulConfig& config) {
   const Launch& op = kernels.op;

@@ -52,4 +52,7 @@ struct SubblockCycles {
   double finishing = 0;  ///< The pass that adds the bias, if there is one.
 };
 
+/// Beside the DRAM banks, ttnn pads a core's row of tiles if that gives fewer subblocks.
+MatmulConfig with_padded_subblocks(const Launch& op, MatmulConfig config);
+
 }  // namespace npe::detail::ops

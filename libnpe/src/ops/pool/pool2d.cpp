@@ -97,7 +97,7 @@ struct Pool2d : Definition<Pool2d>, MayFreeInput {
             .positional = {"batch_size", "input_h", "input_w", "channels", "kernel_size", "stride",
                            "padding", "dilation", "ceil_mode"},
             .family = "conv",
-.config_keys = {"reallocate_halo_output"}};
+            .config_keys = {"reallocate_halo_output"}};
   }
 
   std::vector<TensorSpec> infer(const DeviceOp& op) override {
@@ -140,7 +140,8 @@ struct Pool2d : Definition<Pool2d>, MayFreeInput {
     std::vector<Candidate> found{{{.config = config}}};
     for (const MemoryConfig& input : freedom.offered) {
       if (freedom.moves_tensors && input.sharding == Sharding::height)
-        found.push_back({{.config = config, .memories = {{"0", memory_name(input)}, {"out", "auto"}}}});
+        found.push_back(
+            {{.config = config, .memories = {{"0", memory_name(input)}, {"out", "auto"}}}});
     }
     return found;
   }

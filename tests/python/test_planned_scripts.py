@@ -1,0 +1,141 @@
+"""Real ttnn, on its mock device, runs a script with its plan."""
+
+import ast
+import json
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import npe
+import pytest
+import random_scripts
+from helpers import ROOT
+from npe._capture.hook.expressions import PlanError, evaluate
+
+SCRIPT = """\
+import torch, ttnn
+device = ttnn.open_device(device_id=0)
+def load(*shape):
+    values = torch.zeros(shape, dtype=torch.bfloat16)
+    return ttnn.from_torch(values, layout=ttnn.TILE_LAYOUT, device=device)
+x, up, down, bias = load(32, 1024), load(1024, 2048), load(2048, 1024), load(1, 2048)
+for _ in range(2):
+    y = ttnn.layer_norm(x)
+    y = ttnn.matmul(y, up)
+    y = ttnn.add(y, bias)
+    y = ttnn.relu(y)
+    x = ttnn.linear(y, down)
+rows = ttnn.untilize(x)
+ttnn.close_device(device)
+"""
+
+
+@pytest.fixture
+def predicted(cli, ttnn_python):
+    def run(script, *flags):
+        done = cli("predict", "--json", "-", *flags, "--", ttnn_python, script)
+        run = json.loads(done.stdout)["run"]
+        return run["predicted_ns"] + run["gaps_ns"]
+
+    return run
+
+
+@pytest.fixture
+def planned(predicted, tmp_path):
+    def plan(script, device="N150", **options):
+        predicted(script, "--device", device, "--out", "graph.json")
+        return npe.plan(tmp_path / "graph.json", **options)
+
+    return plan
+
+
+def saved(plan, folder):
+    (folder / "plan.json").write_text(json.dumps(plan.to_dict()))
+    return folder / "plan.json"
+
+
+@pytest.mark.parametrize(
+    ("name", "device", "least_speedup"),
+    [("plain_decode", "N150", 1.3), ("unet", "N150", 1.4)],
+)
+def test_ttnn_runs_a_model_in_its_planned_time(
+    predicted, planned, tmp_path, name, device, least_speedup
+):
+    script = ROOT / "benchmarks" / "models" / f"{name}.py"
+    plan = planned(script, device)
+    assert plan.total_ns > least_speedup * plan.planned_ns
+    assert plan.peak_l1_bytes <= plan.l1_bytes
+    applied_ns = predicted(script, "--device", device, "--plan", saved(plan, tmp_path))
+    assert applied_ns == pytest.approx(plan.planned_ns, rel=0.005)
+
+
+def test_ttnn_runs_seeded_blocks_with_their_plan(predicted, planned, tmp_path):
+    script = tmp_path / "blocks.py"
+    text = random_scripts.script(seed=5, blocks=4, l1_small=800_000)
+    script.write_text(text.replace("except RuntimeError", "except KeyError"))
+    plan = planned(script, lower_precision=True)
+    assert len(plan.ops) > 5
+    applied_ns = predicted(script, "--plan", saved(plan, tmp_path))
+    assert applied_ns == pytest.approx(plan.planned_ns, rel=0.02)
+
+
+def pasted(plan):
+    """The script as its user would edit it, each entry's code in place of its lines."""
+    lines = SCRIPT.splitlines()
+    for entry in plan.ops:
+        numbers = [int(edit["source"].rpartition(":")[2]) - 1 for edit in entry.edits]
+        indent, target = re.match(r"( *)(\w+) = ", lines[numbers[-1]]).groups()
+        *setup, call = map(ast.unparse, ast.parse(entry.code).body)
+        for tensor, layout in re.findall(r"Where (\w+) is loaded.*\*\*(\w+)", entry.code):
+            values = f"torch.zeros(list({tensor}.shape))"
+            setup.append(
+                f"{tensor} = ttnn.from_torch({values}, layout=ttnn.TILE_LAYOUT, device=device, "
+                f"**{layout})"
+            )
+        for number in numbers:
+            lines[number] = ""
+        lines[numbers[0]] = textwrap.indent("\n".join([*setup, f"{target} = {call}"]), indent)
+    return "\n".join(lines)
+
+
+def test_a_plan_can_be_pasted_skipped_or_refused(predicted, planned, tmp_path, ttnn_python):
+    script = tmp_path / "model.py"
+    script.write_text(SCRIPT)
+    plan = planned(script)
+    fused = next(entry for entry in plan.ops if len(entry.edits) > 1)
+    assert fused.replaces[:2] == ["ttnn.matmul(y, up)", "ttnn.add(y, bias)"]
+    assert re.search(r"bias=bias,  # changed\n", fused.code)
+
+    (tmp_path / "edited.py").write_text(pasted(plan))
+    assert predicted("edited.py") == pytest.approx(plan.planned_ns, rel=0.005)
+
+    partial = plan.without(plan.ops.index(fused))
+    applied_ns = predicted(script, "--plan", saved(partial, tmp_path))
+    assert applied_ns == pytest.approx(partial.planned_ns, rel=0.02)
+
+    file = saved(plan, tmp_path)
+    file.write_text(re.sub(r"in0_block_w=\d+", "in0_block_w=7", file.read_text()))
+    words = [
+        Path(sys.executable).with_name("npe"),
+        "predict",
+        "--plan",
+        file,
+        "--",
+        ttnn_python,
+        script,
+    ]
+    done = subprocess.run(words, capture_output=True, text=True)
+    refused = " ".join(done.stderr.split())
+    assert done.returncode == 1
+    assert re.search(r"entry \d of the plan was refused at \S*model.py:\d+: .*in0_block_w", refused)
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["__import__('os')", "open('x', 'w')", "a0_0.device", "ttnn._ttnn", "(lambda: 1)()", "'text'"],
+)
+def test_a_plans_code_can_only_configure_ttnn(code):
+    with pytest.raises(PlanError):
+        evaluate(code, {"a0_0": object()})
