@@ -116,9 +116,10 @@ def test_a_modelled_ops_gain_has_a_cards_error():
 
 
 def test_the_tuner_lists_each_layout_once():
-    ranking = ops.add([256, 256], [256, 256]).tune(listed=9)
-    memories = [one.row()["input_memory"] for one in ranking]
-    assert sorted(memories) == ["block", "dram", "height", "l1", "width"]
+    ranking = ops.add([256, 256], [256, 256]).tune(listed=24)
+    layouts = {json.dumps([one.op["inputs"], one.op["output"]]) for one in ranking}
+    assert len(layouts) == len(ranking) > 2
+    assert ranking[0].op["inputs"][0]["memory"]["layout"] != "interleaved"
 
 
 def test_the_reuse_config_that_gives_wrong_values_is_never_offered():

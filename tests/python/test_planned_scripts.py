@@ -13,6 +13,7 @@ import pytest
 import random_scripts
 from helpers import ROOT
 from npe._capture.hook.expressions import PlanError, evaluate
+from npe._capture.sites import site_document
 
 SCRIPT = """\
 import torch, ttnn
@@ -139,3 +140,18 @@ def test_a_plan_can_be_pasted_skipped_or_refused(predicted, planned, tmp_path, t
 def test_a_plans_code_can_only_configure_ttnn(code):
     with pytest.raises(PlanError):
         evaluate(code, {"a0_0": object()})
+
+
+@pytest.mark.parametrize(
+    ("code", "keys", "texts"),
+    [
+        ("f(*(q, k), v)", "0 1 2", "q k v"),
+        ("f(q, *caches, scale)", "0 1 2 3", "q caches[0] caches[1] scale"),
+        ("f(x, bias=b, **more)", "0 bias dtype", "x b more['dtype']"),
+        ("f(*some, *others)", "0 1", "argument_0 argument_1"),
+    ],
+)
+def test_spread_arguments_are_shown_as_code_that_runs(code, keys, texts):
+    site = dict.fromkeys(["key", "function", "source", "memory_key", "values"], "")
+    document = site_document(site | {"code": code, "keys": keys.split()}, [], [])
+    assert [one["text"] for one in document["arguments"]] == texts.split()

@@ -11,6 +11,22 @@ from .attributes import Recorded
 Document = dict[str, Any]
 
 
+def _item(spread: ast.expr, key: int | str) -> ast.expr:
+    return ast.Subscript(spread, ast.Constant(key))
+
+
+def _positional(given: list[ast.expr], count: int) -> list[ast.expr]:
+    """With `*items` written out. Empty if several leave open which argument is whose."""
+    written: list[ast.expr] = []
+    for one in given:
+        spread = one.value if isinstance(one, ast.Starred) else None
+        written += spread.elts if isinstance(spread, ast.Tuple | ast.List) else [one]
+    spreads = [(at, one) for at, one in enumerate(written) if isinstance(one, ast.Starred)]
+    for at, one in spreads[:1]:
+        written[at : at + 1] = [_item(one.value, i) for i in range(count - len(written) + 1)]
+    return written if len(spreads) < 2 else []
+
+
 def _written_arguments(site: Recorded) -> tuple[dict[str, ast.expr], str]:
     """By their keys, and the target of `x += y`. Empty unless the code is that very call."""
     statement = None
@@ -19,9 +35,12 @@ def _written_arguments(site: Recorded) -> tuple[dict[str, ast.expr], str]:
             (statement,) = ast.parse(code).body
     match statement:
         case ast.Expr(ast.Call(args=given, keywords=named)):
-            is_spread = any(isinstance(one, ast.Starred) for one in given)
-            found = {str(i): one for i, one in enumerate(given) if not is_spread}
+            count = sum(map(str.isdigit, site["keys"]))
+            found = {str(i): one for i, one in enumerate(_positional(given, count))}
             found |= {one.arg: one.value for one in named if one.arg}
+            spreads = [one.value for one in named if not one.arg]
+            rest = [key for key in site["keys"] if key not in found and not key.isdigit()]
+            found |= {key: _item(spreads[0], key) for key in rest if len(spreads) == 1}
             return (found if found.keys() <= set(site["keys"]) else {}), ""
         case ast.Expr(ast.BinOp(left, _, right)) | ast.AugAssign(left, _, right):
             sides = (right, left) if site["is_reflected"] else (left, right)

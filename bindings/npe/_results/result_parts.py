@@ -224,7 +224,8 @@ class UnmodelledOp:
     def total_us(self) -> float:
         """Its part in the run's total."""
         if self.share:
-            return (self.share.measured_ns or 0) / 1000
+            floor_ns = self.share.weight * (self.floor_ns or 0)
+            return (self.share.measured_ns or floor_ns) / 1000
         return self.calls * (self.kernel_ns or self.floor_ns or 0) / 1000
 
 
