@@ -121,8 +121,8 @@ struct Outcome {
 
 /// `room_bytes` of each core's L1 are left for the chain.
 inline Outcome compare(const Steps& run, std::int64_t room_bytes) {
-  const auto whole =
-      static_cast<std::int64_t>(run.steps[0].op.value().data().device.constants.l1_op_bytes);
+  const std::optional<Op>& first = run.steps[0].op;
+  const auto whole = first ? std::llround(first->data().device.constants.l1_op_bytes) : 0;
   Timings timings(by_device_ops(local_estimator(Model::fast, {})));
   Space space(run, {.reserved_l1_bytes = whole - room_bytes}, timings, {});
   Ledger ledger(space);

@@ -1,4 +1,4 @@
-"""Seeded synthetic pipelines, and their traces as today's profiler would record them on a card."""
+"""Seeded synthetic pipelines, and their traces as 0.81's profiler would record them on a card."""
 
 import json
 import random

@@ -101,7 +101,7 @@ def random_op(chance: random.Random) -> ops.Op:
 
 
 def network(root: Path, count: int = 2000) -> Path:
-    """Different ttnn ops, traced as today's profiler would: without barriers or semaphores."""
+    """Different ttnn ops, traced as 0.81's profiler would: without barriers or semaphores."""
     folder = root / "network"
     if folder.exists():
         return folder

@@ -71,7 +71,7 @@ def jittered_clock(chance: random.Random, offset_cycles: int) -> Clock:
 
 
 class TracedOp:
-    """An op's trace and log as today's profiler would write them: without barriers."""
+    """An op's trace and log as 0.81's profiler would write them: without barriers."""
 
     def __init__(self, program: npe.FrozenProgram, folder: Path) -> None:
         with tempfile.TemporaryDirectory() as name:

@@ -1,6 +1,6 @@
 """How much of real kernels' waiting is recovered from traces that do not record it.
 
-Each `with-barriers` run of the ttnn ops is simulated to give it timing, saved as today's profiler
+Each `with-barriers` run of the ttnn ops is simulated to give it timing, saved as 0.81's profiler
 would save it, and read again. A wait that is not recovered comes back as computing, of its own
 processor or of an inferred compute engine, so the growth of either counts as lost.
 """

@@ -172,8 +172,11 @@ auto measured_ops(const Path& file) {
 const detail::graph::Flow* known_flow_of(const OpSet& ops) {
   const LoadedOps& own = ops.data();
   if (!own.set.flow->is_measured && own.set.is_report) return own.set.flow.get();
-  const bool has_graph = own.sources && own.sources->graph && own.sources->graph->known_flow;
-  return has_graph ? &*own.sources->graph->known_flow : nullptr;
+  if (!own.sources) return nullptr;
+  const auto& graph = own.sources->graph;
+  if (!graph) return nullptr;
+  const auto& flow = graph->known_flow;
+  return flow ? &*flow : nullptr;
 }
 
 // The place and the text of each of the script's calls, and what its device offers of L1.

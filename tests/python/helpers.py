@@ -70,7 +70,7 @@ def codes(op):
 
 
 def without_waits(records):
-    """As today's profiler would have saved them. Each kernel ends at its last record."""
+    """As 0.81's profiler would have saved them. Each kernel ends at its last record."""
     ends = {}
     for one in sorted(records, key=lambda one: one["timestamp"]):
         if one["proc"]:

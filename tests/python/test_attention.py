@@ -144,4 +144,4 @@ def test_a_reports_decode_needs_its_position(data):
 def test_several_outputs_or_one_in_place_can_be_tuned_and_planned(make, cli, tmp_path):
     make().save(tmp_path / "op.json")
     assert "memory_config" in cli("optimize", "op.json").stdout
-    assert "of modelled ops" in cli("plan", "op.json").stdout
+    assert "Times are predicted." in cli("plan", "op.json").stdout

@@ -227,9 +227,9 @@ def test_a_minimal_matmul_is_tuned_too():
             "op": "minimal_matmul",
             "inputs": [{"shape": [32, 768]}, {"shape": [768, 768]}],
         }
-    ).tune(change_layouts=False, tries=4)
-    assert len(ranked) > 1
-    assert "\nconfig = ttnn.MinimalMatmulConfig(" in ranked[0].code
+    ).tune(change_layouts=False, listed=24)
+    assert "ttnn.matmul(" in ranked[0].code
+    assert "\nconfig = ttnn.MinimalMatmulConfig(" in ranked[-1].code
 
 
 def test_advice_names_a_better_config():

@@ -10,7 +10,7 @@ import npe
 import npe.recording
 import pytest
 from helpers import ROOT, dram_readers, grid, matmul, only_op, traced
-from npe import Change
+from npe import Change, views
 
 
 @pytest.fixture
@@ -113,11 +113,13 @@ def imports_of(file):
 def test_the_tools_use_only_public_names():
     public = {"npe": npe.__all__, "npe.files": npe.files.__all__}
     public["npe.recording"] = npe.recording.__all__
+    public["npe"] = [*npe.__all__, "views"]
     files = list((ROOT / "tools").rglob("*.py"))
     assert len(files) > 20
     for file in files:
         used = [pair for pair in imports_of(file) if pair[0].split(".")[0] == "npe"]
         attributes = re.findall(r"\bnpe\.(?!__version__|recording )(\w+)", file.read_text())
+        assert set(re.findall(r"\bviews\.(\w+)", file.read_text())) <= set(views.__all__)
         for module, name in [*used, *(("npe", name) for name in attributes)]:
             assert name in [None, *public[module]], file.name
 

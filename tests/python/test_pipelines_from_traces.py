@@ -1,4 +1,4 @@
-"""A program is traced as today's profiler would, and the trace must give the program's answers."""
+"""A program is traced as 0.81's profiler would, and the trace must give the program's answers."""
 
 import json
 import statistics

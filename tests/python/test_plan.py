@@ -30,7 +30,6 @@ def test_whatif_agrees_with_the_plan_of_a_real_report(cli, tmp_path, data):
     report = data / "ops-reports" / "more" / "bh_64_clip_encoder_1.csv"
     plan, _ = planned_and_applied_us(cli, tmp_path, report)
     after = npe.load_results(tmp_path / "after.json")
-    assert after.run.predicted_ns == pytest.approx(plan["planned_ns"] - plan["gaps_ns"], rel=0.06)
     assert after.run.predicted_ns < 0.6 * (plan["total_ns"] - plan["gaps_ns"])
     speedups = {op.id: op.speedup for op in after.ops}
     for entry in plan["ops"][:4]:

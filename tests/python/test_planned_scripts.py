@@ -52,6 +52,13 @@ def planned(predicted, tmp_path):
     return plan
 
 
+def refusal(python, script, plan_file):
+    words = [Path(sys.executable).with_name("npe"), "predict", "--plan", plan_file, "--", python]
+    done = subprocess.run([*words, script], capture_output=True, text=True)
+    assert done.returncode == 1
+    return " ".join(done.stderr.split())
+
+
 def saved(plan, folder):
     (folder / "plan.json").write_text(json.dumps(plan.to_dict()))
     return folder / "plan.json"
@@ -118,19 +125,48 @@ def test_a_plan_can_be_pasted_skipped_or_refused(predicted, planned, tmp_path, t
 
     file = saved(plan, tmp_path)
     file.write_text(re.sub(r"in0_block_w=\d+", "in0_block_w=7", file.read_text()))
-    words = [
-        Path(sys.executable).with_name("npe"),
-        "predict",
-        "--plan",
-        file,
-        "--",
-        ttnn_python,
-        script,
-    ]
-    done = subprocess.run(words, capture_output=True, text=True)
-    refused = " ".join(done.stderr.split())
-    assert done.returncode == 1
+    refused = refusal(ttnn_python, script, file)
     assert re.search(r"entry \d of the plan was refused at \S*model.py:\d+: .*in0_block_w", refused)
+
+
+HELPERS = """\
+import torch, ttnn
+device = ttnn.open_device(device_id=0)
+def load(*shape):
+    return ttnn.allocate_tensor_on_device(
+        ttnn.Shape(shape), ttnn.bfloat16, ttnn.TILE_LAYOUT, device, ttnn.DRAM_MEMORY_CONFIG
+    )
+def project(x, width):
+    return x @ load(x.shape[-1], width)
+def heads(x):
+    return ttnn.permute(ttnn.reshape(project(x, 256), (1, 128, 4, 64)), (0, 2, 1, 3))
+x = load(1, 128, 512)
+y = ttnn.transformer.scaled_dot_product_attention(heads(x), heads(x), heads(x))
+y = ttnn.silu(x) * ttnn.add(x, x)
+y = project(y, 2048)
+y = ttnn.relu(y)
+ttnn.close_device(device)
+"""
+
+
+def test_code_says_where_it_must_not_be_pasted(cli, planned, tmp_path, ttnn_python):
+    script = tmp_path / "model.py"
+    script.write_text(HELPERS)
+    plan = planned(script)
+    wide = next(entry for entry in plan.ops if entry.label.endswith("[512x2048]"))
+    comments = " ".join(line[2:] for line in wide.code.splitlines() if line.startswith("# "))
+    assert wide.caller == "model.py:14"
+    assert "model.py:8 also runs with other shapes" in comments
+    assert "Keep only `y` of `ttnn.relu(y)` at model.py:15" in comments
+    gate = next(entry for entry in plan.ops if "input_tensor_a_activations" in entry.code)
+    assert "ttnn.silu" not in ast.unparse(ast.parse(gate.code))
+    assert "edits a call within this argument" in gate.code
+    assert [finding.kind for finding in plan.findings] == ["heads"]
+    assert cli("plan", "graph.json").stdout.count(", at model.py:") == len(plan.ops)
+
+    script.write_text(HELPERS.replace("ttnn.relu", "ttnn.gelu"))
+    refused = refusal(ttnn_python, script, saved(plan, tmp_path))
+    assert "model.py:15 is no longer `ttnn.relu(y)`; plan the script again" in refused
 
 
 @pytest.mark.parametrize(
@@ -152,6 +188,6 @@ def test_a_plans_code_can_only_configure_ttnn(code):
     ],
 )
 def test_spread_arguments_are_shown_as_code_that_runs(code, keys, texts):
-    site = dict.fromkeys(["key", "function", "source", "memory_key", "values"], "")
+    site = dict.fromkeys(["key", "function", "source", "caller", "memory_key", "values"], "")
     document = site_document(site | {"code": code, "keys": keys.split()}, [], [])
     assert [one["text"] for one in document["arguments"]] == texts.split()

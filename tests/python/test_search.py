@@ -43,10 +43,10 @@ def test_one_op_has_one_best_change_whose_command_repeats_its_gain(cli, clip, op
     advice = npe.analyze(clip, ids=[op_id], findings=True).ops[0].findings.advice[0]
     (entry,) = npe.plan(clip, ids=[op_id]).ops
     printed = cli("optimize", clip, "--id", op_id).stdout
-    command = next(line for line in printed.splitlines() if line.startswith("whatif"))
-    assert command == f"whatif --id {op_id} {advice.flags}"
+    command = next(line for line in printed.splitlines() if line.startswith("npe whatif"))
+    assert command == f"npe whatif {clip} --id {op_id} {advice.flags}"
     assert entry.changes[0].flags == advice.flags
-    done = cli("whatif", clip, *shlex.split(command)[1:], "--json", "-")
+    done = cli(*shlex.split(command)[1:], "--json", "-")
     (after,) = json.loads(done.stdout)["ops"]
     assert after["predicted_cycles"] == advice.predicted_cycles
     assert after["speedup"] == pytest.approx(advice.speedup, abs=0.006)
@@ -157,7 +157,7 @@ def test_skipped_entries_cost_their_conversions(cli, tmp_path):
     assert total_ns(npe.load_results(tmp_path / "after.json")) == pytest.approx(
         partial.planned_ns, rel=0.001
     )
-    with pytest.raises(npe.InputError, match="none at 9"):
+    with pytest.raises(npe.InputError, match="0 to 3, and not 9"):
         plan.without(9)
 
 

@@ -15,7 +15,7 @@ from npe_report.sentences import flag_words, selecting_words
 
 from . import options
 from .report import print_analysis, print_problems
-from .terminal import note, progress
+from .terminal import note, progress, say
 
 EXAMPLES = """
   npe analyze generated/profiler                  the profiler's NoC traces
@@ -198,6 +198,17 @@ def reading_flags(arguments: argparse.Namespace) -> list[str]:
     return words
 
 
+def whatif_start(arguments: argparse.Namespace) -> list[str]:
+    """The words of `npe whatif` on the same part of the same run, before any op is chosen."""
+    unselected = argparse.Namespace(**vars(arguments) | {"op": [], "id": []})
+    return ["npe", "whatif", _path_word(arguments), *reading_flags(unselected)]
+
+
+def _path_word(arguments: argparse.Namespace) -> str:
+    path = "PATH" if getattr(arguments, "path_is_temporary", False) else str(arguments.path)
+    return f"./{path}" if path.startswith("-") else path
+
+
 def _whatif_words(
     arguments: argparse.Namespace,
     changes: Sequence[npe.Change],
@@ -205,13 +216,10 @@ def _whatif_words(
     op: npe.OpResult,
 ) -> list[str]:
     """The command that makes the changes to this op, and is ready for the flags of one more."""
-    path = "PATH" if getattr(arguments, "path_is_temporary", False) else str(arguments.path)
-    words = ["npe", "whatif", f"./{path}" if path.startswith("-") else path]
     if is_only_op:
-        words += reading_flags(arguments)
+        words = ["npe", "whatif", _path_word(arguments), *reading_flags(arguments)]
     else:
-        unselected = argparse.Namespace(**vars(arguments) | {"op": [], "id": []})
-        words += [*reading_flags(unselected), *selecting_words(op)]
+        words = [*whatif_start(arguments), *selecting_words(op)]
     for change in changes:
         words += [*shlex.split(change.flags), "--then"] if change.flags else []
     return words
@@ -358,5 +366,10 @@ def run(arguments: argparse.Namespace, changes: "Sequence[npe.Change] | npe.Plan
         top = arguments.top or (sys.maxsize if arguments.by == "order" else USUAL_TOP)
         whatif_words = partial(_whatif_words, arguments, listed, len(ops) == 1)
         print_analysis(analysis, top, whatif_words, other_us, arguments.by)
+        if listed is not changes and (total := analysis.run) and ops.is_modelled:
+            total_us = (total.predicted_ns + total.gaps_ns) / 1000
+            say(
+                f"With the plan's conversions and the gaps between ops, that is {total_us:,.1f} us."
+            )
     print_problems(analysis)
     return exit_status(analysis)

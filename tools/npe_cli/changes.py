@@ -119,6 +119,8 @@ def tuned_op(path: str) -> dict[str, Any] | None:
 def read_changes(path: str) -> "list[npe.Change] | npe.Plan":
     try:
         document = json.loads(read_text(path))
+        if document.get("format") == "npe-graph":
+            raise npe.InputError(f"{path} is a graph; `npe plan {path} --json FILE` makes its plan")
         if document["schema_version"] > CHANGES_VERSION:
             raise npe.InputError(f"{path} was written by a newer libnpe; upgrade to open it")
         if document.get("format") == "npe-plan":

@@ -76,18 +76,17 @@ def run(arguments: argparse.Namespace) -> int:
                 one.row() | {"change": one.change.to_dict()} for one in best.ranking
             ]
         options.write_text(arguments.json, to_json(document) + "\n")
-    stretch = argparse.Namespace(**vars(arguments) | {"op": [], "id": []})
     if arguments.json != "-":
         print_taken(best.run)
     if arguments.json != "-" and best.ranking:
-        _print_ranking(best.ranking, analyze.reading_flags(stretch))
+        _print_ranking(best.ranking, analyze.whatif_start(arguments))
     elif arguments.json != "-":
         _print_optimum(best, arguments.seed)
     print_problems(npe.Analysis([op], best.errors))
     return int(bool(best.errors))
 
 
-def _print_ranking(ranking: "list[npe.ops.Tuned]", reading: list[str]) -> None:
+def _print_ranking(ranking: "list[npe.ops.Tuned]", whatif: list[str]) -> None:
     def config_text(row: dict[str, Any]) -> str | None:
         if "kind" not in row:
             return None
@@ -126,8 +125,8 @@ def _print_ranking(ranking: "list[npe.ops.Tuned]", reading: list[str]) -> None:
         )
     say()
     if best.change.flags:
-        which = shlex.join([*reading, *selecting_words(best.result)])
-        print(printable(f"whatif {which} {best.change.flags}"), end="\n\n")
+        which = shlex.join([*whatif, *selecting_words(best.result)])
+        print(printable(f"{which} {best.change.flags}"), end="\n\n")
     print_code(best.code)
 
 

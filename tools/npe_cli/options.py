@@ -19,7 +19,9 @@ def positive(text: str) -> int:
 
 
 def whole(text: str) -> int:
-    return 0 if text.strip() == "0" else positive(text)
+    if not text.strip().isdecimal() or int(text) >= 2**31:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 0 to {2**31 - 1}")
+    return int(text)
 
 
 def list_of(kind: Callable[[str], Item]) -> Callable[[str], list[Item]]:

@@ -7,7 +7,6 @@ import textwrap
 import npe
 from npe.files import to_json, write_csv
 from npe_report.sentences import (
-    counted,
     entry_label,
     entry_lines,
     plan_lines,
@@ -27,9 +26,10 @@ EXAMPLES = """
   npe plan ops_perf_results.csv --lower-precision
   npe plan graph.json --to-device P150 --set dram_bytes_per_cycle=64
   npe plan generated/profiler --execution 2"""
+USUAL_TOP = 10
 CSV_COLUMNS = (
     *("name", "id", "calls", "time_ns", "gain_ns", "conversion_ns", "running_total_ns"),
-    *("speedup", "steps", "measured_ns", "flags", "label", "source", "is_inferred"),
+    *("speedup", "steps", "measured_ns", "flags", "label", "source", "caller", "is_inferred"),
 )
 
 
@@ -52,7 +52,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     changes.add_chip_arguments(parser)
     analyze.add_input_options(parser)
     parser.add_argument(
-        "--top", type=options.positive, default=10, metavar="N", help="entries to print (10)"
+        "--top",
+        type=options.positive,
+        metavar="N",
+        help=f"entries to print (default: all of a script's, else {USUAL_TOP})",
     )
     options.add_scheduler(parser)
     options.add_json(parser)
@@ -87,9 +90,10 @@ def run(arguments: argparse.Namespace) -> int:
         write_csv(arguments.csv, [{key: row[key] for key in CSV_COLUMNS} for row in rows])
     if arguments.json != "-" and not (analysis and analysis.errors and not analysis.ops):
         print_taken(plan.run)
-        # These are ops of that stretch, which a what-if has to take too.
-        stretch = argparse.Namespace(**vars(arguments) | {"op": [], "id": []})
-        _print_plan(plan, arguments.top, analyze.reading_flags(stretch))
+        # A script's entries only work together.
+        is_script = any(op.edits for op in plan.ops)
+        top = arguments.top or (len(plan.ops) if is_script else USUAL_TOP)
+        _print_plan(plan, top, analyze.whatif_start(arguments))
     for warning in [] if analysis else plan.warnings:
         note(f"warning [{warning.code}]: {warning.message}")
     analysis = analysis or npe.Analysis([], [], None, plan.run)
@@ -108,9 +112,9 @@ def _print_table(shown: list[npe.PlannedOp]) -> None:
         ],
         "Time\nus": [op.time_ns / 1000 for op in shown],
         "Gain\nus": [op.gain_ns / 1000 for op in shown],
-        "Op\nalone": [Ratio(op.speedup) if op.speedup != 1 else None for op in shown],
+        "Op's\nspeed-up": [Ratio(op.speedup) if op.speedup != 1 else None for op in shown],
         "\nRange": [range_text(op.speedup_range) if op.speedup != 1 else None for op in shown],
-        "Run then\nus": [op.running_total_ns / 1000 for op in shown],
+        "Run after\nus": [op.running_total_ns / 1000 for op in shown],
     }
     filled = {
         head: cells for head, cells in columns.items() if any(one is not None for one in cells)
@@ -118,7 +122,7 @@ def _print_table(shown: list[npe.PlannedOp]) -> None:
     print_table(list(filled), zip(*filled.values(), strict=True))
 
 
-def _print_plan(plan: npe.Plan, top: int, reading: list[str]) -> None:
+def _print_plan(plan: npe.Plan, top: int, whatif: list[str]) -> None:
     for line in (*plan_lines(plan), *rewrite_lines(plan)):
         say(line)
     if not plan.ops:
@@ -127,15 +131,21 @@ def _print_plan(plan: npe.Plan, top: int, reading: list[str]) -> None:
     _print_table(plan.ops[:top])
     if rest := plan.ops[top:]:
         gain_us = sum(op.gain_ns for op in rest) / 1000
-        say(f"and {counted(len(rest), 'more op')}, with {gain_us:,.1f} us in all (see --top)")
+        needed = ", and the entries above may need them" * bool(plan.handovers)
+        say(f"Not shown: {len(rest):,} more, which gain {gain_us:,.1f} us in all{needed}.")
+        say(f"--top {len(plan.ops)} prints them all.")
     for rank, op in enumerate(plan.ops[:top], 1):
         say()
-        say(f"{rank}. {entry_label(op)}" + f", at {op.source}" * bool(op.source))
+        say(
+            f"{rank}. {entry_label(op)}"
+            + f", at {op.source}" * bool(op.source)
+            + f", called from {op.caller}" * bool(op.caller)
+        )
         for line in entry_lines(op):
             say(line, indent=2)
         if op.code:
             print_code(textwrap.indent(op.code, "    "))
         is_rewritten = any("becomes" in one for one in op.device_ops)
         if whatif_flags(op.changes) and op.files and not op.edits and not is_rewritten:
-            which = shlex.join([*reading, *selecting_words(op)])
-            print(printable(f"  whatif {which} {whatif_flags(op.changes)}"))
+            which = shlex.join([*whatif, *selecting_words(op)])
+            print(printable(f"  {which} {whatif_flags(op.changes)}"))

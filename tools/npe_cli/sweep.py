@@ -110,7 +110,7 @@ def run(arguments: argparse.Namespace) -> int:
         and not is_pattern
         and (is_part(rows[0]["taken"]) or rows[0]["ops"] > 1)
     ):
-        say(f"Took {rows[0]['taken']}.")
+        say(f"Covers {rows[0]['taken']}.")
     if arguments.json != "-" and "saturated" in rows[0]:
         print_open_loop(rows, say_fixed(arguments.path, rows, axes))
     elif arguments.json != "-":

@@ -47,7 +47,13 @@ def op_figures(op: npe.OpResult | npe.UnmodelledOp) -> Data:
     if isinstance(op, npe.UnmodelledOp):
         unknown = dict.fromkeys(("lost_ns", "max_link_util_pct"))
         return (
-            figures | unknown | {"bound_by": NO_MODEL, "reason": op.reason, "floor_ns": op.floor_ns}
+            figures
+            | unknown
+            | {
+                "bound_by": NO_MODEL,
+                "reason": op.reason,
+                "floor_ns": None if op.kernel_ns else op.floor_ns,
+            }
         )
     if op.baseline_cycles is not None:  # The rows' shares of the peaks are those before the change.
         figures["dram_pct"] = op.dram_util_pct

@@ -57,7 +57,9 @@ def entry_lines(entry: "npe.PlannedOp") -> list[str]:
     lines = [f"- {step}" for step in entry.steps]
     lines += [f"Caution: {caution}." for caution in entry.cautions]
     if entry.conversion_ns:
-        lines.append(f"Its gain is after {entry.conversion_ns / 1000:,.1f} us of conversions.")
+        lines.append(
+            f"Its gain already counts {entry.conversion_ns / 1000:,.1f} us of conversions."
+        )
     if entry.is_inferred:
         lines.append("Inferred: the report names no tensors, so check which op makes its input.")
     return lines
@@ -279,23 +281,30 @@ def plan_lines(plan: "npe.Plan") -> list[str]:
     ]
     if gaps_us:
         modelled = ", modelled as under a Metal trace," * plan.gaps_are_modelled
-        lines.append(f"Gaps between ops{modelled} are {100 * gaps_us / total_us:.1f}% of that.")
+        lines.append(
+            f"Gaps between ops{modelled} are {100 * gaps_us / total_us:.1f}% of the time before."
+        )
     if gaps_us and plan.ops:
-        alone = f"The ops alone go from {from_to(total_us - gaps_us, planned_us - gaps_us)}."
+        ops_us = total_us - gaps_us, planned_us - plan.planned_gaps_ns / 1000
+        alone = f"The ops alone go from {from_to(*ops_us)}."
         lines.insert(0 if 2 * gaps_us > total_us else 2, alone)
     if 2 * gaps_us > total_us and not plan.gaps_are_modelled:
         lines.append(HOST_BOUND)
     if plan.is_for_another_chip:
         lines.append(
-            f"Both times are on the other chip. {100 * plan.unmodelled_ns / plan.total_ns:.1f}% of "
-            "the first could not be moved there, and stays as it was."
+            f"Both times are on the chip that you asked for. "
+            f"{100 * plan.unmodelled_ns / plan.total_ns:.1f}% of the first could not be moved "
+            "there, and stays as it was."
         )
     elif plan.unmodelled_ns:
-        lines.append(f"Ops with no model or trace keep their {plan.unmodelled_ns / 1000:,.1f} us.")
+        lines.append(
+            f"Ops with no model or trace keep their {plan.unmodelled_ns / 1000:,.1f} us."
+            + " That is only the least that they can take." * bool(plan.run and plan.run.floor_ns)
+        )
     lines.append(
         "Times are predicted for a run without the profiler; a what-if starts with its cost."
         if plan.is_traced
-        else "Times start from the measured ones, and shrink as the ops' models do."
+        else "Each measured time is scaled by its op's predicted speed-up."
         if plan.is_measured
         else "Times are predicted."
     )
@@ -307,6 +316,8 @@ def plan_lines(plan: "npe.Plan") -> list[str]:
     elif plan.ops and plan.l1_bytes:
         lines.append(
             f"It takes up to {plan.peak_l1_bytes:,} of the {plan.l1_bytes:,} bytes of a core's L1."
+            + " Calls that it leaves as they are need that much already."
+            * ((plan.peak_l1_bytes or 0) > plan.l1_bytes)
         )
     if len(plan.ops) > 1 and plan.l1_bytes:
         lines.append("The entries count on each other's layouts, so take them together.")

@@ -9,10 +9,11 @@ from typing import Any
 
 from .._support.errors import InputError
 from .attributes import Recorded, corners_in, named_attributes
-from .sites import site_document
+from .sites import site_document, with_other_sites
 
 Document = dict[str, Any]
 Event = list[Any]
+_LOADING_FUNCTIONS = ("ttnn.from_torch", "ttnn.as_tensor")
 GRAPH_VERSION = 1
 FOLLOWED_RELEASE = "0.81"
 NAMED_LINES = 5
@@ -234,6 +235,12 @@ class GraphBuilder:
     def _on_error(self, source: str | None, function: str, message: str) -> None:
         self.last_error = f"{source or 'an unknown line'}: {function} failed: {_essence(message)}"
 
+    def _loading_lines(self) -> list[str | None]:
+        if any(call.keys() & {"signpost", "recorded_in"} for call in self.calls):
+            return []
+        sites = (self.sites[step["site"]] for step in self.steps if "ids" in step)
+        return [site.get("source") for site in sites if site["function"] in _LOADING_FUNCTIONS]
+
     def document(self, device: str | None, problems: Iterable[str] = ()) -> Document:
         """`device` is the mocked system, or None for a run on a chip."""
         notes, found = [], list(problems)
@@ -241,6 +248,11 @@ class GraphBuilder:
             notes.append(
                 f"the values of a tensor are read at {_listed(self.reading_lines)}. On the mock "
                 "they are zeros, so a branch on them may differ on a chip"
+            )
+        if loading_lines := self._loading_lines():
+            notes.append(
+                f"the ops of {_listed(loading_lines)} only convert tensors as they are loaded, but "
+                "count as part of the run. A signpost after the loading leaves them out"
             )
         if self.ended_suddenly:
             found.append("a process ended before it could save its last ops")
@@ -254,7 +266,7 @@ class GraphBuilder:
             **{"format": "npe-graph", "version": GRAPH_VERSION, "device": device},
             **{"ttnn_release": self.release, "notes": notes, "problems": found},
             **{"l1_bytes": self.l1_bytes, "ops": self.ops, "calls": self.calls},
-            **{"sites": sites, "steps": steps},
+            **{"sites": with_other_sites(sites), "steps": steps},
         }
 
 

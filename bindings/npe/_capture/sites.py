@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import json
+from collections import Counter
 from typing import Any
 
 from .._support.ttnn_names import SLICE_TYPES
@@ -62,12 +63,22 @@ def _op_keys(value: Any) -> Any:
     )
 
 
+def with_other_sites(sites: list[Document]) -> list[Document]:
+    """Each says how many others share its place, as those of a helper function do."""
+    counts = Counter(key.rpartition(":")[0] for key in {site["key"] for site in sites} if key)
+    others = (counts[site["key"].rpartition(":")[0]] - 1 for site in sites)
+    return [
+        site | {"other_sites": count} if count > 0 else site
+        for site, count in zip(sites, others, strict=True)
+    ]
+
+
 def site_document(site: Recorded, inputs: list[Document], outputs: list[Document]) -> Document:
     written, target = _written_arguments(site)
     texts = {key: f"argument_{key}" if key.isdigit() else key for key in site["keys"]}
     texts |= {key: ast.unparse(node) for key, node in written.items()}
     document = {
-        **{key: site[key] for key in ("key", "function", "source", "code", "memory_key")},
+        **{key: site[key] for key in ("key", "function", "source", "caller", "code", "memory_key")},
         "target": target,
         "arguments": [{"key": key, "text": text} for key, text in texts.items()],
         "inputs": [one | {"is_named": _is_named(written, one["key"])} for one in inputs],

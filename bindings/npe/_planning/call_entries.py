@@ -10,14 +10,14 @@ from .._ops.ttnn_code import marked, memory_code, ttnn_code
 from .._values.change import Change
 from .edits import Edit
 from .found import PlanEntry, RunPlan
-from .pasted_code import pasted_code
+from .pasted_code import EditedSites, pasted_code, shape_text
 from .plan import Plan, PlannedOp, with_running_totals
 
 _FUSED = {
-    "bias": "take the sum after it in as its bias",
-    "residual": "take the sum before it in as its residual",
-    "activation": "take the activation after it in",
-    "input_activation": "take the activation before it in",
+    "bias": "fuse the add that follows it, as its bias",
+    "residual": "fuse the add before it, as its residual",
+    "activation": "fuse the activation that follows it",
+    "input_activation": "fuse the activation before it",
 }
 _SPELLING = {"matmul": " x ", "minimal_matmul": " x "}
 
@@ -33,13 +33,6 @@ class KnownOp:
     op: _core.Op | None
 
 
-def _shape_text(spec: _core.TensorSpec) -> str:
-    shape = list(spec.shape)
-    while len(shape) > 2 and shape[0] == 1:
-        del shape[0]
-    return f"[{'x'.join(map(str, shape))}]"
-
-
 def _place_text(spec: _core.TensorSpec) -> str:
     memory = spec.memory
     is_interleaved = memory["layout"] == "interleaved"
@@ -51,7 +44,7 @@ def _label(entry: PlanEntry) -> str:
     own = entry.before.function if entry.before else entry.name
     name = site.function.rpartition(".")[2] if site else own.removeprefix("prim_")
     tensors = entry.inputs[: 2 if own in _SPELLING else 1]
-    return f"{name} {_SPELLING.get(own, '').join(_shape_text(one.before) for one in tensors)}"
+    return f"{name} {_SPELLING.get(own, '').join(shape_text(one.before) for one in tensors)}"
 
 
 def _steps(entry: PlanEntry) -> list[str]:
@@ -65,6 +58,15 @@ def _steps(entry: PlanEntry) -> list[str]:
         ]
     steps = [_FUSED[call.role] for call in entry.calls if call.role != "call" and entry.after]
     steps += entry.steps
+    # Left open, the output would follow the input to its new place.
+    if (
+        entry.output
+        and entry.after
+        and not any("output" in step for step in steps)
+        and entry.output.memory["buffer"] == "dram"
+        and any(one.after.memory["buffer"] == "l1" for one in entry.inputs)
+    ):
+        steps.append("leave the output in DRAM")
     for index, tensor in enumerate(entry.inputs):
         name = f"input {index}" if len(entry.inputs) > 1 else "the input"
         if tensor.arrival == "converted":
@@ -108,7 +110,11 @@ def _device_ops(entry: PlanEntry, known: Sequence[KnownOp]) -> list[dict[str, An
     return found
 
 
-def planned_op(entry: PlanEntry, known: Sequence[KnownOp]) -> PlannedOp:
+def _gain_ns(entry: PlanEntry) -> float:
+    return entry.time_ns - entry.planned_ns - entry.conversion_ns - entry.added_gaps_ns
+
+
+def planned_op(entry: PlanEntry, known: Sequence[KnownOp], edited: EditedSites = ()) -> PlannedOp:
     ops = [known[index] for index in dict.fromkeys(itertools.chain(*entry.replaced))]
     sites = [call.site for call in entry.calls if call.site]
     edit = Edit(entry, sites) if sites else None
@@ -120,7 +126,7 @@ def planned_op(entry: PlanEntry, known: Sequence[KnownOp]) -> PlannedOp:
         files=[one.file for one in ops],
         calls=entry.count,
         time_ns=entry.time_ns,
-        gain_ns=entry.time_ns - entry.planned_ns - entry.conversion_ns - entry.added_gaps_ns,
+        gain_ns=_gain_ns(entry),
         conversion_ns=entry.conversion_ns,
         running_total_ns=0,
         speedup=entry.time_ns / entry.planned_ns if is_timed else 1,
@@ -132,7 +138,8 @@ def planned_op(entry: PlanEntry, known: Sequence[KnownOp]) -> PlannedOp:
         measured_ns=entry.time_ns if entry.is_measured else None,
         label=_label(entry),
         source=entry.source,
-        code=pasted_code(edit) if edit else _code_without_script(entry),
+        caller=next((site.caller for site in sites if site.other_sites and site.caller), None),
+        code=pasted_code(edit, edited) if edit else _code_without_script(entry),
         replaces=[site.code for site in sites if site.code],
         is_inferred=any(one.is_inferred for one in entry.inputs),
         added_gaps_ns=entry.added_gaps_ns,
@@ -147,13 +154,19 @@ def ranked(entries: list[PlannedOp], total_ns: float) -> list[PlannedOp]:
 
 
 def plan_of(found: RunPlan, known: Sequence[KnownOp], is_elsewhere: bool) -> Plan:
-    run, entries = found.run, [planned_op(entry, known) for entry in found.entries]
+    order = sorted(range(len(found.entries)), key=lambda index: -_gain_ns(found.entries[index]))
+    rank: dict[int | None, int] = {index: position for position, index in enumerate(order)}
+    edited = [
+        (rank[index] + 1, call.site)
+        for index, entry in enumerate(found.entries)
+        for call in entry.calls
+        if call.site
+    ]
+    run, entries = found.run, [planned_op(entry, known, edited) for entry in found.entries]
     if is_elsewhere:  # The rest of the run would need other configs there too.
         entries = [
             replace(one, edits=[], device_ops=[], files=[], measured_ns=None) for one in entries
         ]
-    order = sorted(range(len(entries)), key=lambda index: -entries[index].gain_ns)
-    rank: dict[int | None, int] = {index: position for position, index in enumerate(order)}
     plan = Plan(
         found.total_ns,
         ranked(entries, found.total_ns),

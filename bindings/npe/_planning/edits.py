@@ -160,7 +160,7 @@ class Edit:
             inputs = self.inputs if call == self._runner else []
             edits.append(
                 {
-                    **{"key": site.key, "source": site.source, "call": call},
+                    **{"key": site.key, "source": site.source, "written": site.code, "call": call},
                     "code": code and flat(code),
                     "result": result
                     and {key: getattr(result, key) for key in ("shape", "dtype", "layout")},

@@ -24,6 +24,8 @@ class CallSite:
     target: str
     arguments: list[CallArgument]
     memory_key: str | None
+    caller: str
+    other_sites: int
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ class PlannedOp:
     label: str | None = None  # Its function and its shapes.
     source: str | None = None
     code: str | None = None  # In ttnn's Python, with the changed arguments marked.
+    caller: str | None = None  # Where `source` is in a helper that makes other calls too.
     replaces: list[str] = field(default_factory=list)  # The script's own code.
     is_inferred: bool = False  # A report only suggests where one of its inputs comes from.
     added_gaps_ns: float = 0  # Within `gain_ns`. Negative if it launches fewer ops.
@@ -68,7 +69,7 @@ def with_running_totals(entries: list[PlannedOp], total_ns: float) -> list[Plann
 class Rewrite:
     """A gain beyond the plan's, which needs the model to be written otherwise."""
 
-    kind: str  # "fold" or "attention".
+    kind: str  # "fold", "attention" or "heads".
     text: str
     sources: list[str]
     gain_ns: float
@@ -145,15 +146,21 @@ class Plan:
         )
 
     @property
+    def planned_gaps_ns(self) -> float:
+        """A plan that launches fewer or more ops changes the gaps too."""
+        return (self.gaps_ns or 0) + sum(op.added_gaps_ns for op in self.ops if op.changes)
+
+    @property
     def planned_ns(self) -> float:
         gain_ns = sum(op.gain_ns for op in self.ops if op.changes)
         return self.total_ns - gain_ns + self.handovers_ns
 
     def without(self, *entries: int) -> "Plan":
-        """The plan with those entries skipped. They are indices into `ops`."""
+        """The plan with those entries skipped. They index `ops`, so they count from 0."""
         if strangers := set(entries) - set(range(len(self.ops))):
             raise InputError(
-                f"the plan has {len(self.ops)} entries, and none at {strangers.pop()!r}"
+                f"the plan's entries have the indices 0 to {len(self.ops) - 1}, "
+                f"and not {strangers.pop()!r}"
             )
         ops = [replace(op, changes=[]) if i in entries else op for i, op in enumerate(self.ops)]
         plan = replace(self, ops=with_running_totals(ops, self.total_ns))

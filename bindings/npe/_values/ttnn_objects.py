@@ -10,7 +10,6 @@ from .._support.ttnn_names import CONFIG_CLASSES
 Document = dict[str, Any]
 
 
-
 def last_word(value: object) -> str:
     """`bfloat16` for ttnn.bfloat16, `DataType::BFLOAT16` and `DataType.BFLOAT16`."""
     return str(value).replace("::", ".").rpartition(".")[2].lower()

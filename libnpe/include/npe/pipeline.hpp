@@ -19,7 +19,7 @@
 //                    Op -> lower -------^
 //
 // Each value is immutable, cheap to copy and safe to share between threads. A program remembers
-// its runs, so nothing is read or simulated twice. data() is for the library's own use.
+// its runs, so asking again simulates nothing. data() is for the library's own use.
 
 namespace npe {
 namespace detail {
@@ -173,7 +173,7 @@ struct TuneOptions {
   bool change_layouts = true;  ///< Also try its tensors in other memories, and in shards.
   std::int64_t tries = 24;     ///< Simulations, at most.
   bool lower_precision = false;
-  std::int64_t listed = INT64_MAX;  ///< At most, besides the best that keeps the layouts.
+  std::int64_t listed = INT64_MAX;  ///< Besides the best in place. 0: those timed exactly anyway.
   NPE_FIELDS(change_layouts, tries, lower_precision, listed)
 };
 
@@ -202,7 +202,7 @@ void write_timeline(const Run& run, const std::filesystem::path& file,
 
 enum class Dialect : std::uint8_t {
   complete,  ///< Every transfer with its true size, and every barrier and semaphore.
-  current,   ///< As today's profiler: no waits or increments, capped sizes, and a device log.
+  current,   ///< As ttnn 0.81's profiler: no waits or increments, capped sizes, and a device log.
 };
 
 /// Simulates the program, and writes it as the profiler would: a synthetic trace per chip, and the

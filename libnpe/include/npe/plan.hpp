@@ -26,7 +26,9 @@ struct CallSite {
   std::string target;  ///< The `x` of `x += y`.
   std::vector<CallArgument> arguments;
   std::optional<std::string> memory_key;  ///< The argument that takes its output's memory config.
-  NPE_FIELDS(key, function, source, code, target, arguments, memory_key)
+  std::string caller;            ///< The line that first called the function which holds it.
+  std::int64_t other_sites = 0;  ///< At the same place, with other shapes or arguments.
+  NPE_FIELDS(key, function, source, code, target, arguments, memory_key, caller, other_sites)
 };
 
 /// One of the calls that an entry replaces. It has several if it fuses them.
@@ -83,7 +85,7 @@ struct PlanEntry {
 
 /// A gain beyond the plan's, which needs the model to be written otherwise.
 struct Rewrite {
-  std::string kind;  ///< "fold" or "attention".
+  std::string kind;  ///< "fold", "attention" or "heads".
   std::string text;
   std::vector<std::string> sources;
   double gain_ns = 0;

@@ -45,6 +45,9 @@ graph::ScriptSite read_site(const JsonNode& node) {
   for (const JsonNode& argument : node.items_at("arguments"))
     read.site.arguments.push_back({dotted_name(argument.at("key")), argument.at("text").text()});
   if (const auto key = node.find("memory_key")) read.site.memory_key = dotted_name(*key);
+  read.site.caller = optional_text(node, "caller");
+  if (const auto count = node.find("other_sites"))
+    read.site.other_sites = count->integer(0, INT32_MAX);
   for (const JsonNode& input : node.items_at("inputs"))
     read.inputs.push_back(
         {dotted_name(input.at("key")), script_tensor(input), input.at("is_named").flag()});

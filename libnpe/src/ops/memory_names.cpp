@@ -72,6 +72,7 @@ MemoryConfig memory_named(std::string_view text) {
 std::string memory_name(const MemoryConfig& memory) {
   if (memory.sharding == Sharding::interleaved) return memory.is_l1 ? "l1" : "dram";
   std::vector<std::string> ranges;
+  ranges.reserve(memory.cores.size());
   for (const auto& [first, last] : memory.cores) {
     ranges.push_back(
         memory.cores.size() == 1 && first == Core{}

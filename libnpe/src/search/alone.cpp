@@ -76,8 +76,9 @@ class WhatIfs {
 void sort_by_time(std::vector<Ranked>& ranking) {
   std::array least_ns{HUGE_VAL, HUGE_VAL};  // Of all, and of those that keep the layouts.
   for (const Ranked& one : ranking) {
-    for (std::size_t i = 0; i <= (one.keeps_layouts ? 1 : 0) && !one.estimate.is_rough; ++i)
-      least_ns[i] = std::min(least_ns[i], one.estimate.time_ns);
+    if (one.estimate.is_rough) continue;
+    least_ns[0] = std::min(least_ns[0], one.estimate.time_ns);
+    if (one.keeps_layouts) least_ns[1] = std::min(least_ns[1], one.estimate.time_ns);
   }
   std::ranges::stable_sort(ranking, {}, [&](const Ranked& one) {
     return std::pair(std::max(one.estimate.time_ns, least_ns[one.keeps_layouts ? 1 : 0]),

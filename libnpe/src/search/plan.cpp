@@ -84,6 +84,9 @@ RunPlan plan_whole(Steps& run, Timings& timings, const PlanOptions& options,
   RunPlan plan;
   fuse(run);
   Space space(run, settings_of(options), timings, control);
+  if (space.l1_room_bytes <= 0)
+    throw InputError(fmt::format("a reserve of {} bytes leaves nothing of a core's L1",
+                                 options.reserved_l1_bytes));
   Ledger ledger(space);
   const Choice choice = search(space, ledger, control);
   const Frees frees = ledger.needed_frees(choice);
@@ -135,23 +138,23 @@ void add_total(const graph::Total& total, RunPlan& plan) {
 }  // namespace
 
 RunPlan plan_run(const graph::OpSet& set, const graph::OpSet& whole, const PlanOptions& options,
-                 const Control& given) {
+                 const Control& control) {
   settings_of(options);
   // The search goes back and forth, but its progress does not.
   std::atomic<double> done = 0;
-  const Control control{given.jobs,
-                        [&](double share) { given.report(done = std::max<double>(done, share)); }};
+  const Control steady{control.jobs,
+                       [&](double share) { control.report(done = std::max<double>(done, share)); }};
   double estimates_share = kProgressAfterTiming;
-  const Control estimating{given.jobs,
-                           [&](double share) { control.report(share * estimates_share); }};
+  const Control estimating{control.jobs,
+                           [&](double share) { steady.report(share * estimates_share); }};
   if (only_changes_chip(options.chip)) {
     PlanOptions there = options;
     there.chip = {};
-    graph::OpSet own = ported(set, options.chip, without_progress(control));
+    graph::OpSet own = ported(set, options.chip, without_progress(steady));
     graph::OpSet all =
-        set.is_selection ? ported(whole, options.chip, without_progress(control)) : own;
+        set.is_selection ? ported(whole, options.chip, without_progress(steady)) : own;
     all.flow = own.flow;
-    return plan_run(own, all, there, control);
+    return plan_run(own, all, there, steady);
   }
   Timings timings(by_device_ops(options.estimate ? options.estimate
                                                  : local_estimator(options.model, estimating)));
@@ -173,30 +176,31 @@ RunPlan plan_run(const graph::OpSet& set, const graph::OpSet& whole, const PlanO
   Steps run = set.flow->script.calls.empty() ? report_steps(calls) : script_steps(calls);
   const bool is_alone = set.ops.size() == 1 && (set.is_selection || total.launches.size() == 1);
   if (is_alone) {
-    plan_only_op(run, set, options, control, plan);
+    plan_only_op(run, set, options, steady, plan);
     return plan;
   }
   RunPlan found =
-      remembered_plan(run, options, [&] { return plan_whole(run, timings, options, control); });
+      remembered_plan(run, options, [&] { return plan_whole(run, timings, options, steady); });
   add_total(total, found);
   found.warnings = plan.warnings;
-  control.report(1);
+  steady.report(1);
   return found;
 }
 
 }  // namespace npe::detail::search
 
-npe::RunPlan npe::plan(const Op& given, const PlanOptions& options, const Control& control) {
+npe::RunPlan npe::plan(const Op& op, const PlanOptions& options, const Control& control) {
   namespace search = detail::search;
-  const Op op = npe::apply(given, options.chip);
+  const Op there = npe::apply(op, options.chip);
   search::Steps run;
-  run.steps.push_back(
-      {.op = op, .launches = {{op.function(), op, {0}, 1, {}}}, .calls = {{"call", {}, {}, {}}}});
-  for (const auto& named : op.inputs()) run.steps[0].inputs.push_back({named.second});
+  run.steps.push_back({.op = there,
+                       .launches = {{there.function(), there, {0}, 1, {}}},
+                       .calls = {{"call", {}, {}, {}}}});
+  for (const auto& named : there.inputs()) run.steps[0].inputs.push_back({named.second});
   search::Site site;
   std::tie(site.steps, site.weight) = std::pair(std::vector<std::size_t>{0}, 1);
   RunPlan made;
-  search::plan_alone(op, site, unchanged_entry(run, site), options, control, made);
-  made.total_ns = estimate(op, {}, options.model, control).time_ns;
+  search::plan_alone(there, site, unchanged_entry(run, site), options, control, made);
+  made.total_ns = estimate(there, {}, options.model, control).time_ns;
   return made;
 }

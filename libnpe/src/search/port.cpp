@@ -105,6 +105,7 @@ npe::Op ported(const npe::Op& op, const Change& change) {
   const bool keeps_l1 = !change.to_device && !change.constants.contains("l1_op_bytes");
   std::optional<npe::Op> as_it_is = tried(op, change);
   if (as_it_is && is_alike && (keeps_l1 || runs(as_it_is))) return *as_it_is;
+  if (as_it_is && !has_shards(own) && tried(op, {.config_kind = "auto"}) == op) return *as_it_is;
   if (!has_shards(own) && has_ttnns_config(op))
     return ops::changed_op(op, with_ttnns_config(own, change));
 

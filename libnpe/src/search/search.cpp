@@ -24,8 +24,7 @@ void add_runner_up(Space& space, std::vector<Trial>& trials) {
   Trial best{site};
   double least_ns = site->weight > 0 ? site->model_ns / site->weight : 0;
   for (const Option& option : site->options) {
-    if (option.timing && option.timing->time_ns)
-      least_ns = std::min(least_ns, *option.timing->time_ns);
+    if (option.timing) least_ns = std::min(least_ns, option.timing->time_ns.value_or(HUGE_VAL));
   }
   for (const Option& option : site->options) {
     if (option.timing == nullptr || option.timing == first || !option.timing->is_open()) continue;

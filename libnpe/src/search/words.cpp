@@ -130,6 +130,7 @@ std::string flags_of(const Change& change) {
     if (*value) flags.push_back(fmt::format("--{} {}", flag, value->value_or("")));
   }
   std::vector<std::string> settings;
+  settings.reserve(change.config.size());
   for (const auto& [key, value] : change.config)
     settings.push_back(fmt::format("{}={}", key, value));
   if (!settings.empty()) flags.push_back(fmt::format("--config {}", fmt::join(settings, ",")));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -48,9 +47,7 @@ void take_bytes(Value& value, std::string_view& bytes, const Other& other = {}) 
     if constexpr (requires { value.resize(0); }) value.resize(std::min(size, bytes.size()));
     for (auto& item : value) take_bytes(item, bytes, other);
   } else {
-    const std::size_t size = std::min(sizeof value, bytes.size());
-    std::memcpy(&value, bytes.data(), size);
-    bytes.remove_prefix(size);
+    bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&value), sizeof value));
   }
 }
 

@@ -18,7 +18,7 @@ const shownLane = (run, chip = chosenChip(run)) =>
   run.timeline.lanes.findLast((lane) => lane.chips.includes(chip)) ?? run.timeline.lanes[0];
 
 // One with neither a model nor a measurement is in the timeline with the least that it must take.
-const isUntimed = (op) => !op.file && !op.time_us && op.floor_ns != null;
+const isUntimed = (op) => !op.file && op.floor_ns != null;
 
 // Of an op that was traced on several chips, each chip has its own.
 const figuresOnChip = (op, chip) => ({ ...op, ...op.by_chip[chip] });

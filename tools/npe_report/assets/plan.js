@@ -15,7 +15,9 @@ function planTotals(run, plan) {
   const peakBytes = plan.page.l1_uses.length > 0 && plannedL1(run, plan, isOn).stack.peakBytes;
   // As in the command, gaps that are most of the time must not hide what the ops gain.
   const leftOutNs = 2 * plan.gaps_ns > plan.total_ns ? plan.gaps_ns : 0;
-  const [beforeNs, afterNs] = [plan.total_ns, plannedNs(plan, isOn)].map((ns) => ns - leftOutNs);
+  const addedGapsNs = sum(plan.ops.filter((_, index) => isOn[index]), (op) => op.added_gaps_ns);
+  const beforeNs = plan.total_ns - leftOutNs;
+  const afterNs = plannedNs(plan, isOn) - (leftOutNs && leftOutNs + addedGapsNs);
   const basis = plan.is_traced
     ? "predicted without the profiler"
     : plan.is_measured

@@ -13,7 +13,7 @@ function gainText(result) {
     oldClock != null && oldClock !== clock && `, and from ${oldClock} to ${clock} GHz`,
     ".",
     result.gain_is_lower_bound &&
-      " Long gaps were kept as computing. Any waits hidden in them would change too.",
+      " The gain may be larger, since long gaps in the trace are taken for computing but may be waits.",
   ]).join("");
 }
 

@@ -3,13 +3,15 @@
 import atexit
 import functools
 import json
+import linecache
+import os
 import sys
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from .call_sites import Arguments, by_key, is_tensor, place_of_call, site_key
-from .expressions import evaluate
+from .expressions import PlanError, evaluate
 from .observing import observe, report
 
 Edit = dict[str, Any]
@@ -58,6 +60,9 @@ class Planner:
         self._edits = {edit["key"]: edit for edit in edits}
         self._places = {key.rpartition(":")[0] for key in self._edits}
         self._unmet = dict(self._edits)
+        self._unchecked: dict[int, list[Edit]] = {}  # By entry.
+        for edit in edits:
+            self._unchecked.setdefault(edit["entry"], []).append(edit)
         self._weights = Weights()
         self._inside = threading.local()
         self._is_started = False
@@ -97,6 +102,7 @@ class Planner:
             try:
                 given = {key: self._weights.current(value) for key, value in given.items()}
                 if edit:
+                    self._check_script(edit, str(place.source))
                     return self._edited(edit, function, given)
                 positional = [given.pop(str(position)) for position in range(len(arguments))]
                 return call(operation, *positional, **given)
@@ -108,13 +114,32 @@ class Planner:
 
         return planned
 
+    def _check_script(self, edit: Edit, source: str) -> None:
+        """Half of a fusion would compute something else, so all its calls must be there."""
+        file, name = source.rpartition(":")[0], edit["key"].split(":")[0]
+        for one in self._unchecked.pop(edit["entry"], []):
+            own_name, line, *_ = one["key"].split(":")
+            written = one["written"].partition("\n")[0].strip()
+            if own_name == name and written not in linecache.getline(file, int(line)):
+                raise PlanError(f"{file}:{line} is no longer `{written}`; plan the script again")
+
+    def _has_missed(self, source: str | None) -> bool:
+        place = os.path.basename(source or "") + ":"
+        return any(key.startswith(place) for key in self._unmet)
+
     def _blame(self, edit: Edit | None, source: str | None, error: Exception) -> None:
         reason = str(error).partition("backtrace:")[0]
         reason = " ".join((reason.partition("info:")[2] or reason).split())[:600]
         if edit:
             report(f"entry {edit['entry']} of the plan was refused at {source}: {reason}")
-        elif "L1" in reason:
+        elif "L1" in reason and not self._has_missed(source):
             report(f"with the plan, L1 is too full at {source}; plan again with --reserve-l1")
+        else:
+            report(
+                f"the call at {source} failed, and the plan has no entry for it. If the script or "
+                "its shapes have changed, plan it again. To skip an entry, empty its `changes` "
+                "rather than deleting it"
+            )
         self._unmet = {}  # The script ends here.
 
     def _edited(self, edit: Edit, function: str, given: Arguments) -> Any:

@@ -35,6 +35,14 @@ def users_frame() -> tuple[Any, Any]:
     return called.f_back, called
 
 
+def callers_line() -> str:
+    """The line that called the user's function which is calling ttnn. Empty at a file's top."""
+    frame, _ = users_frame()
+    if frame is None or frame.f_back is None or frame.f_code.co_name == "<module>":
+        return ""
+    return f"{users_file(frame.f_back.f_code.co_filename) or 'ttnn'}:{frame.f_back.f_lineno}"
+
+
 def source_line() -> str | None:
     frame, _ = users_frame()
     return frame and f"{users_file(frame.f_code.co_filename)}:{frame.f_lineno}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .call_sites import Arguments, Place, place_of_call, plain, site_key, tensors_in
+from .python_calls import callers_line
 
 # What the script may do with a tensor besides handing it to one of ttnn's functions.
 TENSOR_METHODS = (
@@ -30,6 +31,7 @@ class Step:
     key: str
     function: str
     place: Place
+    caller: str
     keys: tuple[str, ...]
     memory_key: str | None
     values: dict[str, Any]
@@ -64,6 +66,7 @@ def begin_step(function: str, operation: Any, arguments: Arguments) -> Step:
         site_key(function, place, arguments),
         function,
         place,
+        callers_line(),
         tuple(arguments),
         memory_key if _takes_memory_config(operation) else None,
         {key: plain(value) for key, value in values},
@@ -79,7 +82,7 @@ def site_of(step: Step) -> dict[str, Any]:
     return {
         **{
             name: getattr(step, name)
-            for name in ("key", "function", "keys", "memory_key", "values")
+            for name in ("key", "function", "caller", "keys", "memory_key", "values")
         },
         **{name: getattr(step.place, name) for name in ("source", "code", "is_reflected")},
         "inputs": [[one.key, *one.printed] for one in step.inputs],
