@@ -104,7 +104,7 @@ def dask(report: Path, folder: Path, rounds: int) -> None:
         for process in cluster:
             process.terminate()
     likeness = "identical" if plans[0].read_text() == plans[1].read_text() else "DIFFERENT"
-    print(f"Two workers plan in {spread:.2f} s, {alone / spread:.2f} times as fast; {likeness}")
+    print(f"{report.stem}: two workers are {alone / spread:.2f} times as fast; {likeness}")
 
 
 def main() -> None:
@@ -131,8 +131,8 @@ def main() -> None:
             tuning(given.tt_perf_report, named("clip"), folder, given.rounds)
         if "layers" in given.only:
             layers(given.ttnn_python, folder, given.rounds)
-        if "dask" in given.only:
-            dask(named("deepseek"), folder, given.rounds)
+        for part in ("deepseek", "pairformer") if "dask" in given.only else ():
+            dask(named(part), Path(tempfile.mkdtemp(dir=folder)), given.rounds)
 
 
 if __name__ == "__main__":

@@ -72,12 +72,14 @@ void add_gain(const run::LoadedOp& op, const run::Run& after, const Control& con
   std::array<findings::Ends, 2> ends{};
   ends[0].fill(before.outcome.end);
   ends[1].fill(after.outcome.end);
-  run_parallel(findings::is_certain(before) && findings::is_certain(after) ? 0 : 4, control,
-               [&](std::size_t i, const Control& own) {
-                 const run::LoadedOp& side = i < 2 ? op.unchanged() : op;
-                 ends[i / 2][1 + (i % 2)] =
-                     side.end_of(static_cast<run::Reading>(1 + (i % 2)), model, own);
-               });
+  // Samples that have settled show already that chance moves a long op little.
+  const bool has_settled = op.is_sampled && op.unchanged().is_sampled;
+  const bool is_certain =
+      has_settled || (findings::is_certain(before) && findings::is_certain(after));
+  run_parallel(is_certain ? 0 : 4, control, [&](std::size_t i, const Control& own) {
+    const run::LoadedOp& side = i < 2 ? op.unchanged() : op;
+    ends[i / 2][1 + (i % 2)] = side.end_of(static_cast<run::Reading>(1 + (i % 2)), model, own);
+  });
   const findings::Gain gain = findings::gain_between(ends[0], ends[1], before);
   const bool has_other_kernels =
       op.call && std::ranges::any_of(op.changes, [](const Change& change) {
@@ -85,6 +87,7 @@ void add_gain(const run::LoadedOp& op, const run::Run& after, const Control& con
       });
   double margin = has_other_kernels ? findings::kernel_margin(speedup) : 1;
   if (op.call && !has_other_kernels && speedup != 1) margin = findings::card_margin(speedup);
+  if (has_settled && has_other_kernels) margin *= 1 + threshold::kLeastGainError;
   result.speedup_range = {speedup * (gain.range[0] / gain.speedup) / margin,
                           speedup * (gain.range[1] / gain.speedup) * margin};
   if (speedup == 1) return;

@@ -151,8 +151,10 @@ std::vector<std::pair<npe::Change, npe::Run>> npe::tune(const Program& program,
   const auto in_place = std::ranges::find_if(found, &search::Ranked::keeps_layouts) - found.begin();
   std::vector<const search::Ranked*> listed;
   for (std::int64_t rank = 0; rank < std::ssize(found); ++rank) {
-    const bool is_wanted =
-        options.listed > 0 ? rank < options.listed : !found[rank].estimate.is_rough;
+    const search::Ranked& one = found[rank];
+    const bool is_at_hand =
+        !one.estimate.is_rough && (one.program.baseline() || !program.data().is_sampled);
+    const bool is_wanted = options.listed > 0 ? rank < options.listed : rank == 0 || is_at_hand;
     if (is_wanted || rank == in_place) listed.push_back(&found[rank]);
   }
   std::vector<std::optional<Run>> runs(listed.size());

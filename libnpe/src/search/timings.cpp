@@ -1,5 +1,7 @@
 #include "search/timings.hpp"
 
+#include <numeric>
+
 #include "ops/change.hpp"
 #include "ops/lower.hpp"
 #include "support/fields.hpp"
@@ -25,6 +27,23 @@ std::string family_of(const ops::DeviceOp& op, const Change& change) {
   std::ranges::for_each(op.inputs, add);
   add(op.output());
   return family;
+}
+
+// So no thread or worker is left with a long op at the end.
+std::vector<Estimate> largest_first(const DeviceOpEstimator& estimator,
+                                    const std::vector<npe::Op>& ops, bool may_be_rough) {
+  std::vector<std::size_t> order(ops.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) {
+    return ops[i].data().inputs[0].pages() + ops[i].data().output().pages();
+  });
+  std::vector<npe::Op> sorted;
+  std::ranges::transform(order, std::back_inserter(sorted), [&](std::size_t i) { return ops[i]; });
+  const std::vector<Estimate> given = estimator(sorted, may_be_rough);
+  if (given.size() != ops.size()) throw InputError("`estimate` must give one estimate for each op");
+  std::vector<Estimate> estimates(ops.size());
+  for (std::size_t i = 0; i < order.size(); ++i) estimates[order[i]] = given[i];
+  return estimates;
 }
 
 }  // namespace
@@ -53,9 +72,7 @@ Simulator by_device_ops(DeviceOpEstimator estimator) {
         parts[i].push_back(place->second);
       }
     }
-    const std::vector<Estimate> estimates = estimator(distinct, may_be_rough);
-    if (estimates.size() != distinct.size())
-      throw InputError("`estimate` must give one estimate for each op");
+    const std::vector<Estimate> estimates = largest_first(estimator, distinct, may_be_rough);
     std::vector<Estimate> sums(batch.size());
     for (std::size_t i = 0; i < batch.size(); ++i) {
       for (const std::size_t part : parts[i]) {

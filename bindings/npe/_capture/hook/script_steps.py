@@ -62,13 +62,18 @@ def begin_step(function: str, operation: Any, arguments: Arguments) -> Step:
     given = [key for key, one in arguments.items() if type(one).__name__ == "MemoryConfig"]
     memory_key = next((key for key in given if key.isdigit()), "memory_config")
     values = arguments.items() if function in _IMAGE_FUNCTIONS else ()
+    # These take one unless their `pad_value` is given by its position.
+    is_plain_turn = function in ("ttnn.permute", "ttnn.transpose") and not any(
+        key.isdigit() and isinstance(value, float) for key, value in arguments.items()
+    )
+    takes_memory = is_plain_turn or _takes_memory_config(operation)
     return Step(
         site_key(function, place, arguments),
         function,
         place,
         callers_line(),
         tuple(arguments),
-        memory_key if _takes_memory_config(operation) else None,
+        memory_key if takes_memory else None,
         {key: plain(value) for key, value in values},
         list(_seen(arguments)),
     )
