@@ -134,11 +134,6 @@ def four_core_ops(root: Path, count: int) -> Path:
     return folder
 
 
-def large_matmul(root: Path) -> Path:
-    ops.matmul([4096, 4096], [4096, 4096]).save(root / "matmul.json")
-    return root / "matmul.json"
-
-
 def program_file(root: Path, name: str, program: npe.Program) -> Path:
     program.save(root / f"{name}.json")
     return root / f"{name}.json"

@@ -20,7 +20,7 @@ REAL = ("small", "model", "long")
 INPUTS = (*REAL, "network", "layers")
 SIDE_BY_SIDE = ("Input", "tt-npe (s)", "libnpe (s)", "Ratio", "tt-npe (MB)", "libnpe (MB)")
 PARTS = (
-    *("ratios", "speed", "many", "threads", "tuning", "synthetic", "timelines", "stages"),
+    *("ratios", "speed", "many", "threads", "synthetic", "timelines", "stages"),
     *("costs", "scale"),
 )
 
@@ -130,12 +130,6 @@ class Bench:
             ["One thread (s)", "Two (s)", "Ratio", "MB", "Identical"],
             [[one.seconds, two.seconds, one.seconds / two.seconds, two.megabytes, str(is_same)]],
         )
-
-    def tuning(self) -> None:
-        file = inputs.large_matmul(self.work)
-        once, tuned = alternate([self.ours(file), npe("optimize", file)], self.rounds)
-        row: list[object] = [once.seconds, tuned.seconds, tuned.seconds / once.seconds]
-        show("A 4096 x 4096 x 4096 matmul", ["Predicting (s)", "Tuning (s)", "Ratio"], [row])
 
     def synthetic(self) -> None:
         self.compare(

@@ -74,7 +74,7 @@ def test_tuning_beats_a_poor_config_and_can_be_repeated(cli, tmp_path):
 
 
 def test_objects_shaped_like_ttnns_are_taken():
-    """`benchmarks/tuning.py` checks the real ones, which need another Python."""
+    """test_against_ttnn.py checks the real ones, which need another Python."""
     corner = SimpleNamespace(grid_size=lambda: SimpleNamespace(x=4, y=2))
     spec = SimpleNamespace(
         grid=SimpleNamespace(bounding_box=lambda: corner),

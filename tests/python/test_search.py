@@ -196,3 +196,12 @@ def test_a_sweep_plans_the_run_for_each_chip(cli, tmp_path):
     assert (same["speedup"], same["unchanged_pct"]) == (pytest.approx(1), 0)
     assert wider["speedup"] > 1.05
     assert (tmp_path / "links.png").stat().st_size > 10_000
+
+
+def test_a_plans_numbers_may_have_points_but_must_be_numbers(clip_plan):
+    document = json.loads(json.dumps(clip_plan.to_dict()))
+    document["handovers"][0]["producer"] = float(document["handovers"][0]["producer"])
+    assert npe.Plan.from_dict(document).without(0).planned_ns == clip_plan.without(0).planned_ns
+    document["ops"][0]["gain_ns"] = "n/a"
+    with pytest.raises(npe.InputError, match="`gain_ns` must be a number, not 'n/a'"):
+        npe.Plan.from_dict(document)

@@ -1,6 +1,7 @@
 """What to change first in a run, and what the whole run would gain."""
 
 import itertools
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -55,6 +56,19 @@ class PlannedOp:
             "changes": [change.to_dict() for change in self.changes],
             "flags": " --then ".join(change.flags for change in self.changes),
         }
+
+
+def _checked(value: Any, kind: Any, key: str) -> Any:
+    """A field of a saved plan. Other programs may have written its whole numbers as 3.0."""
+    is_whole = kind in (int, int | None)
+    is_optional = kind in (int | None, float | None)
+    if not (is_whole or is_optional or kind is float) or (value is None and is_optional):
+        return value
+    if not isinstance(value, int | float) or not math.isfinite(value) or (is_whole and value % 1):
+        raise InputError(
+            f"a plan's `{key}` must be a {'whole ' * is_whole}number, not {value!r:.40}"
+        )
+    return int(value) if is_whole else value
 
 
 def with_running_totals(entries: list[PlannedOp], total_ns: float) -> list[PlannedOp]:
@@ -194,7 +208,10 @@ class Plan:
     def from_dict(cls, document: dict[str, Any]) -> "Plan":
         def build(kind: type[Any], fields: dict[str, Any], **parts: Any) -> Any:
             known = fields.keys() & kind.__dataclass_fields__.keys()
-            return kind(**{name: fields[name] for name in known} | parts)
+            types = {name: kind.__dataclass_fields__[name].type for name in known}
+            return kind(
+                **{name: _checked(fields[name], types[name], name) for name in known} | parts
+            )
 
         plan: Plan = build(
             cls,
