@@ -3,8 +3,8 @@ include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB devices CONFIGURE_DEPENDS
      ${PROJECT_SOURCE_DIR}/configs/*.json ${PROJECT_SOURCE_DIR}/configs/systems/*.json)
-# Op models only write programs, and build twice as fast with less optimisation.
-file(GLOB_RECURSE op_sources CONFIGURE_DEPENDS src/ops/*.cpp)
+# These only write or choose programs, and build twice as fast with less optimisation.
+file(GLOB_RECURSE op_sources CONFIGURE_DEPENDS src/ops/*.cpp src/search/*.cpp)
 add_library(npe_ops OBJECT ${op_sources})
 target_compile_options(npe_ops PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(npe_ops PRIVATE include)

@@ -19,24 +19,27 @@ ruff check .
 mypy
 
 step "Python tests"
-pytest -q --numprocesses "$jobs"
-
-step "C++ tests, under AddressSanitizer and UBSan"
+# This build takes only the time that the tests leave idle.
 cmake -S . -B build/sanitized -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Sanitized \
   -DNPE_SANITIZE=ON -DNPE_BUILD_TESTS=ON -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
-cmake --build build/sanitized --parallel "$jobs" -- --quiet
+nice -n 19 ninja -C build/sanitized -j "$jobs" --quiet &
+sanitized_build=$!
+pytest -q --numprocesses "$jobs" || { kill "$sanitized_build" 2>/dev/null; exit 1; }
+
+step "C++ tests, under AddressSanitizer and UBSan"
+wait "$sanitized_build"
 build/sanitized/tests/cpp/npe_tests &
 cpp_tests=$!
 
-step "Installs"
-tests/install.sh
-wait "$cpp_tests"
-
-step "clang-tidy"
+step "Installs and clang-tidy"
+tests/install.sh &
+installs=$!
 # Each folder's files are checked as the one unit in which they are compiled.
 cmake -S . -B build/tidy -G Ninja --log-level=WARNING -DNPE_BUILD_TESTS=ON \
   -DNPE_BUILD_BENCHMARKS=ON -DNPE_BUILD_FUZZER=ON -DNPE_BUILD_PYTHON=ON \
   -DPython_EXECUTABLE="$PWD/.venv/bin/python" -Dpybind11_DIR="$(python -m pybind11 --cmakedir)"
 run-clang-tidy.py -quiet -hide-progress -j "$jobs" -p build/tidy -source-filter '(?!.*/embedded_).*'
 clang-tidy --quiet examples/cpp/*.cpp -- -std=c++20 -Ilibnpe/include
+wait "$cpp_tests"
+wait "$installs"
 step "All passed"

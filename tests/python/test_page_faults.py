@@ -104,7 +104,7 @@ def test_a_reports_op_says_how_many_calls_it_is_and_agrees_with_its_row(page, vi
 def test_a_plans_entry_shows_its_code_and_conversions_at_800_pixels(page, view, tmp_path):
     report = relus(tmp_path, (6, 1024, 24_000))
     entry = next(one for one in npe.plan(report).ops if one.conversion_ns)
-    conversions = f"Its gain is after {us(entry.conversion_ns, 1)} of conversions."
+    conversions = f"Its gain already counts {us(entry.conversion_ns, 1)} of conversions."
     leave_out(page, "part=advice")
     page.set_viewport_size({"width": 800, "height": 800})
     view(report)

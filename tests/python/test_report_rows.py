@@ -150,9 +150,9 @@ def test_a_printed_command_selects_its_op_alone(cli, tmp_path):
         npe.ops.matmul([256, 512], [512, 256]).save(tmp_path / f"{name}.json")
     selected = []
     for line in cli("plan", ".").stdout.split("\n"):
-        if line.startswith("  whatif "):
+        if line.startswith("  npe whatif "):
             words = shlex.split(line)
-            selected += [json.loads(cli(words[0], ".", *words[1:], "--json", "-").stdout)["ops"]]
+            selected += [json.loads(cli(*words[1:], "--json", "-").stdout)["ops"]]
     assert sorted(op["name"] for (op,) in selected) == sorted(names)
 
 

@@ -1,4 +1,4 @@
-"""Makes an `npe-graph` document of what the hook recorded. docs/predict.md gives its keys."""
+"""Makes an `npe-graph` document of what the hook recorded. docs/formats.md gives its keys."""
 
 import contextlib
 import json

@@ -210,10 +210,10 @@ class GraphReader {
 }  // namespace
 
 bool is_graph_file(const std::filesystem::path& file) {
-  // Other programs may sort the keys, which puts the calls before the format.
+  // Other programs may reorder the keys, and put a long list before the format.
   static const std::regex kOpening(
       "(\xEF\xBB\xBF)?"
-      R"re(\s*\{(\s*"calls"|[^]*"npe-graph"))re");
+      R"re(\s*\{(\s*"(calls|sites|steps)"|[^]*"npe-graph"))re");
   std::error_code error;
   if (!std::filesystem::is_regular_file(file, error)) return false;
   std::ifstream stream(file);

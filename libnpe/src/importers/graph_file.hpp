@@ -1,6 +1,6 @@
 #pragma once
 
-// The `npe-graph` format. docs/predict.md gives its keys.
+// The `npe-graph` format. docs/formats.md gives its keys.
 
 #include "importers/ops_report.hpp"
 
