@@ -13,6 +13,12 @@ environment/bin/pip install -q --no-compile libnpe-*.whl
 environment/bin/python "$root/examples/matmul.py" run/.logs
 environment/bin/npe analyze run --html report.html | grep 'Critical path'
 environment/bin/npe analyze "$root/tests/python/stored/ops_perf_results.csv" | grep 'Unary relu.* dram'
+environment/bin/npe plan "$root/examples/mlp.graph.json" --no-cache --json plan.json | grep 'The plan takes'
+ttnn_python=${NPE_TTNN_PYTHON:-$root/build/ttnn/bin/python}
+if [ -x "$ttnn_python" ]; then
+  environment/bin/npe predict --plan plan.json --findings 0 --no-cache -- "$ttnn_python" \
+    "$root/examples/mlp.py" 2>/dev/null | grep 'The run takes'
+fi
 environment/bin/npe_analyze_noc_trace_dir.py run/.logs | grep Matmul
 if ldd environment/lib/*/site-packages/npe/_core*.so | grep -E 'libcsv|simdjson|fmt|yaml|zstd' |
   grep -v site-packages; then

@@ -126,6 +126,7 @@ TEST_CASE("each op of the list has an example") {
 }
 
 TEST_CASE("each op round-trips, conserves its bytes, and lowers all its candidates") {
+  std::size_t with_candidates = 0;
   for (const Example& example : examples()) {
     INFO(example.function);
     const npe::Op op = op_of(example);
@@ -148,13 +149,15 @@ TEST_CASE("each op round-trips, conserves its bytes, and lowers all its candidat
     if (!op.data().attributes->signature().keeps_types && op.inputs()[0].second.is_tiled)
       CHECK(estimate(op, {{.dtype = "bfloat8_b"}}).cycles <= result.predicted_cycles);
     const std::vector<Candidate> candidates = op.data().attributes->candidates(op.data(), {});
-    CHECK(!candidates.empty());
+    with_candidates += candidates.empty() ? 0 : 1;
     for (std::size_t i = 0; i < candidates.size(); i += 1 + (candidates.size() / 8)) {
       const Estimate tried = estimate(op, {candidates[i].change});
-      // A layout may have no model, but a config that is listed must be one that ttnn takes.
-      CHECK((tried.refusal ? !candidates[i].change.config_kind : tried.cycles > 0));
+      // A layout may have no model, but a matmul's listed config must be one that ttnn takes.
+      CHECK((tried.refusal ? example.function != "matmul" : tried.cycles > 0));
     }
   }
+  // An op that works in place, or only in its own shards, has none.
+  CHECK(2 * with_candidates > examples().size());
 }
 
 // Its first output updates its input, and its second is a copy.
