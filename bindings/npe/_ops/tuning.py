@@ -59,12 +59,13 @@ def tune(
     options = {"change_layouts": change_layouts, "lower_precision": lower_precision}
     ranked = _core.tune(program, options | {"tries": tries, "listed": listed}, (jobs, on_progress))
     best_in_place = next((run for one, run in ranked if not one.memory and not one.memories), None)
+    before = program.op
     return [
         Tuned(
             Change.from_dict(change.to_dict()),
             run.program.op or {},
             run.statistics(keep_transfers=False, jobs=jobs),
-            program.op,
+            before,
         )
         for rank, (change, run) in enumerate(ranked)
         if listed or rank < USUAL_LISTED or run is best_in_place

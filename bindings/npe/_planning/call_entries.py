@@ -19,7 +19,7 @@ _FUSED = {
     "activation": "fuse the activation that follows it",
     "input_activation": "fuse the activation before it",
 }
-_SPELLING = {"matmul": " x ", "minimal_matmul": " x "}
+_MATMULS = ("matmul", "minimal_matmul")
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ def _label(entry: PlanEntry) -> str:
     site = next(call.site for call in entry.calls if call.role == "call")
     own = entry.before.function if entry.before else entry.name
     name = site.function.rpartition(".")[2] if site else own.removeprefix("prim_")
-    tensors = entry.inputs[: 2 if own in _SPELLING else 1]
-    return f"{name} {_SPELLING.get(own, '').join(shape_text(one.before) for one in tensors)}"
+    tensors = entry.inputs[: 2 if own in _MATMULS else 1]
+    return f"{name} {' x '.join(shape_text(one.before) for one in tensors)}"
 
 
 def _steps(entry: PlanEntry) -> list[str]:
@@ -148,28 +148,24 @@ def planned_op(entry: PlanEntry, known: Sequence[KnownOp], edited: EditedSites =
     )
 
 
-def ranked(entries: list[PlannedOp], total_ns: float) -> list[PlannedOp]:
-    """By falling gain, each with the run's time after it and all above it."""
-    return with_running_totals(sorted(entries, key=lambda entry: -entry.gain_ns), total_ns)
-
-
 def plan_of(found: RunPlan, known: Sequence[KnownOp], is_elsewhere: bool) -> Plan:
     order = sorted(range(len(found.entries)), key=lambda index: -_gain_ns(found.entries[index]))
     rank: dict[int | None, int] = {index: position for position, index in enumerate(order)}
+    ranked = [found.entries[index] for index in order]
     edited = [
-        (rank[index] + 1, call.site)
-        for index, entry in enumerate(found.entries)
+        (number, call.site)
+        for number, entry in enumerate(ranked, 1)
         for call in entry.calls
         if call.site
     ]
-    run, entries = found.run, [planned_op(entry, known, edited) for entry in found.entries]
+    run, entries = found.run, [planned_op(entry, known, edited) for entry in ranked]
     if is_elsewhere:  # The rest of the run would need other configs there too.
         entries = [
             replace(one, edits=[], device_ops=[], files=[], measured_ns=None) for one in entries
         ]
     plan = Plan(
         found.total_ns,
-        ranked(entries, found.total_ns),
+        with_running_totals(entries, found.total_ns),
         found.unmodelled_ns,
         run.gaps_ns,
         run.chips,

@@ -160,11 +160,8 @@ def _keeps_precision(edit: Edit, code: str) -> bool:
 
 
 def _call_lines(node: ast.Call, edit: Edit, call: int, renamer: _Renamer, width: int) -> str:
-    name, function = (
-        ast.unparse(node.func),
-        edit.sites[edit.main if edit.is_fused else call].function,
-    )
-    own = f"a{edit.main if edit.is_fused else call}_"
+    owner = edit.main if edit.is_fused else call
+    name, function, own = ast.unparse(node.func), edit.sites[owner].function, f"a{owner}_"
     lines: list[str] = []
     for key, value in [
         *((None, one) for one in node.args),

@@ -12,8 +12,8 @@ from .._support.errors import InputError
 from .._support.types import Model, Progress, part_of
 from .._values.change import Change
 from .._values.pipeline import apply, simulate
-from .call_entries import KnownOp, planned_op, ranked
-from .plan import Plan, PlannedOp
+from .call_entries import KnownOp, planned_op
+from .plan import Plan, PlannedOp, with_running_totals
 from .transfer_changes import TransferChanges, TransferSearch
 
 Item = TypeVar("Item")
@@ -100,7 +100,7 @@ class Planner:
         total_ns = kept_ns + sum(before_ns.values()) + run.gaps_ns
         return Plan(
             total_ns,
-            ranked(entries, total_ns),
+            with_running_totals(sorted(entries, key=lambda entry: -entry.gain_ns), total_ns),
             kept_ns,
             run.gaps_ns,
             run.chips,
